@@ -5,12 +5,14 @@
 # %% auto #0
 __all__ = ['Task']
 
-# %% ../../nbs/core/tasks.ipynb #14028edc
+# %% ../../nbs/core/tasks.ipynb #8d02a662
 from typing import Any, Literal
+
+from pydantic import Field
 
 from .criteria import Frozen
 
-# %% ../../nbs/core/tasks.ipynb #67a1c6bd
+# %% ../../nbs/core/tasks.ipynb #c8d10bc6
 class Task(Frozen):
     """An instruction with an id. Held-out tasks are never given to participants."""
 
@@ -19,7 +21,7 @@ class Task(Frozen):
     split: Literal["study", "held-out"] = "study"
     title: str = ""
     source: str = ""  # empty: the instruction is the source
-    meta: dict[str, Any] = {}  # the other columns of the researcher's file
+    meta: dict[str, Any] = Field(default_factory=dict)  # the other columns of the researcher's file
 
     @property
     def material(self) -> str:
