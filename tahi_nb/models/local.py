@@ -24,10 +24,14 @@ if TYPE_CHECKING:
 
     from tahi_nb.models.engine import Engine, Track
 
-# %% ../../nbs/models/local.ipynb #3c28832f
+# %% ../../nbs/models/local.ipynb #09ada940
 _PRECISIONS = ("auto", "full")
 _KEPT_TRACKS, _KEPT_TOKENS = 8, 8192
 _CHUNK = 1024  # tokens of a prompt read between two looks at `stop`
+_PROBE = (
+    "A forager that has found flowers dances on the comb. The angle of her run gives their direction from the sun, "
+    "and its length gives their distance: about 1 second for each kilometre. Say this in one sentence."
+)
 
 
 def _device(name: str) -> str:
@@ -84,7 +88,7 @@ def _commit(name: str, revision: str | None) -> str:
     config = None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json", revision=revision)
     return Path(config).parent.name if isinstance(config, str) else ""
 
-# %% ../../nbs/models/local.ipynb #bc0bdb26
+# %% ../../nbs/models/local.ipynb #fd21e2e9
 class LocalModel:
     """A transformers chat model, by hub name or folder. `precision="full"` keeps all arithmetic in float32."""
 
@@ -108,9 +112,10 @@ class LocalModel:
     @cached_property
     def engine(self) -> "Engine":
         """What runs the network, chosen on first use."""
-        from tahi_nb.models.engine import StockEngine
+        from tahi_nb.models.llama import choose_engine
 
-        return StockEngine(self.module)
+        probe = self.encode_chat([{"role": "user", "content": _PROBE}])[: self.window]
+        return choose_engine(self.module, probe, rounded=self.precision == "auto")
 
     def count_tokens(self, text: str) -> int:
         """How much of the window `text` takes."""
