@@ -1,0 +1,17 @@
+// Bundles the widgets into the two files that anywidget loads.
+import { fileURLToPath } from "node:url";
+import { build } from "esbuild";
+
+await build({
+  absWorkingDir: fileURLToPath(new URL(".", import.meta.url)),
+  entryPoints: [
+    { in: "src/index.tsx", out: "widgets" },
+    { in: "src/styles/index.css", out: "widgets" },
+  ],
+  outdir: "../tahi_nb/static",
+  bundle: true,
+  format: "esm",
+  target: ["es2022", "chrome111", "firefox115", "safari16.4"],
+  minify: true,
+  logLevel: "warning",
+});

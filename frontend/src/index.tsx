@@ -1,0 +1,73 @@
+/** The one module behind every widget. The `screen` trait says which to draw. */
+import type { AnyModel, RenderProps } from "@anywidget/types";
+import { type ComponentChildren, render } from "preact";
+import { useState } from "preact/hooks";
+import { Context, Download } from "./agent/context";
+import { AdaptNow, Versions } from "./agent/versions";
+import { Notices, SaveState } from "./parts/status";
+import { Deliverable } from "./session/deliverable";
+import { Messages } from "./session/messages";
+import { Plan } from "./session/plan";
+import { Rubric } from "./session/rubric";
+import { Workbench } from "./session/workbench";
+import { useLink, useTrait } from "./sync/hooks";
+import type { Activity, ContextView, SessionView, VersionsView } from "./types";
+
+type View = SessionView & ContextView & VersionsView;
+
+function Screen({ model, view, arrived }: { model: AnyModel; view: View; arrived: boolean }) {
+  const link = useLink(model, view.id);
+  const activity = useTrait<Activity | null>(model, "activity");
+  const problem = useTrait<string>(model, "problem");
+  const props = { link, view, activity };
+
+  const framed = (title: string, body: ComponentChildren, tools?: ComponentChildren) => (
+    <>
+      <header class="tahi-header">
+        <h2>{title}</h2>
+        <SaveState link={link} />
+        {tools}
+      </header>
+      <Notices link={link} problem={problem} />
+      {body}
+    </>
+  );
+
+  switch (model.get("screen")) {
+    case "plan":
+      return framed(view.title, <Plan {...props} />);
+    case "deliverable":
+      return framed(view.title, <Deliverable {...props} />);
+    case "messages":
+      return framed(view.title, <Messages {...props} alone />);
+    case "rubric":
+      return framed(view.title, <Rubric {...props} />);
+    case "context":
+      return framed("What the agent has learnt", <Context {...props} />, <Download link={link} />);
+    case "versions":
+      return framed(view.name, <Versions {...props} />, <AdaptNow {...props} />);
+    default:
+      return <Workbench {...props} problem={problem} arrived={arrived} />;
+  }
+}
+
+function App({ model }: { model: AnyModel }) {
+  const view = useTrait<View>(model, "view");
+  const [first] = useState(view.id);
+  return (
+    // The first attribute keeps Jupyter's shortcuts away from the typing; the class keeps MathJax away from the text.
+    <div data-lm-suppress-shortcuts="true" class="tahi tex2jax_ignore" data-screen={model.get("screen")} tabIndex={-1}>
+      <Screen key={view.id} model={model} view={view} arrived={view.id !== first} />
+    </div>
+  );
+}
+
+export default {
+  render({ model, el }: RenderProps) {
+    el.classList.add("tahi-host");
+    // The browser's own menu has paste and spelling; Jupyter's has "Delete Cell".
+    el.dataset.jpSuppressContextMenu = "true";
+    render(<App model={model} />, el);
+    return () => render(null, el);
+  },
+};

@@ -1,0 +1,185 @@
+/** The word-level difference between two versions, where each of the agent's changes can be accepted or rejected. */
+import { isolateHistory } from "@codemirror/commands";
+import { ChangeSet } from "@codemirror/state";
+import { useEffect, useRef, useState } from "preact/hooks";
+import { Button, count, Empty, Scroller } from "../parts/controls";
+import { changesBetween, type Draft } from "../sync/draft";
+import { useKept } from "../sync/hooks";
+import type { Link } from "../sync/link";
+import type { Deliverable, Piece, Version } from "../types";
+
+const LATEST = "latest";
+const WHO = { agent: "the agent", person: "you", both: "you and the agent" };
+
+interface Placed extends Piece {
+  /** Names the change for as long as the earlier version stays the same. */
+  mark: string;
+}
+
+function place(pieces: Piece[], from: string): Placed[] {
+  let inEarlier = 0;
+  return pieces.map((piece) => {
+    const placed = { ...piece, mark: `${from}:${inEarlier}:${piece.after.slice(0, 40)}` };
+    inEarlier += piece.before.length;
+    return placed;
+  });
+}
+
+/** The version that the agent last revised, or else the first. */
+function lastRevised(versions: Version[]): string {
+  const line = versions.filter((version) => !version.kept_beside);
+  return line[Math.max(0, line.findLastIndex((version) => version.actor === "agent") - 1)]?.id ?? LATEST;
+}
+
+interface PickerProps {
+  label: string;
+  value: string;
+  versions: Version[];
+  onPick(id: string): void;
+}
+
+function Picker({ label, value, versions, onPick }: PickerProps) {
+  return (
+    <label>
+      {label}
+      <select value={value} aria-label={`${label} version`} onChange={(event) => onPick(event.currentTarget.value)}>
+        {versions.map(({ id, actor, time, kept_beside }, index) => (
+          <option key={id} value={id}>
+            {index + 1} · {actor === "agent" ? "Agent" : "You"} ·{" "}
+            {new Date(time).toLocaleTimeString([], { timeStyle: "short" })}
+            {kept_beside ? " (kept beside)" : ""}
+          </option>
+        ))}
+        <option value={LATEST}>Latest</option>
+      </select>
+    </label>
+  );
+}
+
+interface ChangesProps {
+  link: Link;
+  file: Deliverable;
+  draft: Draft;
+  readOnly: boolean;
+}
+
+export function Changes({ link, file, draft, readOnly }: ChangesProps) {
+  const aside = file.versions.findLast((version) => version.kept_beside);
+  const [pickedFrom, setFrom] = useState(draft.conflict ? aside?.id : undefined);
+  const [pickedTo, setTo] = useState(LATEST);
+  const [shown, setShown] = useState<{ from: string; to: string; pieces: Placed[] }>();
+  const [error, setError] = useState("");
+  const [accepted = [], setAccepted] = useKept<string[]>(link, `accepted:${file.name}`);
+  const [rejected, setRejected] = useState<Placed[]>([]);
+  const box = useRef<HTMLDivElement>(null);
+  const resolve = (id: string) => (id === LATEST ? file.head : id);
+  const from = resolve(pickedFrom ?? lastRevised(file.versions));
+  const to = resolve(pickedTo);
+
+  useEffect(() => {
+    let wanted = true;
+    link.ask<Piece[]>("compare", { before: from, after: to }).then(
+      (pieces) => {
+        if (!wanted) return;
+        setShown({ from, to, pieces: place(pieces, from) });
+        setError("");
+      },
+      (reason: Error) => wanted && setError(reason.message),
+    );
+    return () => {
+      wanted = false;
+    };
+  }, [link, from, to]);
+
+  const pieces = shown?.pieces ?? [];
+  const reviewing = pickedTo === LATEST && !readOnly && !draft.conflict;
+  const isAccepted = (piece: Placed) => reviewing && piece.actor === "agent" && accepted.includes(piece.mark);
+  const open = pieces.filter(
+    (piece) => reviewing && piece.actor === "agent" && !isAccepted(piece) && !rejected.includes(piece),
+  );
+
+  /** Hand the focus to the next change before this one's buttons go. */
+  const moveOn = () => {
+    const buttons = [...(box.current?.querySelectorAll<HTMLElement>(".tahi-decide button") ?? [])];
+    const index = buttons.indexOf(document.activeElement as HTMLElement);
+    const next = index < 0 ? undefined : (buttons[index + 2] ?? buttons[index - 2]);
+    (next ?? box.current?.closest<HTMLElement>(".tahi-scroll"))?.focus({ preventScroll: !next });
+  };
+  const accept = (chosen: Placed[]) => {
+    moveOn();
+    setAccepted([...accepted, ...chosen.map((piece) => piece.mark)]);
+  };
+  const reject = (chosen: Placed[]) => {
+    moveOn();
+    // The editor may be ahead of this comparison. Mapping keeps whatever has been typed since.
+    const later = pieces.map((piece) => (rejected.includes(piece) ? piece.before : piece.after));
+    const shift = (piece: Placed) => later.slice(0, pieces.indexOf(piece)).join("").length;
+    const since = changesBetween(later.join(""), draft.text);
+    const specs = chosen.map((piece) => ({
+      from: shift(piece),
+      to: shift(piece) + piece.after.length,
+      insert: piece.before,
+    }));
+    const changes = ChangeSet.of(specs, since.length, "\n").map(since);
+    draft.editor.dispatch({ changes, annotations: isolateHistory.of("full") });
+    draft.flush();
+    setRejected([...rejected, ...chosen]);
+  };
+
+  const show = (piece: Placed) => {
+    if (rejected.includes(piece)) return piece.before;
+    if (!piece.actor || isAccepted(piece)) return piece.after;
+    const name = piece.after.trim() || piece.before.trim() || "spacing";
+    return (
+      <span class="tahi-change" data-actor={piece.actor} title={`Changed by ${WHO[piece.actor]}`}>
+        <span class="tahi-hidden">Changed by {WHO[piece.actor]}: </span>
+        {piece.before && <del>{piece.before}</del>}
+        {piece.after && <ins>{piece.after}</ins>}
+        {open.includes(piece) && (
+          <span class="tahi-decide">
+            <Button icon="tick" label={`Accept: ${name.slice(0, 60)}`} onClick={() => accept([piece])} />
+            <Button icon="cross" label={`Reject: ${name.slice(0, 60)}`} onClick={() => reject([piece])} />
+          </span>
+        )}
+      </span>
+    );
+  };
+
+  const actors = (["agent", "person", "both"] as const).filter((who) => pieces.some((piece) => piece.actor === who));
+  return (
+    <>
+      <div class="tahi-compare">
+        <Picker label="From" value={pickedFrom ?? from} versions={file.versions} onPick={setFrom} />
+        <Picker label="To" value={pickedTo} versions={file.versions} onPick={setTo} />
+        <span class="tahi-legend">
+          {actors.map((actor) => (
+            <span key={actor} class="tahi-change" data-actor={actor}>
+              <ins>{{ agent: "Agent", person: "You", both: "Both" }[actor]}</ins>
+            </span>
+          ))}
+        </span>
+      </div>
+      <Scroller label="Difference" className="tahi-page">
+        {error && <p role="alert">{error}</p>}
+        {!shown && !error && <Empty>Comparing…</Empty>}
+        {shown && !actors.length && <p class="tahi-note">These two versions are the same.</p>}
+        <div class="tahi-prose tahi-diff" ref={box} aria-busy={shown?.from !== from || shown?.to !== to}>
+          {pieces.map((piece) => (
+            <span key={`${piece.mark}:${piece.actor}`}>{show(piece)}</span>
+          ))}
+        </div>
+      </Scroller>
+      {open.length > 0 && (
+        <div class="tahi-foot">
+          <span class="tahi-note">{count(open.length, "change")} by the agent to review</span>
+          <Button kind="quiet" icon="tick" onClick={() => accept(open)}>
+            Accept all
+          </Button>
+          <Button kind="quiet" icon="cross" onClick={() => reject(open)}>
+            Reject all
+          </Button>
+        </div>
+      )}
+    </>
+  );
+}

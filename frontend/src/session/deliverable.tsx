@@ -1,0 +1,248 @@
+import { redo, redoDepth, undo, undoDepth } from "@codemirror/commands";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Button, count, Empty, Panel, Scroller } from "../parts/controls";
+import { TextForm } from "../parts/forms";
+import { Markdown } from "../parts/markdown";
+import { Draft } from "../sync/draft";
+import { useKept, useRedraw, useUniqueId } from "../sync/hooks";
+import type { Deliverable as File } from "../types";
+import { Changes } from "./changes";
+import { editorState, markComments, selectedText, setReadOnly } from "./editor";
+import { agentBusy, closed, type SessionProps, StartButton } from "./shared";
+
+const TABS = ["Edit", "Preview", "Changes"] as const;
+type Tab = (typeof TABS)[number];
+
+const CUT = { stopped: "stopped part-way", length: "cut off at the length limit" };
+
+/** A draft for every file, shown or not, so that each keeps its undo history and goes on saving. */
+function useDrafts(props: SessionProps): Map<string, Draft> {
+  const { link, view } = props;
+  const [drafts] = useState(() => new Map<string, Draft>());
+  const redraw = useRedraw();
+  const readOnly = closed(props);
+  useLayoutEffect(() => {
+    for (const file of view.files) {
+      const draft = drafts.get(file.name) ?? new Draft(link, file, editorState.bind(null, file.name));
+      drafts.set(file.name, draft);
+      draft.onUpdate = redraw;
+      draft.follow(file);
+      setReadOnly(draft.editor, readOnly);
+      markComments(
+        draft.editor,
+        view.thread.filter((entry) => entry.quote && entry.file === file.name),
+      );
+    }
+    redraw();
+  }, [view, readOnly]);
+  useLayoutEffect(() => () => drafts.forEach((draft) => void draft.destroy()), []);
+  return drafts;
+}
+
+function Tabs({ id, tab, unseen, onPick }: { id: string; tab: Tab; unseen: boolean; onPick(tab: Tab): void }) {
+  const press = (event: KeyboardEvent) => {
+    const index = TABS.indexOf(tab);
+    const next = { ArrowRight: (index + 1) % 3, ArrowLeft: (index + 2) % 3, Home: 0, End: 2 }[event.key];
+    if (next === undefined) return;
+    event.preventDefault();
+    onPick(TABS[next] as Tab);
+    ((event.currentTarget as HTMLElement).children[next] as HTMLElement).focus();
+  };
+  return (
+    <div class="tahi-tabs" role="tablist" aria-label="View" onKeyDown={press}>
+      {TABS.map((name) => (
+        <button
+          key={name}
+          type="button"
+          role="tab"
+          aria-selected={name === tab}
+          aria-controls={id}
+          tabIndex={name === tab ? 0 : -1}
+          onClick={() => onPick(name)}
+        >
+          {name}
+          {name === "Changes" && unseen && <span class="tahi-unseen" title="The agent has revised the text" />}
+        </button>
+      ))}
+    </div>
+  );
+}
+
+function Writing({ file, draft, ...props }: { file: File; draft: Draft } & SessionProps) {
+  const { link } = props;
+  const { editor } = draft;
+  const [note, setNote] = useKept<{ quote: string; text: string }>(link, `comment:${file.name}`);
+  const host = useRef<HTMLDivElement>(null);
+  useLayoutEffect(() => host.current?.replaceChildren(editor.dom), [editor]);
+
+  const quote = selectedText(editor);
+  const open = !closed(props);
+  const comment = () => open && quote && setNote({ quote, text: note?.text ?? "" });
+  const press = (event: KeyboardEvent) => {
+    const modifier = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
+    if (modifier && event.altKey && event.code === "KeyM") comment();
+    else if (modifier && !event.altKey && event.key === "s") draft.flush();
+    else return;
+    event.preventDefault();
+  };
+  const change = (text: string | undefined) => {
+    setNote(note && text !== undefined ? { ...note, text } : undefined);
+    if (text === undefined) editor.focus();
+  };
+
+  return (
+    <>
+      {/* biome-ignore lint/a11y/noStaticElementInteractions: the keys come from the editor inside */}
+      <div class="tahi-editor" ref={host} onKeyDown={press} />
+      {note ? (
+        <div class="tahi-commenting">
+          <TextForm
+            label="Comment"
+            placeholder="What should the agent do with this?"
+            save="Add comment"
+            value={note.text}
+            onChange={change}
+            onSave={(text) => link.act("comment", { quote: note.quote, text, file: file.name })}
+          >
+            <q>{note.quote}</q>
+          </TextForm>
+        </div>
+      ) : (
+        <div class="tahi-foot">
+          <span class="tahi-note">
+            {count(draft.text.match(/\S*[\p{L}\p{N}]\S*/gu)?.length ?? 0, "word")}
+            {file.cut && ` · ${CUT[file.cut]}`}
+          </span>
+          {open && (
+            <>
+              <Button kind={quote ? "plain" : "quiet"} icon="comment" disabled={!quote} onClick={comment}>
+                {quote ? "Comment on selection" : "Select text to comment"}
+              </Button>
+              <Button icon="undo" label="Undo" disabled={!undoDepth(editor.state)} onClick={() => undo(editor)} />
+              <Button icon="redo" label="Redo" disabled={!redoDepth(editor.state)} onClick={() => redo(editor)} />
+            </>
+          )}
+        </div>
+      )}
+    </>
+  );
+}
+
+function Trouble({ name, draft, onCompare }: { name: string; draft: Draft; onCompare(): void }) {
+  if (draft.error) {
+    return (
+      <div class="tahi-notice" data-tone="fail" role="alert">
+        <p>
+          {name} is not saved. {draft.error} Your text is still in the editor.
+        </p>
+        <Button onClick={() => draft.retry()}>Try again</Button>
+      </div>
+    );
+  }
+  if (!draft.conflict) return null;
+  return (
+    <div class="tahi-notice" data-tone="unsure" role="alert">
+      <p>{name} changed while you were typing in the same place. Both versions are kept.</p>
+      <Button onClick={() => draft.resolve(true)}>Keep mine</Button>
+      <Button disabled={draft.unsaved} onClick={() => draft.resolve(false)}>
+        Use the other
+      </Button>
+      <Button kind="quiet" onClick={onCompare}>
+        Compare
+      </Button>
+    </div>
+  );
+}
+
+function BeforeFirstDraft(props: SessionProps) {
+  const { activity } = props;
+  const streamed = activity?.kind === "turn" && activity.file ? activity.text : "";
+  return (
+    <Panel name="Deliverable">
+      {streamed ? (
+        <Scroller label="The draft so far" className="tahi-page" follow>
+          <p class="tahi-prose tahi-stream">{streamed}</p>
+        </Scroller>
+      ) : (
+        <div class="tahi-centre">
+          {closed(props) ? (
+            <Empty>This task was finished without a draft.</Empty>
+          ) : agentBusy(props) ? (
+            <Empty>The agent is at work. Its draft will appear here.</Empty>
+          ) : (
+            <>
+              <h4>Ready when you are</h4>
+              <Empty>
+                Read the task, then start the agent. It writes a first draft, which you can edit, comment on and send
+                back until you are happy with it.
+              </Empty>
+              <StartButton {...props} />
+            </>
+          )}
+        </div>
+      )}
+    </Panel>
+  );
+}
+
+export function Deliverable(props: SessionProps) {
+  const { link, view } = props;
+  const drafts = useDrafts(props);
+  const [picked, setPicked] = useState<string>();
+  const [tab, setTab] = useState<Tab>("Edit");
+  const [seen, setSeen] = useState<string>();
+  const id = useUniqueId();
+
+  // The deliverable is shown until the person picks one or works in one; a new file never displaces their typing.
+  const file = view.files.find((each) => each.name === picked) ?? view.files.find((each) => each.name === view.file);
+  const draft = file && drafts.get(file.name);
+  const revision = file?.versions.slice(1).findLast((version) => version.actor === "agent")?.id;
+  useLayoutEffect(() => void (tab === "Changes" && setSeen(revision)), [tab, revision]);
+  if (!file) return <BeforeFirstDraft {...props} />;
+
+  const compare = (name: string) => {
+    setPicked(name);
+    setTab("Changes");
+  };
+  const tools = (
+    <>
+      {view.files.length > 1 ? (
+        <select aria-label="File" value={file.name} onChange={(event) => setPicked(event.currentTarget.value)}>
+          {view.files.map(({ name }) => (
+            <option key={name}>{name}</option>
+          ))}
+        </select>
+      ) : (
+        <span class="tahi-file">{file.name}</span>
+      )}
+      <Tabs id={id} tab={tab} unseen={revision !== seen} onPick={setTab} />
+    </>
+  );
+  return (
+    <Panel name="Deliverable" tools={tools}>
+      {[...drafts].map(([name, each]) => (
+        <Trouble key={name} name={name} draft={each} onCompare={() => compare(name)} />
+      ))}
+      {draft && (
+        <div
+          key={file.name}
+          id={id}
+          class="tahi-body"
+          role="tabpanel"
+          aria-label={tab}
+          onFocusIn={() => setPicked(file.name)}
+        >
+          {tab === "Edit" && <Writing file={file} draft={draft} {...props} />}
+          {tab === "Preview" && (
+            <Scroller label="Rendered text" className="tahi-page tahi-prose">
+              <Markdown text={draft.text} />
+            </Scroller>
+          )}
+          {tab === "Changes" && (
+            <Changes key={draft.conflict} link={link} file={file} draft={draft} readOnly={closed(props)} />
+          )}
+        </div>
+      )}
+    </Panel>
+  );
+}

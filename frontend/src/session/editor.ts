@@ -1,0 +1,55 @@
+/** CodeMirror, set up for prose. */
+import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
+import { Compartment, EditorState, StateEffect, StateField } from "@codemirror/state";
+import { Decoration, type DecorationSet, EditorView, keymap, type ViewUpdate } from "@codemirror/view";
+
+const lock = new Compartment();
+const setMarks = StateEffect.define<DecorationSet>();
+
+const commentMarks = StateField.define<DecorationSet>({
+  create: () => Decoration.none,
+  update(marks, transaction) {
+    for (const effect of transaction.effects) if (effect.is(setMarks)) return effect.value;
+    return marks.map(transaction.changes);
+  },
+  provide: (field) => EditorView.decorations.from(field),
+});
+
+export function editorState(file: string, text: string, listen: (update: ViewUpdate) => void): EditorState {
+  return EditorState.create({
+    doc: text,
+    extensions: [
+      // Any other line ending stays as it is, so that opening a file never changes it.
+      EditorState.lineSeparator.of("\n"),
+      EditorView.clipboardInputFilter.of((pasted) => pasted.replace(/\r\n?/g, "\n")),
+      EditorView.lineWrapping,
+      EditorView.contentAttributes.of({ "aria-label": `Text of ${file}`, spellcheck: "true" }),
+      EditorView.updateListener.of(listen),
+      history(),
+      keymap.of([...defaultKeymap, ...historyKeymap]),
+      commentMarks,
+      lock.of([]),
+    ],
+  });
+}
+
+export function setReadOnly(editor: EditorView, readOnly: boolean): void {
+  if (editor.state.readOnly !== readOnly) {
+    editor.dispatch({ effects: lock.reconfigure(EditorState.readOnly.of(readOnly)) });
+  }
+}
+
+/** Highlight each commented span that is still in the text. A comment holds only its quote, so a repeat is skipped. */
+export function markComments(editor: EditorView, comments: { quote: string; text: string }[]): void {
+  const whole = editor.state.doc.toString();
+  const marks = comments.flatMap(({ quote, text }) => {
+    const from = whole.indexOf(quote);
+    if (from < 0 || from !== whole.lastIndexOf(quote)) return [];
+    return [Decoration.mark({ class: "tahi-commented", attributes: { title: text } }).range(from, from + quote.length)];
+  });
+  editor.dispatch({ effects: setMarks.of(Decoration.set(marks, true)) });
+}
+
+export function selectedText({ state }: EditorView): string {
+  return state.sliceDoc(state.selection.main.from, state.selection.main.to).trim();
+}

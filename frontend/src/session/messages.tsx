@@ -1,0 +1,116 @@
+import { Button, count, Empty, Progress, Scroller } from "../parts/controls";
+import { Field } from "../parts/forms";
+import { Markdown } from "../parts/markdown";
+import { useKept } from "../sync/hooks";
+import type { Entry } from "../types";
+import { Rating } from "./rating";
+import { agentBusy, closed, type SessionProps } from "./shared";
+
+function Bubble({ entry: { actor, text, quote }, waiting }: { entry: Entry; waiting?: boolean }) {
+  return (
+    <div class={`tahi-bubble${waiting ? " tahi-waiting" : ""}`} data-actor={actor}>
+      <span class="tahi-who">{actor === "agent" ? "Agent" : "You"}</span>
+      <div>
+        {quote && <q>{quote}</q>}
+        {actor === "agent" ? <Markdown text={text} /> : <p>{text}</p>}
+      </div>
+    </div>
+  );
+}
+
+function Pending({ changes }: { changes: string[] }) {
+  if (!changes.length) return null;
+  return (
+    <details class="tahi-pending">
+      <summary>{count(changes.length, "change")} to send</summary>
+      <div>
+        <b>The agent gets these with its next turn</b>
+        <ul>
+          {changes.map((change, index) => (
+            <li key={index}>{change}</li>
+          ))}
+        </ul>
+      </div>
+    </details>
+  );
+}
+
+function Composer(props: SessionProps) {
+  const { link, view } = props;
+  const [text = "", setText] = useKept<string>(link, "message");
+  const busy = agentBusy(props);
+  const words = text.trim();
+  const send = () => {
+    if (words) link.act("say", { text: words });
+    setText(undefined);
+    if (!busy) link.act("trigger");
+  };
+  return (
+    <div class="tahi-adder">
+      <Field
+        label="Message to the agent"
+        placeholder={busy ? "Write a message for the next turn…" : "Write to the agent…"}
+        value={text}
+        onInput={setText}
+        onEnter={() => words && send()}
+      />
+      <Button kind={view.turn && !busy ? "primary" : "plain"} disabled={busy && !words} onClick={send}>
+        {busy ? "Add to next turn" : "Send to agent"}
+      </Button>
+      {busy && (
+        <Button icon="stop" disabled={link.waiting("stop").length > 0} onClick={() => link.act("stop")}>
+          Stop
+        </Button>
+      )}
+    </div>
+  );
+}
+
+/** With `alone` there is no deliverable on the screen, so a first draft streams here too. */
+export function Messages({ alone, ...props }: SessionProps & { alone?: boolean }) {
+  const { link, view, activity } = props;
+  const { turn } = view;
+  const busy = agentBusy(props);
+  const unsent = link.waiting("say", "comment");
+  const streamsAbove = !alone && activity?.file && !view.files.length;
+  return (
+    <section class="tahi-panel tahi-messages" aria-label="Messages" tabIndex={-1}>
+      <Scroller label="Conversation" className="tahi-thread" follow>
+        {!view.thread.length && !unsent.length && !busy && (
+          <Empty>Your messages, edits and criteria all reach the agent when you press “Send to agent”.</Empty>
+        )}
+        <div role="log">
+          {view.thread.map((entry, index) => (
+            <Bubble key={index} entry={entry} />
+          ))}
+        </div>
+        {unsent.map(({ key, args }) => (
+          <Bubble key={key} entry={{ quote: "", file: "", ...args, actor: "person" } as Entry} waiting />
+        ))}
+        {activity?.kind === "turn" && activity.text && !streamsAbove && (
+          <div class="tahi-bubble" data-actor="agent" aria-busy="true">
+            <span class="tahi-who">Agent</span>
+            <p class="tahi-stream">{activity.text}</p>
+          </div>
+        )}
+        {!busy && turn?.status === "stopped" && <p class="tahi-note">You stopped the agent.</p>}
+        {!busy && turn?.error && (
+          <div class="tahi-notice" data-tone="fail" role="alert">
+            <p>The agent could not finish its turn. Your work is safe.</p>
+            {!closed(props) && <Button onClick={() => link.act("trigger")}>Try again</Button>}
+            <details>
+              <summary>Details for the researcher</summary>
+              {turn.error}
+            </details>
+          </div>
+        )}
+      </Scroller>
+      <div class="tahi-between">
+        {activity?.kind === "turn" && <Progress activity={activity} />}
+        {!busy && turn?.ratable && <Rating link={link} session={view.id} turn={turn} question="Rate this turn" />}
+        {!view.finished && <Pending changes={view.pending} />}
+      </div>
+      {!closed(props) && <Composer {...props} />}
+    </section>
+  );
+}

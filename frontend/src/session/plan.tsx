@@ -1,0 +1,168 @@
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Button, Empty, focusPanel, Panel } from "../parts/controls";
+import { Adder, Adding, Field, Form, Question } from "../parts/forms";
+import { Icon, type IconName } from "../parts/icons";
+import { useKept, useOpener } from "../sync/hooks";
+import type { Step } from "../types";
+import { agentBusy, closed, type SessionProps } from "./shared";
+
+type Direction = "up" | "down" | "out" | "in";
+
+const MOVES: [Direction, IconName, string][] = [
+  ["up", "up", "Move up"],
+  ["down", "down", "Move down"],
+  ["out", "left", "Move out a level"],
+  ["in", "right", "Nest under the step above"],
+];
+
+const STATES: Record<string, [string, IconName]> = {
+  pending: ["To do", "dot"],
+  running: ["Running", "play"],
+  done: ["Done", "tick"],
+  stopped: ["Stopped", "stop"],
+  failed: ["Failed", "cross"],
+};
+
+interface Wording {
+  text: string;
+  file: string;
+}
+
+/** The steps in reading order, each with its number ("2.1") and the moves open to it. */
+function outline(steps: Step[], parent: string | null = null, prefix: number[] = []): Placed[] {
+  const siblings = steps.filter((step) => step.parent === parent);
+  return siblings.flatMap((step, index) => {
+    const number = [...prefix, index + 1];
+    const below = outline(steps, step.id, number);
+    const can = { up: index > 0, down: index < siblings.length - 1, out: parent !== null, in: index > 0 };
+    return [{ step, number, can, nested: below.length > 0 }, ...below];
+  });
+}
+
+interface Placed {
+  step: Step;
+  number: number[];
+  can: Record<Direction, boolean>;
+  nested: boolean;
+}
+
+function StepItem({ step, number, can, nested, ...props }: Placed & SessionProps) {
+  const { link } = props;
+  const [form, setForm] = useKept<Wording>(link, `step:${step.id}`);
+  const [asking, setAsking] = useState(false);
+  const editButton = useOpener(form !== undefined);
+  const deleteButton = useOpener(asking);
+  const name = number.join(".");
+  const [state, icon] = STATES[step.state] ?? [step.state, "dot"];
+
+  // Moving an element in the page takes its focus away.
+  const mover = useRef<Element | null>(null);
+  useLayoutEffect(() => {
+    if (mover.current instanceof HTMLElement && document.activeElement === document.body) mover.current.focus();
+    mover.current = null;
+  }, [name]);
+  const move = (direction: Direction) => {
+    mover.current = document.activeElement;
+    link.act("move_step", { id: step.id, direction });
+  };
+
+  const close = () => setForm(undefined);
+  const save = () => {
+    if (!form?.text.trim()) return;
+    link.act("rename_step", { id: step.id, text: form.text.trim(), file: form.file.trim() || null });
+    close();
+  };
+  const remove = () => {
+    focusPanel();
+    link.act("remove_step", { id: step.id });
+  };
+  const keys = { onEnter: save, onEscape: close };
+
+  return (
+    <li class="tahi-item" aria-label={`Step ${name}`} style={{ "--depth": number.length - 1 }}>
+      {form ? (
+        <Form onSave={save} onCancel={close} valid={form.text.trim() !== ""}>
+          <Field label="Description" value={form.text} onInput={(text) => setForm({ ...form, text })} {...keys} focus />
+          <span class="tahi-note">Writes to the file</span>
+          <Field label="File" value={form.file} onInput={(file) => setForm({ ...form, file })} {...keys} />
+        </Form>
+      ) : (
+        <>
+          <p class="tahi-step">
+            <span class="tahi-number">{name}</span>
+            <span>{step.description}</span>
+          </p>
+          <p class="tahi-note tahi-row">
+            <span class="tahi-state" data-state={step.state}>
+              <Icon name={icon} />
+              {state}
+            </span>
+            <span class="tahi-file">{step.file}</span>
+          </p>
+        </>
+      )}
+      {!form && !closed(props) && (
+        <div class="tahi-tools">
+          <Button
+            icon="play"
+            label="Run this step"
+            disabled={agentBusy(props)}
+            onClick={() => link.act("trigger", { step: step.id })}
+          />
+          <Button
+            icon="edit"
+            label="Edit step"
+            buttonRef={editButton}
+            onClick={() => setForm({ text: step.description, file: step.file })}
+          />
+          {MOVES.map(([way, arrow, label]) => (
+            <Button key={way} icon={arrow} label={label} disabled={!can[way]} onClick={() => move(way)} />
+          ))}
+          <Button icon="remove" label="Delete step" buttonRef={deleteButton} onClick={() => setAsking(true)} />
+        </div>
+      )}
+      {asking && (
+        <Question label="Delete step" yes="Delete" onYes={remove} onClose={() => setAsking(false)}>
+          <p>Delete this step{nested && " and those under it"}?</p>
+        </Question>
+      )}
+    </li>
+  );
+}
+
+export function Plan(props: SessionProps) {
+  const { link, view } = props;
+  const [asking, setAsking] = useState(false);
+  const opener = useOpener(asking);
+  const replan = () => link.act("replan");
+  const tools = !closed(props) && (
+    <Button
+      kind="quiet"
+      icon="again"
+      buttonRef={opener}
+      disabled={agentBusy(props)}
+      onClick={view.steps.length ? () => setAsking(true) : replan}
+    >
+      {view.steps.length ? "Regenerate" : "Generate"}
+    </Button>
+  );
+  return (
+    <Panel name="Plan" tools={tools}>
+      {asking && (
+        <Question label="Regenerate the plan" yes="Replace" onYes={replan} onClose={() => setAsking(false)}>
+          <p>Replace these steps with a new plan from the agent?</p>
+        </Question>
+      )}
+      <div class="tahi-scroll">
+        {!view.steps.length && <Empty>The agent makes a plan when it starts. You can also write your own.</Empty>}
+        <ol class="tahi-list">
+          {outline(view.steps).map((placed) => (
+            <StepItem key={placed.step.id} {...placed} {...props} />
+          ))}
+          <Adding link={link} name="add_step" />
+        </ol>
+      </div>
+      {!closed(props) && <Adder link={link} name="add_step" label="Add a step" />}
+    </Panel>
+  );
+}

@@ -1,0 +1,183 @@
+import { useEffect, useRef } from "preact/hooks";
+import { Button, Empty, EvidenceList, focusPanel, Panel, Progress } from "../parts/controls";
+import { Adder, Adding, TextForm } from "../parts/forms";
+import { Icon, type IconName } from "../parts/icons";
+import { useKept, useOpener } from "../sync/hooks";
+import type { Criterion } from "../types";
+import { agentBusy, closed, type SessionProps } from "./shared";
+
+type Tone = "pass" | "fail" | "unsure" | "open";
+
+const TONES: Record<Tone, [string, IconName]> = {
+  pass: ["Pass", "tick"],
+  fail: ["Fail", "cross"],
+  unsure: ["Unsure", "unsure"],
+  open: ["Not checked", "dot"],
+};
+
+const GRADERS: Record<string, string> = {
+  check: "computed",
+  entailment: "a model’s opinion",
+  judge: "a model’s opinion",
+  person: "your verdict",
+};
+
+/** A verdict on an earlier version says nothing certain about this one, so it counts as not checked. */
+function toneOf(criterion: Criterion): Tone {
+  if (!criterion.graded || criterion.stale) return "open";
+  return criterion.passed === null ? "unsure" : criterion.passed ? "pass" : "fail";
+}
+
+function CriterionItem({ criterion, ...props }: { criterion: Criterion } & SessionProps) {
+  const { link, view } = props;
+  const { id, passed } = criterion;
+  const [wording, setWording] = useKept<string>(link, `criterion:${id}`);
+  const [reading, setReading] = useKept<string>(link, `reading:${id}`);
+  const rewordButton = useOpener(wording !== undefined);
+  const readingButton = useOpener(reading !== undefined);
+  const drafted = view.files.length > 0;
+  const tone = toneOf(criterion);
+  const [word, icon] = TONES[tone];
+  const mine = criterion.grader === "person" && !criterion.stale ? passed : null;
+  const earlier = criterion.stale && passed !== null && `${passed ? "passed" : "failed"} earlier`;
+  const source = tone === "pass" || tone === "fail" ? GRADERS[criterion.grader] : earlier;
+  const open = !closed(props);
+  const remove = () => {
+    focusPanel();
+    link.act("remove_criterion", { id });
+  };
+
+  return (
+    <li class="tahi-item" aria-label={criterion.text} data-new={criterion.new || undefined}>
+      {criterion.new && (
+        <div class="tahi-row tahi-spread">
+          <span class="tahi-tag">New, from your feedback</span>
+          {open && (
+            <Button kind="quiet" onClick={remove}>
+              Refuse
+            </Button>
+          )}
+        </div>
+      )}
+      {wording === undefined ? (
+        <p class="tahi-criterion">{criterion.text}</p>
+      ) : (
+        <TextForm
+          label="Criterion"
+          value={wording}
+          onChange={setWording}
+          onSave={(text) => text !== criterion.text && link.act("reword_criterion", { id, text })}
+        />
+      )}
+      {criterion.new && criterion.why && <p class="tahi-note">{criterion.why}</p>}
+      <div class="tahi-row">
+        <span class="tahi-verdict" data-tone={tone}>
+          <Icon name={icon} />
+          {word}
+        </span>
+        <span class="tahi-note tahi-clip">{source}</span>
+        {open && (
+          <div class="tahi-tools">
+            {[true, false].map((verdict) => (
+              <Button
+                key={verdict}
+                icon={verdict ? "tick" : "cross"}
+                label={verdict ? "Mark as passed" : "Mark as failed"}
+                pressed={mine === verdict}
+                disabled={!drafted}
+                onClick={() => mine !== verdict && link.act("verify", { id, passed: verdict })}
+              />
+            ))}
+            <Button icon="edit" label="Reword" buttonRef={rewordButton} onClick={() => setWording(criterion.text)} />
+            <Button icon="remove" label="Remove" onClick={remove} />
+          </div>
+        )}
+      </div>
+      {tone !== "open" && mine === null && criterion.reason && <p class="tahi-note">{criterion.reason}</p>}
+      <div class="tahi-folds">
+        <details open={reading !== undefined || undefined}>
+          <summary>How it was read</summary>
+          <p class="tahi-reading">{criterion.read_as}</p>
+          {reading !== undefined ? (
+            <TextForm
+              label="What you meant"
+              placeholder="Say it another way, such as “at most 80 words”"
+              value={reading}
+              onChange={setReading}
+              onSave={(text) => link.act("correct_reading", { id, text })}
+            />
+          ) : (
+            open && (
+              <Button buttonRef={readingButton} onClick={() => setReading("")}>
+                That is not what I meant
+              </Button>
+            )
+          )}
+        </details>
+        {!criterion.new && criterion.why && (
+          <details>
+            <summary>Why</summary>
+            <p class="tahi-reading">{criterion.why}</p>
+          </details>
+        )}
+        <EvidenceList evidence={criterion.evidence} />
+      </div>
+    </li>
+  );
+}
+
+function tally(criteria: Criterion[]): string {
+  return (Object.keys(TONES) as Tone[])
+    .map((tone) => [criteria.filter((each) => toneOf(each) === tone).length, TONES[tone][0]] as const)
+    .filter(([number]) => number > 0)
+    .map(([number, word]) => `${number} ${word.toLowerCase()}`)
+    .join(" · ");
+}
+
+export function Rubric(props: SessionProps) {
+  const { link, view, activity } = props;
+  const drafted = view.files.length > 0;
+  const checking = activity?.kind === "check";
+
+  // What evolution has just added goes first; what the person adds goes last. Either is scrolled into sight.
+  const criteria = [...view.rubric].sort((a, b) => Number(b.new) - Number(a.new));
+  const box = useRef<HTMLDivElement>(null);
+  const newest = criteria.findLast((each) => each.new)?.id;
+  const adding = link.waiting("add_criterion").length > 0;
+  const wasAdding = useRef(false);
+  useEffect(() => void (newest && box.current?.scrollTo({ top: 0 })), [newest]);
+  useEffect(() => {
+    if (adding || wasAdding.current) box.current?.scrollTo({ top: box.current.scrollHeight });
+    wasAdding.current = adding;
+  }, [adding]);
+
+  const tools = !closed(props) && (
+    <Button
+      kind="quiet"
+      icon="again"
+      disabled={!drafted || !criteria.length || checking || agentBusy(props)}
+      onClick={() => link.act("check")}
+    >
+      Check again
+    </Button>
+  );
+  return (
+    <Panel name="Rubric" tools={tools}>
+      {criteria.length > 0 && (
+        <div class="tahi-tally">
+          {checking ? <Progress activity={activity} /> : <span role="status">{tally(criteria)}</span>}
+        </div>
+      )}
+      <div class="tahi-scroll" ref={box}>
+        {!criteria.length && <Empty>What should a good result do? Every draft is checked against this list.</Empty>}
+        <ul class="tahi-list">
+          {criteria.map((criterion) => (
+            <CriterionItem key={criterion.id} criterion={criterion} {...props} />
+          ))}
+          <Adding link={link} name="add_criterion" />
+        </ul>
+      </div>
+      {!closed(props) && <Adder link={link} name="add_criterion" label="Add a criterion" />}
+    </Panel>
+  );
+}

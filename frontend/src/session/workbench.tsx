@@ -1,0 +1,148 @@
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { Button, Empty, Panel, Progress, Scroller } from "../parts/controls";
+import { Question } from "../parts/forms";
+import { Icon } from "../parts/icons";
+import { Notices, SaveState } from "../parts/status";
+import { useOpener } from "../sync/hooks";
+import { Deliverable } from "./deliverable";
+import { Messages } from "./messages";
+import { Plan } from "./plan";
+import { Rating } from "./rating";
+import { Rubric } from "./rubric";
+import { agentBusy, closed, type SessionProps } from "./shared";
+
+/** Text that is still in a box has not reached the study, and finishing would leave it behind. */
+function leftInBoxes(within: HTMLElement | null): boolean {
+  const boxes = within?.closest(".tahi")?.querySelectorAll("textarea") ?? [];
+  return [...boxes].some((box) => box.value.trim() !== "");
+}
+
+function Finish(props: SessionProps) {
+  const { link, view } = props;
+  const [asking, setAsking] = useState(false);
+  const opener = useOpener(asking);
+  const finish = () => link.act("finish");
+  const last = view.number >= view.total;
+  const waiting = link.waiting("finish").length > 0;
+  const label = view.finished ? "Go on" : last ? "Finish" : "Finish and go on";
+  return (
+    <div class="tahi-finish">
+      <Button
+        buttonRef={opener}
+        disabled={waiting || (!view.finished && (agentBusy(props) || !view.files.length))}
+        onClick={view.finished ? finish : () => setAsking(true)}
+      >
+        {waiting ? "Finishing…" : label}
+        <Icon name="right" />
+      </Button>
+      {asking && (
+        <Question
+          label="Finish this task"
+          yes="Yes, finish"
+          no="Keep working"
+          disabled={link.blocked}
+          onYes={finish}
+          onClose={() => setAsking(false)}
+        >
+          <p>
+            <b>Finish this task?</b> The text as it stands becomes your final version. You cannot come back to it.
+          </p>
+          {link.blocked && <p data-tone="fail">First settle the notice above your text.</p>}
+          {leftInBoxes(opener.current) && <p data-tone="fail">Something you typed in a box has not been sent.</p>}
+        </Question>
+      )}
+    </div>
+  );
+}
+
+function FullScreen() {
+  const button = useRef<HTMLButtonElement>(null);
+  if (!document.fullscreenEnabled) return null;
+  const toggle = () => {
+    if (document.fullscreenElement) void document.exitFullscreen();
+    else void button.current?.closest(".tahi-host")?.requestFullscreen();
+  };
+  return <Button icon="expand" label="Full screen" buttonRef={button} onClick={toggle} />;
+}
+
+/** What is left of the task before: its last turn to rate, and the wait for the agent. */
+function Handover({ link, view, activity }: SessionProps) {
+  const previous = view.turn && !view.ended ? null : view.previous;
+  const updating = activity?.kind === "update" && !view.ended;
+  if (!previous && !updating) return null;
+  return (
+    <div class="tahi-handover">
+      {previous && (
+        <Rating link={link} session={previous.id} turn={previous.turn} question="Rate the last turn of that task" />
+      )}
+      {updating && <Progress activity={activity} />}
+    </div>
+  );
+}
+
+export function Workbench({ problem, arrived, ...props }: SessionProps & { problem: string; arrived: boolean }) {
+  const { link, view } = props;
+  const [wide, setWide] = useState<boolean>();
+  const heading = useRef<HTMLHeadingElement>(null);
+  useLayoutEffect(() => {
+    if (arrived || view.ended) heading.current?.focus({ preventScroll: true });
+  }, [arrived, view.ended]);
+
+  if (view.ended) {
+    return (
+      <>
+        <Notices link={link} problem={problem} />
+        <div class="tahi-centre tahi-end">
+          <span class="tahi-medal">
+            <Icon name="tick" />
+          </span>
+          <h2 ref={heading} tabIndex={-1}>
+            That was the last task
+          </h2>
+          <Empty>Thank you for taking part. You can close this page.</Empty>
+          <Handover {...props} />
+          <SaveState link={link} />
+        </div>
+      </>
+    );
+  }
+
+  // There is more to read than to edit until the agent starts.
+  const reading = wide ?? (!view.turn && !view.files.length && !closed(props));
+  return (
+    <>
+      <header class="tahi-header">
+        <span class="tahi-tag">
+          Task {view.number} of {view.total}
+        </span>
+        <h2 ref={heading} tabIndex={-1} title={view.title}>
+          {view.title}
+        </h2>
+        {view.finished && <span class="tahi-tag">Finished</span>}
+        <SaveState link={link} />
+        <FullScreen />
+        <Finish {...props} />
+      </header>
+      <Handover {...props} />
+      <Notices link={link} problem={problem} />
+      <div class="tahi-grid" data-reading={reading || undefined}>
+        <div class="tahi-column">
+          <Panel
+            name="Task"
+            tools={<Button icon="widen" label="Widen the task" pressed={reading} onClick={() => setWide(!reading)} />}
+          >
+            <Scroller label="Instruction" className="tahi-instruction">
+              {view.instruction}
+            </Scroller>
+          </Panel>
+          <Plan {...props} />
+        </div>
+        <div class="tahi-column">
+          <Deliverable {...props} />
+          <Messages {...props} />
+        </div>
+        <Rubric {...props} />
+      </div>
+    </>
+  );
+}

@@ -1,0 +1,143 @@
+/** The views that `tahi_nb.widgets` sends. Times are milliseconds since the epoch. */
+
+export type Actor = "agent" | "person";
+
+export interface Step {
+  id: string;
+  description: string;
+  file: string;
+  parent: string | null;
+  state: string;
+}
+
+export interface Version {
+  id: string;
+  actor: Actor;
+  time: number;
+  kept_beside: boolean;
+}
+
+export interface Deliverable {
+  name: string;
+  head: string;
+  text: string;
+  versions: Version[];
+  /** The agent stopped before the end of this text: it was told to, or it reached its length limit. */
+  cut: "stopped" | "length" | null;
+}
+
+export interface Entry {
+  actor: Actor;
+  text: string;
+  quote: string;
+  file: string;
+}
+
+export interface Turn {
+  id: string;
+  status: string;
+  error: string;
+  stars: number | null;
+  skipped: boolean;
+  ratable: boolean;
+}
+
+export interface Evidence {
+  channel: string;
+  quote: string;
+}
+
+export interface Criterion {
+  id: string;
+  text: string;
+  passed: boolean | null;
+  reason: string;
+  grader: string;
+  graded: boolean;
+  stale: boolean;
+  origin: string;
+  why: string;
+  evidence: Evidence[];
+  read_as: string;
+  new: boolean;
+}
+
+export interface SessionView {
+  id: string;
+  title: string;
+  instruction: string;
+  number: number;
+  total: number;
+  finished: boolean;
+  ended: boolean;
+  steps: Step[];
+  /** The file that counts as the deliverable. */
+  file: string;
+  files: Deliverable[];
+  thread: Entry[];
+  turn: Turn | null;
+  pending: string[];
+  rubric: Criterion[];
+  previous: { id: string; turn: Turn } | null;
+}
+
+export interface Activity {
+  kind: "turn" | "check" | "update";
+  label: string;
+  text: string;
+  file: string | null;
+  fraction: number | null;
+}
+
+/** A stretch of text that two versions share (`before` equals `after`, no actor), or a change. */
+export interface Piece {
+  before: string;
+  after: string;
+  actor: Actor | "both" | null;
+}
+
+export interface Line {
+  id: string;
+  text: string;
+  evidence: Evidence[];
+  pinned: boolean;
+  supported: boolean;
+}
+
+export interface Skill {
+  id: string;
+  name: string;
+  steps: string[];
+  evidence: Evidence[];
+  pinned: boolean;
+}
+
+export interface ContextView {
+  id: string;
+  memory: Line[];
+  skills: Skill[];
+}
+
+export interface Update {
+  version: number;
+  by: string;
+  status: "live" | "refused" | "failed" | "skipped";
+  reason: string;
+  losses: (number | null)[];
+  guard: Guard | null;
+}
+
+/** A number is null where it was not finite. */
+export interface Guard {
+  passed: boolean;
+  reasons: string[];
+  measures: Record<string, [number | null, number | null]>;
+  trials: { instruction: string; accepted: string; before: string; after: string }[];
+}
+
+export interface VersionsView {
+  id: string;
+  name: string;
+  version: number;
+  updates: Update[];
+}
