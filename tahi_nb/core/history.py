@@ -25,7 +25,7 @@ class Edit(Frozen):
     before: str
     after: str
 
-# %% ../../nbs/core/history.ipynb #60f8d3e1
+# %% ../../nbs/core/history.ipynb #be786d4d
 class Episode(Frozen):
     """One session, as evidence of what a person wants."""
 
@@ -33,6 +33,7 @@ class Episode(Frozen):
     instruction: str
     source: str = ""  # the material that the text should be faithful to
     draft: str  # the first draft that the person saw
+    unenforced: str | None = None  # what the model wrote before enforcement made `draft` of it
     final: str  # the latest version
     accepted: bool = True  # False while the session is open: `final` may still hold faults
     edits: tuple[Edit, ...] = ()
