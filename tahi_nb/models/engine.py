@@ -60,7 +60,7 @@ def unreadable(adapter: Path, problem: object) -> TahiError:
     reason = " ".join(str(problem).split())[:200].rstrip(".")
     return TahiError(f"The adapter in {adapter} cannot be read: {reason}. Roll the agent back to an earlier version.")
 
-# %% ../../nbs/models/engine.ipynb #6dbdc798
+# %% ../../nbs/models/engine.ipynb #4ca7a366
 def with_adapter(module: Any, adapter: Path) -> Any:
     """A twin of `module` that wears the peft adapter in a folder."""
     from peft import PeftConfig, PeftModel
@@ -71,7 +71,7 @@ def with_adapter(module: Any, adapter: Path) -> Any:
     shared = {id(weight): torch.nn.Parameter(weight.data, requires_grad=False) for weight in module.parameters()}
     try:
         with torch.random.fork_rng(devices=[]), warnings.catch_warnings():
-            warnings.filterwarnings("error", message=".*missing adapter keys")
+            warnings.filterwarnings("error", message=".*(missing|unexpected) adapter keys")
             if PeftConfig.from_pretrained(str(adapter)).is_prompt_learning:
                 raise ValueError("it tunes a prompt and not the weights")
             twin = PeftModel.from_pretrained(copy.deepcopy(module, shared), str(adapter), torch_device="cpu")

@@ -70,9 +70,10 @@ def _gain(norm: Any) -> torch.Tensor:
     weight: torch.Tensor = norm.weight.data
     return weight * math.sqrt(len(weight))
 
-# %% ../../nbs/models/llama.ipynb #12f9090d
+# %% ../../nbs/models/llama.ipynb #e6dc1a79
 _ROWS = 256  # of a prompt at once, so that what passes between two products stays in the processor's cache
 _MERGED_BYTES = 2 * 2**30  # for the adapters that are kept merged
+_BATCH_BYTES = 2 * 2**30  # for the keys and values of a batch, at 2,048 tokens a sequence
 
 
 class _Span(NamedTuple):
@@ -82,11 +83,11 @@ class _Span(NamedTuple):
     start: int
     tokens: list[int]
 
-# %% ../../nbs/models/llama.ipynb #e25bc28c
+# %% ../../nbs/models/llama.ipynb #166d4e05
 class LeanEngine:
     """Runs a float32 model of the Llama family on the CPU, multiplying by `product`."""
 
-    batch, ahead = 8, 15
+    ahead = 15
 
     def __init__(self, module: Any, product: Callable[[torch.Tensor], Product]) -> None:
         self.product, self._module, config = product, module, module.config
@@ -97,6 +98,8 @@ class LeanEngine:
         self._norm, self._head = _gain(module.model.norm), product(module.lm_head.weight.data)
         merged = sum(part.nbytes for layer in self._base for part in layer if part is not None)
         self.nbytes = merged + self._head.nbytes
+        self.token_bytes = 4 * len(self._base) * 2 * self._groups * self._width  # of keys and values
+        self.batch = max(1, min(16, _BATCH_BYTES // (2048 * self.token_bytes)))
         self._adapted = lru_cache(max(1, min(4, _MERGED_BYTES // merged)))(self._adapt)
         self._stock: StockEngine | None = None
 
@@ -189,7 +192,7 @@ class LeanEngine:
 
         return attend
 
-# %% ../../nbs/models/llama.ipynb #b15b5d87
+# %% ../../nbs/models/llama.ipynb #c495ffa3
 _DIVERGENCE: dict[Callable[[torch.Tensor], Product], float] = {ByteProduct: 0.02, FloatProduct: 1e-5}  # nats a token
 
 
@@ -199,6 +202,7 @@ def _suits(module: Any) -> bool:
         config.model_type in ("llama", "mistral", "qwen2")
         and (module.device.type, module.dtype) == ("cpu", torch.float32)
         and config.hidden_act == "silu"
+        and config.rope_parameters["rope_type"] in ("default", "linear", "llama3", "yarn")  # others vary with length
         and not getattr(config, "sliding_window", None)
         and not getattr(config, "quantization_config", None)
         and not (getattr(config, "mlp_bias", False) or getattr(config, "attention_bias", False))

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['LocalModel']
 
-# %% ../../nbs/models/local.ipynb #ebf31029
+# %% ../../nbs/models/local.ipynb #2c4d1094
+import math
 import threading
 import time
 from collections import deque
@@ -16,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..core.errors import TahiError, suggest
 from .chat import Chat
-from .decoding import Decoding
+from .decoding import DAMAGED, Decoding
 from .protocol import Message, Reply, Request
 
 if TYPE_CHECKING:
@@ -88,7 +89,7 @@ def _commit(name: str, revision: str | None) -> str:
     config = None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json", revision=revision)
     return Path(config).parent.name if isinstance(config, str) else ""
 
-# %% ../../nbs/models/local.ipynb #fd21e2e9
+# %% ../../nbs/models/local.ipynb #3115002b
 class LocalModel:
     """A transformers chat model, by hub name or folder. `precision="full"` keeps all arithmetic in float32."""
 
@@ -107,6 +108,7 @@ class LocalModel:
         ends = module.generation_config.eos_token_id
         self._chat = Chat(self.tokenizer, [ends] if isinstance(ends, int) else ends or ())
         self._tracks: list[Track] = []
+        self._stamps: dict[Path, tuple[int, int] | None] = {}
         self._lock = threading.RLock()
 
     @cached_property
@@ -156,13 +158,15 @@ class LocalModel:
         with self._lock:
             prompt, encoded = self.encode_chat(messages), [self.encode_answer(answer) for answer in answers]
             self._check_fit(len(prompt) + max(map(len, encoded), default=0), "The prompt with its answer")
-            track, scores = self._track(adapter, prompt), []
+            track, scores = self._track(self._folder(adapter), prompt), []
             for answer in encoded:
                 values: list[float] = []
                 for start in range(0, len(answer), 256):  # a row of logits is as long as the vocabulary
                     part = answer[start : start + 256]
                     [logits] = self.engine.read([Feed(track, prompt + answer[:start] + part[:-1], len(part))])
                     values += (logits[range(len(part)), part] - logits.logsumexp(-1)).tolist()
+                if any(map(math.isnan, values)):
+                    raise TahiError(DAMAGED)
                 scores.append(values)
             self._keep(track)
             return scores
@@ -196,11 +200,25 @@ class LocalModel:
         self._check_fit(decoding.input_tokens + 1, "The prompt with the first token of its reply")
         return decoding
 
-    def _track(self, adapter: Path | None, tokens: list[int], busy: Sequence["Track"] = ()) -> "Track":
+    def _folder(self, adapter: Path | None) -> Path | None:
+        """Where an adapter is. If another has taken its place or it has been deleted, all that was kept is dropped."""
+        if not adapter:
+            return None
+        folder = Path(adapter).resolve()
+        try:
+            status = (folder / "adapter_model.safetensors").stat()
+            stamp = status.st_ino, status.st_mtime_ns
+        except OSError:
+            stamp = None
+        if self._stamps.setdefault(folder, stamp) != stamp:
+            self._stamps, self._tracks = {folder: stamp}, []
+            vars(self).pop("engine", None)
+        return folder
+
+    def _track(self, folder: Path | None, tokens: list[int], busy: Sequence["Track"] = ()) -> "Track":
         """A track for the caller alone, which has read as much of `tokens` as any other under this adapter."""
         from tahi_nb.models.engine import Track
 
-        folder = Path(adapter).resolve() if adapter else None
         known = [track for track in (*self._tracks, *busy) if track.adapter == folder]
         best = max(known, key=lambda track: track.shared(tokens), default=None)
         if best is None or not (length := best.shared(tokens)):
@@ -224,13 +242,14 @@ class LocalModel:
         """Run replies under one adapter to their ends, starting the next as soon as there is room for it."""
         from tahi_nb.models.engine import Feed
 
+        folder = self._folder(decodings[0].request.adapter)
         engine, waiting, shown = self.engine, deque(decodings), ""
         running: dict[Decoding, Track] = {}
         seconds, clock = dict.fromkeys(decodings, 0.0), time.perf_counter()
         while waiting or running:
             if waiting and len(running) < engine.batch:
                 served = [new := waiting.popleft()]
-                running[new] = self._track(new.request.adapter, new.prompt, list(running.values()))
+                running[new] = self._track(folder, new.prompt, list(running.values()))
                 for end in range(running[new].shared(new.prompt) + _CHUNK, len(new.prompt), _CHUNK):
                     if new.finish or (stop and stop()):
                         break
@@ -241,13 +260,12 @@ class LocalModel:
                 for decoding in served:
                     decoding.stop()
             if live := [decoding for decoding in served if not decoding.finish]:
-                ahead = engine.ahead // len(live)
+                ahead = engine.ahead // min(4, len(live))
                 feeds = [Feed(running[decoding], *decoding.ask(ahead)) for decoding in live]
                 for decoding, logits in zip(live, engine.read(feeds), strict=True):
                     decoding.take(logits.numpy())
             for decoding in served:
-                # A character of several tokens is shown once it is whole.
-                if on_text and (text := decoding.text.rstrip("" if decoding.finish else "\ufffd")) != shown:
+                if on_text and (text := decoding.shown) != shown:
                     on_text(shown := text)
                 if decoding.finish:
                     self._keep(running.pop(decoding))
