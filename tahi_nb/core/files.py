@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['FilePath', 'read_bytes', 'decode', 'read_text']
 
-# %% ../../nbs/core/files.ipynb #e47a7395
+# %% ../../nbs/core/files.ipynb #34f11434
 import codecs
 import os
+import re
 import warnings
 from pathlib import Path
 
@@ -37,30 +38,43 @@ def read_bytes(path: FilePath) -> bytes:
     except OSError as error:
         raise TahiError(f"{path}: cannot be read ({error.strerror}). Close it elsewhere, or copy it.") from None
 
-# %% ../../nbs/core/files.ipynb #f3e1dfa5
-def _guess(data: bytes, name: str) -> str:
-    from charset_normalizer import from_bytes
+# %% ../../nbs/core/files.ipynb #b20c81e6
+_CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949, 950)] + ["gb18030", "mac_roman"]
 
-    # Only lines that tell encodings apart are shown: a few accents in a long file are otherwise missed.
-    sample = data if b"\0" in data else b"\n".join(line for line in data.splitlines() if not line.isascii())
-    matches = from_bytes(sample)
-    if (best := matches.best()) is None:
-        raise TahiError(f"{name}: this is not text in a known encoding. Save it as UTF-8.")
-    # Short texts fit many code pages equally well, and Windows' Western one is by far the commonest.
-    western = any("cp1252" in m.could_be_from_charset and m.chaos <= best.chaos + 0.05 for m in matches)
-    encoding = "cp1252" if western else best.encoding
+
+# What other scripts look like when read as Western text: runs of accents, and symbols or capitals inside words.
+_GARBLED = re.compile(r"[^\0-\x7f\xa0‘’“”«»–—…]{3,}|[a-z][ŠŽŒŸƒ†‡ˆ‰˜¡¢¤¥¦§¨©¬¯¶¸¹³¼¾¿][a-z]")
+
+
+def _is_western(data: bytes) -> bool:
+    text = data.decode("cp1252", errors="replace")
+    garbled, beyond_ascii = sum(map(len, _GARBLED.findall(text))), len(text) - len(text.encode("ascii", "ignore"))
+    return "\0" not in text and "\ufffd" not in text and garbled < beyond_ascii / 3
+
+
+def _guess(data: bytes, name: str) -> str:
+    # Windows' Western code page is by far the commonest, and a detector often misses it when accents are few.
+    encoding = "cp1252"
+    if not _is_western(data):
+        from charset_normalizer import from_bytes
+
+        sample = data if b"\0" in data else b"\n".join(line for line in data.splitlines() if not line.isascii())
+        best = from_bytes(sample, threshold=0.5, cp_isolation=[*_CODE_PAGES, "utf_16_le", "utf_16_be"]).best()
+        if best is None:
+            raise TahiError(f"{name}: this is not text in a known encoding. Save it as UTF-8.")
+        encoding = best.encoding
     warnings.warn(f"{name} is not UTF-8; read as {encoding}. If letters look wrong, save it as UTF-8.", stacklevel=2)
     return encoding
 
-# %% ../../nbs/core/files.ipynb #6affe0a1
+# %% ../../nbs/core/files.ipynb #dff1b057
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """Bytes as text, with `\\n` line ends and no byte-order mark. `name` is for messages."""
     encoding = encoding or next((codec for mark, codec in _MARKS if data.startswith(mark)), None)
-    if encoding is None:
-        try:
-            encoding = "utf-8" if "\0" not in data.decode() else None
-        except UnicodeDecodeError:
-            encoding = None
+    if encoding is None and b"\0" not in data:
+        trial = data.decode(errors="replace")
+        # UTF-8 with a few broken bytes is still UTF-8: another reading would garble every accent.
+        if 2 * trial.count("\ufffd") < len(trial) - len(trial.encode("ascii", "ignore")) or trial.encode() == data:
+            encoding = "utf-8"
     encoding = encoding or _guess(data, name)
     try:
         text = data.decode(encoding)

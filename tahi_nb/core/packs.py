@@ -32,7 +32,7 @@ def _locate(path: FilePath) -> FilePath:
         raise TahiError(f"{name!r} is neither a file nor a task pack. {suggest(name, pack_names())}")
     return data_path("packs", f"{name}.jsonl")
 
-# %% ../../nbs/core/packs.ipynb #568d564b
+# %% ../../nbs/core/packs.ipynb #51e61e68
 _HELD_OUT = {"heldout", "holdout", "held", "test", "testing", "eval", "evaluation"}
 _STUDY = {"", "study", "train", "training", "main", "na", "none"}
 
@@ -52,7 +52,7 @@ def _text(table: Table, index: int, key: str) -> str:
 
 
 def _json_safe(value: Any) -> Any:
-    return value.strip() if isinstance(value, str) else json.loads(json.dumps(value), parse_constant=lambda _: None)
+    return cell_text(value) if isinstance(value, str) else json.loads(json.dumps(value), parse_constant=lambda _: None)
 
 # %% ../../nbs/core/packs.ipynb #909e4933
 def read_tasks(path: FilePath, *, sheet: str | None = None, encoding: str | None = None) -> list[Task]:

@@ -5,40 +5,40 @@
 # %% auto #0
 __all__ = ['column_key', 'cell_text', 'Table', 'read_table']
 
-# %% ../../nbs/core/tables.ipynb #0a781d25
+# %% ../../nbs/core/tables.ipynb #755d6af1
 import csv
 import io
 import json
 import math
 import re
-import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
-from datetime import datetime, time
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from unicodedata import normalize
 
-from .errors import LIMITS, TahiError, check_limit, suggest
+from .errors import LIMITS, TahiError, suggest
 from .files import FilePath, decode, read_bytes
 from .files import read_text as read_text
 from .numerals import MISSING, Mark, decimal_marks, read_number
+from .sheets import read_sheets
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/core/tables.ipynb #00876ed8
+# %% ../../nbs/core/tables.ipynb #c8783d42
 def column_key(label: str) -> str:
     """A column's name without its case, spacing and invisible characters."""
-    return re.sub(r"[\s_-]+", "_", re.sub("[\ufeff\u200b]", "", label).strip().casefold())
+    return re.sub(r"[\s_-]+", "_", re.sub("[\ufeff\u200b]", "", normalize("NFC", label)).strip().casefold())
 
-# %% ../../nbs/core/tables.ipynb #7439cdc2
+# %% ../../nbs/core/tables.ipynb #7ca72047
 def cell_text(value: object) -> str:
-    """A cell as trimmed text. An empty one is `""`, and a whole number has no `.0`."""
+    """A cell as trimmed text with composed accents. An empty one is `""`, and a whole number has no `.0`."""
     if isinstance(value, str):
-        return value.strip()
+        return normalize("NFC", value.strip())
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else json.dumps(value, ensure_ascii=False)
@@ -111,7 +111,7 @@ class Table:
         numeric = {self.column(name) for name in numbers}
         return pd.DataFrame({c: self.numbers(c, decimal) if c in numeric else self.texts(c) for c in self.columns})
 
-# %% ../../nbs/core/tables.ipynb #f29ebfc0
+# %% ../../nbs/core/tables.ipynb #6433358c
 _Grid = list[tuple[int, list[Any]]]
 _TOP = 50  # rows in which to look for a header
 
@@ -127,13 +127,13 @@ def _hits(cells: list[Any], expect: Collection[str]) -> int:
 def _header(grid: _Grid, expect: Collection[str]) -> int:
     top = [cells for _, cells in grid[:_TOP]]
     hits = [_hits(cells, expect) for cells in top]
-    if max(hits):
-        return hits.index(max(hits))
     widths = [_filled(cells) for cells in top]
+    if max(hits):
+        return max(range(len(top)), key=lambda index: (hits[index], widths[index]))
     usual = sorted(widths)[len(widths) // 2]
     return next(index for index, width in enumerate(widths) if width > usual * 2 / 3)
 
-# %% ../../nbs/core/tables.ipynb #9cddfd54
+# %% ../../nbs/core/tables.ipynb #6ea96120
 def _from_grid(name: str, grid: _Grid, expect: Collection[str], separator: str = "") -> Table:
     if not grid:
         return Table(name, [], [], [])
@@ -154,7 +154,7 @@ def _from_grid(name: str, grid: _Grid, expect: Collection[str], separator: str =
         if not key and any(_filled(cells[index : index + 1]) for _, cells in body):
             keys[index] = f"column_{index + 1}"
     for number, cells in body:
-        if separator and len(cells) <= last and separator != "\t" and len(cells) == 1:
+        if separator and last and len(cells) == 1:
             raise TahiError(
                 f"{name}, row {number}: one cell under a header of {last + 1}. "
                 "Complete or delete the row, and put quotes around any cell with a line break."
@@ -177,15 +177,15 @@ def _split(text: str, separator: str, name: str, strict: bool = True) -> Iterato
             'Close the quote, and write any quote inside the cell twice ("").'
         ) from None
 
-# %% ../../nbs/core/tables.ipynb #2a86487d
+# %% ../../nbs/core/tables.ipynb #4fe02ef9
 def _delimited(name: str, text: str, expect: Collection[str]) -> Table:
     def fit(separator: str) -> tuple[int, bool, float, int]:
         grid = list(islice(_split(text[:1_000_000], separator, name, strict=False), _TOP))
         if not grid:
             return 0, False, 0, 0
         (_, labels), *body = grid[_header(grid, expect) :]
-        even = sum(len(cells) == len(labels) for _, cells in body) / max(len(body), 1)
-        return _hits(labels, expect), len(labels) > 1, even, len(labels)
+        even = sum(len(cells) == len(labels) for _, cells in body) / len(grid)
+        return _hits(labels, expect), len(labels) > 1 and bool(body), even, len(labels)
 
     if stated := re.match(r'"?sep=([^"\n])"?[,;\t]*(?=\n)', text, re.IGNORECASE):
         separator, text = stated[1], text[stated.end() :]
@@ -196,38 +196,18 @@ def _delimited(name: str, text: str, expect: Collection[str]) -> Table:
     except TahiError:
         # Plain TSV has no quoting: a cell may start with a quotation mark.
         grid = [(n, line.split("\t")) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-        if separator != "\t" or len({len(cells) for _, cells in grid}) > 1:
+        widths = {len(cells) for _, cells in grid}
+        if separator != "\t" or len(widths) > 1 or widths == {1}:
             raise
     return _from_grid(name, grid, expect, separator)
 
-# %% ../../nbs/core/tables.ipynb #84d8635d
-def _sheet_cell(cell: Any) -> Any:
-    value = cell.value
-    if value is None or isinstance(value, str):
-        return (value or "").replace("_x000D_", "\r").replace("\r\n", "\n").replace("\r", "\n")
-    if isinstance(value, int) and re.fullmatch("00+", cell.number_format or ""):
-        return str(value).zfill(len(cell.number_format))
-    if isinstance(value, datetime) and value.time() == time():
-        return value.date().isoformat()
-    return value if isinstance(value, int | float) else str(value)
-
-
+# %% ../../nbs/core/tables.ipynb #078c0ada
 def _workbook(name: str, data: bytes, expect: Collection[str], sheet: str | None) -> Table:
-    import zipfile
-
-    import openpyxl
-
-    grids: dict[str, _Grid] = {}
-    try:
-        check_limit("file", sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).infolist()), name)
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-            for page in openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets:
-                page.reset_dimensions()
-                rows = enumerate(([_sheet_cell(cell) for cell in row] for row in page.iter_rows()), 1)
-                if (page.sheet_state == "visible" or page.title == sheet) and (g := [r for r in rows if _filled(r[1])]):
-                    grids[page.title] = g
-    except (zipfile.BadZipFile, OSError, KeyError, ValueError, TypeError, SyntaxError, EOFError):
-        raise TahiError(f"{name}: not a readable xlsx workbook. Save it again as xlsx or CSV.") from None
+    grids = {
+        title: grid
+        for title, rows in read_sheets(data, name, sheet).items()
+        if (grid := [(number, cells) for number, cells in enumerate(rows, 1) if _filled(cells)])
+    }
     if sheet is not None and sheet not in grids:
         raise TahiError(f"{name}: no filled sheet {sheet!r}. {suggest(sheet, grids)}")
     hits = {title: _hits(grid[_header(grid, expect)][1], expect) for title, grid in grids.items()}
@@ -236,7 +216,7 @@ def _workbook(name: str, data: bytes, expect: Collection[str], sheet: str | None
         raise TahiError(f"{name}: sheets {best[0]!r} and {best[1]!r} could each be the table. Keep or name one sheet.")
     return _from_grid(name, grids[best[0]] if best else [], expect)
 
-# %% ../../nbs/core/tables.ipynb #724d5ead
+# %% ../../nbs/core/tables.ipynb #8c7d9d1d
 def _values(name: str, text: str) -> Iterator[tuple[str, Any]]:
     decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[\s,\ufeff]*")
     at, line = 0, 1
@@ -252,15 +232,22 @@ def _values(name: str, text: str) -> Iterator[tuple[str, Any]]:
         line += text.count("\n", start, at)
 
 
+def _unwrap(value: Any, expect: Collection[str]) -> Any:
+    if not isinstance(value, dict):
+        return value
+    parts, hits = list(value.values()), _hits(list(value), expect)
+    lists = [part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)]
+    if len(lists) == 1 and _hits(list(lists[0][0]), expect) >= hits:
+        return lists[0]
+    if hits and all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
+        return [{column: value[column][index] for column in value} for index in parts[0]]
+    return value
+
+
 def _records(name: str, text: str, expect: Collection[str]) -> Table:
     found = list(_values(name, text))
-    if len(found) == 1:
-        value = found[0][1]
-        if isinstance(value, dict) and (_hits(list(value), expect) < 2):
-            lists = [v for v in value.values() if isinstance(v, list) and v and isinstance(v[0], dict)]
-            value = lists[0] if len(lists) == 1 else value
-        if isinstance(value, list):
-            found = [(f"record {number}", record) for number, record in enumerate(value, 1)]
+    if len(found) == 1 and isinstance(records := _unwrap(found[0][1], expect), list):
+        found = [(f"record {number}", record) for number, record in enumerate(records, 1)]
     rows = []
     for place, record in found:
         if not isinstance(record, dict):
@@ -274,7 +261,7 @@ def _records(name: str, text: str, expect: Collection[str]) -> Table:
     kept = [index for index, row in enumerate(rows) if _filled(list(row.values()))]
     return Table(name, columns, [{c: rows[i].get(c) for c in columns} for i in kept], [found[i][0] for i in kept])
 
-# %% ../../nbs/core/tables.ipynb #b835cb32
+# %% ../../nbs/core/tables.ipynb #7e878dc5
 def read_table(
     path: FilePath, expect: Iterable[str] = (), *, sheet: str | None = None, encoding: str | None = None
 ) -> Table:
@@ -286,6 +273,8 @@ def read_table(
         raise TahiError(f"{name}: this format cannot be read. Save it as CSV, or as xlsx without a password.")
     else:
         text = decode(data, name, encoding)
+        if fenced := re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL):  # pasted from a chat
+            text = fenced[1]
         is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text) or name.lower().endswith((".json", ".jsonl", ".ndjson"))
         table = _records(name, text, keys) if is_json else _delimited(name, text, keys)
     if not table.rows:

@@ -1,0 +1,82 @@
+import json
+import re
+
+import pytest
+
+from tahi_nb.core.errors import TahiError
+from tahi_nb.core.packs import PastEdit, pack_names, read_edits, read_tasks
+from tahi_nb.core.tasks import Task
+
+
+@pytest.fixture
+def save(tmp_path):
+    def write(text):
+        (tmp_path / "f.csv").write_text(text, encoding="utf-8")
+        return tmp_path / "f.csv"
+
+    return write
+
+
+def test_columns_become_fields_and_the_rest_meta(save):
+    tasks = read_tasks(save("Task ID,Instruction,Source,Model answer\n007,Sum up.,Bees fly.,secret\n7,NA,,\n"))
+    assert tasks == [
+        Task(id="007", instruction="Sum up.", source="Bees fly.", meta={"model_answer": "secret"}),
+        Task(id="7", instruction="NA"),
+    ]
+
+
+def test_a_paper_becomes_an_abstract_task_without_its_abstract(save):
+    (task,) = read_tasks(save("title,introduction,abstract\nOn {{ bees }},Bees fly.,secret\n"))
+    assert "On {{ bees }}" in task.instruction and "Bees fly." in task.instruction
+    assert "secret" not in task.instruction
+    assert (task.id, task.source, task.meta) == ("task-1", "On {{ bees }}\n\nBees fly.", {"abstract": "secret"})
+
+
+def test_spellings_of_the_split(save):
+    held, study = ["held-out", "Held out", "HELDOUT", "held_out", "hold‑out", "test"], ["", "study", "Train"]
+    tasks = read_tasks(save("instruction,split\n" + "".join(f"Write.,{word}\n" for word in held + study)))
+    assert [task.split for task in tasks] == ["held-out"] * len(held) + ["study"] * len(study)
+
+
+def test_an_unknown_split_is_a_study_task_and_is_said(save):
+    with pytest.warns(UserWarning, match="row 2: split 'hled-out'"):
+        assert read_tasks(save("instruction,split\nWrite.,hled-out\n"))[0].split == "study"
+
+
+def test_meta_is_strict_json(save):
+    (task,) = read_tasks(save('{"id": 0, "instruction": "Write.", "n": 0, "scores": [1, NaN], "gap": NaN}'))
+    assert (task.id, json.dumps(task.meta, allow_nan=False)) == ("0", '{"n": 0, "scores": [1, null]}')
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("id,instruction\na,One.\nb,\n", "f.csv, row 3: no instruction. Fill it in or delete the row."),
+        ("id,instruction\na,One.\na,Two.\n", "row 3: the id 'a' is also in row 2"),
+        ("id,instruction\n,One.\ntask-1,Two.\n", "row 2: no id, and 'task-1' is taken"),
+        ("title,introduction\nBees,\n", "row 2: no introduction"),
+        ("id,text\na,One.\n", "no column 'instruction'"),
+        ('[{"instruction": ["a"]}]', "record 1: instruction is a list"),
+        ("\n", "there are no rows"),
+    ],
+)
+def test_bad_task_files(save, text, message):
+    with pytest.raises(TahiError, match=re.escape(message)):
+        read_tasks(save(text))
+
+
+def test_packs_are_found_by_name():
+    assert "writing" in pack_names()
+    assert {task.split for task in read_tasks("writing")} == {"study", "held-out"}
+    with pytest.raises(TahiError, match="Did you mean 'writing'"):
+        read_tasks("writting")
+
+
+def test_edits_keep_their_order_and_ids(save):
+    edits = read_edits(save('Participant,instruction,before,after,minutes\n02,Do.,"a\nb",a,1\n01,Do.,c,c,2\n'))
+    assert edits == [
+        PastEdit(participant="02", instruction="Do.", before="a\nb", after="a"),
+        PastEdit(participant="01", instruction="Do.", before="c", after="c"),
+    ]
+    with pytest.raises(TahiError, match="row 2: 'after' is empty"):
+        read_edits(save("participant,instruction,before,after\n01,Do.,a,\n"))
