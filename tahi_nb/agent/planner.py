@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Plan', 'plan_messages', 'plan_json', 'make_plan']
 
-# %% ../../nbs/agent/planner.ipynb #c59596e0
+# %% ../../nbs/agent/planner.ipynb #0150d223
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -18,13 +18,10 @@ from ..core.errors import TahiError
 from ..core.plan import Step, file_name, leaves
 from ..core.resources import prompt
 from ..core.tasks import Task
-from ..models.protocol import Message, Model, Reply, Request
+from ..models.protocol import Message, Model, Reply, Request, closed
 
-# %% ../../nbs/agent/planner.ipynb #c2b20238
+# %% ../../nbs/agent/planner.ipynb #fdc598d6
 def _schema(most: int) -> dict[str, Any]:
-    def closed(**fields: Any) -> dict[str, Any]:
-        return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-
     def phrase(words: int) -> dict[str, Any]:  # bounded in words, so that it never ends in the middle of one
         return {"type": "string", "pattern": f'^[^\\s"\\\\]{{1,24}}( [^\\s"\\\\]{{1,24}}){{2,{words}}}$'}
 

@@ -34,7 +34,7 @@ class Skill(Frozen):
     pinned: bool = False
     own: bool = False
 
-# %% ../../nbs/core/context.ipynb #5fcd42c0
+# %% ../../nbs/core/context.ipynb #e7f07354
 class Context(Frozen):
     """One version of what the agent has learnt in words."""
 
@@ -43,6 +43,7 @@ class Context(Frozen):
     replacements: dict[str, str] = Field(default_factory=dict)  # phrases that they keep swapping, for repairs
     memory: tuple[MemoryLine, ...] = ()
     skills: tuple[Skill, ...] = ()
+    forgotten_skills: tuple[str, ...] = ()  # names of skills that the person deleted
     sessions: tuple[str, ...] = ()  # the sessions learnt from; their accepted versions may serve as examples
 
 # %% ../../nbs/core/context.ipynb #758a15c0

@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = ['Grader', 'computed', 'unenforced_id', 'grade_missing', 'labelled', 'RubricItem', 'rubric_items']
 
-# %% ../../nbs/study/verdicts.ipynb #a2194501
+# %% ../../nbs/study/verdicts.ipynb #ea46640e
 from collections.abc import Callable
 from dataclasses import dataclass
-
-from ..rubric.grading import grade, read
 
 from ..core import events as ev
 from ..core.criteria import Criterion, Evidence, Verdict
 from ..core.state import SessionState
+from ..rubric.grading import grade, read
 from .workspace import Workspace
 
 # %% ../../nbs/study/verdicts.ipynb #30f259c8
@@ -60,13 +59,13 @@ def grade_missing(
             if kept := {key: verdict for key, verdict in verdicts.items() if key in unchanged}:
                 workspace.record(state, "verifier", ev.Graded(version=version, verdicts=kept), made_by)
 
-# %% ../../nbs/study/verdicts.ipynb #bc46fc9b
-def labelled(state: SessionState) -> list[tuple[str, bool, bool]]:
-    """For each decided verdict that the person also gave: the grader, its verdict and theirs."""
+# %% ../../nbs/study/verdicts.ipynb #37c4cf92
+def labelled(state: SessionState) -> list[tuple[str, bool | None, bool]]:
+    """For each verdict that the person also gave: the grader, its verdict and theirs."""
     return [
         (verdict.grader, verdict.passed, label.passed)
         for key, label in state.labels.items()
-        if (verdict := state.grades.get(key)) and verdict.passed is not None and label.passed is not None
+        if (verdict := state.grades.get(key)) and label.passed is not None
     ]
 
 # %% ../../nbs/study/verdicts.ipynb #1352bbba

@@ -1,0 +1,48 @@
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+import tahi_nb as tahi
+
+# Workers and kernels started by a test must find `scripted` too.
+os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(Path(__file__).parent), os.environ.get("PYTHONPATH")]))
+
+SCRIPTED = {
+    "agent.model": "python:scripted:model",
+    "verifier.entailment": "none",
+    "worker.mode": "thread",
+    "worker.idle_seconds": 1,
+}
+
+
+@pytest.fixture
+def make_study(tmp_path):
+    """Make a study of six short tasks on the scripted model, with any `settings` over those."""
+
+    def make(settings=None, tasks=None, name="study"):
+        topics = ["spring", "summer", "autumn", "winter", "towns", "forests"]
+        tasks = tasks or [tahi.Task(id=topic, instruction=f"Describe the life of bees in {topic}.") for topic in topics]
+        return tahi.Study.create(tmp_path / name, tasks, SCRIPTED | (settings or {}))
+
+    return make
+
+
+@pytest.fixture
+def study(make_study):
+    return make_study()
+
+
+@pytest.fixture
+def prompts(tmp_path, monkeypatch):
+    """A function that gives the chats sent to the scripted model since its last call, each as one text."""
+    path = tmp_path / "prompts.jsonl"
+    monkeypatch.setenv("SCRIPTED_PROMPTS", str(path))
+
+    def take():
+        lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+        path.write_text("")
+        return ["\n".join(message["content"] for message in json.loads(line)) for line in lines]
+
+    return take
