@@ -15,6 +15,7 @@ export interface Version {
   actor: Actor;
   time: number;
   kept_beside: boolean;
+  stopped: boolean;
 }
 
 export interface Deliverable {
@@ -55,10 +56,11 @@ export interface Criterion {
   grader: string;
   graded: boolean;
   stale: boolean;
-  origin: string;
   why: string;
   evidence: Evidence[];
   read_as: string;
+  /** The person's correction, which is graded in place of `text`. */
+  reading: string | null;
   new: boolean;
 }
 

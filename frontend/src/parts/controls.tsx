@@ -92,7 +92,7 @@ export function Empty({ children }: { children: ComponentChildren }) {
   return <p class="tahi-empty">{children}</p>;
 }
 
-export function Progress({ activity: { label, fraction } }: { activity: Activity }) {
+export function Progress({ activity: { label, fraction } }: { activity: Pick<Activity, "label" | "fraction"> }) {
   return (
     <div class="tahi-progress">
       <span class="tahi-spinner" />

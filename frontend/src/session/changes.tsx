@@ -43,11 +43,11 @@ function Picker({ label, value, versions, onPick }: PickerProps) {
     <label>
       {label}
       <select value={value} aria-label={`${label} version`} onChange={(event) => onPick(event.currentTarget.value)}>
-        {versions.map(({ id, actor, time, kept_beside }, index) => (
+        {versions.map(({ id, actor, time, kept_beside, stopped }, index) => (
           <option key={id} value={id}>
             {index + 1} · {actor === "agent" ? "Agent" : "You"} ·{" "}
             {new Date(time).toLocaleTimeString([], { timeStyle: "short" })}
-            {kept_beside ? " (kept beside)" : ""}
+            {stopped ? " (stopped)" : kept_beside ? " (kept beside)" : ""}
           </option>
         ))}
         <option value={LATEST}>Latest</option>
@@ -61,11 +61,12 @@ interface ChangesProps {
   file: Deliverable;
   draft: Draft;
   readOnly: boolean;
+  /** The version to compare from at first, in place of the one that the agent last revised. */
+  start?: string;
 }
 
-export function Changes({ link, file, draft, readOnly }: ChangesProps) {
-  const aside = file.versions.findLast((version) => version.kept_beside);
-  const [pickedFrom, setFrom] = useState(draft.conflict ? aside?.id : undefined);
+export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
+  const [pickedFrom, setFrom] = useState(start);
   const [pickedTo, setTo] = useState(LATEST);
   const [shown, setShown] = useState<{ from: string; to: string; pieces: Placed[] }>();
   const [error, setError] = useState("");
@@ -92,17 +93,21 @@ export function Changes({ link, file, draft, readOnly }: ChangesProps) {
   }, [link, from, to]);
 
   const pieces = shown?.pieces ?? [];
-  const reviewing = pickedTo === LATEST && !readOnly && !draft.conflict;
+  const index = file.versions.findIndex((version) => version.id === shown?.from);
+  const changeable = pickedTo === LATEST && !readOnly && !draft.conflict;
+  const reviewing = changeable && !file.versions[index]?.kept_beside;
   const isAccepted = (piece: Placed) => reviewing && piece.actor === "agent" && accepted.includes(piece.mark);
   const open = pieces.filter(
     (piece) => reviewing && piece.actor === "agent" && !isAccepted(piece) && !rejected.includes(piece),
   );
 
+  const changed = pieces.filter((piece) => piece.actor && !rejected.includes(piece));
+
   /** Hand the focus to the next change before this one's buttons go. */
   const moveOn = () => {
     const buttons = [...(box.current?.querySelectorAll<HTMLElement>(".tahi-decide button") ?? [])];
-    const index = buttons.indexOf(document.activeElement as HTMLElement);
-    const next = index < 0 ? undefined : (buttons[index + 2] ?? buttons[index - 2]);
+    const at = buttons.indexOf(document.activeElement as HTMLElement);
+    const next = at < 0 ? undefined : (buttons[at + 2] ?? buttons[at - 2]);
     (next ?? box.current?.closest<HTMLElement>(".tahi-scroll"))?.focus({ preventScroll: !next });
   };
   const accept = (chosen: Placed[]) => {
@@ -169,6 +174,14 @@ export function Changes({ link, file, draft, readOnly }: ChangesProps) {
           ))}
         </div>
       </Scroller>
+      {changeable && !open.length && changed.length > 0 && (
+        <div class="tahi-foot">
+          <span class="tahi-note">{count(changed.length, "difference")}</span>
+          <Button kind="quiet" icon="undo" onClick={() => reject(changed)}>
+            Use version {index + 1}
+          </Button>
+        </div>
+      )}
       {open.length > 0 && (
         <div class="tahi-foot">
           <span class="tahi-note">{count(open.length, "change")} by the agent to review</span>

@@ -9,6 +9,7 @@ import type { Deliverable as File } from "../types";
 import { Changes } from "./changes";
 import { editorState, markComments, selectedText, setReadOnly } from "./editor";
 import { agentBusy, closed, type SessionProps, StartButton } from "./shared";
+import { Trouble } from "./trouble";
 
 const TABS = ["Edit", "Preview", "Changes"] as const;
 type Tab = (typeof TABS)[number];
@@ -128,32 +129,6 @@ function Writing({ file, draft, ...props }: { file: File; draft: Draft } & Sessi
   );
 }
 
-function Trouble({ name, draft, onCompare }: { name: string; draft: Draft; onCompare(): void }) {
-  if (draft.error) {
-    return (
-      <div class="tahi-notice" data-tone="fail" role="alert">
-        <p>
-          {name} is not saved. {draft.error} Your text is still in the editor.
-        </p>
-        <Button onClick={() => draft.retry()}>Try again</Button>
-      </div>
-    );
-  }
-  if (!draft.conflict) return null;
-  return (
-    <div class="tahi-notice" data-tone="unsure" role="alert">
-      <p>{name} changed while you were typing in the same place. Both versions are kept.</p>
-      <Button onClick={() => draft.resolve(true)}>Keep mine</Button>
-      <Button disabled={draft.unsaved} onClick={() => draft.resolve(false)}>
-        Use the other
-      </Button>
-      <Button kind="quiet" onClick={onCompare}>
-        Compare
-      </Button>
-    </div>
-  );
-}
-
 function BeforeFirstDraft(props: SessionProps) {
   const { activity } = props;
   const streamed = activity?.kind === "turn" && activity.file ? activity.text : "";
@@ -191,6 +166,7 @@ export function Deliverable(props: SessionProps) {
   const [picked, setPicked] = useState<string>();
   const [tab, setTab] = useState<Tab>("Edit");
   const [seen, setSeen] = useState<string>();
+  const [start, setStart] = useState<string>();
   const id = useUniqueId();
 
   // The deliverable is shown until the person picks one or works in one; a new file never displaces their typing.
@@ -200,14 +176,19 @@ export function Deliverable(props: SessionProps) {
   useLayoutEffect(() => void (tab === "Changes" && setSeen(revision)), [tab, revision]);
   if (!file) return <BeforeFirstDraft {...props} />;
 
-  const compare = (name: string) => {
+  const open = (name: string, version?: string) => {
+    setStart(version);
     setPicked(name);
-    setTab("Changes");
+    if (version) setTab("Changes");
+  };
+  const pick = (next: Tab) => {
+    setStart(undefined);
+    setTab(next);
   };
   const tools = (
     <>
       {view.files.length > 1 ? (
-        <select aria-label="File" value={file.name} onChange={(event) => setPicked(event.currentTarget.value)}>
+        <select aria-label="File" value={file.name} onChange={(event) => open(event.currentTarget.value)}>
           {view.files.map(({ name }) => (
             <option key={name}>{name}</option>
           ))}
@@ -215,14 +196,25 @@ export function Deliverable(props: SessionProps) {
       ) : (
         <span class="tahi-file">{file.name}</span>
       )}
-      <Tabs id={id} tab={tab} unseen={revision !== seen} onPick={setTab} />
+      <Tabs id={id} tab={tab} unseen={revision !== seen} onPick={pick} />
     </>
   );
   return (
     <Panel name="Deliverable" tools={tools}>
-      {[...drafts].map(([name, each]) => (
-        <Trouble key={name} name={name} draft={each} onCompare={() => compare(name)} />
-      ))}
+      {view.files.map((each) => {
+        const its = drafts.get(each.name);
+        return (
+          its && (
+            <Trouble
+              key={each.name}
+              link={link}
+              file={each}
+              draft={its}
+              onCompare={(version) => open(each.name, version)}
+            />
+          )
+        );
+      })}
       {draft && (
         <div
           key={file.name}
@@ -239,7 +231,7 @@ export function Deliverable(props: SessionProps) {
             </Scroller>
           )}
           {tab === "Changes" && (
-            <Changes key={draft.conflict} link={link} file={file} draft={draft} readOnly={closed(props)} />
+            <Changes key={start} start={start} link={link} file={file} draft={draft} readOnly={closed(props)} />
           )}
         </div>
       )}

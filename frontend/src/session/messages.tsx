@@ -6,6 +6,8 @@ import type { Entry } from "../types";
 import { Rating } from "./rating";
 import { agentBusy, closed, type SessionProps } from "./shared";
 
+const WAITING = { label: "Waiting for the agent", fraction: null };
+
 function Bubble({ entry: { actor, text, quote }, waiting }: { entry: Entry; waiting?: boolean }) {
   return (
     <div class={`tahi-bubble${waiting ? " tahi-waiting" : ""}`} data-actor={actor}>
@@ -106,7 +108,7 @@ export function Messages({ alone, ...props }: SessionProps & { alone?: boolean }
         )}
       </Scroller>
       <div class="tahi-between">
-        {activity?.kind === "turn" && <Progress activity={activity} />}
+        {busy && <Progress activity={activity?.kind === "turn" ? activity : WAITING} />}
         {!busy && turn?.ratable && <Rating link={link} session={view.id} turn={turn} question="Rate this turn" />}
         {!view.finished && <Pending changes={view.pending} />}
       </div>

@@ -29,13 +29,12 @@ function toneOf(criterion: Criterion): Tone {
 }
 
 function CriterionItem({ criterion, ...props }: { criterion: Criterion } & SessionProps) {
-  const { link, view } = props;
+  const { link } = props;
   const { id, passed } = criterion;
   const [wording, setWording] = useKept<string>(link, `criterion:${id}`);
   const [reading, setReading] = useKept<string>(link, `reading:${id}`);
   const rewordButton = useOpener(wording !== undefined);
   const readingButton = useOpener(reading !== undefined);
-  const drafted = view.files.length > 0;
   const tone = toneOf(criterion);
   const [word, icon] = TONES[tone];
   const mine = criterion.grader === "person" && !criterion.stale ? passed : null;
@@ -84,7 +83,7 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
                 icon={verdict ? "tick" : "cross"}
                 label={verdict ? "Mark as passed" : "Mark as failed"}
                 pressed={mine === verdict}
-                disabled={!drafted}
+                disabled={!criterion.graded}
                 onClick={() => mine !== verdict && link.act("verify", { id, passed: verdict })}
               />
             ))}
@@ -97,6 +96,7 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
       <div class="tahi-folds">
         <details open={reading !== undefined || undefined}>
           <summary>How it was read</summary>
+          {criterion.reading && <p class="tahi-reading">You meant: {criterion.reading}</p>}
           <p class="tahi-reading">{criterion.read_as}</p>
           {reading !== undefined ? (
             <TextForm
@@ -108,9 +108,18 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
             />
           ) : (
             open && (
-              <Button buttonRef={readingButton} onClick={() => setReading("")}>
-                That is not what I meant
-              </Button>
+              <div class="tahi-row">
+                <Button buttonRef={readingButton} onClick={() => setReading(criterion.reading ?? "")}>
+                  That is not what I meant
+                </Button>
+                {criterion.reading && (
+                  <Button
+                    icon="undo"
+                    label="Take the correction back"
+                    onClick={() => link.act("correct_reading", { id, text: "" })}
+                  />
+                )}
+              </div>
             )
           )}
         </details>

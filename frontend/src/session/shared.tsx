@@ -9,8 +9,8 @@ export interface SessionProps {
 }
 
 /** Whether the agent has the turn, or is about to. */
-export function agentBusy({ link, activity }: SessionProps): boolean {
-  return activity?.kind === "turn" || link.waiting("trigger", "replan").length > 0;
+export function agentBusy({ link, view }: SessionProps): boolean {
+  return view.turn?.status === "running" || link.waiting("trigger", "replan").length > 0;
 }
 
 export function closed({ link, view }: SessionProps): boolean {

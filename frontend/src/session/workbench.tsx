@@ -67,13 +67,18 @@ function FullScreen() {
 
 /** What is left of the task before: its last turn to rate, and the wait for the agent. */
 function Handover({ link, view, activity }: SessionProps) {
-  const previous = view.turn && !view.ended ? null : view.previous;
+  const { previous } = view;
   const updating = activity?.kind === "update" && !view.ended;
   if (!previous && !updating) return null;
   return (
     <div class="tahi-handover">
       {previous && (
-        <Rating link={link} session={previous.id} turn={previous.turn} question="Rate the last turn of that task" />
+        <Rating
+          link={link}
+          session={previous.id}
+          turn={previous.turn}
+          question={`Rate the last turn of ${view.ended ? "this" : "the previous"} task`}
+        />
       )}
       {updating && <Progress activity={activity} />}
     </div>

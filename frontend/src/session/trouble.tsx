@@ -1,0 +1,59 @@
+import { Button, focusPanel } from "../parts/controls";
+import type { Draft } from "../sync/draft";
+import { useKept } from "../sync/hooks";
+import type { Link } from "../sync/link";
+import type { Deliverable } from "../types";
+
+interface TroubleProps {
+  link: Link;
+  file: Deliverable;
+  draft: Draft;
+  onCompare(version: string): void;
+}
+
+/** A save that was refused, or two versions that changed the same words. */
+export function Trouble({ link, file, draft, onCompare }: TroubleProps) {
+  const [dismissed, setDismissed] = useKept<string>(link, `dismissed:${file.name}`);
+  const then = (action: () => void) => () => {
+    focusPanel();
+    action();
+  };
+  if (draft.error) {
+    return (
+      <div class="tahi-notice" data-tone="fail" role="alert">
+        <p>
+          {file.name} is not saved. {draft.error} Your text is still in the editor.
+        </p>
+        <Button onClick={then(() => draft.retry())}>Try again</Button>
+      </div>
+    );
+  }
+
+  const mine = file.versions.findLast((version) => version.kept_beside && version.actor === "person");
+  if (draft.conflict) {
+    return (
+      <div class="tahi-notice" data-tone="unsure" role="alert">
+        <p>{file.name} changed while you were typing in the same place. Both versions are kept.</p>
+        <Button onClick={then(() => draft.resolve(true))}>Keep mine</Button>
+        <Button disabled={draft.unsaved} onClick={then(() => draft.resolve(false))}>
+          Use the other
+        </Button>
+        <Button onClick={() => mine && onCompare(mine.id)}>Compare</Button>
+      </div>
+    );
+  }
+
+  const agents = file.versions.findLast((version) => version.actor === "agent");
+  if (!agents?.kept_beside || agents.stopped || agents.id === dismissed) return null;
+  const compare = () => {
+    setDismissed(agents.id);
+    onCompare(agents.id);
+  };
+  return (
+    <div class="tahi-notice" data-tone="unsure" role="alert">
+      <p>You and the agent changed the same words. Your text stands, and its revision is kept beside it.</p>
+      <Button onClick={then(compare)}>Compare</Button>
+      <Button onClick={then(() => setDismissed(agents.id))}>Keep mine</Button>
+    </div>
+  );
+}
