@@ -17,6 +17,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+# Before torch, as in a study, so that its setting for waiting threads holds. It holds for both sides.
+from tahi_nb.models.local import LocalModel  # isort: skip
+
 import torch
 
 from tahi_nb.core.errors import TahiError
@@ -25,7 +28,6 @@ from tahi_nb.core.tasks import Task
 from tahi_nb.models.engine import Feed, Track
 from tahi_nb.models.kernels import ByteProduct
 from tahi_nb.models.llama import LeanEngine
-from tahi_nb.models.local import LocalModel
 from tahi_nb.models.protocol import Message, Request
 
 REVISE = "Revise the abstract: use British spelling, and keep everything else as it is."

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['LocalModel']
 
-# %% ../../nbs/models/local.ipynb #2c4d1094
+# %% ../../nbs/models/local.ipynb #2608e205
 import math
+import os
 import threading
 import time
 from collections import deque
@@ -24,6 +25,10 @@ if TYPE_CHECKING:
     import llguidance
 
     from tahi_nb.models.engine import Engine, Track
+
+# %% ../../nbs/models/local.ipynb #32c00204
+if "OMP_WAIT_POLICY" not in os.environ:
+    os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
 # %% ../../nbs/models/local.ipynb #09ada940
 _PRECISIONS = ("auto", "full")
