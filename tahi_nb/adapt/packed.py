@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Pack', 'lay_out', 'Scorer', 'score_alone', 'can_pack']
 
-# %% ../../nbs/adapt/packed.ipynb #6c13bcfc
+# %% ../../nbs/adapt/packed.ipynb #e338c520
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -14,8 +14,8 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
-from .lora import attach
-from .shortcuts import FrozenBlocks, attend_by_blocks, fuse_adapter
+from .lora import blocks, twin
+from .shortcuts import FrozenBlocks, attend_by_blocks, fuse_adapter, fuse_norms, pick_log_probs, release
 
 # %% ../../nbs/adapt/packed.ipynb #c91af5af
 @dataclass(frozen=True)
@@ -53,19 +53,20 @@ def lay_out(pack: Pack, dtype: torch.dtype = torch.float32, device: torch.device
         "logits_to_keep": torch.tensor(places, device=device),
     }
 
-# %% ../../nbs/adapt/packed.ipynb #feb8773d
+# %% ../../nbs/adapt/packed.ipynb #061d826f
 class Scorer:
-    """Log-probabilities of a pack's answers under a `PeftModel`, which it fits with every shortcut."""
+    """Log-probabilities of a pack's answers under a twin or its `PeftModel`, which it fits with every shortcut."""
 
     def __init__(self, policy: Any) -> None:
         self.policy = policy
         fuse_adapter(policy)
+        fuse_norms(policy)
         self._by_blocks = attend_by_blocks(policy)
         self._frozen = FrozenBlocks(policy)
 
     def __call__(self, pack: Pack) -> tuple[Tensor, ...]:
         """For each answer, the log-probability of each of its tokens."""
-        model = self.policy.get_base_model()
+        model = self.policy
         inputs: dict[str, Any] = lay_out(pack, model.dtype, model.device)
         if self._by_blocks:
             inputs["block_sizes"] = pack.sizes
@@ -75,8 +76,7 @@ class Scorer:
         finally:
             self._frozen.key = None
         targets = torch.tensor([token for answer in pack.answers for token in answer], device=logits.device)
-        losses = nn.functional.cross_entropy(logits.float(), targets, reduction="none")
-        return tuple(losses.neg().split([len(answer) for answer in pack.answers]))
+        return tuple(pick_log_probs(logits, targets).split([len(answer) for answer in pack.answers]))
 
 # %% ../../nbs/adapt/packed.ipynb #9403d3f8
 def score_alone(model: Any, pack: Pack) -> tuple[Tensor, ...]:
@@ -92,22 +92,27 @@ def score_alone(model: Any, pack: Pack) -> tuple[Tensor, ...]:
 _WINDOWS = ("sliding_window", "attention_chunk_size", "window_size", "attention_window_size")
 _PROBED: WeakKeyDictionary[nn.Module, dict[int, bool]] = WeakKeyDictionary()
 
-# %% ../../nbs/adapt/packed.ipynb #3ef6a61a
+# %% ../../nbs/adapt/packed.ipynb #a603528b
 def _probe(module: Any, layers: int) -> bool:
     vocabulary = module.get_input_embeddings().num_embeddings
     draw = torch.randint(vocabulary, (4, 8), generator=torch.Generator().manual_seed(0))
     prompt, first, other, last = (tuple(row) for row in draw.tolist())
     pack, changed = Pack(prompt, (first, last)), Pack(prompt, (other, last))
-    policy = attach(module, rank=1, alpha=1, layers=layers)
+    policy = twin(module)
+    for block in blocks(policy)[-layers:]:
+        block.requires_grad_(True)  # stands in for the adapter, so that the blocks below count as frozen
     with torch.no_grad():
         plain = torch.cat(score_alone(policy, pack))
         try:
             scorer = Scorer(policy)
-            packed, remembered, beside = scorer(pack), scorer(pack), scorer(changed)
+            packed, beside = scorer(pack), scorer(changed)
+            remembered = scorer(pack) if layers else packed
         except (torch.OutOfMemoryError, MemoryError):
             raise
         except Exception:  # each architecture has its own way of refusing a mask, positions or a skipped block
             return False
+        finally:
+            release(policy)
     rounding = 1e-3 if module.dtype == torch.float32 else 0.1
     same = all((torch.cat(scores) - plain).abs().mean() < rounding for scores in (packed, remembered))
     return same and bool((packed[1] - beside[1]).abs().max() < 1e-3)

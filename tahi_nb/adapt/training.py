@@ -5,8 +5,7 @@
 # %% auto #0
 __all__ = ['Pair', 'Recipe', 'Trained', 'train']
 
-# %% ../../nbs/adapt/training.ipynb #c4b26434
-import gc
+# %% ../../nbs/adapt/training.ipynb #34abbbbd
 import math
 import random
 import time
@@ -128,7 +127,7 @@ def _descend(
         pause(done)
     return losses
 
-# %% ../../nbs/adapt/training.ipynb #0a61f87b
+# %% ../../nbs/adapt/training.ipynb #4f989f4c
 def _update(
     model: "LocalModel",
     steps: Sequence["Pack"],
@@ -140,6 +139,7 @@ def _update(
     from tahi_nb.adapt.lora import attach, restore, save
     from tahi_nb.adapt.objectives import PackedObjective, StockObjective
     from tahi_nb.adapt.packed import can_pack
+    from tahi_nb.adapt.shortcuts import release
 
     policy = attach(model.module, recipe.rank, recipe.alpha, recipe.layers, recipe.seed)
     if start is not None:
@@ -147,11 +147,14 @@ def _update(
     loss = recipe.beta, recipe.nll_weight, recipe.reference == "base" and start is not None
     packed = not recipe.stock and can_pack(model.module, max(pack.tokens for pack in steps), recipe.layers)
     objective: Objective = PackedObjective(policy, *loss) if packed else StockObjective(policy, model.tokenizer, *loss)
-    losses = _descend(policy, objective, steps, recipe.learning_rate, pause)
-    save(policy, out)
+    try:
+        losses = _descend(policy, objective, steps, recipe.learning_rate, pause)
+        save(policy, out)
+    finally:
+        release(policy)
     return losses, "packed" if packed else "stock"
 
-# %% ../../nbs/adapt/training.ipynb #83953f2f
+# %% ../../nbs/adapt/training.ipynb #08b2506e
 def train(
     model: "LocalModel",
     pairs: Sequence[Pair],
@@ -181,6 +184,5 @@ def train(
         losses, trainer = _update(model, steps, recipe, start, out, pause)
     except torch.OutOfMemoryError as error:
         raise TahiError(f"Training {model.name} ran out of memory. Lower max_tokens, or adapt fewer layers.") from error
-    gc.collect()  # the twin's modules refer to each other, and would hold the adapter and activations until then
     tokens = sum(pack.tokens for pack in steps)
     return Trained(losses, trainer, time.perf_counter() - began - paused, tokens, left_out)
