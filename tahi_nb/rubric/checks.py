@@ -18,7 +18,7 @@ from ..core.text import blocks, plain
 from . import faults
 from .units import FINDERS, Scope, Unit, parts, phrase_pattern, quote, singular
 
-# %% ../../nbs/rubric/checks.ipynb #6d9f6d4d
+# %% ../../nbs/rubric/checks.ipynb #01010a9e
 _Outcome = tuple[bool | None, str]
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
 
@@ -46,7 +46,9 @@ class _Scoped(Frozen):
             return _verdict(*self._test(text, source))
         pieces, name = parts(text, self.scope), re.sub("^(each|some) ", "", self.scope)
         if not pieces:
-            return _verdict(None if self.scope.startswith("each") else False, f"there is no {name} to check")
+            satisfied, each = self._test("", source)[0], self.scope.startswith("each")
+            forbids = each and isinstance(self, Phrase) and not self.present
+            return _verdict(True if forbids else None if each or satisfied else False, f"there is no {name} to check")
         decisive, doubt = self.scope.startswith("some"), None
         for piece in pieces:
             passed, reason = self._test(piece, source)

@@ -12,13 +12,13 @@ from typing import Literal
 
 from ..core.text import blocks, paragraphs, plain, sentences, unmarked, words
 
-# %% ../../nbs/rubric/units.ipynb #5c9c6463
+# %% ../../nbs/rubric/units.ipynb #3bf6805d
 Unit = Literal[
     "words", "sentences", "characters", "paragraphs", "lines",
     "bullets", "numbered items", "list items", "headings", "tables", "code blocks", "block quotes",
     "bold spans", "italic spans", "Markdown marks", "links", "email addresses", "hashtags", "emoji", "placeholders",
     "numbers", "percentages", "years", "amounts of money", "citations", "acronyms", "all-caps words", "contractions",
-    "questions", "quotations", "parentheses", "square brackets", "equations",
+    "digits", "abbreviations", "questions", "quotations", "parentheses", "square brackets", "equations",
     "exclamation marks", "question marks", "full stops", "commas", "semicolons", "colons", "em dashes", "en dashes",
     "dashes", "hyphens", "ellipses", "ampersands", "slashes", "asterisks", "double spaces",
 ]  # fmt: skip
@@ -28,7 +28,7 @@ Scope = Literal[
 ]  # fmt: skip
 Finder = Callable[[str], list[str]]
 
-# %% ../../nbs/rubric/units.ipynb #6393ee01
+# %% ../../nbs/rubric/units.ipynb #42138725
 _URL = r"(?:https?://|www\.)[^\s<>)\]]+"
 _YEAR = r"(?:1[6-9]|20)\d\d"
 _NAME = r"[A-Z][\w'’-]{1,30}"
@@ -41,6 +41,7 @@ _CITATION = (
 )
 _EMOJI = r"[\U0001f1e6-\U0001f1ff]{2}|"
 _EMOJI += r"[\U0001f300-\U0001faff\u2600-\u2712\u2714\u2716-\u27bf\u2b50\u2b55\u231a\u231b\u23e9-\u23f3]"
+_SHORTENED = r"\b(?:(?:[a-z]\.){2,4}|(?i:etc|vs|approx|cf|fig|eq|dept|dr|prof|incl|et al)\.|w/o?(?!\w))"
 _BOLD = r"\*\*(?=\S)[^*\n]{1,500}(?:\*[^*\n]{1,200}\*[^*\n]{0,200})?(?<=\S)\*\*|(?<!\w)__(?=\S)[^_\n]{1,500}__(?!\w)"
 _ITALIC = r"(?<![\w*])(?:\*\*)?\*(?=[^\s*])[^*\n]{1,500}(?<=\S)\*(?!\w)|(?<!\w)_(?=[^\s_])[^_\n]{1,500}(?<=\S)_(?!\w)"
 
@@ -74,7 +75,7 @@ def _numbers(text: str) -> list[str]:
     shown = re.sub(rf"{_URL}|\[\d[\d, –-]{{0,40}}\]", " ", plain(text))
     return re.findall(r"(?<![\w.])(?<![A-Z]-)(?:\d++(?:,\d{3}(?!\d))*+(?:\.\d++)*+|\.\d++)(?!D\b)", shown)
 
-# %% ../../nbs/rubric/units.ipynb #2e104425
+# %% ../../nbs/rubric/units.ipynb #a5a14c98
 FINDERS: dict[Unit, Finder] = {
     "words": words,
     "sentences": sentences,
@@ -102,6 +103,8 @@ FINDERS: dict[Unit, Finder] = {
         r"|\b(?:TODO|TBD|TBC|FIXME|XXX+)\b|(?i:lorem ipsum)"
     ),
     "numbers": _numbers,
+    "digits": _seen(r"\d"),
+    "abbreviations": lambda text: FINDERS["acronyms"](text) + re.findall(_SHORTENED, plain(text)),
     "percentages": _seen(r"(?<![\d.])\d[\d.]{0,20} ?%|(?i:\b\w{1,20} per ?cent\b)"),
     "years": _seen(rf"(?<![\w.,$£€]){_YEAR}(?![\d%]|[.,]\d)"),
     "amounts of money": _seen(
@@ -114,7 +117,8 @@ FINDERS: dict[Unit, Finder] = {
     ),
     "all-caps words": _seen(r"\b[A-Z]{2,}+\b"),
     "contractions": _seen(
-        r"(?i)\b(?:[a-z]{1,20}(?:n['’]t|['’](?:re|ve|ll|d|m))|(?:it|he|she|that|there|here|what|who|where|how|let)['’]s)\b"
+        r"(?i)\b(?:[a-z]{1,20}(?:n['’]t|['’](?:re|ve|ll|d|m))|"
+        r"(?:it|he|she|that|there|here|what|who|where|how|let)['’]s)\b"
     ),
     "questions": lambda text: [
         one for one in _blocks("heading")(text) + sentences(text) if one.rstrip("\"'”’)*_!").endswith("?")
@@ -148,7 +152,7 @@ def singular(unit: Unit) -> str:
     irregular = {"parentheses": "parenthesis", "ellipses": "ellipsis", "amounts of money": "amount of money"}
     return irregular.get(unit) or re.sub(r"(?<=sh)es$|(?<=ss)es$|s$", "", unit)
 
-# %% ../../nbs/rubric/units.ipynb #771db77b
+# %% ../../nbs/rubric/units.ipynb #5be87e27
 def _title(text: str) -> list[str]:
     first = blocks(text)[:1]
     if not first or first[0].kind == "heading":
@@ -156,11 +160,20 @@ def _title(text: str) -> list[str]:
     line = unmarked(first[0].text.partition("\n")[0])
     if labelled := re.match(r"(?i)(?:title|headline): *(.+)", line):
         return [labelled[1]]
-    alone = first[0].kind == "prose" and len(_lines(text)) > 1 and len(line.split()) <= 20 and line[-1:] not in ".,:;!"
+    alone = first[0].kind == "prose" and len(line.split()) <= 20 and line[-1:] not in ".,:;!"
     return [line] if alone else []
 
 
+def _labels(text: str) -> list[str]:
+    """Headings, and what people write in their place: a line in bold, or a label before a colon."""
+    pattern = (
+        r"(?m)^(?:\*\*([^*\n]{1,60})\*\*[:.]?[ \t]*$|(?:\*\*)?([A-Z][\w;&/-]{0,20}(?: [\w&]{1,20}){0,2})(?:\*\*)?:)"
+    )
+    return FINDERS["headings"](text) + [bold or label for bold, label in re.findall(pattern, text)]
+
+
 _PARTS: dict[str, Finder] = {
+    "some heading": _labels,
     "text": lambda text: [text],
     "title": _title,
     "subject line": lambda text: re.findall(r"(?im)^subject(?: line)?:[ \t]*(\S.*)", plain(text))[:1],
@@ -184,7 +197,7 @@ def quote(text: str, limit: int = 70) -> str:
     shown = " ".join(text[: limit * 4].split())
     return f"“{shown if len(shown) <= limit else shown[: limit - 1].rstrip() + '…'}”"
 
-# %% ../../nbs/rubric/units.ipynb #5aecab6e
+# %% ../../nbs/rubric/units.ipynb #ed8b4cbc
 def phrase_pattern(phrase: str, forms: bool = False) -> str:
     """A regular expression for a whole word or phrase, with either kind of apostrophe; with `forms`, inflected too."""
 
@@ -196,4 +209,8 @@ def phrase_pattern(phrase: str, forms: bool = False) -> str:
         return rf"{stem}(?:e|y|e?s|ies|ied|{word[-1]}?(?:ed|ing))?"
 
     body = r"\s+".join(token(word) for word in phrase.split())
+    if phrase in ("us", "US", "IT", "WHO"):  # the case makes these other words
+        body = f"(?-i:{phrase}|Us)" if phrase == "us" else f"(?-i:{phrase})"
+    elif len(phrase) == 1 and phrase.isalpha():  # not the "i" of "i.e."
+        body = rf"(?<!\w\.){body}(?!\.\w)"
     return (r"(?<!\w)" if phrase[0].isalnum() else "") + body + (r"(?!\w)" if phrase[-1].isalnum() else "")
