@@ -22,6 +22,8 @@ export interface Deliverable {
   name: string;
   head: string;
   text: string;
+  /** Counted as the rubric counts them. */
+  words: number;
   versions: Version[];
   /** The agent stopped before the end of this text: it was told to, or it reached its length limit. */
   cut: "stopped" | "length" | null;
@@ -67,6 +69,8 @@ export interface Criterion {
 export interface SessionView {
   id: string;
   title: string;
+  /** The end of the instruction, where it asks for something after a long source. */
+  request: string;
   instruction: string;
   number: number;
   total: number;

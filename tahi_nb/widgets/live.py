@@ -41,7 +41,7 @@ def _explain(error: Exception) -> str:
     _log.error("A widget met an unexpected error", exc_info=error)
     return f"Something went wrong ({type(error).__name__}). Try again, and tell the researcher if it happens again."
 
-# %% ../../nbs/widgets/live.ipynb #d4b65a75
+# %% ../../nbs/widgets/live.ipynb #057c7711
 class LiveWidget(anywidget.AnyWidget):
     """Base of the widgets. A subclass says what to show and what each action does."""
 
@@ -92,8 +92,9 @@ class LiveWidget(anywidget.AnyWidget):
 
     def close(self) -> None:
         """Stop following the log, and remove the widget from the page."""
-        self._closing.set()
-        self._inbox.put({})
+        if hasattr(self, "_thread"):  # a widget that refused its argument is closed too
+            self._closing.set()
+            self._inbox.put({})
         super().close()
 
     def _receive(self, _widget: object, message: Json, _buffers: object) -> None:

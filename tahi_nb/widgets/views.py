@@ -5,13 +5,15 @@
 # %% auto #0
 __all__ = ['turn_view', 'evidence_view', 'session_view', 'activity_view']
 
-# %% ../../nbs/widgets/views.ipynb #2fd6f978
+# %% ../../nbs/widgets/views.ipynb #54c59e97
 from collections.abc import Sequence
 from dataclasses import asdict
 
 from ..core.criteria import Evidence
 from ..core.diffs import shorten
 from ..core.state import SessionState
+from ..core.tasks import Task
+from ..core.text import words
 from ..study.dispatch import Activity
 from ..study.verdicts import RubricItem
 from .live import Json
@@ -36,7 +38,16 @@ def evidence_view(evidence: Sequence[Evidence]) -> list[Json]:
     """What the person did, without the ids of the sessions."""
     return [{"channel": each.channel, "quote": each.quote} for each in evidence]
 
-# %% ../../nbs/widgets/views.ipynb #bed89c22
+# %% ../../nbs/widgets/views.ipynb #3e58adaa
+def _task(task: Task) -> Json:
+    """What is asked goes first where it follows the source, so that nobody has to scroll to find it."""
+    ending = task.source.strip().rpartition("\n")[2]
+    request = task.instruction.rpartition(ending)[2] if ending and ending in task.instruction else ""
+    if not request.startswith("\n") or len(request) > 400:
+        request = ""
+    return {"request": request.strip(), "instruction": task.instruction.removesuffix(request)}
+
+
 def _file(state: SessionState, name: str) -> Json:
     versions = [version for version in state.versions if version.file == name]
     head = state.head(name) or versions[-1]
@@ -44,6 +55,7 @@ def _file(state: SessionState, name: str) -> Json:
         "name": name,
         "head": head.id,
         "text": head.text,
+        "words": len(words(head.text)),
         "cut": None if head.finish == "done" else head.finish,
         "versions": [
             {
@@ -68,14 +80,14 @@ def _criterion(state: SessionState, item: RubricItem) -> Json:
         "graded": criterion is not None and state.head(state.file_of(criterion)) is not None,
     }
 
-# %% ../../nbs/widgets/views.ipynb #9ee46ff6
+# %% ../../nbs/widgets/views.ipynb #524d69e0
 def session_view(state: SessionState, rubric: Sequence[RubricItem]) -> Json:
     """Everything that the four editors show."""
     notes = sorted([*state.messages, *state.comments], key=lambda note: note.time)
     return {
         "id": state.id,
         "title": state.task.title or shorten(state.task.instruction, 100),
-        "instruction": state.task.instruction,
+        **_task(state.task),
         "finished": state.finished,
         "steps": [step.model_dump() | {"state": state.step_state(step.id)} for step in state.steps],
         "file": state.file,

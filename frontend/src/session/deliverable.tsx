@@ -111,14 +111,18 @@ function Writing({ file, draft, ...props }: { file: File; draft: Draft } & Sessi
       ) : (
         <div class="tahi-foot">
           <span class="tahi-note">
-            {count(draft.text.match(/\S*[\p{L}\p{N}]\S*/gu)?.length ?? 0, "word")}
+            {count(file.words, "word")}
             {file.cut && ` · ${CUT[file.cut]}`}
           </span>
           {open && (
             <>
-              <Button kind={quote ? "plain" : "quiet"} icon="comment" disabled={!quote} onClick={comment}>
-                {quote ? "Comment on selection" : "Select text to comment"}
-              </Button>
+              {quote ? (
+                <Button icon="comment" onClick={comment}>
+                  Comment on selection
+                </Button>
+              ) : (
+                <span class="tahi-note">Select text to comment on it</span>
+              )}
               <Button icon="undo" label="Undo" disabled={!undoDepth(editor.state)} onClick={() => undo(editor)} />
               <Button icon="redo" label="Redo" disabled={!redoDepth(editor.state)} onClick={() => redo(editor)} />
             </>

@@ -22,10 +22,14 @@ function Bubble({ entry: { actor, text, quote }, waiting }: { entry: Entry; wait
 
 function Pending({ changes }: { changes: string[] }) {
   if (!changes.length) return null;
+  const shut = ({ currentTarget, relatedTarget }: Event & { relatedTarget?: EventTarget | null }) => {
+    const list = currentTarget as HTMLDetailsElement;
+    list.open &&= relatedTarget instanceof Node && list.contains(relatedTarget);
+  };
   return (
-    <details class="tahi-pending">
+    <details class="tahi-pending" onFocusOut={shut} onKeyDown={(event) => event.key === "Escape" && shut(event)}>
       <summary>{count(changes.length, "change")} to send</summary>
-      <div>
+      <div tabIndex={-1}>
         <b>The agent gets these with its next turn</b>
         <ul>
           {changes.map((change, index) => (

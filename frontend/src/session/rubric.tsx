@@ -15,12 +15,13 @@ const TONES: Record<Tone, [string, IconName]> = {
   open: ["Not checked", "dot"],
 };
 
-const GRADERS: Record<string, string> = {
-  check: "computed",
-  entailment: "a model’s opinion",
-  judge: "a model’s opinion",
-  person: "your verdict",
-};
+/** The reason, saying so where it is only a model's opinion or concerns an earlier version. */
+function account({ graded, stale, passed, grader, reason }: Criterion): string {
+  if (!graded || (stale && passed === null)) return "";
+  if (stale)
+    return `${grader === "person" ? "You marked it as" : "It"} ${passed ? "passed" : "failed"} before the last edit.`;
+  return passed === null || grader === "check" || grader === "person" ? reason : `A model’s opinion: ${reason}`;
+}
 
 /** A verdict on an earlier version says nothing certain about this one, so it counts as not checked. */
 function toneOf(criterion: Criterion): Tone {
@@ -38,8 +39,7 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
   const tone = toneOf(criterion);
   const [word, icon] = TONES[tone];
   const mine = criterion.grader === "person" && !criterion.stale ? passed : null;
-  const earlier = criterion.stale && passed !== null && `${passed ? "passed" : "failed"} earlier`;
-  const source = tone === "pass" || tone === "fail" ? GRADERS[criterion.grader] : earlier;
+  const reason = account(criterion);
   const open = !closed(props);
   const remove = () => {
     focusPanel();
@@ -48,15 +48,22 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
 
   return (
     <li class="tahi-item" aria-label={criterion.text} data-new={criterion.new || undefined}>
-      {criterion.new && (
-        <div class="tahi-row tahi-spread">
-          <span class="tahi-tag">New, from your feedback</span>
-          {open && (
+      {open && wording === undefined && (
+        <div class="tahi-tools tahi-corner">
+          <Button icon="edit" label="Reword" buttonRef={rewordButton} onClick={() => setWording(criterion.text)} />
+          {criterion.new ? (
             <Button kind="quiet" onClick={remove}>
               Refuse
             </Button>
+          ) : (
+            <Button icon="remove" label="Remove" onClick={remove} />
           )}
         </div>
+      )}
+      {criterion.new && (
+        <p>
+          <span class="tahi-tag">Just added</span>
+        </p>
       )}
       {wording === undefined ? (
         <p class="tahi-criterion">{criterion.text}</p>
@@ -74,25 +81,24 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
           <Icon name={icon} />
           {word}
         </span>
-        <span class="tahi-note tahi-clip">{source}</span>
-        {open && (
-          <div class="tahi-tools">
+        {open && criterion.graded && (
+          <fieldset class="tahi-marks" aria-label="Your verdict">
+            <span class="tahi-note">I say</span>
             {[true, false].map((verdict) => (
               <Button
                 key={verdict}
-                icon={verdict ? "tick" : "cross"}
+                kind="quiet"
                 label={verdict ? "Mark as passed" : "Mark as failed"}
                 pressed={mine === verdict}
-                disabled={!criterion.graded}
                 onClick={() => mine !== verdict && link.act("verify", { id, passed: verdict })}
-              />
+              >
+                {verdict ? "pass" : "fail"}
+              </Button>
             ))}
-            <Button icon="edit" label="Reword" buttonRef={rewordButton} onClick={() => setWording(criterion.text)} />
-            <Button icon="remove" label="Remove" onClick={remove} />
-          </div>
+          </fieldset>
         )}
       </div>
-      {tone !== "open" && mine === null && criterion.reason && <p class="tahi-note">{criterion.reason}</p>}
+      {reason && <p class="tahi-note">{reason}</p>}
       <div class="tahi-folds">
         <details open={reading !== undefined || undefined}>
           <summary>How it was read</summary>
@@ -146,6 +152,7 @@ function tally(criteria: Criterion[]): string {
 export function Rubric(props: SessionProps) {
   const { link, view, activity } = props;
   const drafted = view.files.length > 0;
+  const behind = link.blocked || (link.offline && link.unsaved);
   const checking = activity?.kind === "check";
 
   // What evolution has just added goes first; what the person adds goes last. Either is scrolled into sight.
@@ -174,7 +181,14 @@ export function Rubric(props: SessionProps) {
     <Panel name="Rubric" tools={tools}>
       {criteria.length > 0 && (
         <div class="tahi-tally">
-          {checking ? <Progress activity={activity} /> : <span role="status">{tally(criteria)}</span>}
+          {checking ? (
+            <Progress activity={activity} />
+          ) : (
+            <span role="status">
+              {tally(criteria)}
+              {behind && " (on the text as last saved)"}
+            </span>
+          )}
         </div>
       )}
       <div class="tahi-scroll" ref={box}>

@@ -137,6 +137,7 @@ export function Workbench({ problem, arrived, ...props }: SessionProps & { probl
             tools={<Button icon="widen" label="Widen the task" pressed={reading} onClick={() => setWide(!reading)} />}
           >
             <Scroller label="Instruction" className="tahi-instruction">
+              {view.request && <p class="tahi-request">{view.request}</p>}
               {view.instruction}
             </Scroller>
           </Panel>
