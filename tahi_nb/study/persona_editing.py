@@ -5,23 +5,23 @@
 # %% auto #0
 __all__ = ['Editor']
 
-# %% ../../nbs/study/persona_editing.ipynb #f20a7d17
+# %% ../../nbs/study/persona_editing.ipynb #7c120bac
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 from .persona_reading import Sentence, Source
-from .persona_rules import Lead, Rule, ShortSentences
+from .persona_rules import Lead, Rule, Sections, ShortSentences
 from .persona_wording import unlinked
 from .prose import capitalised, finished, numbers, sentences, stems, uncited, words
 from .quality import content, fluent
 
-# %% ../../nbs/study/persona_editing.ipynb #92658826
+# %% ../../nbs/study/persona_editing.ipynb #ee3dc48a
 _ENOUGH = 0.9  # of the content of the persona's unaided version
 _LEANS_BACK = re.compile(
     r"(?:It|Its|They|Their|These|Those|Such|Both|That|He|She|Another|Each|The (?:latter|former|same|other))\b"
-    r"|This (?!paper|study|work|article|case|report)|[^,]*\b(?:these|such an?|also|instead|therefore|then)\b"
+    r"|This (?!paper|study|work|article|case|report)|[^,]*\b(?:these|such(?! as)|also|instead|therefore|then)\b"
 )
 
 
@@ -35,9 +35,9 @@ def _readable(sentence: str) -> bool:
     tokens = words(sentence.lower())
     triples = list(zip(tokens, tokens[1:], tokens[2:], strict=False))
     stumbles = len(triples) - len(set(triples)) > 1 or re.search(r"\b(\w+) \1\b", sentence)
-    return finished(sentence) and len(tokens) >= 4 and not stumbles and not sentence.split()[0].islower()
+    return finished(sentence) and len(tokens) >= 4 and not stumbles and not re.match(r"[a-z]+ ", sentence)
 
-# %% ../../nbs/study/persona_editing.ipynb #9fab2135
+# %% ../../nbs/study/persona_editing.ipynb #d793524d
 @dataclass(frozen=True)
 class Editor:
     """Some rules, applied to drafts of one task."""
@@ -85,10 +85,15 @@ class Editor:
     @cached_property
     def _spares(self) -> list[Sentence]:
         """The source's best sentences in each role, and one that names the subject in case none will do."""
-        usable = self._reworded([replace(one, text=unlinked(one.text)) for one in self.source.sentences[:400]])
+        # In the background "we" often means people at large, which a change of voice would get wrong.
+        safe = [one for one in self.source.sentences if one.role != "background" or " we " not in one.text]
+        usable = self._reworded([replace(one, text=unlinked(one.text)) for one in safe])
         ranked = sorted(usable, key=lambda one: (bool(_LEANS_BACK.match(one.text)), -self._worth(one)))
         best = [[one for one in ranked if one.role == role][:4] for role in ("aim", "method", "result", "background")]
-        subject = Sentence(f"The subject is {next(iter(self.source.terms), 'not stated')}.", added=True)
+        title = self.source.title
+        quotable = 0 < len(words(title)) <= 18 and not re.search(r"[.?!()]", title)
+        about = f"“{title}”" if quotable else next(iter(self.source.terms), "not stated")
+        subject = Sentence(f"The subject is {about}.", added=True)
         return [*(one for group in best for one in group), *self._reworded([subject])]
 
     @cached_property
@@ -106,7 +111,7 @@ class Editor:
         """The sentence without citations or opening words, the persona's own among them."""
         for lead in (rule.phrases()[0] + " " for rule in self.rules if isinstance(rule, Lead)):
             sentence = capitalised(sentence.removeprefix(lead)) if sentence.startswith(lead) else sentence
-        return unlinked(uncited(sentence))
+        return unlinked(uncited(sentence).strip())
 
     def _placed(self, text: str, at: int) -> Sentence:
         if self.source.bare:
@@ -146,7 +151,7 @@ class Editor:
     def _worth(self, one: Sentence) -> float:
         """Central sentences count most, and of each role the first."""
         first = next((other.at for other in self.source.sentences if other.role == one.role), None)
-        return one.weight + (one.at == first) / 2 + {"background": 0, "aim": 1, "method": 0.3, "result": 0.6}[one.role]
+        return one.weight + (one.at == first) + {"background": 0, "aim": 1, "method": 0.3, "result": 0.6}[one.role]
 
     def _value(self, chosen: list[Sentence], unaided: bool) -> tuple[int, float]:
         ordered, text = self._written(chosen)
@@ -159,9 +164,16 @@ class Editor:
         value = 6 * len(roles) + 3 * ("result" in roles) + 2 * ("aim" in roles) - 3 * sum(one.added for one in ordered)
         value += 2 * any(one.role == "background" and not one.added for one in ordered[:1])
         value -= 0 if self.source.bare else 5 * adrift
+        value -= 12 * sum(one.added for one in chosen)
+        value -= 6 * sum(text.count(rule.missing) for rule in self.rules if isinstance(rule, Sections))
+        places = {int(one.at) for one in chosen}
+        value += 4 * any(one.at in places for one in self.source.findings[:1])
+        asides = [one for one in chosen if one.role == "background" and one.at >= 1 and int(one.at) - 1 not in places]
+        value -= 3 * len(asides) if self.source.findings else 0
         worth = sum(map(self._worth, chosen))
         if unaided:
-            return self._met(text), value + worth - max(0, len(words(text)) - 110) / 5
+            size = sum(len(words(one.text)) for one in chosen)
+            return self._met(text), value + worth - max(0, size - 110, 3 * (45 - size)) / 5
         kept = sum(2 if one.drafted else -1 for one in chosen if not one.added)
         return self._met(text), value + 30 * min(self._fullness(text), _ENOUGH + 0.05) + kept + worth / 3
 
@@ -188,9 +200,7 @@ class Editor:
             best = max([*fewer, *((rest - clash[at]) | {at} for rest in fewer for at in range(len(pool)))], key=value)
             return picked if best == picked else climb(best)
 
-        starts = [frozenset[int]()] if unaided else [frozenset(map(pool.index, self._unaided))]
-        if self.source.bare:
-            starts = [frozenset[int]()]
+        starts = [frozenset[int]() if unaided or self.source.bare else frozenset(map(pool.index, self._unaided))]
         if unaided:
             starts += [frozenset({at}) for at, one in enumerate(pool) if one.role == "aim" or one.added]
         return [pool[at] for at in sorted(max(map(climb, starts), key=value))]

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['Role', 'Sentence', 'Source', 'read_source']
 
-# %% ../../nbs/study/persona_reading.ipynb #14231ee8
+# %% ../../nbs/study/persona_reading.ipynb #cba190cd
 import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal
 
 from ..core.tasks import Task
-from .prose import FUNCTION_WORDS, finished, numbers, sentences, stems, uncited, words
+from .prose import FUNCTION_WORDS, finished, numbers, sentences, stem_run, stems, uncited, words
 
 # %% ../../nbs/study/persona_reading.ipynb #be260394
 Role = Literal["background", "aim", "method", "result"]
@@ -30,9 +31,10 @@ class Sentence:
     drafted: bool = False  # the agent wrote it
     added: bool = False  # the persona had to make up some of its words
 
-# %% ../../nbs/study/persona_reading.ipynb #c95d1c60
+# %% ../../nbs/study/persona_reading.ipynb #a527f373
 _OWN = re.compile(
-    r"\b(?:[Ww]e|[Oo]ur|I|[Hh]erein)\b|\b[Tt]h(?:is|e present|e current) (?:\w+ )?"
+    r"(?<!that )(?<!what )(?<!ever )(?<!how )(?<!when )(?<!as )\b(?:[Ww]e|[Oo]ur|[Hh]erein)\b|(?:^|, )I [a-z]"
+    r"|\b[Tt]h(?:is|e present|e current) (?:\w+ )?"
     r"(?:paper|study|work|article|report|note|review|trial|analysis)\b"
 )
 _AIM = re.compile(
@@ -42,9 +44,11 @@ _AIM = re.compile(
 _FOUND = re.compile(r"\b(?:[Ww]e|results?|analysis|data) (?:\w+ )?(?:f(?:ou|i)nd|show|observe|demonstrate|conclude)")
 _CHANGE = re.compile(
     r"\b(?:fell|rose|cut|grew|gained|lost|(?:reduc|increas|decreas|improv|rais|declin|achiev|halv|doubl)(?:ed|es)|"
-    r"(?:lower|reach|outperform|yield)(?:ed|s)|dropped|than|compared with|against|versus|percent)\b|%|\bfrom [\d.,]+ to \d"
+    r"(?:lower|reach|outperform|yield)(?:ed|s)|dropped|than|compared with|against|versus|percent)\b"
+    r"|%|\bfrom [\d.,]+ to \d"
 )
 _DONE = re.compile(r"\b(?:[Hh]ere|(?:was|were) \w+ed|is (?:described|presented|proposed|reported))\b")
+_MEASURED = re.compile(rf"{_CHANGE.pattern}|\d\.\d")
 _MEANING = re.compile(r"\b(?:suggests?|indicates?|impl(?:y|ies)|(?:results|findings) \w+)\b")
 _OUTLINE = re.compile(r"\b(?:Section|Figure|Table|Appendix) \d|\b(?:rest|remainder) of th|https?:|www\.")
 _REQUEST = re.compile(r"(?:Please|Write|Draft|Summari[sz]e|Rewrite|Explain|Describe|Compose|Give|Make|Keep|Tell)\b")
@@ -55,9 +59,10 @@ def _start(texts: list[str]) -> int:
     own = [at for at, text in enumerate(texts) if _OWN.search(text)]
     start = next((at for at in own if at >= len(texts) / 5), own[0] if own else len(texts))
     figures = [at for at, text in enumerate(texts[:start]) if at >= len(texts) / 4 and numbers(text)]
-    if len(figures) < 2 or start < len(texts) - 1 or not any(_CHANGE.search(texts[at]) for at in figures):
+    if len(figures) < 2 or start < len(texts) - 1 or not _MEASURED.search(" ".join(texts[figures[0] :])):
         return start
-    return next(at for at, text in enumerate(texts) if at in figures or (at >= len(texts) / 4 and _DONE.search(text)))
+    done = [at for at, text in enumerate(texts) if at >= len(texts) / 4 and _DONE.search(text)]
+    return min(figures + done)
 
 
 def _roles(texts: list[str]) -> list[Role]:
@@ -65,9 +70,8 @@ def _roles(texts: list[str]) -> list[Role]:
     roles: list[Role] = ["background"] * start
     for text in texts[start:]:
         mine, late = bool(_OWN.search(text)), "result" in roles
-        if len(roles) == start or (
-            mine and not late and "method" not in roles and _AIM.search(text) and not numbers(text)
-        ):
+        announces = mine and _AIM.search(text) and not numbers(text)
+        if len(roles) == start or (announces and not late and "method" not in roles):
             roles.append("aim")
         elif _FOUND.search(text) or (numbers(text) and (late or _CHANGE.search(text)) and not text.startswith("We ")):
             roles.append("result")
@@ -75,6 +79,9 @@ def _roles(texts: list[str]) -> list[Role]:
             roles.append("method")
         else:
             roles.append("background")
+    if "result" not in roles:  # figures that follow the method and that the authors did not choose
+        for at in range(start + 2, len(texts)):
+            roles[at] = "result" if numbers(texts[at]) and not _OWN.search(texts[at]) else roles[at]
     return roles
 
 # %% ../../nbs/study/persona_reading.ipynb #b37e4e2e
@@ -105,12 +112,31 @@ def _terms(title: str, body: str) -> list[str]:
             chosen.append(term)
     return chosen[:3]
 
-# %% ../../nbs/study/persona_reading.ipynb #7c6a19bb
+# %% ../../nbs/study/persona_reading.ipynb #febc3920
 _FRAME = stems(
     "paper study work article authors present describe report examine investigate explore propose introduce aim show "
     "find found results findings research concerns note use using used overall conclusion summary"
 )
 _DENIAL = re.compile(r"\b(?:not|no|never|cannot|neither|without)\b|n['’]t\b", re.I)
+
+
+def _in_order(run: list[str], near: str) -> bool:
+    """Whether most neighbouring words are close in the source too, and no word is harped on."""
+    known = stem_run(near)
+    close = {frozenset((stem, other)) for at, stem in enumerate(known) for other in known[at + 1 : at + 4]}
+    pairs = [frozenset(pair) in close for pair in pairwise(run) if set(pair) <= set(known)]
+    return sum(pairs) >= 0.8 * len(pairs) and all(run.count(stem) <= max(1, known.count(stem)) for stem in run)
+
+
+def _same_figures(text: str, origin: str) -> bool:
+    """Whether the numbers come in the source's order, each counting what it counts there."""
+    figures = iter(numbers(origin))
+    counted = re.findall(r"(?<![\w.,-])(\d[\d,.]*) ([a-z]{4,})", text)
+    return all(number in figures for number in numbers(text)) and all(
+        stems(noun) <= stems(" ".join(re.findall(rf"{re.escape(number)}((?: \S+){{1,2}})", origin)))
+        for number, noun in counted
+        if number in origin
+    )
 
 
 @dataclass(frozen=True)
@@ -146,7 +172,8 @@ class Source:
     def supports(self, text: str, allowed: frozenset[str] = frozenset()) -> bool:
         """Whether a sentence and its neighbour, or the title, bear out `text`. Stems in `allowed` need no support."""
         said, origin = stems(text) - _FRAME - allowed, self.origin(text)
-        if self.bare or (said and said <= stems(self.title) and set(numbers(text)) <= set(numbers(self.title))):
+        titular = said and said <= stems(self.title) and set(numbers(text)) <= set(numbers(self.title))
+        if self.bare or (titular and _OWN.search(text)):
             return True
         if origin is None or (_DENIAL.search(text) and not _DENIAL.search(origin.text)):
             return False
@@ -155,10 +182,10 @@ class Source:
             if denied & said:
                 return False
         near = " ".join([self.title, *(other.text for other in self.sentences if abs(other.at - origin.at) <= 1)])
-        figures = iter(numbers(origin.text))
-        return len(said - stems(near)) <= len(said) / 6 and all(number in figures for number in numbers(text))
+        run = [stem for stem in stem_run(text) if stem in said]
+        return len(said - stems(near)) <= len(said) / 6 and _in_order(run, near) and _same_figures(text, origin.text)
 
-# %% ../../nbs/study/persona_reading.ipynb #f41c8811
+# %% ../../nbs/study/persona_reading.ipynb #c832d7c6
 @lru_cache(maxsize=256)
 def _read(title: str, material: str) -> Source:
     if not title and (line := re.match(r"Title: *(.+)", material)):
@@ -166,7 +193,7 @@ def _read(title: str, material: str) -> Source:
     title, body = uncited(" ".join(title.split())), uncited(material)
     texts = [
         text
-        for text in sentences(body)
+        for text in sentences(body.removeprefix(title + "\n"))
         if finished(text) and len(words(text)) >= 4 and not _REQUEST.match(text) and not _OUTLINE.search(text)
     ]
     counts, named = Counter(stem for text in texts for stem in stems(text)), stems(title)

@@ -172,7 +172,7 @@ class Keywords(Rule):
     def frame(self, body: str, source: Source) -> str:
         return f"{body}\n\nKeywords: {', '.join(source.terms)}" if source.terms else body
 
-# %% ../../nbs/study/persona_rules.ipynb #d01e53dd
+# %% ../../nbs/study/persona_rules.ipynb #1d7948ba
 class Lead(Rule):
     """The first or last sentence starts with `phrase`. One that does not is given `lead`, by default the phrase."""
 
@@ -220,10 +220,12 @@ class Finding(Rule):
     """The first or last sentence retells one of the source's findings."""
 
     kind: Literal["result first", "result last"]
+    within: int = Field(1000, ge=8)  # waived when no finding can be put in this many words
 
     def met(self, text: str, source: Source) -> bool:
         sentence = sentences(text)[0 if self.kind == "result first" else -1]
-        return not source.findings or source.origin(sentence) in source.findings
+        usable = any(shortened(finding.text, self.within) for finding in source.findings)
+        return not usable or source.origin(sentence) in source.findings
 
     def arrange(self, chosen: list[Sentence], source: Source) -> list[Sentence]:
         found = [sentence for sentence in chosen if source.origin(sentence.text) in source.findings]

@@ -44,9 +44,10 @@ def unlinked(sentence: str) -> str:
     sentence = re.sub(r", (?:however|by contrast|in contrast),| (?:therefore|accordingly)(?= )", "", sentence)
     return capitalised(sentence[link.end() :]) if (link := _LINK.match(sentence)) else sentence
 
-# %% ../../nbs/study/persona_wording.ipynb #4b3a0e79
+# %% ../../nbs/study/persona_wording.ipynb #8c719847
 def led(lead: str, sentence: str, source: str) -> str:
     """The sentence after some opening words. It keeps its capital only where the source treats that word as a name."""
+    sentence = capitalised(re.sub(r"^Here(?:in)?,? (?=we |the )", "", sentence))
     first, second = [*words(sentence), ""][:2]
     name = first.lower() not in FUNCTION_WORDS and (
         not first[1:].islower() or re.search(rf"[a-z,] {re.escape(first)}\b", source) or second == "et"
@@ -54,10 +55,11 @@ def led(lead: str, sentence: str, source: str) -> str:
     keep = name or first == "I" or lead.endswith((":", "."))
     return f"{lead} {sentence if keep else sentence[0].lower() + sentence[1:]}"
 
-# %% ../../nbs/study/persona_wording.ipynb #015efd43
+# %% ../../nbs/study/persona_wording.ipynb #8a336ef0
 THIS_PAPER = re.compile(
     r"\b(?:this|the present|the current) (?:case |research )?(paper|study|work|article|report|research|note)\b", re.I
 )
+_OBJECT = r" (?:that|how|the|an?|its?|them|their|whether)\b"
 _VERB = (
     "(?:present|describe|report|examine|investigate|explore|propose|introduce|show|test|evaluate|compare|measure|ask|"
     "aim|provide|find|use|develop|demonstrate|analy[sz]e|review|estimate|offer|highlight|argue|consider|concern(?!s))"
@@ -69,21 +71,19 @@ def first_person(sentence: str) -> str:
     sentence = re.sub(rf"^(?:In {THIS_PAPER.pattern}|Here|Herein),? we\b", "We", sentence, flags=re.I)
     if match := re.match(rf"{THIS_PAPER.pattern} ((?:also )?{_VERB})(s|e?d)\b", sentence, re.I):
         rest = sentence[match.end() :]
+        plural = re.sub(rf"((?:,| and) (?:also )?{_VERB})s(?={_OBJECT})", r"\1", rest)
         if match[3] != "s":
             sentence = f"We {match[2]}{match[3]}{rest}"
-        elif not re.search(
-            r"\band (?:also )?\w+s (?:that|how|the|an?|its)\b",
-            plural := re.sub(rf"(\band (?:also )?{_VERB})s(?= (?:that|how|the|an?|its|whether)\b)", r"\1", rest),
-        ):
+        elif not re.search(rf"(?:,| and) (?:also )?(?:\w+s{_OBJECT}|{_VERB}s\b)", plural):
             sentence = f"We {match[2]}{plural}"
     return THIS_PAPER.sub(lambda found: f"{'Our' if found[0][0] == 'T' else 'our'} {found[1]}", sentence)
 
-# %% ../../nbs/study/persona_wording.ipynb #2f502f70
+# %% ../../nbs/study/persona_wording.ipynb #e837cfbd
 _FINITE = re.compile(
     r"\b(?:is|are|was|were|has|have|had|can|could|may|will|would|did|do|does|fell|rose|cut|lost|grew|took|found|"
     r"[Ww]e \w+)\b|\w{3}ed (?:the|an?|\d|from \d|by \d)"
 )
-_DEPENDENT = re.compile(r"(?:Although|While|Whereas|When|If|Because|Since|As|Given|Despite|To|After|\w+ing)\b")
+_DEPENDENT = re.compile(r"(?:As|Given|Despite|To|After|\w+ing)\b")
 _JOINT = re.compile(
     r"; (?:and |but )?|, (?:and|but|so|yet|while|whereas) (?=(?:we|it|they|the|this|these|their|there) )"
 )
@@ -94,6 +94,8 @@ _TAIL = re.compile(
 
 
 def _clause(text: str) -> bool:
+    if re.match(r"(?:Although|While|Whereas|When|If|Because|Since)\b", text):
+        return False
     main = text.partition(", ")[2] if _DEPENDENT.match(text) else text
     main = re.split(r"\b(?:which|who|that|whose)\b", main)[0]
     return len(words(text)) >= 4 and bool(_FINITE.search(main)) and text.count("(") == text.count(")")

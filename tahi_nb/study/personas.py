@@ -77,7 +77,7 @@ _WHIMS = (
     {"each": "every"},
 )
 
-# %% ../../nbs/study/personas.ipynb #e7a5de54
+# %% ../../nbs/study/personas.ipynb #f0767ce9
 @dataclass(frozen=True)
 class RulePersona:
     """A persona that scores and edits by hidden rules. Everything it does follows from its arguments and seed."""
@@ -156,14 +156,14 @@ class RulePersona:
         ]
 
     def _whims(self, source: Source, index: int) -> list[Rule]:
-        """Now and then, a dislike of some word in this task, which is gone by the next."""
+        """Now and then, a dislike of a word or two in this task, which is gone by the next."""
         dice = self._dice("whim", index)
         if dice.random() >= self.noise:
             return []
         whims = [Swaps(name="whim", kind="swaps", swaps=swaps) for swaps in _WHIMS]
         unaided = Editor(self.rules(index), source).revise("")
         felt = [whim for whim in whims if not whim.met(unaided, source)]
-        return [dice.choice(felt or whims)]
+        return [*dice.sample(felt, min(2, len(felt)))]
 
 # %% ../../nbs/study/personas.ipynb #a658cc85
 def persona_names() -> list[str]:
