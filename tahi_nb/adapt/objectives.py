@@ -78,7 +78,7 @@ def _random_states_kept() -> Iterator[None]:
         random.setstate(python)
         np.random.set_state(numpy)
 
-# %% ../../nbs/adapt/objectives.ipynb #c1187722
+# %% ../../nbs/adapt/objectives.ipynb #e3150bd0
 def _stock_trainer(policy: Any, tokenizer: Any, beta: float, nll_weight: float) -> Any:
     from datasets import Dataset
     from trl import DPOConfig, DPOTrainer
@@ -98,7 +98,7 @@ def _stock_trainer(policy: Any, tokenizer: Any, beta: float, nll_weight: float) 
             loss_weights=[1.0, nll_weight],
             max_length=None,  # the default cuts at 1,024 tokens
             pad_to_multiple_of=None,
-            gradient_checkpointing=False,
+            activation_checkpointing=False,
             router_aux_loss_coef=0.0,
             bf16=False,
             use_cpu=policy.device.type == "cpu",
