@@ -103,14 +103,15 @@ def words(text: str) -> list[str]:
     """The words, without the punctuation around them. As in a word processor, "state-of-the-art" is one."""
     return _WORD.findall(plain(text))
 
-# %% ../../nbs/core/text.ipynb #8134ed17
+# %% ../../nbs/core/text.ipynb #087bcea8
 _STOP = re.compile(r"(?<![.!?…])([.!?…]++)([\"'”’)\]*_]*+(?:\[\d[\d, –-]{0,20}\])?)\s++|[。！？]+\s*")
 _LAST_TOKEN = re.compile(r"[\w.]*$")
 _NEVER_LAST = re.compile(
     r"(?:Dr|Mr|Mrs|Ms|Mx|Prof|Rev|Hon|Capt|Lt|Sgt|Mt)|(?i:e\.g|i\.e|vs|cf|viz|approx|incl|ca|w\.r\.t)"
 )
 _SELDOM_LAST = re.compile(
-    r"[A-Z]|(?:[A-Za-z]{1,2}\.)+[A-Za-z]|St|Jr|Sr|Co|Gen|Sen|Gov|(?i:al|inc|ltd|corp|dept|univ|ave|resp|figs?|eqs?|pp?|vol)"
+    r"[A-Z]|(?:[A-Za-z]{1,2}\.)+[A-Za-z]|St|Jr|Sr|Co|Gen|Sen|Gov|"
+    r"(?i:al|inc|ltd|corp|dept|univ|ave|resp|figs?|eqs?|pp?|vol)"
 )
 _BEFORE_NUMBER = re.compile(r"(?i:nos?|sec|ch|tab|refs?|est|min|max|jan|feb|mar|apr|jun|jul|aug|sept?|oct|nov|dec)")
 _OPENER = re.compile(
@@ -172,13 +173,20 @@ def paragraphs(text: str) -> list[str]:
         in_list = kind in ("bullet", "numbered")
     return ["\n".join(lines) for lines in found]
 
-# %% ../../nbs/core/text.ipynb #264f471e
+# %% ../../nbs/core/text.ipynb #072b1a59
 _UNSEEN = {"script", "style", "title", "template", "noscript", "desc", "metadata"}
 _VOID = {"area", "base", "br", "col", "embed", "hr", "img", "input", "link", "meta", "source", "track", "wbr"}
 _BREAKS = re.compile(
     r"p|div|section|article|header|footer|main|nav|aside|[uod]l|d[td]|table|caption|figure|figcaption|hr|form|"
     r"details|summary|option|button|text|svg|body"
 )
+_CLOSED_BY = {
+    "p": r"p|div|h\d|[uod]l|li|table|section|pre|blockquote",
+    "li": "li",
+    "td": "t[dhr]",
+    "th": "t[dhr]",
+    "tr": "tr",
+}
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
 _WRAPS = {
     "b": ("**", "**"),
@@ -201,6 +209,8 @@ class _Page(HTMLParser):
         self.lists: list[str] = []
 
     def _marks(self, tag: str, values: dict[str, str | None]) -> tuple[str, str]:
+        if tag in ("a", "b", "strong", "i", "em") and self.depth.get(tag):
+            return "", ""
         if tag == "li":
             return ("\n1. " if self.lists[-1:] == ["ol"] else "\n- "), ""
         if tag == "a" and values.get("href"):
@@ -211,8 +221,8 @@ class _Page(HTMLParser):
         return _WRAPS.get(tag, ("", ""))
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        if tag in ("p", "li", "td", "th", "tr") and self.open and self.open[-1][0] == tag:
-            self.handle_endtag(tag)
+        while self.open and re.fullmatch(_CLOSED_BY.get(self.open[-1][0], ""), tag):
+            self.handle_endtag(self.open[-1][0])
         values = dict(attrs)
         hidden = tag in _UNSEEN or "hidden" in values or bool(_HIDDEN_STYLE.search(values.get("style") or ""))
         hidden = hidden or bool(self.open and self.open[-1][2])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Simple', 'Check', 'Count', 'Phrase', 'Mentions', 'Edge', 'Person', 'Rule', 'AnyOf', 'AllOf', 'all_of', 'load_check']
 
-# %% ../../nbs/rubric/checks.ipynb #f1adb60f
+# %% ../../nbs/rubric/checks.ipynb #cc16b81d
 import re
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
@@ -16,7 +16,7 @@ from ..core.criteria import Frozen, Verdict
 from ..core.errors import TahiError
 from ..core.text import blocks, plain
 from . import faults
-from .units import FINDERS, Scope, Unit, parts, phrase_pattern, quote, singular
+from .units import FINDERS, LENGTHS, Scope, Unit, parts, phrase_pattern, quote, singular
 
 # %% ../../nbs/rubric/checks.ipynb #01010a9e
 _Outcome = tuple[bool | None, str]
@@ -89,7 +89,7 @@ class _Bounded(_Scoped):
             return f"exactly {self.low}" if self.low else "no"
         return f"between {self.low} and {self.high}" if self.low else f"at most {self.high}"
 
-# %% ../../nbs/rubric/checks.ipynb #159d742a
+# %% ../../nbs/rubric/checks.ipynb #8095f434
 class Count(_Bounded):
     """The number of some unit lies between `low` and `high`, both included."""
 
@@ -102,7 +102,7 @@ class Count(_Bounded):
         if self.unit == "paragraphs" and self.high == 1 and len(FINDERS["list items"](text)) > 1:
             return False, "there is a list, so this is not a single paragraph"
         reason = _amount(len(found), self.unit)
-        if found and self.unit not in ("words", "sentences", "characters", "paragraphs", "lines") and len(found[0]) > 1:
+        if found and self.unit not in LENGTHS and len(found[0]) > 1:
             reason += f" ({', '.join(quote(one, 30) for one in found[:3])}{', …' * (len(found) > 3)})"
         return self._holds(len(found)), f"{reason}; there should be {'none' if self.high == 0 else self._bounds()}"
 
@@ -115,7 +115,8 @@ class Count(_Bounded):
 
     def _predicate(self) -> str:
         noun = singular(self.unit) if (self.low if self.high is None else self.high) == 1 else self.unit
-        return f"uses {self._bounds()} {noun}{' on average' * self.average}"
+        nothing = self.high == 0 and (self.average or self.unit in LENGTHS)
+        return f"uses {'exactly 0' if nothing else self._bounds()} {noun}{' on average' * self.average}"
 
 # %% ../../nbs/rubric/checks.ipynb #88a78ec8
 class Phrase(_Scoped):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Reading', 'compile_criterion', 'has_condition']
 
-# %% ../../nbs/rubric/compiler.ipynb #0ec763ff
+# %% ../../nbs/rubric/compiler.ipynb #0878e1e7
 import re
 from functools import lru_cache
 from itertools import pairwise
@@ -13,8 +13,8 @@ from typing import Literal
 
 from ..core.criteria import Frozen
 from .checks import AllOf, AnyOf, Check, Count, Phrase, all_of
+from .clauses import follow_on, split_clauses
 from .grammar import Clause, Unread, read_clause
-from .tokens import Token, tokenise
 from .units import quote
 
 # %% ../../nbs/rubric/compiler.ipynb #bd451252
@@ -27,149 +27,19 @@ class Reading(Frozen):
     plain: str  # for the person: how it was read, or which part was not understood
     faithful: bool = False  # it asks that the text follow from the source
 
-# %% ../../nbs/rubric/compiler.ipynb #bde94b51
-_BARE = r"[ao]?w?[QUPK]x?"
+# %% ../../nbs/rubric/compiler.ipynb #6c55d000
 _LONGEST = 2000  # characters; a longer criterion goes to the judge
-
-
-def _segments(tokens: list[Token]) -> list[Clause]:
-    found = [Clause([])]
-    for token in tokens:
-        after_thing = re.search("[QUPXLE]x?$", found[-1].shape("_d"))
-        if token.tag in ".:,;&/-":
-            if found[-1].shape():
-                found.append(Clause([], token.tag))
-            elif len(found) > 1 and found[-1].joint != "." and (token.tag != "," or found[-1].joint == ":"):
-                found[-1].joint = token.tag
-            found[-1].tokens += [token._replace(tag="_")] * (token.text.endswith("else"))
-        elif token.text == "without" and after_thing and re.search("[NR]|^[vd]*[XLP]", found[-1].shape()):
-            found.append(Clause([token], "&"))
-        elif token.text in ("not", "no", "never") and after_thing and not re.search("^d?w?[QU]+$|!", found[-1].shape()):
-            found.append(Clause([token], ","))
-        else:
-            found[-1].tokens.append(token)
-    return [clause for clause in found if clause.shape()]
-
-
-def _continues(last: Clause, clause: Clause, more: bool) -> bool:
-    """Whether `clause` is one more item in the list that `last` ends with."""
-    before, shape = last.shape("_F"), clause.shape("_F")
-    if clause.joint not in ",&/" or not re.search("[QUPK]x?$", before) or re.search("[NR]", before):
-        return False
-    if re.fullmatch(f"(?:{_BARE})+", before):  # "bullets and tables are banned"
-        return bool(re.fullmatch(f"{_BARE}(?:S|[vmd]*!?[vmdM]*S?)", shape)) and (
-            clause.joint != "," or more or "v" not in shape
-        )
-    if not re.fullmatch(f"{_BARE}(?:S|d|b|m|2)?", shape) or ("!" not in before and "K" in before + shape):
-        return False
-    if "!" in before and clause.joint != "/":  # "no bullets, third person" and "no bullets and a title" turn positive
-        return (
-            shape[0] != "a"
-            and clause.values("P") != ["third"]
-            and (clause.joint == "&" or more or shape[0] == before[-1] or shape[0] in "Qw")
-        )
-    return True
-
-
-def _clauses(tokens: list[Token]) -> list[Clause]:
-    segments, found = _segments(tokens), list[Clause]()
-    for clause, following in pairwise([*segments, Clause([])]):
-        last, shape = found[-1] if found else Clause([]), clause.shape("_vd")
-        before, soft = last.shape("_vd"), bool(found) and clause.joint in ",:"
-        if found and _continues(last, clause, following.joint in ",&/"):
-            last.listed += clause.joint
-        elif soft and re.fullmatch("[US]?z[US]?", before) and re.fullmatch("!?C*[NR]C*UC*[eS]?", shape):
-            last.tokens = [token for token in last.tokens if token.tag != "z"]  # "keep it short: 80 words at most"
-        elif not soft or not (
-            re.fullmatch("[CeFAS]+", shape)  # 80 words, max
-            or (re.fullmatch("S?", before) and not re.search("v.*[dS]", last.shape()))  # in the title, ...
-            or (
-                clause.joint == ":"
-                and re.fullmatch("!?[oa2]?w?!?|!?[Bb]|C*U?C*", before)
-                and re.match("[!CNRQ]", shape)
-            )
-            or (re.fullmatch("a?U", before) and re.fullmatch("!?C*[NR]C*(?:i|Ue)?C*", shape))  # bullets (3 at most)
-        ):
-            found.append(clause)
-            continue
-        last.tokens += clause.tokens
-    return found
-
-# %% ../../nbs/rubric/compiler.ipynb #73cf8286
-_INLINE = ("words", "characters")
-
-
-def _borrow(clauses: list[Clause]) -> None:
-    """Supply a missing unit ("over 50 but under 80 words"), bound or negation."""
-    for last, clause in pairwise(clauses):
-        if clause.joint == ".":
-            continue
-        for one, other in ((last, clause), (clause, last)):
-            if (
-                re.fullmatch("S?!?C*NC*", one.shape("_vd"))
-                and "C" in one.shape()
-                and re.search("N.*[UT]|U.*N", other.shape())
-            ):
-                one.tokens += [
-                    token
-                    for token in other.tokens
-                    if token.tag in "UQT" or (token.tag == "S" and "S" not in one.shape())
-                ]
-        if (
-            clause.joint in "&/"
-            and clause.shape() == "NU"
-            and clause.values("N") != [1]
-            and re.search("C_*NU$", last.shape())
-        ):
-            clause.tokens += [token for token in last.tokens if token.tag in "C!"]
-            if "!" in last.shape():
-                clause.joint = "&"
-            elif clause.joint == "/" or last.values("C")[-1] in ("under", "over"):
-                clause.tokens.append(Token("?", None, ""))
-        elif clause.joint == "-":
-            clause.negated = True
-    for start, first in enumerate(clauses):  # "don't use tables, exceed 80 words or end with a question"
-        if "!" in first.shape() and not any(clause.joint == ";" and "else" in clause.words() for clause in clauses):
-            for end in range(start + 1, len(clauses)):
-                if clauses[end].joint not in ",/" or "!" in clauses[end].shape():
-                    break
-                if clauses[end].joint == "/" and not re.search(
-                    "![vd]*C|o", first.shape()[:2] if "v" in first.shape()[:2] else first.shape()
-                ):
-                    for clause in clauses[start + 1 : end + 1]:
-                        clause.negated, clause.joint = True, "&"
-
-
-def _carry_scope(last: Clause, clause: Clause) -> None:
-    """In "each bullet starts with a capital and has no comma", the subject holds for both."""
-    if clause.joint == "." or last.scope == "text" or re.search("[Sd]", clause.shape()) or "else" in clause.words():
-        return
-    if any(
-        unit not in _INLINE and re.search("sentences|paragraphs|bullets|items|headings|tables|lines", unit)
-        for unit in clause.values("UX")
-    ):
-        if last.scope != "each paragraph" or clause.values("U") != ["sentences"]:
-            return
-    subject = re.match("[v!]*a?S|[^S]*$", last.shape()) and last.shape("_vd+") not in ("aS", "S", "BaS", "aSQ", "aQS")
-    if subject and clause.joint in "&/" and last.scope != "some heading":
-        clause.scope = last.scope
-    elif not (last.scope.startswith("each") and "!" in clause.shape() and not re.search("[NRBb]", clause.shape())):
-        if subject or not re.match("v", clause.shape()):
-            clause.tokens.append(Token("?", None, ""))  # it could be about the part or about the whole
-
-# %% ../../nbs/rubric/compiler.ipynb #5b504c69
+_Read = list[tuple[Clause, Check]]
 _CONDITION = re.compile(
     r"\b(?:if|unless|except\w*|when\w*|where\w*|only|but|or|otherwise|for|in|on|per|each|apart|aside|besides?|other|"
     r"exclud\w+|includ(?:ing|ed)|count\w*|ignor\w+|plus|without|can|could|may|might|fine|ok|okay|allowed|optional\w*|"
-    r"though|although|"
-    r"however|until|provided|assuming|depend\w*|sometimes|usually|mostly|generally|possible|necessary|needed|longer|"
-    r"shorter|more|less|actually|kidding|mind|that|which|outside|inside|save|barring|\d+)\b"
+    r"though|although|however|until|provided|assuming|depend\w*|sometimes|usually|mostly|generally|possible|"
+    r"necessary|needed|longer|shorter|more|less|actually|kidding|mind|that|which|outside|inside|save|barring|\d+)\b"
 )
 _DEMAND = re.compile(
-    r"(?:(?:it|the \w+|should|must|please|also|do|does|not|don't|doesn't|never) )*(?:no|avoid|be|is|sound|read|use|"
-    r"keep|make|"
-    r"mention|state|explain|describe|summari[sz]e|highlight|name|cover|end|start|open|close|include|has|have|give|"
-    r"thank|focus|write|say)s?\b"
+    r"(?:(?:it|the \w+|should|must|please|also|do|does|not|don't|doesn't|never) )*"
+    r"(?:no|avoid|be|is|sound|read|use|keep|make|mention|state|explain|describe|summari[sz]e|highlight|name|cover|"
+    r"end|start|open|close|include|has|have|give|thank|focus|write|say)s?\b"
 )
 
 
@@ -184,127 +54,112 @@ def _is_further_demand(clause: Clause, following: Clause | None) -> bool:
     return bool(_DEMAND.match(clause.words())) or (clause.joint == "&" and not following)
 
 
-def _drop_replacements(read: list[tuple[Clause, Check]]) -> list[tuple[Clause, Check]]:
-    """In "say ‘use’, not ‘utilise’" the first word is a replacement: a text that needs neither is fine."""
-    dropped = [
-        first
-        for (first, wanted), (second, banned) in pairwise(read)
-        if isinstance(wanted, Phrase) and wanted.present and wanted.where == "anywhere" and isinstance(banned, Phrase) and not banned.present
-        and (second.joint == "-" or (second.joint == "," and second.shape() == "!Q" and second.words().startswith("not")))
-        and not re.search("mention|includ|contain", first.words())
-    ]  # fmt: skip
-    dropped += [
-        clause for clause, check in read if isinstance(check, Phrase) and check.present and "instead" in clause.words()
-    ]
-    for (first, wanted), (second, banned) in pairwise(read):
-        if (
-            second.joint == "-"
-            and isinstance(wanted, Phrase)
-            and isinstance(banned, Phrase)
-            and wanted.where != "anywhere"
-        ):
-            read = [
-                (clause, banned.model_copy(update={"where": wanted.where}) if clause is second else check)
-                for clause, check in read
-            ]
-    return [(clause, check) for clause, check in read if not any(clause is other for other in dropped)]
-
-
-def _restates(clause: Clause, read: list[tuple[Clause, Check]]) -> bool:
-    """ "I hate semicolons, don't use them" and "bullets, not paragraphs" say one thing twice."""
+def _restates(clause: Clause, read: _Read) -> bool:
+    """Whether a clause says the last one again: "I hate semicolons, don't use them"; "bullets, not paragraphs"."""
     if not read:
         return False
     last, check = read[-1]
     if clause.shape("_vd") == "!":
         return "!" in last.shape() and bool(re.search(r"\b(?:them|it|any|none|ever)\b", clause.words()))
     listed = isinstance(check, Count) and check.low > 0 and check.unit in ("bullets", "numbered items", "list items")
-    prose = (
-        clause.shape("_va!") in ("U", "X")
-        and clause.values("UX")[0] in ("paragraphs", "list items")
-        and "list" not in clause.words()
+    prose = clause.shape("_va!") in ("U", "X") and re.search("paragraph|prose", clause.words())
+    return bool(listed and prose and (clause.negated or "!" in clause.shape()))
+
+
+def _is_optional(check: Check) -> bool:
+    """Whether a check asks for a word or a mark that a good text could do without."""
+    if isinstance(check, Phrase):
+        return check.present and check.where == "anywhere"
+    marks = (
+        "commas",
+        "full stops",
+        "colons",
+        "semicolons",
+        "parentheses",
+        "hyphens",
+        "dashes",
+        "en dashes",
+        "em dashes",
+        "digits",
+        "numbers",
     )
-    return listed and prose and (clause.negated or "!" in clause.shape())
+    return isinstance(check, Count) and check.high is None and check.unit in marks
 
 
-def _combine(read: list[tuple[Clause, Check]]) -> Check:
-    groups: list[list[tuple[Clause, Check]]] = []
+def _drop_replacements(read: _Read) -> _Read:
+    """In "say ‘use’, not ‘utilise’" the first word is a replacement: a text that needs neither is fine."""
+    kept = dict(enumerate(read))
+    for at, ((first, one), (second, other)) in enumerate(pairwise(read)):
+        replaces = second.joint == "-" or (second.joint == "," and re.match(r"(?:not|never) \W", second.words()))
+        if replaces and _is_optional(one) and not re.search("mention|includ|contain", first.words()):
+            kept.pop(at, None)
+        elif replaces and isinstance(one, Phrase) and isinstance(other, Phrase) and other.where == "anywhere":
+            kept[at + 1] = second, other.model_copy(update={"where": one.where})
+        elif _is_optional(other) and ((first.joint == "-" and not at) or "instead" in second.words()):
+            kept.pop(at + 1, None)
+    return list(kept.values())
+
+
+def _combine(read: _Read) -> Check:
+    """All of the sentences, each of them all or one of its clauses."""
+    groups: list[_Read] = []
     for clause, check in read:
-        if clause.joint == "." or not groups or (clause.joint == ";" and "else" not in clause.words()):
+        if clause.joint in ".;" or not groups:
             groups.append([])
         groups[-1].append((clause, check))
     checks: list[Check] = []
     for group in groups:
         joints = {clause.joint for clause, _ in group[1:]}
-        if not joints & {"/", ";"}:
+        if not joints & {"/", "|"}:
             checks += [check for _, check in group]
             continue
         options = [one for _, check in group for one in (check.checks if isinstance(check, AnyOf) else [check])]
-        if joints - {"/", ";"} or any(isinstance(one, AllOf) for one in options):
+        if joints - {"/", "|"} or any(isinstance(one, AllOf) for one in options):
             raise Unread  # "a and b or c" has two meanings
         if "/" in joints and any("!" in clause.shape() and "C" not in clause.shape() for clause, _ in group):
-            raise Unread
+            raise Unread  # so has "no a or no b"
         checks.append(AnyOf.model_validate({"checks": options}))
     return all_of(checks)
 
 
-def _plain(check: Check | None, faithful: bool, left: list[str]) -> str:
-    understood = " ".join(
-        filter(None, [check and check.describe(), faithful and "Every sentence follows from the source."])
-    )
+def _reading(check: Check | None, faithful: bool, left: list[str]) -> Reading:
+    said = [check.describe()] if check else []
+    understood = " ".join(said + ["Every sentence follows from the source."] * faithful)
     if not left:
-        return understood
+        return Reading(
+            check=check, whole=True, grader="entailment" if faithful else "check", plain=understood, faithful=faithful
+        )
     rest = f"Not understood as a rule: {', '.join(quote(part) for part in left[:3])}."
-    return f"Checked in part: {understood} {rest}" if understood else f"{rest} A judge or you must decide."
+    plain = f"Checked in part: {understood} {rest}" if understood else f"{rest} A judge or you must decide."
+    return Reading(check=check, plain=plain, faithful=faithful)
 
-# %% ../../nbs/rubric/compiler.ipynb #120f5574
+# %% ../../nbs/rubric/compiler.ipynb #7777c3b1
 @lru_cache(maxsize=4096)
 def compile_criterion(text: str) -> Reading:
     """Read a criterion. The reading is whole only if every word of it was understood."""
-    clauses = _clauses(tokenise(text)) if len(text) <= _LONGEST else []
-    _borrow(clauses)
-    read: list[tuple[Clause, Check]] = []
+    clauses = split_clauses(text) if len(text) <= _LONGEST else []
+    read: _Read = []
     left: list[str] = []
     faithful, separable = False, True
-    for at, clause in enumerate(clauses):
-        last = clauses[at - 1] if at else Clause([])
-        _carry_scope(last, clause)
+    for last, clause, following in zip([Clause([]), *clauses], clauses, [*clauses[1:], None], strict=False):
+        follow_on(last, clause, understood=bool(read) and read[-1][0] is last)
         shape = clause.shape("_vdy")
         try:
             if re.fullmatch("!?E", shape) and clause.values("E")[0] != (clause.negated or "!" in shape):
-                faithful, separable = True, separable and clause.joint not in "/;"
-                left += [clause.words()] * (clause.joint == "/")
+                faithful = True
             elif not _restates(clause, read):
-                # A bare thing after a negation or an unread clause may or may not belong to it.
-                dangling = (
-                    last.shape()
-                    and clause.joint != "."
-                    and re.fullmatch(f"(?:{_BARE})+", clause.shape())
-                    and not clause.negated
-                )
-                unread_before = not read or read[-1][0] is not last
-                if dangling and (unread_before or "!" in last.shape()) and not re.fullmatch("[Kz]+", last.shape("_vd")):
-                    if unread_before or not (clause.values("P") == ["third"] or re.search("C", last.shape())):
-                        raise Unread
-                if faithful and clause.joint == "/" and not clause.negated:
-                    raise Unread
                 read.append((clause, read_clause(clause)))
                 left += clause.doubts
         except Unread:
             left.append(clause.words().strip())
-            separable = separable and _is_further_demand(clause, clauses[at + 1] if at + 1 < len(clauses) else None)
+            separable = separable and _is_further_demand(clause, following)
+    alternatives = any(clause.joint in "/|" for clause in clauses)
+    if not separable or not (read or faithful) or (alternatives and (left or faithful)):
+        return _reading(None, False, left or [text])
     try:
-        if left and any(
-            clause.joint in "/;" and (clause.joint == "/" or "else" in clause.words()) for clause in clauses
-        ):
-            raise Unread
-        check = _combine(_drop_replacements(read) or read) if read and separable else None
+        return _reading(_combine(_drop_replacements(read)) if read else None, faithful, left)
     except Unread:
-        check, separable, left = None, False, left or [text]
-    faithful = faithful and separable
-    if check is None and not faithful:
-        return Reading(plain=_plain(None, False, left or [text]))
-    grader: Literal["check", "entailment", "judge"] = "judge" if left else "entailment" if faithful else "check"
-    return Reading(check=check, whole=not left, grader=grader, plain=_plain(check, faithful, left), faithful=faithful)
+        return _reading(None, False, [text])
 
 # %% ../../nbs/rubric/compiler.ipynb #979df4f4
 def has_condition(text: str) -> bool:

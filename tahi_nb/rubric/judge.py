@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PROBE', 'overruled', 'Judge']
 
-# %% ../../nbs/rubric/judge.ipynb #faca9315
+# %% ../../nbs/rubric/judge.ipynb #805c56fb
 import hashlib
 import json
 import re
@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 from ..core.criteria import Verdict
 from ..core.errors import TahiError
 from ..core.resources import prompt
-from ..models.protocol import Model, Reply, Request
+from ..models.protocol import Model, Request
 from .agreement import agreement
 from .checks import Check, Phrase, load_check
 from .compiler import has_condition
@@ -90,7 +90,7 @@ def overruled(labels: Sequence[tuple[bool, bool]]) -> bool:
     wrong = round(recent.n * (1 - (recent.share or 0)))
     return wrong >= 3 and wrong > 0.3 * recent.n
 
-# %% ../../nbs/rubric/judge.ipynb #1f7ea256
+# %% ../../nbs/rubric/judge.ipynb #3f42ab1b
 class Judge:
     """A model as a grader. Its replies are kept in `cache`, so the probe and each question are paid for once."""
 
@@ -102,9 +102,7 @@ class Judge:
         key = "judge:" + hashlib.sha256(json.dumps([self.model.name, question, schema]).encode()).hexdigest()
         if (kept := self.cache.get(key)) is not None:
             return kept
-        reply: Reply = self.model.generate(
-            Request([{"role": "user", "content": question}], max_new_tokens=240, schema=schema)
-        )
+        reply = self.model.generate(Request([{"role": "user", "content": question}], max_new_tokens=240, schema=schema))
         if reply.finish != "stopped":
             self.cache[key] = reply.text
         return reply.text
@@ -147,7 +145,7 @@ class Judge:
         return self.ask(text, criterion, source)
 
     def propose_check(self, criterion: str) -> Check | None:
-        """A check for a sentence that did not compile, from a model that passes the probe. It is data, and validated."""
+        """A check for a sentence that did not compile, from a model that passes the probe: validated data."""
         if has_condition(criterion) or not self.passes_probe():
             return None
         reply = self._reply(prompt("propose_check", criterion=criterion, schema=json.dumps(_PROPOSAL)), _PROPOSAL)

@@ -26,7 +26,7 @@ def tags(tokens: list[Token]) -> str:
     """The tags of `tokens` as one string."""
     return "".join(token.tag for token in tokens)
 
-# %% ../../nbs/rubric/tokens.ipynb #a84e8033
+# %% ../../nbs/rubric/tokens.ipynb #37a226c3
 _QUOTED = re.compile(
     r"“([^“”]+)”|[\"“”„]([^\"“”]+)[\"“”]|`([^`]+)`|«([^»]+)»|"
     r"(?<![\w'’])['‘’]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’‘](?!\w)|(?<!\S)\*(\w[^*]*)\*"
@@ -85,7 +85,7 @@ def _lift(text: str) -> tuple[str, list[str]]:
 
     def mark(phrase: str) -> str:
         phrases.append(" ".join(phrase.split()))
-        return f" §{len(phrases) - 1}§ " if phrases[-1] else " “” "
+        return f" \0{len(phrases) - 1}\0 " if phrases[-1] else " “” "
 
     def quoted(match: re.Match[str]) -> str:
         phrase, after = match[match.lastindex or 0], match.string[match.end() :]
@@ -103,13 +103,13 @@ def _lift(text: str) -> tuple[str, list[str]]:
         pieces = [match[2]] if "phrase" in match[1].lower() else re.split(f"({_JOINT})", match[2])
         return match[1] + "".join(piece if at % 2 else mark(piece) for at, piece in enumerate(pieces))
 
-    text = _QUOTED.sub(quoted, text.replace("§", "¶"))
+    text = _QUOTED.sub(quoted, text.replace("\0", " "))
     shouted = text.isupper() or text.istitle()  # then a capital marks no name
     for pattern in _UNQUOTED:
         text = re.sub(pattern, bare, text.lower() if shouted else text, flags=re.IGNORECASE)
     return text, phrases
 
-# %% ../../nbs/rubric/tokens.ipynb #0a986b51
+# %% ../../nbs/rubric/tokens.ipynb #1fc73dba
 _SMALL = f"(?:{'|'.join(sorted(NUMBER_WORDS, key=len, reverse=True))})\\b"
 _TENS = rf"(?:(?:twen|thir|for|fif|six|seven|eigh|nine)ty (?:one|two|three|four|five|six|seven|eight|nine)\b|{_SMALL})"
 _HUNDREDS = rf"(?:(?:(?:a|{_TENS}) )?hundred(?: (?:and )?{_TENS})?|{_TENS})"
@@ -120,12 +120,13 @@ _NUMBER = (
 _RANGE = re.compile(
     rf"(?:between ({_NUMBER})(?: words)? (?:and|&) |(?:between |from )?({_NUMBER}) ?(?:[-–—]|to |(or) ) ?)({_NUMBER})"
 )
-_SINGLE = re.compile(rf"{_NUMBER}|(?:a |one )?single\b")
+_SINGLE = re.compile(rf"(?:an? |one )?single\b|{_NUMBER}")
 _JOINTS = {
     ".": r"[.!?]+|\n",
     ":": r"[:—–]|--?|i\.e\.,?|meaning",
     ",": r"[,()]",
-    ";": r";|,? ?or else",
+    ";": ";",
+    "|": r",? ?or else",
     "&": r"(?:, ?)?(?:and|but|&|plus|yet|while|as well as|then|so)\b|,? ?with(?= no\b| at (?:least|most))",
     "/": r"(?:, ?)?(?:and/or|n?or)\b|/",
     "-": r"(?:, ?)?(?:instead of|rather than|in place of|as opposed to)\b",
@@ -174,6 +175,8 @@ def _next(text: str, at: int) -> Token:
         for pattern in patterns
         if (match := pattern.match(text, at)) and match[0]
     ]
+    if re.match(rf"(?:and|or) \w+ (?:th[ae]n|to\b|{_NUMBER})", text[at:]):  # "and under 80" is not "80 and under"
+        found = [token for token in found if token.tag != "C"]
     if match := _SINGLE.match(text, at):
         found.append(Token("N", _value(match[0]), match[0]))
     if match := _RANGE.match(text, at):
@@ -182,18 +185,36 @@ def _next(text: str, at: int) -> Token:
     unknown = re.match(r"[\w']+(?:[.,]\d+)?|.", text[at:], re.DOTALL)
     return max(found, key=lambda token: len(token.text), default=Token("?", None, unknown[0] if unknown else ""))
 
-# %% ../../nbs/rubric/tokens.ipynb #b87e0739
+# %% ../../nbs/rubric/tokens.ipynb #cf56bef3
 _REWRITES = [
     (r"[’‘]", "'"),
+    (r" ?(?::-?\)|;\)|[🙏🙂😊👍])", ""),
+    (r"^(?:note|rule|reminder|important|requirement|constraint|format(?:ting)?|style|structure|punctuation):", ""),
+    (r"^(?:ugh|hmm+|oh|so|well|look|right|and|also|one more thing|btw|remember)[,:]", ""),
+    (r"(n'?t|not|never) (?:let|allow)\b", r"\1"),
+    (r"\bcap (it|this|the \w+|\w+s) at\b", r"limit \1 to"),
+    (r"(?<=\w) in it\b(?= ?[.,!?]|$)", ""),
+    (
+        r"(?<=citations),? \(?(?:like|such as|e\.g\.,?) (?:\[\d+\]|\(\w[\w .&]*,? \d{4}\))"
+        r"(?: or (?:\[\d+\]|\(\w[\w .&]*,? \d{4}\)))?\)?",
+        " ↦",
+    ),
+    (r"\b(?:remove|delete|drop|cut|lose)(?= (?:more than|over|under|less than|fewer than) )", "subtract"),
+    (
+        r"\b(start|begin|open)(s?) ((?:each|every|all) (?:bullet point|\w+)s?) with (?=an? (?:capital|upper))",
+        r"\3 \1\2 with ",
+    ),
+    (r"^(?:(?:it |should |must )?(?:is|be)|keep it) (?:a|written as a) (?=paragraph|sentence)", "one "),
     (r"^\W*?(?:[-*•]|\d+[.)]|\[[ x]?\]) +(?=[a-z])", ""),
     (r"(?<=[a-z\d])[-‑](?=[a-z])|(?<=[a-z])-(?= (?:or|and) )", " "),
     (r"[^\S\n]+", " "),
     (r"\b(in|as|use|write|uses) only\b(?= (?:lower|upper|the third|third))", r"only \1"),
     (r"(?<!word only )(?<!sentence more than )\bonce\b", "1 times"),
     (r"(?<!sentence )(?<!appears )(?<!appear )\btwice\b(?! in a row)", "2 times"),
-    (r"\b(?:multiple|several)(?= (?:paragraph|bullet|heading|citation)s)", "at least 2"),
+    (r"\b(?:multiple|several)(?= (?:paragraph|bullet|heading|citation)s)", "over 1"),
     (rf"\b(write|be|is|produce) an? ([\w -]{{1,20}} (?:word|sentence|paragraph|line)) {DOCUMENT}\b", r"\1 \2"),
     (r"\b(?:replace|swap|change) (?:the word )?(§) (?:with|for|to|by) (§)", r"not \1 ↦ \2"),
+    (r"^((?:consecutive|adjacent|successive) sentences) (?:(?:must|should|do) ?n[o']t|never)\b", r"no \1"),
     (r"\bprefers? (§) (?:over|to) (§)", r"use \1 instead of \2"),
     (r"\b(leave|keep) (.{1,40}?) out(?: of)?\b", r"omit \2"),
     (
@@ -212,7 +233,8 @@ _REWRITES = [
     (r"[^\S\n]+", " "),
 ]
 _EXAMPLES = re.compile(
-    r" ?\((?:e\.?g\.?,? |like |such as |no )?(?:(?:§|i|we|me|my|our|us|you|your|[a-z]+'[a-z]+|[^\w\s()]{1,3}|or|and|"
+    r" ↦(?! §)| ?\((?:e\.?g\.?,? |like |such as |no )?(?:(?:§|i|we|me|my|our|us|you|your|[a-z]+'[a-z]+|[^\w\s()]{1,3}|"
+    r"or|and|"
     r"etc\.?)[, /]*){1,12}\)|"
     r",? (?:like|such as) (?:(?:§|i|we|me|my|our|us|you|your|[a-z]+'[a-z]+)(?![\w'])(?:,? (?:or|and) | ?, ?)?){1,12}"
 )
@@ -221,15 +243,15 @@ _EXAMPLES = re.compile(
 def tokenise(criterion: str) -> list[Token]:
     """Tag every part of a criterion. Nothing is dropped but words that carry no meaning here."""
     text, phrases = _lift(criterion.strip())
-    phrases = [phrases[int(index)] for index in re.findall(r"§(\d+)§", text)]
-    text = re.sub(r"§\d+§", "§", text).lower()
+    phrases = [phrases[int(index)] for index in re.findall(r"\x00(\d+)\x00", text)]
+    text = re.sub(r"\x00\d+\x00", "§", text.replace("§", "¶")).lower()
     for pattern, replacement in _REWRITES:
         text = re.sub(pattern, replacement, text)
     text = re.sub(r"(?<=\() | (?=[,.)])", "", text).strip()
     found: list[Token] = []
     at = 0
     while at < len(text):
-        examples = _EXAMPLES.match(text, at) if found and found[-1].tag in "UP" else None
+        examples = _EXAMPLES.match(text, at) if found and found[-1].tag in "UP" and found[-1].value != "words" else None
         if examples or text.startswith("↦ §", at):
             token = Token("x" if examples else "_", None, examples[0] if examples else "↦ §")
         elif text[at] == " ":

@@ -223,7 +223,7 @@ UNFAITHFUL = (
     f"(?<=nothing ){_NOT_IN_SOURCE}|go(?:es)? beyond {_SOURCE}"
 )
 
-# %% ../../nbs/rubric/vocabulary.ipynb #217e22f3
+# %% ../../nbs/rubric/vocabulary.ipynb #fc18e1a7
 _AUX = "(?:do|does|is|are|should|must|shall|will|has|have)"
 _WORDS = {
     "!": f"no|not|never(?: ever)?|{_AUX}n'?t|can'?t|cannot|won'?t|none(?: of)?|nothing|nowhere|neither|without|w/o|"
@@ -246,7 +246,8 @@ _WORDS = {
     "structure|organi[sz]e|(?:split|br(?:eak|oken)|divided?)(?: it| this)?(?: up)? into|"
     "cite[sd]?|summari[sz]e|(?:i|we)(?:'d| would)? (?:really )?(?:like|prefer|love|want|need|expect|rather)|prefer|"
     "(?<=n't )like|(?<=not )like(?= [a-z])|(?<=dont )like|(?:can|could|would|will) (?:you|we)|let'?s|there(?:'s)?|"
-    "it'?s|stand|get",
+    "it'?s|stand|get|call(?= (?:it|this|anything) §)|work(?:s)? in|(?:made up|composed) of|comprises?|"
+    "(?:show|turn)s? up|spread (?:over|across)|(?:laid|lay it|set) out",
     "d": f"(?:(?:for )?(?:the|this|your|my|our)(?: whole| entire| final| full)? |^){DOCUMENT}(?:'s)?|it|this|"
     "everything|things|i|i'm|we|you",
     "_": "please|pls|plz|thanks|thank you|thx|ok(?:ay)?(?=,)|hey|also|always|just(?! (?:one|a single)\\b)|really|"
@@ -255,7 +256,10 @@ _WORDS = {
     "the|its|those|these|them|that|which|of|to|in|as|with|on|into|long|length|"
     "from now on|going forward|in future|again|too(?= ?[.,!]|$)|as well|either(?= ?[.,!]|$)|ideally|preferably|"
     "verbatim|following|well(?= under)|anything(?= over| longer| more)|like(?=,)|instead(?! of)|here|range|i think|"
-    "honestly|seriously|n\\.?b\\.?",
+    "(?<=paragraphs )separated by (?:a blank line|blank lines)|for me|for us|inclusive|by name|(?<=come )in at|"
+    "(?<=comes )in at|(?<=bold )anything|(?<=abbreviate )anything|"
+    "all together|in the (?:body|text)(?= ?[.!]|$)|whatever you do|no matter what|no exceptions|honestly|seriously|"
+    "n\\.?b\\.?",
     "a": "an?|some",
     "w": "(?:(?:exact|literal) )?(?:word|phrase|term|expression|string|keyword|name|wording|text|line|character|symbol)"
     "s?(?=:? §)|(?:these|the following|those) (?:words|phrases|terms)|(?<=banned )words|(?<=forbidden )words|"
