@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pairs_of', 'is_worse', 'WeightAdaptation']
 
-# %% ../../nbs/adapt/weights.ipynb #f9e34946
+# %% ../../nbs/adapt/weights.ipynb #a09bc1ff
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -21,17 +21,18 @@ from ..core.context import Outcome
 from ..core.criteria import Criterion
 from ..core.errors import TahiError
 from ..core.history import Episode
+from ..models.loading import is_small
 
 if TYPE_CHECKING:
     from tahi_nb.models.local import LocalModel
 
-# %% ../../nbs/adapt/weights.ipynb #5e193b45
-def pairs_of(episode: Episode, max_steps: int = 1) -> list[Pair]:
+# %% ../../nbs/adapt/weights.ipynb #79b48da9
+def pairs_of(episode: Episode, max_steps: int = 1, guided: bool = True) -> list[Pair]:
     """A session's deliverable as a pair, and its plan as a second if the person edited it."""
     first, final = (episode.draft if episode.unenforced is None else episode.unenforced).strip(), episode.final.strip()
     pairs = [Pair(Briefing().chat(episode.instruction), final, [first] if first != final else [])]
     if edit := episode.plan_edit:
-        pairs.append(Pair(plan_messages(episode.instruction, max_steps), edit.after, [edit.before]))
+        pairs.append(Pair(plan_messages(episode.instruction, max_steps, guided), edit.after, [edit.before]))
     return pairs
 
 # %% ../../nbs/adapt/weights.ipynb #582eee4e
@@ -59,7 +60,7 @@ def _fits(model: "LocalModel", lesson: Lesson, episode: Episode) -> bool:
     longest = max(model.count_tokens(episode.draft), model.count_tokens(episode.final), lesson.like.max_new_tokens)
     return len(model.encode_chat(Briefing().chat(episode.instruction))) + longest + 256 <= model.window
 
-# %% ../../nbs/adapt/weights.ipynb #d15495cb
+# %% ../../nbs/adapt/weights.ipynb #00eb6395
 class WeightAdaptation:
     """Trains a LoRA adapter with DPO, and lets it go live if the guard agrees."""
 
@@ -80,7 +81,7 @@ class WeightAdaptation:
         pairs: list[Pair] = []
         for number, episode in enumerate(window):
             lesson.report("Preparing examples", 0.1 * number / len(window))
-            text, *plan = pairs_of(episode, lesson.max_steps)
+            text, *plan = pairs_of(episode, lesson.max_steps, is_small(model))
             fresh = episode in newest
             pairs += [_with_negatives(text, episode, lesson) if fresh and episode in usable else text, *plan[:fresh]]
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Plan', 'plan_messages', 'plan_json', 'make_plan']
 
-# %% ../../nbs/agent/planner.ipynb #0150d223
+# %% ../../nbs/agent/planner.ipynb #82d0fb6d
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -16,19 +16,24 @@ from pydantic import BaseModel, Field, ValidationError
 from ..core.criteria import Criterion
 from ..core.errors import TahiError
 from ..core.plan import Step, file_name, leaves
-from ..core.resources import prompt
+from ..core.resources import data_path, prompt
 from ..core.tasks import Task
+from ..models.loading import is_small
 from ..models.protocol import Message, Model, Reply, Request, closed
 
-# %% ../../nbs/agent/planner.ipynb #fdc598d6
-def _schema(most: int) -> dict[str, Any]:
-    def phrase(words: int) -> dict[str, Any]:  # bounded in words, so that it never ends in the middle of one
-        return {"type": "string", "pattern": f'^[^\\s"\\\\]{{1,24}}( [^\\s"\\\\]{{1,24}}){{2,{words}}}$'}
+# %% ../../nbs/agent/planner.ipynb #70bdfc74
+def _phrase(verbs: str, end: str = "") -> dict[str, Any]:
+    """A few plain words after one of `verbs`. Bounded in words, so that it never ends in the middle of one."""
+    return {"type": "string", "pattern": f"^({verbs})( [A-Za-z][A-Za-z-]{{0,17}}){{2,10}}{end}$"}
 
+
+def _schema(most: int, guided: bool) -> dict[str, Any]:
+    free = {"type": "string", "minLength": 3, "maxLength": 240}
+    criterion = _phrase("States|Explains|Describes|Names|Reports|Uses", "\\.") if guided else free
     step = closed(
-        description=phrase(20),
+        description=_phrase("Write|Draft|Summarise|Outline|List|Answer|Describe|Rewrite") if guided else free,
         file={"type": "string", "pattern": "^[a-z][a-z_]{1,20}\\.md$"},
-        criteria={"type": "array", "items": phrase(20), "minItems": 1, "maxItems": 3},
+        criteria={"type": "array", "items": criterion, "minItems": 1, "maxItems": 3},
     )
     return closed(steps={"type": "array", "items": step, "minItems": 1, "maxItems": most})
 
@@ -51,24 +56,40 @@ class Plan:
     criteria: tuple[Criterion, ...]
     reply: Reply
 
-# %% ../../nbs/agent/planner.ipynb #3a88cd1a
-def plan_messages(instruction: str, most: int, system: str = "", feedback: Sequence[str] = ()) -> list[Message]:
-    """The chat that asks for a plan. It begins like the one for a draft, so the model reuses what it has read."""
-    return [
-        {"role": "system", "content": system or prompt("system", memory=[], skills=[])},
-        {"role": "user", "content": prompt("plan", instruction=instruction, most=most, feedback=feedback)},
-    ]
+# %% ../../nbs/agent/planner.ipynb #263b455f
+def _compact(steps: object) -> str:
+    return json.dumps({"steps": steps}, ensure_ascii=False, separators=(",", ":"))
 
-# %% ../../nbs/agent/planner.ipynb #02b9602d
+
+def plan_messages(
+    instruction: str, most: int, guided: bool, system: str = "", feedback: Sequence[str] = ()
+) -> list[Message]:
+    """The chat that asks for a plan."""
+
+    def ask(text: str, feedback: Sequence[str] = ()) -> Message:
+        return {
+            "role": "user",
+            "content": prompt("plan", instruction=text, most=most, guided=guided, feedback=feedback),
+        }
+
+    messages: list[Message] = [{"role": "system", "content": system or prompt("system", memory=[], skills=[])}]
+    if guided:
+        for example in json.loads(data_path("prompts", "plan_examples.json").read_text(encoding="utf-8")):
+            messages += [ask(example["instruction"]), {"role": "assistant", "content": _compact(example["steps"])}]
+        first, *rest = instruction.strip().split("\n")
+        instruction = "\n".join([first, *rest[-1:]])
+    return [*messages, ask(instruction, feedback)]
+
+# %% ../../nbs/agent/planner.ipynb #c1d756f7
 def plan_json(steps: Sequence[Step], criteria: Sequence[Criterion]) -> str:
     """A plan as the agent would have written it, for training on plan edits."""
     rows = [
         {"description": s.description, "file": s.file, "criteria": [c.text for c in criteria if c.step == s.id]}
         for s in leaves(steps)
     ]
-    return json.dumps({"steps": rows}, ensure_ascii=False, separators=(",", ":"))
+    return _compact(rows)
 
-# %% ../../nbs/agent/planner.ipynb #1081e84a
+# %% ../../nbs/agent/planner.ipynb #342dd167
 def make_plan(
     model: Model,
     task: Task,
@@ -81,8 +102,9 @@ def make_plan(
     """Plan `task` in at most `most` steps, with the system message, adapter and sampling of `like`."""
     like = like or Request([])
     system = next((message["content"] for message in like.messages if message["role"] == "system"), "")
-    messages = plan_messages(task.instruction, most, system, feedback)
-    request = replace(like, messages=messages, schema=_schema(most), max_new_tokens=400 * most, no_repeat=0)
+    guided = is_small(model)
+    messages = plan_messages(task.instruction, most, guided, "" if guided else system, feedback)
+    request = replace(like, messages=messages, schema=_schema(most, guided), max_new_tokens=600 * most, no_repeat=0)
     reply = model.generate(request, stop=stop)
     if reply.finish == "stopped":
         return Plan((), (), reply)

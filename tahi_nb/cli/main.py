@@ -38,7 +38,7 @@ def _starter(folder: Path) -> Path:
         shutil.copyfile(data_path("starter", "start.ipynb"), path)
     return path
 
-# %% ../../nbs/cli/main.ipynb #64c1ecb6
+# %% ../../nbs/cli/main.ipynb #6e1b1bb7
 @app.command()
 def init(
     folder: _Folder,
@@ -55,9 +55,7 @@ def init(
     study = tahi.Study.create(folder, tasks, settings | ({"agent.model": model} if model else {}))
     _starter(study.folder)
     held_out = sum(task.split == "held-out" for task in study.tasks)
-    print(
-        f"Created {folder}: {len(study.tasks) - held_out} study tasks, {held_out} held out, on {study.settings.agent.model}."
-    )
+    print(f"Created {folder}: {len(study.tasks)} tasks ({held_out} held out), on {study.settings.agent.model}.")
     print(f"Next, try it yourself with `tahi lab {folder}`, or pilot it with `tahi simulate {folder}`.")
 
 # %% ../../nbs/cli/main.ipynb #571d6557
