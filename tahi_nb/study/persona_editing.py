@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['Editor']
 
-# %% ../../nbs/study/persona_editing.ipynb #7c120bac
+# %% ../../nbs/study/persona_editing.ipynb #821d282e
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from .persona_reading import Sentence, Source
+from .persona_reading import Role, Sentence, Source
 from .persona_rules import Lead, Rule, Sections, ShortSentences
 from .persona_wording import unlinked
 from .prose import capitalised, finished, numbers, sentences, stems, uncited, words
@@ -37,7 +37,7 @@ def _readable(sentence: str) -> bool:
     stumbles = len(triples) - len(set(triples)) > 1 or re.search(r"\b(\w+) \1\b", sentence)
     return finished(sentence) and len(tokens) >= 4 and not stumbles and not re.match(r"[a-z]+ ", sentence)
 
-# %% ../../nbs/study/persona_editing.ipynb #d793524d
+# %% ../../nbs/study/persona_editing.ipynb #bcb96a2d
 @dataclass(frozen=True)
 class Editor:
     """Some rules, applied to drafts of one task."""
@@ -145,7 +145,7 @@ class Editor:
         """How many rules hold, and one more for a fluent text."""
         return sum(rule.met(text, self.source) for rule in self.rules) + fluent(text) if sentences(text) else 0
 
-    def _roles(self, chosen: list[Sentence]) -> set[str]:
+    def _roles(self, chosen: list[Sentence]) -> set[Role]:
         return {one.role for one in chosen} - {"background"}
 
     def _worth(self, one: Sentence) -> float:
@@ -161,7 +161,7 @@ class Editor:
             for one, at in zip(ordered, before, strict=False)
         )
         roles = self._roles(chosen)
-        value = 6 * len(roles) + 3 * ("result" in roles) + 2 * ("aim" in roles) - 3 * sum(one.added for one in ordered)
+        value = 6 * len(roles) + 3 * ("result" in roles) + 2 * ("aim" in roles) - 5 * sum(one.added for one in ordered)
         value += 2 * any(one.role == "background" and not one.added for one in ordered[:1])
         value -= 0 if self.source.bare else 5 * adrift
         value -= 12 * sum(one.added for one in chosen)
@@ -172,8 +172,9 @@ class Editor:
         value -= 3 * len(asides) if self.source.findings else 0
         worth = sum(map(self._worth, chosen))
         if unaided:
+            least = min(45, len(words(self.source.text)) // 2)
             size = sum(len(words(one.text)) for one in chosen)
-            return self._met(text), value + worth - max(0, size - 110, 3 * (45 - size)) / 5
+            return self._met(text), value + worth - max(0, size - 110, 3 * (least - size)) / 5
         kept = sum(2 if one.drafted else -1 for one in chosen if not one.added)
         return self._met(text), value + 30 * min(self._fullness(text), _ENOUGH + 0.05) + kept + worth / 3
 
@@ -203,4 +204,5 @@ class Editor:
         starts = [frozenset[int]() if unaided or self.source.bare else frozenset(map(pool.index, self._unaided))]
         if unaided:
             starts += [frozenset({at}) for at, one in enumerate(pool) if one.role == "aim" or one.added]
-        return [pool[at] for at in sorted(max(map(climb, starts), key=value))]
+        reached = max(map(climb, starts), key=value)
+        return [pool[at] for at in sorted(reached)]
