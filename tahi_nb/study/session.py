@@ -5,15 +5,12 @@
 # %% auto #0
 __all__ = ['Session']
 
-# %% ../../nbs/study/session.ipynb #e6021a37
+# %% ../../nbs/study/session.ipynb #bd522c00
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from numbers import Real
 from typing import TYPE_CHECKING
-
-from ..rubric.grading import read
-from .agents import Agent
 
 from ..core import events as ev
 from ..core.criteria import Criterion, Verdict, clean_text, new_id
@@ -21,9 +18,11 @@ from ..core.diffs import shorten
 from ..core.errors import TahiError, check_limit
 from ..core.plan import Step, file_name, find_step, place, subtree
 from ..core.state import SessionState, Version
+from ..rubric.grading import read
+from .agents import Agent
 from .deliverables import settle
 from .dispatch import Activity, activity, follow
-from .verdicts import RubricItem, computed, grade_missing, rubric_items
+from .verdicts import RubricItem, computed, grade_missing, rubric_items, stands
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -33,7 +32,7 @@ if TYPE_CHECKING:
 class _Repeated(Exception):
     """The action was already taken under this key."""
 
-# %% ../../nbs/study/session.ipynb #b621a2e2
+# %% ../../nbs/study/session.ipynb #8bdd575a
 class Session:
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
@@ -196,7 +195,8 @@ class Session:
 
     def add_criterion(self, text: str, wait: bool = True) -> RubricItem:
         """Add a criterion and grade it. Adding a sentence that is already there returns that criterion."""
-        criterion = Criterion(text=clean_text(text, "criterion").strip())
+        text = clean_text(text, "criterion").strip()
+        criterion = Criterion(text=text, standing=stands(text, self.task))
         with self._acting() as state:
             same = next((c for c in state.criteria if c.text.casefold() == criterion.text.casefold()), None)
             if same:
@@ -212,7 +212,16 @@ class Session:
     def reword_criterion(self, criterion_id: str, text: str, wait: bool = False) -> None:
         """Change a criterion's sentence. It keeps its id, and becomes the person's own."""
         text = clean_text(text, "criterion").strip()
-        self._change(criterion_id, wait, text=text, origin="person", standing=True, reading=None, check=None, why="")
+        self._change(
+            criterion_id,
+            wait,
+            text=text,
+            origin="person",
+            standing=stands(text, self.task),
+            reading=None,
+            check=None,
+            why="",
+        )
 
     def correct_reading(self, criterion_id: str, reading: str, wait: bool = False) -> None:
         """Say what a criterion means, to be graded in its place. An empty `reading` takes the correction back."""

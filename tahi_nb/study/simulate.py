@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DEFAULT_PERSONA', 'cast', 'play', 'simulate']
 
-# %% ../../nbs/study/simulate.ipynb #3cca1946
+# %% ../../nbs/study/simulate.ipynb #3fcbdf34
 from collections.abc import Sequence
 from typing import Any
 
@@ -14,19 +14,19 @@ from ..core.events import Scored
 from ..core.plan import leaves
 from ..models.loading import load_model
 from .persona_protocol import Persona, Reaction
-from .personas import load_persona, persona_names
+from .personas import load_persona, needs_model
 from .session import Session
 from .study import Study
 from .workspace import Workspace
 
-# %% ../../nbs/study/simulate.ipynb #e9ef8190
+# %% ../../nbs/study/simulate.ipynb #efd3a4fe
 DEFAULT_PERSONA = "terse"
 
 
 def cast(study: Study, name: str, **options: Any) -> Persona:
     """Load a persona for a study, with its seed. One described in prose is played by the study's inducer."""
     settings = study.settings
-    if name in persona_names():
+    if not needs_model(name):
         return load_persona(name, seed=settings.study.seed, **options)
     model = load_model(settings.inducer.model or settings.agent.model, settings.agent.device, settings.agent.precision)
     return load_persona(name, seed=settings.study.seed, model=model, **options)

@@ -57,7 +57,7 @@ def _tasks(tasks: str | PathLike[str] | Iterable[Task]) -> list[Task]:
 def _name(participant: str) -> str:
     return clean_text(participant, "participant's id").strip()
 
-# %% ../../nbs/study/study.ipynb #12136680
+# %% ../../nbs/study/study.ipynb #d8d5e964
 class Study:
     """A study in a folder."""
 
@@ -127,9 +127,7 @@ class Study:
                 return Session(self, workspace, str(marks[-1].session))
             index, tasks = len(marks) // 2, workspace.study_tasks
             if index >= len(tasks):
-                raise TahiError(
-                    f"{participant} has finished all {len(tasks)} tasks. See study.sessions() for their work."
-                )
+                raise TahiError(f"{participant} has finished all {len(tasks)} tasks. See study.sessions().")
             body, key = ev.SessionStarted(task=tasks[index], index=index), new_id()
             workspace.log.append(ev.Event(participant=participant, arm=arm, session=key, actor="person", body=body))
         return Session(self, workspace, key)
