@@ -1,7 +1,7 @@
 import pytest
 
 from tahi_nb.core.errors import TahiError
-from tahi_nb.rubric.checks import AnyOf, Count, Edge, Mentions, Person, Phrase, Rule, all_of, load_check
+from tahi_nb.rubric.checks import AnyOf, Count, Edge, Mentions, Person, Phrase, Repeats, Rule, all_of, load_check
 from tahi_nb.rubric.units import FINDERS
 
 
@@ -19,6 +19,8 @@ from tahi_nb.rubric.units import FINDERS
         ("contractions", "Ng's cat isn’t here; it's out.", ["isn’t", "it's"]),
         ("colons", "At 10:30 see https://a.org/x. Note: none", [":"]),
         ("commas", "1,200 bees, wasps", [","]),
+        ("characters", "# A\n\n**b** c", list("A\nb c")),
+        ("dates", "May we meet on 3rd May or 2020-01-02?", ["3rd May", "2020-01-02"]),
         ("em dashes", "a—b, well-known, 3–4\n\n---\n\n- item", ["—"]),
         ("bold spans", "**a** and *b* and __c__", ["**a**", "__c__"]),
         ("italic spans", "**a** and *b*, 2 * 3 * 4, snake_case_name", ["*b*"]),
@@ -56,6 +58,8 @@ def test_finders(unit, text, expected):
         (Phrase(phrases=["Limits"], scope="some heading"), "Limits exist.\n\n## Other", False),
         (Phrase(phrases=["Limits"], scope="some heading"), "Text.\n\n**Limits**\n\nFew.", True),
         (Mentions(phrase="very", high=1), "Very, very, every", False),
+        (Repeats(high=2), "Go, go on, GO.", False),
+        (Repeats(high=1, length=2), "Go on, go off.", True),
         (Edge(unit="questions", where="end"), "Why? No.", False),
         (Edge(unit="questions", where="end"), "No. **Why?**", True),
         (Edge(unit="numbers", where="start"), "40% agree.", True),

@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tahi_nb.rubric.checks import AnyOf, Count, Edge, Mentions, Person, Phrase, Rule, all_of, load_check
+from tahi_nb.rubric.checks import AnyOf, Count, Edge, Mentions, Person, Phrase, Repeats, Rule, all_of, load_check
 from tahi_nb.rubric.compiler import compile_criterion
 from tahi_nb.rubric.faults import RuleName
 from tahi_nb.rubric.units import FINDERS, Scope, Unit
@@ -70,6 +70,7 @@ simple = st.one_of(
     ),
     st.builds(Edge, unit=units, present=st.booleans(), scope=scopes),
     st.builds(Person, present=st.booleans(), scope=scopes),
+    st.builds(Repeats, high=st.integers(1, 9), length=st.integers(1, 20), scope=scopes),
     st.builds(Rule, name=st.sampled_from(get_args(RuleName)), scope=scopes),
 )
 alternatives = st.lists(simple, min_size=2, max_size=3).map(lambda checks: AnyOf(checks=checks))

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Unread', 'Clause', 'read_clause']
 
-# %% ../../nbs/rubric/grammar.ipynb #cb83beee
+# %% ../../nbs/rubric/grammar.ipynb #e7bc24a8
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
-from .checks import AnyOf, Check, Count, Edge, Mentions, Person, Phrase, Rule, all_of
+from .checks import AnyOf, Check, Count, Edge, Mentions, Person, Phrase, Repeats, Rule, all_of
 from .tokens import Token, tags, tokenise
 from .units import LENGTHS, Scope, Unit
 
@@ -47,15 +47,15 @@ def _need(condition: object) -> None:
     if not condition:
         raise Unread
 
-# %% ../../nbs/rubric/grammar.ipynb #1b4be0f4
+# %% ../../nbs/rubric/grammar.ipynb #a869c011
 _EACH: dict[Unit, Scope] = {"sentences": "each sentence", "paragraphs": "each paragraph", "lines": "each line"}
 _EACH |= {"bullets": "each bullet", "list items": "each bullet", "headings": "each heading"}
 _SUBJECTS = [
     r"C?!?a?(?P<it>U)[!ACe]*[NR]C*UC*[eA]*",  # no sentence over 20 words
-    r"C*[NR]UC*(?P<it>U)",  # 20-word sentences
+    r"!?C*[NR]C?UC*(?P<it>U)",  # 20-word sentences
     r"!?a?(?P<it>U)e?!?[Bb]a?[QU]+F?",  # bullets end with a full stop
     r"!?ba?(?P<it>U)a?[QU]+F?",  # never start a sentence with "And"
-    r"!?a?[QU]+ba?(?P<it>U)",  # no full stop at the end of bullets
+    r"!?a?[QU]+!?ba?(?P<it>U)",  # no full stop at the end of bullets
     r"!?ba?U(?P<it>U)(?<=!bUU)",  # no trailing full stops on bullets
     r"(?P<it>U)e?(?:!a?[QU]+F?|L)",  # headings have no colons
     r"L(?P<it>U)",  # title-case headings
@@ -110,7 +110,7 @@ def _bounds(clause: Clause, negated: bool, unit: str) -> dict[str, Any]:
     _need((high is None and low) or (high is not None and high >= low))
     return {"low": low, "high": high}
 
-# %% ../../nbs/rubric/grammar.ipynb #92e8088c
+# %% ../../nbs/rubric/grammar.ipynb #24231ef1
 def _counted(clause: Clause, shape: str, negated: bool) -> Check:
     """A bound on one thing: "under 80 words", "a list of 3 items", "‘very’ at most twice"."""
     if re.fullmatch(r"a?C*[NR]C*UC*[ae]?C*[NR]C*UC*e?C*", shape):  # 3 bullets of at most 10 words each
@@ -122,6 +122,11 @@ def _counted(clause: Clause, shape: str, negated: bool) -> Check:
         rest = Clause(clause.tokens[cut:], scope=clause.scope if one else _EACH[unit], doubts=clause.doubts)
         _need(one or "e" in shape or rest.values("U") == ["sentences"] or unit == "bullets")
         return all_of([read_clause(first), read_clause(rest)])
+    if re.fullmatch("r?N?Wr?CNT", shape):  # no word more than three times
+        *length, times = clause.values("N")
+        _need(negated and clause.values("C") == ["over"] and times and all(0 < one <= 20 for one in length))
+        _need(bool(length) == ("phrase" in clause.words()))
+        return Repeats(high=times, length=length[0] if length else 1, scope=clause.scope)
     _need(re.fullmatch("[NR](?:UT?|Ui|QT?)", "".join(sorted(re.sub("[CaeoAM+]", "", shape), key="NRUQTi".find))))
     _need("e" not in shape or clause.scope.startswith("each"))
     if "Q" in shape:
@@ -198,12 +203,26 @@ def _rule(clause: Clause, negated: bool) -> Check:
     _need(wanted != negated)
     return Rule(name=name, scope=clause.scope)
 
-# %% ../../nbs/rubric/grammar.ipynb #a96fb8b3
+# %% ../../nbs/rubric/grammar.ipynb #6644f6cd
+def _drop_qualifier(clause: Clause) -> None:
+    """For "ends with a question that invites a reply" a question is needed, though it may not be enough."""
+    wanted = re.match(r"[vd_+]*B?(?:aU|w?Q)(?=.*[?K])", tags(clause.tokens))
+    rest = " ".join(token.text for token in clause.tokens[wanted.end() :]) if wanted else ""
+    qualifies = re.match(
+        r"(?:that|which|about|followed by|(?:show|explain|compar|summari[sz]|describ|list)ing)\b", rest
+    )
+    if wanted and qualifies and not re.search(r"\b(?:if|unless|except|when\w*|where\w*|only|for|in)\b", rest):
+        del clause.tokens[wanted.end() :]
+        clause.doubts.append(rest)
+
+
 def read_clause(clause: Clause) -> Check:
     """The check that a clause states. Raises `Unread` unless every tag has its place."""
     negations = clause.shape().count("!") + clause.negated
     _need(negations <= 1)
     negated = negations == 1
+    if not negated:
+        _drop_qualifier(clause)
     if "S" not in clause.shape():
         _find_subject(clause, negated)
     scopes = [token for token in clause.tokens if token.tag == "S"]
@@ -235,7 +254,7 @@ def read_clause(clause: Clause) -> Check:
             if negated
             else Count(unit="words", low=1, scope=clause.scope)
         )
-    if re.fullmatch("2?[a+]?L", shape):
+    if re.fullmatch("2?[a+]?Lx?", shape):
         return _rule(clause, negated)
     if shape == "X":
         _need(not negated)

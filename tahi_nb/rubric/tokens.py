@@ -26,7 +26,7 @@ def tags(tokens: list[Token]) -> str:
     """The tags of `tokens` as one string."""
     return "".join(token.tag for token in tokens)
 
-# %% ../../nbs/rubric/tokens.ipynb #37a226c3
+# %% ../../nbs/rubric/tokens.ipynb #03abd02f
 _QUOTED = re.compile(
     r"“([^“”]+)”|[\"“”„]([^\"“”]+)[\"“”]|`([^`]+)`|«([^»]+)»|"
     r"(?<![\w'’])['‘’]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’‘](?!\w)|(?<!\S)\*(\w[^*]*)\*"
@@ -75,6 +75,8 @@ _UNQUOTED = [
     rf"(\b(?:section|heading|header) (?:called|titled|named|headed) )({_NAME}(?:{_JOINT}{_NAME})*|{_ONE}){_THEN}",
     rf"(\b(?:an?|has|have|include|includes) )((?!Markdown|H\d){_NAME}|limitations|summary|conclusions?|methods?|"
     r"results|references|background|introduction|discussion)(?= (?:section|heading|header)\b)",
+    rf"(\b(?:headings|headers|sections)(?: called| titled| named| for)?:? )({_NAME}(?:{_JOINT}{_NAME})+){_THEN}",
+    r"(\b(?:the|an?|no|any) )([!;—–&%#@$])(?= (?:sign|symbol|character)s?\b)",
     r"(\b(?:no|use|avoid|any|with an?) )([!;—–&%#@…])(?= ?\.?$| (?:or|and|please|anywhere)\b)",
 ]
 
@@ -185,7 +187,14 @@ def _next(text: str, at: int) -> Token:
     unknown = re.match(r"[\w']+(?:[.,]\d+)?|.", text[at:], re.DOTALL)
     return max(found, key=lambda token: len(token.text), default=Token("?", None, unknown[0] if unknown else ""))
 
-# %% ../../nbs/rubric/tokens.ipynb #cf56bef3
+# %% ../../nbs/rubric/tokens.ipynb #66458fe3
+_CITED = r"(?:\[[\d, –-]+\]|\(\w[\w .&]*,? \d{4}\))"
+_ASIDE = (
+    r"(?:they(?:'re| are| look| sound| feel| read| make)|(?:it's|it is|this is)(?: not)? an?|it (?:looks|sounds|feels))"
+)
+_QUALIFIES = (
+    r"(?:if|unless|except|when|but|only|and|in|for|fine|ok|okay|allowed|words?|paragraphs?|sentences?|list|bullets?)"
+)
 _REWRITES = [
     (r"[’‘]", "'"),
     (r" ?(?::-?\)|;\)|[🙏🙂😊👍])", ""),
@@ -194,11 +203,11 @@ _REWRITES = [
     (r"(n'?t|not|never) (?:let|allow)\b", r"\1"),
     (r"\bcap (it|this|the \w+|\w+s) at\b", r"limit \1 to"),
     (r"(?<=\w) in it\b(?= ?[.,!?]|$)", ""),
-    (
-        r"(?<=citations),? \(?(?:like|such as|e\.g\.,?) (?:\[\d+\]|\(\w[\w .&]*,? \d{4}\))"
-        r"(?: or (?:\[\d+\]|\(\w[\w .&]*,? \d{4}\)))?\)?",
-        " ↦",
-    ),
+    (rf"(citations|references|markers),? \(?(?:like|such as|e\.g\.,?) {_CITED}(?:,? or {_CITED})?\)?", r"\1 ↦"),
+    (rf"(?:,| [-–—]|—|;) ?{_ASIDE}(?![^.]*\b{_QUALIFIES}\b)(?: [a-z'-]+){{1,4}}(?= ?[.!]|$)", ""),
+    (r"^(?:the )?(?:steps|items|points) (?=(?:should|must|are|as|in)\b[a-z ]{0,20} list\b)", ""),
+    (r"\b(?:headings|headers|sections):? (§(?: ?(?:,? ?and |, ?)§)+)", r"some heading \1"),
+    (r"(§(?: ?(?:,? ?and |, ?)§)+) (?:headings|headers|sections)\b", r"some heading \1"),
     (r"\b(?:remove|delete|drop|cut|lose)(?= (?:more than|over|under|less than|fewer than) )", "subtract"),
     (
         r"\b(start|begin|open)(s?) ((?:each|every|all) (?:bullet point|\w+)s?) with (?=an? (?:capital|upper))",
@@ -215,6 +224,20 @@ _REWRITES = [
     (rf"\b(write|be|is|produce) an? ([\w -]{{1,20}} (?:word|sentence|paragraph|line)) {DOCUMENT}\b", r"\1 \2"),
     (r"\b(?:replace|swap|change) (?:the word )?(§) (?:with|for|to|by) (§)", r"not \1 ↦ \2"),
     (r"^((?:consecutive|adjacent|successive) sentences) (?:(?:must|should|do) ?n[o']t|never)\b", r"no \1"),
+    (r"(?<=[a-z]) [&+] (?=[a-z\d])", " and "),
+    (r"\bw/ ", "with "),
+    (r"\b(\w+) \((\d+)\)(?= words| sentences| characters)", r"\2"),
+    (r"\ba couple of(?= \w+ (?:at most|max|tops))", "2"),
+    (r"\bone liner\b", "one line"),
+    (r"^(anything (?:over|longer than|more than) [\w ]{1,30}) is too (?:long|much)\b", r"not \1"),
+    (r"^bold ((?:at least |at most |exactly |no more than )?\w+) (?:key )?(?:term|phrase)s?\b", r"\1 bold spans"),
+    (r"\b(?:first|opening) (?:two |three |four )?words(?::| are| should be| must be) §", "starts with §"),
+    (r"\b(?:no line breaks|no newlines)\b", "at most 1 line"),
+    (
+        r"\b(?:no|avoid|don't use|never use) (?:any )?words? (?:longer than|over|of more than|with more than) (\w+) "
+        r"(?:letters|characters)\b",
+        r"each word at most \1 characters",
+    ),
     (r"\bprefers? (§) (?:over|to) (§)", r"use \1 instead of \2"),
     (r"\b(leave|keep) (.{1,40}?) out(?: of)?\b", r"omit \2"),
     (
@@ -251,7 +274,9 @@ def tokenise(criterion: str) -> list[Token]:
     found: list[Token] = []
     at = 0
     while at < len(text):
-        examples = _EXAMPLES.match(text, at) if found and found[-1].tag in "UP" and found[-1].value != "words" else None
+        examples = (
+            _EXAMPLES.match(text, at) if found and found[-1].tag in "UPL" and found[-1].value != "words" else None
+        )
         if examples or text.startswith("↦ §", at):
             token = Token("x" if examples else "_", None, examples[0] if examples else "↦ §")
         elif text[at] == " ":

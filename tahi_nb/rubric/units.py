@@ -12,32 +12,38 @@ from typing import Literal
 
 from ..core.text import blocks, paragraphs, plain, sentences, unmarked, words
 
-# %% ../../nbs/rubric/units.ipynb #e81aada4
+# %% ../../nbs/rubric/units.ipynb #7bf1f542
 Unit = Literal[
     "words", "sentences", "characters", "paragraphs", "lines",
     "bullets", "numbered items", "list items", "headings", "tables", "code blocks", "block quotes",
     "bold spans", "italic spans", "Markdown marks", "links", "email addresses", "hashtags", "emoji", "placeholders",
     "numbers", "percentages", "years", "amounts of money", "citations", "acronyms", "all-caps words", "contractions",
-    "digits", "abbreviations", "questions", "quotations", "parentheses", "square brackets", "equations",
+    "dates", "punctuation marks", "brackets",
+    "digits", "decimals", "p-values", "author-year citations", "numbered citations",
+    "abbreviations", "questions", "quotations", "parentheses", "square brackets", "equations",
     "exclamation marks", "question marks", "full stops", "commas", "semicolons", "colons", "em dashes", "en dashes",
     "dashes", "hyphens", "ellipses", "ampersands", "slashes", "asterisks", "double spaces",
 ]  # fmt: skip
 Scope = Literal[
     "text", "title", "first sentence", "last sentence", "first paragraph", "last paragraph", "first line", "last line",
     "each sentence", "each paragraph", "each bullet", "each heading", "each line", "some heading", "subject line",
+    "each word",
 ]  # fmt: skip
 LENGTHS = ("words", "characters", "sentences", "paragraphs", "lines")  # every text has some
 Finder = Callable[[str], list[str]]
 
-# %% ../../nbs/rubric/units.ipynb #42138725
+# %% ../../nbs/rubric/units.ipynb #4238d378
 _URL = r"(?:https?://|www\.)[^\s<>)\]]+"
 _YEAR = r"(?:1[6-9]|20)\d\d"
 _NAME = r"[A-Z][\w'’-]{1,30}"
 _AUTHORS = rf"{_NAME}(?: et al\.?| (?:and|&) {_NAME})?"
-_MONTH = r"(?:Jan|Febr)uary|March|April|May|June|July|August|(?:Septem|Octo|Novem|Decem)ber|Since|In|From|Until"
+_MONTHS = (
+    r"(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?|(?:Sept?|Nov|Dec)(?:ember)?|"
+    r"Oct(?:ober)?)"
+)
 _CITATION = (
     rf"\[\^?\d{{1,3}}(?: ?[,–-] ?\d{{1,3}}){{0,20}}\](?!\()|\\cite\w{{0,5}}\{{[^}}]{{1,200}}\}}|\[@[^\]]{{1,100}}\]"
-    rf"|\b(?!(?:{_MONTH})\b)(?:{_AUTHORS} \({_YEAR}[a-z]?\)"
+    rf"|\b(?!(?:{_MONTHS}|Since|In|From|Until)\b)(?:{_AUTHORS} \({_YEAR}[a-z]?\)"
     rf"|{_AUTHORS},? {_YEAR}[a-z]?(?=(?:, pp?\. ?[\d–-]{{1,9}})?[;)\]])|{_NAME} et al\b\.?)"
 )
 _EMOJI = r"[\U0001f1e6-\U0001f1ff]{2}|"
@@ -76,11 +82,13 @@ def _numbers(text: str) -> list[str]:
     shown = re.sub(rf"{_URL}|\[\d[\d, –-]{{0,40}}\]", " ", plain(text))
     return re.findall(r"(?<![\w.])(?<![A-Z]-)(?:\d++(?:,\d{3}(?!\d))*+(?:\.\d++)*+|\.\d++)(?!D\b)", shown)
 
-# %% ../../nbs/rubric/units.ipynb #a5a14c98
+# %% ../../nbs/rubric/units.ipynb #f7df1b75
 FINDERS: dict[Unit, Finder] = {
     "words": words,
     "sentences": sentences,
-    "characters": lambda text: list(text.strip().replace("\r\n", "\n")),
+    "characters": lambda text: list(
+        re.sub("\n+", "\n", plain(text)) if _markdown(text) else text.strip().replace("\r\n", "\n")
+    ),
     "paragraphs": paragraphs,
     "lines": _lines,
     "bullets": _blocks("bullet"),
@@ -104,6 +112,16 @@ FINDERS: dict[Unit, Finder] = {
         r"|\b(?:TODO|TBD|TBC|FIXME|XXX+)\b|(?i:lorem ipsum)"
     ),
     "numbers": _numbers,
+    "decimals": lambda text: [figure for figure in _numbers(text) if figure.count(".") == 1],
+    "p-values": _seen(r"\b[pP](?:[- ]value(?: of| was| is)? ?[<=>≤]?| ?[<=>≤]) ?\d?\.\d+"),
+    "author-year citations": lambda text: [one for one in FINDERS["citations"](text) if one[0].isupper()],
+    "numbered citations": lambda text: [one for one in FINDERS["citations"](text) if one[0] == "["],
+    "dates": _seen(
+        rf"\b(?:{_MONTHS}\.? (?:the )?\d{{1,4}}|\d{{1,2}}(?:st|nd|rd|th)?(?: of)? {_MONTHS}\b"
+        r"|\d{4}-\d\d-\d\d|\d{1,2}/\d{1,2}/\d{2,4})"
+    ),
+    "punctuation marks": _seen(r"[.,;:!?…—–()\[\]\"“”]"),
+    "brackets": _seen(r"[(\[{]"),
     "digits": _seen(r"\d"),
     "abbreviations": lambda text: FINDERS["acronyms"](text) + re.findall(_SHORTENED, plain(text)),
     "percentages": _seen(r"(?<![\d.])\d[\d.]{0,20} ?%|(?i:\b\w{1,20} per ?cent\b)"),
@@ -153,7 +171,7 @@ def singular(unit: Unit) -> str:
     irregular = {"parentheses": "parenthesis", "ellipses": "ellipsis", "amounts of money": "amount of money"}
     return irregular.get(unit) or re.sub(r"(?<=sh)es$|(?<=ss)es$|s$", "", unit)
 
-# %% ../../nbs/rubric/units.ipynb #5be87e27
+# %% ../../nbs/rubric/units.ipynb #749a08fa
 def _title(text: str) -> list[str]:
     first = blocks(text)[:1]
     if not first or first[0].kind == "heading":
@@ -178,6 +196,7 @@ _PARTS: dict[str, Finder] = {
     "text": lambda text: [text],
     "title": _title,
     "subject line": lambda text: re.findall(r"(?im)^subject(?: line)?:[ \t]*(\S.*)", plain(text))[:1],
+    "word": words,
     "sentence": sentences,
     "paragraph": paragraphs,
     "line": _lines,

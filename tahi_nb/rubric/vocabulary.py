@@ -10,7 +10,7 @@ __all__ = ['DOCUMENT', 'UNITS', 'SCOPES', 'PERSONS', 'BOUNDS', 'WANTED', 'FAULTS
 from .faults import RULES, RuleName
 from .units import Scope, Unit
 
-# %% ../../nbs/rubric/vocabulary.ipynb #6414018f
+# %% ../../nbs/rubric/vocabulary.ipynb #3706ec2c
 DOCUMENT = (
     "(?:abstract|summary|text|draft|e ?mail|response|answer|reply|output|deliverable|piece|post|message|note|letter|"
     "report|essay|writing|write ?up|copy|blurb|description|caption|tweet|review|bio|memo|announcement|story|page|thing|"
@@ -30,7 +30,8 @@ _MARK = "(?: (?:mark|point|sign|character|symbol)s?)?"
 UNITS: dict[Unit, str] = {
     "words": "words?|word ?count|(?:number|count) of words|wds|word length",
     "sentences": f"(?:full |complete )?{_SENTENCE}s?(?: count)?|number of sentences",
-    "characters": r"(?:char(?:acter)?s?|character count)(?:,? \(?(?:including|with|counting|incl\.?) spaces\)?|"
+    "characters": r"(?<=[\d+] )letters|(?:char(?:acter)?s?|character count)"
+    r"(?:,? \(?(?:including|with|counting|incl\.?) spaces\)?|"
     r",? \(?spaces included\)?)?",
     "paragraphs": f"(?:separate |distinct |continuous |unbroken )?{_PARAGRAPH}s?(?: count)?|number of paragraphs|"
     "blocks? of text",
@@ -44,7 +45,8 @@ UNITS: dict[Unit, str] = {
     "tables": "(?:markdown )?tables?",
     "code blocks": "(?:fenced )?code (?:block|fence|snippet)s?",
     "block quotes": "block ?quotes?",
-    "bold spans": "bold(?:ed|ing| ?face)?(?: (?:text|spans?|phrases?|terms?|formatting|type|font|words?))?",
+    "bold spans": "(?:word|phrase|term|thing)s? (?:in bold|bolded)|"
+    "bold(?:ed|ing| ?face)?(?: (?:text|spans?|phrases?|terms?|formatting|type|font|words?))?",
     "italic spans": "italic(?:s|i[sz]ed?)?(?: (?:text|spans?|phrases?|terms?|formatting|words?))?",
     "Markdown marks": "markdown(?: (?:marks?|formatting|syntax|markup))?|(?:special )?formatting|markup",
     "links": "(?:hyper|web ?)?links?|urls?|web address(?:es)?",
@@ -53,6 +55,14 @@ UNITS: dict[Unit, str] = {
     "emoji": "emojis?",
     "placeholders": "(?:(?:leftover|unfilled|template|bracketed) )*placeholders?(?: text)?",
     "numbers": "(?:(?:specific|concrete|actual|hard|exact) )?numbers?|numerals?|numeric(?:al)? (?:values?|figures?)",
+    "decimals": "decimals?(?: (?:number|point|place|value)s?)?",
+    "p-values": "p ?values?",
+    "author-year citations": "(?:author[ /](?:year|date)|apa|harvard)(?: style)? (?:citation|reference)s?",
+    "numbered citations": "(?:numbered|numeric|bracket(?:ed)?|square bracket)(?: style)? (?:citation|reference)s?|"
+    "(?:citation|reference)s? in (?:square )?brackets|reference numbers",
+    "dates": "(?:specific |calendar )?dates?",
+    "punctuation marks": "punctuation(?: marks?)?",
+    "brackets": "brackets?",
     "digits": "(?:numeric(?:al)? )?digits?",
     "percentages": "percentages?(?: figures?)?|percents?",
     "years": "(?:four digit |specific )?years?",
@@ -86,7 +96,7 @@ UNITS: dict[Unit, str] = {
     "double spaces": "double spaces?",
 }
 
-# %% ../../nbs/rubric/vocabulary.ipynb #551e8340
+# %% ../../nbs/rubric/vocabulary.ipynb #42b1ad4a
 _FIRST, _LAST = "(?:very )?(?:first|1st|opening|lead)", "(?:very )?(?:last|final|closing|concluding|ending)"
 _EACH = (
     "(?:(?:each|every)(?: single| individual)?(?: of the)?|all(?: of)?(?: the)?|per|"
@@ -94,8 +104,8 @@ _EACH = (
 )
 
 SCOPES: dict[Scope, str] = {
-    "text": "in total|total|overall|altogether|in all|all in|all together|combined",
-    "title": "title(?! ?case)(?: line)?|headline",
+    "text": "in total|total|overall|altogether|in all(?! ?cap| lower| upper)|all in|all together|combined",
+    "title": "(?:markdown )?title(?! ?case)(?: line)?|headline",
     "subject line": "subject(?: line)?",
     "first sentence": f"{_FIRST} {_SENTENCE}",
     "last sentence": f"{_LAST} {_SENTENCE}",
@@ -107,6 +117,7 @@ SCOPES: dict[Scope, str] = {
     "each paragraph": f"{_EACH} {_PARAGRAPH}s?|{_PARAGRAPH} lengths?",
     "each bullet": f"{_EACH} (?:{_BULLET}|item|point)s?|(?:in|on) the {_BULLET}s",
     "each heading": f"{_EACH} {_HEADING}s?|(?:in|for) (?:the )?{_HEADING}s",
+    "each word": "(?:each|every|per) word(?! (?:in )?lower)|all words",
     "each line": f"{_EACH} lines?|line lengths?",
     "some heading": f"some heading|(?:{_HEADING}|section)s? (?:called|titled|named|headed|labell?ed|entitled|"
     "that (?:says|reads))",
@@ -115,7 +126,8 @@ PERSONS = {
     "first": "(?:first|1st)(?: person(?: {0})?|(?= (?:or|and|nor) (?:second|2nd) person))",
     "first singular": "(?:first|1st) person singular(?: {0})?|singular first person",
     "first plural": "(?:first|1st) person plural(?: {0})?|plural first person",
-    "second": "(?:second|2nd) person(?: {0})?|(?:directly )?address(?:es|ing)? the "
+    "second": "(?:speak|talk)s? (?:directly )?to the reader(?: directly)?(?: (?:using|as|with) (?:you|§))?|"
+    "(?:second|2nd) person(?: {0})?|(?:directly )?address(?:es|ing)? the "
     "reader(?: directly)?(?: (?:as|with) (?:you|§))?",
     "third": "(?:third|3rd) person(?: {0})?",
 }
@@ -141,12 +153,13 @@ BOUNDS = {
     "(?:cut|trim|shorten|condense|reduce|get|bring)(?: it| this)?(?: down)? to|(?<=[a-z] )down to",
 }
 
-# %% ../../nbs/rubric/vocabulary.ipynb #e6b37b5a
+# %% ../../nbs/rubric/vocabulary.ipynb #b6277ccf
 _ACRONYM = (
     "(?:(?:all|any|every|each|the|an|your) )*(?:acronym|abbreviation)s?(?: (?:and|or) (?:acronym|abbreviation)s?)?"
 )
 _FIRST_USE = (
-    "(?: (?:(?:on|at|upon) (?:its |their |the )?first (?:use|mention|appearance|occurrence)|"
+    "(?: (?:the first time|first|"
+    "(?:on|at|upon) (?:its |their |the )?first (?:use|mention|appearance|occurrence)|"
     "before (?:use|using (?:it|them))|"
     "(?:the first time|when) (?:you use (?:it|them)|(?:it is|it's|they are|they're) (?:first )?used|"
     "(?:it|they) (?:first )?appears?|first used)))?"
@@ -187,7 +200,8 @@ WANTED: dict[RuleName, str] = {
     "no repeated opening": f"(?:each|every) sentence {_BE}{_OPEN} with a different word",
 }
 FAULTS: dict[RuleName, str] = {
-    "lower case": "capital letters|capitals|capitali[sz]ation",
+    "no repeated word": "repeat(?:s|ed)? (?:any |a )?words?",
+    "lower case": "capitali[sz]e anything|capital letters|capitals|capitali[sz]ation",
     "no repeated sentence": "(?:repeat(?:s|ed|ing)?|duplicated?s?|identical) "
     "(?:(?:any|a|the same|whole) )?sentences?(?: (?:twice|verbatim|word for word))?|(?:the same )?sentences? "
     f"{_BE}(?:repeated|duplicated|repeats?|(?:appears? |used )?(?:twice|more than once))(?: verbatim| word for word)?",
@@ -223,11 +237,13 @@ UNFAITHFUL = (
     f"(?<=nothing ){_NOT_IN_SOURCE}|go(?:es)? beyond {_SOURCE}"
 )
 
-# %% ../../nbs/rubric/vocabulary.ipynb #fc18e1a7
+# %% ../../nbs/rubric/vocabulary.ipynb #57bef351
 _AUX = "(?:do|does|is|are|should|must|shall|will|has|have)"
 _WORDS = {
     "!": f"no|not|never(?: ever)?|{_AUX}n'?t|can'?t|cannot|won'?t|none(?: of)?|nothing|nowhere|neither|without|w/o|"
     "sans|"
+    "(?:split|break|shorten|rewrite)s?(?: up)?(?= (?:any )?(?:sentence|paragraph)"
+    "s? (?:that|over|longer|of more|with more))|"
     "avoid(?:s|ed|ing)?|(?:omit|exclude|skip|drop|remove|delete|ditch|lose|ban|forbid|eliminate|strip|lack|nix|cut|"
     "kill|eschew)s?(?: out)?(?: all)?|"
     "omitted|excluded|removed|banned|forbidden|prohibited|disallowed|absent|off limits|(?:leaves?|left|take) out|"
@@ -246,7 +262,14 @@ _WORDS = {
     "structure|organi[sz]e|(?:split|br(?:eak|oken)|divided?)(?: it| this)?(?: up)? into|"
     "cite[sd]?|summari[sz]e|(?:i|we)(?:'d| would)? (?:really )?(?:like|prefer|love|want|need|expect|rather)|prefer|"
     "(?<=n't )like|(?<=not )like(?= [a-z])|(?<=dont )like|(?:can|could|would|will) (?:you|we)|let'?s|there(?:'s)?|"
-    "it'?s|stand|get|call(?= (?:it|this|anything) §)|work(?:s)? in|(?:made up|composed) of|comprises?|"
+    "(?:do not|don'?t|never|must not) (?:omit|leave out|skip)|refers? to (?:the |our |my )?\\w+ as(?= §)|appreciate|"
+    "says?(?= §)|reports?(?= an? | at least)|states?(?= an? | at least)|quotes?(?= an? | at least)|adhere to|favou?r|"
+    "arranged?|(?:add|amount|come)s? (?:up )?to|clocks? in at|end up|deliver|return|respond|reply(?= in| with)|"
+    "answer(?= in| with)|"
+    "introduces?|give me|turn (?:it|this) into|gotta|got to|^did|list(?= at | exactly| up to)|"
+    "i'd (?:prefer|like|love|appreciate) it if you(?: kept| used| could)?|it(?: would|'d) be (?:great|good|nice) if|"
+    "(?<=if it )(?:was|were|had)|it'?s|stand|get|call(?= (?:it|this|anything) §)|work(?:s)? in|(?:made up|composed) of|"
+    "comprises?|"
     "(?:show|turn)s? up|spread (?:over|across)|(?:laid|lay it|set) out",
     "d": f"(?:(?:for )?(?:the|this|your|my|our)(?: whole| entire| final| full)? |^){DOCUMENT}(?:'s)?|it|this|"
     "everything|things|i|i'm|we|you",
@@ -256,6 +279,7 @@ _WORDS = {
     "the|its|those|these|them|that|which|of|to|in|as|with|on|into|long|length|"
     "from now on|going forward|in future|again|too(?= ?[.,!]|$)|as well|either(?= ?[.,!]|$)|ideally|preferably|"
     "verbatim|following|well(?= under)|anything(?= over| longer| more)|like(?=,)|instead(?! of)|here|range|i think|"
+    "every(?= §)|something|(?<=references )to the literature|simply|kindly|even|still|actually|in the end(?=,)|"
     "(?<=paragraphs )separated by (?:a blank line|blank lines)|for me|for us|inclusive|by name|(?<=come )in at|"
     "(?<=comes )in at|(?<=bold )anything|(?<=abbreviate )anything|"
     "all together|in the (?:body|text)(?= ?[.!]|$)|whatever you do|no matter what|no exceptions|honestly|seriously|"
@@ -294,10 +318,12 @@ _WORDS = {
 }
 EDGES = {
     "start": f"{_OPEN}(?: off| out)?|leads?(?: off)?|kicks? off|at the (?:very )?(?:start|beginning|top)|up front|"
+    "greets?(?= with)|"
     f"{_FIRST} words?(?= (?:should|must|is|are|has)\\b)|(?<=the ){_FIRST} words?",
     "end": "(?:end|finish|clos|conclud)(?:e|es|s|ing)?|signs? ?off|signed(?: off)?|wraps? up|"
     f"at the (?:very )?(?:end|bottom)|{_LAST} words?|trailing",
 }
+_REPEATED = r"(?:the same |single )?word(?: phrase)?(?= (?:[a-z]+ ){0,3}more than \w+ times)"
 PLAIN_FORMS = {
     "list items": "(?:(?:plain|continuous|flowing|running|full|normal|straight) )*prose(?: paragraphs?| form)?|"
     "paragraph form(?:at)?|running text",
@@ -307,7 +333,7 @@ PLAIN_FORMS = {
     f"{_BE}(?:spelled|spelt|written) out(?: (?:as|in) words)?",
 }
 
-# %% ../../nbs/rubric/vocabulary.ipynb #3ecf7db3
+# %% ../../nbs/rubric/vocabulary.ipynb #628aa31f
 LEXICON: list[tuple[str, object, str]] = [
     *(("L", (name, True), rule.predicate.replace("four", "(?:four|4)")) for name, rule in RULES.items()),
     *(("L", (name, True), form) for name, form in WANTED.items()),
@@ -318,6 +344,7 @@ LEXICON: list[tuple[str, object, str]] = [
     *(("P", person, form) for person, form in PERSONS.items()),
     *(("C", bound, form) for bound, form in BOUNDS.items()),
     ("w", None, _WORDS["w"]),
+    ("W", None, _REPEATED),
     *(("U", unit, form) for unit, form in UNITS.items()),
     *(("X", unit, form) for unit, form in PLAIN_FORMS.items()),
     *(("B", edge, f"(?:{form})(?: it| this| things)? (?:with|on|in|by saying|as)") for edge, form in EDGES.items()),
