@@ -60,7 +60,7 @@ def _fits(model: "LocalModel", lesson: Lesson, episode: Episode) -> bool:
     longest = max(model.count_tokens(episode.draft), model.count_tokens(episode.final), lesson.like.max_new_tokens)
     return len(model.encode_chat(Briefing().chat(episode.instruction))) + longest + 256 <= model.window
 
-# %% ../../nbs/adapt/weights.ipynb #00eb6395
+# %% ../../nbs/adapt/weights.ipynb #b3905ce5
 class WeightAdaptation:
     """Trains a LoRA adapter with DPO, and lets it go live if the guard agrees."""
 
@@ -83,7 +83,10 @@ class WeightAdaptation:
             lesson.report("Preparing examples", 0.1 * number / len(window))
             text, *plan = pairs_of(episode, lesson.max_steps, is_small(model))
             fresh = episode in newest
-            pairs += [_with_negatives(text, episode, lesson) if fresh and episode in usable else text, *plan[:fresh]]
+            pairs += [
+                _with_negatives(text, episode, lesson) if fresh and episode in usable[-1 - settings.replay :] else text,
+                *plan[:fresh],
+            ]
 
         recipe = Recipe(**settings.model_dump(exclude={"negatives", "replay", "guard_tasks"}), seed=lesson.like.seed)
         trained = train(

@@ -104,7 +104,7 @@ def _row(state: SessionState, persona: str | None) -> dict[str, Any]:
         "final": final.text if final else None,
     }
 
-# %% ../../nbs/study/frames.ipynb #d55d1987
+# %% ../../nbs/study/frames.ipynb #f634ec18
 _SHARES = [
     "solo_success",
     "rating",
@@ -118,7 +118,7 @@ _SHARES = [
 
 
 def sessions_frame(events: Sequence[ev.Event]) -> "pd.DataFrame":
-    """A row a session. The [format reference](../reference/format.qmd) describes the columns."""
+    """A row a session. The [format reference](../reference/format.md) describes the columns."""
     import pandas as pd
 
     personas = {event.participant: event.body.persona for event in events if isinstance(event.body, ev.Enrolled)}

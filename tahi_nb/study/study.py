@@ -57,7 +57,7 @@ def _tasks(tasks: str | PathLike[str] | Iterable[Task]) -> list[Task]:
 def _name(participant: str) -> str:
     return clean_text(participant, "participant's id").strip()
 
-# %% ../../nbs/study/study.ipynb #d8d5e964
+# %% ../../nbs/study/study.ipynb #eadb9a73
 class Study:
     """A study in a folder."""
 
@@ -95,7 +95,7 @@ class Study:
         return {str(event.participant): str(event.arm) for event in self._workspace.log.read(["enrol"])}
 
     def enrol(self, participant: str, arm: str | None = None, *, persona: str | None = None) -> str:
-        """Enrol someone, into `arm` or the one that the design assigns, and return the arm. A `persona` is simulated."""
+        """Enrol someone, into `arm` or the one that the design assigns, and return it. A `persona` is simulated."""
         participant, log, settings = _name(participant), self._workspace.log, self.settings
         if arm is not None:
             settings.arm(arm)

@@ -1,0 +1,25 @@
+"""Every example in the docs runs."""
+
+import sys
+import types
+from pathlib import Path
+
+import nbformat
+import pytest
+
+NBS = Path(__file__).parent.parent / "nbs"
+
+
+def case(path):
+    cells = [cell.source for cell in nbformat.read(path, 4).cells if cell.cell_type == "code"]
+    marks = [pytest.mark.model] if "SmolLM2" in "".join(cells) else []
+    return pytest.param(cells, id=str(path.relative_to(NBS).with_suffix("")), marks=marks)
+
+
+@pytest.mark.parametrize("cells", [case(path) for path in sorted(NBS.glob("*/*.ipynb"))])
+def test_the_notebook_runs(cells, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(sys.modules, "notebook_under_test", module := types.ModuleType("notebook_under_test"))
+    for number, source in enumerate(cells):
+        exec(compile(source, f"<code cell {number}>", "exec"), module.__dict__)
+    assert any(not name.startswith("__") for name in module.__dict__)
