@@ -41,11 +41,11 @@ class Enforced:
     reply: Reply
     attempts: list[Attempt]
 
-# %% ../../nbs/agent/enforce.ipynb #f60b6a32
+# %% ../../nbs/agent/enforce.ipynb #054d7000
 def enforceable(criteria: Sequence[Criterion]) -> dict[str, Check]:
     """The checks to enforce, by id. Of two that disagree, a request for this task wins, and then the later."""
     chosen: list[tuple[Criterion, Check]] = []
-    for criterion in sorted(criteria[::-1], key=lambda one: (one.origin == "plan", one.standing)):
+    for criterion in sorted(criteria, key=lambda one: (one.origin != "plan", not one.standing))[::-1]:
         check = check_of(criterion)
         overruled = (
             contradicts(check, other)

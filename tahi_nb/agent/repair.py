@@ -18,9 +18,10 @@ from ..rubric.checks import Check, Count, Edge, Phrase, Rule
 from ..rubric.relations import is_length, leaves
 from ..rubric.units import FINDERS, phrase_pattern
 
-# %% ../../nbs/agent/repair.ipynb #b0267db3
+# %% ../../nbs/agent/repair.ipynb #3a3c0102
 _GUARDED = re.compile(
-    r"\d+(?:[.,]\d+)*|n['’]t\b|\b(?:can)?not\b|\b(?:no|never|none|nor|neither|nothing|nobody|without|unless|except|"
+    r"\d+(?:[.,]\d+)*|n['’]t\b|\b(?:can)?not\b|"
+    r"\b(?:no|never|none|nor|neither|nothing|nobody|without|unless|except|"
     r"hardly|barely|scarcely|rarely|seldom|only|fail(?:s|ed)?|lack(?:s|ed)?|unable|may|might|could|should|would|"
     r"perhaps|"
     r"maybe|possibl[ey]|probabl[ey]|potential(?:ly)?|(?:un)?likely|apparently|arguably|presumably|reportedly|allegedly|"
@@ -33,7 +34,8 @@ _GUARDED = re.compile(
 )
 _CITED = (
     r" ?\[\^?\d{1,3}(?: ?[,–-] ?\d{1,3}){0,20}\](?!\()"
-    r"| ?\((?:(?:see|e\.g\.,?) )?(?:[A-Z][\w'’-]+(?: et al\.?| (?:and|&) [A-Z][\w'’-]+)?,? (?:19|20)\d\d[a-z]?(?:; )?)+\)"
+    r"| ?\((?:(?:see|e\.g\.,?) )?(?:[A-Z][\w'’-]+(?: et al\.?| (?:and|&) [A-Z][\w'’-]+)?"
+    r",? (?:19|20)\d\d[a-z]?(?:; )?)+\)"
 )
 
 
@@ -265,7 +267,7 @@ def _fix(text: str, check: Check, source: str, leading: bool, gap: str) -> str:
         return _outside(text, lambda part: re.sub(r"\b[A-Z][a-z]+\b|\b[AI]\b", lambda word: word[0].lower(), part))
     return text
 
-# %% ../../nbs/agent/repair.ipynb #78f52276
+# %% ../../nbs/agent/repair.ipynb #e47c732b
 class Repaired(NamedTuple):
     """A text after repair, and what was put right."""
 
@@ -292,7 +294,7 @@ def _leaders(checks: Sequence[Check]) -> list[Check]:
 def repair(
     text: str, checks: Sequence[Check], source: str = "", replacements: Mapping[str, str] | None = None
 ) -> Repaired:
-    """Put right what safely can be, never breaking a check that passed (but for length, which only a retry can mend)."""
+    """Put right what safely can be, breaking no check that passed but a length, which a retry can mend."""
     if not text.strip() or re.match(r"\s*(?:<[!a-zA-Z]|[{])", text):  # a page or data, not prose
         return Repaired(text)
     checks, notes = [leaf for check in checks for leaf in leaves(check)], []

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RECENT', 'check_of', 'Observation', 'observe', 'Support', 'weigh', 'support']
 
-# %% ../../nbs/rubric/evidence.ipynb #ca824728
+# %% ../../nbs/rubric/evidence.ipynb #a3bcbdd8
 from collections.abc import Sequence
 from functools import lru_cache
 from math import log10
@@ -14,7 +14,7 @@ from typing import Literal, NamedTuple
 from ..core.criteria import Criterion, Evidence, Frozen, Verdict
 from ..core.history import Episode
 from .alignment import align, typed
-from .checks import Check, Count, Phrase
+from .checks import Check, Count, Phrase, Rule
 from .grading import read
 from .relations import alike, contradicts, forbids, is_length, leaves
 from .remarks import about_task, is_one_off, same_request, same_subject, statements
@@ -30,7 +30,7 @@ def check_of(criterion: Criterion) -> Check | None:
     reading = read(criterion)
     return reading.check if reading.whole else None
 
-# %% ../../nbs/rubric/evidence.ipynb #b24809eb
+# %% ../../nbs/rubric/evidence.ipynb #2d48fa54
 class Observation(NamedTuple):
     """What one session says of one check."""
 
@@ -55,6 +55,7 @@ def _account(check: Check, before: str, after: str, source: str) -> str:
 def _deliberate(check: Check, before: str, after: str, source: str) -> float:
     """1 if the fault was picked out. If it left with its sentence, less, and the less the more that left with it."""
     layout = isinstance(check, Count) and check.unit == "paragraphs" and not check.low
+    layout = layout or check == Rule(name="no consecutive opening")
     if not (layout or forbids(check)):
         return 1.0
     kept = align(before, after).kept

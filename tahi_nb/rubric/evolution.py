@@ -22,8 +22,8 @@ from .relations import alike, contradicts, forbids, is_length, leaves
 from .remarks import Statement, same_request, same_subject, statements
 from .units import quote
 
-# %% ../../nbs/rubric/evolution.ipynb #1db32dbe
-MOST_LEARNT = 10  # standing criteria that the person did not ask for in words
+# %% ../../nbs/rubric/evolution.ipynb #16efbeae
+MOST_LEARNT = 10  # standing criteria; only those that the person asked for in words can take a rubric past it
 
 
 _SPOKEN = ("You said", "You planned")
@@ -49,7 +49,7 @@ class Evolution(Frozen):
         gone, new = {one.id for one in self.retired}, {one.id: one for one in self.changed}
         return [*(new.get(one.id, one) for one in rubric if one.id not in gone), *self.added]
 
-# %% ../../nbs/rubric/evolution.ipynb #0a847d90
+# %% ../../nbs/rubric/evolution.ipynb #517d0163
 def _view(criterion: Criterion) -> Finding:
     return Finding(criterion.text, check_of(criterion), criterion.why, Support(), criterion.standing)
 
@@ -72,7 +72,7 @@ def _covers(a: Finding, b: Finding) -> bool:
     """Whether `b` adds nothing to `a`, bounds aside."""
     if isinstance(b.check, Phrase) and forbids(b.check):
         return all(alike(a.check, Phrase(phrases=(one,), present=False)) for one in b.check.phrases)
-    return all(alike(a.check, leaf) for leaf in leaves(b.check)) if a.check and b.check else _same(a, b)
+    return all(alike(a.check, leaf) for leaf in leaves(b.check)) if b.check else _same(a, b)
 
 
 def _loosens(new: Check | None, old: Check | None) -> bool:
@@ -89,7 +89,7 @@ def _brings_back(finding: Finding, gone: Criterion) -> bool:
         return bool(new.high and old.high) or bool(new.low and old.low)
     return _same(finding, _view(gone))
 
-# %% ../../nbs/rubric/evolution.ipynb #53289566
+# %% ../../nbs/rubric/evolution.ipynb #a2ba15e4
 def _asked(said: Statement, history: Sequence[Episode], everything: Sequence[Statement]) -> Iterator[Finding]:
     like = [
         other.evidence
@@ -146,7 +146,9 @@ def _supported(history: Sequence[Episode], written: Sequence[Criterion], removed
         if all(_overtakes(finding, rival, history) for rival in rivals):
             said = [one for one in said if one not in rivals]
             mined.append(finding)
-    return [*said, *sorted(mined, key=lambda finding: -finding.support.score)[:MOST_LEARNT]]
+    said = [one for one in said if one.check or not any(_same(one, other) for other in mined)]
+    mined.sort(key=lambda finding: (-finding.support.score, -len(finding.support.sessions_for)))
+    return [*said, *mined[: max(MOST_LEARNT - sum(one.standing for one in said), MOST_LEARNT // 2)]]
 
 # %% ../../nbs/rubric/evolution.ipynb #2d00c99c
 def _said_since(finding: Finding, theirs: Criterion, rubric: Sequence[Criterion], episode: Episode) -> bool:

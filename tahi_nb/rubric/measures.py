@@ -73,7 +73,7 @@ def floors(pairs: _Pairs) -> list[int]:
     found = ((1 / slack, _step(1 / top)) for top, slack in _limits(flipped))
     return [low for low in dict.fromkeys(floor(slack / step) * step for slack, step in found) if low]
 
-# %% ../../nbs/rubric/measures.ipynb #466d114e
+# %% ../../nbs/rubric/measures.ipynb #8e3f5a73
 @lru_cache(maxsize=8192)
 def _count(unit: Unit, text: str) -> int:
     return len(FINDERS[unit](text))
@@ -109,9 +109,15 @@ def _lengths(history: Sequence[Episode]) -> Iterator[Guess]:
         yield Guess(Count(unit="words", high=high), 1 if clear else 2, "shortened the draft", "length")
     if usual and landed > 1 and usual == max(counts) and landed >= 0.6 * len(counts):
         yield Guess(by_sentence, 2, deed)
-    if grown := [after / max(before, 1) for before, after in sizes if after >= 1.3 * before and after - before >= 10]:
+    grown = [after / max(before, 1) for before, after in sizes if after >= 1.3 * before and after - before >= 10]
+    built_on = any(  # replacing a useless stub says nothing of length
+        len(edit.after) >= 1.8 * len(edit.before) and 2 * len(align(edit.before, edit.after).kept) > len(edit.before)
+        for episode in history
+        for edit in typed(episode)
+    )
+    if grown:
         for low in floors(sizes):
-            yield Guess(Count(unit="words", low=low), 1 if max(grown) >= 1.8 else 2, "lengthened the draft")
+            yield Guess(Count(unit="words", low=low), 1 if built_on else 2, "lengthened the draft")
     split = any(align(edit.before, edit.after).splits for episode in history for edit in typed(episode))
     for high in ceilings(_pairs(history, _longest)):
         if high >= 8:

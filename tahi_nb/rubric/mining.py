@@ -39,7 +39,7 @@ def wording(check: Check) -> str:
         return f"Has the heading{plural} {listed}."
     return f"Has the label{plural} {listed}." if all(leaf.phrases[0][-1] == ":" for leaf in found) else check.describe()
 
-# %% ../../nbs/rubric/mining.ipynb #694f9b1f
+# %% ../../nbs/rubric/mining.ipynb #171cfdba
 _LISTS = ("labels", "headings", "unwanted")  # families whose members become one criterion
 
 
@@ -65,10 +65,10 @@ def _redundant(guess: Guess, kept: Sequence[Guess], history: Sequence[Episode]) 
 
 def _merged(members: Sequence[Guess]) -> Guess:
     checks = [member.check for member in members]
-    if members[0].family != "unwanted":
+    if not isinstance(first := checks[0], Phrase) or first.present:
         return members[0]._replace(check=all_of(checks))
     phrases = sorted(phrase for check in checks if isinstance(check, Phrase) for phrase in check.phrases)
-    return members[0]._replace(check=Phrase(phrases=tuple(phrases), present=False))
+    return members[0]._replace(check=Phrase(phrases=tuple(phrases), where=first.where, present=False))
 
 
 def mine(history: Sequence[Episode], barred: Sequence[Check] = ()) -> list[Finding]:
@@ -94,9 +94,12 @@ def mine(history: Sequence[Episode], barred: Sequence[Check] = ()) -> list[Findi
         outdated = any(latest(newer) > latest(found) and contradicts(guess.check, one.check) for one, newer in passed)
         if not outdated and not bettered(guess, found) and not _redundant(guess, kept, history):
             kept.append(guess)
-    lists = [[guess for guess in kept if guess.family == family] for family in _LISTS]
+    groups: dict[object, list[Guess]] = defaultdict(list)
+    for guess in kept:
+        refused = isinstance(guess.check, Phrase) and not guess.check.present and guess.family == "opening"
+        groups[guess.family if refused or guess.family in _LISTS else guess].append(guess)
     findings, supports = [], dict(passed)
-    for members in [*([guess] for guess in kept if guess.family not in _LISTS), *filter(None, lists)]:
+    for members in groups.values():
         guess = _merged(members) if len(members) > 1 else members[0]
         found = max((supports[member] for member in members), key=lambda one: one.score)
         count = len({session for member in members for session in supports[member].sessions_for})

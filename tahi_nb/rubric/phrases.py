@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['WORD_FAMILIES', 'labels', 'changes', 'picked_out', 'phrase_guesses']
 
-# %% ../../nbs/rubric/phrases.ipynb #9a17bb90
+# %% ../../nbs/rubric/phrases.ipynb #0a6dffb2
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import islice
-from os.path import commonprefix
+
+from rapidfuzz.distance import Postfix
 
 from ..core.history import Episode
 from ..core.text import blocks, plain, sentences, split_sentences, unmarked
@@ -36,7 +37,7 @@ def labels(text: str) -> list[str]:
     """The labels that start a line or a sentence, in order."""
     return list(dict.fromkeys(_LABEL.findall(f"{plain(text)}\n")))[:_MOST]
 
-# %% ../../nbs/rubric/phrases.ipynb #88672212
+# %% ../../nbs/rubric/phrases.ipynb #31a851ca
 def changes(episode: Episode) -> list[Alignment]:
     """The person's changes in a session, aligned."""
     return [align(edit.before, edit.after) for edit in typed(episode) if edit.before != edit.after]
@@ -72,9 +73,9 @@ def _starts(sentence: str, episode: Episode | None = None, most: int = 8) -> Ite
 
 def _put_first(sentence: str, episode: Episode) -> Iterator[str]:
     """The starts of a sentence that the person wrote, rather than left as they found them."""
-    ours = tokens(sentence)[::-1]
-    befores = (tokens(old)[::-1] for edit in typed(episode) for old in sentences(edit.before)[:200])
-    shared = max((len(commonprefix([ours, theirs])) for theirs in befores), default=0)
+    ours = tokens(sentence)
+    befores = (tokens(old) for edit in typed(episode) for old in sentences(edit.before)[:200])
+    shared = max((Postfix.similarity(ours, theirs) for theirs in befores), default=0)
     return _starts(sentence, episode, max(1, min(len(ours) - shared * (shared > 2), 8)))
 
 
@@ -135,7 +136,7 @@ def _insertions(history: Sequence[Episode]) -> Iterator[Guess]:
     for phrase in _recurring(history, fresh):
         yield Guess(Phrase(phrases=(phrase,)), 2, f"added “{phrase}”", "wording")
 
-# %% ../../nbs/rubric/phrases.ipynb #59ca4b41
+# %% ../../nbs/rubric/phrases.ipynb #67e5edce
 def picked_out(episode: Episode) -> list[str]:
     """The words and short phrases that the person took out of sentences that stayed."""
     olds = [swap.old for change in changes(episode) for swap in change.swaps if swap.old]
@@ -173,7 +174,7 @@ def _deletions(history: Sequence[Episode]) -> Iterator[Guess]:
             yield Guess(Phrase(phrases=(phrase,), present=False), 2, "took these words out", "unwanted")
     for start in _recurring(history, lambda episode: _starts(_body(episode.draft), episode, 3)):
         check = Phrase(phrases=(start,), where="start", present=False)
-        yield Guess(check, 2, f"changed the opening “{start}”", "opening")
+        yield Guess(check, 2, "changed such an opening", "opening")
 
 
 def phrase_guesses(history: Sequence[Episode]) -> list[Guess]:
