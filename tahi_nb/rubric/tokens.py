@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['Token', 'tags', 'tokenise']
 
-# %% ../../nbs/rubric/tokens.ipynb #9e584592
+# %% ../../nbs/rubric/tokens.ipynb #f05562ea
 import re
 from functools import cache
 from typing import Any, NamedTuple
 
 from .faults import NUMBER_WORDS
-from .vocabulary import DOCUMENT, LEXICON
+from .idioms import DOCUMENT
+from .vocabulary import LEXICON
 
 # %% ../../nbs/rubric/tokens.ipynb #ee71ecf3
 class Token(NamedTuple):
