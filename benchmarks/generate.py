@@ -20,6 +20,7 @@ from typing import Any
 # Before torch, as in a study, so that its setting for waiting threads holds. It holds for both sides.
 from tahi_nb.models.local import LocalModel  # isort: skip
 
+import psutil
 import torch
 
 from tahi_nb.core.errors import TahiError
@@ -38,6 +39,12 @@ def timed(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()
     return time.perf_counter() - start
+
+
+def others() -> float:
+    """The processor seconds that other processes have used so far."""
+    machine = psutil.cpu_times()
+    return float(machine.user + machine.system) - time.process_time()
 
 
 def spread(tasks: Sequence[Task], count: int) -> list[Task]:
@@ -116,6 +123,7 @@ def measure(args: argparse.Namespace) -> dict[str, Any]:
     model.generate(Request(greeting, 4))
     plain(model, greeting, 4)
     drafts, revisions, warm = [], [], 0.0
+    start, used = time.perf_counter(), others()
     for task in spread(tasks, args.prompts):
         asked: Message = {"role": "user", "content": task.instruction}
         chat: list[Message] = [asked, {"role": "assistant", "content": abstract(task)}]
@@ -123,6 +131,7 @@ def measure(args: argparse.Namespace) -> dict[str, Any]:
         drafts.append(race(model, [asked], args.tokens))
         revisions.append(race(model, chat, args.tokens))
         warm += next_turn(model, chat, args.tokens)
+    busy = (others() - used) / (time.perf_counter() - start)
 
     def total(races: list[dict[str, float]], key: str) -> float:
         return sum(each[key] for each in races)
@@ -138,6 +147,7 @@ def measure(args: argparse.Namespace) -> dict[str, Any]:
         "engine": type(model.engine).__name__,
         "eight_bit": getattr(model.engine, "product", None) is ByteProduct,
         "threads": torch.get_num_threads(),
+        "cores_used_by_others": max(0.0, busy),  # well above 0, the timings are not to be trusted
         "perplexity": perplexity,
         "drafts": drafts,
         "revisions": revisions,
