@@ -63,7 +63,7 @@ class ByteProduct:
         levels, peak = _quantise(rows, self._turn)
         return torch._int_mm(levels, self._weight).float().mul_(self._scale).mul_(peak)
 
-# %% ../../nbs/models/kernels.ipynb #d8d11228
+# %% ../../nbs/models/kernels.ipynb #06188431
 @cache
 def bytes_pay() -> bool:
     """Whether this processor multiplies eight-bit matrices exactly, and faster than floats."""
@@ -73,7 +73,7 @@ def bytes_pay() -> bool:
             return False
     except (AttributeError, RuntimeError):
         return False
-    if getattr(torch.cpu, "get_capabilities", dict)().get("avx512_vnni"):
+    if hasattr(torch.cpu, "get_capabilities") and torch.cpu.get_capabilities().get("avx512_vnni"):
         return True
     floats = rows.float(), weight.float()
     runs = (lambda: torch._int_mm(rows, weight), lambda: torch.mm(*floats))
