@@ -160,10 +160,15 @@ def _known(section: str, key: str | None, defaults: Mapping[str, Mapping[str, st
     if key is not None and (name := f"{section}.{key}".lstrip(".")) not in keys:
         raise TahiError(f"{where}: there is no setting {name}. {suggest(name, keys)}")
 
-# %% ../../nbs/core/settings.ipynb #c0a80c1a
+# %% ../../nbs/core/settings.ipynb #e339f593
+# The authors' configurations, for the keys that a study leaves at our defaults: plain DPO at our rate damages text.
+_PAPER = {"rank": "32", "layers": "0", "learning_rate": "0.00005", "epochs": "2"}
+
+
 def parse_settings(text: str = "", where: str = "settings.ini") -> Settings:
     """The settings that `text` gives, over the defaults."""
     values = _sections(default_text(), where)
+    defaults = dict(values["weights"])
     for section, given in _sections(text, where).items():
         for key in (*given, None):
             _known(section, key, values, where)
@@ -171,6 +176,7 @@ def parse_settings(text: str = "", where: str = "settings.ini") -> Settings:
         values[section] = given if section.startswith("arm.") else values[section] | given
     arms = {name.removeprefix("arm."): values.pop(name) for name in list(values) if name.startswith("arm.")}
     if values["study"]["preset"] == "paper":
+        values["weights"] |= {key: value for key, value in _PAPER.items() if values["weights"][key] == defaults[key]}
         values["weights"] |= {"nll_weight": "0", "guard_tasks": "0"}
         values["context"]["examples"] = "0"
         arms = {name: arm | {"enforce": "no"} for name, arm in arms.items()}
