@@ -28,6 +28,7 @@ from tahi_nb.core.history import Episode, Remark
 from tahi_nb.core.packs import read_edits, read_tasks
 from tahi_nb.core.resources import prompt
 from tahi_nb.core.tasks import Task
+from tahi_nb.core.text import words
 from tahi_nb.models.local import LocalModel
 from tahi_nb.models.protocol import Message, Model, Request
 from tahi_nb.rubric.evolution import evolve
@@ -163,10 +164,24 @@ def rubrics_over_time(episodes: Sequence[Episode]) -> list[list[Criterion]]:
     return rubrics[1:]
 
 
+def best_length(episodes: Sequence[Episode]) -> Criterion:
+    """The one word bound that best separates everyone's edits. It sees the answers, so it flatters not learning."""
+    sizes = [(len(words(episode.draft)), len(words(episode.final))) for episode in episodes]
+    nets = {}
+    for bound in sorted({size for pair in sizes for size in pair if size}):
+        nets[f"Uses at least {bound} words."] = sum((old < bound) - (new < bound) for old, new in sizes)
+        nets[f"Uses at most {bound} words."] = sum((old > bound) - (new > bound) for old, new in sizes)
+    return Criterion(text=max(nets, key=nets.__getitem__))
+
+
+def _needs(file: str) -> dict[str, Any]:
+    return {"skipped": f"No data from real people is bundled. Give --data a folder that holds {file}."}
+
+
 def people(data: Path | None) -> dict[str, Any]:
-    """Learnt criteria on real people's later edits, beside a fixed rubric and another person's learnt one."""
+    """Learnt criteria on real people's later edits, beside two fixed rubrics and another person's learnt one."""
     if data is None:
-        return {"skipped": "No edits by real people are bundled. Give --data a folder that holds edits.jsonl."}
+        return _needs("edits.jsonl")
     edits: dict[str, list[Episode]] = defaultdict(list)
     for index, edit in enumerate(read_edits(data / "edits.jsonl")):
         episode = Episode(session=f"s{index}", instruction=edit.instruction, draft=edit.before, final=edit.after)
@@ -175,9 +190,11 @@ def people(data: Path | None) -> dict[str, Any]:
     others = dict(zip(learnt, [*list(learnt)[1:], *list(learnt)[:1]], strict=True))
     general = ("Is exactly one sentence.", "Uses at most 30 words.", "Uses only numbers that occur in the source.")
     fixed, graders = [Criterion(text=text) for text in general], Graders(entailment=None)
+    hindsight = best_length([episode for episodes in edits.values() for episode in episodes])
     rubrics: dict[str, Callable[[str, int], Sequence[Criterion]]] = {
         "learnt": lambda person, seen: learnt[person][seen - 1],
         "no_learning": lambda person, seen: fixed,
+        "best_fixed_length": lambda person, seen: [hindsight],
         "another_persons": lambda person, seen: learnt[others[person]][:seen][-1],
     }
     groups = [Counter[str]() for _ in edits]
@@ -196,6 +213,7 @@ def people(data: Path | None) -> dict[str, Any]:
                 counts.update({f"{key} false": after, f"{key} criteria": len(criteria)})
                 counts[f"{key} any"] += changed and bool(criteria)
     result: dict[str, Any] = {"participants": "real", "people": len(edits), "no_learning_criteria": general}
+    result["best_fixed_length_criterion"] = hindsight.text
     for key in rubrics:
         result[key] = {name: share(groups, f"{key} {name}", "edits") for name in ("separated", "reversed", "net")}
         result[key]["had_criteria"] = share(groups, f"{key} any", "edits")
@@ -210,7 +228,7 @@ def measure(args: argparse.Namespace) -> dict[str, Any]:
 
     parts: dict[str, Callable[[], Any]] = {
         "compiler": compiler_cases,
-        "labels": lambda: label_agreement(args.data),
+        "labels": lambda: label_agreement(args.data) if args.data else _needs("criteria_labels.jsonl"),
         "evolution": lambda: evolution(args.model, args.sessions, args.personas or persona_names()),
         "people": lambda: people(args.data),
     }

@@ -170,7 +170,7 @@ def test_a_retry_is_steered_and_stops_at_a_sentence_that_fits():
     enforced = enforce(model, ASK, wanting(*checks, Phrase(phrases=("novel",), present=False)), "")
     assert enforced.text == "We show that bees dance in the dark hive. Others follow them closely."
     assert (model.requests[1].prefix, model.requests[1].banned) == ("We show that ", ["novel"])
-    assert "Uses at most 15 words." in model.requests[1].messages[-1]["content"]
+    assert "Uses at most 15 words." in model.requests[1].messages[0]["content"]
 
 
 def test_labels_and_a_closing_are_begun_for_the_model():
@@ -199,6 +199,21 @@ def test_a_faulty_sentence_is_written_again():
 def test_a_bad_retry_never_replaces_the_draft(retry):
     criteria = wanting(Phrase(phrases=("dark",), present=False), none("numbers"))
     assert enforce(Stubborn(DRAFT, retry), ASK, criteria, "", retries=1).text == DRAFT
+
+
+def test_a_retry_that_recites_its_requirements_is_refused():
+    check = Phrase(phrases=("dark",), present=False)
+    recital = f"Bees dance in the hive. {none('numbers').describe()} Others follow them closely."
+    assert enforce(Stubborn(DRAFT, recital), ASK, wanting(check, none("numbers")), "").text == DRAFT
+
+
+def test_a_heading_is_the_tasks_title_or_else_the_models():
+    criteria, titled = (
+        wanting(Edge(unit="headings", where="start")),
+        [{"role": "user", "content": "Title: Bees\n\nGo."}],
+    )
+    assert enforce(Stubborn(DRAFT), Request(titled), criteria, "").text == f"# Bees\n\n{DRAFT}"
+    assert enforce(Stubborn(DRAFT, DRAFT, "Dances\nBees do."), ASK, criteria, "").text == f"# Dances\n\n{DRAFT}"
 
 
 def test_an_empty_draft_is_retried():

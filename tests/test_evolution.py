@@ -94,7 +94,11 @@ def test_one_cut_gives_a_bound_with_slack_and_its_evidence():
         (prose(0), "## Summary\n\n" + prose(0), "Has the heading “Summary”."),
         (prose(0), "## Bees at Tarn Moor\n\n" + prose(0), "Starts with a heading."),
         ("# Bees\n\n" + prose(0), prose(0), "Uses no headings."),
-        (prose(0), "Aim: " + prose(0).replace("Longer", "Results: Longer"), "Has the labels “Aim:”, “Results:”."),
+        (
+            prose(0),
+            "Aim: " + prose(0).replace("Longer", "Results: Longer"),
+            "Has the labels “Aim:” at the start, “Results:”.",
+        ),
         (prose(0).replace("valley.", "valley [3]."), prose(0), "Uses no citations."),
         (prose(0).replace("valley.", "valley!"), prose(0), "Uses no exclamation marks."),
         (prose(0, 2), prose(0, 6), "Uses at least 60 words."),
@@ -306,6 +310,16 @@ def test_replacements_are_repeated_and_current():
     assert replacements(history[:1]) == {}
     assert replacements(history) == {"really utilised": "kept to", "far": ""}
     assert replacements([*history, *(episode(index, history[0].draft) for index in (2, 3))]) == {}
+
+
+def test_a_label_is_no_part_of_a_replacement():
+    draft, final = "We tracked the {} for two long summers.", "Method: The authors tracked the {} for two long summers."
+    history = [episode(index, draft.format(TOPICS[index]), final.format(TOPICS[index])) for index in range(2)]
+    assert replacements(history) == {"we": "the authors"}
+
+
+def test_replacing_a_stub_sets_no_least_length():
+    assert evolve([], [episode(0, "See the link.", prose(0))]).added == []
 
 
 def test_support():

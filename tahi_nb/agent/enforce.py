@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Attempt', 'Enforced', 'enforceable', 'degenerate', 'enforce']
 
-# %% ../../nbs/agent/enforce.ipynb #27f8df9f
+# %% ../../nbs/agent/enforce.ipynb #713a5731
+import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
@@ -64,20 +65,27 @@ def degenerate(text: str, expected: int = 0) -> bool:
     runs = list(zip(found, found[1:], found[2:], strict=False))
     return len(found) < max(1, min(expected / 4, 12)) or len(set(runs)) < 0.5 * len(runs)
 
-# %% ../../nbs/agent/enforce.ipynb #dc9167ff
+# %% ../../nbs/agent/enforce.ipynb #701a5634
+_FIELD = re.compile(r"^[A-Z][a-z]{2,20}:", re.MULTILINE)  # "Title:", which a retry should not copy from the task
+
+
+def _instruction(request: Request) -> str:
+    return next((message["content"] for message in request.messages[::-1] if message["role"] == "user"), "")
+
+
 def _told(request: Request, faults: Sequence[Check], checks: Sequence[Check], number: int) -> Request:
-    """The request, with what has failed added to its end so that the rest need not be read again."""
+    """The request, with what has failed in its system message: a small model copies whatever ends the task."""
     messages: list[Message] = list(request.messages)
-    if faults and messages:
+    if faults:
+        system = messages.pop(0)["content"] if messages and messages[0]["role"] == "system" else ""
         wanted = [fault.describe() for fault in faults]
-        messages[-1] = {
-            **messages[-1],
-            "content": prompt("retry", request=messages[-1]["content"], requirements=wanted),
-        }
+        messages.insert(0, {"role": "system", "content": prompt("retry", system=system, requirements=wanted)})
+    required = " ".join(check.describe() for check in checks)
+    echoes = [label for label in _FIELD.findall(_instruction(request))[:20] if label not in required]
     return replace(
         request,
         messages=messages,
-        banned=[*request.banned, *banned(checks)],
+        banned=[*request.banned, *banned(checks), *echoes],
         seed=request.seed + 100 * number,
         temperature=max(request.temperature, 0.7) if number > 1 else request.temperature,
     )
@@ -112,7 +120,8 @@ def enforce(
         failed = [key for key, check in by_id.items() if check.test(text, source).passed is False]
         attempts.append(Attempt(text, how, failed, note, None if how == "repair" else reply))
         if len(failed) <= len(attempts[0].failed) or not words(first.text):
-            rank = (degenerate(text, expected), len(failed), len(faults(text)), number, how != "repair")
+            echoed = number > 0 and any(check.describe() in text for check in checks)
+            rank = (echoed or degenerate(text, expected), len(failed), len(faults(text)), number, how != "repair")
             ranked.extend([(rank, text, reply)] * (not number or not rank[0]))
         if on_attempt:
             on_attempt(attempts[-1])
@@ -120,7 +129,7 @@ def enforce(
     def consider(reply: Reply, note: str, number: int) -> None:
         log(reply.text, "retry" if number else "draft", note, reply, number)
         if reply.finish != "stopped" and request.schema is None:
-            repaired = repair(reply.text, checks, source, replacements)
+            repaired = repair(reply.text, checks, source, replacements, _instruction(request))
             if repaired.text != reply.text:
                 log(repaired.text, "repair", " ".join(repaired.notes), reply, number)
 
@@ -135,7 +144,7 @@ def enforce(
         sound = number == 1 and reply.finish == "done" and not rank[0] and all(lead(fault, source) for fault in left)
         told = list(dict.fromkeys([*told, *left]))
         asked = _told(request, told, checks, number + (not told))
-        retry = Retry(model, asked, checks, source, replacements or {}, on_text, stopped)
+        retry = Retry(model, asked, checks, source, replacements or {}, _instruction(request), on_text, stopped)
         try:
             written = retry.run(reply.text.rstrip() if sound else "")
         except TahiError as error:  # such as a prompt that no longer fits: the draft in hand is still good

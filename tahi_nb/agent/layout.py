@@ -12,7 +12,7 @@ from itertools import pairwise
 
 from ..core.text import blocks, split_sentences
 
-# %% ../../nbs/agent/layout.ipynb #75c7bb93
+# %% ../../nbs/agent/layout.ipynb #6023e61e
 HEADING = re.compile(r"^[ \t]*#{1,6}[ \t]+(.*)$", re.MULTILINE)
 _LABELLED = re.compile(r"\**[A-Z][\w;/’' -]{1,40}\**:\**\s")
 
@@ -30,24 +30,25 @@ def _sections(text: str, arrange: Callable[[list[str]], str]) -> str:
     return "\n\n".join(piece.strip() for piece in pieces if piece.strip())
 
 
-def _run(found: list[str]) -> str:
-    """Sentences as one run of prose; a list item that had no stop gets one."""
-    return " ".join(one + "." * (one[-1].isalnum() and index < len(found) - 1) for index, one in enumerate(found))
+def _run(found: list[str], lines: bool) -> str:
+    """Sentences as one run, with a new line at each label if `lines`. A list item that had no stop gets one."""
+    stopped = [one + "." * (one[-1].isalnum() and index < len(found) - 1) for index, one in enumerate(found)]
+    return "".join(("\n" if lines and _LABELLED.match(one) else " ") + one for one in stopped).lstrip()
 
 
-def _groups(found: list[str], count: int) -> list[str]:
+def _groups(found: list[str], count: int, lines: bool = False) -> list[str]:
     """`count` runs of sentences, breaking at labels where there are enough, and evenly otherwise."""
     starts = [index for index, sentence in enumerate(found) if index and _LABELLED.match(sentence)]
     count = min(count, len(found))
     if len(starts) < count - 1:
         starts = [round(len(found) * part / count) for part in range(1, count)]
     cuts = [0, *starts[len(starts) - count + 1 :], len(found)]
-    return [_run(found[start:end]) for start, end in pairwise(cuts)]
+    return [_run(found[start:end], lines) for start, end in pairwise(cuts)]
 
-# %% ../../nbs/agent/layout.ipynb #36d08b64
+# %% ../../nbs/agent/layout.ipynb #44a56ed3
 def as_paragraphs(text: str, count: int = 1) -> str:
     """The text as `count` paragraphs of prose, or as many as it has sentences."""
-    return _sections(text, lambda found: "\n\n".join(_groups(found, count)))
+    return _sections(text, lambda found: "\n\n".join(_groups(found, count, lines=count > 1)))
 
 # %% ../../nbs/agent/layout.ipynb #fc2796dd
 def as_list(text: str, most: int | None = None, numbered: bool = False) -> str:

@@ -197,13 +197,13 @@ _STRIPPERS: dict[str, Callable[[str], str]] = {
     "numbered items": without_list,
 }
 
-# %% ../../nbs/agent/repair.ipynb #3d80c625
+# %% ../../nbs/agent/repair.ipynb #6fbd4004
 def _with_heading(text: str, title: str, source: str) -> str:
     named = re.search(r"(?im)^title: *(.{1,200})$", source)
     title = title or (named[1] if named else "")
     first = HEADING.match(text.lstrip())
     rest = text.lstrip()[first.end() :] if first and first[1].strip() in source else text
-    rest = re.sub(rf"(?i)\A\s*\**{re.escape(title)}\**(?::\**\s*|\n)", "", rest)
+    rest = re.sub(rf"(?i)\A\s*(?:title: *)?[*\"]*{re.escape(title)}[*\"]*(?::\**\s*|\.?\n)", "", rest)
     return f"# {title}\n\n{rest.lstrip()}" if title else text
 
 
@@ -267,7 +267,7 @@ def _fix(text: str, check: Check, source: str, leading: bool, gap: str) -> str:
         return _outside(text, lambda part: re.sub(r"\b[A-Z][a-z]+\b|\b[AI]\b", lambda word: word[0].lower(), part))
     return text
 
-# %% ../../nbs/agent/repair.ipynb #e47c732b
+# %% ../../nbs/agent/repair.ipynb #ad287a97
 class Repaired(NamedTuple):
     """A text after repair, and what was put right."""
 
@@ -282,17 +282,26 @@ def _stage(check: Check) -> int:
     return 2 if isinstance(check, Phrase | Edge) and check.present else 0
 
 
+_OPENING_LABEL = re.compile(
+    r"(?i)(?:abstract|aims?|background|context|introduction|objectives?|purpose|summary|tl;dr):"
+)
+
+
 def _leaders(checks: Sequence[Check]) -> list[Check]:
-    """The label or heading that may go at the very start: the first of several, or a lone heading."""
+    """The label and the heading that may go at the very start, where they claim nothing about what follows."""
     wanted = [check for check in checks if isinstance(check, Phrase) and check.present]
-    labels = [check for check in wanted if check.phrases[0].endswith(":") and check.where == "anywhere"]
+    labels = [check for check in wanted if _OPENING_LABEL.fullmatch(check.phrases[0]) and check.where == "anywhere"]
     opened = any(check.where == "start" and check.scope == "text" for check in wanted)
     headings = [check for check in wanted if check.scope in ("some heading", "title")]
-    return [*labels[: len(labels) > 1 and not opened], *headings[:1]]
+    return [*labels[: not opened], *headings[:1]]
 
 
 def repair(
-    text: str, checks: Sequence[Check], source: str = "", replacements: Mapping[str, str] | None = None
+    text: str,
+    checks: Sequence[Check],
+    source: str = "",
+    replacements: Mapping[str, str] | None = None,
+    instruction: str = "",
 ) -> Repaired:
     """Put right what safely can be, breaking no check that passed but a length, which a retry can mend."""
     if not text.strip() or re.match(r"\s*(?:<[!a-zA-Z]|[{])", text):  # a page or data, not prose
@@ -303,14 +312,14 @@ def repair(
     def failing(candidate: str) -> set[Check]:
         return {check for check in checks if check.test(candidate, source).passed is False}
 
-    failed = failing(text)
+    failed, task = failing(text), f"{instruction}\n{source}"
     if (new := replaced(text, replacements or {})) != text and (left := failing(new)) <= failed:
         text, failed = new, left
         notes.append("Made your usual replacements.")
     for check in 2 * sorted(checks, key=_stage):
         if (
             check in failed
-            and (new := _fix(text, check, source, check in _leaders(checks), " " if one_paragraph else "\n\n")) != text
+            and (new := _fix(text, check, task, check in _leaders(checks), " " if one_paragraph else "\n\n")) != text
         ):
             new = re.sub(r"\n{3,}", "\n\n", new).strip()
             lost, left = guarded(_deduplicated(text)) - guarded(new), failing(new)

@@ -80,11 +80,11 @@ def lead(check: Check, source: str = "") -> str:
     asks = isinstance(check, Edge) and check.present and (check.unit, check.where) == ("questions", "end")
     return "How can" if asks else ""
 
-# %% ../../nbs/agent/steering.ipynb #c486ee20
+# %% ../../nbs/agent/steering.ipynb #8ccec83a
 def steerable(check: Check, source: str = "") -> bool:
     """Whether a retry can do more about a check than mention it."""
     counted = isinstance(check, Count) and check.unit in ("bullets", "list items", "numbered items", "paragraphs")
-    whole = isinstance(check, Edge) and check.unit == "full stops"
+    whole = isinstance(check, Edge) and check.present and check.unit in ("full stops", "headings")
     return counted or whole or is_length(check) or _local(check) or bool(opening([check]) or lead(check, source))
 
 
@@ -102,7 +102,7 @@ def _closes(check: Check) -> bool:
 def _finished(text: str) -> bool:
     return bool(re.search(r"[.!?。][\"'”’)\]*]*\s*\Z", text[-12:]))
 
-# %% ../../nbs/agent/steering.ipynb #53d08407
+# %% ../../nbs/agent/steering.ipynb #392d52cf
 _REWRITES = 3  # of faulty sentences, in one retry
 _SENTENCE = 20  # words kept free for each part that is still to come
 
@@ -116,24 +116,25 @@ class Retry:
     checks: Sequence[Check]
     source: str = ""
     replacements: Mapping[str, str] = field(default_factory=dict)
+    instruction: str = ""
     on_text: Callable[[str], None] | None = None
     stop: Callable[[], bool] = lambda: False
     replies: list[Reply] = field(default_factory=list)
 
     def _failing(self, text: str, among: Callable[[Check], object]) -> list[Check]:
-        shown = repair(text, self.checks, self.source, self.replacements).text
+        shown = repair(text, self.checks, self.source, self.replacements, self.instruction).text
         return [check for check in self.checks if among(check) and check.test(shown, self.source).passed is False]
 
     def _missing(self, text: str) -> list[Check]:
-        """The checks that one more sentence each would pass, a closing last."""
+        """The checks that one more sentence each would pass: labels after the rest, and a closing last."""
         wanted = self._failing(text, lambda check: lead(check, self.source))
         closings = [check for check in self.checks if _closes(check) and lead(check, self.source)]
-        others = [check for check in wanted if not _closes(check)]
+        others = sorted((one for one in wanted if not _closes(one)), key=lambda one: lead(one, self.source)[-1] == ":")
         return others + (closings[:1] if wanted else [])
 
     def _fits(self, text: str, parts: int = 0) -> bool:
         """Whether the text, repaired, leaves room for so many more sentences."""
-        shown = repair(text, self.checks, self.source, self.replacements).text
+        shown = repair(text, self.checks, self.source, self.replacements, self.instruction).text
         room = {"words": _SENTENCE * parts, "sentences": parts, "characters": 6 * _SENTENCE * parts}
         return all(
             len(FINDERS[check.unit](shown)) + room[check.unit] <= check.high
@@ -196,12 +197,20 @@ class Retry:
             whole = _finished(written[:end]) or ((done or end < len(written.rstrip())) and not bare)
             if written.startswith(prefix.rstrip()) and whole and words(written[len(prefix) : end]):
                 found = written[len(text) : end]
-                fresh = written[len(prefix) : end].strip() not in text or not bare
+                own = words(written[len(prefix) : end].lower())
+                fresh = written[len(prefix) : end].strip() not in text and len(set(own)) > 0.7 * len(own)
                 if fresh and len(self._failing(text + found, _local)) <= len(self._failing(text, _local)):
                     break
             if self.stop():
                 break
         return found
+
+    def _heading(self, body: str) -> str:
+        """A heading in the model's words, where one is needed and the task has no title to lend."""
+        if not self._failing(body, lambda check: getattr(check, "unit", "") == "headings" and check.test("# A").passed):
+            return ""
+        line = self._write("# ", lambda _: True)[0].partition("\n")[0]
+        return f"{line}\n\n" if line.startswith("# ") and 0 < len(words(line)) <= 20 else ""
 
     def _cut(self, body: str, fits: Callable[[str], bool]) -> str:
         ends = [end for end in sentence_ends(body) if _finished(body[:end]) or end == len(body)]
@@ -213,6 +222,11 @@ class Retry:
         body = good or self._body(self.request.prefix or opening(self.checks))
         body = self._cut(body, lambda text: self._fits(text, len(self._missing(text)))) if body else ""
         tail, missing = "", self._missing(body) if body else []
+        if (
+            missing and _closes(missing[-1]) and missing[-1].test(body).passed
+        ):  # it is to be written again, after the rest
+            body = body[: body.rfind(lead(missing[-1], self.source))].rstrip() or body
+        body = self._heading(body) + body if body else ""
         for check in missing[:6]:
             if not self.stop() and (_closes(check) or self._failing(body + tail, check.__eq__)):
                 tail += self._sentence(body + tail, lead(check, self.source))

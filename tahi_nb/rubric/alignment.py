@@ -44,7 +44,7 @@ class Alignment(NamedTuple):
     swaps: tuple[Swap, ...]
     splits: int  # sentences that became several
 
-# %% ../../nbs/rubric/alignment.ipynb #b43c6103
+# %% ../../nbs/rubric/alignment.ipynb #ad1ac886
 def _ends(text: str) -> list[str]:
     found = sentences(text)
     return found if len(found) <= _SENTENCES else found[: _SENTENCES // 2] + found[-_SENTENCES // 2 :]
@@ -58,7 +58,8 @@ def _swaps(before: str, after: str) -> list[Swap]:
             i, k = i + 1, k + 1
         if kind != "equal" and (i < j or k < m) and j - i <= 4 and m - k <= 6:
             put = after[written[k].start() : written[m - 1].end()] if k < m else ""
-            initial = k == 0 and put[1:2].islower()
+            label, _, put = put.rpartition(": ")  # a label put before the sentence is a change of its own
+            initial = (k == 0 or label) and put[1:2].islower()
             found.append(Swap(" ".join(old[i:j]), put[:1].lower() + put[1:] if initial else put))
     return found
 

@@ -89,7 +89,7 @@ def _brings_back(finding: Finding, gone: Criterion) -> bool:
         return bool(new.high and old.high) or bool(new.low and old.low)
     return _same(finding, _view(gone))
 
-# %% ../../nbs/rubric/evolution.ipynb #a2ba15e4
+# %% ../../nbs/rubric/evolution.ipynb #6864e1d1
 def _asked(said: Statement, history: Sequence[Episode], everything: Sequence[Statement]) -> Iterator[Finding]:
     like = [
         other.evidence
@@ -100,8 +100,8 @@ def _asked(said: Statement, history: Sequence[Episode], everything: Sequence[Sta
     sessions = tuple(dict.fromkeys(one.session for one in like))
     standing = len(sessions) > 1 if said.standing is None else said.standing
     why = f"You {'planned' if said.evidence.channel == 'plan' else 'said'} {quote(said.evidence.quote, 120)}"
-    parts = leaves(said.check)
-    for check in parts or [None]:
+    parts: list[Check | None] = [*leaves(said.check)] or [None]
+    for check in parts:
         if not standing:
             backing = Support(evidence=(said.evidence,), supported=said.evidence.session == history[-1].session)
         elif check and said.standing:

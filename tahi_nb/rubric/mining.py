@@ -28,16 +28,20 @@ class Finding(NamedTuple):
     support: Support
     standing: bool = True
 
-# %% ../../nbs/rubric/mining.ipynb #bed7870c
+# %% ../../nbs/rubric/mining.ipynb #eb89f97c
 def wording(check: Check) -> str:
     """A check as a criterion; several labels or headings read as one list."""
     found = [leaf for leaf in leaves(check) if isinstance(leaf, Phrase) and leaf.present and len(leaf.phrases) == 1]
-    if len(found) < len(leaves(check)) or any(leaf.where != "anywhere" for leaf in found):
+    if len(found) < len(leaves(check)) or (len(found) == 1 and found[0].where != "anywhere"):
         return check.describe()
     listed, plural = ", ".join(f"“{leaf.phrases[0]}”" for leaf in found), "s" * (len(found) > 1)
     if all(leaf.scope == "some heading" for leaf in found):
         return f"Has the heading{plural} {listed}."
-    return f"Has the label{plural} {listed}." if all(leaf.phrases[0][-1] == ":" for leaf in found) else check.describe()
+    if not all(leaf.phrases[0][-1] == ":" for leaf in found):
+        return check.describe()
+    places = {"text": " at the start", "last line": " on the last line"}
+    told = (f"“{leaf.phrases[0]}”{places.get(leaf.scope, '') * (leaf.where == 'start')}" for leaf in found)
+    return f"Has the label{plural} {', '.join(told)}."
 
 # %% ../../nbs/rubric/mining.ipynb #171cfdba
 _LISTS = ("labels", "headings", "unwanted")  # families whose members become one criterion

@@ -88,7 +88,7 @@ def _is_own(phrase: str, history: Sequence[Episode]) -> bool:
     having = [episode for episode in history if phrase.casefold() in plain(episode.final).casefold()]
     return all(content_words(phrase, episode) for episode in having) and len({one.instruction for one in having}) < 3
 
-# %% ../../nbs/rubric/phrases.ipynb #dc8a4a0d
+# %% ../../nbs/rubric/phrases.ipynb #3f20b4ee
 def _structure(history: Sequence[Episode]) -> Iterator[Guess]:
     for episode in [episode for episode in history if changes(episode)][:-4:-1]:
         final, had = episode.final, {label for edit in typed(episode) for label in labels(edit.before)}
@@ -98,7 +98,10 @@ def _structure(history: Sequence[Episode]) -> Iterator[Guess]:
                 yield Guess(check, 1, "added headings", "headings")
         for label in labels(final):
             if label not in had and not _is_own(label, history):
-                yield Guess(Phrase(phrases=(label,)), 1, "added labels", "labels")
+                scopes: list[Scope] = ["text", "last line"] if "\n" in final.strip() else ["text"]
+                places = [Phrase(phrases=(label,), where="start", scope=scope) for scope in scopes]
+                for check in (*(place for place in places if place.test(final).passed), Phrase(phrases=(label,))):
+                    yield Guess(check, 1, "added labels", "labels")
 
 
 def _edges(history: Sequence[Episode]) -> Iterator[Guess]:
