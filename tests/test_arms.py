@@ -175,3 +175,20 @@ def test_past_edits_teach_once(study, tmp_path):
     assert study.session("007").task.id == "spring"
     with pytest.raises(TahiError, match="already in the arm context"):
         study.import_edits(path, arm="baseline")
+
+
+def test_an_update_that_could_not_run_can_be_retried(study):
+    study.enrol("p01", "context")
+    session = study.session("p01")
+    session.trigger()
+    session.add_criterion("Under 90 characters")
+    path = study.folder / "settings.ini"
+    good = path.read_text()
+    path.write_text(good.replace("scripted:model", "scripted:missing"))
+    with pytest.raises(TahiError, match="cannot be imported"):
+        session.finish()
+    assert [update.status for update in session.agent.updates] == ["failed"]
+    path.write_text(good)
+    session.agent.adapt()
+    assert session.state.closed
+    assert [line.text for line in session.agent.context.memory] == ["Under 90 characters"]

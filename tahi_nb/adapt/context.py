@@ -88,7 +88,7 @@ def induce(context: Context, history: Sequence[Episode], inducer: Model | None =
     kept += [skill for skill in skills if not barred & {skill.id, skill.name}]
     return context.model_copy(update={"memory": tuple(memory.values()), "skills": tuple(kept)})
 
-# %% ../../nbs/adapt/context.ipynb #490673ee
+# %% ../../nbs/adapt/context.ipynb #71157e38
 class ContextAdaptation:
     """Keeps the standing criteria in every adapting arm, and memory and skills where the arm has context."""
 
@@ -103,6 +103,11 @@ class ContextAdaptation:
             "replacements": {} if paper else replacements(lesson.history),
         }
         context = lesson.context.model_copy(update=learnt)
-        if lesson.arm.context:
-            context = induce(context, lesson.history, lesson.inducer, paper)
-        return Outcome(context=context)
+        if not lesson.arm.context:
+            return Outcome(context=context)
+        try:
+            return Outcome(context=induce(context, lesson.history, lesson.inducer, paper))
+        except TahiError as error:
+            if paper:
+                raise
+            return Outcome(context=induce(context, lesson.history), reason=f"Made without the inducer. {error}")

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['app', 'init', 'lab', 'simulate', 'report', 'import_', 'compare', 'main']
 
-# %% ../../nbs/cli/main.ipynb #5c7defd1
+# %% ../../nbs/cli/main.ipynb #84231ec0
 import os
 import shutil
 import sys
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -130,9 +131,10 @@ def compare(
 
     print(compare_file(file, arm, rating, _listed(features), cluster, arms=_listed(arms) or None))
 
-# %% ../../nbs/cli/main.ipynb #483e4bd1
+# %% ../../nbs/cli/main.ipynb #d3556120
 def main() -> None:
     """Run `tahi`."""
+    warnings.formatwarning = lambda message, *_, **__: f"tahi: warning: {message}\n"
     try:
         app(prog_name="tahi")
     except TahiError as error:

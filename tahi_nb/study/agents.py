@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Agent']
 
-# %% ../../nbs/study/agents.ipynb #7e649480
+# %% ../../nbs/study/agents.ipynb #c515ce9a
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
@@ -19,7 +19,6 @@ from ..core.lineage import Lineage
 from ..core.tasks import Task
 from ..rubric.grading import read
 from .dispatch import Activity, activity, follow
-from .episodes import history
 from .workspace import Workspace
 
 # %% ../../nbs/study/agents.ipynb #1c719eac
@@ -48,7 +47,7 @@ def _with_line(context: Context, line: MemoryLine) -> dict[str, object]:
     criteria = _put(context.criteria, criterion) if checked else _without(context.criteria, line.id)
     return {"memory": _put(context.memory, line), "criteria": criteria}
 
-# %% ../../nbs/study/agents.ipynb #533332df
+# %% ../../nbs/study/agents.ipynb #06430339
 class Agent:
     """One participant's agent within their arm. As a cell's value it shows its versions."""
 
@@ -103,12 +102,14 @@ class Agent:
         return [(row["text"], row["text"] if row["unenforced"] is None else row["unenforced"]) for row in rows]
 
     def adapt(self, wait: bool = True) -> None:
-        """Run the arm's adaptations again now, on the most recent sessions."""
+        """Run the arm's update again now, for the latest session; also the way to retry one that failed."""
         if not self._workspace.settings.arm(self.arm).adapts:
             raise TahiError(f"{self.participant} is in the arm {self.arm}, which does not adapt.")
-        if not history(self._workspace, self.participant, self.arm):
+        if not (taught := self._workspace.log.read(["finish", "import"], participant=self.participant, arm=self.arm)):
             raise TahiError(f"{self.participant} has no finished session to learn from. Finish one first.")
-        follow(self._workspace, self._workspace.jobs.add("update", self.participant, self.arm), wait)
+        follow(
+            self._workspace, self._workspace.jobs.add("update", self.participant, self.arm, taught[-1].session), wait
+        )
 
     def rollback(self, version: int) -> None:
         """Put the context and adapter back as they stood at `version`. Later versions are kept, and can return."""

@@ -171,13 +171,14 @@ def _account(state: SessionState, turn: Turn) -> str:
             lines.append("It is kept beside the current version, which stays as it was.")
     return " ".join(lines)
 
-# %% ../../nbs/study/turns.ipynb #e15996dd
+# %% ../../nbs/study/turns.ipynb #1ba4b342
 def run_turn(run: Runtime) -> None:
     """Take the session's running turn to its end."""
     if (turn := _state(run).running) is None or turn.id != run.job.payload["turn"]:
         return
     run.show("Starting")
-    _carry(run)
+    if run.arm.adapts:
+        _carry(run)
     if turn.feedback and not turn.wrote:
         evolve_rubric(run)
         if _state(run).versions:

@@ -91,7 +91,7 @@ class Workspace:
         """A name for an agent's next adapter. It starts with a hash, since an id need not be a safe file name."""
         return f"{hashlib.sha256(json.dumps([participant, arm]).encode()).hexdigest()[:16]}/{new_id()}"
 
-# %% ../../nbs/study/workspace.ipynb #135cd630
+# %% ../../nbs/study/workspace.ipynb #dd4fc247
 def create_workspace(folder: str | Path, tasks: Sequence[Task], values: Mapping[str, object]) -> Workspace:
     """Make a study's folder. The database appears last, so a failure never leaves half a study."""
     target = Path(folder).expanduser().resolve()
@@ -102,7 +102,11 @@ def create_workspace(folder: str | Path, tasks: Sequence[Task], values: Mapping[
         raise TahiError(f"{folder} already holds a study. Open it with Study({str(folder)!r}), or choose a new name.")
     if taken := [name for name in names if (target / name).exists()]:
         raise TahiError(f"{folder} already has a {taken[0]}, which a study would overwrite. Choose a new folder.")
-    text = with_values(default_text(), values)
+    # The worker may be started from anywhere, so a model's folder is stored as an absolute path.
+    models = {key: Path(str(value)) for key, value in values.items() if key.endswith(".model") and value}
+    text = with_values(
+        default_text(), {**values, **{key: path.resolve() for key, path in models.items() if path.is_dir()}}
+    )
     if parse_settings(text, "settings").agent.model == "auto":
         text = with_values(text, {"agent.model": pick_model()})
     try:
