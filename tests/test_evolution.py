@@ -203,6 +203,8 @@ def test_an_open_session_counts_fixes_but_not_faults_still_there():
         ("Can you use bullet points this time?", [("Use bullet points.", False)]),
         ("I always want a modest tone.", [("I want a modest tone.", True)]),
         ("Explain why the tags matter.", [("Explain why the tags matter.", False)]),
+        ("No headings. Use bullet points this time.", [("Use bullet points.", False), ("No headings.", True)]),
+        ("Use bullet points. Just this once.", [("Use bullet points.", False)]),
         ("You used bullet points.", []),
         ("Thanks, that looks good. Make it better.", []),
     ],
@@ -320,6 +322,11 @@ def test_a_label_is_no_part_of_a_replacement():
 
 def test_replacing_a_stub_sets_no_least_length():
     assert evolve([], [episode(0, "See the link.", prose(0))]).added == []
+
+
+def test_a_new_opening_is_no_replacement():
+    history = [episode(index, f"Notably, {prose(index)}", f"We show that {prose(index)}") for index in range(2)]
+    assert replacements(history) == {}
 
 
 def test_support():

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['Finding', 'wording', 'mine', 'replacements']
 
-# %% ../../nbs/rubric/mining.ipynb #64729e97
+# %% ../../nbs/rubric/mining.ipynb #250d045a
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core.history import Episode
+from ..core.text import plain
 from .alignment import FUNCTION_WORDS, content_words
 from .checks import Check, Count, Edge, Phrase, all_of
 from .evidence import RECENT, Support, observe, weigh
@@ -111,7 +112,7 @@ def mine(history: Sequence[Episode], barred: Sequence[Check] = ()) -> list[Findi
         findings.append(Finding(guess.text or wording(guess.check), guess.check, why, found))
     return findings
 
-# %% ../../nbs/rubric/mining.ipynb #d176060d
+# %% ../../nbs/rubric/mining.ipynb #f19410a7
 def replacements(history: Sequence[Episode]) -> dict[str, str]:
     """What the person has put in place of a phrase in two sessions or more, and still does; "" for a deletion."""
     history = history[-RECENT:]
@@ -119,7 +120,10 @@ def replacements(history: Sequence[Episode]) -> dict[str, str]:
     for episode in history:
         for old, new in dict.fromkeys(swap for change in changes(episode) for swap in change.swaps):
             corrects = content_words(new, episode) and content_words(old, episode) and " " in old + new
-            if set(old.split()) - FUNCTION_WORDS and not corrects and not any(map(str.isdigit, old + new)):
+            opening = (
+                " " in new and plain(episode.final).casefold().rfind(new.casefold()) == 0
+            )  # it belongs there alone
+            if set(old.split()) - FUNCTION_WORDS and not (corrects or opening) and not any(map(str.isdigit, old + new)):
                 chosen[old].append(new)
     found = {}
     for old, news in chosen.items():

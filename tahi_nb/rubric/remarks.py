@@ -66,7 +66,7 @@ class Statement(NamedTuple):
     standing: bool | None
     evidence: Evidence
 
-# %% ../../nbs/rubric/remarks.ipynb #5e00c8e6
+# %% ../../nbs/rubric/remarks.ipynb #be8fb8c2
 def _bare(text: str) -> str:
     unmarked = " ".join(_ALWAYS.sub("", _ONCE.sub("", text)).split())
     return _POLITE.sub("", unmarked).strip(" ,;:.!?")
@@ -96,9 +96,11 @@ def _sentence(text: str) -> str:
 def _read(remark: Remark, session: str) -> tuple[Statement, ...]:
     lines = [sentence for line in remark.text.splitlines() for sentence in split_sentences(line)]
     found, span = [], remark.quote.strip(" \n.,;:!?")
+    limited = any(_ONCE.search(line) and len(tokens(_bare(line))) < 2 for line in lines)  # "Just this once."
     for sentence in [line for line in lines if len(line) <= 300][:40]:
+        limited = limited or bool(_ONCE.search(sentence))
         always = bool(_ALWAYS.search(sentence) or _TASTE.search(sentence))
-        standing = False if _ONCE.search(sentence) else True if always else False if is_one_off(remark) else None
+        standing = False if _ONCE.search(sentence) else True if always else False if limited else None
         evidence = Evidence(session=session, channel=remark.channel, quote=sentence)
         requests = _requests(sentence)
         if 0 < len(tokens(span)) <= 4 and len(span) < 100 and _DISLIKE.search(sentence) and not requests[0][1]:
