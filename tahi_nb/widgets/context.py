@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['AgentWidget', 'edit_context']
 
-# %% ../../nbs/widgets/context.ipynb #2d104c29
-from ..study.agents import Agent
-
+# %% ../../nbs/widgets/context.ipynb #ca8a2444
 from ..core.errors import TahiError
+from ..study.agents import Agent
 from .live import Json, LiveWidget
 
 # %% ../../nbs/widgets/context.ipynb #af46599e

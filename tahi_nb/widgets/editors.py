@@ -5,13 +5,12 @@
 # %% auto #0
 __all__ = ['PlanEditor', 'DeliverableEditor', 'MessageEditor', 'RubricEditor', 'Workbench', 'ContextEditor']
 
-# %% ../../nbs/widgets/editors.ipynb #469cda7a
+# %% ../../nbs/widgets/editors.ipynb #62b0aed7
 from itertools import takewhile
-
-from ..study.agents import Agent
 
 from ..core.errors import TahiError
 from ..core.events import Rated
+from ..study.agents import Agent
 from ..study.session import Session
 from .actions import perform
 from .blame import blame

@@ -5,12 +5,11 @@
 # %% auto #0
 __all__ = ['AgentVersions']
 
-# %% ../../nbs/widgets/versions.ipynb #5f2e6b14
+# %% ../../nbs/widgets/versions.ipynb #a52db84f
 import json
 
-from ..study.agents import Agent
-
 from ..core.errors import TahiError
+from ..study.agents import Agent
 from .context import AgentWidget
 from .live import Json
 
