@@ -60,7 +60,7 @@ def _fits(model: "LocalModel", lesson: Lesson, episode: Episode) -> bool:
     longest = max(model.count_tokens(episode.draft), model.count_tokens(episode.final), lesson.like.max_new_tokens)
     return len(model.encode_chat(Briefing().chat(episode.instruction))) + longest + 256 <= model.window
 
-# %% ../../nbs/adapt/weights.ipynb #b3905ce5
+# %% ../../nbs/adapt/weights.ipynb #c94ae6fa
 class WeightAdaptation:
     """Trains a LoRA adapter with DPO, and lets it go live if the guard agrees."""
 
@@ -82,11 +82,12 @@ class WeightAdaptation:
         for number, episode in enumerate(window):
             lesson.report("Preparing examples", 0.1 * number / len(window))
             text, *plan = pairs_of(episode, lesson.max_steps, is_small(model))
-            fresh = episode in newest
-            pairs += [
-                _with_negatives(text, episode, lesson) if fresh and episode in usable[-1 - settings.replay :] else text,
-                *plan[:fresh],
-            ]
+            if episode not in newest:
+                pairs.append(replace(text, rejected=[]) if settings.nll_weight else text)
+            elif episode in usable[-1 - settings.replay :]:  # a long import samples for its last few rows only
+                pairs += [_with_negatives(text, episode, lesson), *plan]
+            else:
+                pairs += [text, *plan]
 
         recipe = Recipe(**settings.model_dump(exclude={"negatives", "replay", "guard_tasks"}), seed=lesson.like.seed)
         trained = train(
