@@ -223,3 +223,10 @@ def test_odd_text_is_stored_as_it_is(session):
     session.edit(text)
     session.say("half \ud83d")
     assert (session.draft, session.state.messages[-1].text) == (text, "half \ufffd")
+
+
+def test_a_step_that_only_names_the_work_is_no_criterion(session):
+    session.rename_step(session.state.steps[0].id, "Write the abstract")
+    session.add_step("Use bullet points")
+    session.trigger()
+    assert [item.text for item in session.rubric if item.origin == "evolved"] == ["Use bullet points."]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Body', 'Actor', 'Configured', 'Enrolled', 'SessionStarted', 'Finished', 'Scored', 'Closed', 'Triggered',
            'StepStarted', 'Attempted', 'TurnEnded', 'Rated', 'Planned', 'Wrote', 'Said', 'Commented', 'CriterionSet',
-           'CriterionRemoved', 'Graded', 'Updated', 'RolledBack', 'Imported', 'Provenance', 'Event']
+           'CriterionRemoved', 'Noted', 'Graded', 'Updated', 'RolledBack', 'Imported', 'Provenance', 'Event']
 
 # %% ../../nbs/core/events.ipynb #29c27115
 from datetime import UTC, datetime
@@ -107,7 +107,7 @@ class Rated(Frozen):
     turn: str
     stars: int | None
 
-# %% ../../nbs/core/events.ipynb #6c4e492c
+# %% ../../nbs/core/events.ipynb #31586933
 class Planned(Frozen):
     """The whole plan, as the agent wrote it or as a person's edit left it."""
 
@@ -163,6 +163,13 @@ class CriterionRemoved(Frozen):
     why: str = ""
 
 
+class Noted(Frozen):
+    """Something went wrong that did not stop the work, and that the researcher should know of."""
+
+    kind: Literal["note"] = "note"
+    text: str
+
+
 class Graded(Frozen):
     """Verdicts on one version by criterion id: the graders' (`grade`) or the person's (`verify`)."""
 
@@ -192,7 +199,7 @@ class Imported(Frozen):
     kind: Literal["import"] = "import"
     episode: Episode
 
-# %% ../../nbs/core/events.ipynb #f785e4b5
+# %% ../../nbs/core/events.ipynb #e3373eda
 Body = (
     Configured
     | Enrolled
@@ -211,6 +218,7 @@ Body = (
     | Commented
     | CriterionSet
     | CriterionRemoved
+    | Noted
     | Graded
     | Updated
     | RolledBack

@@ -20,7 +20,7 @@ from .checks import Check, Mentions, Phrase
 from .compiler import compile_criterion
 from .relations import leaves
 
-# %% ../../nbs/rubric/remarks.ipynb #a11ea013
+# %% ../../nbs/rubric/remarks.ipynb #bd14d728
 _ONCE = re.compile(
     r"\b(?:(?:just |only )?(?:for )?(?:this (?:time|once)|today|for now)|(?:just |only )?(?:for|in|on) this "
     r"(?:particular )?(?:one|task|paper|draft|text|abstract|piece|article|case|session|summary)|as an exception|"
@@ -39,6 +39,7 @@ _POLITE = re.compile(
     r"(?=[\w“\"'])|[\s,]*\b(?:please|thanks|thank you|instead)\W*$",
     re.IGNORECASE,
 )
+_CHORE = re.compile(r"(?i)(?:write|draft|summari[sz]e|outline|list|read)\b")  # a step that names work, not a quality
 _ORDER = re.compile(
     r"(?:use|avoid|keep|mention|include|write|do not|don['’]t|never|no|explain|state|give|start|begin|open|end|close|"
     r"finish|spell|define|say|lead|put|stick|stay|be|sound|name|cite|address|focus|leave out)\b",
@@ -66,7 +67,7 @@ class Statement(NamedTuple):
     standing: bool | None
     evidence: Evidence
 
-# %% ../../nbs/rubric/remarks.ipynb #be8fb8c2
+# %% ../../nbs/rubric/remarks.ipynb #d480550c
 def _bare(text: str) -> str:
     unmarked = " ".join(_ALWAYS.sub("", _ONCE.sub("", text)).split())
     return _POLITE.sub("", unmarked).strip(" ,;:.!?")
@@ -109,6 +110,7 @@ def _read(remark: Remark, session: str) -> tuple[Statement, ...]:
         for text, check in requests:
             local = remark.quote and re.search(r"(?i)\b(?:here|this|that|these)\b", text) and not always
             asks = (_ORDER.match(text) or _MODAL.search(text)) and not _RELATIVE.search(text) and not local
+            asks = asks and not (remark.channel == "plan" and _CHORE.match(text))
             if check:
                 found.append(
                     Statement(_sentence(text), check, False if local and span not in text else standing, evidence)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Runtime']
 
-# %% ../../nbs/study/runtime.ipynb #ec5198b5
+# %% ../../nbs/study/runtime.ipynb #fc55d055
 import time
 import zlib
 from collections.abc import Callable, Sequence
@@ -26,10 +26,10 @@ from ..rubric.judge import Judge
 from ..store.jobs import Job
 from ..store.log import Cache
 from .episodes import history
-from .verdicts import grade_missing, labelled
+from .verdicts import computed, grade_missing, labelled
 from .workspace import Workspace
 
-# %% ../../nbs/study/runtime.ipynb #868a0bc6
+# %% ../../nbs/study/runtime.ipynb #0391f60e
 class Runtime:
     """The agent that a job is for, as it stands when the job starts or at the `version` that the job names."""
 
@@ -131,7 +131,9 @@ class Runtime:
         labels = [(said, theirs) for grader, said, theirs in rows if grader == "judge" and said is not None]
 
         def grader(text: str, criterion: Criterion, source: str) -> Verdict | None:
-            return None if self.stopped() else graders.grade(text, criterion, source, labels=labels)
+            if self.stopped():
+                return None if self.settings.paper else computed(text, criterion, source)
+            return graders.grade(text, criterion, source, labels=labels)
 
         made_by = self.made_by(model=self._load(self.settings.verifier.model))
         self._propose_checks(made_by)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Session']
 
-# %% ../../nbs/study/session.ipynb #bd522c00
+# %% ../../nbs/study/session.ipynb #b77c2c1e
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,7 +13,7 @@ from numbers import Real
 from typing import TYPE_CHECKING
 
 from ..core import events as ev
-from ..core.criteria import Criterion, Verdict, clean_text, new_id
+from ..core.criteria import Criterion, Evidence, Verdict, clean_text, new_id
 from ..core.diffs import shorten
 from ..core.errors import TahiError, check_limit
 from ..core.plan import Step, file_name, find_step, place, subtree
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 class _Repeated(Exception):
     """The action was already taken under this key."""
 
-# %% ../../nbs/study/session.ipynb #8bdd575a
+# %% ../../nbs/study/session.ipynb #a8a360ee
 class Session:
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
@@ -83,6 +83,11 @@ class Session:
     def next(self) -> "Session | None":
         """The participant's open session, else their next task, else None."""
         return self.study.session(self.participant) if self.study.remaining(self.participant) else None
+
+    def previous(self) -> "Session | None":
+        """The participant's session before this one."""
+        starts = self._workspace.log.read(["session_start"], participant=self.participant)
+        return Session(self.study, self._workspace, str(starts[self._index - 1].session)) if self._index else None
 
     # Turns
 
@@ -195,8 +200,7 @@ class Session:
 
     def add_criterion(self, text: str, wait: bool = True) -> RubricItem:
         """Add a criterion and grade it. Adding a sentence that is already there returns that criterion."""
-        text = clean_text(text, "criterion").strip()
-        criterion = Criterion(text=text, standing=stands(text, self.task))
+        criterion = self._worded(text)
         with self._acting() as state:
             same = next((c for c in state.criteria if c.text.casefold() == criterion.text.casefold()), None)
             if same:
@@ -211,17 +215,8 @@ class Session:
 
     def reword_criterion(self, criterion_id: str, text: str, wait: bool = False) -> None:
         """Change a criterion's sentence. It keeps its id, and becomes the person's own."""
-        text = clean_text(text, "criterion").strip()
-        self._change(
-            criterion_id,
-            wait,
-            text=text,
-            origin="person",
-            standing=stands(text, self.task),
-            reading=None,
-            check=None,
-            why="",
-        )
+        fields = {name: value for name, value in self._worded(text) if name not in ("id", "step")}
+        self._change(criterion_id, wait, **fields)
 
     def correct_reading(self, criterion_id: str, reading: str, wait: bool = False) -> None:
         """Say what a criterion means, to be graded in its place. An empty `reading` takes the correction back."""
@@ -276,6 +271,11 @@ class Session:
     def _plan(self, state: SessionState, steps: tuple[Step, ...], change: str) -> None:
         if steps != state.steps:
             self._record(state, ev.Planned(kind="plan_edit", steps=steps, change=change))
+
+    def _worded(self, text: str) -> Criterion:
+        text = clean_text(text, "criterion").strip()
+        written = Evidence(session=self.id, channel="rubric", quote=text)
+        return Criterion(text=text, standing=stands(text, self.task), evidence=(written,))
 
     def _change(self, criterion_id: str, wait: bool, **fields: object) -> None:
         with self._acting() as state:

@@ -41,7 +41,7 @@ def _carry(run: Runtime) -> None:
         for criterion in [c for c in run.agent.context.criteria if not seen & {c.id, c.text}][: _room(state)]:
             run.workspace.record(state, "adaptation", ev.CriterionSet(kind="criterion_carry", criterion=criterion))
 
-# %% ../../nbs/study/turns.ipynb #5f907bfe
+# %% ../../nbs/study/turns.ipynb #925114bb
 def evolve_rubric(run: Runtime) -> None:
     """Revise the session's rubric from what the person has done."""
     before = _state(run)
@@ -58,6 +58,7 @@ def evolve_rubric(run: Runtime) -> None:
         bodies: list[ev.Body] = [ev.CriterionRemoved(id=r.id, why=r.why) for r in result.retired if r.id in untouched]
         bodies += [ev.CriterionSet(kind="criterion_change", criterion=c) for c in result.changed if c.id in untouched]
         bodies += [ev.CriterionSet(criterion=criterion) for criterion in result.added[: _room(state)]]
+        bodies += [ev.Noted(text=f"Evolution ran without the inducer. {result.problem}")] if result.problem else []
         for body in bodies:
             run.workspace.record(state, "verifier", body, made_by)
 
@@ -98,10 +99,11 @@ def steps_due(state: SessionState, turn: Turn) -> list[Step]:
         due = [s for s in steps if state.step_state(s.id) != "done" or s.file in touched or s is steps[-1]]
     return [step for step in due if step.id not in {version.step for version in turn.wrote}]
 
-# %% ../../nbs/study/turns.ipynb #ee231990
+# %% ../../nbs/study/turns.ipynb #b81b678f
 def _may_name(run: Runtime, state: SessionState, criterion: Criterion) -> bool:
     """Only an arm with context may tell the model a criterion that rests on earlier sessions."""
-    here = criterion.id not in state.carried and all(item.session == state.id for item in criterion.evidence)
+    sessions = {item.session for item in criterion.evidence}
+    here = sessions == {state.id} if sessions else criterion.id not in state.carried
     return here or run.arm.context
 
 
@@ -140,7 +142,7 @@ def _write(run: Runtime, state: SessionState, step: Step) -> None:
         wrote = wrote.model_copy(update={"kept_beside": True}) if partial else settle(now, wrote)
         run.workspace.record(now, "agent", wrote, run.made_by(reply))
 
-# %% ../../nbs/study/turns.ipynb #7f2f017c
+# %% ../../nbs/study/turns.ipynb #d0c5725f
 def _answer(run: Runtime, turn: Turn) -> None:
     """Answer the person's questions in the model's own words."""
     state = _state(run)
@@ -162,7 +164,8 @@ def _account(state: SessionState, turn: Turn) -> str:
     for version in turn.wrote:
         same = version.base is not None and state.version(version.base).text == version.text
         verb = "Left unchanged:" if same else "Revised" if version.base else "Wrote"
-        lines.append(f"{verb} {version.file} ({len(words(version.text)):,} words).")
+        count = len(words(version.text))
+        lines.append(f"{verb} {version.file} ({count:,} word{'s' * (count != 1)}).")
         if version.finish != "done":
             lines.append(
                 "It was stopped early." if version.finish == "stopped" else "It was cut off at the length limit."

@@ -75,13 +75,7 @@ class RubricEditor(_SessionWidget):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "rubric")
 
-# %% ../../nbs/widgets/editors.ipynb #869a7203
-def _before(session: Session) -> Session | None:
-    workspace = session._workspace
-    ids = [str(event.session) for event in workspace.log.read(["session_start"], participant=session.participant)]
-    return Session(session.study, workspace, ids[index - 1]) if (index := ids.index(session.id)) else None
-
-
+# %% ../../nbs/widgets/editors.ipynb #8ef4f4da
 def _left_to_rate(session: Session | None) -> Json | None:
     """A finished session's last turn, unless it was rated or skipped before the finish."""
     if session is None:
