@@ -86,12 +86,12 @@ def _left_to_rate(session: Session | None) -> Json | None:
     rated = {event.body.turn for event in before_finish if isinstance(event.body, Rated)}
     return {"id": session.id, "turn": turn} if turn and turn["ratable"] and turn["id"] not in rated else None
 
-# %% ../../nbs/widgets/editors.ipynb #de1e4e4c
+# %% ../../nbs/widgets/editors.ipynb #215a9a67
 class Workbench(_SessionWidget):
     """The task and all four editors, from one task to the next until none is left."""
 
     def __init__(self, session: Session) -> None:
-        self._previous = _before(_checked(session))
+        self._previous = _checked(session).previous()
         super().__init__(session, "workbench")
 
     def describe(self) -> Json:
