@@ -42,6 +42,8 @@ def test_finders(unit, text, expected):
         (Count(unit="words", high=3, scope="each sentence"), "Go. We go there now.", False),
         (Count(unit="words", high=3, scope="each sentence", average=True), "Go. We go there now.", True),
         (Count(unit="words", high=3, scope="each bullet"), "No list here at all.", None),
+        (Count(unit="words", high=3, scope="each sentence", average=True, strict=True), "Go. We go there now.", True),
+        (Count(unit="words", high=2, scope="each sentence", average=True, strict=True), "Go. We go there.", False),
         (Count(unit="paragraphs", low=1, high=1), "- a\n- b", False),
         (Count(unit="colons", high=0, scope="title"), "# Bees\n\nNote: they hum.", True),
         (Count(unit="words", low=1, scope="title"), "They hum.", False),

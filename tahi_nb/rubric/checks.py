@@ -91,13 +91,25 @@ class _Bounded(_Scoped):
             return f"exactly {self.low}" if self.low else "no"
         return f"between {self.low} and {self.high}" if self.low else f"at most {self.high}"
 
-# %% ../../nbs/rubric/checks.ipynb #8095f434
+# %% ../../nbs/rubric/checks.ipynb #c0f81118
 class Count(_Bounded):
     """The number of some unit lies between `low` and `high`, both included."""
 
     kind: Literal["count"] = "count"
     unit: Unit
     average: bool = False  # over the pieces of an "each" scope, rather than in every one
+    strict: bool = False  # an average's bound is itself excluded: 14.5 is "under 15"
+
+    @model_validator(mode="after")
+    def _strict_has_one_bound(self) -> Self:
+        if self.strict and not (self.average and bool(self.low) != bool(self.high)):
+            raise ValueError("only an average with one bound can be strict")
+        return self
+
+    def _bounds(self) -> str:
+        if self.strict:
+            return f"more than {self.low}" if self.high is None else f"fewer than {self.high}"
+        return super()._bounds()
 
     def _test(self, text: str, source: str) -> _Outcome:
         found = FINDERS[self.unit](text)
@@ -113,7 +125,8 @@ class Count(_Bounded):
         if not self.average or not (pieces := parts(text, self.scope)):
             return super().test(text, source)
         mean = sum(len(FINDERS[self.unit](piece)) for piece in pieces) / len(pieces)
-        return _verdict(self._holds(mean), f"{_amount(mean, self.unit)} on average; there should be {self._bounds()}")
+        passed = self._holds(mean) and not (self.strict and mean in (self.low, self.high))
+        return _verdict(passed, f"{_amount(mean, self.unit)} on average; there should be {self._bounds()}")
 
     def _predicate(self) -> str:
         noun = singular(self.unit) if (self.low if self.high is None else self.high) == 1 else self.unit

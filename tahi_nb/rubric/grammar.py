@@ -47,11 +47,11 @@ def _need(condition: object) -> None:
     if not condition:
         raise Unread
 
-# %% ../../nbs/rubric/grammar.ipynb #a869c011
+# %% ../../nbs/rubric/grammar.ipynb #c0284443
 _EACH: dict[Unit, Scope] = {"sentences": "each sentence", "paragraphs": "each paragraph", "lines": "each line"}
 _EACH |= {"bullets": "each bullet", "list items": "each bullet", "headings": "each heading"}
 _SUBJECTS = [
-    r"C?!?a?(?P<it>U)[!ACe]*[NR]C*UC*[eA]*",  # no sentence over 20 words
+    r"C?!?a?A?(?P<it>U)[!ACe]*[NR]C*UC*[eA]*",  # no sentence over 20 words
     r"!?C*[NR]C?UC*(?P<it>U)",  # 20-word sentences
     r"!?a?(?P<it>U)e?!?[Bb]a?[QU]+F?",  # bullets end with a full stop
     r"!?ba?(?P<it>U)a?[QU]+F?",  # never start a sentence with "And"
@@ -98,6 +98,8 @@ def _bounds(clause: Clause, negated: bool, unit: str) -> dict[str, Any]:
         clause.doubts.append(f"whether {number} is exact")
         return {"low": round(number * 0.75), "high": round(number * 1.25)}
     _need("m" not in clause.shape() or bound in ("under", "at most"))
+    if "A" in clause.shape() and bound in ("under", "over") and number:
+        return {"high" if bound == "under" else "low": number, "strict": True}
     slack = max(1, round(number * 0.15))
     low, high = {
         "under": (0, number - 1),

@@ -8,8 +8,9 @@ __all__ = ['DOCUMENT', 'BE', 'OPEN', 'WANTED', 'FAULTS', 'FAITHFUL', 'UNFAITHFUL
 # %% ../../nbs/rubric/idioms.ipynb #a4db2be1
 from .faults import RuleName
 
-# %% ../../nbs/rubric/idioms.ipynb #56c681b2
+# %% ../../nbs/rubric/idioms.ipynb #f7a76bc9
 DOCUMENT = (
+    "(?:(?:cover|product|short|status|news|blog|final|whole) )?"
     "(?:abstract|summary|text|draft|e ?mail|response|answer|reply|output|deliverable|piece|post|message|note|letter|"
     "report|essay|writing|write ?up|copy|blurb|description|caption|tweet|review|bio|memo|announcement|story|page|thing|"
     "content|version|document|article|update|poem)"

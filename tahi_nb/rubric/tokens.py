@@ -188,10 +188,11 @@ def _next(text: str, at: int) -> Token:
     unknown = re.match(r"[\w']+(?:[.,]\d+)?|.", text[at:], re.DOTALL)
     return max(found, key=lambda token: len(token.text), default=Token("?", None, unknown[0] if unknown else ""))
 
-# %% ../../nbs/rubric/tokens.ipynb #66458fe3
+# %% ../../nbs/rubric/tokens.ipynb #3eaa483f
 _CITED = r"(?:\[[\d, –-]+\]|\(\w[\w .&]*,? \d{4}\))"
 _ASIDE = (
-    r"(?:they(?:'re| are| look| sound| feel| read| make)|(?:it's|it is|this is)(?: not)? an?|it (?:looks|sounds|feels))"
+    r"(?:they(?:'re| are| look| sound| feel| read| make)|(?:it's|it is|this is)(?: not)? an?|this goes to|"
+    r"it (?:looks|sounds|feels))"
 )
 _QUALIFIES = (
     r"(?:if|unless|except|when|but|only|and|in|for|fine|ok|okay|allowed|words?|paragraphs?|sentences?|list|bullets?)"
@@ -239,6 +240,24 @@ _REWRITES = [
         r"(?:letters|characters)\b",
         r"each word at most \1 characters",
     ),
+    (
+        r"^(?:(?:it's|this is|that's|way|far|much|still|a bit) )*too (?:long|wordy|short|verbose) ?[.,:!;—-]+ "
+        r"?(?=.*\w)",
+        "",
+    ),
+    (
+        r"^(?:my|our|the) (?:journal|venue|editor|supervisor|advis[eo]r|boss|manager|client|style guide) "
+        r"(?=hates|bans|wants|requires|allows)",
+        "",
+    ),
+    (r"(?<=words|cters|ences) to fit (?:in|on|into) (?:an?|the) [a-z]+(?= ?[.!]|$)", ""),
+    (r"\bno paragraph breaks\b", "at most 1 paragraph"),
+    (
+        r"^(?:list|put|give|write|format|present) the (?:steps|items|points) (?=(?:as|in) [a-z ]{0,20}(?:list|bullet))",
+        "",
+    ),
+    (r"\brepeat (?:any |a )?(\w+ word phrase)s?\b", r"use \1 more than 1 times"),
+    (r"§ ((?:\w+ ?n[o']t|never) (?:start|begin|open|end)) a sentence\b", r"\1 a sentence with §"),
     (r"\bprefers? (§) (?:over|to) (§)", r"use \1 instead of \2"),
     (r"\b(leave|keep) (.{1,40}?) out(?: of)?\b", r"omit \2"),
     (

@@ -10,7 +10,7 @@ from .faults import RULES
 from .idioms import BE, DOCUMENT, FAITHFUL, FAULTS, OPEN, UNFAITHFUL, WANTED
 from .units import Scope, Unit
 
-# %% ../../nbs/rubric/vocabulary.ipynb #3806a3c5
+# %% ../../nbs/rubric/vocabulary.ipynb #9bfc5bdb
 _SENTENCE, _PARAGRAPH = "sent[ae]n[cs]e", "(?:paragraph|paragrah|paragrpah|paragaph|para)"
 _BULLET, _HEADING = (
     "(?:bullet(?: ?point)?|list item|dot point)",
@@ -45,7 +45,8 @@ UNITS: dict[Unit, str] = {
     "hashtags": "hash ?tags?",
     "emoji": "emojis?",
     "placeholders": "(?:(?:leftover|unfilled|template|bracketed) )*placeholders?(?: text)?",
-    "numbers": "(?:(?:specific|concrete|actual|hard|exact) )?numbers?|numerals?|numeric(?:al)? (?:values?|figures?)",
+    "numbers": "(?:figure|number)s? in digits|(?:(?:specific|concrete|actual|hard|exact) )?numbers?|numerals?|"
+    "numeric(?:al)? (?:values?|figures?)",
     "decimals": "decimals?(?: (?:number|point|place|value)s?)?",
     "p-values": "p ?values?",
     "author-year citations": "(?:author[ /](?:year|date)|apa|harvard)(?: style)? (?:citation|reference)s?",
@@ -58,7 +59,7 @@ UNITS: dict[Unit, str] = {
     "percentages": "percentages?(?: figures?)?|percents?",
     "years": "(?:four digit |specific )?years?",
     "amounts of money": "amounts? of money|(?:dollar|monetary|currency) (?:amount|figure|value)s?",
-    "citations": "(?:in ?(?:line|text) )?citations?(?: markers?)?|"
+    "citations": "(?<=\\ba )reference(?! to)|(?<=cite )something|(?:in ?(?:line|text) )?citations?(?: markers?)?|"
     "(?<=cite )(?:any |other )*(?:sources?|papers?|works?|anything|anyone)|references",
     "acronyms": "acronyms?|initialisms?",
     "abbreviations": "abbreviations?|abbreviate",
@@ -127,13 +128,13 @@ PERSONS = {
     for name, form in PERSONS.items()
 }
 
-# %% ../../nbs/rubric/vocabulary.ipynb #ff9a38f9
+# %% ../../nbs/rubric/vocabulary.ipynb #5d34c2f5
 BOUNDS = {
     "under": "under(?:neath)?|below|(?:less|fewer|shorter|lower) th[ae]n|<|sub|"
     "(?:go|fall|drop|dip)(?:es|s|ing)? (?:below|under)",
     "over": "over|above|(?:more|longer|greater|higher|bigger) th[ae]n|>|exceed(?:s|ing)?|beyond|past|surpass(?:es)?|"
     "in excess of",
-    "at most": r"at (?:the )?(?:very )?most|(?:at )?max(?:imum)?\.?|up ?to|tops|<=|=<|≤|"
+    "at most": r"inside(?= \d)|at (?:the )?(?:very )?most|(?:at )?max(?:imum)?\.?|up ?to|tops|<=|=<|≤|"
     r"(?:or|and) (?:less|fewer|under|below|shorter)|within|upper (?:limit|bound)|ceiling|no more(?= ?[.,)]|$)",
     "at least": r"at ?(?:the )?(?:very )?least|(?:at )?min(?:imum)?\.?|>=|≥|lower (?:limit|bound)|floor",
     "or more": r"(?:or|and) (?:more|over|above|longer|up|greater)|\+|plus(?= [a-z]+s\b)",
@@ -144,14 +145,15 @@ BOUNDS = {
     "(?:cut|trim|shorten|condense|reduce|get|bring)(?: it| this)?(?: down)? to|(?<=[a-z] )down to",
 }
 
-# %% ../../nbs/rubric/vocabulary.ipynb #521edb32
+# %% ../../nbs/rubric/vocabulary.ipynb #f52e2a7f
 _AUX = "(?:do|does|is|are|should|must|shall|will|has|have)"
 _WORDS = {
     "!": f"no|not|never(?: ever)?|{_AUX}n'?t|can'?t|cannot|won'?t|none(?: of)?|nothing|nowhere|neither|without|w/o|"
     "sans|"
     "(?:split|break|shorten|rewrite)s?(?: up)?(?= (?:any )?(?:sentence|paragraph)"
     "s? (?:that|over|longer|of more|with more))|"
-    "avoid(?:s|ed|ing)?|(?:omit|exclude|skip|drop|remove|delete|ditch|lose|ban|forbid|eliminate|strip|lack|nix|cut|"
+    "hates|an? no(?: no)?(?= ?[.!]|$)|avoid(?:s|ed|ing)?|"
+    "(?:omit|exclude|skip|drop|remove|delete|ditch|lose|ban|forbid|eliminate|strip|lack|nix|cut|"
     "kill|eschew)s?(?: out)?(?: all)?|"
     "omitted|excluded|removed|banned|forbidden|prohibited|disallowed|absent|off limits|(?:leaves?|left|take) out|"
     "free(?: of| from)?|devoid of|"
@@ -173,6 +175,8 @@ _WORDS = {
     "says?(?= §)|reports?(?= an? | at least)|states?(?= an? | at least)|quotes?(?= an? | at least)|adhere to|favou?r|"
     "arranged?|(?:add|amount|come)s? (?:up )?to|clocks? in at|end up|deliver|return|respond|reply(?= in| with)|"
     "answer(?= in| with)|"
+    "^let(?= the )|asking|quote(?= any number)|(?:break|split|divide) the \\w+(?: up)? into|"
+    "allows(?= at most| up to| \\d)|"
     "introduces?|give me|turn (?:it|this) into|gotta|got to|^did|list(?= at | exactly| up to)|"
     "i'd (?:prefer|like|love|appreciate) it if you(?: kept| used| could)?|it(?: would|'d) be (?:great|good|nice) if|"
     "(?<=if it )(?:was|were|had)|it'?s|stand|get|call(?= (?:it|this|anything) §)|work(?:s)? in|(?:made up|composed) of|"
@@ -186,13 +190,15 @@ _WORDS = {
     "the|its|those|these|them|that|which|of|to|in|as|with|on|into|long|length|"
     "from now on|going forward|in future|again|too(?= ?[.,!]|$)|as well|either(?= ?[.,!]|$)|ideally|preferably|"
     "verbatim|following|well(?= under)|anything(?= over| longer| more)|like(?=,)|instead(?! of)|here|range|i think|"
-    "every(?= §)|something|(?<=references )to the literature|simply|kindly|even|still|actually|in the end(?=,)|"
+    "this time|at some point|anything(?= in (?:paren|bracket|bold|italic))|every(?= §)|something|"
+    "(?<=references )to the literature|simply|kindly|even|still|actually|in the end(?=,)|"
     "(?<=paragraphs )separated by (?:a blank line|blank lines)|for me|for us|inclusive|by name|(?<=come )in at|"
     "(?<=comes )in at|(?<=bold )anything|(?<=abbreviate )anything|"
     "all together|in the (?:body|text)(?= ?[.!]|$)|whatever you do|no matter what|no exceptions|honestly|seriously|"
     "n\\.?b\\.?",
     "a": "an?|some",
-    "w": "(?:(?:exact|literal) )?(?:word|phrase|term|expression|string|keyword|name|wording|text|line|character|symbol)"
+    "w": "(?<=with the )sentence(?=:? §)|"
+    "(?:(?:exact|literal) )?(?:word|phrase|term|expression|string|keyword|name|wording|text|line|character|symbol)"
     "s?(?=:? §)|(?:these|the following|those) (?:words|phrases|terms)|(?<=banned )words|(?<=forbidden )words|"
     "(?<=§ )(?:symbol|sign|character)s?",
     "M": "mention(?:s|ed|ing)?",
@@ -200,7 +206,7 @@ _WORDS = {
     "m": "can|may|allowed|permitted|allow|acceptable",
     "y": "only|just(?= (?:one|a single)\\b)|all(?= (?:prose|plain))",
     "o": "either|(?:at least )?(?:one|any) of",
-    "2": "both|all(?: of)?",
+    "2": "both|all(?: (?:three|four)(?= of))?(?: of)?",
     "e": "each|apiece",
     "A": "on average|average(?:s)?|avg|mean",
     "F": r"in any (?:of its )?forms?|(?:or|and) (?:any (?:of )?)?(?:its |their )?(?:forms?|variants?|variations?|"
