@@ -3,6 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahi_nb import TahiError
+from tahi_nb.agent.writer import bare
 from tahi_nb.core.diffs import merge, word_diff
 from tahi_nb.core.settings import default_text, parse_settings, with_values
 from tahi_nb.store.database import Database
@@ -81,3 +82,9 @@ def test_a_transaction_is_all_or_nothing(tmp_path):
         jobs.add("turn", "a", "full")
         raise ZeroDivisionError
     assert jobs.open() == []
+
+
+def test_an_announcement_is_dropped_and_real_text_is_not():
+    assert bare("Sure! Here's a revised version of the text:\n\nBees dance.") == "Bees dance."
+    for text in ("Here is the agenda:\n1. Bees", "Here is the revised text:", "Here is the abstract: bees dance."):
+        assert bare(text) == text

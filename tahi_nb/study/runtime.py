@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Runtime']
 
-# %% ../../nbs/study/runtime.ipynb #fc55d055
+# %% ../../nbs/study/runtime.ipynb #7067276a
 import time
 import zlib
 from collections.abc import Callable, Sequence
@@ -15,7 +15,7 @@ from typing import Any
 
 from ..adapt.briefing import brief
 from ..agent.enforce import Attempt, enforce
-from ..agent.writer import Briefing
+from ..agent.writer import Briefing, bare
 from ..core.criteria import Criterion, Verdict
 from ..core.events import CriterionSet, Provenance
 from ..core.history import Episode
@@ -29,7 +29,7 @@ from .episodes import history
 from .verdicts import computed, grade_missing, labelled
 from .workspace import Workspace
 
-# %% ../../nbs/study/runtime.ipynb #0391f60e
+# %% ../../nbs/study/runtime.ipynb #fb3bebc1
 class Runtime:
     """The agent that a job is for, as it stands when the job starts or at the `version` that the job names."""
 
@@ -87,7 +87,9 @@ class Runtime:
         """What the agent is told before `instruction`."""
         if not self.arm.context:
             return Briefing()
-        return brief(self.agent.context, self.history, instruction, self.settings, self.model.count_tokens)
+        # A live adapter was trained on the accepted versions, so showing them too would only lengthen the wait.
+        shown = [] if self.arm.weights and self.agent.adapter else self.history
+        return brief(self.agent.context, shown, instruction, self.settings, self.model.count_tokens)
 
     def write(
         self,
@@ -99,13 +101,13 @@ class Runtime:
         """A draft, with the cost of all attempts; and its text before enforcement, if the arm enforces."""
         if not (self.arm.enforce and criteria):
             reply = self.model.generate(request, self.stream, self.stopped)
-            return replace(reply, text=reply.text.strip()), None
+            return replace(reply, text=bare(reply.text)), None
         # Attempts are not streamed: the person sees no draft until it has been checked.
         swaps, retries = self.agent.context.replacements, self.settings.enforce.retries
         result = enforce(self.model, request, criteria, source, retries, swaps, on_attempt, None, self.stopped)
         replies = [attempt.reply for attempt in result.attempts if attempt.reply]
         costs = {name: sum(getattr(r, name) for r in replies) for name in ("input_tokens", "output_tokens", "seconds")}
-        return replace(result.reply, text=result.text.strip(), **costs), result.attempts[0].text.strip()
+        return replace(result.reply, text=bare(result.text), **costs), bare(result.attempts[0].text)
 
     def made_by(self, reply: Reply | None = None, model: Model | None = None) -> Provenance:
         """The provenance of something made by the agent, or by another role's `model`."""
