@@ -36,10 +36,11 @@ class Briefing:
         content = prompt("draft", instruction=instruction, step=step, notes=notes or {}, requests=requests)
         return [*messages, {"role": "user", "content": content}]
 
-# %% ../../nbs/agent/writer.ipynb #c4ea358d
+# %% ../../nbs/agent/writer.ipynb #e4bff0b5
 _PREAMBLE = re.compile(
     r"(?i)\A(?:(?:sure|certainly|of course)[,.!] )?here(?: is|['’]s) (?:the|an?|my|your) [^\n]{0,40}?"
-    r"\b(?:(?:revised|rewritten|improved|updated) (?:text|version|draft|abstract|summary)|abstract)\b[^\n]{0,60}:\s*\n(?=\s*\S)"
+    r"\b(?:(?:revised|rewritten|improved|updated) (?:text|version|draft|abstract|summary)|abstract)"
+    r"\b[^\n]{0,60}:\s*\n(?=\s*\S)"
 )
 
 

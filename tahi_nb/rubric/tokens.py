@@ -188,7 +188,7 @@ def _next(text: str, at: int) -> Token:
     unknown = re.match(r"[\w']+(?:[.,]\d+)?|.", text[at:], re.DOTALL)
     return max(found, key=lambda token: len(token.text), default=Token("?", None, unknown[0] if unknown else ""))
 
-# %% ../../nbs/rubric/tokens.ipynb #3eaa483f
+# %% ../../nbs/rubric/tokens.ipynb #4408f02e
 _CITED = r"(?:\[[\d, –-]+\]|\(\w[\w .&]*,? \d{4}\))"
 _ASIDE = (
     r"(?:they(?:'re| are| look| sound| feel| read| make)|(?:it's|it is|this is)(?: not)? an?|this goes to|"
@@ -258,6 +258,11 @@ _REWRITES = [
     ),
     (r"\brepeat (?:any |a )?(\w+ word phrase)s?\b", r"use \1 more than 1 times"),
     (r"§ ((?:\w+ ?n[o']t|never) (?:start|begin|open|end)) a sentence\b", r"\1 a sentence with §"),
+    (  # in 'never "a", just "b"' the second phrase replaces the first, and is not one more to avoid
+        r"((?:\b(?:no|not|never|avoid|dont)|n't)\b[^.;]*§)[,;]? (?:(?:but|just|only|simply|always|please|rather) )+"
+        r"(§(?: or §)*)",
+        r"\1; say \2 instead",
+    ),
     (r"\bprefers? (§) (?:over|to) (§)", r"use \1 instead of \2"),
     (r"\b(leave|keep) (.{1,40}?) out(?: of)?\b", r"omit \2"),
     (
