@@ -8,7 +8,7 @@ __all__ = ['DOCUMENT', 'BE', 'OPEN', 'WANTED', 'FAULTS', 'FAITHFUL', 'UNFAITHFUL
 # %% ../../nbs/rubric/idioms.ipynb #a4db2be1
 from .faults import RuleName
 
-# %% ../../nbs/rubric/idioms.ipynb #f7a76bc9
+# %% ../../nbs/rubric/idioms.ipynb #e7932230
 DOCUMENT = (
     "(?:(?:cover|product|short|status|news|blog|final|whole) )?"
     "(?:abstract|summary|text|draft|e ?mail|response|answer|reply|output|deliverable|piece|post|message|note|letter|"
@@ -59,7 +59,10 @@ WANTED: dict[RuleName, str] = {
     "capitali[sz]e the first (?:letter|word)",
     "acronyms defined": f"(?:(?:defin|expand|explain)(?:e|es|s)?|(?:spell|write)s? out) {_ACRONYM}{_FIRST_USE}|"
     f"{_ACRONYM} {BE}(?:defined|expanded|explained|(?:spelled|spelt|written) out){_FIRST_USE}",
-    "numbers in source": f"(?:(?:all|every|each|any|only|only uses?|only includes?)(?: the)? )?{_FIGURE}{_USED} "
+    # "A number from the source" asks that there be one, which this rule does not check.
+    "numbers in source": "(?:(?:all|every|each|any|only|only uses?|only includes?)(?: the)? |"
+    f"(?<!\\ba )(?<!\\bone )(?<!\\bsome ))"
+    f"{_FIGURE}{_USED} "
     f"(?:that |which )?{BE}{_IN_SOURCE}",
     "shorter than source": f"shorter than {_SOURCE}",
     "no repeated opening": f"(?:each|every) sentence {BE}{OPEN} with a different word",

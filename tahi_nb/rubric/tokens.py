@@ -188,7 +188,7 @@ def _next(text: str, at: int) -> Token:
     unknown = re.match(r"[\w']+(?:[.,]\d+)?|.", text[at:], re.DOTALL)
     return max(found, key=lambda token: len(token.text), default=Token("?", None, unknown[0] if unknown else ""))
 
-# %% ../../nbs/rubric/tokens.ipynb #4408f02e
+# %% ../../nbs/rubric/tokens.ipynb #aa238f9a
 _CITED = r"(?:\[[\d, –-]+\]|\(\w[\w .&]*,? \d{4}\))"
 _ASIDE = (
     r"(?:they(?:'re| are| look| sound| feel| read| make)|(?:it's|it is|this is)(?: not)? an?|this goes to|"
@@ -259,8 +259,8 @@ _REWRITES = [
     (r"\brepeat (?:any |a )?(\w+ word phrase)s?\b", r"use \1 more than 1 times"),
     (r"§ ((?:\w+ ?n[o']t|never) (?:start|begin|open|end)) a sentence\b", r"\1 a sentence with §"),
     (  # in 'never "a", just "b"' the second phrase replaces the first, and is not one more to avoid
-        r"((?:\b(?:no|not|never|avoid|dont)|n't)\b[^.;]*§)[,;]? (?:(?:but|just|only|simply|always|please|rather) )+"
-        r"(§(?: or §)*)",
+        r"((?:\b(?:no|not|never|avoid|dont)|n't)\b[^.;]*§)[ ,;]+(?:(?:but|just|only|simply|always|please|rather) +)+"
+        r"(§(?: +or +§)*)",
         r"\1; say \2 instead",
     ),
     (r"\bprefers? (§) (?:over|to) (§)", r"use \1 instead of \2"),
