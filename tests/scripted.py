@@ -38,10 +38,12 @@ class Scripted:
                 file.write(json.dumps(list(request.messages), ensure_ascii=False) + "\n")
         last = request.messages[-1]["content"]
         if request.schema:
-            return Reply(json.dumps(PLAN if "steps" in request.schema.get("properties", {}) else simplest(request.schema)))
-        if "[fail]" in last and "[mended]" not in last:
+            return Reply(
+                json.dumps(PLAN if "steps" in request.schema.get("properties", {}) else simplest(request.schema))
+            )
+        if "[fail]" in last:
             raise RuntimeError("the model broke")
-        slow = "[slow]" in last and "[quick]" not in last
+        slow = "[slow]" in last
         text = DRAFT
         if "Do not rewrite" in last:
             text = "Because the task asks for it."

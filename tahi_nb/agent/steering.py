@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['banned', 'opening', 'lead', 'steerable', 'Retry']
 
-# %% ../../nbs/agent/steering.ipynb #241972b4
+# %% ../../nbs/agent/steering.ipynb #59c9e070
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ from dataclasses import dataclass, field, replace
 from .layout import HEADING, sentence_ends
 from .repair import is_fixed_line, repair
 from ..core.text import sentences, words
-from ..models.protocol import Model, Reply, Request
+from ..models.protocol import Model, Reply, Request, total_cost
 from ..rubric.checks import AnyOf, Check, Count, Edge, Person, Phrase, Rule
 from ..rubric.relations import forbids, is_length
 from ..rubric.units import FINDERS
@@ -102,7 +102,7 @@ def _closes(check: Check) -> bool:
 def _finished(text: str) -> bool:
     return bool(re.search(r"[.!?。][\"'”’)\]*]*\s*\Z", text[-12:]))
 
-# %% ../../nbs/agent/steering.ipynb #392d52cf
+# %% ../../nbs/agent/steering.ipynb #86836de7
 _REWRITES = 3  # of faulty sentences, in one retry
 _SENTENCE = 20  # words kept free for each part that is still to come
 
@@ -240,7 +240,4 @@ class Retry:
                 break
             body += more
         text = self._cut(body, lambda start: self._fits(start + tail)) + tail if body else ""
-        costs = [
-            sum(getattr(one, name) for one in self.replies) for name in ("input_tokens", "output_tokens", "seconds")
-        ]
-        return Reply(text, "stopped" if self.stop() else "done", *costs)
+        return Reply(text, "stopped" if self.stop() else "done", *total_cost(self.replies))

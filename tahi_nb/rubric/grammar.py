@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['Unread', 'Clause', 'read_clause']
 
-# %% ../../nbs/rubric/grammar.ipynb #e7bc24a8
+# %% ../../nbs/rubric/grammar.ipynb #13c29f25
 import re
 from dataclasses import dataclass, field
 from typing import Any
 
 from .checks import AnyOf, Check, Count, Edge, Mentions, Person, Phrase, Repeats, Rule, all_of
-from .tokens import Token, tags, tokenise
+from .tokens import Token, tags
 from .units import LENGTHS, Scope, Unit
 
 # %% ../../nbs/rubric/grammar.ipynb #947a7541

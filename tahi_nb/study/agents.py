@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['Agent']
 
-# %% ../../nbs/study/agents.ipynb #c515ce9a
+# %% ../../nbs/study/agents.ipynb #0d76e4f1
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ..adapt.portable import context_files, memory_markdown
 from ..core import events as ev
@@ -47,7 +47,7 @@ def _with_line(context: Context, line: MemoryLine) -> dict[str, object]:
     criteria = _put(context.criteria, criterion) if checked else _without(context.criteria, line.id)
     return {"memory": _put(context.memory, line), "criteria": criteria}
 
-# %% ../../nbs/study/agents.ipynb #06430339
+# %% ../../nbs/study/agents.ipynb #09eb4545
 class Agent:
     """One participant's agent within their arm. As a cell's value it shows its versions."""
 
@@ -97,7 +97,10 @@ class Agent:
     def drafts(self, tasks: Sequence[str | Task], version: int | None = None) -> list[tuple[str, str]]:
         """For each task a solo draft, and that draft as it was before any enforcement."""
         given = [t if isinstance(t, Task) else Task(id="solo", instruction=clean_text(t, "task")) for t in tasks]
-        payload = {"tasks": [task.model_dump(mode="json") for task in given], "version": self._live(version)}
+        payload: dict[str, Any] = {
+            "tasks": [task.model_dump(mode="json") for task in given],
+            "version": self._live(version),
+        }
         rows = follow(self._workspace, self._workspace.jobs.add("solve", self.participant, self.arm, **payload))
         return [(row["text"], row["text"] if row["unenforced"] is None else row["unenforced"]) for row in rows]
 

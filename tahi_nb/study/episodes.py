@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['episode_of', 'history']
 
-# %% ../../nbs/study/episodes.ipynb #b12cc53e
+# %% ../../nbs/study/episodes.ipynb #4e027747
 from itertools import groupby
 
 from ..agent.planner import plan_json
 from ..core import events as ev
 from ..core.history import Edit, Episode, Remark
-from ..core.state import SessionState, fold
+from ..core.state import SessionState
 from .workspace import Workspace
 
 # %% ../../nbs/study/episodes.ipynb #a983ac84

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Runtime']
 
-# %% ../../nbs/study/runtime.ipynb #7067276a
+# %% ../../nbs/study/runtime.ipynb #3170b4ee
 import time
 import zlib
 from collections.abc import Callable, Sequence
@@ -20,7 +20,7 @@ from ..core.criteria import Criterion, Verdict
 from ..core.events import CriterionSet, Provenance
 from ..core.history import Episode
 from ..models.loading import is_small, load_model
-from ..models.protocol import Model, Reply, Request
+from ..models.protocol import Model, Reply, Request, total_cost
 from ..rubric.grading import Graders, read
 from ..rubric.judge import Judge
 from ..store.jobs import Job
@@ -29,7 +29,7 @@ from .episodes import history
 from .verdicts import computed, grade_missing, labelled
 from .workspace import Workspace
 
-# %% ../../nbs/study/runtime.ipynb #fb3bebc1
+# %% ../../nbs/study/runtime.ipynb #295cd3a8
 class Runtime:
     """The agent that a job is for, as it stands when the job starts or at the `version` that the job names."""
 
@@ -106,8 +106,7 @@ class Runtime:
         swaps, retries = self.agent.context.replacements, self.settings.enforce.retries
         result = enforce(self.model, request, criteria, source, retries, swaps, on_attempt, None, self.stopped)
         replies = [attempt.reply for attempt in result.attempts if attempt.reply]
-        costs = {name: sum(getattr(r, name) for r in replies) for name in ("input_tokens", "output_tokens", "seconds")}
-        return replace(result.reply, text=bare(result.text), **costs), bare(result.attempts[0].text)
+        return Reply(bare(result.text), result.reply.finish, *total_cost(replies)), bare(result.attempts[0].text)
 
     def made_by(self, reply: Reply | None = None, model: Model | None = None) -> Provenance:
         """The provenance of something made by the agent, or by another role's `model`."""
