@@ -1,7 +1,8 @@
 """What an adapter learns from real people's edits.
 
 The people with most rows in `edits.jsonl` each teach an agent with their earlier rows, through `import_edits`. On
-their later rows, three agents are compared: their own, the base model, and the next person's. The bundled data is a
+their later rows, three agents are compared: their own, the base model, and the next person's. If the guard refuses
+an update, that agent is the base model. The bundled data is a
 persona's revisions of cut-down sources, and only shows that the script runs.
 """
 
@@ -39,7 +40,7 @@ def read_rows(data: Path | None) -> list[Row]:
 
 
 def trial(model: tahi.LocalModel, rows: list[Row], adapter: Path | None) -> list[dict[str, Any]]:
-    """For each row, the agent's log-probabilities of both sides, and the distance of its own draft from `after`."""
+    """For each row, which side the agent finds likelier, and the distance of its own draft from `after`."""
     like = tahi.Request([], max_new_tokens=80, adapter=adapter, no_repeat=6)
     chats = [Briefing().chat(row["instruction"]) for row in rows]
     drafts = model.generate_many([replace(like, messages=chat) for chat in chats])
@@ -47,8 +48,8 @@ def trial(model: tahi.LocalModel, rows: list[Row], adapter: Path | None) -> list
     for row, chat, draft in zip(rows, chats, drafts, strict=True):
         after, before = model.score(chat, [row["after"], row["before"]], adapter)
         distance = Levenshtein.normalized_distance(draft.text.split(), row["after"].split())
-        margins = {"margin": sum(after) - sum(before), "token_margin": mean(after) - mean(before)}
-        results.append({"changed": row["after"] != row["before"], "distance": distance, **margins})
+        favours = mean(after) > mean(before)
+        results.append({"changed": row["after"] != row["before"], "distance": distance, "favours": favours})
     return results
 
 
@@ -57,12 +58,10 @@ def share(hits: list[bool]) -> dict[str, Any]:
     return {"share": mean(hits) if hits else None, "interval": wilson(sum(hits), len(hits)), "n": len(hits)}
 
 
-def summarise(results: list[dict[str, Any]], base: list[dict[str, Any]]) -> dict[str, Any]:
-    """`favours_after` is by mean log-probability; `moved_to_after` is DPO's reward, against the base model."""
-    changed = [(ours, theirs) for ours, theirs in zip(results, base, strict=True) if ours["changed"]]
+def summarise(results: list[dict[str, Any]]) -> dict[str, Any]:
+    """How often `after` has the higher mean log-probability, among changed rows; and the distance left, over all."""
     return {
-        "favours_after": share([ours["token_margin"] > 0 for ours, _ in changed]),
-        "moved_to_after": share([ours["margin"] > theirs["margin"] for ours, theirs in changed if results != base]),
+        "favours_after": share([result["favours"] for result in results if result["changed"]]),
         "edit_distance": mean(result["distance"] for result in results),
     }
 
@@ -86,13 +85,13 @@ def run(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
     return {
         "simulated": options.data is None,
         "model": options.model,
-        "pooled": {side: summarise(some, pooled["base"]) for side, some in pooled.items()},
+        "pooled": {side: summarise(some) for side, some in pooled.items()},
         "people": {
             name: {
                 "trained_on": cut[name],
                 "update": study.agent(name).updates[-1].status,
                 "reason": study.agent(name).updates[-1].reason,
-                **{side: summarise(some, sides["base"]) for side, some in sides.items()},
+                **{side: summarise(some) for side, some in sides.items()},
             }
             for name, sides in results.items()
         },

@@ -26,8 +26,8 @@ def simplest(schema):
 class Scripted:
     """Writes `DRAFT`, and revises by adding a sentence. Markers in the last message change that.
 
-    `[slow]` streams for half a minute, `[fail]` raises and `[empty]` returns nothing. Every chat is appended to the
-    file that the variable SCRIPTED_PROMPTS names.
+    `[slow]` streams for half a minute and `[brief]` for three seconds, `[fail]` raises and `[empty]` returns nothing.
+    Every chat is appended to the file that the variable SCRIPTED_PROMPTS names.
     """
 
     name = "scripted"
@@ -43,13 +43,13 @@ class Scripted:
             )
         if "[fail]" in last:
             raise RuntimeError("the model broke")
-        slow = "[slow]" in last
+        more = 300 if "[slow]" in last else 25 if "[brief]" in last else 0
         text = DRAFT
         if "Do not rewrite" in last:
             text = "Because the task asks for it."
         elif "the text" in last and len(request.messages) > 2:
             text = request.messages[-2]["content"] + " They also dance."
-        text = "" if "[empty]" in last else request.prefix + text + " And more." * 300 * slow
+        text = "" if "[empty]" in last else request.prefix + text + " And more." * more
         said = ""
         for word in re.findall(r"\s*\S+", text):
             if stop and stop():
@@ -57,7 +57,7 @@ class Scripted:
             said += word
             if on_text:
                 on_text(said)
-            time.sleep(0.05 * slow)
+            time.sleep(0.05 if more else 0)
         return Reply(text, "done", self.count_tokens(last), self.count_tokens(text), 0.01)
 
     def generate_many(self, requests):

@@ -192,3 +192,45 @@ def test_an_update_that_could_not_run_can_be_retried(study):
     session.agent.adapt()
     assert session.state.closed
     assert [line.text for line in session.agent.context.memory] == ["Under 90 characters"]
+
+
+@pytest.mark.parametrize("arm", ["baseline", "context"])
+def test_a_failed_close_is_made_up_for_by_the_next(study, arm):
+    study.enrol("p01", arm)
+    path = study.folder / "settings.ini"
+    good = path.read_text()
+    session = study.session("p01")
+    session.trigger()
+    session.add_criterion("Under 90 characters")
+    path.write_text(good.replace("scripted:model", "scripted:missing"))
+    with pytest.raises(TahiError):
+        session.finish()
+    path.write_text(good)
+    (later := session.next()).trigger()
+    later.finish()
+    assert study.sessions().solo_success[0] == 1
+    assert [c.text for c in session.agent.context.criteria] == ["Under 90 characters"] * (arm == "context")
+
+
+def test_memory_and_rubric_follow_each_other_within_a_session(study, prompts):
+    agent = teach(study, "p01", "context")
+    session = study.session("p01")
+    session.trigger()
+    ids = {word: next(item.id for item in session.rubric if word in item.text) for word in ("quokka", "exclamation")}
+    session.remove_criterion(ids["quokka"])
+    agent.edit_line(ids["exclamation"], "No semicolons")
+    prompts()
+    session.trigger()
+    (revision,) = [chat for chat in prompts() if "Reply with the requested text" in chat]
+    assert "quokka" not in revision
+    assert "exclamation" not in revision
+    assert next(item.text for item in session.rubric if item.id == ids["exclamation"]) == "No semicolons"
+
+
+def test_a_verdict_on_a_carried_criterion_reaches_an_agent_without_context(study, prompts):
+    teach(study, "p01", "weight")
+    session = study.session("p01")
+    session.trigger()
+    session.verify(next(item.id for item in session.rubric if "quokka" in item.text), passed=False)
+    session.trigger()
+    assert 'not met yet: Never use the word "quokka"' in "".join(prompts())

@@ -88,3 +88,10 @@ def test_an_announcement_is_dropped_and_real_text_is_not():
     assert bare("Sure! Here's a revised version of the text:\n\nBees dance.") == "Bees dance."
     for text in ("Here is the agenda:\n1. Bees", "Here is the revised text:", "Here is the abstract: bees dance."):
         assert bare(text) == text
+
+
+def test_an_update_without_training_does_not_wait_for_one_with(tmp_path):
+    jobs = Jobs(Database(tmp_path / "study.db", create=True))
+    jobs.add("update", "a", "full")
+    quick = jobs.add("update", "b", "baseline", quick=True)
+    assert jobs.claim("w1", urgent=True).id == quick

@@ -379,3 +379,10 @@ def test_paper_ignores_a_malformed_reply(answer):
 def test_paper_needs_a_model():
     with pytest.raises(TahiError, match="language model"):
         evolve([], [episode(0)], paper=True)
+
+
+def test_the_replacement_for_a_banned_phrase_is_not_required():
+    remark = Remark(channel="message", text='Never say "we". Say "the authors".')
+    text = "Bees dance to share a route."
+    episode = Episode(session="s1", instruction="Describe bees.", draft=text, final=text, remarks=(remark,))
+    assert [criterion.text for criterion in evolve([], [episode]).added] == ['Never say "we".']

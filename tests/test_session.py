@@ -6,6 +6,7 @@ from scripted import DRAFT
 
 import tahi_nb as tahi
 from tahi_nb import TahiError
+from tahi_nb.study.episodes import episode_of
 
 
 def until(condition):
@@ -230,3 +231,55 @@ def test_a_step_that_only_names_the_work_is_no_criterion(session):
     session.add_step("Use bullet points")
     session.trigger()
     assert [item.text for item in session.rubric if item.origin == "evolved"] == ["Use bullet points."]
+
+
+def test_feedback_before_the_first_draft_is_not_solo(study):
+    study.enrol("p01", "baseline")
+    session = study.session("p01")
+    session.add_criterion("Under 50 words")
+    session.trigger()
+    session.finish()
+    rows = study.sessions()
+    assert (rows.coached.tolist(), rows.solo_success.isna().tolist(), rows.final_success.tolist()) == (
+        [True],
+        [True],
+        [1],
+    )
+
+
+def test_the_first_draft_is_what_the_first_turn_handed_over(study):
+    study.enrol("p01", "baseline")
+    session = study.session("p01")
+    session.add_step("Outline it")
+    session.add_step("Fill it in")
+    session.trigger()
+    assert session.state.first_draft.text == session.draft == DRAFT + " They also dance."
+
+
+def test_a_later_step_for_another_file_does_not_hide_the_edit(session):
+    session.edit("Bees hum.")
+    session.trigger(step=session.add_step("List keywords", file="keywords.md").id)
+    episode = episode_of(session.state)
+    assert (episode.draft, episode.final) == (DRAFT, "Bees hum.")
+
+
+def test_a_stopped_first_draft_is_still_what_the_person_corrected(study):
+    session = study.session("p01")
+    session.say("[slow]")
+    session.trigger(wait=False)
+    until(lambda: (now := session.activity()) and "And more" in now.text)
+    session.stop()
+    until(lambda: not session.state.running)
+    session.edit("Bees hum.")
+    assert session.state.first_draft is None
+    assert episode_of(session.state).draft.startswith(DRAFT)
+
+
+def test_the_agents_words_are_not_told_back_as_the_persons(session):
+    session.say("[brief]")
+    session.trigger(wait=False)
+    until(lambda: (now := session.activity()) and "And more" in now.text)
+    session.edit(session.draft.replace("June", "July"))
+    until(lambda: not session.state.running)
+    session.edit(session.draft.replace("truly ", ""))
+    assert session.state.pending == ["Edited text.md: “June” → “July”; removed “truly”"]

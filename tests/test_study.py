@@ -81,6 +81,7 @@ def test_a_persona_uses_all_four_channels_and_resumes(make_study):
     kinds = set(study.events().query("actor == 'person'").kind)
     assert {"plan_edit", "file_edit", "message", "criterion_add", "rate"} <= kinds
     assert rows.hidden_met.notna().all()
+    assert tahi.simulate(study, tahi.load_persona("terse", noise=0.5), "enforce", 1) == ["sim-terse-noise=0.5-enforce"]
 
 
 def test_the_report_labels_personas_and_keeps_text_inert(make_study):

@@ -66,7 +66,7 @@ def _tested(line: MemoryLine, criterion: Criterion, history: Sequence[Episode]) 
     supported = found.supported or line.own or criterion.origin == "person"
     return line.model_copy(update={"supported": supported, "evidence": found.evidence or line.evidence})
 
-# %% ../../nbs/adapt/context.ipynb #8dbd6f08
+# %% ../../nbs/adapt/context.ipynb #bb35683b
 def induce(context: Context, history: Sequence[Episode], inducer: Model | None = None, paper: bool = False) -> Context:
     """`context` with its memory and skills brought up to date with `history`."""
     proposed, skills = _ask(inducer, context, history[-1]) if inducer else ([], [])
@@ -77,6 +77,8 @@ def induce(context: Context, history: Sequence[Episode], inducer: Model | None =
             line = memory.get(criterion.id) or MemoryLine(
                 id=criterion.id, text=criterion.text, evidence=criterion.evidence
             )
+            if criterion.origin == "person":  # they may have reworded it in the rubric
+                line = line.model_copy(update={"text": criterion.text})
             memory[criterion.id] = _tested(line, criterion, history)
         skills = [skill for skill in (draw_skill(history), *skills) if skill]
     for line in proposed:

@@ -45,11 +45,11 @@ def repetition(text: str) -> float:
     runs = list(zip(tokens, tokens[1:], tokens[2:], strict=False))
     return 1 - len(set(runs)) / len(runs) if runs else 0.0
 
-# %% ../../nbs/adapt/guard.ipynb #071ea969
+# %% ../../nbs/adapt/guard.ipynb #65e72c58
 # Each measure's margin, and the complaint. A negative margin means that higher is better.
 _MARGINS = {
     "preferences": (-0.15, "meets fewer of the standing criteria"),
-    "content": (-0.25, "keeps less of the source"),
+    "content": (-0.35, "keeps less of the source"),
     "surprise": (0.75, "reads less fluently"),
     "repetition": (0.15, "repeats itself"),
 }
@@ -105,7 +105,7 @@ def _trials(model: "LocalModel", lesson: Lesson, episodes: Sequence[Episode], ca
         for e in episodes
     ]
 
-# %% ../../nbs/adapt/guard.ipynb #ad4eccfb
+# %% ../../nbs/adapt/guard.ipynb #510ae784
 def guard(model: "LocalModel", lesson: Lesson, usable: Sequence[Episode], candidate: Path) -> GuardResult:
     """Compare `candidate` with the live adapter on the newest of the `usable` episodes and the oldest others."""
     episodes = [*usable[:-1][: lesson.settings.weights.guard_tasks - 1], usable[-1]]
@@ -115,7 +115,7 @@ def guard(model: "LocalModel", lesson: Lesson, usable: Sequence[Episode], candid
     for name, (margin, complaint) in _MARGINS.items():
         before, after, accepted = (mean(row[side][name] for row in rows) for side in range(3))
         measures[name] = (round(before, 3), round(after, 3))
-        if after > max(before, accepted) + margin if margin > 0 else after < min(before, accepted) + margin:
+        if (after - accepted) / margin > 1 and (after - before) / margin > 0:
             reasons.append(f"It {complaint} ({name} {after:.2f}; before {before:.2f}, accepted {accepted:.2f}).")
     for able, verb in ((_revises, "revise"), (_plans, "plan")):
         lesson.report("Checking the update", 0.95)

@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ['Briefing', 'bare', 'follow_up', 'requests_for', 'step_request']
 
-# %% ../../nbs/agent/writer.ipynb #eb167d0d
+# %% ../../nbs/agent/writer.ipynb #88b4ff1e
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..core import events as ev
 from ..core.criteria import Criterion
-from ..core.diffs import describe_edit
 from ..core.plan import Step, leaves
 from ..core.resources import prompt
 from ..core.state import SessionState, own_edits
@@ -53,14 +52,14 @@ def follow_up(chat: Sequence[Message], text: str, message: str) -> list[Message]
     """`chat`, answered with `text`, and then the person's `message`."""
     return [*chat, {"role": "assistant", "content": text}, {"role": "user", "content": message}]
 
-# %% ../../nbs/agent/writer.ipynb #00cf9d14
+# %% ../../nbs/agent/writer.ipynb #413ed5af
 def requests_for(state: SessionState, file: str, criteria: Sequence[Criterion]) -> list[str]:
     """Everything in this session that bears on `file`, a line each. Of the rubric, only `criteria` may be named."""
     feedback = state.running.feedback if state.running else state.feedback
     head = state.head(file)
     lines = [note.text for note in state.messages if note.actor == "person"]  # earlier turns' messages still hold
-    if head and (span := own_edits(state, feedback).get(file)):
-        lines.append(prompt("feedback", kind="edit", change=describe_edit(*span, most=8)))
+    if head and (change := own_edits(state, feedback).get(file)):
+        lines.append(prompt("feedback", kind="edit", change=change))
     for body in (event.body for event in feedback):
         if isinstance(body, ev.Commented) and body.file == file:
             lines.append(prompt("feedback", kind="comment", quote=body.quote, text=body.text))
@@ -77,7 +76,7 @@ def requests_for(state: SessionState, file: str, criteria: Sequence[Criterion]) 
             lines.append(prompt("feedback", kind="criterion", text=criterion.text))
     return lines
 
-# %% ../../nbs/agent/writer.ipynb #ebbb3a91
+# %% ../../nbs/agent/writer.ipynb #0d79113a
 def step_request(
     state: SessionState, step: Step, briefing: Briefing, like: Request, criteria: Sequence[Criterion]
 ) -> Request:
@@ -89,7 +88,7 @@ def step_request(
     steered = len(steps) > 1 or any(event.body.kind == "plan_edit" for event in state.events)
     description = step.description if steered else ""
     requests = requests_for(state, step.file, criteria)
-    if (head := state.head(step.file)) is None or not head.text.strip():
+    if (head := state.head(step.file)) is None or not head.text.strip() or head.finish == "stopped":
         return replace(like, messages=briefing.chat(state.task.instruction, description, notes, requests))
     chat = briefing.chat(state.task.instruction, description, notes)
     return replace(like, messages=follow_up(chat, head.text, prompt("revise", requests=requests)))

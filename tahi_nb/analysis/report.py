@@ -52,11 +52,8 @@ def summary_text(sessions: "pd.DataFrame") -> str:
 
     return pd.DataFrame(summary(sessions)).set_index("Arm").rename_axis(None).T.to_string()
 
-# %% ../../nbs/analysis/report.ipynb #e4ab01d0
+# %% ../../nbs/analysis/report.ipynb #b3f4df15
 def _group(rows: "pd.DataFrame", first: bool) -> dict[str, Any]:
-    rows = rows.assign(
-        **{name: rows[name].mask(rows["coached"]) for name in ("solo_success", "solo_success_unenforced")}
-    )
     figures = [learning_curves(rows, measure) for measure in MEASURES if rows[measure].notna().any()]
     drafts = []
     for (participant, arm), own in rows.dropna(subset="first_draft").groupby(["participant", "arm"]):

@@ -73,7 +73,7 @@ def floors(pairs: _Pairs) -> list[int]:
     found = ((1 / slack, _step(1 / top)) for top, slack in _limits(flipped))
     return [low for low in dict.fromkeys(floor(slack / step) * step for slack, step in found) if low]
 
-# %% ../../nbs/rubric/measures.ipynb #8e3f5a73
+# %% ../../nbs/rubric/measures.ipynb #c94d6cd4
 @lru_cache(maxsize=8192)
 def _count(unit: Unit, text: str) -> int:
     return len(FINDERS[unit](text))
@@ -100,14 +100,18 @@ def _lengths(history: Sequence[Episode]) -> Iterator[Guess]:
     sizes = _pairs(history, lambda text: _count("words", text))
     counts = [after for before, after in _pairs(history, lambda text: _count("sentences", text)) if after < before][-5:]
     usual = max(counts, key=lambda count: (counts.count(count), count), default=0)
-    landed, by_sentence = counts.count(usual), Count(unit="sentences", high=max(usual, 1))
+    landed = counts.count(usual)
+    ceiling = usual == max(counts, default=0)
+    if usual > 1 and usual + 1 in counts:  # someone who cuts to a length lands on either side of a sentence count
+        usual += 1
+    by_sentence = Count(unit="sentences", high=max(usual, 1))
     deed = f"cut the draft to {usual} sentence{'s' * (usual != 1)}"
     if usual and landed > 2 and landed >= 0.8 * len(counts):
         yield Guess(by_sentence, 1, deed, "length")
     clear = any(after <= 0.8 * before and before - after >= 8 for before, after in sizes)
     for high in ceilings(sizes):
         yield Guess(Count(unit="words", high=high), 1 if clear else 2, "shortened the draft", "length")
-    if usual and landed > 1 and usual == max(counts) and landed >= 0.6 * len(counts):
+    if usual and landed > 1 and ceiling and landed >= 0.6 * len(counts):
         yield Guess(by_sentence, 2, deed)
     grown = [after / max(before, 1) for before, after in sizes if after >= 1.3 * before and after - before >= 10]
     built_on = any(  # replacing a useless stub says nothing of length

@@ -67,9 +67,10 @@ class Statement(NamedTuple):
     standing: bool | None
     evidence: Evidence
 
-# %% ../../nbs/rubric/remarks.ipynb #d480550c
+# %% ../../nbs/rubric/remarks.ipynb #476160fd
 def _bare(text: str) -> str:
     unmarked = " ".join(_ALWAYS.sub("", _ONCE.sub("", text)).split())
+    unmarked = re.sub(r"(?i)^(?:(?:way|far|much|still) )?too \w+[,:;] (?=\w)", "", unmarked)
     return _POLITE.sub("", unmarked).strip(" ,;:.!?")
 
 
@@ -87,6 +88,13 @@ def _requests(sentence: str) -> list[tuple[str, Check | None]]:
     clauses = [_bare(clause) for clause in _JOINT.split(bare)]
     found = [(clause, _compiled(clause)) for clause in clauses if len(clauses) > 1 and _CLAUSE.match(clause)]
     return found if any(check for _, check in found) else [(bare, None)]
+
+
+def _replaces(text: str, check: Check | None, earlier: Check | None) -> bool:
+    """Whether a request only names what to put for a phrase just banned: 'No "we". Say "the authors".'"""
+    wanted = isinstance(check, Phrase) and check.present and check.where == "anywhere"
+    banned = isinstance(earlier, Phrase) and not earlier.present
+    return wanted and banned and bool(re.match(r"(?i)(?:so |just )?(?:say|use|write|put)\b", text))
 
 
 def _sentence(text: str) -> str:
@@ -111,6 +119,8 @@ def _read(remark: Remark, session: str) -> tuple[Statement, ...]:
             local = remark.quote and re.search(r"(?i)\b(?:here|this|that|these)\b", text) and not always
             asks = (_ORDER.match(text) or _MODAL.search(text)) and not _RELATIVE.search(text) and not local
             asks = asks and not (remark.channel == "plan" and _CHORE.match(text))
+            if found and _replaces(text, check, found[-1].check):
+                continue
             if check:
                 found.append(
                     Statement(_sentence(text), check, False if local and span not in text else standing, evidence)

@@ -18,7 +18,7 @@ from .database import Database, jobs
 JobKind = Literal["turn", "grade", "solve", "update"]
 _OPEN = ("queued", "running")
 
-# %% ../../nbs/store/jobs.ipynb #255ab4ab
+# %% ../../nbs/store/jobs.ipynb #75399d0b
 @dataclass(frozen=True)
 class Job:
     """A row of the table."""
@@ -38,7 +38,12 @@ class Job:
     result: Any
     error: str
 
-# %% ../../nbs/store/jobs.ipynb #19288964
+    @property
+    def trains(self) -> bool:
+        """Whether this is an update that may take long. One marked `quick` trains no adapter."""
+        return self.kind == "update" and not self.payload.get("quick")
+
+# %% ../../nbs/store/jobs.ipynb #6ef4778a
 class Jobs:
     """The jobs of one study."""
 
@@ -61,12 +66,14 @@ class Jobs:
         return self._select(jobs.select().where(jobs.c.status.in_(_OPEN)).filter_by(**equal).order_by(jobs.c.seq))
 
     def claim(self, worker: str, urgent: bool = False) -> Job | None:
-        """Lease the next job to `worker`; with `urgent`, only one that someone is watching."""
+        """Lease the next job to `worker`; with `urgent`, only one that does not train."""
         firsts: dict[tuple[str, str], Job] = {}
+        awaited = set()  # agents with more work behind their first job
         for job in self.open():
-            firsts.setdefault((job.participant, job.arm), job)
-        ready = [job for job in firsts.values() if job.status == "queued" and not (urgent and job.kind == "update")]
-        for job in sorted(ready, key=lambda job: job.kind == "update"):
+            if firsts.setdefault(agent := (job.participant, job.arm), job) is not job:
+                awaited.add(agent)
+        ready = [job for job in firsts.values() if job.status == "queued" and not (urgent and job.trains)]
+        for job in sorted(ready, key=lambda job: (job.trains, (job.participant, job.arm) not in awaited)):
             if self.set(job.id, only="queued", status="running", lease=worker, attempts=job.attempts + 1):
                 return self.get(job.id)
         return None

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Agent']
 
-# %% ../../nbs/study/agents.ipynb #0d76e4f1
+# %% ../../nbs/study/agents.ipynb #95d54c57
 from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -47,7 +48,7 @@ def _with_line(context: Context, line: MemoryLine) -> dict[str, object]:
     criteria = _put(context.criteria, criterion) if checked else _without(context.criteria, line.id)
     return {"memory": _put(context.memory, line), "criteria": criteria}
 
-# %% ../../nbs/study/agents.ipynb #09eb4545
+# %% ../../nbs/study/agents.ipynb #a0e383cc
 class Agent:
     """One participant's agent within their arm. As a cell's value it shows its versions."""
 
@@ -96,6 +97,7 @@ class Agent:
 
     def drafts(self, tasks: Sequence[str | Task], version: int | None = None) -> list[tuple[str, str]]:
         """For each task a solo draft, and that draft as it was before any enforcement."""
+        tasks = [tasks] if isinstance(tasks, str | Task) else tasks
         given = [t if isinstance(t, Task) else Task(id="solo", instruction=clean_text(t, "task")) for t in tasks]
         payload: dict[str, Any] = {
             "tasks": [task.model_dump(mode="json") for task in given],
@@ -105,19 +107,19 @@ class Agent:
         return [(row["text"], row["text"] if row["unenforced"] is None else row["unenforced"]) for row in rows]
 
     def adapt(self, wait: bool = True) -> None:
-        """Run the arm's update again now, for the latest session; also the way to retry one that failed."""
+        """Run the arm's update again now, for the latest session or import; also retries one that failed."""
         if not self._workspace.settings.arm(self.arm).adapts:
             raise TahiError(f"{self.participant} is in the arm {self.arm}, which does not adapt.")
         if not (taught := self._workspace.log.read(["finish", "import"], participant=self.participant, arm=self.arm)):
             raise TahiError(f"{self.participant} has no finished session to learn from. Finish one first.")
-        follow(
-            self._workspace, self._workspace.jobs.add("update", self.participant, self.arm, taught[-1].session), wait
-        )
+        imports = len(list(takewhile(lambda event: event.session is None, reversed(taught))))
+        job = self._workspace.jobs.add("update", self.participant, self.arm, taught[-1].session, new=imports or 1)
+        follow(self._workspace, job, wait)
 
     def rollback(self, version: int) -> None:
         """Put the context and adapter back as they stood at `version`. Later versions are kept, and can return."""
         with self._workspace.database.write():
-            self._live(version)
+            self._live(-1 if version is None else version)
             self._append("researcher", ev.RolledBack(version=version))
 
     def remember(self, text: str) -> MemoryLine:
@@ -135,7 +137,8 @@ class Agent:
             if text is None or text == line.text:
                 return {"memory": _put(context.memory, line)}
             worded = {"text": clean_text(text, "memory line").strip(), "own": True, "supported": True}
-            return _with_line(context, line.model_copy(update=worded))
+            replaced = (*context.removed, Criterion(text=line.text))  # or the same edits would teach it again
+            return _with_line(context, line.model_copy(update=worded)) | {"removed": replaced}
 
         self._edit(change)
 
@@ -184,9 +187,12 @@ class Agent:
         files = {Path(folder, name): text for name, text in context_files(self.context).items()}
         if taken := [path for path in files if path.exists()]:
             raise TahiError(f"{taken[0]} exists, and is not overwritten. Choose a new folder.")
-        for path, text in files.items():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.write_text(text, encoding="utf-8")
+        try:
+            for path, text in files.items():
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_text(text, encoding="utf-8")
+        except OSError as error:
+            raise TahiError(f"Nothing can be written into {folder}: {error.strerror}. Choose a folder.") from error
         return list(files)
 
     def _live(self, version: int | None) -> int | None:

@@ -14,9 +14,17 @@ from ..core.history import Edit, Episode, Remark
 from ..core.state import SessionState
 from .workspace import Workspace
 
-# %% ../../nbs/study/episodes.ipynb #a983ac84
-def _edits(state: SessionState) -> tuple[Edit, ...]:
-    file, before, edits = state.file, "", []
+# %% ../../nbs/study/episodes.ipynb #fede943f
+def _answer_file(state: SessionState) -> str:
+    """The file that answers the instruction: a step added at the end later, say for keywords, does not replace it."""
+    whole = (turn.wrote[-1].file for turn in state.turns if turn.wrote and turn.step is None and turn.status == "done")
+    file = next(whole, state.file)
+    edited = {version.file for version in state.versions if version.actor == "person"}
+    return file if any(step.file == file for step in state.steps) and state.file not in edited else state.file
+
+
+def _edits(state: SessionState, file: str) -> tuple[Edit, ...]:
+    before, edits = "", []
     for actor, run in groupby((v for v in state.versions if v.file == file and not v.kept_beside), lambda v: v.actor):
         after = list(run)[-1].text
         if actor == "person" and before and before != after:
@@ -40,12 +48,12 @@ def _plans(state: SessionState) -> tuple[list[Remark], Edit | None]:
     edit = Edit(before=plan_json(plan.steps, first), after=plan_json(state.steps, state.criteria))
     return remarks, edit if edit.before != edit.after else None
 
-# %% ../../nbs/study/episodes.ipynb #d7e3836c
+# %% ../../nbs/study/episodes.ipynb #3208586b
 def episode_of(state: SessionState) -> Episode | None:
     """What a session teaches, or None if it has no deliverable."""
-    if (final := state.head()) is None or not final.text.strip():
+    if (final := state.head(file := _answer_file(state))) is None or not final.text.strip():
         return None
-    draft = state.first_draft
+    draft = state.draft_of(file) or next((v for v in state.versions if v.file == file and v.actor == "agent"), None)
     remarks, plan_edit = _plans(state)
     remarks += [Remark(channel="message", text=note.text) for note in state.messages if note.actor == "person"]
     remarks += [Remark(channel="deliverable", text=note.text, quote=note.quote) for note in state.comments]
@@ -57,7 +65,7 @@ def episode_of(state: SessionState) -> Episode | None:
         unenforced=draft.unenforced if draft else None,
         final=final.text,
         accepted=state.finished,
-        edits=_edits(state),
+        edits=_edits(state, file),
         remarks=tuple(remarks),
         steps=tuple(step.description for step in state.steps),
         plan_edit=plan_edit,

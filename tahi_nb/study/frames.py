@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['events_frame', 'states_of', 'sessions_frame']
 
-# %% ../../nbs/study/frames.ipynb #31c15ae0
+# %% ../../nbs/study/frames.ipynb #b74598c2
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import mean
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 from rapidfuzz.distance import Levenshtein
 
 from ..core import events as ev
-from ..core.state import SessionState, fold
+from ..core.state import FEEDBACK, SessionState, fold
 from ..core.tasks import Task
 from .verdicts import unenforced_id
 
@@ -44,7 +44,7 @@ def states_of(events: Sequence[ev.Event]) -> list[SessionState]:
             sessions[event.session].append(event)
     return [fold(some) for some in sessions.values()]
 
-# %% ../../nbs/study/frames.ipynb #6303a67f
+# %% ../../nbs/study/frames.ipynb #fdfc890c
 def _success(state: SessionState, version: str | None) -> tuple[float | None, int | None]:
     """The share passed among decided verdicts, and the number unsure."""
     if version is None or not state.closed:
@@ -56,15 +56,21 @@ def _success(state: SessionState, version: str | None) -> tuple[float | None, in
 
 def _coached(state: SessionState) -> bool:
     """Whether the person told the agent anything before its first draft."""
-    draft = state.first_draft
-    upto = next((i for i, turn in enumerate(state.turns) if draft in turn.wrote), -1)
-    return any(turn.feedback for turn in state.turns[: upto + 1])
+    draft, told, before_step = state.first_draft, False, False
+    for event in state.events:
+        told = told or (event.actor == "person" and isinstance(event.body, FEEDBACK))
+        before_step = told if isinstance(event.body, ev.StepStarted) else before_step
+        if draft and isinstance(event.body, ev.Wrote) and event.body.id == draft.id:
+            return before_step
+    return False
 
 
 def _row(state: SessionState, persona: str | None) -> dict[str, Any]:
     draft, final = state.first_draft, state.head()
-    solo, unsure = _success(state, draft.id if draft else None)
+    coached = _coached(state)
+    solo, unsure = _success(state, draft.id if draft and not coached else None)
     enforced = draft and draft.unenforced not in (None, draft.text)
+    raw = _success(state, unenforced_id(draft.id))[0] if draft and enforced and not coached else solo
     stars = [turn.stars for turn in state.turns if turn.stars]
     used = (draft and draft.made_by) or ev.Provenance()
     costs = [event.made_by for event in state.events if event.made_by]
@@ -83,11 +89,11 @@ def _row(state: SessionState, persona: str | None) -> dict[str, Any]:
         "persona": persona,
         "criteria": len(state.criteria),
         "solo_unsure": unsure,
-        "solo_success_unenforced": _success(state, unenforced_id(draft.id))[0] if draft and enforced else solo,
+        "solo_success_unenforced": raw,
         "final_success": _success(state, final.id if final else None)[0],
         "hidden_met": mean(score.rules.values()) if score else None,
         "hidden_met_unenforced": mean(score.unenforced.values()) if score else None,
-        "coached": _coached(state),
+        "coached": coached,
         "turns": len(state.turns),
         "edit_distance": Levenshtein.normalized_distance(draft.text.split(), final.text.split())
         if draft and final

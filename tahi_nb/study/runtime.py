@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Runtime']
 
-# %% ../../nbs/study/runtime.ipynb #3170b4ee
+# %% ../../nbs/study/runtime.ipynb #c24427d1
 import time
 import zlib
 from collections.abc import Callable, Sequence
@@ -19,6 +19,7 @@ from ..agent.writer import Briefing, bare
 from ..core.criteria import Criterion, Verdict
 from ..core.events import CriterionSet, Provenance
 from ..core.history import Episode
+from ..core.state import SessionState
 from ..models.loading import is_small, load_model
 from ..models.protocol import Model, Reply, Request, total_cost
 from ..rubric.grading import Graders, read
@@ -29,7 +30,7 @@ from .episodes import history
 from .verdicts import computed, grade_missing, labelled
 from .workspace import Workspace
 
-# %% ../../nbs/study/runtime.ipynb #295cd3a8
+# %% ../../nbs/study/runtime.ipynb #2ec7f33d
 class Runtime:
     """The agent that a job is for, as it stands when the job starts or at the `version` that the job names."""
 
@@ -57,6 +58,11 @@ class Runtime:
         """Earlier sessions, which an arm that does not adapt never sees."""
         return history(self.workspace, self.job.participant, self.job.arm) if self.arm.adapts else []
 
+    def history_until(self, session: str | None, count: int | None = None) -> list[Episode]:
+        """The history that ends with `session`, or is empty without it; with no session, its first `count` episodes."""
+        ends = [at + 1 for at, episode in enumerate(self.history) if episode.session == session]
+        return self.history[: count if session is None else max(ends, default=0)]
+
     @cached_property
     def _graders(self) -> Graders:
         chosen = self.settings.verifier.entailment
@@ -83,13 +89,18 @@ class Runtime:
         adapter = self.workspace.adapter_path(self.agent.adapter) if self.arm.weights else None
         return Request([], agent.max_new_tokens, agent.temperature, seed, adapter=adapter, no_repeat=agent.no_repeat)
 
-    def briefing(self, instruction: str) -> Briefing:
-        """What the agent is told before `instruction`."""
+    def briefing(self, instruction: str, state: SessionState | None = None) -> Briefing:
+        """What the agent is told before `instruction`. In a session, memory follows what became of its criteria."""
         if not self.arm.context:
             return Briefing()
         # A live adapter was trained on the accepted versions, so showing them too would only lengthen the wait.
         shown = [] if self.arm.weights and self.agent.adapter else self.history
-        return brief(self.agent.context, shown, instruction, self.settings, self.model.count_tokens)
+        context = self.agent.context
+        if state:
+            texts = dict.fromkeys(state.carried, "") | {criterion.id: criterion.text for criterion in state.criteria}
+            lines = [line.model_copy(update={"text": texts.get(line.id, line.text)}) for line in context.memory]
+            context = context.model_copy(update={"memory": tuple(line for line in lines if line.text)})
+        return brief(context, shown, instruction, self.settings, self.model.count_tokens)
 
     def write(
         self,

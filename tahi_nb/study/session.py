@@ -32,7 +32,7 @@ if TYPE_CHECKING:
 class _Repeated(Exception):
     """The action was already taken under this key."""
 
-# %% ../../nbs/study/session.ipynb #a8a360ee
+# %% ../../nbs/study/session.ipynb #f4215fb5
 class Session:
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
@@ -117,7 +117,7 @@ class Session:
             self._record(state, ev.Rated(turn=ended[-1].id, stars=None if stars is None else int(stars)))
 
     def finish(self, wait: bool = True) -> None:
-        """Accept the deliverable, evolve the rubric, close the session and update the agent."""
+        """Accept the deliverable, evolve the rubric, close the session and update the agent; or retry that."""
         with self._acting(even_finished=True) as state:
             if not state.finished:
                 if state.running:
@@ -125,7 +125,9 @@ class Session:
                 if not state.versions:
                     raise TahiError("There is no deliverable yet. Trigger the agent, or write one, and then finish.")
                 self._record(state, ev.Finished())
-                self._workspace.jobs.add("update", self.participant, self._arm, self.id)
+            if not (state.closed or self._workspace.jobs.open(session=self.id, kind="update")):
+                quick = not self._workspace.settings.arm(self._arm).weights
+                self._workspace.jobs.add("update", self.participant, self._arm, self.id, quick=quick)
         for job in self._workspace.jobs.open(session=self.id):
             follow(self._workspace, job.id, wait)
 

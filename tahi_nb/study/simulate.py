@@ -66,7 +66,7 @@ def play(session: Session, persona: Persona) -> None:
     session.edit(persona.revise(session.draft, task, index))
     session.finish()
 
-# %% ../../nbs/study/simulate.ipynb #35186748
+# %% ../../nbs/study/simulate.ipynb #eaf9d91c
 def simulate(
     study: Study, persona: Persona | str = DEFAULT_PERSONA, arms: Sequence[str] | None = None, sessions: int = 10
 ) -> list[str]:
@@ -76,11 +76,16 @@ def simulate(
     if sessions < 1:
         raise TahiError(f"The number of sessions must be at least 1, not {sessions}.")
     persona = cast(study, persona) if isinstance(persona, str) else persona
-    names = {arm: f"sim-{persona.name}-{arm}" for arm in arms or study.settings.study.arms}
+    # A persona with other options is another participant, so that two conditions never share an agent.
+    options = {name: getattr(persona, name, None) for name in ("noise", "overlook", "change_at")}
+    label = "".join([persona.name, *(f"-{key}={value}" for key, value in options.items() if value)])
+    names = {
+        arm: f"sim-{label}-{arm}" for arm in ([arms] if isinstance(arms, str) else arms or study.settings.study.arms)
+    }
     for arm in names:
         study.settings.arm(arm)
     for arm, name in names.items():
-        study.enrol(name, arm, persona=persona.name)
+        study.enrol(name, arm, persona=label)
         study.agent(name).wait()
         done = int((study.sessions().query("participant == @name")["finished"]).sum())
         total = min(sessions, done + study.remaining(name))

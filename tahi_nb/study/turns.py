@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['evolve_rubric', 'steps_due', 'run_turn', 'run_solve']
 
-# %% ../../nbs/study/turns.ipynb #f05f5b08
+# %% ../../nbs/study/turns.ipynb #3aaf9d95
+from collections.abc import Callable
 from dataclasses import replace
 
 from ..agent.enforce import Attempt
 from ..agent.planner import make_plan
-from ..agent.writer import follow_up, step_request
+from ..agent.writer import bare, follow_up, step_request
 from ..core import events as ev
 from ..core.criteria import Criterion
 from ..core.errors import LIMITS, TahiError
@@ -24,7 +25,7 @@ from .deliverables import settle
 from .episodes import episode_of
 from .runtime import Runtime
 
-# %% ../../nbs/study/turns.ipynb #7f9830f2
+# %% ../../nbs/study/turns.ipynb #2932a7f7
 def _state(run: Runtime) -> SessionState:
     return run.workspace.state(str(run.job.session))
 
@@ -34,21 +35,28 @@ def _room(state: SessionState) -> int:
 
 
 def _carry(run: Runtime) -> None:
-    """Put the agent's standing criteria into the rubric. By now any pending update has run."""
+    """Put the agent's standing criteria into the rubric, with any edit made to its memory since the last turn."""
+    context = run.agent.context
     with run.workspace.database.write():
         state = _state(run)
+        sets = {e.body.criterion.id: e.body for e in state.events if isinstance(e.body, ev.CriterionSet)}
+        as_carried = {c.id: c for c in state.criteria if sets[c.id].kind == "criterion_carry"}
         seen = {key for c in (*state.criteria, *state.removed) for key in (c.id, c.text)} | state.carried
-        for criterion in [c for c in run.agent.context.criteria if not seen & {c.id, c.text}][: _room(state)]:
+        new = [c for c in context.criteria if not seen & {c.id, c.text}][: _room(state)]
+        for criterion in (*new, *(c for c in context.criteria if as_carried.get(c.id, c) != c)):
             run.workspace.record(state, "adaptation", ev.CriterionSet(kind="criterion_carry", criterion=criterion))
+        gone = (as_carried.keys() - {c.id for c in context.criteria}) | {c.id for c in context.removed}
+        for key in gone & {criterion.id for criterion in state.criteria}:
+            run.workspace.record(state, "adaptation", ev.CriterionRemoved(id=key, why="It was taken out of memory."))
 
-# %% ../../nbs/study/turns.ipynb #925114bb
+# %% ../../nbs/study/turns.ipynb #6426031a
 def evolve_rubric(run: Runtime) -> None:
     """Revise the session's rubric from what the person has done."""
     before = _state(run)
     if (episode := episode_of(before)) is None:
         return
     run.show("Updating the rubric")
-    earlier = [past for past in run.history if past.session != before.id]
+    earlier = run.history_until(before.id)[:-1] if before.finished else run.history
     removed = [*run.agent.context.removed, *before.removed]
     result = evolve(before.criteria, [*earlier, episode], removed, run.inducer, run.settings.paper)
     made_by = run.made_by(model=run.inducer) if run.inducer else ev.Provenance(settings=run.settings.digest)
@@ -62,11 +70,13 @@ def evolve_rubric(run: Runtime) -> None:
         for body in bodies:
             run.workspace.record(state, "verifier", body, made_by)
 
-# %% ../../nbs/study/turns.ipynb #60a922e1
+# %% ../../nbs/study/turns.ipynb #e754d237
 def _plan(run: Runtime, turn: Turn) -> None:
     run.show("Planning")
     state = _state(run)
-    like = replace(run.like(state.task.id, len(state.turns)), messages=run.briefing(state.task.instruction).chat(""))
+    like = replace(
+        run.like(state.task.id, len(state.turns)), messages=run.briefing(state.task.instruction, state).chat("")
+    )
     if turn.replan and state.steps:
         like = replace(like, temperature=max(like.temperature, 0.7))  # greedy would give the same plan again
     said = [note.text for note in state.messages if note.actor == "person"]
@@ -99,12 +109,12 @@ def steps_due(state: SessionState, turn: Turn) -> list[Step]:
         due = [s for s in steps if state.step_state(s.id) != "done" or s.file in touched or s is steps[-1]]
     return [step for step in due if step.id not in {version.step for version in turn.wrote}]
 
-# %% ../../nbs/study/turns.ipynb #b81b678f
+# %% ../../nbs/study/turns.ipynb #cee660b6
 def _may_name(run: Runtime, state: SessionState, criterion: Criterion) -> bool:
-    """Only an arm with context may tell the model a criterion that rests on earlier sessions."""
+    """Only an arm with context may name a criterion that rests on earlier sessions, unless the person marks it."""
     sessions = {item.session for item in criterion.evidence}
     here = sessions == {state.id} if sessions else criterion.id not in state.carried
-    return here or run.arm.context
+    return here or run.arm.context or any(key == criterion.id for key, _ in state.labels)
 
 
 def _write(run: Runtime, state: SessionState, step: Step) -> None:
@@ -113,8 +123,9 @@ def _write(run: Runtime, state: SessionState, step: Step) -> None:
     run.workspace.record(state, "agent", ev.StepStarted(step=step.id))
     named = [criterion for criterion in state.criteria if _may_name(run, state, criterion)]
     like = run.like(state.task.id, len(state.turns))
-    request = step_request(state, step, run.briefing(state.task.instruction), like, named)
-    theirs = [c for c in state.criteria if c.origin != "plan" and state.file_of(c) == step.file]
+    request = step_request(state, step, run.briefing(state.task.instruction, state), like, named)
+    waived = {key for (key, version), label in state.labels.items() if base and version == base.id and label.passed}
+    theirs = [c for c in state.criteria if c.origin != "plan" and c.id not in waived and state.file_of(c) == step.file]
 
     def log(attempt: Attempt) -> None:
         body = ev.Attempted(
@@ -142,7 +153,7 @@ def _write(run: Runtime, state: SessionState, step: Step) -> None:
         wrote = wrote.model_copy(update={"kept_beside": True}) if partial else settle(now, wrote)
         run.workspace.record(now, "agent", wrote, run.made_by(reply))
 
-# %% ../../nbs/study/turns.ipynb #d0c5725f
+# %% ../../nbs/study/turns.ipynb #d274943a
 def _answer(run: Runtime, turn: Turn) -> None:
     """Answer the person's questions in the model's own words."""
     state = _state(run)
@@ -150,7 +161,7 @@ def _answer(run: Runtime, turn: Turn) -> None:
     if not asked or (head := state.head()) is None:
         return
     run.show("Replying")
-    chat = run.briefing(state.task.instruction).chat(state.task.instruction)
+    chat = run.briefing(state.task.instruction, state).chat(state.task.instruction)
     chat = follow_up(chat, head.text, prompt("answer", question="\n".join(asked)))
     reply = run.model.generate(replace(run.like(turn.id), messages=chat, max_new_tokens=80), run.stream, run.stopped)
     parts = split_sentences(reply.text)
@@ -202,14 +213,24 @@ def run_turn(run: Runtime) -> None:
             run.workspace.record(state, "agent", ev.Said(text=account))
         run.workspace.record(state, "agent", ev.TurnEnded(turn=turn.id, status="stopped" if stopped else "done"))
 
-# %% ../../nbs/study/turns.ipynb #a0a45e03
-def run_solve(run: Runtime) -> list[dict[str, str | None]]:
+# %% ../../nbs/study/turns.ipynb #83b2c0ac
+_BATCH = 8
+
+
+def run_solve(run: Runtime, pause: Callable[[], None]) -> list[dict[str, str | None]]:
     """Solo drafts for the job's tasks, each with its text before enforcement. Nothing is logged or learnt."""
     tasks = [Task.model_validate(task) for task in run.job.payload["tasks"]]
+    criteria = run.agent.context.criteria
+    size = 1 if run.arm.enforce and criteria else _BATCH
     drafts: list[dict[str, str | None]] = []
-    for number, task in enumerate(tasks):
-        run.show("Drafting", number / len(tasks))
-        request = replace(run.like(task.id, 1), messages=run.briefing(task.instruction).chat(task.instruction))
-        reply, unenforced = run.write(request, run.agent.context.criteria, task.material)
-        drafts.append({"text": reply.text, "unenforced": unenforced})
+    for start in range(0, len(tasks), size):
+        pause()
+        run.show("Drafting", start / len(tasks))
+        some = tasks[start : start + size]
+        requests = [replace(run.like(t.id, 1), messages=run.briefing(t.instruction).chat(t.instruction)) for t in some]
+        if size == 1:
+            reply, unenforced = run.write(requests[0], criteria, some[0].material)
+            drafts.append({"text": reply.text, "unenforced": unenforced})
+        else:
+            drafts += [{"text": bare(reply.text), "unenforced": None} for reply in run.model.generate_many(requests)]
     return drafts

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['after_session', 'record_update', 'adaptations', 'run_update']
 
-# %% ../../nbs/study/updates.ipynb #996ec3c9
+# %% ../../nbs/study/updates.ipynb #68698e9c
 import shutil
 import time
 import traceback
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from ..adapt.context import ContextAdaptation
 from ..adapt.protocol import Adaptation, Lesson
@@ -57,13 +58,30 @@ def _after_import(run: Runtime, context: Context, history: Sequence[Episode], ne
         context = _standing(context, [criterion for key, criterion in criteria.items() if key not in retired])
     return context
 
-# %% ../../nbs/study/updates.ipynb #463a76d0
-def _lesson(run: Runtime, adaptation: Adaptation, pause: Callable[[], None]) -> Lesson:
+# %% ../../nbs/study/updates.ipynb #6b5730e7
+def _finished(run: Runtime) -> list[str]:
+    """The agent's finished sessions, up to the job's."""
+    done = [
+        str(e.session) for e in run.workspace.log.read(["finish"], participant=run.job.participant, arm=run.job.arm)
+    ]
+    return done[: done.index(run.job.session) + 1] if run.job.session else []
+
+
+def _unlearnt(run: Runtime) -> list[str]:
+    """The job's session, after any just before it whose own update of the context failed."""
+    updates = run.workspace.log.read(["update"], participant=run.job.participant, arm=run.job.arm)
+    learnt = {event.session for event in updates if isinstance(event.body, ev.Updated) and event.body.context}
+    sessions = _finished(run)
+    return sessions[max((at + 1 for at, session in enumerate(sessions[:-1]) if session in learnt), default=0) :]
+
+
+def _lesson(run: Runtime, history: Sequence[Episode], adaptation: Adaptation, pause: Callable[[], None]) -> Lesson:
     job, context, new = run.job, run.agent.context, run.job.payload.get("new", 1)
-    history = run.history[: job.payload.get("until")]
-    if adaptation.name == "context":
-        state = run.workspace.state(job.session) if job.session else None
-        context = after_session(context, state) if state else _after_import(run, context, history, new)
+    if adaptation.name == "context" and job.session:
+        for session in _unlearnt(run):
+            context = after_session(context, run.workspace.state(session))
+    elif adaptation.name == "context":
+        context = _after_import(run, context, history, new)
     updates = run.workspace.lineage(job.participant, job.arm).updates
     guards = [u.guard for u in updates if u.version == run.agent.adapter_version and u.guard]
 
@@ -112,19 +130,21 @@ def adaptations(run: Runtime) -> list[Adaptation]:
     chosen += [WeightAdaptation()] if run.arm.weights else []
     return [one for one in chosen if not run.workspace.log.last(uid=f"{run.job.id}:{one.name}")]
 
-# %% ../../nbs/study/updates.ipynb #a4f6d0a7
+# %% ../../nbs/study/updates.ipynb #60c9eaf3
 def run_update(run: Runtime, pause: Callable[[], None]) -> None:
-    """Close the job's session if it has one, and adapt. `pause` is called wherever waiting turns may run."""
+    """Close the job's session and any left unclosed before it, and adapt. `pause` lets waiting turns run."""
     workspace, job = run.workspace, run.job
-    if job.session and not workspace.state(job.session).closed:
-        evolve_rubric(run)
-        run.grade(solo=True)
-        workspace.record(workspace.state(job.session), "verifier", ev.Closed())
+    closed = {event.session for event in workspace.log.read(["session_close"], participant=job.participant)}
+    for session in (session for session in _finished(run) if session not in closed):
+        closing = Runtime(workspace, replace(job, session=session))
+        evolve_rubric(closing)
+        closing.grade(solo=True)
+        workspace.record(workspace.state(session), "verifier", ev.Closed())
     while due := adaptations(run):
         run, start = Runtime(workspace, job), time.monotonic()
         try:
-            if run.history and job.session in (None, run.history[-1].session):
-                outcome = due[0].update(_lesson(run, due[0], pause))
+            if history := run.history_until(job.session, job.payload.get("until")):
+                outcome = due[0].update(_lesson(run, history, due[0], pause))
             else:
                 outcome = Outcome(status="skipped", reason="There is no deliverable to learn from.")
         except Exception as error:

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['serve']
 
-# %% ../../nbs/study/worker.ipynb #a01b459c
+# %% ../../nbs/study/worker.ipynb #f83d1bc1
 import sys
 import time
 import traceback
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +27,7 @@ from .turns import run_solve, run_turn
 from .updates import adaptations, record_update, run_update
 from .workspace import Workspace
 
-# %% ../../nbs/study/worker.ipynb #2d7b2e45
+# %% ../../nbs/study/worker.ipynb #adf74d2b
 _MOST_ATTEMPTS = 3
 
 
@@ -35,16 +36,16 @@ def _perform(workspace: Workspace, job: Job) -> Any:
         raise TahiError(
             f"The worker died {_MOST_ATTEMPTS} times on this job, perhaps for lack of memory. See worker.log."
         )
-    run = Runtime(workspace, job)
+    run, pause = Runtime(workspace, job), partial(_drain, workspace, str(job.lease), urgent=True)
     match job.kind:
         case "turn":
             run_turn(run)
         case "grade":
             run.grade()
         case "update":
-            run_update(run, pause=lambda: _drain(workspace, str(job.lease), urgent=True))
+            run_update(run, pause)
         case "solve":
-            return run_solve(run)
+            return run_solve(run, pause)
     return None
 
 
