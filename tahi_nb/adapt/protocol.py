@@ -16,7 +16,7 @@ from ..core.history import Episode
 from ..core.settings import Arm, Settings
 from ..models.protocol import Model, Request
 
-# %% ../../nbs/adapt/protocol.ipynb #1f4ca74d
+# %% ../../nbs/adapt/protocol.ipynb #aa97b896
 @dataclass(frozen=True)
 class Lesson:
     """Everything that an update may use."""
@@ -31,6 +31,7 @@ class Lesson:
     like: Request  # the agent's sampling settings and its live adapter
     max_steps: int
     out: Path  # where a new adapter goes
+    trained: int = 0  # how many updates the live adapter has had
     trials: Sequence[Trial] = ()  # the guard's drafts from when the live adapter was the candidate
     report: Callable[[str, float], None] = lambda stage, fraction: None  # also lets waiting turns run
 

@@ -60,7 +60,7 @@ def _fits(model: "LocalModel", lesson: Lesson, episode: Episode) -> bool:
     longest = max(model.count_tokens(episode.draft), model.count_tokens(episode.final), lesson.like.max_new_tokens)
     return len(model.encode_chat(Briefing().chat(episode.instruction))) + longest + 256 <= model.window
 
-# %% ../../nbs/adapt/weights.ipynb #c94ae6fa
+# %% ../../nbs/adapt/weights.ipynb #9de5720d
 class WeightAdaptation:
     """Trains a LoRA adapter with DPO, and lets it go live if the guard agrees."""
 
@@ -89,7 +89,9 @@ class WeightAdaptation:
             else:
                 pairs += [text, *plan]
 
-        recipe = Recipe(**settings.model_dump(exclude={"negatives", "replay", "guard_tasks"}), seed=lesson.like.seed)
+        values = settings.model_dump(exclude={"negatives", "replay", "guard_tasks", "settle"})
+        values["learning_rate"] *= min(1.0, max(0.25, settings.settle / (lesson.trained + 1))) if settings.settle else 1
+        recipe = Recipe(**values, seed=lesson.like.seed)
         trained = train(
             model,
             pairs,

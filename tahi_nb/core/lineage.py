@@ -15,7 +15,7 @@ from .events import Event, RolledBack, Updated
 # %% ../../nbs/core/lineage.ipynb #9a55e048
 LINEAGE_KINDS = ("update", "context_edit", "rollback")
 
-# %% ../../nbs/core/lineage.ipynb #5c92f812
+# %% ../../nbs/core/lineage.ipynb #253bb6bb
 @dataclass(frozen=True)
 class AgentVersion:
     """A context and an adapter, with the numbers of the updates that made them."""
@@ -25,6 +25,7 @@ class AgentVersion:
     context_version: int = 0
     adapter: str | None = None
     adapter_version: int = 0
+    trained: int = 0  # how many updates this adapter has had
 
 # %% ../../nbs/core/lineage.ipynb #a1ca2d16
 @dataclass(frozen=True)
@@ -35,7 +36,7 @@ class Lineage:
     versions: dict[int, AgentVersion]
     updates: list[Updated]
 
-# %% ../../nbs/core/lineage.ipynb #61ba0a25
+# %% ../../nbs/core/lineage.ipynb #a39bffce
 def fold_lineage(events: Iterable[Event]) -> Lineage:
     """The versions that one agent's events lead to."""
     now = AgentVersion()
@@ -50,6 +51,6 @@ def fold_lineage(events: Iterable[Event]) -> Lineage:
             if body.context is not None:
                 now = replace(now, context=body.context, context_version=body.version)
             if body.adapter is not None:
-                now = replace(now, adapter=body.adapter, adapter_version=body.version)
+                now = replace(now, adapter=body.adapter, adapter_version=body.version, trained=now.trained + 1)
             now = versions[body.version] = replace(now, version=body.version)
     return Lineage(now, versions, updates)

@@ -24,7 +24,7 @@ from .criteria import Frozen
 from .errors import TahiError, suggest
 from .resources import data_path
 
-# %% ../../nbs/core/settings.ipynb #0f1d6fb3
+# %% ../../nbs/core/settings.ipynb #128ceac7
 def _names(value: Any) -> Any:
     return tuple(dict.fromkeys(filter(None, map(str.strip, value.split(","))))) if isinstance(value, str) else value
 
@@ -74,6 +74,7 @@ class _Weights(Frozen):
     alpha: PositiveInt
     layers: NonNegativeInt
     learning_rate: _Positive
+    settle: NonNegativeInt
     epochs: PositiveInt
     beta: _Positive
     nll_weight: _NonNegative
@@ -160,9 +161,9 @@ def _known(section: str, key: str | None, defaults: Mapping[str, Mapping[str, st
     if key is not None and (name := f"{section}.{key}".lstrip(".")) not in keys:
         raise TahiError(f"{where}: there is no setting {name}. {suggest(name, keys)}")
 
-# %% ../../nbs/core/settings.ipynb #e339f593
+# %% ../../nbs/core/settings.ipynb #95abb7d3
 # The authors' configurations, for the keys that a study leaves at our defaults: plain DPO at our rate damages text.
-_PAPER = {"rank": "32", "layers": "0", "learning_rate": "0.00005", "epochs": "2"}
+_PAPER = {"rank": "32", "layers": "0", "learning_rate": "0.00005", "settle": "0", "epochs": "2"}
 
 
 def parse_settings(text: str = "", where: str = "settings.ini") -> Settings:

@@ -58,7 +58,7 @@ def _after_import(run: Runtime, context: Context, history: Sequence[Episode], ne
         context = _standing(context, [criterion for key, criterion in criteria.items() if key not in retired])
     return context
 
-# %% ../../nbs/study/updates.ipynb #6b5730e7
+# %% ../../nbs/study/updates.ipynb #c8a5baf4
 def _finished(run: Runtime) -> list[str]:
     """The agent's finished sessions, up to the job's."""
     done = [
@@ -93,7 +93,19 @@ def _lesson(run: Runtime, history: Sequence[Episode], adaptation: Adaptation, pa
     like = run.like("update", len(updates))
     trials = guards[0].trials if guards else ()
     return Lesson(
-        history, new, context, run.settings, run.arm, run.model, run.inducer, like, run.max_steps, out, trials, report
+        history,
+        new,
+        context,
+        run.settings,
+        run.arm,
+        run.model,
+        run.inducer,
+        like,
+        run.max_steps,
+        out,
+        run.agent.trained,
+        trials,
+        report,
     )
 
 
