@@ -1,7 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
-BUNDLE := tahi_nb/static/.built
 FRONTEND := $(shell find frontend -name node_modules -prune -o -type f -print)
 NOTEBOOKS := $(shell find nbs -name '*.ipynb' -not -path '*/.*' | sort)
 DEMO_SESSIONS ?= 8
@@ -9,21 +8,21 @@ DEMO_SESSIONS ?= 8
 .PHONY: demo lab test lint docs edit save export outputs
 
 # A simulated participant under `baseline` and `full`, on a real model. Writes demo/report.html.
-demo: $(BUNDLE)
+demo: $(READY)
 	rm -rf demo
 	$(BIN)/tahi init demo --model HuggingFaceTB/SmolLM2-135M-Instruct --set agent.max_new_tokens=200 --set worker.idle_seconds=30
 	$(BIN)/tahi simulate demo --sessions $(DEMO_SESSIONS)
 
 # The starter notebook of the study in my-study/, which is made on first use.
-lab: $(BUNDLE)
+lab: $(READY)
 	test -e my-study/study.db || $(BIN)/tahi init my-study --set study.arms=full
 	$(BIN)/tahi lab my-study $(ARGS)
 
-test: $(BUNDLE)
+test: $(READY)
 	$(BIN)/python tools/browser.py
 	$(BIN)/pytest $(ARGS)
 
-lint: $(BUNDLE)
+lint: $(READY)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -32,7 +31,7 @@ lint: $(BUNDLE)
 	cd frontend && npm ci --no-audit --no-fund && npm run lint && npm run typecheck
 
 # The site, in _docs/. Quarto is taken from PATH, or else from conda-forge with micromamba.
-docs: $(BUNDLE)
+docs: $(READY)
 	if command -v quarto; then PATH="$(CURDIR)/$(BIN):$$PATH" nbdev-docs; else \
 	  { test -d .quarto-env || micromamba create -y -q -p ./.quarto-env -c conda-forge quarto; } && \
 	  micromamba run -p ./.quarto-env sh -c 'PATH="$(CURDIR)/$(BIN):$$PATH" nbdev-docs'; fi
@@ -49,15 +48,11 @@ export: $(READY)
 	$(BIN)/nbdev-export
 
 # Run notebooks (NB, or all) and store what their examples show.
-outputs: $(BUNDLE)
+outputs: $(READY)
 	$(BIN)/python tools/notebooks.py run $(or $(NB),$(NOTEBOOKS))
 
-$(READY): pyproject.toml constraints.txt
+# The package's build makes the widget bundle, so a change to the front end installs it again.
+$(READY): pyproject.toml constraints.txt hatch_build.py $(FRONTEND)
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install -q -c constraints.txt -e '.[dev]'
-	touch $@ $(BUNDLE)
-
-# The package's build makes the widget bundle, so a change to the front end builds it again.
-$(BUNDLE): $(FRONTEND) | $(READY)
-	test $@ -nt frontend && test -z "$$(find $(FRONTEND) -newer $@)" || $(BIN)/pip install -q --no-deps -e .
 	touch $@
