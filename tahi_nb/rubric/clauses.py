@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['split_clauses', 'follow_on']
 
-# %% ../../nbs/rubric/clauses.ipynb #d83f18f4
+# %% ../../nbs/rubric/clauses.ipynb #4411616e
 import re
 from itertools import pairwise
 
-from .grammar import Clause
+from .grammar import EACH, Clause
 from .tokens import Token, tokenise
 
 # %% ../../nbs/rubric/clauses.ipynb #7be8ad86
@@ -135,9 +135,35 @@ def split_clauses(criterion: str) -> list[Clause]:
             del first.tokens[0]
     return clauses
 
-# %% ../../nbs/rubric/clauses.ipynb #c5990583
+# %% ../../nbs/rubric/clauses.ipynb #05acef00
+def _refers_back(last: Clause, clause: Clause, understood: bool) -> bool:
+    """Settle a clause that may speak of a part which `last` named: "use bullets and keep them under 10 words"."""
+    if "S" in clause.shape() or not re.search("[QU]", clause.shape()):
+        return False
+    parts = [unit for unit in last.values("U") if unit in EACH and "!" not in last.shape()]
+    if re.search(r"\b(?:them|each|^none)\b|\bboth with", clause.words()) and re.search("[NRBb]", clause.shape()):
+        if understood and len(parts) == 1 and clause.values("U") != parts:
+            clause.scope = EACH[parts[0]]
+            return True
+        if parts:
+            clause.tokens.append(_DOUBT)
+            return True
+    one = re.fullmatch("title|subject line|(?:first|last) .*", last.scope) or (
+        parts == ["headings"] and "a" in last.shape()
+    )
+    # So few words after a comma may well be the length of the part, and not of the whole.
+    few = clause.joint in ",:" and clause.values("U") == ["words"] and any(n <= 12 for n in clause.values("N"))
+    named = one or ((parts == ["bullets"] or last.values("U") == ["questions"]) and "!" not in last.shape())
+    if (one and re.search(r"\bit\b", clause.words())) or (named and few and "v" not in clause.shape()):
+        clause.tokens.append(_DOUBT)
+        return True
+    return False
+
+
 def follow_on(last: Clause, clause: Clause, understood: bool) -> None:
     """Pass the subject of `last`, which has been read, to `clause`, or mark `clause` if its place is in doubt."""
+    if _refers_back(last, clause, understood):
+        return
     if clause.joint in ".|;" or not last.shape():
         return
     if re.fullmatch(f"(?:{_THING})+", clause.shape()) and not clause.negated:  # is a bare thing wanted, or banned?

@@ -8,7 +8,7 @@ __all__ = ['DOCUMENT', 'BE', 'OPEN', 'WANTED', 'FAULTS', 'FAITHFUL', 'UNFAITHFUL
 # %% ../../nbs/rubric/idioms.ipynb #a4db2be1
 from .faults import RuleName
 
-# %% ../../nbs/rubric/idioms.ipynb #e7932230
+# %% ../../nbs/rubric/idioms.ipynb #4e547d43
 DOCUMENT = (
     "(?:(?:cover|product|short|status|news|blog|final|whole) )?"
     "(?:abstract|summary|text|draft|e ?mail|response|answer|reply|output|deliverable|piece|post|message|note|letter|"
@@ -23,11 +23,12 @@ _ACRONYM = (
     "(?:(?:all|any|every|each|the|an|your) )*(?:acronym|abbreviation)s?(?: (?:and|or) (?:acronym|abbreviation)s?)?"
 )
 _FIRST_USE = (
-    "(?: (?:the first time|first|"
+    "(?: (?:"
     "(?:on|at|upon) (?:its |their |the )?first (?:use|mention|appearance|occurrence)|"
-    "before (?:use|using (?:it|them))|"
+    "before (?:use|(?:using|you use) (?:it|them))|"
     "(?:the first time|when) (?:you use (?:it|them)|(?:it is|it's|they are|they're) (?:first )?used|"
-    "(?:it|they) (?:first )?appears?|first used)))?"
+    "(?:it|they) (?:first )?(?:appears?|occurs?|comes? up)|first (?:used|mentioned)|"
+    "(?:it is|it's|they are|they're) (?:first )?(?:mentioned|introduced))|the first time|first))?"
 )
 BE = "(?:(?:must|should|has to|have to|needs? to) (?:all |also )?)?(?:(?:be|is|are) )?"
 _IN_SOURCE = (
@@ -35,7 +36,8 @@ _IN_SOURCE = (
     "(?:comes?|taken|drawn|follows?|inferred|derived) from|follows?|"
     "(?:(?:found|present|stated|given|mentioned|contained|grounded) )?in|from|"
     "(?:supported|backed(?: up)?|entailed|implied) by|"
-    f"match(?:es)?|(?:traceable|traced(?: back)?) to) {_SOURCE}"
+    "agrees? with|the same as (?:those )?in|"
+    f"match(?:es)?|(?:traceable|traced(?: back)?) to) {_SOURCE}(?: exactly)?"
 )
 _NOT_IN_SOURCE = (
     f"(?:(?:(?:that|which) )?(?:(?:is|are|was|were|do|does|can)(?:n'?t| not)(?: be)?|not|that's not) {_IN_SOURCE}|"
@@ -52,37 +54,45 @@ OPEN = "(?:start|begin|open)(?:s|ing|ning)?"
 
 WANTED: dict[RuleName, str] = {
     "lower case": "(?:all |every(?:thing| word) (?:in )?)?lower ?case(?:d| letters)?",
-    "upper case": "(?:all )?(?:upper ?case(?: letters)?|caps)|all ?caps|(?:all|block|in) capital(?:s| letters)",
+    "upper case": "(?:all )?(?:upper ?case(?: letters)?|caps)|caps lock|all ?caps|"
+    "(?:all|block|in) capital(?:s| letters)",
     "title case": "title ?cased?",
     "sentence case": "sentence ?cased?",
     "capital first": f"{OPEN} with (?:an? )?(?:capital(?:i[sz]ed)?|upper ?case)(?: letter| word)?s?|"
-    "capitali[sz]e the first (?:letter|word)",
+    "capitali[sz]e the first (?:letter|word)|(?<=sentence )(?:(?:must|should) be|is) capitali[sz]ed",
     "acronyms defined": f"(?:(?:defin|expand|explain)(?:e|es|s)?|(?:spell|write)s? out) {_ACRONYM}{_FIRST_USE}|"
-    f"{_ACRONYM} {BE}(?:defined|expanded|explained|(?:spelled|spelt|written) out){_FIRST_USE}",
+    f"{_ACRONYM}(?: (?:you use|used))? {BE}(?:defined|expanded|explained|(?:spelled|spelt|written) out)(?: in full)?"
+    f"{_FIRST_USE}|(?:introduce|put|give)s? {_ACRONYM} in (?:brackets|parentheses) after (?:its|their|the) full "
+    f"(?:name|term|form)s?{_FIRST_USE}|gives? the full (?:name|term|form) before using {_ACRONYM}|"
+    f"(?:spell|write)s? {_ACRONYM} (?:out in full|out|in full){_FIRST_USE[:-1]}",
     # "A number from the source" asks that there be one, which this rule does not check.
-    "numbers in source": "(?:(?:all|every|each|any|only|only uses?|only includes?)(?: the)? |"
+    "numbers in source": "(?:(?:all|every|each|any|only(?: (?:use|include|report|give|quote|cite)s?)?)(?: the)? |"
     f"(?<!\\ba )(?<!\\bone )(?<!\\bsome ))"
     f"{_FIGURE}{_USED} "
     f"(?:that |which )?{BE}{_IN_SOURCE}",
     "shorter than source": f"shorter than {_SOURCE}",
-    "no repeated opening": f"(?:each|every) sentence {BE}{OPEN} with a different word",
+    "no repeated opening": f"(?:(?:each|every) sentence {BE}{OPEN}|"
+    f"{OPEN} (?:each|every) sentence) with a different word",
 }
 FAULTS: dict[RuleName, str] = {
-    "no repeated word": "repeat(?:s|ed)? (?:any |a )?words?",
+    "no repeated word": "(?:repeat(?:s|ed|ing)?|reuse) (?:any |a )?words?",
     "lower case": "capitali[sz]e anything|capital letters|capitals|capitali[sz]ation",
     "no repeated sentence": "(?:repeat(?:s|ed|ing)?|duplicated?s?|identical) "
     "(?:(?:any|a|the same|whole) )?sentences?(?: (?:twice|verbatim|word for word))?|(?:the same )?sentences? "
     f"{BE}(?:repeated|duplicated|repeats?|(?:appears? |used )?(?:twice|more than once))(?: verbatim| word for word)?",
     "no repeated phrase": "repeat(?:s|ed|ing)? (?:(?:any|a|the same) )?phrases?",
     "no doubled word": "(?:(?:repeats? )?(?:the same |a |any )?words? (?:(?:is )?repeated |"
-    "appears? )?(?:twice in a row|back to back))|doubled? words?",
+    "appears? )?(?:twice in a row|back to back))|doubled? words?|"
+    "(?:repeated|duplicated?) words? in a row",
     "no repeated opening": f"(?:(?:two|2|multiple) )?sentences {BE}(?:that )?{OPEN} with the same word|"
     f"{OPEN} (?:two|2|multiple) sentences with the same word",
     "no consecutive opening": f"(?:{OPEN} )?(?:two |2 )?(?:(?:consecutive|adjacent|successive) sentences|"
-    f"sentences in a row) {BE}(?:that )?(?:{OPEN} )?with the same word",
-    "acronyms defined": f"(?:undefined|unexplained|unexpanded) {_ACRONYM}|"
+    f"sentences in a row) {BE}(?:that )?(?:{OPEN} )?(?:with the same word|(?:in )?the same way)",
+    "acronyms defined": f"(?:undefined|unexplained|unexpanded) {_ACRONYM}|leaves? {_ACRONYM} (?:undefined|unexplained)|"
     f"{_ACRONYM} without (?:defining|explaining|spelling) (?:them|it)(?: out)?(?: first)?",
-    "numbers in source": f"(?:{_MADE_UP}|{_MAKE_UP}) (?:any )?{_FIGURE}|{_FIGURE} {_NOT_IN_SOURCE}",
+    "numbers in source": f"(?:{_MADE_UP}|{_MAKE_UP}) (?:any )?{_FIGURE}(?: {_NOT_IN_SOURCE})?|"
+    f"{_FIGURE} {_NOT_IN_SOURCE}|"
+    f"mak(?:e|es|ing) (?:any )?{_FIGURE} up",
     "no sentence from source": "(?:cop(?:y|ies|ied|ying)|lift) (?:any |whole |full )*sentences? "
     f"(?:verbatim |directly |word for word )?from {_SOURCE}(?: verbatim| word for word)?",
 }

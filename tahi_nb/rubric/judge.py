@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PROBE', 'overruled', 'Judge']
 
-# %% ../../nbs/rubric/judge.ipynb #805c56fb
+# %% ../../nbs/rubric/judge.ipynb #b67e4c23
 import hashlib
 import json
 import re
@@ -17,13 +17,13 @@ from pydantic import BaseModel, ValidationError
 from ..core.criteria import Verdict
 from ..core.errors import TahiError
 from ..core.resources import prompt
-from ..models.protocol import Model, Request
+from ..models.protocol import Model, Request, closed
 from .agreement import agreement
 from .checks import Check, Phrase, load_check
 from .compiler import has_condition
 from .units import Scope, Unit, quote
 
-# %% ../../nbs/rubric/judge.ipynb #3797f5fe
+# %% ../../nbs/rubric/judge.ipynb #01acfa36
 PROBE = (
     ("The tone is polite.", "Send me the file now, you useless fool.", False),
     ("Says when the meeting is.", "The meeting is in the library. Bring a pen.", False),
@@ -36,35 +36,31 @@ PROBE = (
 )
 
 
-def _object(**properties: Any) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
 def _choice(*values: str) -> dict[str, Any]:
     return {"type": "string", "enum": list(values)}
 
 
 _SCOPE, _FLAG = _choice(*get_args(Scope)), {"type": "boolean"}
-_PROPOSAL = _object(
+_PROPOSAL = closed(
     computable=_FLAG,
     check={
         "anyOf": [
             {"type": "null"},
-            _object(
+            closed(
                 kind=_choice("count"),
                 unit=_choice(*get_args(Unit)),
                 low={"type": "integer"},
                 high={"type": ["integer", "null"]},
                 scope=_SCOPE,
             ),
-            _object(
+            closed(
                 kind=_choice("phrase"),
                 phrases={"type": "array", "items": {"type": "string"}},
                 where=_choice("anywhere", "start", "end"),
                 present=_FLAG,
                 scope=_SCOPE,
             ),
-            _object(kind=_choice("person"), person=_choice("first", "second", "third"), present=_FLAG, scope=_SCOPE),
+            closed(kind=_choice("person"), person=_choice("first", "second", "third"), present=_FLAG, scope=_SCOPE),
         ]
     },
 )
@@ -90,7 +86,7 @@ def overruled(labels: Sequence[tuple[bool, bool]]) -> bool:
     wrong = round(recent.n * (1 - (recent.share or 0)))
     return wrong >= 3 and wrong > 0.3 * recent.n
 
-# %% ../../nbs/rubric/judge.ipynb #3f42ab1b
+# %% ../../nbs/rubric/judge.ipynb #ad76f61f
 class Judge:
     """A model as a grader. Its replies are kept in `cache`, so the probe and each question are paid for once."""
 
@@ -109,7 +105,7 @@ class Judge:
 
     def ask(self, text: str, criterion: str, source: str = "", strict: bool = True) -> Verdict:
         """The model's verdict, trusted or not. If `strict` it may doubt, and a quotation not in `text` voids it."""
-        schema = _object(
+        schema = closed(
             quote={"type": "string", "maxLength": 160},
             reason={"type": "string", "maxLength": 200},
             verdict=_choice("pass", "fail", *["unsure"] * strict),

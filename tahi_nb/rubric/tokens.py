@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['Token', 'tags', 'tokenise']
 
-# %% ../../nbs/rubric/tokens.ipynb #f05562ea
+# %% ../../nbs/rubric/tokens.ipynb #942cda38
 import re
 from functools import cache
 from typing import Any, NamedTuple
 
 from .faults import NUMBER_WORDS
-from .idioms import DOCUMENT
 from .vocabulary import LEXICON
+from .wording import restate
 
 # %% ../../nbs/rubric/tokens.ipynb #ee71ecf3
 class Token(NamedTuple):
@@ -27,7 +27,7 @@ def tags(tokens: list[Token]) -> str:
     """The tags of `tokens` as one string."""
     return "".join(token.tag for token in tokens)
 
-# %% ../../nbs/rubric/tokens.ipynb #03abd02f
+# %% ../../nbs/rubric/tokens.ipynb #08452081
 _QUOTED = re.compile(
     r"“([^“”]+)”|[\"“”„]([^\"“”]+)[\"“”]|`([^`]+)`|«([^»]+)»|"
     r"(?<![\w'’])['‘’]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’‘](?!\w)|(?<!\S)\*(\w[^*]*)\*"
@@ -50,7 +50,8 @@ _ONE = r"[^\W\d][\w'’-]*"
 _NAME = r"(?-i:[A-Z][\w'’+-]*(?: [A-Z][\w'’+-]*){0,3})"
 _THEN = (
     r"(?= ?(?:[.,;!?)]|$)| (?:and|or|nor|but|anywhere|at|more|once|twice|in|please|ever|instead|rather|not|should|must|"
-    r"is|does|appears?|never|exactly|somewhere|unless|except)\b)"
+    r"is|does|appears?|never|exactly|somewhere|unless|except|all|both|are|has|have|needs?|can|cannot|may|shouldn|"
+    r"mustn|only|no|if|when|again)\b)"
 )
 _CLAUSE = (
     r"(?!(?:do|don|dont|no|not|never|use|keep|avoid|be|stay|is|has|have|it|make|please|end|start|include|write|and|or|"
@@ -58,8 +59,12 @@ _CLAUSE = (
 )
 _JOINT = r"(?:,? (?:and|or|nor) |, ?| ?/ ?)"
 _UNQUOTED = [
-    r"(\b(?:(?:the|these|following|banned|forbidden) (?:key)?(?:words|terms)(?: to avoid)?:?|words to avoid:|"
+    r"(\b(?:(?:the|these|following|banned|forbidden|required) (?:key)?(?:words|terms)(?: to avoid)?:?|"
+    r"(?:key)?(?:words|terms) to (?:avoid|include|use):|(?:black|block|ban) ?list:|"
     rf"(?:words|terms) (?:like|such as)) )({_NOT_LITERAL}{_ONE}(?:{_JOINT}{_CLAUSE}{_ONE})+){_THEN}",
+    r"(\bthe hashtag )(#\w+)",
+    r"(\bthe (?:number|year) )(\d+(?:\.\d+)?%?)" + _THEN,
+    rf"(\bthe (?:acronym|abbreviation|pronouns?|(?:\w+ )?name) )({_NAME}(?:{_JOINT}{_NAME})*){_THEN}",
     rf"(\bthe (?:key)?(?:word|term):? )((?:{_CLICHES}|{_NAME}|{_NOT_LITERAL}{_ONE})(?:,? or {_CLAUSE}{_ONE})*){_THEN}",
     r"(\bthe (?:exact )?(?:phrase|words(?<=with the words)|expression):? )"
     r"((?:(?!(?:and|or|but|unless|if|when|except|anywhere|more|once|too|please|should|must|only|at least|in the|"
@@ -77,7 +82,7 @@ _UNQUOTED = [
     rf"(\b(?:an?|has|have|include|includes) )((?!Markdown|H\d){_NAME}|limitations|summary|conclusions?|methods?|"
     r"results|references|background|introduction|discussion)(?= (?:section|heading|header)\b)",
     rf"(\b(?:headings|headers|sections)(?: called| titled| named| for)?:? )({_NAME}(?:{_JOINT}{_NAME})+){_THEN}",
-    r"(\b(?:the|an?|no|any) )([!;—–&%#@$])(?= (?:sign|symbol|character)s?\b)",
+    r"(\b(?:the|an?|no|any) )([!?;—–&%#@$])(?= (?:sign|symbol|character|mark)s?\b)",
     r"(\b(?:no|use|avoid|any|with an?) )([!;—–&%#@…])(?= ?\.?$| (?:or|and|please|anywhere)\b)",
 ]
 
@@ -188,98 +193,7 @@ def _next(text: str, at: int) -> Token:
     unknown = re.match(r"[\w']+(?:[.,]\d+)?|.", text[at:], re.DOTALL)
     return max(found, key=lambda token: len(token.text), default=Token("?", None, unknown[0] if unknown else ""))
 
-# %% ../../nbs/rubric/tokens.ipynb #aa238f9a
-_CITED = r"(?:\[[\d, –-]+\]|\(\w[\w .&]*,? \d{4}\))"
-_ASIDE = (
-    r"(?:they(?:'re| are| look| sound| feel| read| make)|(?:it's|it is|this is)(?: not)? an?|this goes to|"
-    r"it (?:looks|sounds|feels))"
-)
-_QUALIFIES = (
-    r"(?:if|unless|except|when|but|only|and|in|for|fine|ok|okay|allowed|words?|paragraphs?|sentences?|list|bullets?)"
-)
-_REWRITES = [
-    (r"[’‘]", "'"),
-    (r" ?(?::-?\)|;\)|[🙏🙂😊👍])", ""),
-    (r"^(?:note|rule|reminder|important|requirement|constraint|format(?:ting)?|style|structure|punctuation):", ""),
-    (r"^(?:ugh|hmm+|oh|so|well|look|right|and|also|one more thing|btw|remember)[,:]", ""),
-    (r"(n'?t|not|never) (?:let|allow)\b", r"\1"),
-    (r"\bcap (it|this|the \w+|\w+s) at\b", r"limit \1 to"),
-    (r"(?<=\w) in it\b(?= ?[.,!?]|$)", ""),
-    (rf"(citations|references|markers),? \(?(?:like|such as|e\.g\.,?) {_CITED}(?:,? or {_CITED})?\)?", r"\1 ↦"),
-    (rf"(?:,| [-–—]|—|;) ?{_ASIDE}(?![^.]*\b{_QUALIFIES}\b)(?: [a-z'-]+){{1,4}}(?= ?[.!]|$)", ""),
-    (r"^(?:the )?(?:steps|items|points) (?=(?:should|must|are|as|in)\b[a-z ]{0,20} list\b)", ""),
-    (r"\b(?:headings|headers|sections):? (§(?: ?(?:,? ?and |, ?)§)+)", r"some heading \1"),
-    (r"(§(?: ?(?:,? ?and |, ?)§)+) (?:headings|headers|sections)\b", r"some heading \1"),
-    (r"\b(?:remove|delete|drop|cut|lose)(?= (?:more than|over|under|less than|fewer than) )", "subtract"),
-    (
-        r"\b(start|begin|open)(s?) ((?:each|every|all) (?:bullet point|\w+)s?) with (?=an? (?:capital|upper))",
-        r"\3 \1\2 with ",
-    ),
-    (r"^(?:(?:it |should |must )?(?:is|be)|keep it) (?:a|written as a) (?=paragraph|sentence)", "one "),
-    (r"^\W*?(?:[-*•]|\d+[.)]|\[[ x]?\]) +(?=[a-z])", ""),
-    (r"(?<=[a-z\d])[-‑](?=[a-z])|(?<=[a-z])-(?= (?:or|and) )", " "),
-    (r"[^\S\n]+", " "),
-    (r"\b(in|as|use|write|uses) only\b(?= (?:lower|upper|the third|third))", r"only \1"),
-    (r"(?<!word only )(?<!sentence more than )\bonce\b", "1 times"),
-    (r"(?<!sentence )(?<!appears )(?<!appear )\btwice\b(?! in a row)", "2 times"),
-    (r"\b(?:multiple|several)(?= (?:paragraph|bullet|heading|citation)s)", "over 1"),
-    (rf"\b(write|be|is|produce) an? ([\w -]{{1,20}} (?:word|sentence|paragraph|line)) {DOCUMENT}\b", r"\1 \2"),
-    (r"\b(?:replace|swap|change) (?:the word )?(§) (?:with|for|to|by) (§)", r"not \1 ↦ \2"),
-    (r"^((?:consecutive|adjacent|successive) sentences) (?:(?:must|should|do) ?n[o']t|never)\b", r"no \1"),
-    (r"(?<=[a-z]) [&+] (?=[a-z\d])", " and "),
-    (r"\bw/ ", "with "),
-    (r"\b(\w+) \((\d+)\)(?= words| sentences| characters)", r"\2"),
-    (r"\ba couple of(?= \w+ (?:at most|max|tops))", "2"),
-    (r"\bone liner\b", "one line"),
-    (r"^(anything (?:over|longer than|more than) [\w ]{1,30}) is too (?:long|much)\b", r"not \1"),
-    (r"^bold ((?:at least |at most |exactly |no more than )?\w+) (?:key )?(?:term|phrase)s?\b", r"\1 bold spans"),
-    (r"\b(?:first|opening) (?:two |three |four )?words(?::| are| should be| must be) §", "starts with §"),
-    (r"\b(?:no line breaks|no newlines)\b", "at most 1 line"),
-    (
-        r"\b(?:no|avoid|don't use|never use) (?:any )?words? (?:longer than|over|of more than|with more than) (\w+) "
-        r"(?:letters|characters)\b",
-        r"each word at most \1 characters",
-    ),
-    (
-        r"^(?:(?:it's|this is|that's|way|far|much|still|a bit) )*too (?:long|wordy|short|verbose) ?[.,:!;—-]+ "
-        r"?(?=.*\w)",
-        "",
-    ),
-    (
-        r"^(?:my|our|the) (?:journal|venue|editor|supervisor|advis[eo]r|boss|manager|client|style guide) "
-        r"(?=hates|bans|wants|requires|allows)",
-        "",
-    ),
-    (r"(?<=words|cters|ences) to fit (?:in|on|into) (?:an?|the) [a-z]+(?= ?[.!]|$)", ""),
-    (r"\bno paragraph breaks\b", "at most 1 paragraph"),
-    (
-        r"^(?:list|put|give|write|format|present) the (?:steps|items|points) (?=(?:as|in) [a-z ]{0,20}(?:list|bullet))",
-        "",
-    ),
-    (r"\brepeat (?:any |a )?(\w+ word phrase)s?\b", r"use \1 more than 1 times"),
-    (r"§ ((?:\w+ ?n[o']t|never) (?:start|begin|open|end)) a sentence\b", r"\1 a sentence with §"),
-    (  # in 'never "a", just "b"' the second phrase replaces the first, and is not one more to avoid
-        r"((?:\b(?:no|not|never|avoid|dont)|n't)\b[^.;]*§)[ ,;]+(?:(?:but|just|only|simply|always|please|rather) +)+"
-        r"(§(?: +or +§)*)",
-        r"\1; say \2 instead",
-    ),
-    (r"\bprefers? (§) (?:over|to) (§)", r"use \1 instead of \2"),
-    (r"\b(leave|keep) (.{1,40}?) out(?: of)?\b", r"omit \2"),
-    (
-        rf"\b(keep|hold|cut|trim|shorten) (the {DOCUMENT}|the title|"
-        r"(?:each |every |all )?(?:sentence|paragraph|bullet|heading)s?) (?:down )?to\b",
-        r"limit \2 to",
-    ),
-    (r"(§) (?:section|heading|header)s?\b", r"\1 some heading"),
-    (r"\b(?:sections?|heading|header) (?=§)", "some heading "),
-    (r"\b(?:do not|don'?t|never) cite(?= ?[.!]|$)", "no citations"),
-    (r"\b(cites? [\w ]{0,20}?)(?:sources?|papers?|works?|studies|reference)\b", r"\1 citations"),
-    (
-        r",? (?:because|since|so that|so it) (?![^.]*\b(?:if|unless|except|when|but|only|and|should|must|\d+)\b)[^.§]*",
-        "",
-    ),
-    (r"[^\S\n]+", " "),
-]
+# %% ../../nbs/rubric/tokens.ipynb #403abcdc
 _EXAMPLES = re.compile(
     r" ↦(?! §)| ?\((?:e\.?g\.?,? |like |such as |no )?(?:(?:§|i|we|me|my|our|us|you|your|[a-z]+'[a-z]+|[^\w\s()]{1,3}|"
     r"or|and|"
@@ -292,10 +206,7 @@ def tokenise(criterion: str) -> list[Token]:
     """Tag every part of a criterion. Nothing is dropped but words that carry no meaning here."""
     text, phrases = _lift(criterion.strip())
     phrases = [phrases[int(index)] for index in re.findall(r"\x00(\d+)\x00", text)]
-    text = re.sub(r"\x00\d+\x00", "§", text.replace("§", "¶")).lower()
-    for pattern, replacement in _REWRITES:
-        text = re.sub(pattern, replacement, text)
-    text = re.sub(r"(?<=\() | (?=[,.)])", "", text).strip()
+    text = restate(re.sub(r"\x00\d+\x00", "§", text.replace("§", "¶")))
     found: list[Token] = []
     at = 0
     while at < len(text):
@@ -311,6 +222,8 @@ def tokenise(criterion: str) -> list[Token]:
             token = Token("Q" if len(phrase) <= 300 else "?", phrase, "§")
         else:
             token = _next(text, at)
+            if token.tag == "P" and "§" in token.text and phrases[text.count("§", 0, at)].lower() != "you":
+                token = token._replace(tag="?")  # 'address the reader as "Dr Lee"'
         at += len(token.text)
         if token.text != " ":
             found.append(token._replace(text=f"“{token.value}”") if token.text == "§" else token)

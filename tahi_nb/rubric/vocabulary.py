@@ -10,7 +10,7 @@ from .faults import RULES
 from .idioms import BE, DOCUMENT, FAITHFUL, FAULTS, OPEN, UNFAITHFUL, WANTED
 from .units import Scope, Unit
 
-# %% ../../nbs/rubric/vocabulary.ipynb #9bfc5bdb
+# %% ../../nbs/rubric/vocabulary.ipynb #d77f37b8
 _SENTENCE, _PARAGRAPH = "sent[ae]n[cs]e", "(?:paragraph|paragrah|paragrpah|paragaph|para)"
 _BULLET, _HEADING = (
     "(?:bullet(?: ?point)?|list item|dot point)",
@@ -23,14 +23,16 @@ UNITS: dict[Unit, str] = {
     "sentences": f"(?:full |complete )?{_SENTENCE}s?(?: count)?|number of sentences",
     "characters": r"(?<=[\d+] )letters|(?:char(?:acter)?s?|character count)"
     r"(?:,? \(?(?:including|with|counting|incl\.?) spaces\)?|"
-    r",? \(?spaces included\)?)?",
-    "paragraphs": f"(?:separate |distinct |continuous |unbroken )?{_PARAGRAPH}s?(?: count)?|number of paragraphs|"
+    r",? \(?spaces included\)?)?|character (?:count|length)|number of characters",
+    "paragraphs": f"(?:separate |distinct |continuous |unbroken |full |proper |solid )?{_PARAGRAPH}s?(?: count)?|"
+    f"number of paragraphs|"
     "blocks? of text",
     "lines": "lines?(?: count)?",
-    "bullets": "bullet(?: ?point)?s?(?: form(?:at)?)?|(?:bullet(?:ed| point(?:ed)?)?|unordered) (?:lists?|items?)|"
+    "bullets": "bullet(?: ?point)?s?(?: form(?:at)?| style)?|(?:bullet(?:ed| point(?:ed)?)?|unordered) (?:lists?|"
+    "items?)|"
     "dot points?|bulleted",
     "numbered items": "(?:numbered|ordered|enumerated) (?:lists?|(?:list )?items?|steps?|points?)|"
-    "number the (?:steps|items|points)",
+    "number (?:the|your|each|every) (?:step|item|point)s?",
     "list items": "lists?(?: form(?:at(?:ting)?)?)?|list items?",
     "headings": f"{_HEADING}s?|subheads?",
     "tables": "(?:markdown )?tables?",
@@ -40,18 +42,18 @@ UNITS: dict[Unit, str] = {
     "bold(?:ed|ing| ?face)?(?: (?:text|spans?|phrases?|terms?|formatting|type|font|words?))?",
     "italic spans": "italic(?:s|i[sz]ed?)?(?: (?:text|spans?|phrases?|terms?|formatting|words?))?",
     "Markdown marks": "markdown(?: (?:marks?|formatting|syntax|markup))?|(?:special )?formatting|markup",
-    "links": "(?:hyper|web ?)?links?|urls?|web address(?:es)?",
+    "links": "(?:hyper|web ?)?links?|urls?|web address(?:es)?|link to anything",
     "email addresses": "e ?mail address(?:es)?",
     "hashtags": "hash ?tags?",
-    "emoji": "emojis?",
+    "emoji": "emojis?|emoji (?:character|symbol)s?",
     "placeholders": "(?:(?:leftover|unfilled|template|bracketed) )*placeholders?(?: text)?",
     "numbers": "(?:figure|number)s? in digits|(?:(?:specific|concrete|actual|hard|exact) )?numbers?|numerals?|"
-    "numeric(?:al)? (?:values?|figures?)",
+    "numeric(?:al)? (?:value|figure|result)s?|(?:specific|concrete|exact|hard) figures?",
     "decimals": "decimals?(?: (?:number|point|place|value)s?)?",
     "p-values": "p ?values?",
     "author-year citations": "(?:author[ /](?:year|date)|apa|harvard)(?: style)? (?:citation|reference)s?",
     "numbered citations": "(?:numbered|numeric|bracket(?:ed)?|square bracket)(?: style)? (?:citation|reference)s?|"
-    "(?:citation|reference)s? in (?:square )?brackets|reference numbers",
+    "(?:citation|reference)s? in (?:square )?brackets|reference numbers|citation (?:brackets|numbers)",
     "dates": "(?:specific |calendar )?dates?",
     "punctuation marks": "punctuation(?: marks?)?",
     "brackets": "brackets?",
@@ -59,14 +61,18 @@ UNITS: dict[Unit, str] = {
     "percentages": "percentages?(?: figures?)?|percents?",
     "years": "(?:four digit |specific )?years?",
     "amounts of money": "amounts? of money|(?:dollar|monetary|currency) (?:amount|figure|value)s?",
-    "citations": "(?<=\\ba )reference(?! to)|(?<=cite )something|(?:in ?(?:line|text) )?citations?(?: markers?)?|"
-    "(?<=cite )(?:any |other )*(?:sources?|papers?|works?|anything|anyone)|references",
+    "citations": "(?:(?<=\\ba )|(?<=one )|(?<=1 )|(?<=single ))reference(?! to)|(?<=cite )something|"
+    "(?:in ?(?:line|text) )?citations?(?: markers?)?|"
+    "(?<=cite )(?:any |the |other |prior |previous |people's )*(?:sources?|papers?|works?|anything|anyone|literature)|"
+    "(?:literature |bibliographic |in ?(?:line|text) )?references|refs",
     "acronyms": "acronyms?|initialisms?",
     "abbreviations": "abbreviations?|abbreviate",
     "all-caps words": "(?:all ?caps|upper ?case|fully capitali[sz]ed) words?|"
-    "words? (?:written )?in (?:all ?caps|all capitals|capitals|all capital letters)",
+    "words? (?:(?:should|must|may) be |is )?(?:written )?(?:entirely |fully )?in (?:all ?caps|"
+    "(?:all |block |full )?(?:capitals|caps)|"
+    "(?:all|block) capital letters|(?:all )?upper ?case)|(?:shout|yell)(?:ing)? in (?:all )?(?:caps|capitals)",
     "contractions": "contractions?",
-    "questions": "questions?",
+    "questions": "questions?(?: (?:to|for) the reader)?",
     "quotations": "(?:direct )?(?:quotations?|quotes?)|(?:quotation|quote|speech) marks|quoted text",
     "parentheses": "parenthes[ie]s|parens|parentheticals?(?: (?:aside|remark|comment)s?)?|round brackets",
     "square brackets": "square brackets?",
@@ -88,15 +94,15 @@ UNITS: dict[Unit, str] = {
     "double spaces": "double spaces?",
 }
 
-# %% ../../nbs/rubric/vocabulary.ipynb #42b1ad4a
+# %% ../../nbs/rubric/vocabulary.ipynb #979e0fa1
 _FIRST, _LAST = "(?:very )?(?:first|1st|opening|lead)", "(?:very )?(?:last|final|closing|concluding|ending)"
 _EACH = (
-    "(?:(?:each|every)(?: single| individual)?(?: of the)?|all(?: of)?(?: the)?|per|"
+    "(?:(?:each|every)(?: single| individual)?(?: of (?:the|your|its))?|all(?: of)?(?: the| your| its)?|per|"
     "(?:in|for|on) (?:any|a|any one|any single)|(?<=words )a)"
 )
 
 SCOPES: dict[Scope, str] = {
-    "text": "in total|total|overall|altogether|in all(?! ?cap| lower| upper)|all in|all together|combined",
+    "text": "in total|total|overall|altogether|in all(?! ?cap| lower| upper)|all in|all told|all together|combined",
     "title": "(?:markdown )?title(?! ?case)(?: line)?|headline",
     "subject line": "subject(?: line)?",
     "first sentence": f"{_FIRST} {_SENTENCE}",
@@ -118,9 +124,9 @@ PERSONS = {
     "first": "(?:first|1st)(?: person(?: {0})?|(?= (?:or|and|nor) (?:second|2nd) person))",
     "first singular": "(?:first|1st) person singular(?: {0})?|singular first person",
     "first plural": "(?:first|1st) person plural(?: {0})?|plural first person",
-    "second": "(?:speak|talk)s? (?:directly )?to the reader(?: directly)?(?: (?:using|as|with) (?:you|§))?|"
-    "(?:second|2nd) person(?: {0})?|(?:directly )?address(?:es|ing)? the "
-    "reader(?: directly)?(?: (?:as|with) (?:you|§))?",
+    "second": "(?:second|2nd) person(?: {0})?|(?:(?:speak|talk)s? (?:directly )?to|(?:directly )?address(?:es|ing)?) "
+    "the reader(?: directly)?|(?:(?:speak|talk|write)s? (?:directly )?to|(?:directly )?address(?:es|ing)?) the "
+    "(?:reader|recipient)(?: directly)? (?:using|as|with) (?:you|§)",
     "third": "(?:third|3rd) person(?: {0})?",
 }
 PERSONS = {
@@ -128,15 +134,18 @@ PERSONS = {
     for name, form in PERSONS.items()
 }
 
-# %% ../../nbs/rubric/vocabulary.ipynb #5d34c2f5
+# %% ../../nbs/rubric/vocabulary.ipynb #75b2880f
 BOUNDS = {
     "under": "under(?:neath)?|below|(?:less|fewer|shorter|lower) th[ae]n|<|sub|"
     "(?:go|fall|drop|dip)(?:es|s|ing)? (?:below|under)",
     "over": "over|above|(?:more|longer|greater|higher|bigger) th[ae]n|>|exceed(?:s|ing)?|beyond|past|surpass(?:es)?|"
     "in excess of",
     "at most": r"inside(?= \d)|at (?:the )?(?:very )?most|(?:at )?max(?:imum)?\.?|up ?to|tops|<=|=<|≤|"
-    r"(?:or|and) (?:less|fewer|under|below|shorter)|within|upper (?:limit|bound)|ceiling|no more(?= ?[.,)]|$)",
-    "at least": r"at ?(?:the )?(?:very )?least|(?:at )?min(?:imum)?\.?|>=|≥|lower (?:limit|bound)|floor",
+    r"(?:or|and) (?:less|fewer|under|below|shorter)|within|upper (?:limit|bound)|ceiling|"
+    r"not? (?:more|longer)(?= ?[.,)]|$)|"
+    "at or (?:under|below)|(?:less|fewer) than or equal to",
+    "at least": r"at ?(?:the )?(?:very )?least|(?:at )?min(?:imum)?\.?|>=|≥|lower (?:limit|bound)|floor|"
+    "at or (?:over|above)|(?:more|greater) than or equal to",
     "or more": r"(?:or|and) (?:more|over|above|longer|up|greater)|\+|plus(?= [a-z]+s\b)",
     "exactly": "exactly|precisely|=|equals?(?: to)?|no more,? (?:and )?no (?:less|fewer)|on the dot",
     "about": r"about|around|roughly|approx(?:imately|\.)?|~|or so|ish|circa|close to|give or take",
@@ -145,16 +154,17 @@ BOUNDS = {
     "(?:cut|trim|shorten|condense|reduce|get|bring)(?: it| this)?(?: down)? to|(?<=[a-z] )down to",
 }
 
-# %% ../../nbs/rubric/vocabulary.ipynb #f52e2a7f
+# %% ../../nbs/rubric/vocabulary.ipynb #529fe976
 _AUX = "(?:do|does|is|are|should|must|shall|will|has|have)"
 _WORDS = {
     "!": f"no|not|never(?: ever)?|{_AUX}n'?t|can'?t|cannot|won'?t|none(?: of)?|nothing|nowhere|neither|without|w/o|"
     "sans|"
     "(?:split|break|shorten|rewrite)s?(?: up)?(?= (?:any )?(?:sentence|paragraph)"
     "s? (?:that|over|longer|of more|with more))|"
-    "hates|an? no(?: no)?(?= ?[.!]|$)|avoid(?:s|ed|ing)?|"
+    "(?:i'm|i am) allergic to|hates|an? no(?: no)?(?= ?[.!]|$)|avoid(?:s|ed|ing)?(?: all(?! ?cap| upper| lower))?|"
+    "(?:stay|keep)s? out of|"
     "(?:omit|exclude|skip|drop|remove|delete|ditch|lose|ban|forbid|eliminate|strip|lack|nix|cut|"
-    "kill|eschew)s?(?: out)?(?: all)?|"
+    "kill|eschew|scrap|axe|forgo|shun)s?(?: out)?(?: all)?|"
     "omitted|excluded|removed|banned|forbidden|prohibited|disallowed|absent|off limits|(?:leaves?|left|take) out|"
     "free(?: of| from)?|devoid of|"
     "(?:steers?|stays?|keeps?) (?:clear of|away from)|refrains? from|get rid of|stop|quit|hate|dislike|enough with|"
@@ -172,7 +182,8 @@ _WORDS = {
     "cite[sd]?|summari[sz]e|(?:i|we)(?:'d| would)? (?:really )?(?:like|prefer|love|want|need|expect|rather)|prefer|"
     "(?<=n't )like|(?<=not )like(?= [a-z])|(?<=dont )like|(?:can|could|would|will) (?:you|we)|let'?s|there(?:'s)?|"
     "(?:do not|don'?t|never|must not) (?:omit|leave out|skip)|refers? to (?:the |our |my )?\\w+ as(?= §)|appreciate|"
-    "says?(?= §)|reports?(?= an? | at least)|states?(?= an? | at least)|quotes?(?= an? | at least)|adhere to|favou?r|"
+    "says?(?= §)|by saying(?= §)|reports?(?= an? | at least)|states?(?= an? | at least)|quotes?(?= an? | at least)|"
+    "adhere to|favou?r|"
     "arranged?|(?:add|amount|come)s? (?:up )?to|clocks? in at|end up|deliver|return|respond|reply(?= in| with)|"
     "answer(?= in| with)|"
     "^let(?= the )|asking|quote(?= any number)|(?:break|split|divide) the \\w+(?: up)? into|"
@@ -180,14 +191,31 @@ _WORDS = {
     "introduces?|give me|turn (?:it|this) into|gotta|got to|^did|list(?= at | exactly| up to)|"
     "i'd (?:prefer|like|love|appreciate) it if you(?: kept| used| could)?|it(?: would|'d) be (?:great|good|nice) if|"
     "(?<=if it )(?:was|were|had)|it'?s|stand|get|call(?= (?:it|this|anything) §)|work(?:s)? in|(?:made up|composed) of|"
-    "comprises?|"
+    "comprises?|(?:fall|lie|land|sit)s?(?= (?:somewhere )?(?:between|within|in the range))|(?:speak|talk)s?(?= in| as)|"
+    "(?:be |is )?(?:told|narrated|phrased)(?= in)|poses?(?= an? | at least| any| questions)|asks? the reader|"
+    "(?:calls?|labels?) (?:them|people|(?:the|our|my) \\w+)(?= §)|"
+    "describes? (?:it|them|anything|(?:the|our|my) \\w+) as(?= §)|"
+    "(?:slip|lapse|switch)(?:es|s)? (?:in)?to(?= (?:the )?(?:first|second) person)|incorporates?|references?(?= §)|"
+    "(?:be |is )?(?:split|spread) (?:over|across)|quantif(?:y|ies)(?: it)? with|"
+    "^type|^list (?:them|it|everything)|i'm (?:after|looking for)|would(?= be| have)|kept|"
+    "(?<!you )(?<!it )(?:used|included)|"
+    "(?:is|are) needed|applies|quote(?= any)|appearing|expects?|prefers|"
+    "(?<=avoid )(?:quoting|giving|adding)|making use of|(?:back|support) it(?: up)? with|names?(?= the \\w+ §)|"
+    "(?:be |is )?(?:made|done)(?= of| in)|"
+    "(?:is|are|would be) (?:about |just )?(?:ideal|right|perfect|best|what i (?:want|need)|"
+    "the (?:target|goal|aim|rule))"
+    "(?=[.!]*$)|usage|rel(?:y|ies) on|resorts? to|throw in|bother with|adopts?|maintains?|consisting|featuring|"
     "(?:show|turn)s? up|spread (?:over|across)|(?:laid|lay it|set) out",
     "d": f"(?:(?:for )?(?:the|this|your|my|our)(?: whole| entire| final| full)? |^){DOCUMENT}(?:'s)?|it|this|"
+    "(?:^(?:all |my |our )*|(?<=keep )(?:all |my |our )*)(?:abstracts|e ?mails|summaries|drafts|replies|messages)|"
     "everything|things|i|i'm|we|you",
     "_": "please|pls|plz|thanks|thank you|thx|ok(?:ay)?(?=,)|hey|also|always|just(?! (?:one|a single)\\b)|really|"
     "strictly|absolutely|definitely|ever|at all|whatsoever|anywhere|somewhere|"
     "throughout|entirely|completely|consistently|explicitly|exclusively|of any (?:kind|sort)|any (?:kind|sort) of|any|"
-    "the|its|those|these|them|that|which|of|to|in|as|with|on|into|long|length|"
+    "the|its|your(?= [a-z])|to me|for this(?: one)?(?=[.,!]|$)|dare|(?<=word )mark|(?<=character )mark|"
+    "(?<=sentence )mark|itself|"
+    "at(?= (?:no more|\\d+ (?:words|characters|sentences)))|those|these|them|that|which|of|to|in|as|with|on|into|"
+    "long|length|"
     "from now on|going forward|in future|again|too(?= ?[.,!]|$)|as well|either(?= ?[.,!]|$)|ideally|preferably|"
     "verbatim|following|well(?= under)|anything(?= over| longer| more)|like(?=,)|instead(?! of)|here|range|i think|"
     "this time|at some point|anything(?= in (?:paren|bracket|bold|italic))|every(?= §)|something|"
@@ -195,12 +223,16 @@ _WORDS = {
     "(?<=paragraphs )separated by (?:a blank line|blank lines)|for me|for us|inclusive|by name|(?<=come )in at|"
     "(?<=comes )in at|(?<=bold )anything|(?<=abbreviate )anything|"
     "all together|in the (?:body|text)(?= ?[.!]|$)|whatever you do|no matter what|no exceptions|honestly|seriously|"
-    "n\\.?b\\.?",
+    "n\\.?b\\.?|under any circumstances|at any (?:point|cost)|at all (?:times|costs)|(?<=never )once|every time|"
+    "in the form of|from(?= (?:a|the) (?:first|second|third) person)|of some (?:kind|sort)|in any way|everywhere|"
+    "of course|for good",
     "a": "an?|some",
     "w": "(?<=with the )sentence(?=:? §)|"
-    "(?:(?:exact|literal) )?(?:word|phrase|term|expression|string|keyword|name|wording|text|line|character|symbol)"
+    "(?:(?:exact|literal|filler|product|company|brand|project) )?(?:word|phrase|term|expression|string|keyword|name|"
+    "wording|text|line|character|symbol|pronoun|adjective|adverb|buzzword|"
+    "(?<=the )(?:acronym|abbreviation|hashtag|dataset|brand|number|year))"
     "s?(?=:? §)|(?:these|the following|those) (?:words|phrases|terms)|(?<=banned )words|(?<=forbidden )words|"
-    "(?<=§ )(?:symbol|sign|character)s?",
+    "(?<=§ )(?:symbol|sign|character|mark)s?",
     "M": "mention(?:s|ed|ing)?",
     "+": "add(?:s|ing)?|insert",
     "m": "can|may|allowed|permitted|allow|acceptable",
@@ -213,7 +245,7 @@ _WORDS = {
     r"inflections?)(?: of (?:it|them)| thereof)?|any (?:form|variant|variation) of",
     "T": "times?",
     "i": "items?|points?|steps?|entries",
-    "r": "repeat(?:s|ed)?",
+    "r": "repeat(?:s|ed|ing)?|reus(?:e|es|ed|ing)",
     "z": "(?:nice and |very |really |super )?(?:short|brief|concise|tight)(?:er)?",
     "~": r"(?:like|such as|e\.?g\.?,?|for example,?|for instance,?)(?= §)",
     "K": "(?:very |overly |too )?(?:clear(?:ly)?|friendly|formal|informal|casual|professional|engaging|polite|warm|"
@@ -223,17 +255,30 @@ _WORDS = {
     "(?: (?:tone|voice|style|language))?|"
     "(?:technical |unnecessary )?jargon|hype|fluff|filler|slang|clich[eé]s|buzzwords|hedging|(?:passive|active) voice|"
     "typos|waffle",
-    "?": f"need(?:s)? not|needn'?t|no need|(?:{_AUX}n'?t|not) (?:have|need)(?: to)?|"
+    "?": f"need(?:s)? not|needn'?t|no need|(?:{_AUX}n'?t|not) (?:have to|need(?: to)?)|"
+    "no [a-z ]+ (?:needed|required|necessary)|(?:remove|delete|drop|cut|lose) an?|"
+    "includes? one (?:sentence|paragraph|line) with|"
+    "(?<=words )over(?= the|[.!]*$)|(?:the |no )?letters?(?= §)|neither(?= (?:should|must|of|one|is|has|can|may)\\b)|"
+    "none of (?:them|which)|"
     "not (?:only|just|required|always|mandatory|all)|(?:don'?t|do not|wouldn'?t) mind|"
     "no (?:word |length |character )?(?:limit|cap|max(?:imum)?|min(?:imum)?)s?|"
     "as (?:long|short|many|much|few) as|the same|as (?:needed|required)|number of|"
-    "(?:its|the) (?:numbers|links|citations|headings|references|quotes)(?= ?(?:[.,]|$| and))(?<!x)x",
+    "(?:never|(?:should|must)(?:n'?t| not)) (?:just|always|simply)|"
+    "(?:do|does)(?:n'?t| not) (?:just(?! one)|always|simply|even have)|"
+    # A complaint says what the draft does, which is the opposite of what is wanted.
+    "(?:you|it) (?:keeps?|kept|still)(?= [a-z]+ing\\b| use| ha)|(?:is|are|it's|there's) still|"
+    "^still(?= (?:has|no|over)\\b)|"
+    "i (?:(?:do not|don'?t|can'?t|still) )?see|^(?:it |this )?lacks(?= an? )|"
+    "^(?:this is|it'?s|that's) (?:way |well )?over|"
+    "^(?:it|this|there|you) (?:has|have|is|are|uses?)(?=.* again\\b)|^keep the (?:title|subject line)(?=[.!]*$)",
 }
 EDGES = {
-    "start": f"{OPEN}(?: off| out)?|leads?(?: off)?|kicks? off|at the (?:very )?(?:start|beginning|top)|up front|"
-    "greets?(?= with)|"
+    "start": f"{OPEN}(?: off| out)?|commences?|leads?(?: off)?|kicks? off|at the (?:very )?(?:start|beginning|top)|"
+    f"up front|"
+    "greets?(?= with)|(?<=the )(?:greeting|salutation)|"
     f"{_FIRST} words?(?= (?:should|must|is|are|has)\\b)|(?<=the ){_FIRST} words?",
-    "end": "(?:end|finish|clos|conclud)(?:e|es|s|ing)?|signs? ?off|signed(?: off)?|wraps? up|"
+    "end": "(?:end|finish|clos|conclud|terminat)(?:e|es|s|ing)?(?: up(?= with))?|(?:round|finish|end)s? off|"
+    "signs? ?off|signed(?: off)?|wraps? up|"
     f"at the (?:very )?(?:end|bottom)|{_LAST} words?|trailing",
 }
 _REPEATED = r"(?:the same |single )?word(?: phrase)?(?= (?:[a-z]+ ){0,3}more than \w+ times?)"
@@ -242,11 +287,11 @@ PLAIN_FORMS = {
     "paragraph form(?:at)?|running text",
     "Markdown marks": "plain ?text|unformatted",
     "numbers": "(?:spell|write)s? out (?:all )?(?:the )?numbers(?: (?:as|in) words)?|"
-    "(?:spell|write)s? (?:all )?numbers (?:out|(?:out )?(?:as|in) words)|numbers "
+    "(?:spell|write)s? (?:all )?numbers (?:(?:out )?(?:as|in) words|out)|numbers "
     f"{BE}(?:spelled|spelt|written) out(?: (?:as|in) words)?",
 }
 
-# %% ../../nbs/rubric/vocabulary.ipynb #628aa31f
+# %% ../../nbs/rubric/vocabulary.ipynb #f30b3e91
 LEXICON: list[tuple[str, object, str]] = [
     *(("L", (name, True), rule.predicate.replace("four", "(?:four|4)")) for name, rule in RULES.items()),
     *(("L", (name, True), form) for name, form in WANTED.items()),
@@ -258,9 +303,13 @@ LEXICON: list[tuple[str, object, str]] = [
     *(("C", bound, form) for bound, form in BOUNDS.items()),
     ("w", None, _WORDS["w"]),
     ("W", None, _REPEATED),
+    ("Q", "%", "per ?cent(?:age)? (?:sign|symbol)s?"),
     *(("U", unit, form) for unit, form in UNITS.items()),
     *(("X", unit, form) for unit, form in PLAIN_FORMS.items()),
-    *(("B", edge, f"(?:{form})(?: it| this| things)? (?:with|on|in|by saying|as)") for edge, form in EDGES.items()),
+    *(
+        ("B", edge, f"(?:{form})(?: it| this| things)? (?:with|on|in|by (?:saying|asking|posing)|as)")
+        for edge, form in EDGES.items()
+    ),
     *(("b", edge, form) for edge, form in EDGES.items()),
     *((tag, None, form) for tag, form in _WORDS.items() if tag != "w"),
 ]
