@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['after_session', 'record_update', 'adaptations', 'run_update']
 
-# %% ../../nbs/study/updates.ipynb #68698e9c
+# %% ../../nbs/study/updates.ipynb #c69da3fd
 import shutil
 import time
 import traceback
@@ -18,7 +18,7 @@ from ..adapt.weights import WeightAdaptation
 from ..core import events as ev
 from ..core.context import Context, Outcome
 from ..core.criteria import Criterion
-from ..core.errors import explain
+from ..core.errors import TahiError, explain
 from ..core.history import Episode
 from ..core.lineage import AgentVersion
 from ..core.state import SessionState
@@ -142,7 +142,7 @@ def adaptations(run: Runtime) -> list[Adaptation]:
     chosen += [WeightAdaptation()] if run.arm.weights else []
     return [one for one in chosen if not run.workspace.log.last(uid=f"{run.job.id}:{one.name}")]
 
-# %% ../../nbs/study/updates.ipynb #60c9eaf3
+# %% ../../nbs/study/updates.ipynb #8981b5ef
 def run_update(run: Runtime, pause: Callable[[], None]) -> None:
     """Close the job's session and any left unclosed before it, and adapt. `pause` lets waiting turns run."""
     workspace, job = run.workspace, run.job
@@ -160,7 +160,8 @@ def run_update(run: Runtime, pause: Callable[[], None]) -> None:
             else:
                 outcome = Outcome(status="skipped", reason="There is no deliverable to learn from.")
         except Exception as error:
-            traceback.print_exc()
+            if not isinstance(error, TahiError):
+                traceback.print_exc()
             outcome = Outcome(status="failed", reason=explain(error))
         record_update(run, due[0].name, outcome, run.made_by(Reply("", seconds=time.monotonic() - start)))
         _sweep(run)
