@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Guess', 'ceilings', 'floors', 'form_guesses']
 
-# %% ../../nbs/rubric/measures.ipynb #2ecbe73d
+# %% ../../nbs/rubric/measures.ipynb #43834abf
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
-from math import ceil, floor
+from math import ceil, floor, inf
 from statistics import median
 from typing import NamedTuple
 
@@ -73,7 +73,7 @@ def floors(pairs: _Pairs) -> list[int]:
     found = ((1 / slack, _step(1 / top)) for top, slack in _limits(flipped))
     return [low for low in dict.fromkeys(floor(slack / step) * step for slack, step in found) if low]
 
-# %% ../../nbs/rubric/measures.ipynb #c94d6cd4
+# %% ../../nbs/rubric/measures.ipynb #a7d7ac3f
 @lru_cache(maxsize=8192)
 def _count(unit: Unit, text: str) -> int:
     return len(FINDERS[unit](text))
@@ -120,7 +120,9 @@ def _lengths(history: Sequence[Episode]) -> Iterator[Guess]:
         for edit in typed(episode)
     )
     if grown:
-        for low in floors(sizes):
+        # Someone who also cuts is mostly mending thin drafts, not counting: leave room between the two bounds.
+        most = 5 * int(0.15 * min(after for _, after in sizes)) if ceilings(sizes) else inf
+        for low in dict.fromkeys(int(min(low, most)) for low in floors(sizes) if most):
             yield Guess(Count(unit="words", low=low), 1 if built_on else 2, "lengthened the draft")
     split = any(align(edit.before, edit.after).splits for episode in history for edit in typed(episode))
     for high in ceilings(_pairs(history, _longest)):
