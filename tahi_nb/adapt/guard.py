@@ -83,11 +83,11 @@ def _plans(model: "LocalModel", like: Request, episode: Episode) -> bool:
         return False
     return all(_terms(step.description) and repetition(step.description) < 0.3 for step in plan.steps)
 
-# %% ../../nbs/adapt/guard.ipynb #47a3b91c
+# %% ../../nbs/adapt/guard.ipynb #85bea217
 def _trials(model: "LocalModel", lesson: Lesson, episodes: Sequence[Episode], candidate: Path) -> list[Trial]:
     def draft(some: Sequence[Episode], adapter: Path | None) -> dict[str, str]:
         like = replace(lesson.like, temperature=0.0, adapter=adapter)
-        replies = model.generate_many([replace(like, messages=Briefing().chat(e.instruction)) for e in some])
+        replies = model.generate_many([replace(like, messages=lesson.briefing.chat(e.instruction)) for e in some])
         return {episode.session: reply.text.strip() for episode, reply in zip(some, replies, strict=True)}
 
     before = {trial.session: trial.after for trial in lesson.trials}

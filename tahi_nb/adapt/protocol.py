@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['Lesson', 'Adaptation']
 
-# %% ../../nbs/adapt/protocol.ipynb #21ed5acb
+# %% ../../nbs/adapt/protocol.ipynb #079b94ea
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
+from ..agent.writer import Briefing
 from ..core.context import Context, Outcome, Trial
 from ..core.history import Episode
 from ..core.settings import Arm, Settings
 from ..models.protocol import Model, Request
 
-# %% ../../nbs/adapt/protocol.ipynb #aa97b896
+# %% ../../nbs/adapt/protocol.ipynb #0c684bb5
 @dataclass(frozen=True)
 class Lesson:
     """Everything that an update may use."""
@@ -31,6 +32,7 @@ class Lesson:
     like: Request  # the agent's sampling settings and its live adapter
     max_steps: int
     out: Path  # where a new adapter goes
+    briefing: Briefing = field(default_factory=Briefing)  # what the agent will be told beside its adapter
     trained: int = 0  # how many updates the live adapter has had
     trials: Sequence[Trial] = ()  # the guard's drafts from when the live adapter was the candidate
     report: Callable[[str, float], None] = lambda stage, fraction: None  # also lets waiting turns run

@@ -65,12 +65,19 @@ def degenerate(text: str, expected: int = 0) -> bool:
     runs = list(zip(found, found[1:], found[2:], strict=False))
     return len(found) < max(1, min(expected / 4, 12)) or len(set(runs)) < 0.5 * len(runs)
 
-# %% ../../nbs/agent/enforce.ipynb #701a5634
+# %% ../../nbs/agent/enforce.ipynb #3af001d3
 _FIELD = re.compile(r"^[A-Z][a-z]{2,20}:", re.MULTILINE)  # "Title:", which a retry should not copy from the task
 
 
 def _instruction(request: Request) -> str:
     return next((message["content"] for message in request.messages[::-1] if message["role"] == "user"), "")
+
+
+def _miss(text: str, faults: Sequence[Check]) -> int:
+    """How far a text is from the word bounds that it fails, in steps of 20 words."""
+    size = len(words(text))
+    bounds = [one for one in faults if isinstance(one, Count) and is_length(one) and one.unit == "words"]
+    return sum(max(one.low - size, size - (one.high or size)) for one in bounds) // 20
 
 
 def _told(request: Request, faults: Sequence[Check], checks: Sequence[Check], number: int) -> Request:
@@ -121,7 +128,14 @@ def enforce(
         attempts.append(Attempt(text, how, failed, note, None if how == "repair" else reply))
         if len(failed) <= len(attempts[0].failed) or not words(first.text):
             echoed = number > 0 and any(check.describe() in text for check in checks)
-            rank = (echoed or degenerate(text, expected), len(failed), len(faults(text)), number, how != "repair")
+            rank = (
+                echoed or degenerate(text, expected),
+                len(failed),
+                len(missed := faults(text)),
+                _miss(text, missed),
+                number,
+                how != "repair",
+            )
             ranked.extend([(rank, text, reply)] * (not number or not rank[0]))
         if on_attempt:
             on_attempt(attempts[-1])

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Runtime']
 
-# %% ../../nbs/study/runtime.ipynb #c24427d1
+# %% ../../nbs/study/runtime.ipynb #4a410880
 import time
 import zlib
 from collections.abc import Callable, Sequence
@@ -13,7 +13,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ..adapt.briefing import brief
+from ..adapt.briefing import beside_adapter, brief
 from ..agent.enforce import Attempt, enforce
 from ..agent.writer import Briefing, bare
 from ..core.criteria import Criterion, Verdict
@@ -30,7 +30,7 @@ from .episodes import history
 from .verdicts import computed, grade_missing, labelled
 from .workspace import Workspace
 
-# %% ../../nbs/study/runtime.ipynb #2ec7f33d
+# %% ../../nbs/study/runtime.ipynb #10380b7c
 class Runtime:
     """The agent that a job is for, as it stands when the job starts or at the `version` that the job names."""
 
@@ -93,9 +93,9 @@ class Runtime:
         """What the agent is told before `instruction`. In a session, memory follows what became of its criteria."""
         if not self.arm.context:
             return Briefing()
-        # A live adapter was trained on the accepted versions, so showing them too would only lengthen the wait.
-        shown = [] if self.arm.weights and self.agent.adapter else self.history
-        context = self.agent.context
+        context, shown = self.agent.context, self.history
+        if self.arm.weights and self.agent.adapter:
+            context, shown = beside_adapter(context), []
         if state:
             texts = dict.fromkeys(state.carried, "") | {criterion.id: criterion.text for criterion in state.criteria}
             lines = [line.model_copy(update={"text": texts.get(line.id, line.text)}) for line in context.memory]

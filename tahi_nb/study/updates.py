@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['after_session', 'record_update', 'adaptations', 'run_update']
 
-# %% ../../nbs/study/updates.ipynb #c69da3fd
+# %% ../../nbs/study/updates.ipynb #b13114ae
 import shutil
 import time
 import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from ..adapt.briefing import beside_adapter, brief
 from ..adapt.context import ContextAdaptation
 from ..adapt.protocol import Adaptation, Lesson
 from ..adapt.weights import WeightAdaptation
@@ -58,7 +59,7 @@ def _after_import(run: Runtime, context: Context, history: Sequence[Episode], ne
         context = _standing(context, [criterion for key, criterion in criteria.items() if key not in retired])
     return context
 
-# %% ../../nbs/study/updates.ipynb #c8a5baf4
+# %% ../../nbs/study/updates.ipynb #eb978a5a
 def _finished(run: Runtime) -> list[str]:
     """The agent's finished sessions, up to the job's."""
     done = [
@@ -91,6 +92,8 @@ def _lesson(run: Runtime, history: Sequence[Episode], adaptation: Adaptation, pa
 
     out = run.workspace.folder / "adapters" / run.workspace.new_adapter(job.participant, job.arm)
     like = run.like("update", len(updates))
+    told = beside_adapter(context) if run.arm.context else Context()
+    briefing = brief(told, [], "", run.settings, run.model.count_tokens)
     trials = guards[0].trials if guards else ()
     return Lesson(
         history,
@@ -103,6 +106,7 @@ def _lesson(run: Runtime, history: Sequence[Episode], adaptation: Adaptation, pa
         like,
         run.max_steps,
         out,
+        briefing,
         run.agent.trained,
         trials,
         report,
