@@ -386,3 +386,10 @@ def test_the_replacement_for_a_banned_phrase_is_not_required():
     text = "Bees dance to share a route."
     episode = Episode(session="s1", instruction="Describe bees.", draft=text, final=text, remarks=(remark,))
     assert [criterion.text for criterion in evolve([], [episode]).added] == ['Never say "we".']
+
+
+def test_a_lower_bound_leaves_room_below_an_upper_one():
+    sizes = [(2, 6), (12, 6), (2, 6), (12, 6), (2, 6)]
+    history = [episode(index, prose(index, before), prose(index, after)) for index, (before, after) in enumerate(sizes)]
+    lows = [one.check["low"] for one in run(history)[-1] if one.check.get("unit") == "words"]
+    assert 0 < max(lows) <= 0.75 * len(prose(0, 6).split())
