@@ -67,7 +67,7 @@ class Statement(NamedTuple):
     standing: bool | None
     evidence: Evidence
 
-# %% ../../nbs/rubric/remarks.ipynb #476160fd
+# %% ../../nbs/rubric/remarks.ipynb #f835d9e7
 def _bare(text: str) -> str:
     unmarked = " ".join(_ALWAYS.sub("", _ONCE.sub("", text)).split())
     unmarked = re.sub(r"(?i)^(?:(?:way|far|much|still) )?too \w+[,:;] (?=\w)", "", unmarked)
@@ -104,7 +104,8 @@ def _sentence(text: str) -> str:
 @lru_cache(maxsize=1024)
 def _read(remark: Remark, session: str) -> tuple[Statement, ...]:
     lines = [sentence for line in remark.text.splitlines() for sentence in split_sentences(line)]
-    found, span = [], remark.quote.strip(" \n.,;:!?")
+    found: list[Statement] = []
+    span = remark.quote.strip(" \n.,;:!?")
     limited = any(_ONCE.search(line) and len(tokens(_bare(line))) < 2 for line in lines)  # "Just this once."
     for sentence in [line for line in lines if len(line) <= 300][:40]:
         limited = limited or bool(_ONCE.search(sentence))
