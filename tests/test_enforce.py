@@ -236,3 +236,15 @@ def test_stop_ends_it_with_the_text_so_far():
 def test_a_request_for_this_task_beats_a_standing_one():
     criteria = [Criterion(text="Use bullet points.", standing=False), Criterion(text="No bullet points.")]
     assert enforce(Stubborn(DRAFT), ASK, criteria, "").text.startswith("- Bees")
+
+
+def test_a_first_draft_that_recites_a_criterion_is_tried_again():
+    class Reciter:
+        name, replies = "reciter", iter(["We. Get this under 60 words.", "Bees dance to share a route to the flowers."])
+
+        def generate(self, request, on_text=None, stop=None):
+            return Reply(next(self.replies))
+
+    request = Request([{"role": "user", "content": "Why do bees dance?"}])
+    result = enforce(Reciter(), request, [Criterion(text="Get this under 60 words.")], "")
+    assert result.text == "Bees dance to share a route to the flowers."

@@ -17,7 +17,7 @@ from ..core.history import Episode
 from ..core.settings import Arm, Settings
 from ..models.protocol import Model, Request
 
-# %% ../../nbs/adapt/protocol.ipynb #0c684bb5
+# %% ../../nbs/adapt/protocol.ipynb #d1fde1d7
 @dataclass(frozen=True)
 class Lesson:
     """Everything that an update may use."""
@@ -32,7 +32,7 @@ class Lesson:
     like: Request  # the agent's sampling settings and its live adapter
     max_steps: int
     out: Path  # where a new adapter goes
-    briefing: Briefing = field(default_factory=Briefing)  # what the agent will be told beside its adapter
+    briefing: Briefing = field(default_factory=Briefing)  # what it will be told beside its adapter, for the guard
     trained: int = 0  # how many updates the live adapter has had
     trials: Sequence[Trial] = ()  # the guard's drafts from when the live adapter was the candidate
     report: Callable[[str, float], None] = lambda stage, fraction: None  # also lets waiting turns run

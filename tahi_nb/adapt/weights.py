@@ -26,11 +26,11 @@ from ..models.loading import is_small
 if TYPE_CHECKING:
     from tahi_nb.models.local import LocalModel
 
-# %% ../../nbs/adapt/weights.ipynb #0b4dc911
-def pairs_of(episode: Episode, max_steps: int = 1, guided: bool = True, briefing: Briefing | None = None) -> list[Pair]:
+# %% ../../nbs/adapt/weights.ipynb #79b48da9
+def pairs_of(episode: Episode, max_steps: int = 1, guided: bool = True) -> list[Pair]:
     """A session's deliverable as a pair, and its plan as a second if the person edited it."""
     first, final = (episode.draft if episode.unenforced is None else episode.unenforced).strip(), episode.final.strip()
-    pairs = [Pair((briefing or Briefing()).chat(episode.instruction), final, [first] if first != final else [])]
+    pairs = [Pair(Briefing().chat(episode.instruction), final, [first] if first != final else [])]
     if edit := episode.plan_edit:
         pairs.append(Pair(plan_messages(episode.instruction, max_steps, guided), edit.after, [edit.before]))
     return pairs
@@ -60,7 +60,7 @@ def _fits(model: "LocalModel", lesson: Lesson, episode: Episode) -> bool:
     longest = max(model.count_tokens(episode.draft), model.count_tokens(episode.final), lesson.like.max_new_tokens)
     return len(model.encode_chat(lesson.briefing.chat(episode.instruction))) + longest + 256 <= model.window
 
-# %% ../../nbs/adapt/weights.ipynb #b7961234
+# %% ../../nbs/adapt/weights.ipynb #9de5720d
 class WeightAdaptation:
     """Trains a LoRA adapter with DPO, and lets it go live if the guard agrees."""
 
@@ -81,7 +81,7 @@ class WeightAdaptation:
         pairs: list[Pair] = []
         for number, episode in enumerate(window):
             lesson.report("Preparing examples", 0.1 * number / len(window))
-            text, *plan = pairs_of(episode, lesson.max_steps, is_small(model), lesson.briefing)
+            text, *plan = pairs_of(episode, lesson.max_steps, is_small(model))
             if episode not in newest:
                 pairs.append(replace(text, rejected=[]) if settings.nll_weight else text)
             elif episode in usable[-1 - settings.replay :]:  # a long import samples for its last few rows only

@@ -65,7 +65,7 @@ def degenerate(text: str, expected: int = 0) -> bool:
     runs = list(zip(found, found[1:], found[2:], strict=False))
     return len(found) < max(1, min(expected / 4, 12)) or len(set(runs)) < 0.5 * len(runs)
 
-# %% ../../nbs/agent/enforce.ipynb #3af001d3
+# %% ../../nbs/agent/enforce.ipynb #6cf0a0df
 _FIELD = re.compile(r"^[A-Z][a-z]{2,20}:", re.MULTILINE)  # "Title:", which a retry should not copy from the task
 
 
@@ -118,6 +118,9 @@ def enforce(
         one.high for one in checks if isinstance(one, Count) and is_length(one) and one.unit == "words" and one.high
     ]
     expected = min([len(words(first.text)), *limits])
+    # A small model may recite a requirement in place of meeting it.
+    said = [line for line in (*(c.text for c in criteria), *(c.describe() for c in checks)) if len(words(line)) > 3]
+    said = [line for line in said if line not in source and not line.startswith(tuple("\"'“‘"))]
     ranked: list[tuple[tuple[int, ...], str, Reply]] = []
 
     def faults(text: str) -> list[Check]:
@@ -127,7 +130,7 @@ def enforce(
         failed = [key for key, check in by_id.items() if check.test(text, source).passed is False]
         attempts.append(Attempt(text, how, failed, note, None if how == "repair" else reply))
         if len(failed) <= len(attempts[0].failed) or not words(first.text):
-            echoed = number > 0 and any(check.describe() in text for check in checks)
+            echoed = any(sentence in text for sentence in said)
             rank = (
                 echoed or degenerate(text, expected),
                 len(failed),
