@@ -65,7 +65,7 @@ def degenerate(text: str, expected: int = 0) -> bool:
     runs = list(zip(found, found[1:], found[2:], strict=False))
     return len(found) < max(1, min(expected / 4, 12)) or len(set(runs)) < 0.5 * len(runs)
 
-# %% ../../nbs/agent/enforce.ipynb #6cf0a0df
+# %% ../../nbs/agent/enforce.ipynb #d64e8993
 _FIELD = re.compile(r"^[A-Z][a-z]{2,20}:", re.MULTILINE)  # "Title:", which a retry should not copy from the task
 
 
@@ -119,7 +119,7 @@ def enforce(
     ]
     expected = min([len(words(first.text)), *limits])
     # A small model may recite a requirement in place of meeting it.
-    said = [line for line in (*(c.text for c in criteria), *(c.describe() for c in checks)) if len(words(line)) > 3]
+    said = [line for line in (*(c.text for c in criteria), *(c.describe() for c in checks)) if len(words(line)) > 2]
     said = [line for line in said if line not in source and not line.startswith(tuple("\"'“‘"))]
     ranked: list[tuple[tuple[int, ...], str, Reply]] = []
 
