@@ -62,11 +62,11 @@ def test_the_agent_survives_a_killed_and_a_destructive_update(make_study):
     assert adapted != unadapted
     assert study.agent("p02").solve(ASK) == unadapted
 
-    set_value(study, "epochs", 500)
+    set_value(study, "epochs", 200)
     write(study, "In short, bees in summer work all day, and the life of a worker is brief.", wait=False)
     until(lambda: (now := agent.activity()) and now.stage.startswith("Learning"))
     assert study.agent("p02").solve(ASK) == unadapted  # another's turn runs between training steps
-    (worker,) = [child for child in psutil.Process().children() if str(study.folder) in child.cmdline()]
+    (worker,) = [one for one in psutil.process_iter(["cmdline"]) if str(study.folder) in (one.info["cmdline"] or ())]
     worker.kill()
     assert tahi.Study(study.folder).agent("p01").adapter == first
 
