@@ -24,7 +24,7 @@ MEASURES = {
     "rating": "Stars",
 }
 
-# %% ../../nbs/analysis/curves.ipynb #1cf098b2
+# %% ../../nbs/analysis/curves.ipynb #a8069532
 def learning_curves(sessions: "pd.DataFrame", measure: str = "solo_success") -> "go.Figure":
     """Plot a column of `Study.sessions()`; where enforcement changed it, also as it was before."""
     import plotly.graph_objects as go
@@ -52,5 +52,6 @@ def learning_curves(sessions: "pd.DataFrame", measure: str = "solo_success") -> 
         xaxis={"title": "Session", "dtick": 1},
         yaxis={"range": [0.8, 5.2]} if measure == "rating" else {"range": [-0.04, 1.04], "tickformat": ".0%"},
         showlegend=True,
+        legend={"orientation": "h", "x": 0, "y": -0.25, "xanchor": "left", "yanchor": "top"},
     )
     return figure
