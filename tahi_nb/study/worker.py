@@ -102,8 +102,8 @@ def serve(folder: str | Path) -> None:
                 time.sleep(0.03 if time.monotonic() - busy < 3 else 0.15)
     workspace.database.close()
 
-# %% ../../nbs/study/worker.ipynb #35da7eb1
-if __name__ == "__main__" and "ipykernel" not in sys.modules:
+# %% ../../nbs/study/worker.ipynb #6ef0dcbf
+if __name__ == "__main__" and sys.argv[0].endswith("worker.py"):  # not when this notebook is run
     try:
         serve(sys.argv[1])
     except TahiError as error:
