@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['pack_names', 'read_tasks', 'PastEdit', 'read_edits']
 
-# %% ../../nbs/core/packs.ipynb #fa857479
+# %% ../../nbs/core/packs.ipynb #5f2db173
 import json
 import re
 import warnings
 from pathlib import Path
 from typing import Any, Literal
 
+from .attachments import named_files
 from .criteria import Frozen
 from .errors import TahiError, suggest
 from .files import FilePath
@@ -32,8 +33,9 @@ def _locate(path: FilePath) -> FilePath:
         raise TahiError(f"{name!r} is neither a file nor a task pack. {suggest(name, pack_names())}")
     return data_path("packs", f"{name}.jsonl")
 
-# %% ../../nbs/core/packs.ipynb #51e61e68
+# %% ../../nbs/core/packs.ipynb #bc243a69
 _HELD_OUT = {"heldout", "holdout", "held", "test", "testing", "eval", "evaluation"}
+_FILE_COLUMNS = ("table", "attachments", "attachment")
 _STUDY = {"", "study", "train", "training", "main", "na", "none"}
 
 
@@ -54,10 +56,11 @@ def _text(table: Table, index: int, key: str) -> str:
 def _json_safe(value: Any) -> Any:
     return cell_text(value) if isinstance(value, str) else json.loads(json.dumps(value), parse_constant=lambda _: None)
 
-# %% ../../nbs/core/packs.ipynb #909e4933
+# %% ../../nbs/core/packs.ipynb #5d09b44a
 def read_tasks(path: FilePath, *, sheet: str | None = None, encoding: str | None = None) -> list[Task]:
     """The tasks in a file or a bundled pack, in their order there."""
     known = {"id", "task_id", "instruction", "instructions", "title", "introduction", "source", "split"}
+    file = Path(_locate(path)).expanduser()
     table = read_table(_locate(path), known, sheet=sheet, encoding=encoding)
     id_key = "id" if "id" in table.columns else "task_id"
     key = "instruction" if "instruction" in table.columns else "instructions"
@@ -86,8 +89,21 @@ def read_tasks(path: FilePath, *, sheet: str | None = None, encoding: str | None
         if (first := seen.setdefault(task_id, index)) != index:
             raise TahiError(f"{where}: the id {task_id!r} is also in {table.places[first]}. Give each task its own.")
         split = _split(_text(table, index, "split"), where, unknown)
+        named = {column: named_files(row.get(column), file.parent, where) for column in _FILE_COLUMNS}
+        files = tuple(dict.fromkeys(str(found) for paths in named.values() for found in paths))
+        used |= {column for column, paths in named.items() if paths}
         meta = {column: _json_safe(cell) for column, cell in row.items() if column not in used and cell_text(cell)}
-        tasks.append(Task(id=task_id, instruction=instruction, split=split, title=title, source=source, meta=meta))
+        tasks.append(
+            Task(
+                id=task_id,
+                instruction=instruction,
+                split=split,
+                title=title,
+                source=source,
+                meta=meta,
+                attachments=files,
+            )
+        )
     for cell, where in list(unknown.items())[:3]:
         warnings.warn(
             f"{where}: split {cell!r} is read as a study task. Write 'held-out' to hold it out.", stacklevel=2
