@@ -7,19 +7,23 @@ __all__ = ['Body', 'Actor', 'Configured', 'Enrolled', 'SessionStarted', 'Finishe
            'StepStarted', 'Attempted', 'TurnEnded', 'Rated', 'Planned', 'Wrote', 'Said', 'Commented', 'CriterionSet',
            'CriterionRemoved', 'Noted', 'Graded', 'Updated', 'RolledBack', 'Imported', 'Provenance', 'Event']
 
-# %% ../../nbs/core/events.ipynb #29c27115
+# %% ../../nbs/core/events.ipynb #3e2eaf37
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from .coding_events import CodingBody
 from .context import Outcome
 from .criteria import Criterion, Frozen, Verdict, new_id
+from .design_events import DesignBody
 from .history import Episode
 from .plan import Step
 from .tasks import Task
+from .tool_events import ToolBody
+from .visit_events import VisitBody
 
-# %% ../../nbs/core/events.ipynb #79be1299
+# %% ../../nbs/core/events.ipynb #37574ec5
 class Configured(Frozen):
     """The settings in force from here on. Later events name them by `digest`."""
 
@@ -34,6 +38,10 @@ class Enrolled(Frozen):
     kind: Literal["enrol"] = "enrol"
     persona: str | None = None
     assigned: bool = False  # by the design, where False is by name
+    place: int | None = None  # in the design's sequence, from 0
+    row: int = 0  # which of the design's task orders is theirs
+    arms: tuple[str, ...] = ()  # the arms that they pass through, if more than one
+    pilot: bool = False
 
 
 class SessionStarted(Frozen):
@@ -42,6 +50,7 @@ class SessionStarted(Frozen):
     kind: Literal["session_start"] = "session_start"
     task: Task
     index: int
+    practice: bool = False
 
 
 class Finished(Frozen):
@@ -107,7 +116,7 @@ class Rated(Frozen):
     turn: str
     stars: int | None
 
-# %% ../../nbs/core/events.ipynb #31586933
+# %% ../../nbs/core/events.ipynb #e2670b73
 class Planned(Frozen):
     """The whole plan, as the agent wrote it or as a person's edit left it."""
 
@@ -129,6 +138,7 @@ class Wrote(Frozen):
     kept_beside: bool = False  # it clashed with a newer version, which stays the current one
     unenforced: str | None = None  # the agent's draft before enforcement
     finish: Literal["done", "length", "stopped"] = "done"
+    changes: tuple[str, ...] = ()  # an edit of a figure, in plain words
 
 
 class Said(Frozen):
@@ -199,7 +209,7 @@ class Imported(Frozen):
     kind: Literal["import"] = "import"
     episode: Episode
 
-# %% ../../nbs/core/events.ipynb #e3373eda
+# %% ../../nbs/core/events.ipynb #983653a3
 Body = (
     Configured
     | Enrolled
@@ -223,10 +233,14 @@ Body = (
     | Updated
     | RolledBack
     | Imported
+    | DesignBody
+    | VisitBody
+    | CodingBody
+    | ToolBody
 )
 Actor = Literal["person", "agent", "verifier", "adaptation", "researcher"]
 
-# %% ../../nbs/core/events.ipynb #e2aa918d
+# %% ../../nbs/core/events.ipynb #3eaf99cc
 class Provenance(Frozen):
     """What produced an event, and at what cost."""
 
@@ -237,6 +251,7 @@ class Provenance(Frozen):
     adapter_version: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    estimated: bool = False  # the provider did not report the token counts
     seconds: float = 0.0
 
 # %% ../../nbs/core/events.ipynb #553de28a

@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ['FORMAT', 'meta', 'events', 'jobs', 'cache', 'Database']
 
-# %% ../../nbs/store/database.ipynb #dbecb435
+# %% ../../nbs/store/database.ipynb #1c5d770d
+import json
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -14,6 +16,7 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from ..core.criteria import new_id
 from ..core.errors import TahiError
 
 # %% ../../nbs/store/database.ipynb #f7c0b393
@@ -59,24 +62,61 @@ cache = sa.Table(
     sa.Column("value", sa.Text, nullable=False),
 )
 
-# %% ../../nbs/store/database.ipynb #632ea861
+# %% ../../nbs/store/database.ipynb #1a98a50f
 def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # transactions are begun explicitly, in `Database.write`
     connection.execute("PRAGMA journal_mode = WAL")
     connection.execute("PRAGMA synchronous = FULL")
+    connection.execute("PRAGMA secure_delete = ON")
 
-# %% ../../nbs/store/database.ipynb #7d7714a7
+
+def _sqlite(path: Path) -> sa.Engine:
+    url = sa.URL.create("sqlite", database=str(path))
+    engine = sa.create_engine(url, connect_args={"timeout": 60}, max_overflow=-1)
+    sa.event.listen(engine, "connect", _configure)
+    return engine
+
+
+def _postgresql(url: str, schema: str) -> sa.Engine:
+    try:
+        parsed = sa.make_url(url)
+    except (sa.exc.ArgumentError, ValueError):
+        parsed = None
+    if parsed is None or parsed.get_backend_name() not in ("postgresql", "postgres"):
+        raise TahiError("store.url is not a PostgreSQL URL. Write it as postgresql://user@host/database.")
+    if parsed.password or "password" in parsed.query:
+        raise TahiError("store.url holds a password, which would be stored. Put it in PGPASSWORD or ~/.pgpass.")
+    try:
+        return sa.create_engine(
+            parsed.set(drivername="postgresql+psycopg"),
+            connect_args={"options": f"-c search_path={schema} -c lock_timeout=60s", "connect_timeout": 10},
+            pool_size=1,
+            max_overflow=-1,
+            pool_pre_ping=True,
+        )
+    except ImportError as error:
+        raise TahiError("PostgreSQL needs psycopg. Install tahi_nb with its `postgresql` extra.") from error
+
+# %% ../../nbs/store/database.ipynb #094bcb92
 class Database:
-    """A study's database. Within one thread, reads and writes inside a `write()` join its transaction."""
+    """A study's database. Within one thread, reads and writes inside a `write()` join its transaction.
 
-    def __init__(self, path: Path, create: bool = False) -> None:
-        self.path = path
-        url = sa.URL.create("sqlite", database=str(path))
-        self._engine = sa.create_engine(url, connect_args={"timeout": 60}, max_overflow=-1)
-        sa.event.listen(self._engine, "connect", _configure)
-        self._local = threading.local()
+    `path` is a SQLite file or, if it ends in `.url`, a file that says where in PostgreSQL the tables are.
+    """
+
+    def __init__(self, path: Path, create: bool = False, url: str = "") -> None:
+        self.path, self._local, self._schema = path, threading.local(), ""
+        if path.suffix != ".url":
+            self._engine = _sqlite(path)
+        else:
+            where = {"url": url, "schema": f"tahi_{new_id()}"} if create else json.loads(path.read_text("utf-8"))
+            self._engine, self._schema = _postgresql(**where), where["schema"]
+            if create:
+                path.write_text(json.dumps(where), encoding="utf-8")
         if create:
             with self.write() as connection:
+                if self._schema:
+                    connection.execute(sa.schema.CreateSchema(self._schema))
                 _schema.create_all(connection)
                 connection.execute(meta.insert().values(key="format", value=str(FORMAT)))
         with self.read() as connection:
@@ -96,9 +136,10 @@ class Database:
         except sa.exc.IntegrityError:
             raise
         except sa.exc.DatabaseError as error:
+            remedy = "the database server" if self._schema else "the disk's space and the folder's permissions"
             raise TahiError(
                 f"{self.path} cannot be used: {error.orig}. The last action was not saved. "
-                "Check the disk's space and the folder's permissions, then try again."
+                f"Check {remedy}, then try again."
             ) from error
 
     @contextmanager
@@ -108,13 +149,45 @@ class Database:
             yield joined
             return
         with self.read() as connection:
-            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            if self._schema:
+                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(self._schema))))
+            else:
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
             self._local.connection = connection
             try:
                 yield connection
                 connection.commit()
             finally:
                 self._local.connection = None
+
+    @contextmanager
+    def snapshot(self) -> Iterator[sa.Connection]:
+        """Reads in this block see the study as it stood at the first of them, and hold up no writer."""
+        if (joined := getattr(self._local, "connection", None)) is not None:
+            yield joined
+            return
+        with self.read() as connection:
+            begin = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY" if self._schema else "BEGIN"
+            connection.exec_driver_sql(begin)
+            self._local.connection = connection
+            try:
+                yield connection
+            finally:
+                self._local.connection = None
+
+    def scrub(self) -> None:
+        """Rewrite the storage, so that deleted rows leave no bytes in it. Call it outside any transaction."""
+        with self.read() as connection:
+            if self._schema:
+                connection.execution_options(isolation_level="AUTOCOMMIT")
+                connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(_schema.tables)}")
+                return
+            connection.exec_driver_sql("VACUUM")
+            for _ in range(5):
+                if not connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]:
+                    return
+                time.sleep(1)
+        raise TahiError(f"Another program keeps reading {self.path}, so deleted text remains. Close it, and try again.")
 
     def close(self) -> None:
         """Let go of the file."""

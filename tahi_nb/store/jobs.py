@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = ['JobKind', 'Job', 'Jobs']
 
-# %% ../../nbs/store/jobs.ipynb #e168868e
+# %% ../../nbs/store/jobs.ipynb #f0b85964
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import sqlalchemy as sa
 
 from ..core.criteria import new_id
+from ..core.errors import TahiError
 from .database import Database, jobs
+from .log import refuse_withdrawn
 
-# %% ../../nbs/store/jobs.ipynb #26173707
-JobKind = Literal["turn", "grade", "solve", "update"]
+# %% ../../nbs/store/jobs.ipynb #d03668af
+JobKind = Literal["turn", "grade", "solve", "update", "call"]
 _OPEN = ("queued", "running")
 
 # %% ../../nbs/store/jobs.ipynb #75399d0b
@@ -43,7 +45,7 @@ class Job:
         """Whether this is an update that may take long. One marked `quick` trains no adapter."""
         return self.kind == "update" and not self.payload.get("quick")
 
-# %% ../../nbs/store/jobs.ipynb #6ef4778a
+# %% ../../nbs/store/jobs.ipynb #85bb4e1a
 class Jobs:
     """The jobs of one study."""
 
@@ -54,12 +56,20 @@ class Jobs:
         """Queue a job, and return its id."""
         row = {"id": new_id(), "kind": kind, "participant": participant, "arm": arm, "session": session}
         with self._database.write() as connection:
+            refuse_withdrawn(connection, participant)
             connection.execute(jobs.insert().values(**row, payload=payload))
         return str(row["id"])
 
     def get(self, job_id: str) -> Job:
         """The job as it stands."""
-        return self._select(jobs.select().filter_by(id=job_id))[0]
+        if not (found := self._select(jobs.select().filter_by(id=job_id))):
+            raise TahiError("This participant has withdrawn, so the work for them was dropped.")
+        return found[0]
+
+    def pending(self) -> bool:
+        """Whether any job is queued or running."""
+        with self._database.read() as connection:
+            return connection.scalar(sa.select(jobs.c.seq).where(jobs.c.status.in_(_OPEN)).limit(1)) is not None
 
     def open(self, **equal: str) -> list[Job]:
         """The queued and running jobs whose columns match, oldest first."""
@@ -69,11 +79,14 @@ class Jobs:
         """Lease the next job to `worker`; with `urgent`, only one that does not train."""
         firsts: dict[tuple[str, str], Job] = {}
         awaited = set()  # agents with more work behind their first job
-        for job in self.open():
+        for job in self._select(jobs.select().where(jobs.c.status.in_(_OPEN), jobs.c.kind != "call").order_by("seq")):
             if firsts.setdefault(agent := (job.participant, job.arm), job) is not job:
                 awaited.add(agent)
         ready = [job for job in firsts.values() if job.status == "queued" and not (urgent and job.trains)]
-        for job in sorted(ready, key=lambda job: (job.trains, (job.participant, job.arm) not in awaited)):
+        ready.sort(key=lambda job: (job.trains, (job.participant, job.arm) not in awaited))
+        if not (ready or urgent):
+            ready = self._select(jobs.select().filter_by(status="queued", kind="call").order_by("seq").limit(8))
+        for job in ready:
             if self.set(job.id, only="queued", status="running", lease=worker, attempts=job.attempts + 1):
                 return self.get(job.id)
         return None

@@ -72,15 +72,15 @@ def ensure_worker(workspace: Workspace) -> None:
             return
         _started[workspace.folder] = _start(workspace)
 
-# %% ../../nbs/study/dispatch.ipynb #2ef33d2c
+# %% ../../nbs/study/dispatch.ipynb #0c14e684
 def activity(workspace: Workspace, participant: str, arm: str) -> Activity | None:
     """The job that an agent is on or waits for, if any."""
-    if not (jobs := workspace.jobs.open(participant=participant, arm=arm)):
+    if not (jobs := [job for job in workspace.jobs.open(participant=participant, arm=arm) if job.kind != "call"]):
         return None
     ensure_worker(workspace)
     return Activity(jobs[0].kind, **(jobs[0].progress or {}))
 
-# %% ../../nbs/study/dispatch.ipynb #04c71b2b
+# %% ../../nbs/study/dispatch.ipynb #75b7e1ec
 def follow(workspace: Workspace, job_id: str, wait: bool = True) -> Any:
     """See that a job will run and, with `wait`, show its progress and return its result."""
     ensure_worker(workspace)
@@ -92,7 +92,9 @@ def follow(workspace: Workspace, job_id: str, wait: bool = True) -> Any:
     with tqdm(total=100, leave=False, delay=1, bar_format="{desc} {bar} {elapsed}", disable=None) as bar:
         pause = 0.01
         while job.status in ("queued", "running"):
-            if now := activity(workspace, job.participant, job.arm):
+            ensure_worker(workspace)
+            own = Activity(job.kind, **(job.progress or {})) if job.kind == "call" else None
+            if now := own or activity(workspace, job.participant, job.arm):
                 bar.set_description_str(now.stage, refresh=False)
                 bar.update(round(100 * (now.fraction or 0)) - bar.n)
             time.sleep(pause := min(pause * 1.3, 0.25))

@@ -5,18 +5,21 @@
 # %% auto #0
 __all__ = ['Session']
 
-# %% ../../nbs/study/session.ipynb #b77c2c1e
+# %% ../../nbs/study/session.ipynb #350a1aaf
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from numbers import Real
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core import events as ev
+from ..core.attachments import attachment_paths
 from ..core.criteria import Criterion, Evidence, Verdict, clean_text, new_id
 from ..core.diffs import shorten
 from ..core.errors import TahiError, check_limit
 from ..core.plan import Step, file_name, find_step, place, subtree
+from ..core.settings import Channel
 from ..core.state import SessionState, Version
 from ..rubric.grading import read
 from .agents import Agent
@@ -32,7 +35,7 @@ if TYPE_CHECKING:
 class _Repeated(Exception):
     """The action was already taken under this key."""
 
-# %% ../../nbs/study/session.ipynb #f4215fb5
+# %% ../../nbs/study/session.ipynb #f4adf1ca
 class Session:
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
@@ -40,6 +43,7 @@ class Session:
         self.study, self.id, self._workspace = study, session_id, workspace
         state = self.state
         self.participant, self.task, self._arm, self._index = state.participant, state.task, state.arm, state.index
+        self.practice = isinstance(first := state.events[0].body, ev.SessionStarted) and first.practice
         self._once = threading.local()
 
     def __repr__(self) -> str:
@@ -70,7 +74,24 @@ class Session:
     @property
     def position(self) -> tuple[int, int]:
         """This task's index, from 0, and the number of tasks."""
-        return self._index, max(len(self._workspace.study_tasks), self._index + 1)
+        begun = len(self._workspace.log.read(["session_start"], participant=self.participant))
+        return self._index, begun + len(self.study.due(self.participant))
+
+    @property
+    def attachments(self) -> dict[str, Path]:
+        """The task's files, by name."""
+        return attachment_paths(self.task, self._workspace.folder)
+
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        """The ways in which this session's arm lets the person correct the agent."""
+        arm = self._workspace.settings.arm(self._arm)
+        return tuple(channel for channel in arm.channels if channel != "plan" or arm.show_plan)
+
+    @property
+    def shows_plan(self) -> bool:
+        """Whether the person sees the plan."""
+        return self._workspace.settings.arm(self._arm).show_plan
 
     def activity(self) -> Activity | None:
         """What the agent is doing, if anything."""
@@ -126,7 +147,7 @@ class Session:
                     raise TahiError("There is no deliverable yet. Trigger the agent, or write one, and then finish.")
                 self._record(state, ev.Finished())
             if not (state.closed or self._workspace.jobs.open(session=self.id, kind="update")):
-                quick = not self._workspace.settings.arm(self._arm).weights
+                quick = self.practice or not self._workspace.settings.arm(self._arm).weights
                 self._workspace.jobs.add("update", self.participant, self._arm, self.id, quick=quick)
         for job in self._workspace.jobs.open(session=self.id):
             follow(self._workspace, job.id, wait)
@@ -136,7 +157,7 @@ class Session:
     def edit(self, text: str, file: str | None = None, base: str | None = None) -> Version:
         """Save `text` as a new version. If `base` is no longer current, it is merged or kept beside."""
         text = clean_text(text, "deliverable", empty=True)
-        with self._acting() as state:
+        with self._acting("deliverable") as state:
             file = file_name(file) if file else state.version(base).file if base else state.file
             head = state.head(file)
             if head and head.text == text:
@@ -149,13 +170,13 @@ class Session:
     def say(self, text: str) -> None:
         """Leave the agent a message for its next turn."""
         text = clean_text(text, "message")
-        with self._acting() as state:
+        with self._acting("message") as state:
             self._record(state, ev.Said(text=text))
 
     def comment(self, quote: str, text: str, file: str | None = None) -> None:
         """Remark on the span `quote` of a file."""
         quote, text = clean_text(quote, "quote"), clean_text(text, "comment")
-        with self._acting() as state:
+        with self._acting("deliverable") as state:
             file = file or state.file
             version = next((v for v in reversed(state.versions) if v.file == file and quote in v.text), None)
             if version is None:
@@ -167,7 +188,7 @@ class Session:
     def add_step(self, description: str, file: str | None = None, parent: str | None = None) -> Step:
         """Add a step at the end of the plan, or of the step `parent`."""
         description = clean_text(description, "step")
-        with self._acting() as state:
+        with self._acting("plan") as state:
             step = Step(description=description, file=file_name(file) if file else state.file, parent=parent)
             self._plan(state, place(state.steps, step), f"added “{description}”")
         return step
@@ -175,7 +196,7 @@ class Session:
     def rename_step(self, step_id: str, description: str, file: str | None = None) -> None:
         """Reword a step, and optionally change its file."""
         description = clean_text(description, "step")
-        with self._acting() as state:
+        with self._acting("plan") as state:
             old = find_step(state.steps, step_id)
             new = old.model_copy(update={"description": description, "file": file_name(file) if file else old.file})
             change = f"“{description}” writes {new.file}" if file and new.file != old.file else f"do “{description}”"
@@ -183,7 +204,7 @@ class Session:
 
     def remove_step(self, step_id: str) -> None:
         """Delete a step with the steps nested in it. Their files stay; the agent's criteria for them go."""
-        with self._acting() as state:
+        with self._acting("plan") as state:
             gone = subtree(state.steps, step_id)
             self._plan(state, tuple(s for s in state.steps if s not in gone), f"deleted “{gone[0].description}”")
             for criterion in state.criteria:
@@ -194,7 +215,7 @@ class Session:
 
     def move_step(self, step_id: str, index: int, parent: str | None = None) -> None:
         """Put a step at position `index` among the children of `parent`, or at the top level."""
-        with self._acting() as state:
+        with self._acting("plan") as state:
             step = find_step(state.steps, step_id).model_copy(update={"parent": parent})
             self._plan(state, place(state.steps, step, index), f"moved “{step.description}”")
 
@@ -203,7 +224,7 @@ class Session:
     def add_criterion(self, text: str, wait: bool = True) -> RubricItem:
         """Add a criterion and grade it. Adding a sentence that is already there returns that criterion."""
         criterion = self._worded(text)
-        with self._acting() as state:
+        with self._acting("rubric") as state:
             same = next((c for c in state.criteria if c.text.casefold() == criterion.text.casefold()), None)
             if same:
                 criterion = criterion.model_copy(update={"id": same.id})
@@ -226,14 +247,14 @@ class Session:
 
     def remove_criterion(self, criterion_id: str) -> None:
         """Remove a criterion, or refuse an evolved one. Evolution never brings it back."""
-        with self._acting() as state:
+        with self._acting("rubric") as state:
             self._record(state, ev.CriterionRemoved(id=state.criterion(criterion_id).id))
 
     def verify(self, criterion_id: str, passed: bool | None) -> None:
         """Give the person's own verdict on the current version. It wins over the grader's."""
         if passed not in (True, False, None):
             raise TahiError(f"A verdict is True, False or None, not {passed!r}.")
-        with self._acting() as state:
+        with self._acting("rubric") as state:
             if (head := state.head(state.file_of(state.criterion(criterion_id)))) is None:
                 raise TahiError("There is no draft to give a verdict on yet. Trigger the agent first.")
             verdict = Verdict(passed=passed, reason="Your verdict.", grader="person")
@@ -254,8 +275,15 @@ class Session:
         finally:
             self._once.uid = ""
 
+    def _allows(self, channel: Channel) -> bool:
+        with suppress(TahiError):  # a slip in settings.ini must not cost a participant what they typed
+            self._channels = self.channels
+        return channel in getattr(self, "_channels", (channel,))
+
     @contextmanager
-    def _acting(self, even_finished: bool = False) -> Iterator[SessionState]:
+    def _acting(self, channel: Channel | None = None, even_finished: bool = False) -> Iterator[SessionState]:
+        if channel and not self._allows(channel):
+            raise TahiError(f"The {channel} channel is switched off for this task, so that was not saved.")
         with self._workspace.database.write():
             if (uid := getattr(self._once, "uid", "")) and self._workspace.log.last(uid=uid):
                 raise _Repeated
@@ -280,14 +308,15 @@ class Session:
         return Criterion(text=text, standing=stands(text, self.task), evidence=(written,))
 
     def _change(self, criterion_id: str, wait: bool, **fields: object) -> None:
-        with self._acting() as state:
+        with self._acting("rubric") as state:
             criterion = state.criterion(criterion_id).model_copy(update=fields)
             self._record(state, ev.CriterionSet(kind="criterion_change", criterion=criterion))
         self._grade(wait)
 
     def _turn(self, step: str | None, replan: bool, wait: bool) -> None:
-        self._workspace.settings.arm(self._arm)
-        with self._acting() as state:
+        (settings := self._workspace.settings).arm(self._arm)
+        self._workspace.record_settings(settings, models=False)
+        with self._acting("plan" if replan else None) as state:
             if step is not None:
                 find_step(state.steps, step)
             if state.running is None:

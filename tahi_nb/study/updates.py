@@ -59,7 +59,7 @@ def _after_import(run: Runtime, context: Context, history: Sequence[Episode], ne
         context = _standing(context, [criterion for key, criterion in criteria.items() if key not in retired])
     return context
 
-# %% ../../nbs/study/updates.ipynb #eb978a5a
+# %% ../../nbs/study/updates.ipynb #e7ceca60
 def _finished(run: Runtime) -> list[str]:
     """The agent's finished sessions, up to the job's."""
     done = [
@@ -68,11 +68,17 @@ def _finished(run: Runtime) -> list[str]:
     return done[: done.index(run.job.session) + 1] if run.job.session else []
 
 
+def _practice(run: Runtime) -> set[str | None]:
+    starts = run.workspace.log.read(["session_start"], participant=run.job.participant)
+    return {event.session for event in starts if isinstance(event.body, ev.SessionStarted) and event.body.practice}
+
+
 def _unlearnt(run: Runtime) -> list[str]:
     """The job's session, after any just before it whose own update of the context failed."""
     updates = run.workspace.log.read(["update"], participant=run.job.participant, arm=run.job.arm)
     learnt = {event.session for event in updates if isinstance(event.body, ev.Updated) and event.body.context}
-    sessions = _finished(run)
+    practice = _practice(run)
+    sessions = [session for session in _finished(run) if session not in practice]
     return sessions[max((at + 1 for at, session in enumerate(sessions[:-1]) if session in learnt), default=0) :]
 
 
@@ -139,9 +145,11 @@ def _sweep(run: Runtime) -> None:
     for path in set(folder.glob("*")) - named:
         shutil.rmtree(path, ignore_errors=True)
 
-# %% ../../nbs/study/updates.ipynb #3262d84e
+# %% ../../nbs/study/updates.ipynb #ea591981
 def adaptations(run: Runtime) -> list[Adaptation]:
     """The adaptations of the job's arm that have not yet logged an outcome for it."""
+    if run.job.session in _practice(run):
+        return []
     chosen: list[Adaptation] = [ContextAdaptation()] if run.arm.adapts else []
     chosen += [WeightAdaptation()] if run.arm.weights else []
     return [one for one in chosen if not run.workspace.log.last(uid=f"{run.job.id}:{one.name}")]

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['serve']
 
-# %% ../../nbs/study/worker.ipynb #f83d1bc1
+# %% ../../nbs/study/worker.ipynb #f463e473
+import pkgutil
 import sys
 import time
 import traceback
@@ -18,6 +19,7 @@ from filelock import Timeout
 
 from ..core.context import Outcome
 from ..core.criteria import new_id
+from ..core.design_events import tombstone
 from ..core.errors import TahiError, explain
 from ..core.events import TurnEnded
 from ..store.jobs import Job
@@ -27,8 +29,14 @@ from .turns import run_solve, run_turn
 from .updates import adaptations, record_update, run_update
 from .workspace import Workspace
 
-# %% ../../nbs/study/worker.ipynb #adf74d2b
+# %% ../../nbs/study/worker.ipynb #d9c10857
 _MOST_ATTEMPTS = 3
+
+
+def _function(name: str) -> Any:
+    if not name.startswith("tahi_nb."):
+        raise TahiError(f"A job may only call a function of tahi_nb, not {name}.")
+    return pkgutil.resolve_name(name)
 
 
 def _perform(workspace: Workspace, job: Job) -> Any:
@@ -46,6 +54,8 @@ def _perform(workspace: Workspace, job: Job) -> Any:
             run_update(run, pause)
         case "solve":
             return run_solve(run, pause)
+        case "call":
+            return _function(job.payload["function"])(run, pause)
     return None
 
 
@@ -69,9 +79,10 @@ def _drain(workspace: Workspace, worker: str, urgent: bool = False) -> None:
         except Exception as error:
             if not isinstance(error, TahiError):
                 traceback.print_exc()
-            _fail(workspace, job, explain(error))
+            if not workspace.log.last(uid=tombstone(job.participant)):
+                _fail(workspace, job, explain(error))
 
-# %% ../../nbs/study/worker.ipynb #ca7b417b
+# %% ../../nbs/study/worker.ipynb #786db89a
 def serve(folder: str | Path) -> None:
     """Run a study's jobs until idle, unless it already has a worker."""
     workspace, worker = Workspace(folder), new_id()
@@ -85,7 +96,7 @@ def serve(folder: str | Path) -> None:
             return False
 
     # A job may arrive just as the worker leaves, and its client will have seen the lock still held.
-    while here() and workspace.jobs.open():
+    while here() and workspace.jobs.pending():
         try:
             lock = worker_lock(workspace.folder).acquire(timeout=1)
         except Timeout:
@@ -94,7 +105,7 @@ def serve(folder: str | Path) -> None:
             workspace.jobs.reclaim(worker)
             busy = time.monotonic()
             while here():
-                if workspace.jobs.open():
+                if workspace.jobs.pending():
                     _drain(workspace, worker)
                     busy = time.monotonic()
                 elif time.monotonic() - busy > patience:

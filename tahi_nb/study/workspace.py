@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['Workspace', 'create_workspace']
 
-# %% ../../nbs/study/workspace.ipynb #d6f3a77c
+# %% ../../nbs/study/workspace.ipynb #d290b221
 import hashlib
 import json
 import shutil
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from ..core import events as ev
+from ..core.attachments import store_attachments
 from ..core.criteria import new_id
 from ..core.errors import TahiError
 from ..core.files import read_text
@@ -25,20 +26,28 @@ from ..core.tasks import Task
 from ..models.loading import pick_model
 from ..store.database import Database
 from ..store.jobs import Jobs
-from ..store.log import Log
+from ..store.log import Log, refuse_withdrawn
+from .design import check_design, split_tasks
+from .freeze import hold
 
-# %% ../../nbs/study/workspace.ipynb #a078c6a6
+# %% ../../nbs/study/workspace.ipynb #ffcdd0b8
 _parse_settings = lru_cache(maxsize=16)(parse_settings)
+_STORES = ("study.db", "study.url")
 
-# %% ../../nbs/study/workspace.ipynb #896966ed
+
+def _key(participant: str) -> str:
+    """A file name for a participant, whose id need not be a safe one."""
+    return hashlib.sha256(participant.encode()).hexdigest()[:16]
+
+# %% ../../nbs/study/workspace.ipynb #ec18e121
 class Workspace:
     """An open study folder."""
 
     def __init__(self, folder: str | Path) -> None:
         self.folder = Path(folder).expanduser().resolve()
-        if not (self.folder / "study.db").is_file():
+        if not (stored := [path for name in _STORES if (path := self.folder / name).is_file()]):
             raise TahiError(f"{folder} is not a study: it has no study.db. Make one with `tahi init` or Study.create.")
-        self.database = Database(self.folder / "study.db")
+        self.database = Database(stored[0])
         self.log, self.jobs = Log(self.database), Jobs(self.database)
 
     @property
@@ -58,12 +67,14 @@ class Workspace:
 
     @property
     def study_tasks(self) -> list[Task]:
-        """The tasks that each participant does."""
-        return [task for task in self.tasks if task.split == "study"][: self.settings.study.sessions or None]
+        """The tasks that each participant does after any practice."""
+        return split_tasks(self.tasks, self.settings)[1]
 
     def state(self, session: str) -> SessionState:
         """A session as it stands."""
-        return fold(self.log.read(session=session))
+        if not (events := self.log.read(session=session)):
+            raise TahiError("This session is not in the study. Its participant may have withdrawn.")
+        return fold(events)
 
     def lineage(self, participant: str, arm: str) -> Lineage:
         """An agent's versions."""
@@ -76,12 +87,35 @@ class Workspace:
         who = {"participant": state.participant, "arm": state.arm, "session": state.id}
         self.log.append(ev.Event(uid=uid or new_id(), **who, actor=actor, body=body, made_by=made_by))
 
-    def record_settings(self, settings: Settings) -> None:
-        """Log the settings if they are not the ones last logged."""
+    def record_settings(self, settings: Settings, models: bool = True) -> None:
+        """Log the settings if they are not the ones last logged, and hold a frozen study to its registration."""
         body = ev.Configured(digest=settings.digest, values=settings.model_dump(mode="json"))
         with self.database.write():
-            if [event.body for event in self.log.read(["configure"])[-1:]] != [body]:
+            hold(self.log, self.folder, settings, models)
+            if (last := self.log.newest("configure")) is None or last.body != body:
                 self.log.append(ev.Event(actor="researcher", body=body))
+
+    def personal(self, participant: str) -> Path:
+        """The folder for files that derive from one participant. Withdrawal deletes it. It may not exist yet."""
+        return self.folder / "people" / _key(participant)
+
+    def derived(self, participants: Iterable[str], name: str, create: bool = True) -> Path:
+        """The folder for files that derive from several participants. It goes if any withdraws."""
+        keys = "\n".join(sorted(map(_key, people := set(participants))))
+        folder = self.folder / "derived" / hashlib.sha256(f"{name}\n{keys}".encode()).hexdigest()[:16]
+        if create and not (folder / "sources").exists():
+            with self.database.read() as connection:
+                for participant in people:
+                    refuse_withdrawn(connection, participant)
+            folder.mkdir(parents=True, exist_ok=True)
+            (scratch := folder / f"sources.{new_id()}").write_text(keys, encoding="utf-8")
+            scratch.replace(folder / "sources")
+        return folder
+
+    def derived_from(self, participant: str) -> list[Path]:
+        """The `derived` folders that name a participant."""
+        lists = (self.folder / "derived").glob("*/sources")
+        return [path.parent for path in lists if _key(participant) in path.read_text(encoding="utf-8").split()]
 
     def adapter_path(self, adapter: str | None) -> Path | None:
         """Where a stored adapter lies."""
@@ -91,33 +125,38 @@ class Workspace:
         """A name for an agent's next adapter. It starts with a hash, since an id need not be a safe file name."""
         return f"{hashlib.sha256(json.dumps([participant, arm]).encode()).hexdigest()[:16]}/{new_id()}"
 
-# %% ../../nbs/study/workspace.ipynb #dd4fc247
+# %% ../../nbs/study/workspace.ipynb #71210db6
 def create_workspace(folder: str | Path, tasks: Sequence[Task], values: Mapping[str, object]) -> Workspace:
     """Make a study's folder. The database appears last, so a failure never leaves half a study."""
     target = Path(folder).expanduser().resolve()
     if target.is_file():
         raise TahiError(f"{folder} is a file. Name a folder for the study.")
-    names = ("settings.ini", "tasks.jsonl", "study.db")
-    if (target / "study.db").exists():
+    names = ("settings.ini", "tasks.jsonl")
+    if any((target / name).exists() for name in _STORES):
         raise TahiError(f"{folder} already holds a study. Open it with Study({str(folder)!r}), or choose a new name.")
     if taken := [name for name in names if (target / name).exists()]:
         raise TahiError(f"{folder} already has a {taken[0]}, which a study would overwrite. Choose a new folder.")
     # The worker may be started from anywhere, so a model's folder is stored as an absolute path.
-    models = {key: Path(str(value)) for key, value in values.items() if key.endswith(".model") and value}
+    models = {key: Path(str(value)) for key, value in values.items() if key.endswith((".model", ".twin")) and value}
     text = with_values(
         default_text(), {**values, **{key: path.resolve() for key, path in models.items() if path.is_dir()}}
     )
     if parse_settings(text, "settings").agent.model == "auto":
         text = with_values(text, {"agent.model": pick_model()})
+    check_design(tasks, settings := parse_settings(text, "settings"))
+    store = _STORES[bool(settings.store.url)]
     try:
         target.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=target) as scratch:
+            tasks = store_attachments(tasks, Path(scratch))
             Path(scratch, "settings.ini").write_text(text, encoding="utf-8")
             Path(scratch, "tasks.jsonl").write_text(
                 "".join(f"{t.model_dump_json()}\n" for t in tasks), encoding="utf-8"
             )
-            Database(Path(scratch, "study.db"), create=True).close()
-            for name in names:
+            Database(Path(scratch, store), create=True, url=settings.store.url).close()
+            if Path(scratch, "attachments").is_dir():
+                shutil.copytree(Path(scratch, "attachments"), target / "attachments", dirs_exist_ok=True)
+            for name in (*names, store):
                 shutil.move(Path(scratch, name), target / name)
     except OSError as error:
         raise TahiError(f"The study cannot be written to {folder}: {error.strerror}.") from error
