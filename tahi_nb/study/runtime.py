@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['Runtime']
 
-# %% ../../nbs/study/runtime.ipynb #4a410880
+# %% ../../nbs/study/runtime.ipynb #26d02baf
 import time
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -20,17 +20,20 @@ from ..core.criteria import Criterion, Verdict
 from ..core.events import CriterionSet, Provenance
 from ..core.history import Episode
 from ..core.state import SessionState
-from ..models.loading import is_small, load_model
+from ..core.tasks import Task
+from ..models.loading import is_hosted, is_small, load_model
 from ..models.protocol import Model, Reply, Request, total_cost
+from ..models.roles import Role, check_arms
 from ..rubric.grading import Graders, read
 from ..rubric.judge import Judge
 from ..store.jobs import Job
 from ..store.log import Cache
 from .episodes import history
+from .hosting import role_model
 from .verdicts import computed, grade_missing, labelled
 from .workspace import Workspace
 
-# %% ../../nbs/study/runtime.ipynb #10380b7c
+# %% ../../nbs/study/runtime.ipynb #e9bd5a91
 class Runtime:
     """The agent that a job is for, as it stands when the job starts or at the `version` that the job names."""
 
@@ -40,18 +43,36 @@ class Runtime:
         self.arm = self.settings.arm(job.arm)
         lineage = workspace.lineage(job.participant, job.arm)
         self.agent = lineage.versions.get(job.payload.get("version", -1), lineage.current)
-        self._cache = Cache(workspace.database, job.participant)
+        self.cache: MutableMapping[str, str] = Cache(workspace.database, job.participant)
         self._progress: dict[str, Any] = {}
         self._shown = self._asked = 0.0
         self._stopped = False
 
-    def _load(self, name: str) -> Model:
-        return load_model(name or self.settings.agent.model, self.settings.agent.device, self.settings.agent.precision)
+    def _load(self, role: Role) -> Model:
+        # While a person waits, a judge that is down is waited for once, and not again for each criterion.
+        rest = 30 if role == "verifier" and self.job.kind in ("turn", "grade") else 0
+        return role_model(self.workspace, role, self.job.participant, self._waiting, self.cache, rest)
+
+    def _waiting(self, why: str) -> None:
+        self.workspace.jobs.set(self.job.id, progress=self._progress | ({"stage": why} if why else {}))
 
     @cached_property
     def model(self) -> Model:
         """The agent's model."""
-        return self._load("")
+        return self._load("agent")
+
+    @cached_property
+    def judge_model(self) -> Model:
+        """The verifier's model."""
+        return self._load("verifier")
+
+    @property
+    def trainer(self) -> Model:
+        """The model that adapters are trained on: the agent's own, or the local twin of a hosted one."""
+        agent = self.settings.agent
+        check_arms(self.settings, [self.job.arm])
+        name = agent.twin if is_hosted(agent.model) and agent.twin else agent.model
+        return load_model(name, agent.device, agent.precision)
 
     @cached_property
     def history(self) -> list[Episode]:
@@ -67,15 +88,13 @@ class Runtime:
     def _graders(self) -> Graders:
         chosen = self.settings.verifier.entailment
         entailment = {} if chosen == "auto" else {"entailment": None if chosen in ("none", "") else chosen}
-        return Graders(
-            self._load(self.settings.verifier.model), cache=self._cache, paper=self.settings.paper, **entailment
-        )
+        return Graders(self.judge_model, cache=self.cache, paper=self.settings.paper, **entailment)
 
     @cached_property
     def inducer(self) -> Model | None:
         """The model that proposes criteria and memory, if it passes the judge's probe or the preset asks for it."""
-        model = self._load(self.settings.inducer.model)
-        return model if self.settings.paper or Judge(model, self._cache).passes_probe() else None
+        model = self._load("inducer")
+        return model if self.settings.paper or Judge(model, self.cache).passes_probe() else None
 
     @property
     def max_steps(self) -> int:
@@ -117,7 +136,9 @@ class Runtime:
         swaps, retries = self.agent.context.replacements, self.settings.enforce.retries
         result = enforce(self.model, request, criteria, source, retries, swaps, on_attempt, None, self.stopped)
         replies = [attempt.reply for attempt in result.attempts if attempt.reply]
-        return Reply(bare(result.text), result.reply.finish, *total_cost(replies)), bare(result.attempts[0].text)
+        guessed = any(reply.estimated for reply in replies)
+        reply = Reply(bare(result.text), result.reply.finish, *total_cost(replies), estimated=guessed)
+        return reply, bare(result.attempts[0].text)
 
     def made_by(self, reply: Reply | None = None, model: Model | None = None) -> Provenance:
         """The provenance of something made by the agent, or by another role's `model`."""
@@ -131,7 +152,12 @@ class Runtime:
             input_tokens=reply.input_tokens,
             output_tokens=reply.output_tokens,
             seconds=round(reply.seconds, 3),
+            estimated=reply.estimated,
         )
+
+    def verdict(self, text: str, criterion: Criterion, task: Task) -> Verdict:
+        """The verdict of the study's graders on any text, with no regard to the person's labels."""
+        return self._graders.grade(text, criterion, task.material)
 
     def grade(self, solo: bool = False) -> None:
         """Give the job's session the verdicts that it lacks."""
@@ -147,7 +173,7 @@ class Runtime:
                 return None if self.settings.paper else computed(text, criterion, source)
             return graders.grade(text, criterion, source, labels=labels)
 
-        made_by = self.made_by(model=self._load(self.settings.verifier.model))
+        made_by = self.made_by(model=self.judge_model)
         self._propose_checks(made_by)
         grade_missing(self.workspace, str(self.job.session), grader, solo, made_by)
 
