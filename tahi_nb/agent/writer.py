@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['Briefing', 'bare', 'follow_up', 'requests_for', 'step_request']
 
-# %% ../../nbs/agent/writer.ipynb #88b4ff1e
+# %% ../../nbs/agent/writer.ipynb #ad595cc8
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from ..core import events as ev
 from ..core.criteria import Criterion
+from ..core.pages import gist
 from ..core.plan import Step, leaves
 from ..core.resources import prompt
 from ..core.state import SessionState, own_edits
@@ -76,19 +77,24 @@ def requests_for(state: SessionState, file: str, criteria: Sequence[Criterion]) 
             lines.append(prompt("feedback", kind="criterion", text=criterion.text))
     return lines
 
-# %% ../../nbs/agent/writer.ipynb #0d79113a
+# %% ../../nbs/agent/writer.ipynb #6f123fbe
 def step_request(
-    state: SessionState, step: Step, briefing: Briefing, like: Request, criteria: Sequence[Criterion]
+    state: SessionState,
+    step: Step,
+    briefing: Briefing,
+    like: Request,
+    criteria: Sequence[Criterion],
+    instruction: str = "",
 ) -> Request:
     """The request that writes a step's file, or revises it if it exists, with the sampling and adapter of `like`."""
-    steps = leaves(state.steps)
+    steps, instruction = leaves(state.steps), instruction or state.task.instruction
     earlier = [other.file for other in steps[: steps.index(step)] if other.file != step.file]
-    notes = {file: head.text for file in earlier if (head := state.head(file))}
+    notes = {file: gist(head.text) for file in earlier if (head := state.head(file))}
     # The agent's own one-step plan only restates the task, and the bare instruction is what its adapter trains on.
     steered = len(steps) > 1 or any(event.body.kind == "plan_edit" for event in state.events)
     description = step.description if steered else ""
     requests = requests_for(state, step.file, criteria)
     if (head := state.head(step.file)) is None or not head.text.strip() or head.finish == "stopped":
-        return replace(like, messages=briefing.chat(state.task.instruction, description, notes, requests))
-    chat = briefing.chat(state.task.instruction, description, notes)
+        return replace(like, messages=briefing.chat(instruction, description, notes, requests))
+    chat = briefing.chat(instruction, description, notes)
     return replace(like, messages=follow_up(chat, head.text, prompt("revise", requests=requests)))

@@ -16,25 +16,32 @@ from .errors import TahiError
 from .files import read_bytes
 from .tasks import STORED, TABLE_SUFFIXES, Task
 
-# %% ../../nbs/core/attachments.ipynb #c3aa9ad4
+# %% ../../nbs/core/attachments.ipynb #f31d220d
 _FILE_LIKE = re.compile(r"(?!\w+://)[^\n]{1,250}\.[A-Za-z][A-Za-z0-9]{0,7}")
+
+
+def _is_file(path: Path) -> bool:
+    try:
+        return path.is_file()
+    except OSError:  # such as a sentence, too long to be a name
+        return False
 
 
 def named_files(cell: object, beside: Path, where: str) -> list[Path]:
     """The files that a cell of a task file names. A cell that holds anything but file names names none."""
     if isinstance(cell, str):
-        whole = _FILE_LIKE.fullmatch(cell.strip()) and (beside / cell.strip()).is_file()
+        whole = _FILE_LIKE.fullmatch(cell.strip()) and _is_file(beside / cell.strip())
         cell = [cell] if whole else re.split(r"[;|\n]|(?<=\w),\s*(?=[^,;]+\.\w)", cell)
     names = [str(name).strip() for name in cell if str(name).strip()] if isinstance(cell, list) else []
     if not all(_FILE_LIKE.fullmatch(name) for name in names):
         return []
     paths = [beside / Path(name.replace("\\", "/")).expanduser() for name in names]
     for name, path in zip(names, paths, strict=True):
-        if not path.is_file():
+        if not _is_file(path):
             raise TahiError(f"{where}: the attachment {name!r} is not there. Name it relative to the task file.")
     return [path.absolute() for path in paths]
 
-# %% ../../nbs/core/attachments.ipynb #dcc3d559
+# %% ../../nbs/core/attachments.ipynb #553f0496
 def _plain(name: str) -> str:
     path = Path(re.sub(r"[^\w .()-]", "_", unicodedata.normalize("NFC", name)).strip())
     return re.sub(r"^\W", "_", path.stem[:50] + path.suffix[:10])
@@ -44,10 +51,9 @@ def attachment_paths(task: Task, folder: Path | None = None) -> dict[str, Path]:
     """Where each attachment lies, by the name that the agent knows. `folder` is the study's, if it has the task."""
     paths: dict[str, Path] = {}
     for path in ((folder or Path()) / given for given in dict.fromkeys(task.attachments)):
-        name = first = _plain(path.name)
-        while name.casefold() in map(str.casefold, paths):
-            name = f"{Path(first).stem} ({len(paths) + (name != first) + 1}){Path(first).suffix}"
-            first = name
+        plain = Path(_plain(path.name))
+        names = (plain.name, *(f"{plain.stem} ({n}){plain.suffix}" for n in range(2, len(paths) + 2)))
+        name = next(name for name in names if name.casefold() not in map(str.casefold, paths))
         paths[name] = path
     return paths
 

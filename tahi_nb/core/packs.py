@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pack_names', 'read_tasks', 'PastEdit', 'read_edits']
 
-# %% ../../nbs/core/packs.ipynb #5f2db173
+# %% ../../nbs/core/packs.ipynb #4efa599d
 import json
 import re
 import warnings
@@ -14,11 +14,12 @@ from typing import Any, Literal
 
 from .attachments import named_files
 from .criteria import Frozen
+from .datasets import table_csv
 from .errors import TahiError, suggest
 from .files import FilePath
 from .resources import data_path, prompt
 from .tables import Table, cell_text, read_table
-from .tasks import Task
+from .tasks import TABLE_SUFFIXES, Task
 
 # %% ../../nbs/core/packs.ipynb #093dea9a
 def pack_names() -> list[str]:
@@ -33,7 +34,7 @@ def _locate(path: FilePath) -> FilePath:
         raise TahiError(f"{name!r} is neither a file nor a task pack. {suggest(name, pack_names())}")
     return data_path("packs", f"{name}.jsonl")
 
-# %% ../../nbs/core/packs.ipynb #bc243a69
+# %% ../../nbs/core/packs.ipynb #22f0321b
 _HELD_OUT = {"heldout", "holdout", "held", "test", "testing", "eval", "evaluation"}
 _FILE_COLUMNS = ("table", "attachments", "attachment")
 _STUDY = {"", "study", "train", "training", "main", "na", "none"}
@@ -53,10 +54,17 @@ def _text(table: Table, index: int, key: str) -> str:
     return cell_text(value).replace("\r\n", "\n")
 
 
+def _table_text(file: Path, sheet: str, where: str) -> str:
+    try:
+        return table_csv(file, sheet=sheet or None)
+    except TahiError as error:
+        raise TahiError(f"{where}: {error}") from None
+
+
 def _json_safe(value: Any) -> Any:
     return cell_text(value) if isinstance(value, str) else json.loads(json.dumps(value), parse_constant=lambda _: None)
 
-# %% ../../nbs/core/packs.ipynb #5d09b44a
+# %% ../../nbs/core/packs.ipynb #7e5b6b28
 def read_tasks(path: FilePath, *, sheet: str | None = None, encoding: str | None = None) -> list[Task]:
     """The tasks in a file or a bundled pack, in their order there."""
     known = {"id", "task_id", "instruction", "instructions", "title", "introduction", "source", "split"}
@@ -92,6 +100,9 @@ def read_tasks(path: FilePath, *, sheet: str | None = None, encoding: str | None
         named = {column: named_files(row.get(column), file.parent, where) for column in _FILE_COLUMNS}
         files = tuple(dict.fromkeys(str(found) for paths in named.values() for found in paths))
         used |= {column for column, paths in named.items() if paths}
+        chart = named["table"][0] if named["table"] and named["table"][0].suffix.lower() in TABLE_SUFFIXES else None
+        if chart:  # beside a table, too, a `source` column says where it came from
+            source, used = _table_text(chart, _text(table, index, "sheet"), where), used - {"source"}
         meta = {column: _json_safe(cell) for column, cell in row.items() if column not in used and cell_text(cell)}
         tasks.append(
             Task(
@@ -101,6 +112,7 @@ def read_tasks(path: FilePath, *, sheet: str | None = None, encoding: str | None
                 title=title,
                 source=source,
                 meta=meta,
+                table=chart.name if chart else "",
                 attachments=files,
             )
         )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEEDBACK', 'Version', 'Note', 'Turn', 'SessionState', 'own_edits', 'fold']
 
-# %% ../../nbs/core/state.ipynb #ea179c38
+# %% ../../nbs/core/state.ipynb #d8ae0176
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -17,8 +17,9 @@ from .diffs import describe_edit, shorten
 from .errors import TahiError
 from .plan import DEFAULT_FILE, Step, leaves, subtree
 from .tasks import Task
+from .tool_events import Acted
 
-# %% ../../nbs/core/state.ipynb #373772cd
+# %% ../../nbs/core/state.ipynb #9a6b4224
 @dataclass(frozen=True)
 class Version:
     """One state of a file. See `events.Wrote` for the fields."""
@@ -35,6 +36,7 @@ class Version:
     unenforced: str | None = None
     finish: str = "done"
     made_by: ev.Provenance | None = None
+    changes: tuple[str, ...] = ()
 
 # %% ../../nbs/core/state.ipynb #1c8cd8c2
 @dataclass(frozen=True)
@@ -49,7 +51,7 @@ class Note:
     version: str = ""
     quote: str = ""
 
-# %% ../../nbs/core/state.ipynb #4a0e6aa4
+# %% ../../nbs/core/state.ipynb #8c1ea697
 @dataclass
 class Turn:
     """One turn of the agent, with the person's events that it answers."""
@@ -63,6 +65,9 @@ class Turn:
     stars: int | None = None
     rated: bool = False  # given stars, or skipped
     wrote: list[Version] = field(default_factory=list)
+    question: str = ""  # what the agent asked, if it handed back to wait for an answer
+    spent: bool = False  # it handed back because a budget was used up
+    start: int = 0  # the position of its trigger among the session's events
 
 # %% ../../nbs/core/state.ipynb #17b9f7dc
 @dataclass
@@ -156,7 +161,7 @@ class SessionState:
         states = {self.step_states.get(step.id, "pending") for step in leaves(subtree(self.steps, step_id))}
         return next(state for state in ("running", "failed", "stopped", "pending", "done") if state in states)
 
-# %% ../../nbs/core/state.ipynb #f207e4c1
+# %% ../../nbs/core/state.ipynb #a83e1959
 def own_edits(state: SessionState, events: Iterable[ev.Event]) -> dict[str, str]:
     """For each file that the person changed in `events`, their changes in words, without any that the agent made."""
     spans: dict[str, tuple[str, str, str]] = {}  # a stretch of typing, by its last version: file, before, after
@@ -168,7 +173,9 @@ def own_edits(state: SessionState, events: Iterable[ev.Event]) -> dict[str, str]
     told: dict[str, list[str]] = {}
     for file, before, after in spans.values():
         if before != after:
-            told.setdefault(file, []).append(describe_edit(before, after, most=5))
+            told.setdefault(file, []).append(
+                describe_edit(before, after, most=12 if file.endswith((".html", ".svg")) else 5)
+            )
     return {file: "; ".join(parts) for file, parts in told.items()}
 
 # %% ../../nbs/core/state.ipynb #7a171a86
@@ -193,19 +200,25 @@ def _in_words(state: SessionState) -> list[str]:
                 lines += [f"Marked “{texts[key]}” as {marks[v.passed]}" for key, v in verdicts.items() if key in texts]
     return lines
 
-# %% ../../nbs/core/state.ipynb #dd6d0983
+# %% ../../nbs/core/state.ipynb #0c8407e1
 def _apply_turn(state: SessionState, event: ev.Event) -> None:
     match body := event.body:
         case ev.Triggered():
-            state.turns.append(Turn(body.turn, body.step, body.replan, state.feedback))
+            start = next(at for at, each in enumerate(state.events) if each is event)
+            state.turns.append(Turn(body.turn, body.step, body.replan, state.feedback, start=start))
             state.feedback, state.fresh = [], set()
         case ev.StepStarted():
             state.step_states[body.step] = "running"
+        case Acted() if state.running:
+            state.running.question = body.text if body.kind == "ask" else state.running.question
+            state.running.spent |= body.kind == "budget"
+            state.step_states |= dict.fromkeys(body.done, "done")
         case ev.TurnEnded():
             turn = next(turn for turn in state.turns if turn.id == body.turn)
             turn.status, turn.error = body.status, body.error
-            state.step_states = {k: body.status if v == "running" else v for k, v in state.step_states.items()}
-            if body.status != "done" or turn.replan:  # it did not answer the feedback, so the next turn must
+            early, left = bool(turn.question) or turn.spent, "pending" if body.status == "done" else body.status
+            state.step_states = {k: left if v == "running" else v for k, v in state.step_states.items()}
+            if body.status != "done" or turn.replan or early:  # it did not answer the feedback, so the next turn must
                 state.feedback = turn.feedback + state.feedback
         case ev.Rated():
             turn = next(turn for turn in state.turns if turn.id == body.turn)

@@ -19,7 +19,7 @@ from .criteria import Frozen
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl")
 STORED = re.compile(r"attachments/[0-9a-f]{16}/\w[^/\\]*")  # an attachment's place within a study's folder
 
-# %% ../../nbs/core/tasks.ipynb #2ad62014
+# %% ../../nbs/core/tasks.ipynb #e2632d85
 class Task(Frozen):
     """An instruction with an id. Held-out tasks are never given to participants."""
 
@@ -29,6 +29,7 @@ class Task(Frozen):
     title: str = ""
     source: str = ""  # empty: the instruction is the source
     meta: dict[str, Any] = Field(default_factory=dict)  # the other columns of the researcher's file
+    table: str = ""  # a chart task: the name of its table, which `source` holds as CSV
     attachments: tuple[str, ...] = ()  # paths; a study replaces them by those of its own copies
 
     @field_validator("attachments", mode="before")
