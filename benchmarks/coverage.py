@@ -2,6 +2,10 @@
 
 Synthetic scenarios always run. With `--data DIR`, people are also resampled from `DIR/ratings.csv` (columns `worker`,
 `arm` and `overall`, with the features last) and most of their ratings hidden; the truth is the whole file's difference.
+`--forest` measures the forest instead, which takes some fifty times as long a resample.
+
+`r` is the mean correlation that the fitted predictor reached. Where the signal is spread over many features and ratings
+are few, it falls short of the features' own, and no valid interval can narrow by more than it allows.
 """
 
 import argparse
@@ -17,7 +21,7 @@ import pandas as pd
 from scipy.stats import norm
 
 from tahi_nb.analysis.compare import compare
-from tahi_nb.analysis.predictors import predict_ratings
+from tahi_nb.analysis.predictors import Predictor, predict_ratings
 from tahi_nb.core.tables import read_table
 
 Draw = Callable[[np.random.Generator], tuple[pd.DataFrame, float]]
@@ -73,6 +77,18 @@ SCENARIOS: dict[str, Draw] = {
     "r = 0.8 spread over 5 of 15 features, 20 labels an arm": partial(
         synthetic, r=0.8, labels=20, features=15, useful=5
     ),
+    "r = 0.8 spread over 5 of 5 features, 20 labels an arm": partial(synthetic, r=0.8, labels=20, useful=5),
+    "r = 0.8 spread over 5 of 15 features, 50 labels an arm": partial(
+        synthetic, r=0.8, labels=50, features=15, useful=5
+    ),
+    "r = 0.8 spread over 15 of 15 features, 100 labels an arm": partial(
+        synthetic, r=0.8, labels=100, people=4000, features=15, useful=15
+    ),
+}
+FOREST_SCENARIOS: dict[str, Draw] = {
+    "forest: clustered, skewed, r = 0.5, 150 labels an arm": partial(
+        synthetic, r=0.5, labels=150, people=200, each=10, likeness=0.5, stars=True
+    ),
 }
 
 
@@ -103,14 +119,15 @@ def resampled(ratings: pd.DataFrame, share: float) -> Draw:
     return draw
 
 
-def measure(draw: Draw, resamples: int, seed: int) -> dict[str, float]:
+def measure(draw: Draw, resamples: int, seed: int, predictor: Predictor = "auto") -> dict[str, float]:
     """Coverage and width over independent draws. An unbounded interval covers, and has no width to compare."""
     random, rows = np.random.default_rng(seed), []
     for _ in range(resamples):
         frame, truth = draw(random)
-        found = compare(frame, features=[name for name in frame.columns if name.startswith("x")], cluster="person")
+        features = [name for name in frame.columns if name.startswith("x")]
+        found = compare(frame, features=features, cluster="person", predictor=predictor)
         held = [each.low <= truth <= each.high for each in (found, found.naive)]
-        rows.append([*held, found.method != "plain", found.margin, found.naive.margin])
+        rows.append([*held, found.method != "plain", found.margin, found.naive.margin, found.r or 0.0])
     results = np.array(rows)
     coverage, plain, powered = results[:, :3].mean(axis=0)
     bounded = np.isfinite(results[:, 4])
@@ -119,14 +136,15 @@ def measure(draw: Draw, resamples: int, seed: int) -> dict[str, float]:
         "coverage_se": math.sqrt(coverage * (1 - coverage) / resamples),
         "plain_coverage": plain,
         "width_ratio": results[bounded, 3].mean() / results[bounded, 4].mean(),
+        "r": results[:, 5].mean(),
         "share_powered": powered,
         "share_unbounded": 1 - bounded.mean(),
     }
     return {name: round(float(value), 4) for name, value in figures.items()}
 
 
-def overhead(seed: int) -> float:
-    """The time of `compare` on 36,000 sessions, 5% of them rated, over the time of its cross-fitting alone."""
+def overhead(seed: int, predictor: Predictor = "auto") -> float:
+    """The CPU time of `compare` on 36,000 sessions, 5% of them rated, over that of its cross-fitting; a median of 3."""
     frame, _ = synthetic(np.random.default_rng(seed), r=0.5, labels=900, people=3600, each=10, features=15)
     names = [name for name in frame.columns if name.startswith("x")]
     arrays = (
@@ -135,12 +153,15 @@ def overhead(seed: int) -> float:
         frame["arm"].to_numpy(bool),
         frame["person"].to_numpy(),
     )
-    predict_ratings(*arrays)  # loads scikit-learn
-    start = time.process_time()
-    predict_ratings(*arrays)
-    middle = time.process_time()
-    compare(frame, features=names, cluster="person")
-    return round((time.process_time() - middle) / (middle - start), 2)
+    predict_ratings(*arrays, predictor)  # loads scikit-learn
+    ratios = []
+    for _ in range(3):
+        start = time.process_time()
+        predict_ratings(*arrays, predictor)
+        middle = time.process_time()
+        compare(frame, features=names, cluster="person", predictor=predictor)
+        ratios.append((time.process_time() - middle) / (middle - start))
+    return round(float(np.median(ratios)), 2)
 
 
 def main() -> None:
@@ -148,19 +169,23 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="a folder that holds ratings.csv")
     parser.add_argument("--resamples", type=int, default=1000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--forest", action="store_true", help="measure the forest predictor")
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     options = parser.parse_args()
-    scenarios = dict(SCENARIOS)
+    predictor: Predictor = "forest" if options.forest else "auto"
+    scenarios = dict(FOREST_SCENARIOS if options.forest else SCENARIOS)
     if options.data:
         ratings = load_ratings(options.data)
-        scenarios |= {f"ratings.csv, {share:.0%} of labels": resampled(ratings, share) for share in (0.05, 0.1)}
-    results = {name: measure(draw, options.resamples, options.seed) for name, draw in scenarios.items()}
-    ratio = overhead(options.seed)
+        shares = (0.1,) if options.forest else (0.05, 0.1)
+        scenarios |= {f"ratings.csv, {share:.0%} of labels": resampled(ratings, share) for share in shares}
+    results = {name: measure(draw, options.resamples, options.seed, predictor) for name, draw in scenarios.items()}
+    ratio, ridge = overhead(options.seed), overhead(options.seed, "ridge")
     if options.json:
         run = {"resamples": options.resamples, "seed": options.seed}
-        print(json.dumps({**run, "scenarios": results, "time_over_model_fits": ratio}))
+        print(json.dumps({**run, "scenarios": results, "time_over_model_fits": ratio, "time_over_ridge_fits": ridge}))
     else:
-        print(pd.DataFrame(results).T.to_string(), f"\ncompare on 36,000 sessions: {ratio} times its model fits")
+        print(pd.DataFrame(results).T.to_string(), end="\n\n")
+        print(f"compare on 36,000 sessions: {ratio} times its model fits ({ridge} with ridge alone)")
 
 
 if __name__ == "__main__":

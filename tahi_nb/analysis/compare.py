@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Comparison', 'compare', 'compare_file']
 
-# %% ../../nbs/analysis/compare.ipynb #4d7641a9
+# %% ../../nbs/analysis/compare.ipynb #9ba969d4
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -14,12 +14,13 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
+from .columns import blanks, column_of, encode, finite, people_of
 from .intervals import Codes, Estimate, Flags, Floats, plain_difference, powered_difference
 from .predictors import Predictor, centre, predict_ratings
 from ..core.errors import TahiError, suggest
 from ..core.files import FilePath
 from ..core.numerals import Mark, mostly_numbers
-from ..core.tables import Table, cell_text, read_table
+from ..core.tables import cell_text, read_table
 
 # %% ../../nbs/analysis/compare.ipynb #27c6e63c
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -51,33 +52,9 @@ class Comparison(Estimate):
             lines.append(f"{arm}: {rated:,} of {sessions:,} sessions rated{people}")
         return "\n  ".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
-# %% ../../nbs/analysis/compare.ipynb #be321a2a
-def _column(frame: pd.DataFrame, name: Hashable) -> "pd.Series[Any]":
-    labels: list[Hashable] = list(frame.columns)
-    if (count := labels.count(name)) != 1:
-        hint = "Rename or drop one." if count else suggest(str(name), map(str, frame.columns))
-        raise TahiError(f"The table has {'more than one' if count else 'no'} column {name!r}. {hint}")
-    column: pd.Series[Any] = frame[name]
-    return column
-
-
-def _blank(column: "pd.Series[Any]") -> Flags:
-    return (column.isna() | column.isin([""])).to_numpy(bool)
-
-
-def _texts(column: "pd.Series[Any]") -> list[str]:
-    return ["" if blank else str(cell).strip() for cell, blank in zip(column.tolist(), _blank(column), strict=True)]
-
-
-def _numbers(column: "pd.Series[Any]") -> Floats:
-    if pd.api.types.is_numeric_dtype(column):
-        return column.to_numpy(float, na_value=np.nan)
-    rows, places = [{"value": text} for text in _texts(column)], [f"index {label!r}" for label in column.index]
-    return np.array(Table(f"Column {column.name!r}", ["value"], rows, places).numbers("value"))
-
-
+# %% ../../nbs/analysis/compare.ipynb #429e3617
 def _two_arms(column: "pd.Series[Any]", chosen: Sequence[Any] | None) -> tuple[Any, Any]:
-    found = column[~_blank(column)].drop_duplicates().tolist()
+    found = column[~blanks(column)].drop_duplicates().tolist()
     found.sort(key=None if all(isinstance(value, int | float) for value in found) else str)
     for name in () if chosen is None else chosen:
         if name not in found:
@@ -89,42 +66,17 @@ def _two_arms(column: "pd.Series[Any]", chosen: Sequence[Any] | None) -> tuple[A
         raise TahiError(f"A comparison needs two arms of column {column.name!r}, not {len(pair)} ({names}). {hint}")
     return pair[0], pair[1]
 
-
-def _people(column: "pd.Series[Any]") -> Codes:
-    if (blank := _blank(column)).any():
-        raise TahiError(
-            f"Column {column.name!r} is empty at index {column.index[blank][0]}. Fill it in or drop the row."
-        )
-    codes, names = pd.factorize(column)
-    # Ranked as text, so that folds depend neither on the order of rows nor on the type of the ids.
-    ranks: Codes = np.argsort(np.argsort(np.array(names.tolist(), dtype=str), kind="stable"))[codes]
-    return ranks
-
-# %% ../../nbs/analysis/compare.ipynb #67e620d4
-def _encode(column: "pd.Series[Any]") -> tuple[list[Floats], Flags]:
-    if pd.api.types.is_datetime64_any_dtype(column) or pd.api.types.is_timedelta64_dtype(column):
-        column = (column - column.min()).dt.total_seconds()
-    if not pd.api.types.is_numeric_dtype(column) and not mostly_numbers(texts := _texts(column)):
-        cells = pd.Series(texts)
-        common = cells.value_counts().sort_index().nlargest(12)
-        return [(cells == value).to_numpy(float) for value in common.index[common > 1]], (cells == "").to_numpy()
-    values = _numbers(column)
-    if (missing := ~np.isfinite(values)).all():
-        return [], missing
-    low, middle, high = np.quantile(values[~missing], [0.005, 0.5, 0.995])
-    return [np.where(missing, middle, values.clip(low, high)), missing.astype(float)], missing
-
-
+# %% ../../nbs/analysis/compare.ipynb #b59ce018
 def _design(columns: list["pd.Series[Any]"], rated: Flags, notes: list[str]) -> Floats:
     kept = []
     for column in columns:
-        encoded, missing = _encode(column)
-        gap = abs(missing[rated].mean() - missing[~rated].mean())
-        if gap > min(0.9, 4 * missing.std() * math.sqrt(1 / rated.sum() + 1 / (~rated).sum())):
+        encoded, missing = encode(column)
+        gap = abs(missing[rated].mean() - missing[~rated].mean()) if missing.any() else 0
+        if gap and gap > min(0.9, 4 * missing.std() * math.sqrt(1 / rated.sum() + 1 / (~rated).sum())):
             notes.append(f"{column.name!r} was left out: whether it is blank depends on whether there is a rating.")
         else:
-            kept += [((each - each.mean()) / each.std()).clip(-4, 4) for each in encoded if np.ptp(each) > 0]
-    return np.column_stack(kept) if kept else np.empty((len(rated), 0))
+            kept += encoded
+    return np.array(kept).T if kept else np.empty((len(rated), 0))
 
 # %% ../../nbs/analysis/compare.ipynb #0733d7b5
 _FEWEST_RATERS = 10  # in each arm, before predictions are tried
@@ -156,7 +108,7 @@ def _rated_differ(prediction: Floats, rated: Flags, later: Flags, person: Codes)
         if np.count_nonzero(np.bincount(person[arm & ~rated])) > 1
     )
 
-# %% ../../nbs/analysis/compare.ipynb #5e21cae5
+# %% ../../nbs/analysis/compare.ipynb #a7100b6b
 def compare(
     frame: pd.DataFrame,
     arm: Hashable = "arm",
@@ -179,16 +131,18 @@ def compare(
         raise TahiError(f"There is no predictor {predictor!r}. {suggest(str(predictor), get_args(Predictor))}")
     if not 0 < level < 1:
         raise TahiError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
-    pair, notes = _two_arms(_column(frame, arm), arms), []
-    if blank := _blank(_column(frame, arm)).sum():
+    pair, notes = _two_arms(column_of(frame, arm), arms), []
+    if blank := blanks(column_of(frame, arm)).sum():
         notes.append(f"Rows with no arm were left out: {blank:,}.")
-    frame = frame[_column(frame, arm).isin(pair).to_numpy()]
-    later, y = _column(frame, arm).isin(pair[1:]).to_numpy(bool), _numbers(_column(frame, rating))
-    if np.isinf(y).any():
-        raise TahiError(f"Column {rating!r} is infinite at index {frame.index[np.isinf(y)][0]}. Correct or empty it.")
-    columns, rated = [_column(frame, name) for name in features], ~np.isnan(y)
-    person = np.arange(len(frame)) if cluster is None else _people(_column(frame, cluster))
-    if cluster is None and "participant" in frame and _column(frame, "participant")[rated].dropna().duplicated().any():
+    frame = frame[column_of(frame, arm).isin(pair).to_numpy()]
+    later, y = column_of(frame, arm).isin(pair[1:]).to_numpy(bool), finite(frame, rating)
+    columns, rated = [column_of(frame, name) for name in features], ~np.isnan(y)
+    person = people_of(frame, cluster)
+    if (
+        cluster is None
+        and "participant" in frame
+        and column_of(frame, "participant")[rated].dropna().duplicated().any()
+    ):
         notes.append("Participants repeat but were treated as independent. Name 'participant' as the cluster.")
     sides = (~later, later)
     raters = tuple(int(np.count_nonzero(np.bincount(person[side & rated]))) for side in sides)

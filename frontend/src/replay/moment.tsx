@@ -1,0 +1,187 @@
+/** A session as it stood after one event. Nothing here can be edited. */
+import { useState } from "preact/hooks";
+import { FigureView, isFigure } from "../figure/view";
+import { Button, Empty, Panel, Scroller } from "../parts/controls";
+import { Icon } from "../parts/icons";
+import { Markdown } from "../parts/markdown";
+
+type Piece = ["same" | "removed" | "added", string];
+
+interface File {
+  name: string;
+  text: string;
+  actor: string;
+  version: number;
+  /** The difference from the version before, and from the first draft. */
+  last: Piece[];
+  all: Piece[];
+}
+
+export interface Moment {
+  steps: { id: string; text: string; file: string; depth: number; state: string }[];
+  /** The file that was written last. */
+  file: string | null;
+  files: File[];
+  thread: { actor: string; text: string; quote: string }[];
+  rubric: { id: string; text: string; passed: boolean | null; reason: string; grader: string; origin: string }[];
+}
+
+export const ACTORS: Record<string, string> = {
+  person: "Person",
+  agent: "Agent",
+  verifier: "Verifier",
+  adaptation: "Adaptation",
+  researcher: "Researcher",
+};
+const MODES = { last: "Last change", all: "Since first draft", text: "As it reads" };
+const ORIGINS: Record<string, string> = { plan: "From the plan", person: "By the person", evolved: "Evolved" };
+
+export function DraftView({ file, text }: { file: string; text: string }) {
+  if (isFigure(file)) return <FigureView text={text} label="The figure" />;
+  return (
+    <Scroller label="Text" className="tahi-page">
+      {/\.(md|markdown|txt)$|^[^.]*$/i.test(file) ? (
+        <div class="tahi-prose">
+          <Markdown text={text} />
+        </div>
+      ) : (
+        <div class="tahi-diff tahi-source">{text}</div>
+      )}
+    </Scroller>
+  );
+}
+
+export function DeliverableAt({ moment }: { moment: Moment }) {
+  const [picked, setPicked] = useState<string>();
+  const [chosen, setMode] = useState<keyof typeof MODES>();
+  const named = (name?: string | null) => moment.files.find((each) => each.name === name);
+  const file = named(picked) ?? named(moment.file);
+  if (!file) {
+    return (
+      <Panel name="Deliverable">
+        <Empty>Nothing has been written yet.</Empty>
+      </Panel>
+    );
+  }
+  const mode = chosen ?? (isFigure(file.name) ? "text" : "last");
+  const tools = (
+    <div class="tahi-row">
+      {(Object.keys(MODES) as (keyof typeof MODES)[]).map((key) => (
+        <Button key={key} kind="quiet" pressed={key === mode} onClick={() => setMode(key)}>
+          {MODES[key]}
+        </Button>
+      ))}
+    </div>
+  );
+  return (
+    <Panel name="Deliverable" tools={tools}>
+      {mode === "text" ? (
+        <DraftView file={file.name} text={file.text} />
+      ) : (
+        <Scroller label="Difference" className="tahi-page">
+          <div class={`tahi-diff ${isFigure(file.name) ? "tahi-source" : "tahi-prose"}`}>
+            <span class="tahi-change" data-actor={mode === "last" ? file.actor : "both"}>
+              {file[mode].map(([kind, text], at) =>
+                kind === "same" ? text : kind === "added" ? <ins key={at}>{text}</ins> : <del key={at}>{text}</del>,
+              )}
+            </span>
+          </div>
+        </Scroller>
+      )}
+      <div class="tahi-foot">
+        <span class="tahi-note">
+          {file.name}, version {file.version}, by the {file.actor}
+        </span>
+        {moment.files.length > 1 && (
+          <select aria-label="File" value={file.name} onChange={(event) => setPicked(event.currentTarget.value)}>
+            {moment.files.map(({ name }) => (
+              <option key={name}>{name}</option>
+            ))}
+          </select>
+        )}
+      </div>
+    </Panel>
+  );
+}
+
+export function MessagesAt({ moment: { thread } }: { moment: Moment }) {
+  return (
+    <Panel name="Messages">
+      <Scroller label="Conversation" className="tahi-thread" follow>
+        {!thread.length && <Empty>None yet.</Empty>}
+        {thread.map(({ actor, text, quote }, at) => (
+          <div key={at} class="tahi-bubble" data-actor={actor}>
+            <span class="tahi-who">{ACTORS[actor]}</span>
+            <div>
+              {quote && <q>{quote}</q>}
+              {actor === "agent" ? <Markdown text={text} /> : <p>{text}</p>}
+            </div>
+          </div>
+        ))}
+      </Scroller>
+    </Panel>
+  );
+}
+
+export function PlanAt({ moment: { steps } }: { moment: Moment }) {
+  return (
+    <Panel name="Plan">
+      <Scroller label="Steps">
+        {!steps.length && <Empty>None yet.</Empty>}
+        <ul class="tahi-list">
+          {steps.map(({ id, text, file, depth, state }) => (
+            <li key={id} class="tahi-item" style={{ "--depth": depth }}>
+              <span class="tahi-step">{text}</span>
+              <span class="tahi-row tahi-spread tahi-note">
+                <span class="tahi-file">{file}</span>
+                <span class="tahi-state" data-state={state}>
+                  {state}
+                </span>
+              </span>
+            </li>
+          ))}
+        </ul>
+      </Scroller>
+    </Panel>
+  );
+}
+
+export function Verdict({ passed }: { passed: boolean | null }) {
+  const [tone, icon, word] =
+    passed === null
+      ? (["unsure", "unsure", "Unsure"] as const)
+      : passed
+        ? (["pass", "tick", "Met"] as const)
+        : (["fail", "cross", "Not met"] as const);
+  return (
+    <span class="tahi-verdict" data-tone={tone}>
+      <Icon name={icon} />
+      {word}
+    </span>
+  );
+}
+
+export function RubricAt({ moment: { rubric } }: { moment: Moment }) {
+  return (
+    <Panel name="Rubric">
+      <Scroller label="Criteria">
+        {!rubric.length && <Empty>No criteria yet.</Empty>}
+        <ul class="tahi-list">
+          {rubric.map(({ id, text, passed, reason, grader, origin }) => (
+            <li key={id} class="tahi-item" aria-label={text}>
+              <span class="tahi-criterion">{text}</span>
+              <span class="tahi-row">
+                {grader !== "none" && <Verdict passed={passed} />}
+                <span class="tahi-note">
+                  {ORIGINS[origin]}
+                  {grader !== "none" && ` · graded by ${grader}`}
+                </span>
+              </span>
+              <span class="tahi-note">{reason}</span>
+            </li>
+          ))}
+        </ul>
+      </Scroller>
+    </Panel>
+  );
+}
