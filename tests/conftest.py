@@ -1,8 +1,10 @@
 import json
 import os
+import threading
 from pathlib import Path
 
 import pytest
+import servers
 
 import tahi_nb as tahi
 
@@ -27,6 +29,21 @@ def make_study(tmp_path):
         return tahi.Study.create(tmp_path / name, tasks, SCRIPTED | (settings or {}))
 
     return make
+
+
+@pytest.fixture(scope="session")
+def postgresql_url():
+    with servers.postgresql() as url:
+        yield url
+        for thread in threading.enumerate():
+            if thread.name == "tahi worker":  # it leaves when idle, and needs its database until then
+                thread.join(10)
+
+
+@pytest.fixture(scope="session")
+def ray_address(tmp_path_factory):
+    with servers.ray_cluster(tmp_path_factory.mktemp("ray")) as address:
+        yield address
 
 
 @pytest.fixture

@@ -127,7 +127,7 @@ def _descend(
         pause(done)
     return losses
 
-# %% ../../nbs/adapt/training.ipynb #4f989f4c
+# %% ../../nbs/adapt/training.ipynb #5b3bdc13
 def _update(
     model: "LocalModel",
     steps: Sequence["Pack"],
@@ -139,7 +139,7 @@ def _update(
     from tahi_nb.adapt.lora import attach, restore, save
     from tahi_nb.adapt.objectives import PackedObjective, StockObjective
     from tahi_nb.adapt.packed import can_pack
-    from tahi_nb.adapt.shortcuts import release
+    from tahi_nb.adapt.shortcuts import memory_kept, release
 
     policy = attach(model.module, recipe.rank, recipe.alpha, recipe.layers, recipe.seed)
     if start is not None:
@@ -148,7 +148,8 @@ def _update(
     packed = not recipe.stock and can_pack(model.module, max(pack.tokens for pack in steps), recipe.layers)
     objective: Objective = PackedObjective(policy, *loss) if packed else StockObjective(policy, model.tokenizer, *loss)
     try:
-        losses = _descend(policy, objective, steps, recipe.learning_rate, pause)
+        with memory_kept():
+            losses = _descend(policy, objective, steps, recipe.learning_rate, pause)
         save(policy, out)
     finally:
         release(policy)

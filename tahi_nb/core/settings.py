@@ -24,11 +24,12 @@ from .criteria import Frozen
 from .errors import TahiError, suggest
 from .resources import data_path
 
-# %% ../../nbs/core/settings.ipynb #123947e2
+# %% ../../nbs/core/settings.ipynb #6710c37f
 def _names(value: Any) -> Any:
     return tuple(dict.fromkeys(filter(None, map(str.strip, value.split(","))))) if isinstance(value, str) else value
 
 
+_Listed = Annotated[tuple[str, ...], BeforeValidator(_names)]
 _Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -90,7 +91,6 @@ class _Agent(_Role):
 class _Tools(Frozen):
     max_calls: PositiveInt
     max_seconds: _Positive
-    max_new_tokens: PositiveInt
     execute: Literal["auto", "off", "unsandboxed"]
     seconds: _Positive
     memory_mb: int = Field(ge=64)
@@ -114,7 +114,7 @@ class _Models(Frozen):
 class _Evaluate(Frozen):
     held_out: NonNegativeInt
     group: int = Field(ge=2)
-    ablations: Annotated[tuple[str, ...], BeforeValidator(_names)]
+    ablations: _Listed
 
 
 class _Context(Frozen):
@@ -146,6 +146,27 @@ class _Worker(Frozen):
     mode: Literal["process", "thread"]
     idle_seconds: _NonNegative
     threads: int = Field(ge=1, le=256)
+    ray_cpus: PositiveInt
+
+
+class _Serve(Frozen):
+    url: str = Field(pattern=r"^(https?://[^/\s?#]+(/[\w./~-]*)?)?$")
+    tour: bool
+    guidelines: Literal["before", "after", "no"]
+    at_start: _Listed
+    after_task: _Listed
+    after_arm: _Listed
+    at_end: _Listed
+    comparisons: NonNegativeInt
+    completion_code: str
+    completion_url: str = Field(pattern=r"^(https?://\S+)?$")
+    platform_id: str = Field(min_length=1)
+    places: NonNegativeInt
+    pages: PositiveInt
+    same_screens: bool
+    turn_seconds: _NonNegative
+    update_seconds: _NonNegative
+    active_seconds: PositiveInt
 
 
 class _Store(Frozen):
@@ -169,7 +190,7 @@ class Arm(Frozen):
         """Whether anything passes from one session to the next."""
         return self.context or self.weights or self.enforce
 
-# %% ../../nbs/core/settings.ipynb #5ac87436
+# %% ../../nbs/core/settings.ipynb #b0166d03
 class Settings(Frozen):
     """One field for each section of `settings.ini`."""
 
@@ -185,6 +206,7 @@ class Settings(Frozen):
     weights: _Weights
     evaluate: _Evaluate
     worker: _Worker
+    serve: _Serve
     store: _Store
     arms: dict[str, Arm]
 

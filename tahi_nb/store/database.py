@@ -5,12 +5,14 @@
 # %% auto #0
 __all__ = ['FORMAT', 'meta', 'events', 'jobs', 'cache', 'Database']
 
-# %% ../../nbs/store/database.ipynb #1c5d770d
+# %% ../../nbs/store/database.ipynb #c7fc8378
 import json
+import os
+import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -62,11 +64,12 @@ cache = sa.Table(
     sa.Column("value", sa.Text, nullable=False),
 )
 
-# %% ../../nbs/store/database.ipynb #1a98a50f
+# %% ../../nbs/store/database.ipynb #a2b10f60
 def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # transactions are begun explicitly, in `Database.write`
-    connection.execute("PRAGMA journal_mode = WAL")
-    connection.execute("PRAGMA synchronous = FULL")
+    if connection.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
+        raise TahiError("This disk cannot hold a SQLite database safely. Move the study to a local disk.")
+    connection.execute("PRAGMA synchronous = NORMAL")  # `Database.write` syncs each commit
     connection.execute("PRAGMA secure_delete = ON")
 
 
@@ -75,6 +78,30 @@ def _sqlite(path: Path) -> sa.Engine:
     engine = sa.create_engine(url, connect_args={"timeout": 60}, max_overflow=-1)
     sa.event.listen(engine, "connect", _configure)
     return engine
+
+
+@contextmanager
+def _in_turn(path: Path) -> Iterator[None]:
+    """Wait in the kernel for other writers. SQLite's own wait sleeps ever longer, which starves some in a crowd."""
+    with ExitStack() as stack:
+        if sys.platform != "win32":
+            import fcntl
+
+            with suppress(OSError):  # SQLite's lock is the one that matters
+                queue = stack.enter_context(Path(f"{path}-queue").open("ab", buffering=0))
+                fcntl.flock(queue, fcntl.LOCK_EX)
+                stack.callback(fcntl.flock, queue, fcntl.LOCK_UN)
+        yield
+
+
+def _sync(path: Path) -> None:
+    try:
+        with Path(f"{path}-wal").open("r+b", buffering=0) as file:  # SQLite holds no lock on this file
+            getattr(os, "fdatasync", os.fsync)(file.fileno())
+    except OSError as error:
+        raise TahiError(
+            f"{path} cannot be synced: {error.strerror}. The last action may not be saved. Check the disk."
+        ) from error
 
 
 def _postgresql(url: str, schema: str) -> sa.Engine:
@@ -97,7 +124,7 @@ def _postgresql(url: str, schema: str) -> sa.Engine:
     except ImportError as error:
         raise TahiError("PostgreSQL needs psycopg. Install tahi_nb with its `postgresql` extra.") from error
 
-# %% ../../nbs/store/database.ipynb #094bcb92
+# %% ../../nbs/store/database.ipynb #927bd5eb
 class Database:
     """A study's database. Within one thread, reads and writes inside a `write()` join its transaction.
 
@@ -143,22 +170,29 @@ class Database:
             ) from error
 
     @contextmanager
-    def write(self) -> Iterator[sa.Connection]:
-        """A transaction: all of it is on disk when the outermost block ends, or none of it."""
+    def write(self, durable: bool = True) -> Iterator[sa.Connection]:
+        """A transaction: all of it is on disk when the outermost block ends, or none of it.
+
+        What is not `durable` survives a killed process, but may be lost if the power fails.
+        """
         if (joined := getattr(self._local, "connection", None)) is not None:
             yield joined
             return
         with self.read() as connection:
-            if self._schema:
-                connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(self._schema))))
-            else:
-                connection.exec_driver_sql("BEGIN IMMEDIATE")
-            self._local.connection = connection
-            try:
-                yield connection
-                connection.commit()
-            finally:
-                self._local.connection = None
+            with nullcontext() if self._schema else _in_turn(self.path):
+                if self._schema:
+                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(self._schema))))
+                else:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                self._local.connection = connection
+                try:
+                    yield connection
+                    connection.commit()
+                finally:
+                    self._local.connection = None
+                    connection.rollback()
+            if durable and not self._schema:
+                _sync(self.path)
 
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:

@@ -45,7 +45,7 @@ class Job:
         """Whether this is an update that may take long. One marked `quick` trains no adapter."""
         return self.kind == "update" and not self.payload.get("quick")
 
-# %% ../../nbs/store/jobs.ipynb #85bb4e1a
+# %% ../../nbs/store/jobs.ipynb #be8e9e0f
 class Jobs:
     """The jobs of one study."""
 
@@ -100,7 +100,7 @@ class Jobs:
     def set(self, job_id: str, only: str | None = None, **values: Any) -> bool:
         """Change columns of a job, if given `only` while it has that status, and say whether it changed."""
         change = jobs.update().filter_by(id=job_id, **({"status": only} if only else {})).values(**values)
-        with self._database.write() as connection:
+        with self._database.write(durable=values.keys() != {"progress"}) as connection:
             return connection.execute(change).rowcount == 1
 
     def _select(self, query: sa.Select[Any]) -> list[Job]:

@@ -5,9 +5,11 @@
 # %% auto #0
 __all__ = ['refuse_withdrawn', 'Log', 'Cache']
 
-# %% ../../nbs/store/log.ipynb #9edad7ff
+# %% ../../nbs/store/log.ipynb #b9693ae2
 import json
 from collections.abc import Iterator, MutableMapping, Sequence
+from functools import lru_cache
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -16,8 +18,16 @@ from ..core.errors import TahiError
 from ..core.events import Event
 from .database import Database, cache, events
 
-# %% ../../nbs/store/log.ipynb #aa2b36b4
+# %% ../../nbs/store/log.ipynb #930bb35a
 _BY_UID = sa.select(events.c.seq).where(events.c.uid == sa.bindparam("uid"))
+
+
+@lru_cache
+def _query(kinds: tuple[str, ...], columns: tuple[str, ...]) -> sa.Select[Any]:
+    """Building a query costs more than running it."""
+    matching = (events.c[column] == sa.bindparam(column) for column in columns)
+    query = events.select().where(events.c.seq > sa.bindparam("after"), *matching).order_by(events.c.seq)
+    return query.where(events.c.kind.in_(kinds)) if kinds else query
 
 
 def refuse_withdrawn(connection: sa.Connection, participant: str | None) -> None:
@@ -25,12 +35,24 @@ def refuse_withdrawn(connection: sa.Connection, participant: str | None) -> None
     if participant and connection.scalar(_BY_UID, {"uid": tombstone(participant)}):
         raise TahiError("This participant has withdrawn, so nothing more is stored for them.")
 
-# %% ../../nbs/store/log.ipynb #08e03a5e
+# %% ../../nbs/store/log.ipynb #e0ba8d93
 class Log:
     """The events of one study."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._recent: dict[str, list[Event]] = {}
+
+    def session(self, session: str) -> list[Event]:
+        """A session's events. Those of the last few sessions are kept, so only new ones are read and parsed."""
+        known = self._recent.pop(session, [])
+        found = self.read(after=known[-1].seq - 1 if known else 0, session=session)
+        if known and found[:1] != known[-1:]:  # a transaction was rolled back, or the participant has withdrawn
+            return self.session(session)
+        self._recent[session] = found = known[:-1] + found
+        for old in list(self._recent)[:-64]:
+            self._recent.pop(old, None)
+        return list(found)
 
     def append(self, event: Event) -> None:
         """Store an event durably."""
@@ -52,9 +74,9 @@ class Log:
 
     def read(self, kinds: Sequence[str] = (), after: int = 0, **equal: str) -> list[Event]:
         """The events past `after` of any of `kinds` whose columns (`session`, `participant`, `arm`, `uid`) match."""
-        query = events.select().filter_by(**equal).where(events.c.seq > after).order_by(events.c.seq)
+        query = _query(tuple(kinds), tuple(equal))
         with self._database.read() as connection:
-            rows = connection.execute(query.where(events.c.kind.in_(kinds)) if kinds else query).mappings().all()
+            rows = connection.execute(query, {"after": after, **equal}).mappings().all()
         return [
             Event(
                 **{key: row[key] for key in ("seq", "uid", "time", "participant", "arm", "session", "actor")},

@@ -31,10 +31,10 @@ class Activity:
     file: str | None = None
     fraction: float | None = None
 
-# %% ../../nbs/study/dispatch.ipynb #1c98bb27
-def worker_lock(folder: Path) -> FileLock:
-    """The lock that a study's worker holds for as long as it lives."""
-    return FileLock(folder / "worker.lock")
+# %% ../../nbs/study/dispatch.ipynb #7baf6ef7
+def worker_lock(folder: Path, name: str = "worker") -> FileLock:
+    """The lock that a study's worker holds for as long as it lives. One who holds "relief" asks it to leave."""
+    return FileLock(folder / f"{name}.lock")
 
 # %% ../../nbs/study/dispatch.ipynb #fedff70f
 _started: dict[Path, subprocess.Popen[bytes] | threading.Thread] = {}
@@ -80,7 +80,7 @@ def activity(workspace: Workspace, participant: str, arm: str) -> Activity | Non
     ensure_worker(workspace)
     return Activity(jobs[0].kind, **(jobs[0].progress or {}))
 
-# %% ../../nbs/study/dispatch.ipynb #75b7e1ec
+# %% ../../nbs/study/dispatch.ipynb #00f44dde
 def follow(workspace: Workspace, job_id: str, wait: bool = True) -> Any:
     """See that a job will run and, with `wait`, show its progress and return its result."""
     ensure_worker(workspace)
@@ -92,6 +92,8 @@ def follow(workspace: Workspace, job_id: str, wait: bool = True) -> Any:
     with tqdm(total=100, leave=False, delay=1, bar_format="{desc} {bar} {elapsed}", disable=None) as bar:
         pause = 0.01
         while job.status in ("queued", "running"):
+            if not threading.main_thread().is_alive():  # after Ctrl+C, a waiting thread must not keep the program up
+                raise TahiError("The program is ending. The job stays in the queue.")
             ensure_worker(workspace)
             own = Activity(job.kind, **(job.progress or {})) if job.kind == "call" else None
             if now := own or activity(workspace, job.participant, job.arm):

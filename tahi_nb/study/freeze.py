@@ -54,12 +54,16 @@ def _revision(name: str, fetch: bool) -> str:
             raise TahiError(f"The revision of {name} cannot be found. Check its name, and the network.") from error
         return ""
 
-# %% ../../nbs/study/freeze.ipynb #85f7d665
+# %% ../../nbs/study/freeze.ipynb #0daf18a3
+_HOUSEKEEPING = ("url", "places", "pages", "completion_code", "completion_url")
+
+
 def parts_of(folder: Path, settings: Settings, models: bool = True, fetch: bool = False) -> dict[str, Any]:
     """What a registration holds, as the study stands now."""
     from tahi_nb import __version__
 
     values = settings.model_dump(mode="json", exclude={"worker", "store", "models"})
+    values["serve"] = {key: value for key, value in values["serve"].items() if key not in _HOUSEKEEPING}
     values |= {f"arm.{name}": arm for name, arm in values.pop("arms").items()}
     parts = {f"{section}.{key}": value for section, keys in values.items() for key, value in keys.items()}
     parts["tasks"] = _hash([folder / "tasks.jsonl", *folder.glob("attachments/*/*")])
@@ -77,12 +81,15 @@ def parts_of(folder: Path, settings: Settings, models: bool = True, fetch: bool 
     return parts | {f"revision of {name}": revision for name, revision in revisions.items() if revision}
 
 
+_DESIGN = ("tasks", "agent.model", "study.arms", "study.sessions", "study.seed", "study.preset")
+
+
 def _spoils(part: str, registered: dict[str, Any]) -> bool:
     section, _, key = part.rpartition(".")
     if section == "design":
         return key not in ("primary_outcome", "exclusion_rules")
     used = section.removeprefix("arm.") in registered["study.arms"] and section.startswith("arm.")
-    return used or section == "study" or part in ("tasks", "agent.model")
+    return used or part in _DESIGN
 
 
 def registration(log: Log) -> Registered | None:

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['Session']
 
-# %% ../../nbs/study/session.ipynb #350a1aaf
+# %% ../../nbs/study/session.ipynb #47e57d62
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from numbers import Real
 from pathlib import Path
@@ -18,10 +18,14 @@ from ..core.attachments import attachment_paths
 from ..core.criteria import Criterion, Evidence, Verdict, clean_text, new_id
 from ..core.diffs import shorten
 from ..core.errors import TahiError, check_limit
+from ..core.figure_edits import FigureEdit
+from ..core.figure_parts import Part, parts
 from ..core.plan import Step, file_name, find_step, place, subtree
 from ..core.settings import Channel
 from ..core.state import SessionState, Version
+from ..core.visit_events import Active
 from ..rubric.grading import read
+from . import figures
 from .agents import Agent
 from .deliverables import settle
 from .dispatch import Activity, activity, follow
@@ -35,7 +39,7 @@ if TYPE_CHECKING:
 class _Repeated(Exception):
     """The action was already taken under this key."""
 
-# %% ../../nbs/study/session.ipynb #f4adf1ca
+# %% ../../nbs/study/session.ipynb #87b6a996
 class Session:
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
@@ -137,6 +141,13 @@ class Session:
                 raise TahiError("There is no turn to rate yet. Trigger the agent first.")
             self._record(state, ev.Rated(turn=ended[-1].id, stars=None if stars is None else int(stars)))
 
+    def spend(self, seconds: float) -> None:
+        """Add to the time for which the person was at work on this session. The workbench measures it."""
+        if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 < seconds <= 3600:
+            raise TahiError(f"Active time is a number of seconds above 0 and up to 3,600, not {seconds!r}.")
+        with self._acting(even_finished=True) as state:
+            self._record(state, Active(seconds=round(float(seconds), 1)))
+
     def finish(self, wait: bool = True) -> None:
         """Accept the deliverable, evolve the rubric, close the session and update the agent; or retry that."""
         with self._acting(even_finished=True) as state:
@@ -163,7 +174,7 @@ class Session:
             if head and head.text == text:
                 return head
             wrote = settle(state, ev.Wrote(file=file, text=text, base=base or (head.id if head else None)))
-            self._record(state, wrote)
+            self._record(state, figures.described(state, wrote))
         self._grade(wait=None)
         return self.state.version(wrote.id)
 
@@ -182,6 +193,43 @@ class Session:
             if version is None:
                 raise TahiError(f"{file} does not contain “{shorten(quote)}”. Quote a span exactly as it stands.")
             self._record(state, ev.Commented(file=file, version=version.id, quote=quote, text=text))
+
+    # Figures
+
+    def parts(self, file: str | None = None) -> list[Part]:
+        """What can be selected in a figure, each with its `id`, `role` and `name`."""
+        return list(parts(figures.figure_version(self.state, file).text))
+
+    def edit_figure(self, part: str, file: str | None = None, base: str | None = None, **edit: object) -> Version:
+        """Change a part, named as in `parts`: its `text`, `colour` or `font_size`, or `move`, `scale`, `delete` it."""
+        asked = FigureEdit.of(**edit)
+        return self._write(lambda state: figures.figure_edit(state, part, asked, file, base))
+
+    def undo(self, file: str | None = None) -> Version:
+        """Take back the person's last edit, as a new version."""
+        return self._write(lambda state: figures.undo(state, file))
+
+    def redo(self, file: str | None = None) -> Version:
+        """Make the edit that was last undone again."""
+        return self._write(lambda state: figures.undo(state, file, redo=True))
+
+    def comment_on(self, part: str, text: str, file: str | None = None, base: str | None = None) -> None:
+        """Remark on a part of a figure."""
+        text = clean_text(text, "comment")
+        with self._acting("deliverable") as state:
+            self._record(state, figures.part_comment(state, part, text, file, base))
+
+    def _write(self, make: Callable[[SessionState], ev.Wrote]) -> Version:
+        seen = self.state
+        wrote = None if seen.finished else make(seen)  # a large figure takes a while, so not under the lock
+        with self._acting("deliverable") as state:
+            if wrote is None or len(state.versions) != len(seen.versions):
+                wrote = make(state)
+            if (head := state.head(wrote.file)) and head.text == wrote.text and not wrote.changes:
+                return head
+            self._record(state, wrote)
+        self._grade(wait=None)
+        return self.state.version(wrote.id)
 
     # Plan
 
@@ -337,7 +385,9 @@ class Session:
         paper = self._workspace.settings.paper
         if not paper:
             grade_missing(self._workspace, self.id, computed)
+        if wait is None:
+            return
         state = self.state
         heads = [(c, state.head(state.file_of(c))) for c in state.criteria if paper or read(c).grader != "check"]
-        if wait is not None and any(head and (c.id, head.id) not in state.grades for c, head in heads):
+        if any(head and (c.id, head.id) not in state.grades for c, head in heads):
             follow(self._workspace, self._workspace.jobs.add("grade", self.participant, self._arm, self.id), wait)

@@ -5,38 +5,42 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../../nbs/study/study.ipynb #6c99ca0b
-import hashlib
+# %% ../../nbs/study/study.ipynb #789bfb2c
 from collections.abc import Iterable, Mapping
+from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from ..core import events as ev
-from ..core.attachments import located
-from ..core.criteria import clean_text, new_id
-from ..core.design_events import Registered
+from ..core.criteria import new_id
 from ..core.errors import TahiError
-from ..core.history import past_episode
-from ..core.packs import read_edits, read_tasks
-from ..core.settings import Settings
+from ..core.packs import read_tasks
 from ..core.tasks import Task
-from . import roster
 from .agents import Agent
-from .design import Slot, allocate, check_design, schedule
+from .cohort import Cohort
 from .design import assign as assign
-from .dispatch import follow
-from .episodes import history
 from .frames import counted, events_frame, sessions_frame
-from .freeze import deviations_frame, freeze, hold, registration
+from .links import Links
+from .merge import Merged, merge
+from .past_edits import import_edits
+from .restore import restore, write_archive
+from .roster import participant_id
 from .session import Session
+from .spending import Spent, tokens_spent
 from .summaries import agreement_frame, rubrics_frame, updates_frame
+from .traces import Receipt
+from .visit_frames import answers_frame, choices_frame, scores_frame, waits_frame
+from .visits import Visit
+from .withdrawal import finish_withdrawals, withdraw
 from .workspace import Workspace, create_workspace
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/study.ipynb #cea1eefc
+    from tahi_nb.study.cowork import Brought
+
+# %% ../../nbs/study/study.ipynb #8b37e45a
 def _tasks(tasks: str | PathLike[str] | Iterable[Task]) -> list[Task]:
     given = read_tasks(tasks) if isinstance(tasks, str | PathLike) else list(tasks)
     seen = set()
@@ -50,17 +54,13 @@ def _tasks(tasks: str | PathLike[str] | Iterable[Task]) -> list[Task]:
         raise TahiError("There is no study task. Give at least one task that is not held out.")
     return given
 
-
-def _name(participant: str) -> str:
-    return clean_text(participant, "participant's id").strip()
-
-# %% ../../nbs/study/study.ipynb #e3728fa8
-class Study:
-    """A study in a folder."""
+# %% ../../nbs/study/study.ipynb #cf1d7a45
+class Study(Cohort):
+    """A study in a folder. Enrolment and the design come from `Cohort`."""
 
     def __init__(self, folder: str | Path) -> None:
-        self._workspace = Workspace(folder)
-        self.folder = self._workspace.folder
+        super().__init__(Workspace(folder))
+        finish_withdrawals(self._workspace)
 
     @classmethod
     def create(
@@ -76,50 +76,9 @@ class Study:
     def __repr__(self) -> str:
         return f"Study({self.folder.name!r}, tasks={len(self.tasks)}, participants={len(self.participants)})"
 
-    @property
-    def settings(self) -> Settings:
-        """The settings as `settings.ini` stands now."""
-        return self._workspace.settings
-
-    @property
-    def tasks(self) -> list[Task]:
-        """Study and held-out tasks."""
-        return [located(task, self.folder) for task in self._workspace.tasks]
-
-    @property
-    def participants(self) -> dict[str, str]:
-        """Each participant's arm, or their first, in order of enrolment."""
-        return {str(event.participant): str(event.arm) for event in self._workspace.log.read(["enrol"])}
-
-    def enrol(
-        self, participant: str, arm: str | None = None, *, persona: str | None = None, pilot: bool = False
-    ) -> str:
-        """Enrol someone, into `arm` or the one that the design assigns, and return it.
-
-        A `persona` is simulated. A `pilot` takes no place in the design, and is left out of results.
-        """
-        return roster.enrol(self._workspace, _name(participant), arm, persona, pilot)
-
-    def arms_of(self, participant: str) -> tuple[str, ...]:
-        """The arms that a participant passes through."""
-        enrolled, arm = roster.enrolment(self._workspace, _name(participant))
-        return enrolled.arms or (arm,)
-
-    def due(self, participant: str) -> list[Slot]:
-        """The sessions that a participant has yet to start, in order: each a `task`, an `arm`, and if `practice`."""
-        return roster.due(self._workspace, _name(participant))
-
-    def remaining(self, participant: str) -> int:
-        """How many tasks a participant has not finished."""
-        return len(self.due(participant)) + bool(self._open(_name(participant)))
-
-    def _open(self, participant: str) -> str | None:
-        marks = self._workspace.log.read(["session_start", "finish"], participant=participant)
-        return marks[-1].session if marks and marks[-1].body.kind == "session_start" else None
-
     def session(self, participant: str) -> Session:
         """A participant's open session, else their next task. A newcomer is enrolled."""
-        participant, workspace = _name(participant), self._workspace
+        participant, workspace = participant_id(participant), self._workspace
         with workspace.database.write():
             self.enrol(participant)
             if not (key := self._open(participant)):
@@ -134,7 +93,7 @@ class Study:
 
     def agent(self, participant: str, arm: str | None = None) -> Agent:
         """A participant's agent. Of several, that in `arm`, by default the arm of their latest session."""
-        participant, arms = _name(participant), self.arms_of(participant)
+        participant, arms = participant_id(participant), self.arms_of(participant)
         if arm is None:
             starts = self._workspace.log.read(["session_start"], participant=participant) if arms[1:] else []
             arm = str(starts[-1].arm) if starts else arms[0]
@@ -142,77 +101,93 @@ class Study:
             raise TahiError(f"{participant} has no agent in the arm {arm!r}. Choose from: {', '.join(arms)}.")
         return Agent(self._workspace, participant, arm)
 
-    def allocation(self, places: int) -> "pd.DataFrame":
-        """The sessions that the design gives to its first `places` newcomers."""
-        import pandas as pd
-
-        rows, settings = [], self.settings
-        for place in range(places):
-            arms, row = allocate(settings, place)
-            slots = schedule(self._workspace.tasks, settings, ev.Enrolled(place=place, row=row, arms=arms), arms[0])
-            rows += [(place, at + 1, slot.task.id, slot.arm, slot.practice) for at, slot in enumerate(slots)]
-        return pd.DataFrame(rows, columns=["place", "position", "task", "arm", "practice"])
-
-    def exclude(self, participant: str, reason: str) -> None:
-        """Leave a participant out of the analysis with exclusions. Their data stays, and so does their place."""
-        roster.exclude(self._workspace, _name(participant), reason)
-
-    def include(self, participant: str, reason: str) -> None:
-        """Take an exclusion back."""
-        roster.exclude(self._workspace, _name(participant), reason, excluded=False)
-
-    def refill(self, participant: str) -> None:
-        """Give the next newcomer the arm and task order of someone who was excluded or has withdrawn."""
-        roster.refill(self._workspace, _name(participant))
-
-    def freeze(self, again: bool = False) -> Registered:
-        """Register tasks, prompts, models and settings. `again` replaces a registration, until participants come."""
-        check_design(self._workspace.tasks, self.settings)
-        return freeze(self._workspace.log, self.folder, self.settings, again)
+    def visit(self, participant: str) -> Visit:
+        """A participant's whole way from consent to completion code. As a cell's value it shows their page."""
+        return Visit(self, self._workspace, participant_id(participant))
 
     @property
-    def registration(self) -> Registered | None:
-        """What `freeze` registered: its `digest` and `parts`."""
-        return registration(self._workspace.log)
+    def links(self) -> Links:
+        """The private links that `tahi serve` answers."""
+        return Links(self._workspace)
 
-    def deviations(self) -> "pd.DataFrame":
-        """A row for each change since the study was frozen."""
-        with self._workspace.database.write():
-            hold(self._workspace.log, self.folder, self.settings, refuse=False)
-        return deviations_frame(self._workspace.log)
+    def on_ray(self, address: str | None) -> AbstractContextManager[int]:
+        """A block in which the study's jobs run on the Ray cluster at `address`; with None, on its worker as ever."""
+        if address is None:
+            return nullcontext(1)
+        from tahi_nb.study.cluster import on_ray
 
-    def people(self) -> "pd.DataFrame":
-        """A row a participant."""
-        return roster.people_frame(self._workspace)
+        return on_ray(self._workspace, address)
+
+    def tokens_spent(self) -> Spent:
+        """The tokens that hosted models have read and written for this study."""
+        return tokens_spent(self._workspace)
 
     def import_edits(self, path: str | PathLike[str], arm: str | None = None, wait: bool = True) -> dict[str, int]:
         """Teach agents from a file of past edits, and count the new rows by participant.
 
         Newcomers join `arm`, by default the study's last arm that adapts. Rows imported before are passed over.
         """
-        workspace, settings, edits = self._workspace, self.settings, read_edits(path)
-        default = arm or next((name for name in reversed(settings.study.arms) if settings.arm(name).adapts), "full")
-        counts, jobs = dict.fromkeys((_name(edit.participant) for edit in edits), 0), []
-        with workspace.database.write():
-            arms = {name: self.enrol(name, arm or self.participants.get(name, default)) for name in counts}
-            if idle := [name for name in counts if not settings.arm(arms[name]).adapts]:
-                raise TahiError(f"{idle[0]} is in the arm {arms[idle[0]]}, which does not adapt. Nothing was imported.")
-            for edit in edits:
-                name, texts = _name(edit.participant), (edit.instruction, edit.before, edit.after)
-                key = f"import-{hashlib.sha256(repr((name, *texts)).encode()).hexdigest()[:16]}"
-                if not workspace.log.last(uid=key):
-                    counts[name] += 1
-                    body = ev.Imported(episode=past_episode(key, *texts))
-                    workspace.log.append(
-                        ev.Event(uid=key, participant=name, arm=arms[name], actor="researcher", body=body)
-                    )
-            for name, count in counts.items():
-                if count:
-                    until = len(history(workspace, name, arms[name]))
-                    jobs.append(workspace.jobs.add("update", name, arms[name], new=count, until=until))
-        for job in jobs:
-            follow(workspace, job, wait)
-        return counts
+        return import_edits(self._workspace, path, arm, wait)
+
+    def import_cowork(
+        self,
+        path: str | PathLike[str],
+        participant: str,
+        arm: str | None = None,
+        *,
+        order: Literal["newest-first", "oldest-first"] = "newest-first",
+        learn: bool = True,
+        wait: bool = True,
+    ) -> "Brought":
+        """Bring in one person's sessions from an export of the TAHI authors' app."""
+        from tahi_nb.study.cowork import import_cowork
+
+        return import_cowork(self, path, participant, arm, order=order, learn=learn, wait=wait)
+
+    def export(
+        self,
+        folder: str | Path | None = None,
+        *,
+        formats: Iterable[str] = ("csv", "parquet", "jsonl"),
+        pseudonymise: bool = False,
+        redact: bool | Iterable[str] = False,
+        exact: bool = False,
+        everything: bool = False,
+    ) -> Path:
+        """Write tidy tables, a codebook and preference pairs into a folder, and return it."""
+        from tahi_nb.study.export import export
+
+        return export(
+            self, folder, formats=formats, pseudonymise=pseudonymise, redact=redact, exact=exact, everything=everything
+        )
+
+    def archive(self, path: str | Path | None = None) -> Path:
+        """Write the whole study as one file. It is safe while people work."""
+        return write_archive(self._workspace, path)
+
+    @classmethod
+    def restore(cls, archive: str | Path, folder: str | Path) -> "Study":
+        """Make a study in a new folder from an archive."""
+        restore(archive, folder)
+        return cls(folder)
+
+    def merge(
+        self,
+        archive: str | Path,
+        *,
+        rename: Mapping[str, str] | None = None,
+        prefix: str = "",
+        skip: Iterable[str] = (),
+        accept_differences: bool = False,
+    ) -> Merged:
+        """Add the participants of an archive from another machine."""
+        return merge(
+            self._workspace, archive, rename=rename, prefix=prefix, skip=skip, accept_differences=accept_differences
+        )
+
+    def withdraw(self, participant: str, *, by: Literal["researcher", "person"] = "researcher") -> Receipt:
+        """Delete everything of a participant's, for good. An anonymous count remains."""
+        return withdraw(self._workspace, participant_id(participant), by=by)
 
     def events(self) -> "pd.DataFrame":
         """A row an event."""
@@ -225,6 +200,28 @@ class Study:
     def _counted(self, everything: bool = False) -> list[ev.Event]:
         events = self._workspace.log.read()
         return events if everything else counted(events)
+
+    def answers(self) -> "pd.DataFrame":
+        """A row for each answer to a questionnaire's item."""
+        return answers_frame(self._workspace)
+
+    def scores(self) -> "pd.DataFrame":
+        """A row for each score of a questionnaire."""
+        return scores_frame(self._workspace)
+
+    def choices(self) -> "pd.DataFrame":
+        """The choices of the closing blind comparison."""
+        return choices_frame(self._workspace)
+
+    def waits(self) -> "pd.DataFrame":
+        """How long participants waited, by arm."""
+        return waits_frame(self._workspace)
+
+    def progress(self) -> "pd.DataFrame":
+        """Where each participant is now, as the monitor shows it."""
+        from tahi_nb.study.monitor import Watch
+
+        return Watch(self._workspace).frame()
 
     def rubrics(self) -> "pd.DataFrame":
         """A row for each criterion of each session's LM-only, human-only and evolved rubric."""

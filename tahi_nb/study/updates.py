@@ -59,7 +59,7 @@ def _after_import(run: Runtime, context: Context, history: Sequence[Episode], ne
         context = _standing(context, [criterion for key, criterion in criteria.items() if key not in retired])
     return context
 
-# %% ../../nbs/study/updates.ipynb #e7ceca60
+# %% ../../nbs/study/updates.ipynb #35ac73e1
 def _finished(run: Runtime) -> list[str]:
     """The agent's finished sessions, up to the job's."""
     done = [
@@ -99,7 +99,8 @@ def _lesson(run: Runtime, history: Sequence[Episode], adaptation: Adaptation, pa
     out = run.workspace.folder / "adapters" / run.workspace.new_adapter(job.participant, job.arm)
     like = run.like("update", len(updates))
     told = beside_adapter(context) if run.arm.context else Context()
-    briefing = brief(told, [], "", run.settings, run.model.count_tokens)
+    model = run.trainer if adaptation.name == "weights" else run.model
+    briefing = brief(told, [], "", run.settings, model.count_tokens)
     trials = guards[0].trials if guards else ()
     return Lesson(
         history,
@@ -107,7 +108,7 @@ def _lesson(run: Runtime, history: Sequence[Episode], adaptation: Adaptation, pa
         context,
         run.settings,
         run.arm,
-        run.model,
+        model,
         run.inducer,
         like,
         run.max_steps,

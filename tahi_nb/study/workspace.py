@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Workspace', 'create_workspace']
 
-# %% ../../nbs/study/workspace.ipynb #d290b221
+# %% ../../nbs/study/workspace.ipynb #70837716
 import hashlib
 import json
 import shutil
@@ -23,7 +23,8 @@ from ..core.lineage import LINEAGE_KINDS, Lineage, fold_lineage
 from ..core.settings import Settings, default_text, parse_settings, with_values
 from ..core.state import SessionState, fold
 from ..core.tasks import Task
-from ..models.loading import pick_model
+from ..models.loading import is_hosted, pick_model
+from ..models.roles import check_arms
 from ..store.database import Database
 from ..store.jobs import Jobs
 from ..store.log import Log, refuse_withdrawn
@@ -39,7 +40,7 @@ def _key(participant: str) -> str:
     """A file name for a participant, whose id need not be a safe one."""
     return hashlib.sha256(participant.encode()).hexdigest()[:16]
 
-# %% ../../nbs/study/workspace.ipynb #ec18e121
+# %% ../../nbs/study/workspace.ipynb #e4998731
 class Workspace:
     """An open study folder."""
 
@@ -72,7 +73,7 @@ class Workspace:
 
     def state(self, session: str) -> SessionState:
         """A session as it stands."""
-        if not (events := self.log.read(session=session)):
+        if not (events := self.log.session(session)):
             raise TahiError("This session is not in the study. Its participant may have withdrawn.")
         return fold(events)
 
@@ -125,7 +126,7 @@ class Workspace:
         """A name for an agent's next adapter. It starts with a hash, since an id need not be a safe file name."""
         return f"{hashlib.sha256(json.dumps([participant, arm]).encode()).hexdigest()[:16]}/{new_id()}"
 
-# %% ../../nbs/study/workspace.ipynb #71210db6
+# %% ../../nbs/study/workspace.ipynb #4c68b1f5
 def create_workspace(folder: str | Path, tasks: Sequence[Task], values: Mapping[str, object]) -> Workspace:
     """Make a study's folder. The database appears last, so a failure never leaves half a study."""
     target = Path(folder).expanduser().resolve()
@@ -144,6 +145,9 @@ def create_workspace(folder: str | Path, tasks: Sequence[Task], values: Mapping[
     if parse_settings(text, "settings").agent.model == "auto":
         text = with_values(text, {"agent.model": pick_model()})
     check_design(tasks, settings := parse_settings(text, "settings"))
+    check_arms(settings)
+    if is_hosted(settings.agent.model) and "agent.max_new_tokens" not in values:
+        text = with_values(text, {"agent.max_new_tokens": 1024 if settings.agent.twin else 4096})
     store = _STORES[bool(settings.store.url)]
     try:
         target.mkdir(parents=True, exist_ok=True)

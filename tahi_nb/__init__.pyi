@@ -1,0 +1,50 @@
+"""The public surface. Type checkers read this file, and `__init__.py` loads each name from it on first use."""
+
+from .analysis.catalogue import analyse as analyse
+from .analysis.coders import coder_agreement as coder_agreement
+from .analysis.compare import compare as compare
+from .analysis.curves import learning_curves as learning_curves
+from .analysis.evaluate import estimate as estimate
+from .analysis.evaluate import evaluate as evaluate
+from .analysis.figures import plot as plot
+from .analysis.power import plan_study as plan_study
+from .analysis.pulse import compare_arms as compare_arms
+from .analysis.pulse import session_features as session_features
+from .analysis.report import report as report
+from .analysis.style import save_figure as save_figure
+from .analysis.tables import to_latex as to_latex
+from .core.errors import TahiError as TahiError
+from .core.packs import read_tasks as read_tasks
+from .core.tasks import Task as Task
+from .models.local import LocalModel as LocalModel
+from .models.protocol import Model as Model
+from .models.protocol import Reply as Reply
+from .models.protocol import Request as Request
+from .rubric.grading import grade as grade
+from .study.agents import Agent as Agent
+from .study.coding import Coder as Coder
+from .study.coding import grades as grades
+from .study.coding import tags as tags
+from .study.doctor import doctor as doctor
+from .study.personas import load_persona as load_persona
+from .study.replay import histories as histories
+from .study.replay import state_at as state_at
+from .study.replay import timeline as timeline
+from .study.session import Session as Session
+from .study.simulate import simulate as simulate
+from .study.study import Study as Study
+from .study.visits import Visit as Visit
+from .widgets.editors import ContextEditor as ContextEditor
+from .widgets.editors import DeliverableEditor as DeliverableEditor
+from .widgets.editors import MessageEditor as MessageEditor
+from .widgets.editors import PlanEditor as PlanEditor
+from .widgets.editors import RubricEditor as RubricEditor
+from .widgets.editors import Workbench as Workbench
+from .widgets.monitor import Monitor as Monitor
+from .widgets.replay import BlindGrader as BlindGrader
+from .widgets.replay import Histories as Histories
+from .widgets.replay import Replay as Replay
+from .widgets.versions import AgentVersions as AgentVersions
+from .widgets.visit import VisitPage as VisitPage
+
+__version__: str

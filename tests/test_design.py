@@ -1,0 +1,200 @@
+"""Assignment, orders, practice, pilots, channels, exclusion and preregistration."""
+
+import json
+from collections import Counter
+from itertools import pairwise
+
+import pytest
+
+import tahi_nb as tahi
+from tahi_nb.core.settings import with_values
+from tahi_nb.study.design import latin_row
+
+
+def change(study, values):
+    path = study.folder / "settings.ini"
+    path.write_text(with_values(path.read_text(encoding="utf-8"), values), encoding="utf-8")
+
+
+def do(study, name, text="Bees visit clover."):
+    session = study.session(name)
+    session.edit(text)
+    session.finish()
+    return session
+
+
+@pytest.mark.parametrize("count", [1, 2, 3, 4, 5, 6, 20])
+def test_latin_square_balances_positions_and_neighbours(count):
+    rows = [latin_row(range(count), row) for row in range(count * (1 + count % 2))]
+    assert all(sorted(row) == list(range(count)) for row in rows)
+    assert len(set(Counter(cell for row in rows for cell in enumerate(row)).values())) == 1
+    neighbours = Counter(pair for row in rows for pair in pairwise(row))
+    assert len(neighbours) == count * (count - 1) and len(set(neighbours.values())) <= 1
+
+
+def test_blocks_balance_and_follow_the_seed(make_study):
+    def arms(seed, name):
+        study = make_study({"study.arms": "baseline, context", "design.block_size": 4, "study.seed": seed}, name=name)
+        planned = study.allocation(24).groupby("place").arm.first().tolist()
+        assert [study.enrol(f"p{at}") for at in range(24)] == planned
+        return planned
+
+    first = arms(1, "a")
+    assert all(first[at : at + 4].count("baseline") == 2 for at in range(0, 24, 4))
+    assert any(first[at] == first[at + 1] for at in range(0, 24, 2))
+    assert first == arms(1, "b") != arms(2, "c")
+
+
+def test_within_subjects_crosses_every_task_with_every_arm(make_study):
+    settings = {"study.arms": "baseline, context, enforce", "design.assignment": "within", "design.task_order": "latin"}
+    plan = make_study(settings).allocation(36)
+    assert set(plan.groupby(["place", "arm"]).size()) == {2}
+    assert set(plan.groupby(["task", "arm", "position"]).size()) == {2}
+
+
+def test_a_participants_agents_do_not_leak_into_each_other(make_study, prompts):
+    settings = {"study.arms": "context, enforce", "design.assignment": "within", "design.arm_order": "fixed"}
+    study = make_study(settings | {"study.sessions": 4})
+    for _ in range(2):
+        session = study.session("p")
+        session.trigger()
+        session.add_criterion("Never use the word zebra.")
+        session.finish()
+    assert "zebra" in prompts()[-1]
+    (session := study.session("p")).trigger()
+    assert "zebra" not in " ".join([*prompts(), *(item.text for item in session.rubric)])
+    assert study.arms_of("p") == ("context", "enforce")
+    assert (study.agent("p").arm, study.agent("p").version, study.agent("p", "context").version) == ("enforce", 0, 2)
+    assert study.sessions()[["number", "position"]].to_numpy().tolist() == [[1, 1], [2, 2], [1, 3]]
+
+
+def test_randomising_by_session_and_shuffling(make_study):
+    plan = make_study({"design.assignment": "session", "design.task_order": "shuffled"}).allocation(12)
+    assert set(plan.groupby(["place", "arm"]).size()) == {3}
+    assert set(plan.groupby(["place", "task"]).size()) == {1}
+    assert plan.groupby("place").arm.agg(tuple).nunique() > 3 and plan.groupby("place").task.agg(tuple).nunique() > 6
+
+
+def test_practice_and_pilots_are_in_no_result_and_teach_nothing(make_study, prompts):
+    study = make_study({"study.arms": "context", "design.practice": 1, "study.sessions": 2})
+    study.enrol("trial", pilot=True)
+    for name in ("trial", "p"):
+        practice = study.session(name)
+        practice.trigger()
+        practice.add_criterion("Never use the word zebra.")
+        practice.edit("Okapis are not bees.")
+        practice.finish()
+        prompts()
+        study.session(name).trigger()
+        do(study, name)
+    study.session("p").trigger()
+    assert not any(word in " ".join(prompts()) for word in ("zebra", "Okapi"))
+    assert (practice.practice, practice.position) == (True, (0, 3))
+    rows = study.sessions()[["participant", "task", "number"]].to_numpy().tolist()
+    assert rows == [["p", "summer", 1], ["p", "autumn", 2]]
+    assert len(study.sessions(everything=True)) == 5 and study.updates().live.tolist() == [1]
+    assert study.people()[["place", "pilot", "finished"]].to_numpy().tolist() == [[0, True, 1], [0, False, 1]]
+
+
+def test_a_place_is_refilled_only_on_request_and_once(make_study):
+    study = make_study({"design.task_order": "latin"})
+    arms = [study.enrol(name) for name in "abc"]
+    with pytest.raises(tahi.TahiError, match="still in the study"):
+        study.refill("c")
+    order = [slot.task.id for slot in study.schedule("c")]
+    study.exclude("c", "Left.")
+    study.withdraw("b")
+    study.enrol("d")
+    for name in "ccb":
+        study.refill(name)
+    assert [study.enrol(name) for name in "efg"][:2] == [arms[2], arms[1]]
+    assert [slot.task.id for slot in study.schedule("e")] == order
+    assert study.people().place.tolist() == [0, 2, 3, 2, 1, 4]
+
+
+def test_exclusion_keeps_the_data_and_can_be_taken_back(study):
+    do(study, "p")
+    with pytest.raises(tahi.TahiError, match="reason"):
+        study.exclude("p", " ")
+    study.exclude("p", "Pasted every answer.")
+    assert (study.sessions().excluded.tolist(), study.people().reason[0]) == ([True], "Pasted every answer.")
+    study.include("p", "They had not.")
+    assert study.sessions().excluded.tolist() == [False]
+
+
+def test_channels_are_switched_by_arm(make_study):
+    study = make_study({"study.arms": "chat", "arm.chat.channels": "message, plan", "arm.chat.show_plan": "no"})
+    (session := study.session("p")).trigger()
+    session.say("Shorter.")
+    before, criterion, step = session.revision(), session.rubric[0].id, session.state.steps[0].id
+    for action in (
+        lambda: session.edit("Mine."),
+        lambda: session.comment("Bees", "No."),
+        lambda: session.add_criterion("Short."),
+        lambda: session.verify(criterion, False),
+        lambda: session.reword_criterion(criterion, "Short."),
+        lambda: session.remove_step(step),
+        session.replan,
+    ):
+        with pytest.raises(tahi.TahiError, match="switched off"):
+            action()
+    assert (session.channels, session.shows_plan, session.revision()) == (("message",), False, before)
+
+
+@pytest.mark.parametrize(
+    ("settings", "message"),
+    [
+        ({"design.task_order": "latn"}, "design.task_order = 'latn'.*Did you mean 'latin'"),
+        ({"design.asignment": "within"}, "Did you mean 'design.assignment'"),
+        ({"arm.full.channels": "plan, mesage"}, "arm.full.channels = 'mesage'.*Did you mean 'message'"),
+        ({"design.block_size": 3}, "design.block_size.*multiple of 2"),
+        ({"design.practice": 6}, "design.practice"),
+        ({"design.assignment": "within", "study.sessions": 5}, "5 tasks equally among 2"),
+    ],
+)
+def test_a_bad_design_is_refused_by_key(make_study, tmp_path, settings, message):
+    with pytest.raises(tahi.TahiError, match=message):
+        make_study(settings)
+    assert not (tmp_path / "study").exists()
+
+
+@pytest.mark.parametrize(
+    "values",
+    [{"study.seed": 9}, {"study.arms": "full"}, {"arm.full.enforce": "no"}, {"agent.model": "python:other:model"}],
+)
+def test_a_frozen_design_refuses_changes_but_keeps_typing(study, values):
+    study.freeze()
+    session, text = study.session("p"), (study.folder / "settings.ini").read_text(encoding="utf-8")
+    change(study, values)
+    for action in (lambda: study.enrol("q"), session.trigger):
+        with pytest.raises(tahi.TahiError, match=f"frozen, and changing {next(iter(values))}"):
+            action()
+    with pytest.raises(tahi.TahiError, match="Participants have enrolled"):
+        study.freeze(again=True)
+    session.edit("Still saved.")
+    (study.folder / "settings.ini").write_text(text, encoding="utf-8")
+    session.trigger()
+    assert "Still saved." in session.draft and study.deviations().empty
+
+
+def test_other_changes_are_logged_once_and_tasks_are_held(study):
+    digest = study.freeze().digest
+    assert study.freeze().digest == digest == json.loads((study.folder / "registration.json").read_text())["digest"]
+    change(study, {"agent.max_new_tokens": 99, "design.primary_outcome": "rating", "worker.idle_seconds": 0})
+    study.session("p").trigger()
+    rows = study.deviations()[["part", "registered", "now"]].to_numpy().tolist()
+    assert rows == [["design.primary_outcome", "solo_success", "rating"], ["agent.max_new_tokens", 256, 99]]
+    path = study.folder / "tasks.jsonl"
+    path.write_text(path.read_text().replace("winter", "a cold winter"))
+    with pytest.raises(tahi.TahiError, match="changing tasks"):
+        study.enrol("q")
+
+
+def test_a_study_can_be_frozen_again_while_only_pilots_have_come(study):
+    first = study.freeze()
+    study.enrol("trial", pilot=True)
+    change(study, {"study.seed": 3})
+    with pytest.raises(tahi.TahiError, match=r"differ.*study\.seed.*--again"):
+        study.freeze()
+    assert study.freeze(again=True).digest != first.digest
+    assert study.enrol("p") in ("baseline", "full")

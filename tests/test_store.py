@@ -1,0 +1,145 @@
+"""The log, the job table and the cache, on SQLite and on PostgreSQL."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import sqlalchemy as sa
+from provider import Provider, Say
+
+import tahi_nb as tahi
+from tahi_nb.core.events import Event, Said
+from tahi_nb.store.log import Cache
+from tahi_nb.study.workspace import Workspace
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def url(request):
+    return request.getfixturevalue("postgresql_url") if request.param == "postgresql" else ""
+
+
+@pytest.fixture
+def study(make_study, url):
+    return make_study({"store.url": url})
+
+
+@pytest.fixture
+def workspace(study):
+    opened = Workspace(study.folder)
+    yield opened
+    opened.database.close()
+
+
+def said(text, **more):
+    return Event(participant="p", actor="person", body=Said(text=text), **more)
+
+
+def test_events_come_back_as_they_went_in(workspace, url):
+    events = [said(text) for text in ("'; DROP TABLE events; --", "nul \0 and 🐝", "%s :x \\u0000")]
+    workspace.log.extend(events)
+    assert [event.model_copy(update={"seq": 0}) for event in workspace.log.read(["message"])] == events
+    assert (workspace.folder / "study.db").exists() == (not url)
+
+
+def test_a_transaction_is_whole_or_nothing_and_a_uid_is_taken_once(workspace):
+    workspace.log.append(said("first", uid="same"))
+    with pytest.raises(sa.exc.IntegrityError), workspace.database.write():
+        workspace.jobs.add("turn", "p", "full")
+        workspace.log.extend([said("lost"), said("again", uid="same")])
+    assert [event.body.text for event in workspace.log.read(["message"])] == ["first"]
+    assert not workspace.jobs.pending()
+
+
+def test_look_then_write_is_atomic_across_connections(study, workspace):
+    def count(_):
+        own = Workspace(study.folder)
+        for _ in range(10):
+            with own.database.write():
+                own.log.append(said(str(len(own.log.read(["message"])))))
+        own.database.close()
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(count, range(6)))
+    assert [event.body.text for event in workspace.log.read(["message"])] == [str(at) for at in range(60)]
+
+
+def test_a_snapshot_stands_still_while_others_write(study, workspace):
+    with workspace.database.snapshot():
+        before = workspace.log.read()
+        study.enrol("p")
+        assert workspace.log.read() == before
+    assert len(workspace.log.read()) == len(before) + 1
+
+
+def test_each_job_is_claimed_once_and_calls_hold_up_nobody(workspace):
+    jobs = workspace.jobs
+    call, turn = jobs.add("call", "p", "full"), jobs.add("turn", "p", "full", turn="t")
+    assert [jobs.claim("a").id, jobs.claim("a", urgent=True), jobs.claim("a").id] == [turn, None, call]
+    for at in range(20):
+        jobs.add("turn", f"p{at}", "full")
+    jobs.reclaim("b")
+    with ThreadPoolExecutor(4) as pool:
+        claimed = [job.id for some in pool.map(lambda _: list(iter(lambda: jobs.claim("b"), None)), range(4)) for job in some]
+    assert len(claimed) == len(set(claimed)) == 22 and jobs.get(turn).attempts == 2
+
+
+def test_a_session_runs_and_withdrawal_deletes_it(study, workspace):
+    (session := study.session("p")).trigger()
+    session.edit("Bees visit zinnias.")
+    session.finish()
+    Cache(workspace.database, "p")["key"] = "zinnias"
+    assert tahi.Study(study.folder).sessions().final.tolist() == ["Bees visit zinnias."]
+    copy = tahi.Study.restore(study.archive(study.folder.parent / "copy.zip"), study.folder.parent / "copy")
+    assert copy.events().equals(study.events())
+    study.withdraw("p")
+    assert study.sessions().empty and not Cache(workspace.database, "p")
+    with pytest.raises(tahi.TahiError, match="withdrawn"):
+        workspace.log.append(said("back"))
+
+
+def test_two_studies_in_one_database_do_not_mix(make_study, study, url):
+    study.enrol("p")
+    assert make_study({"store.url": url}, name="other").participants == {}
+
+
+def test_people_on_an_endpoint_do_not_wait_for_each_other(make_study, url):
+    with Provider() as provider:
+        study = make_study(provider.settings("openai") | {"store.url": url, "agent.driver": "guided"})
+        sessions = [study.session(f"p{at}") for at in range(6)]
+        for session in sessions:
+            session.add_step("Write it.")
+        gate = threading.Barrier(6, timeout=60)
+        provider.script(*(Say("Bees.", gate=gate) for _ in sessions))
+        with ThreadPoolExecutor(6) as pool:
+            list(pool.map(tahi.Session.trigger, sessions))
+    assert not gate.broken and [session.draft for session in sessions] == ["Bees."] * 6
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [("mysql://a@127.0.0.1/b", "not a PostgreSQL URL"), ("postgresql://a:hunter2@127.0.0.1/b", "PGPASSWORD")],
+)
+def test_a_bad_url_leaves_nothing(make_study, tmp_path, given, message):
+    with pytest.raises(tahi.TahiError, match=message) as caught:
+        make_study({"store.url": given})
+    assert "hunter2" not in str(caught.value) and not list((tmp_path / "study").iterdir())
+
+
+def test_a_rolled_back_event_is_not_remembered(study, workspace):
+    state = study.session("p").state
+    with pytest.raises(KeyError), workspace.database.write():
+        workspace.record(state, "person", Said(text="lost"))
+        assert workspace.state(state.id).messages
+        raise KeyError
+    workspace.record(state, "person", Said(text="kept"))
+    assert [note.text for note in workspace.state(state.id).messages] == ["kept"]
+
+
+def test_an_action_is_synced_before_it_is_acknowledged(make_study, monkeypatch):
+    session, synced = (study := make_study()).session("p"), []
+    wal = study.folder / "study.db-wal"
+    for name in ("fdatasync", "fsync"):
+        monkeypatch.setattr(os, name, lambda fd: synced.append((os.fstat(fd).st_ino, b"Zinnia" in wal.read_bytes())))
+    session.say("Zinnias.")
+    assert synced == [(wal.stat().st_ino, True)]
