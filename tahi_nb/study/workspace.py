@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Workspace', 'create_workspace']
 
-# %% ../../nbs/study/workspace.ipynb #70837716
+# %% ../../nbs/study/workspace.ipynb #c113b2cd
 import hashlib
 import json
 import shutil
@@ -23,6 +23,7 @@ from ..core.lineage import LINEAGE_KINDS, Lineage, fold_lineage
 from ..core.settings import Settings, default_text, parse_settings, with_values
 from ..core.state import SessionState, fold
 from ..core.tasks import Task
+from ..models.endpoint import Endpoint
 from ..models.loading import is_hosted, pick_model
 from ..models.roles import check_arms
 from ..store.database import Database
@@ -126,7 +127,7 @@ class Workspace:
         """A name for an agent's next adapter. It starts with a hash, since an id need not be a safe file name."""
         return f"{hashlib.sha256(json.dumps([participant, arm]).encode()).hexdigest()[:16]}/{new_id()}"
 
-# %% ../../nbs/study/workspace.ipynb #4c68b1f5
+# %% ../../nbs/study/workspace.ipynb #2d22f990
 def create_workspace(folder: str | Path, tasks: Sequence[Task], values: Mapping[str, object]) -> Workspace:
     """Make a study's folder. The database appears last, so a failure never leaves half a study."""
     target = Path(folder).expanduser().resolve()
@@ -146,7 +147,8 @@ def create_workspace(folder: str | Path, tasks: Sequence[Task], values: Mapping[
         text = with_values(text, {"agent.model": pick_model()})
     check_design(tasks, settings := parse_settings(text, "settings"))
     check_arms(settings)
-    if is_hosted(settings.agent.model) and "agent.max_new_tokens" not in values:
+    capable = is_hosted(settings.agent.model) and not Endpoint(settings.agent.model).small
+    if capable and "agent.max_new_tokens" not in values:
         text = with_values(text, {"agent.max_new_tokens": 1024 if settings.agent.twin else 4096})
     store = _STORES[bool(settings.store.url)]
     try:
