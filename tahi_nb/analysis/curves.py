@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['MEASURES', 'learning_curves']
 
-# %% ../../nbs/analysis/curves.ipynb #51af4df9
+# %% ../../nbs/analysis/curves.ipynb #d1d7284f
 from html import escape
 from typing import TYPE_CHECKING
 
-from .style import arm_colour, template
+from .style import arm_colour, titled
 from ..core.errors import TahiError, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
-# %% ../../nbs/analysis/curves.ipynb #83361ade
+# %% ../../nbs/analysis/curves.ipynb #a125892d
+_MOST_LINES = 20
 MEASURES = {
     "hidden_met": "Hidden preferences met by the first draft",
     "solo_success": "Final criteria passed by the first draft",
@@ -24,7 +25,7 @@ MEASURES = {
     "rating": "Stars",
 }
 
-# %% ../../nbs/analysis/curves.ipynb #a8069532
+# %% ../../nbs/analysis/curves.ipynb #88a0cec7
 def learning_curves(sessions: "pd.DataFrame", measure: str = "solo_success") -> "go.Figure":
     """Plot a column of `Study.sessions()`; where enforcement changed it, also as it was before."""
     import plotly.graph_objects as go
@@ -34,7 +35,7 @@ def learning_curves(sessions: "pd.DataFrame", measure: str = "solo_success") -> 
     figure, arms = go.Figure(), sorted(sessions["arm"].unique())
     for arm, rows in sessions.dropna(subset=measure).groupby("arm"):
         colour, people = arm_colour(str(arm), arms), rows["participant"].nunique()
-        for _, own in rows.groupby("participant") if people > 1 else ():
+        for _, own in rows.groupby("participant") if 1 < people <= _MOST_LINES else ():
             faint = {"line": {"color": colour, "width": 1}, "opacity": 0.25, "showlegend": False, "hoverinfo": "skip"}
             figure.add_scatter(x=own["number"], y=own[measure], mode="lines", **faint)
         lines = {measure: (f"{escape(str(arm))} (n = {people})", "solid")}
@@ -45,13 +46,10 @@ def learning_curves(sessions: "pd.DataFrame", measure: str = "solo_success") -> 
             figure.add_scatter(
                 x=means.index, y=means, name=name, mode="lines+markers", line={"color": colour, "dash": dash}
             )
-    label = "Simulated participants" if sessions["simulated"].all() else "Includes simulated participants"
     figure.update_layout(
-        template=template(),
-        title={"text": MEASURES[measure], "subtitle": {"text": label if sessions["simulated"].any() else ""}},
-        xaxis={"title": "Session", "dtick": 1},
+        xaxis={"title": "Session", "dtick": max(sessions["number"].nunique() // 10, 1)},
         yaxis={"range": [0.8, 5.2]} if measure == "rating" else {"range": [-0.04, 1.04], "tickformat": ".0%"},
         showlegend=True,
         legend={"orientation": "h", "x": 0, "y": -0.25, "xanchor": "left", "yanchor": "top"},
     )
-    return figure
+    return titled(figure, MEASURES[measure], sessions["simulated"])
