@@ -55,7 +55,8 @@ def grow(folder: Path, people: int, sessions: int, settings: dict[str, object] |
     with workspace.database.write():
         for place in range(people):
             who = {"participant": f"p{place:04}", "arm": arms[place % len(arms)]}
-            workspace.log.append(ev.Event(**who, actor="researcher", body=ev.Enrolled(persona="synthetic")))
+            enrolled = ev.Enrolled(persona=f"synthetic-{place}")
+            workspace.log.append(ev.Event(**who, actor="researcher", body=enrolled))
             for index in range(sessions):
                 workspace.log.extend(session_events(who | {"session": new_id()}, tasks[index], index, draw))
     workspace.database.close()

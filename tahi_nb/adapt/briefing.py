@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['share_met', 'beside_adapter', 'brief']
 
-# %% ../../nbs/adapt/briefing.ipynb #ce8d1bc0
+# %% ../../nbs/adapt/briefing.ipynb #f71a87fd
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from .skills import DRAWN
+from ..agent.charts import as_written
 from ..agent.writer import Briefing
 from ..core.context import Context, MemoryLine, Skill
 from ..core.criteria import Criterion
@@ -18,11 +19,12 @@ from ..core.resources import prompt
 from ..core.settings import Settings
 from ..core.text import words
 from ..rubric.evidence import check_of
+from ..rubric.grading import verdict_on
 
-# %% ../../nbs/adapt/briefing.ipynb #54dcad23
+# %% ../../nbs/adapt/briefing.ipynb #45eabd05
 def share_met(text: str, criteria: Sequence[Criterion], source: str) -> float:
     """The share of the computable criteria that `text` meets; 1 if there is none."""
-    verdicts = [check.test(text, source).passed for check in map(check_of, criteria) if check]
+    verdicts = [verdict_on(check, text, source).passed for check in map(check_of, criteria) if check]
     return sum(passed is not False for passed in verdicts) / len(verdicts) if verdicts else 1.0
 
 # %% ../../nbs/adapt/briefing.ipynb #b2529f61
@@ -48,7 +50,7 @@ def beside_adapter(context: Context) -> Context:
     skills = tuple(skill for skill in context.skills if skill.id != DRAWN or skill.own or skill.pinned)
     return context.model_copy(update={"skills": skills})
 
-# %% ../../nbs/adapt/briefing.ipynb #dfd7f45b
+# %% ../../nbs/adapt/briefing.ipynb #4c7fb2a1
 def brief(
     context: Context, history: Sequence[Episode], instruction: str, settings: Settings, tokens: Callable[[str], int]
 ) -> Briefing:
@@ -68,6 +70,7 @@ def brief(
 
     known = [episode for episode in history if episode.session in context.sessions]
     known.sort(key=lambda e: (-share_met(e.final, context.criteria, e.source), -_likeness(e.instruction, instruction)))
-    fitting = _within(known[:20], lambda e: tokens(e.instruction) + tokens(e.final), settings.context.example_budget)
+    known = [as_written(episode) for episode in known[:20]]
+    fitting = _within(known, lambda e: tokens(e.instruction) + tokens(e.final), settings.context.example_budget)
     examples = [(episode.instruction, episode.final) for episode in fitting[: settings.context.examples]]
     return Briefing(system, examples[::-1])  # the most similar stands nearest to the task

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['induce', 'ContextAdaptation']
 
-# %% ../../nbs/adapt/context.ipynb #b2d7d443
+# %% ../../nbs/adapt/context.ipynb #7b430be7
 from collections.abc import Sequence
 
 from pydantic import BaseModel, ValidationError
@@ -13,6 +13,7 @@ from rapidfuzz import fuzz, utils
 
 from .protocol import Lesson
 from .skills import draw_skill
+from ..agent.charts import as_written
 from ..core.context import Context, MemoryLine, Outcome, Skill
 from ..core.criteria import Criterion, Evidence
 from ..core.diffs import describe_edit
@@ -66,10 +67,10 @@ def _tested(line: MemoryLine, criterion: Criterion, history: Sequence[Episode]) 
     supported = found.supported or line.own or criterion.origin == "person"
     return line.model_copy(update={"supported": supported, "evidence": found.evidence or line.evidence})
 
-# %% ../../nbs/adapt/context.ipynb #bb35683b
+# %% ../../nbs/adapt/context.ipynb #f90c5469
 def induce(context: Context, history: Sequence[Episode], inducer: Model | None = None, paper: bool = False) -> Context:
     """`context` with its memory and skills brought up to date with `history`."""
-    proposed, skills = _ask(inducer, context, history[-1]) if inducer else ([], [])
+    proposed, skills = _ask(inducer, context, as_written(history[-1])) if inducer else ([], [])
     old = {line.id: line for line in context.memory}
     memory = {key: line for key, line in old.items() if line.own or line.pinned}
     if not paper:

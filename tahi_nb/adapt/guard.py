@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['content_kept', 'repetition', 'guard']
 
-# %% ../../nbs/adapt/guard.ipynb #0bb878a8
+# %% ../../nbs/adapt/guard.ipynb #5da40c0f
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING
 
 from .briefing import share_met
 from .protocol import Lesson
+from ..agent.charts import shaped
 from ..agent.planner import make_plan
 from ..agent.writer import Briefing, follow_up
 from ..core.context import GuardResult, Trial
@@ -83,11 +84,12 @@ def _plans(model: "LocalModel", like: Request, episode: Episode) -> bool:
         return False
     return all(_terms(step.description) and repetition(step.description) < 0.3 for step in plan.steps)
 
-# %% ../../nbs/adapt/guard.ipynb #85bea217
+# %% ../../nbs/adapt/guard.ipynb #feef2222
 def _trials(model: "LocalModel", lesson: Lesson, episodes: Sequence[Episode], candidate: Path) -> list[Trial]:
     def draft(some: Sequence[Episode], adapter: Path | None) -> dict[str, str]:
         like = replace(lesson.like, temperature=0.0, adapter=adapter)
-        replies = model.generate_many([replace(like, messages=lesson.briefing.chat(e.instruction)) for e in some])
+        requests = [shaped(replace(like, messages=lesson.briefing.chat(e.instruction)), e) for e in some]
+        replies = model.generate_many(requests)
         return {episode.session: reply.text.strip() for episode, reply in zip(some, replies, strict=True)}
 
     before = {trial.session: trial.after for trial in lesson.trials}
@@ -105,7 +107,7 @@ def _trials(model: "LocalModel", lesson: Lesson, episodes: Sequence[Episode], ca
         for e in episodes
     ]
 
-# %% ../../nbs/adapt/guard.ipynb #510ae784
+# %% ../../nbs/adapt/guard.ipynb #838769b2
 def guard(model: "LocalModel", lesson: Lesson, usable: Sequence[Episode], candidate: Path) -> GuardResult:
     """Compare `candidate` with the live adapter on the newest of the `usable` episodes and the oldest others."""
     episodes = [*usable[:-1][: lesson.settings.weights.guard_tasks - 1], usable[-1]]
@@ -117,7 +119,8 @@ def guard(model: "LocalModel", lesson: Lesson, usable: Sequence[Episode], candid
         measures[name] = (round(before, 3), round(after, 3))
         if (after - accepted) / margin > 1 and (after - before) / margin > 0:
             reasons.append(f"It {complaint} ({name} {after:.2f}; before {before:.2f}, accepted {accepted:.2f}).")
-    for able, verb in ((_revises, "revise"), (_plans, "plan")):
+    abilities = () if episodes[-1].chart else ((_revises, "revise"), (_plans, "plan"))  # a schema holds a chart's form
+    for able, verb in abilities:
         lesson.report("Checking the update", 0.95)
         like = replace(lesson.like, temperature=0.0)
         if (

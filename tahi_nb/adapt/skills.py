@@ -49,9 +49,10 @@ def _own_steps(episodes: Sequence[Episode]) -> list[str]:
             steps = [step for step in steps if fuzz.token_sort_ratio(step, text) < 75] + [text]
     return steps
 
-# %% ../../nbs/adapt/skills.ipynb #74c840cd
+# %% ../../nbs/adapt/skills.ipynb #8c454ad8
 def draw_skill(history: Sequence[Episode]) -> Skill | None:
     """The procedure that the recent accepted versions follow, once there are two."""
+    history = [episode for episode in history if not episode.chart]
     episodes = history[-_RECENT:]
     if len(episodes) < 2:
         return None

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pairs_of', 'is_worse', 'WeightAdaptation']
 
-# %% ../../nbs/adapt/weights.ipynb #a09bc1ff
+# %% ../../nbs/adapt/weights.ipynb #1e25572c
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -15,6 +15,7 @@ from .briefing import share_met
 from .guard import content_kept, guard, repetition
 from .protocol import Lesson
 from .training import Pair, Recipe, train
+from ..agent.charts import as_written, shaped
 from ..agent.planner import plan_messages
 from ..agent.writer import Briefing
 from ..core.context import Outcome
@@ -26,12 +27,12 @@ from ..models.loading import is_small
 if TYPE_CHECKING:
     from tahi_nb.models.local import LocalModel
 
-# %% ../../nbs/adapt/weights.ipynb #79b48da9
+# %% ../../nbs/adapt/weights.ipynb #66b5e690
 def pairs_of(episode: Episode, max_steps: int = 1, guided: bool = True) -> list[Pair]:
     """A session's deliverable as a pair, and its plan as a second if the person edited it."""
     first, final = (episode.draft if episode.unenforced is None else episode.unenforced).strip(), episode.final.strip()
     pairs = [Pair(Briefing().chat(episode.instruction), final, [first] if first != final else [])]
-    if edit := episode.plan_edit:
+    if (edit := episode.plan_edit) and not episode.chart:
         pairs.append(Pair(plan_messages(episode.instruction, max_steps, guided), edit.after, [edit.before]))
     return pairs
 
@@ -44,10 +45,11 @@ def is_worse(sample: str, episode: Episode, criteria: Sequence[Criterion]) -> bo
         or repetition(sample) > repetition(episode.final) + 0.15
     )
 
-# %% ../../nbs/adapt/weights.ipynb #1d921b25
+# %% ../../nbs/adapt/weights.ipynb #414fb7b4
 def _with_negatives(pair: Pair, episode: Episode, lesson: Lesson) -> Pair:
     seeds = range(lesson.like.seed, lesson.like.seed + lesson.settings.weights.negatives)
-    requests = [replace(lesson.like, messages=pair.messages, temperature=0.8, seed=seed) for seed in seeds]
+    like = shaped(replace(lesson.like, messages=pair.messages, temperature=0.8), episode)
+    requests = [replace(like, seed=seed) for seed in seeds]
     samples = [reply.text.strip() for reply in lesson.model.generate_many(requests)]
     if not lesson.settings.paper:
         samples = [text for text in samples if is_worse(text, episode, lesson.context.criteria)]
@@ -60,7 +62,7 @@ def _fits(model: "LocalModel", lesson: Lesson, episode: Episode) -> bool:
     longest = max(model.count_tokens(episode.draft), model.count_tokens(episode.final), lesson.like.max_new_tokens)
     return len(model.encode_chat(lesson.briefing.chat(episode.instruction))) + longest + 256 <= model.window
 
-# %% ../../nbs/adapt/weights.ipynb #9de5720d
+# %% ../../nbs/adapt/weights.ipynb #7073170a
 class WeightAdaptation:
     """Trains a LoRA adapter with DPO, and lets it go live if the guard agrees."""
 
@@ -73,6 +75,7 @@ class WeightAdaptation:
         model, settings = lesson.model, lesson.settings.weights
         if not isinstance(model, LocalModel):
             raise TahiError(f"{model.name} is not a local model, so no adapter can be trained for it.")
+        lesson = replace(lesson, history=[as_written(episode) for episode in lesson.history])
         newest = lesson.history[-lesson.new :]
         if not any(pair.rejected for episode in newest for pair in pairs_of(episode)):
             return Outcome(status="skipped", reason="The draft was accepted unchanged.")

@@ -89,7 +89,7 @@ def lab(folder: _Folder, context: typer.Context) -> None:
     command = [sys.executable, "-P", "-m", "jupyterlab", _starter(home).name, *as_root, *context.args]
     os.execv(sys.executable, command)
 
-# %% ../../nbs/cli/main.ipynb #c1d8274a
+# %% ../../nbs/cli/main.ipynb #bf5e7b46
 @app.command()
 def simulate(
     folder: _Folder,
@@ -104,11 +104,11 @@ def simulate(
     """Run simulated participants in each arm, and write the report."""
     from tahi_nb.analysis.report import summary_text
     from tahi_nb.study.crowd import simulate_all
-    from tahi_nb.study.simulate import DEFAULT_PERSONA, cast
+    from tahi_nb.study.simulate import cast, default_persona
 
     study = tahi.Study(folder)
     options = {"noise": noise, "overlook": overlook, "change_at": change_at}
-    personas = [cast(study, name, **options) for name in persona or [DEFAULT_PERSONA]]
+    personas = [cast(study, name, **options) for name in persona or [default_persona(study)]]
     with study.on_ray(ray) as actors:
         names = simulate_all(study, personas, _listed(arm), sessions, at_once=actors)
     rows = study.sessions()

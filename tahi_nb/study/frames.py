@@ -52,7 +52,7 @@ def states_of(events: Sequence[ev.Event]) -> list[SessionState]:
             sessions[event.session].append(event)
     return [fold(some) for some in sessions.values()]
 
-# %% ../../nbs/study/frames.ipynb #1cfaa49a
+# %% ../../nbs/study/frames.ipynb #87a3236d
 def _success(state: SessionState, version: str | None) -> tuple[float | None, int | None]:
     """The share passed among decided verdicts, and the number unsure."""
     if version is None or not state.closed:
@@ -71,7 +71,7 @@ def _coached(state: SessionState) -> bool:
     draft, told, before_step = state.first_draft, False, False
     for event in state.events:
         told = told or (event.actor == "person" and isinstance(event.body, FEEDBACK))
-        before_step = told if isinstance(event.body, ev.StepStarted) else before_step
+        before_step = told if isinstance(event.body, ev.StepStarted | ev.Triggered) else before_step
         if draft and isinstance(event.body, ev.Wrote) and event.body.id == draft.id:
             return before_step
     return False
