@@ -1,4 +1,5 @@
 /** The views that `tahi_nb.widgets` sends. Times are milliseconds since the epoch. */
+import type { Act, Attachment } from "./session/acts";
 
 export type Actor = "agent" | "person";
 
@@ -27,6 +28,58 @@ export interface Deliverable {
   versions: Version[];
   /** The agent stopped before the end of this text: it was told to, or it reached its length limit. */
   cut: "stopped" | "length" | null;
+  /** What the current version of a figure changed, in plain words. */
+  said: string[];
+  /** How many of the person's versions can be undone, and redone. */
+  undo: number;
+  redo: number;
+}
+
+/** Something in a figure that can be selected. Its numbers are those of the page's `data-tahi` attributes. */
+export interface Part {
+  id: string;
+  role: string;
+  name: string;
+  parent: string | null;
+  /** The elements that move when it does. */
+  nodes: number[];
+  /** Its texts and shapes. */
+  leaves: number[];
+  /** The elements that a new colour goes on, each with its CSS property. */
+  paints: [number, string][];
+  text: string;
+  colour: string | null;
+  size: number | null;
+  /** Deleted here, though the kernel has not answered yet. */
+  gone?: boolean;
+}
+
+export interface Figure {
+  version: string;
+  page: string;
+  /** The whole figure comes first. */
+  parts: Part[];
+  /** Whether the study lets a deliverable's scripts run. */
+  scripts: boolean;
+}
+
+export interface FigureEdit {
+  text?: string;
+  move?: [number, number];
+  scale?: [number, number];
+  font_size?: number;
+  colour?: string;
+  delete?: boolean;
+  place?: string;
+}
+
+export interface FigureComparison {
+  before: string;
+  after: string;
+  changes: string[];
+  /** How many places in the source differ, and the first of them: what leads up, the old, the new, what follows. */
+  places: number;
+  source: [string, string, string, string][];
 }
 
 export interface Entry {
@@ -34,6 +87,7 @@ export interface Entry {
   text: string;
   quote: string;
   file: string;
+  act?: Act;
 }
 
 export interface Turn {
@@ -80,6 +134,7 @@ export interface SessionView {
   /** The file that counts as the deliverable. */
   file: string;
   files: Deliverable[];
+  attachments?: Attachment[];
   thread: Entry[];
   turn: Turn | null;
   pending: string[];

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['turn_view', 'evidence_view', 'session_view', 'activity_view']
 
-# %% ../../nbs/widgets/views.ipynb #54c59e97
+# %% ../../nbs/widgets/views.ipynb #7e7dd4b3
 from collections.abc import Sequence
 from dataclasses import asdict
 
@@ -15,7 +15,9 @@ from ..core.state import SessionState
 from ..core.tasks import Task
 from ..core.text import words
 from ..study.dispatch import Activity
+from ..study.figures import undo_stacks
 from ..study.verdicts import RubricItem
+from .acts import with_acts
 from .live import Json
 
 # %% ../../nbs/widgets/views.ipynb #689e6db4
@@ -38,7 +40,7 @@ def evidence_view(evidence: Sequence[Evidence]) -> list[Json]:
     """What the person did, without the ids of the sessions."""
     return [{"channel": each.channel, "quote": each.quote} for each in evidence]
 
-# %% ../../nbs/widgets/views.ipynb #3e58adaa
+# %% ../../nbs/widgets/views.ipynb #c25fb01c
 def _task(task: Task) -> Json:
     """What is asked goes first where it follows the source, so that nobody has to scroll to find it."""
     ending = task.source.strip().rpartition("\n")[2]
@@ -51,12 +53,16 @@ def _task(task: Task) -> Json:
 def _file(state: SessionState, name: str) -> Json:
     versions = [version for version in state.versions if version.file == name]
     head = state.head(name) or versions[-1]
+    done, undone = undo_stacks(state, name)
     return {
         "name": name,
         "head": head.id,
         "text": head.text,
         "words": len(words(head.text)),
         "cut": None if head.finish == "done" else head.finish,
+        "said": list(head.changes),
+        "undo": max(len(done) - 1, 0),
+        "redo": len(undone),
         "versions": [
             {
                 "id": v.id,
@@ -80,10 +86,11 @@ def _criterion(state: SessionState, item: RubricItem) -> Json:
         "graded": criterion is not None and state.head(state.file_of(criterion)) is not None,
     }
 
-# %% ../../nbs/widgets/views.ipynb #524d69e0
+# %% ../../nbs/widgets/views.ipynb #a2224836
 def session_view(state: SessionState, rubric: Sequence[RubricItem]) -> Json:
     """Everything that the four editors show."""
     notes = sorted([*state.messages, *state.comments], key=lambda note: note.time)
+    entries = [{"actor": n.actor, "text": n.text, "quote": n.quote, "file": n.file} for n in notes]
     return {
         "id": state.id,
         "title": state.task.title or shorten(state.task.instruction, 100),
@@ -92,14 +99,23 @@ def session_view(state: SessionState, rubric: Sequence[RubricItem]) -> Json:
         "steps": [step.model_dump() | {"state": state.step_state(step.id)} for step in state.steps],
         "file": state.file,
         "files": [_file(state, name) for name in state.files],
-        "thread": [{"actor": n.actor, "text": n.text, "quote": n.quote, "file": n.file} for n in notes],
+        "thread": with_acts(state, notes, entries),
         "turn": turn_view(state),
         "pending": state.pending,
         "rubric": [_criterion(state, item) for item in rubric],
     }
 
-# %% ../../nbs/widgets/views.ipynb #887a7cb7
-_IN_EVERY_ARM = ("Updating the rubric", "Planning", "Writing", "Revising", "Replying", "Checking against the rubric")
+# %% ../../nbs/widgets/views.ipynb #93af9c86
+_IN_EVERY_ARM = (
+    "Updating the rubric",
+    "Planning",
+    "Writing",
+    "Revising",
+    "Replying",
+    "Checking against the rubric",
+    "Reading",
+    "Running a script",
+)
 
 
 def activity_view(activity: Activity | None) -> Json | None:

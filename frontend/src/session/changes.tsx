@@ -8,7 +8,7 @@ import { useKept } from "../sync/hooks";
 import type { Link } from "../sync/link";
 import type { Deliverable, Piece, Version } from "../types";
 
-const LATEST = "latest";
+export const LATEST = "latest";
 const WHO = { agent: "the agent", person: "you", both: "you and the agent" };
 
 interface Placed extends Piece {
@@ -38,7 +38,7 @@ interface PickerProps {
   onPick(id: string): void;
 }
 
-function Picker({ label, value, versions, onPick }: PickerProps) {
+export function Picker({ label, value, versions, onPick }: PickerProps) {
   return (
     <label>
       {label}
@@ -56,7 +56,7 @@ function Picker({ label, value, versions, onPick }: PickerProps) {
   );
 }
 
-interface ChangesProps {
+export interface ChangesProps {
   link: Link;
   file: Deliverable;
   draft: Draft;

@@ -1,5 +1,8 @@
 import { redo, redoDepth, undo, undoDepth } from "@codemirror/commands";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { FigureCompare } from "../figure/compare";
+import { FigureEditor } from "../figure/editor";
+import { isFigure } from "../figure/view";
 import { Button, count, Empty, Panel, Scroller } from "../parts/controls";
 import { TextForm } from "../parts/forms";
 import { Markdown } from "../parts/markdown";
@@ -7,12 +10,17 @@ import { Draft } from "../sync/draft";
 import { useKept, useRedraw, useUniqueId } from "../sync/hooks";
 import type { Deliverable as File } from "../types";
 import { Changes } from "./changes";
-import { editorState, markComments, selectedText, setReadOnly } from "./editor";
+import { editorState, isProse, markComments, selectedText, setReadOnly } from "./editor";
 import { agentBusy, closed, type SessionProps, StartButton } from "./shared";
 import { Trouble } from "./trouble";
 
 const TABS = ["Edit", "Preview", "Changes"] as const;
 type Tab = (typeof TABS)[number];
+const FIGURE_TABS = { Edit: "Figure", Preview: "Source", Changes: "Compare" };
+
+function tabName(tab: Tab, figure: boolean): string {
+  return figure ? FIGURE_TABS[tab] : tab;
+}
 
 const CUT = { stopped: "stopped part-way", length: "cut off at the length limit" };
 
@@ -40,7 +48,15 @@ function useDrafts(props: SessionProps): Map<string, Draft> {
   return drafts;
 }
 
-function Tabs({ id, tab, unseen, onPick }: { id: string; tab: Tab; unseen: boolean; onPick(tab: Tab): void }) {
+interface TabsProps {
+  id: string;
+  tab: Tab;
+  figure: boolean;
+  unseen: boolean;
+  onPick(tab: Tab): void;
+}
+
+function Tabs({ id, tab, figure, unseen, onPick }: TabsProps) {
   const press = (event: KeyboardEvent) => {
     const index = TABS.indexOf(tab);
     const next = { ArrowRight: (index + 1) % 3, ArrowLeft: (index + 2) % 3, Home: 0, End: 2 }[event.key];
@@ -61,8 +77,8 @@ function Tabs({ id, tab, unseen, onPick }: { id: string; tab: Tab; unseen: boole
           tabIndex={name === tab ? 0 : -1}
           onClick={() => onPick(name)}
         >
-          {name}
-          {name === "Changes" && unseen && <span class="tahi-unseen" title="The agent has revised the text" />}
+          {tabName(name, figure)}
+          {name === "Changes" && unseen && <span class="tahi-unseen" title="The agent has revised it" />}
         </button>
       ))}
     </div>
@@ -94,7 +110,7 @@ function Writing({ file, draft, ...props }: { file: File; draft: Draft } & Sessi
   return (
     <>
       {/* biome-ignore lint/a11y/noStaticElementInteractions: the keys come from the editor inside */}
-      <div class="tahi-editor" ref={host} onKeyDown={press} />
+      <div class="tahi-editor" data-source={!isProse(file.name) || undefined} ref={host} onKeyDown={press} />
       {note ? (
         <div class="tahi-commenting">
           <TextForm
@@ -111,7 +127,7 @@ function Writing({ file, draft, ...props }: { file: File; draft: Draft } & Sessi
       ) : (
         <div class="tahi-foot">
           <span class="tahi-note">
-            {count(file.words, "word")}
+            {isProse(file.name) ? count(file.words, "word") : count(editor.state.doc.lines, "line")}
             {file.cut && ` · ${CUT[file.cut]}`}
           </span>
           {open && (
@@ -135,7 +151,7 @@ function Writing({ file, draft, ...props }: { file: File; draft: Draft } & Sessi
 
 function BeforeFirstDraft(props: SessionProps) {
   const { activity } = props;
-  const streamed = activity?.kind === "turn" && activity.file ? activity.text : "";
+  const streamed = activity?.kind === "turn" && activity.file && !isFigure(activity.file) ? activity.text : "";
   return (
     <Panel name="Deliverable">
       {streamed ? (
@@ -152,8 +168,8 @@ function BeforeFirstDraft(props: SessionProps) {
             <>
               <h4>Ready when you are</h4>
               <Empty>
-                Read the task, then start the agent. It writes a first draft, which you can edit, comment on and send
-                back until you are happy with it.
+                Read the task, then start the agent. It writes a first draft, which you can send back until you are
+                happy with it.
               </Empty>
               <StartButton {...props} />
             </>
@@ -180,6 +196,9 @@ export function Deliverable(props: SessionProps) {
   useLayoutEffect(() => void (tab === "Changes" && setSeen(revision)), [tab, revision]);
   if (!file) return <BeforeFirstDraft {...props} />;
 
+  const figure = isFigure(file.name);
+  const readOnly = closed(props);
+  const Comparison = figure ? FigureCompare : Changes;
   const open = (name: string, version?: string) => {
     setStart(version);
     setPicked(name);
@@ -200,7 +219,7 @@ export function Deliverable(props: SessionProps) {
       ) : (
         <span class="tahi-file">{file.name}</span>
       )}
-      <Tabs id={id} tab={tab} unseen={revision !== seen} onPick={pick} />
+      <Tabs id={id} tab={tab} figure={figure} unseen={revision !== seen} onPick={pick} />
     </>
   );
   return (
@@ -225,18 +244,23 @@ export function Deliverable(props: SessionProps) {
           id={id}
           class="tahi-body"
           role="tabpanel"
-          aria-label={tab}
+          aria-label={tabName(tab, figure)}
           onFocusIn={() => setPicked(file.name)}
         >
-          {tab === "Edit" && <Writing file={file} draft={draft} {...props} />}
-          {tab === "Preview" && (
+          {tab === "Edit" && figure && (
+            <FigureEditor
+              {...{ link, file, draft, readOnly }}
+              thread={view.thread}
+              onCompare={(version) => open(file.name, version)}
+            />
+          )}
+          {tab === (figure ? "Preview" : "Edit") && <Writing file={file} draft={draft} {...props} />}
+          {tab === "Preview" && !figure && (
             <Scroller label="Rendered text" className="tahi-page tahi-prose">
-              <Markdown text={draft.text} />
+              {isProse(file.name) ? <Markdown text={draft.text} /> : <p class="tahi-source tahi-diff">{draft.text}</p>}
             </Scroller>
           )}
-          {tab === "Changes" && (
-            <Changes key={start} start={start} link={link} file={file} draft={draft} readOnly={closed(props)} />
-          )}
+          {tab === "Changes" && <Comparison key={start} {...{ start, link, file, draft, readOnly }} />}
         </div>
       )}
     </Panel>

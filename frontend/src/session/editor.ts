@@ -15,6 +15,10 @@ const commentMarks = StateField.define<DecorationSet>({
   provide: (field) => EditorView.decorations.from(field),
 });
 
+export function isProse(file: string): boolean {
+  return !/\.(html?|svg|py|js|css|json|[ct]sv|sh|xml)$/i.test(file);
+}
+
 export function editorState(file: string, text: string, listen: (update: ViewUpdate) => void): EditorState {
   return EditorState.create({
     doc: text,
@@ -23,7 +27,7 @@ export function editorState(file: string, text: string, listen: (update: ViewUpd
       EditorState.lineSeparator.of("\n"),
       EditorView.clipboardInputFilter.of((pasted) => pasted.replace(/\r\n?/g, "\n")),
       EditorView.lineWrapping,
-      EditorView.contentAttributes.of({ "aria-label": `Text of ${file}`, spellcheck: "true" }),
+      EditorView.contentAttributes.of({ "aria-label": `Text of ${file}`, spellcheck: String(isProse(file)) }),
       EditorView.updateListener.of(listen),
       history(),
       keymap.of([...defaultKeymap, ...historyKeymap]),

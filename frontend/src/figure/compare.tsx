@@ -1,0 +1,94 @@
+/** Two versions of a figure side by side, with what differs in words and in the source. */
+import { isolateHistory } from "@codemirror/commands";
+import { useEffect, useState } from "preact/hooks";
+import { Button, count, Empty, Scroller } from "../parts/controls";
+import { type ChangesProps, LATEST, Picker } from "../session/changes";
+import { changesBetween } from "../sync/draft";
+import type { FigureComparison, Version } from "../types";
+import { FigureView } from "./view";
+
+/** The version from which the latest author took over, or else the first. */
+function handedOver(versions: Version[]): string {
+  const line = versions.filter((version) => !version.kept_beside);
+  const last = line.at(-1);
+  const earlier = line.slice(0, -1);
+  const found = last?.actor === "agent" ? earlier.at(-1) : earlier.findLast((version) => version.actor === "agent");
+  return (found ?? line[0])?.id ?? LATEST;
+}
+
+export function FigureCompare({ link, file, draft, readOnly, start }: ChangesProps) {
+  const [pickedFrom, setFrom] = useState(start);
+  const [pickedTo, setTo] = useState(LATEST);
+  const [shown, setShown] = useState<FigureComparison & { from: string; to: string }>();
+  const [error, setError] = useState("");
+  const resolve = (id: string) => (id === LATEST ? file.head : id);
+  const [from, to] = [resolve(pickedFrom ?? handedOver(file.versions)), resolve(pickedTo)];
+
+  useEffect(() => {
+    let wanted = true;
+    link.ask<FigureComparison>("compare_figures", { before: from, after: to }).then(
+      (answer) => {
+        if (!wanted) return;
+        setShown({ ...answer, from, to });
+        setError("");
+      },
+      (reason: Error) => wanted && setError(reason.message),
+    );
+    return () => {
+      wanted = false;
+    };
+  }, [link, from, to]);
+
+  const number = (id: string) => file.versions.findIndex((version) => version.id === id) + 1;
+  const restore = (text: string) => {
+    draft.editor.dispatch({ changes: changesBetween(draft.text, text), annotations: isolateHistory.of("full") });
+    draft.flush();
+  };
+  return (
+    <>
+      <div class="tahi-compare tahi-halves">
+        <Picker label="From" value={pickedFrom ?? from} versions={file.versions} onPick={setFrom} />
+        <Picker label="To" value={pickedTo} versions={file.versions} onPick={setTo} />
+      </div>
+      {error && <p role="alert">{error}</p>}
+      {!shown && !error && <Empty>Comparing…</Empty>}
+      {shown && (
+        <>
+          <div class="tahi-sides" aria-busy={shown.from !== from || shown.to !== to}>
+            <FigureView text={shown.before} label={`From: version ${number(shown.from)}`} />
+            <FigureView text={shown.after} label={`To: version ${number(shown.to)}`} />
+          </div>
+          <div class="tahi-told">
+            <Scroller label="Difference">
+              {!shown.places && <p class="tahi-note">These two versions are the same.</p>}
+              <ul>
+                {shown.changes.map((words) => (
+                  <li key={words}>{words}</li>
+                ))}
+              </ul>
+              {shown.places > 0 && (
+                <details>
+                  <summary>{count(shown.places, "change")} in the source</summary>
+                  {shown.source.map(([lead, before, after, tail], index) => (
+                    <p key={index} class="tahi-change tahi-source">
+                      …{lead}
+                      {before && <del>{before}</del>}
+                      {after && <ins>{after}</ins>}
+                      {tail}…
+                    </p>
+                  ))}
+                  {shown.places > shown.source.length && <p>and {shown.places - shown.source.length} more</p>}
+                </details>
+              )}
+            </Scroller>
+            {!readOnly && !draft.conflict && shown.before !== file.text && (
+              <Button kind="quiet" icon="undo" onClick={() => restore(shown.before)}>
+                Use version {number(shown.from)}
+              </Button>
+            )}
+          </div>
+        </>
+      )}
+    </>
+  );
+}
