@@ -27,7 +27,9 @@ def log(study):
 
 def with_adapter(study, name):
     workspace, arm = study._workspace, study.participants[name]
-    body = ev.Updated(version=len(study.agent(name).updates) + 1, by="weights", adapter=workspace.new_adapter(name, arm))
+    body = ev.Updated(
+        version=len(study.agent(name).updates) + 1, by="weights", adapter=workspace.new_adapter(name, arm)
+    )
     workspace.log.append(ev.Event(participant=name, arm=arm, actor="adaptation", body=body))
     study.agent(name).adapter.mkdir(parents=True)
     (study.agent(name).adapter / "adapter_model.safetensors").write_bytes(study.folder.name.encode())
@@ -143,7 +145,9 @@ def test_differences_are_named_and_need_accepting(make_study):
     settings = {"agent.temperature": 0.7, "agent.device": "cpu", "arm.extra.context": "yes"}
     yours = make_study(settings, [tahi.Task(id="spring", instruction="Other words.")], "yours")
     yours.session("p01").say("Hello.")
-    with pytest.raises(tahi.TahiError, match=r"temperature is 0\.0 here and 0\.7 there; these tasks .* spring") as caught:
+    with pytest.raises(
+        tahi.TahiError, match=r"temperature is 0\.0 here and 0\.7 there; these tasks .* spring"
+    ) as caught:
         mine.merge(yours.archive())
     assert "device" not in str(caught.value) and mine.participants == {}
     assert "Merged although" in str(mine.merge(yours.archive(), accept_differences=True))

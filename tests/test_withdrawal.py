@@ -17,6 +17,8 @@ from tahi_nb.study import withdrawal
 from tahi_nb.study.coding import Coder
 from tahi_nb.study.links import Links
 
+pytestmark = pytest.mark.filterwarnings("ignore:The restored settings")
+
 MARK, NAME, PLATFORM = "quillwort", "zq-leaver", "5f3cPLATFORM77"
 
 
@@ -25,7 +27,9 @@ def holders(folder, *words):
     found = []
     for path in (path for path in folder.rglob("*") if path.is_file()):
         # Closing a file of an open database would drop this process's locks on it.
-        data = subprocess.run(["cat", path], capture_output=True).stdout if "study.db" in path.name else path.read_bytes()
+        data = (
+            subprocess.run(["cat", path], capture_output=True).stdout if "study.db" in path.name else path.read_bytes()
+        )
         if data.startswith(b"PK"):
             with zipfile.ZipFile(path) as archive:
                 data += b"".join(map(archive.read, archive.namelist()))
@@ -120,7 +124,10 @@ def test_what_a_job_writes_after_the_withdrawal_is_deleted(study):
     study.enrol(NAME, "weight")
     workspace.jobs.add("update", NAME, "weight")
     job, adapter = workspace.jobs.claim("worker"), workspace.adapter_path(workspace.new_adapter(NAME, "weight"))
-    for end in (lambda: withdrawal.after_job(workspace, job), lambda: tahi.Study(study.folder)):  # it ends, or is killed
+    for end in (
+        lambda: withdrawal.after_job(workspace, job),
+        lambda: tahi.Study(study.folder),
+    ):  # it ends, or is killed
         with withdrawal.worker_lock(study.folder):
             study.withdraw(NAME)
             adapter.mkdir(parents=True)

@@ -108,7 +108,7 @@ def honour(contents: Contents, workspace: Workspace, marks: Iterable[Event]) -> 
             contents.events.append(mark.model_copy(update={"seq": last + 1, "uid": tombstone(name)}))
     return contents
 
-# %% ../../nbs/study/traces.ipynb #f76e627b
+# %% ../../nbs/study/traces.ipynb #b3315496
 def _rewrite_archive(path: Path, workspace: Workspace) -> bool:
     with unpack(path) as contents:
         rest = honour(contents, workspace, workspace.log.read(["withdraw"]))
@@ -163,19 +163,22 @@ def _quotes(path: Path, needles: Sequence[str]) -> bool:
     return any(form in data for n in needles for form in {n.encode(), json.dumps(n)[1:-1].encode()})
 
 
+_STORES = ("study.db", "study.url")
+
+
 def _files(folder: Path) -> list[Path]:
-    """The files of a study's folder, but not its database, its artefacts, or software and other studies within it."""
+    """The files of a study's folder, without its database and artefacts. Of another study within it, only the store."""
     found = []
     for place, folders, names in os.walk(folder):
         if Path(place) == folder:
             folders[:] = [name for name in folders if name not in {*FOLDERS} - {"texts"}]
-            names = [name for name in names if not re.fullmatch(r"study\.db.*|settings\.ini|tasks\.jsonl", name)]
-        elif {"pyvenv.cfg", "study.db", "study.url"} & set(names):
-            folders[:], names = [], []
+            names = [name for name in names if not re.fullmatch(r"study\.db(-\w+)?|settings\.ini|tasks\.jsonl", name)]
+        elif {"pyvenv.cfg", *_STORES} & set(names):
+            folders[:], names = [], [name for name in names if name in _STORES]
         found += [path for name in sorted(names) if (path := Path(place, name)).is_file() and not path.is_symlink()]
     return found
 
-# %% ../../nbs/study/traces.ipynb #da86e7db
+# %% ../../nbs/study/traces.ipynb #53410390
 EXPORT_LISTING = "tahi-export.json"
 
 
@@ -190,7 +193,9 @@ def clear_copies(workspace: Workspace, participant: str, needles: Sequence[str],
     for path in _files(folder):
         name = path.relative_to(folder).as_posix()
         try:
-            if name == "report.html" or _is_report(path):
+            if path.name in _STORES:
+                receipt.notes.append(f"{path.parent} is a study of its own. If it is a copy, withdraw them there too.")
+            elif name == "report.html" or _is_report(path):
                 delete(path)
                 receipt.deleted.append(name)
             elif is_archive(path):
