@@ -26,6 +26,7 @@ FORM = replace(ASK, schema=closed(name={"type": "string", "maxLength": 4}, legs=
 READ = {"name": "read", "description": "Read a file.", "parameters": closed(file={"type": "string"})}
 TEXT = "Bees visit clover in June — 蜜蜂 🐝."
 KEY = "key-that-must-stay-secret"
+VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
 both = pytest.mark.parametrize("kind", ["openai", "anthropic"])
 
 
@@ -33,7 +34,7 @@ both = pytest.mark.parametrize("kind", ["openai", "anthropic"])
 def provider(monkeypatch):
     monkeypatch.setattr(calling, "_BACKOFF", 0.001)
     monkeypatch.setattr(hosted, "_known", {})
-    for name in ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+    for name in VARIABLES:
         monkeypatch.delenv(name, raising=False)
     with Provider(lora=True) as provider:
         yield provider
@@ -247,6 +248,19 @@ def test_rejected_parameters_are_left_out_from_then_on(provider):
     assert provider.requests == [{"model": "m", "messages": chat, "max_completion_tokens": 300, "stream": True}]
 
 
+def test_a_change_that_did_not_help_is_not_kept(provider):
+    provider.script(*[Fail(400, "Unknown image format.")] * 4)
+    with pytest.raises(ModelError, match="Unknown image format"):
+        model(provider).generate(FORM)
+    model(provider).generate(FORM)
+    assert provider.requests[-1]["response_format"]["json_schema"]["strict"] is True
+
+
+def test_an_emoji_in_two_events_is_whole(provider):
+    provider.script(Say("\ud83d\udc1d!", piece=1))
+    assert model(provider).generate(ASK).text == "🐝!"
+
+
 def test_anthropic_without_temperature(provider):
     provider.script(Fail(400, "`temperature` is deprecated for this model."), Say(TEXT))
     assert model(provider, "anthropic").generate(ASK).text == TEXT
@@ -275,6 +289,13 @@ def test_malformed_json_is_sent_back_once(provider, kind):
         model(provider, kind).generate(FORM)
 
 
+def test_a_small_model_that_rambles_is_left_at_once(provider):
+    provider.script(Say("Bees. " * 200, fault="stall", piece=100))
+    with pytest.raises(Malformed):
+        HostedModel(Endpoint("openai:bee-135M", provider.url(), retries=0)).generate(FORM)
+    assert len(provider.requests) == 1
+
+
 def test_a_prefix_and_banned_words_are_asked_for(provider):
     provider.script(Say("In short: bees dance."), Say("bees dance."))
     request = replace(ASK, prefix="In short: ", banned=["amazing"])
@@ -291,13 +312,7 @@ def test_a_key_goes_only_where_it_belongs(provider, kind, monkeypatch):
 
     with Provider() as other:
         monkeypatch.setenv(f"{kind.upper()}_BASE_URL", provider.url(kind))
-        for name in (
-            "OPENAI_API_KEY",
-            "ANTHROPIC_API_KEY",
-            "ANTHROPIC_AUTH_TOKEN",
-            "OPENAI_ORG_ID",
-            "OPENAI_ADMIN_KEY",
-        ):
+        for name in (*VARIABLES, "OPENAI_ORG_ID", "OPENAI_ADMIN_KEY"):
             monkeypatch.setenv(name, f"secret-of-{name}")
         monkeypatch.setenv(f"{kind.upper()}_CUSTOM_HEADERS", "X-Gateway: secret-pass\nAuthorization: secret-too")
         monkeypatch.setenv("LAB_KEY", f"{KEY}\n")
@@ -358,7 +373,8 @@ def adapter_at(path, weights="w"):
     return path
 
 
-def test_adapters_are_loaded_by_name_and_again_after_a_restart(provider, tmp_path):
+def test_adapters_are_loaded_by_name_and_again_after_a_restart(provider, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_ADMIN_KEY", KEY)
     one, two = (adapter_at(tmp_path / "adapters" / (digit * 16) / "v1") for digit in "ab")
     for adapter in (one, two, None, one):
         model(provider).generate(replace(ASK, adapter=adapter))
@@ -368,6 +384,7 @@ def test_adapters_are_loaded_by_name_and_again_after_a_restart(provider, tmp_pat
     assert provider.adapters == {provider.requests[-1]["model"]: str(two)}
     hosted._known.clear()  # the worker restarts, and the server does not
     assert model(provider).generate(replace(ASK, adapter=two)).text
+    assert KEY not in json.dumps(provider.headers)
     assert len({served_name(adapter_at(tmp_path / who / "offline" / "adapter", who)) for who in "pq"}) == 2
 
 

@@ -27,7 +27,7 @@ from .reading import estimate_prompt, estimate_tokens, split_reasoning, with_pre
 from .vllm import load_adapter, served_name
 from .wire import Heard, Wire, ticking
 
-# %% ../../nbs/models/calling.ipynb #245163d3
+# %% ../../nbs/models/calling.ipynb #748c61c4
 # Given the most tokens that a request can take, a meter refuses it or gives a function that is told the cost.
 Meter = Callable[[int], AbstractContextManager[Callable[[Reply], None]]]
 
@@ -57,8 +57,13 @@ def _without_system(request: Request) -> Request:
     return replace(request, messages=[{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest])
 
 
+def _sound(text: str) -> str:
+    """Text in which the halves of an emoji that came in two events are joined."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+
+
 def _reply(request: Request, heard: Heard, stopped: bool) -> Reply:
-    text, tagged = split_reasoning(heard.text.encode(errors="replace").decode(), partial=stopped)
+    text, tagged = split_reasoning(_sound(heard.text), partial=stopped)
     cut = heard.end == "length"
     calls = [call.whole(f"call_{len(request.messages)}_{at}", cut) for at, call in enumerate(heard.calls)]
     written = heard.text + heard.reasoning + heard.refusal + "".join(call.arguments for call in heard.calls)
@@ -73,7 +78,7 @@ def _reply(request: Request, heard: Heard, stopped: bool) -> Reply:
         thinking=heard.thinking if calls and not stopped else (),
     )
 
-# %% ../../nbs/models/calling.ipynb #80fdaf45
+# %% ../../nbs/models/calling.ipynb #675a4afd
 @dataclass
 class Call:
     """The requests behind one reply."""
@@ -104,7 +109,7 @@ class Call:
                     return SILENT
                 text = split_reasoning(heard.text, partial=True)[0] if event else shown
                 if text != shown and self.on_text:
-                    self.on_text(with_prefix(text.encode(errors="replace").decode(), request.prefix))
+                    self.on_text(with_prefix(_sound(text), request.prefix))
                 shown = text
                 if request.schema and self.endpoint.small and len(text) > _RAMBLE and not re.search(r"[{\[]", text):
                     return _reply(request, heard, False)
@@ -125,7 +130,7 @@ class Call:
         if isinstance(result, Reply):
             hidden = heard.end == "length" and not (result.text or heard.calls)
             known.reasons |= bool(heard.reasoned or result.reasoning or hidden)
-            known.revision = known.revision if request.adapter else heard.model
+            known.revision = known.revision if request.adapter else str(heard.model)
         return result
 
     def _wait(self, fault: Fault, tries: int) -> None:
@@ -145,17 +150,18 @@ class Call:
         endpoint, known = self.endpoint, self.known
         name = served_name(request.adapter) if request.adapter else endpoint.model
         schema, tries, most, reloaded = json.dumps(request.schema), 0, 10**9, False
+        rejected, forms = set(known.rejected), known.forms.get(schema, 0)
         while not self.stop():
-            room, forms = endpoint.reasoning_tokens * known.reasons, known.forms.get(schema, 0)
-            sent = _without_system(request) if "system" in known.rejected else request
+            room = endpoint.reasoning_tokens * known.reasons
+            sent = _without_system(request) if "system" in rejected else request
             sent = replace(sent, max_new_tokens=min(request.max_new_tokens + room, most))
-            body = self.wire.body(sent, name, known.rejected | set(_FORMS[:forms]))
+            body = self.wire.body(sent, name, rejected | set(_FORMS[:forms]))
             due = request.adapter if name not in known.adapters else None
-            result = load_adapter(endpoint, due) if due else None
-            if result is None:
+            if not (unloaded := load_adapter(endpoint, due) if due else None):
                 known.adapters.add(name)
-                result = self._once(sent, body)
+            result = unloaded or self._once(sent, body)
             if isinstance(result, Reply):
+                self._learn(rejected, schema, forms)
                 if result.finish != "length" or room == endpoint.reasoning_tokens * known.reasons:
                     return result
             elif result.kind == "missing" and request.adapter and not reloaded:  # the server has been restarted
@@ -163,29 +169,26 @@ class Call:
                 reloaded = True
             elif result.kind == "window" and sent.max_new_tokens > _LEAST:
                 most = max(sent.max_new_tokens // 2, _LEAST)
-            elif result.kind == "rejected" and (culprit := _culprit(result.said, body, self.wire.optional)):
-                if culprit == "schema":
-                    known.forms[schema] = forms + 1
-                elif culprit not in known.rejected:
-                    known.rejected.add(culprit)
-                    logging.getLogger("tahi_nb").warning(
-                        "%s rejects %s, which is no longer sent.", endpoint.name, culprit
-                    )
+            elif result.kind == "rejected" and (culprit := _culprit(result.said, body, self.wire.optional, rejected)):
+                forms += culprit == "schema"
+                rejected |= {culprit} - {"schema"}
             else:
                 self._wait(result, tries := tries + 1)
         return Reply("", "stopped")
 
+    def _learn(self, rejected: set[str], schema: str, forms: int) -> None:
+        """Keep the changes that led to a reply. Those that did not help say nothing about the server."""
+        self.known.forms[schema] = forms
+        if new := rejected - self.known.rejected:
+            self.known.rejected = self.known.rejected | new
+            logging.getLogger("tahi_nb").warning("%s is no longer sent %s.", self.endpoint.name, ", ".join(sorted(new)))
 
-def _culprit(said: str, body: dict[str, Any], optional: Sequence[str]) -> str:
+
+def _culprit(said: str, body: dict[str, Any], optional: Sequence[str], tried: set[str]) -> str:
     """The part of a request that a server's complaint is about, if the request can do without it."""
-    if body.keys() & {"response_format", "output_config"} and re.search(
-        "(?i)format|schema|grammar|output_config", said
-    ):
-        return "schema"
-    if (
-        body["messages"][0]["role"] == "system"
-        and body["messages"][1:]
-        and re.search("(?i)system.{0,3} (role|mess)", said)
-    ):
-        return "system"
-    return next((key for key in optional if key in body and re.search(rf"\b{key}\b", said)), "")
+    signs = {key: rf"\b{key}\b" for key in optional if key in body}
+    if body["messages"][0]["role"] == "system":
+        signs["system"] = "(?i)system.{0,3} (role|message)"
+    if body.keys() & {"response_format", "output_config"}:
+        signs["schema"] = "(?i)format|schema|grammar|output_config"
+    return next((part for part, sign in signs.items() if part not in tried and re.search(sign, said)), "")

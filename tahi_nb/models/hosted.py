@@ -48,7 +48,7 @@ def _asked(request: Request) -> Request:
     text = prompt("hosted", content=last["content"], schema=schema, banned=request.banned, prefix=request.prefix)
     return replace(request, messages=[*messages, {**last, "content": text}])
 
-# %% ../../nbs/models/hosted.ipynb #8d7bafbc
+# %% ../../nbs/models/hosted.ipynb #7be4663b
 class HostedModel:
     """A model at an endpoint. It is cheap to make and may be used from any thread.
 
@@ -151,7 +151,7 @@ class HostedModel:
         if request.schema and not self.small:  # its JSON has spaces, and its strings have no enforced length
             asked = replace(asked, max_new_tokens=2 * request.max_new_tokens)
         reply = call.ask(asked)
-        for last in (False, True):
+        for last in (self.small, True):  # a small model does no better for being told
             if not request.schema or reply.finish != "done" or reply.calls:
                 break
             try:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Finding', 'doctor']
 
-# %% ../../nbs/study/doctor.ipynb #251d01f8
+# %% ../../nbs/study/doctor.ipynb #9bcb8883
 import json
 import shutil
 from collections.abc import Callable, Iterator
@@ -21,6 +21,7 @@ from ..models.loading import load_model
 from ..models.protocol import Malformed, Model, Request, closed
 from ..models.roles import ROLES, Role, check_arms, endpoint_of, model_name
 from ..models.vllm import unload_adapter
+from ..rubric.entailment import DEFAULT, Entailment
 from ..rubric.judge import Judge
 from ..store.log import Cache
 from .spending import metered, tokens_spent
@@ -38,7 +39,7 @@ class Finding:
     def __str__(self) -> str:
         return f"{self.status:8} {self.part}: {self.text}"
 
-# %% ../../nbs/study/doctor.ipynb #2443b641
+# %% ../../nbs/study/doctor.ipynb #9b67a934
 _HELLO = Request([{"role": "user", "content": "Say hello."}], 16)
 
 
@@ -92,6 +93,18 @@ def _role(settings: Settings, role: Role, workspace: Workspace | None) -> Iterat
         elif not settings.paper:
             lost = "so it will neither judge nor propose criteria. A stronger verifier.model or inducer.model would."
             yield Finding(role, "warning", f"It fails the judge's test of plain cases, {lost}")
+
+
+def _entailment(settings: Settings) -> Iterator[Finding]:
+    if (name := settings.verifier.entailment) in ("none", "") or settings.paper:
+        return
+    model = Entailment(DEFAULT if name == "auto" else name)
+    try:
+        model.grade("Bees dance.", "Bees dance on the comb.")
+    except TahiError as error:
+        yield Finding("entailment", "warning", f"{explain(error)} Until then claims are not checked against sources.")
+    else:
+        yield Finding("entailment", "ok", f"{model.name} answered.")
 
 
 def _adapters(settings: Settings, workspace: Workspace) -> Iterator[Finding]:
@@ -148,7 +161,7 @@ def _browser() -> Iterator[Finding]:
     else:
         yield Finding("browser", "ok", "A page was rendered.")
 
-# %% ../../nbs/study/doctor.ipynb #0f148bf9
+# %% ../../nbs/study/doctor.ipynb #d1161f4b
 def doctor(study: str | Path | None = None, on_finding: Callable[[Finding], None] = lambda _: None) -> list[Finding]:
     """Try the set-up of the study in this folder, or the defaults. `on_finding` is given each finding as it is made."""
     workspace = None if study is None else Workspace(getattr(study, "folder", study))
@@ -159,7 +172,9 @@ def doctor(study: str | Path | None = None, on_finding: Callable[[Finding], None
     elif workspace:
         trials |= {"adapters": _adapters(settings, workspace), "tokens": _spending(workspace)}
     findings: list[Finding] = []
-    for part, trial in (trials | {"sandbox": _sandbox(settings), "browser": _browser()}).items():
+    for part, trial in (
+        trials | {"entailment": _entailment(settings), "sandbox": _sandbox(settings), "browser": _browser()}
+    ).items():
         try:
             for finding in trial:
                 findings.append(finding)
