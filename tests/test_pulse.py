@@ -167,6 +167,8 @@ def test_sections_cope_with_little_and_label_simulated_data(study):
         add_session(study, f"p{number}", ["baseline", "full"][number % 2], [stars], persona="terse")
     effects, differences, predictors, _ = pulse_sections(study)
     assert effects.table.effect.tolist() == [2] and "Simulated" in effects.figure.layout.title.subtitle.text
+    scores = predictor_scores(table().assign(simulated=lambda frame: frame.person < 9), ["x"])
+    assert plot(scores).layout.title.subtitle.text.startswith("Includes simulated")
     assert "Every session is rated" in differences.notes[0] and "there are 4 from 4" in predictors.notes[0]
 
 

@@ -74,7 +74,7 @@ def reliability(answers: pd.DataFrame, ordinal: bool = False, groups: Sequence[H
         low, high = max(float(alpha - down), -1.0), min(float(alpha + up), 1.0)
     return Reliability(alpha, low, high, kappa, float(np.trace(pairs) / pairs.sum()), *answers.shape)
 
-# %% ../../nbs/analysis/coders.ipynb #f701cb6b
+# %% ../../nbs/analysis/coders.ipynb #9ee14267
 _FEWEST_SESSIONS = 5
 
 
@@ -89,8 +89,8 @@ def _tag_rows(study: Study) -> Iterator[tuple[Any, ...]]:
     groups = list(units.values()) if len(set(units.values())) >= _FEWEST_SESSIONS else None
     for code, own in standing.groupby("code"):
         answers = untagged.copy()
-        for coder, events in own.groupby("coder")["event"]:
-            answers.loc[answers.index.isin(events), str(coder)] = 1
+        for name, events in own.groupby("coder")["event"]:
+            answers.loc[answers.index.isin(events), str(name)] = 1
         yield code, "tag", *reliability(answers, groups=groups)
 
 
@@ -100,4 +100,7 @@ def coder_agreement(study: Study) -> pd.DataFrame:
     for question, own in grades(study).drop_duplicates(["coder", "draft", "question"]).groupby("question"):
         answers = own.pivot(index="draft", columns="coder", values="score" if question == OVERALL else "answer")
         rows.append((question, "grade", *reliability(answers, ordinal=question == OVERALL)))
-    return pd.DataFrame(rows, columns=["item", "kind", *Reliability._fields])
+    table, log = pd.DataFrame(rows, columns=["item", "kind", *Reliability._fields]), study._workspace.log
+    personas = {event.participant for event in log.read(["enrol"]) if getattr(event.body, "persona", None)}
+    table.attrs["simulated"] = sorted({event.participant in personas for event in log.read(["tag", "code"])})
+    return table

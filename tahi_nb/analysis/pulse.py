@@ -50,7 +50,7 @@ def session_features(study: Study, *, read: bool = False, everything: bool = Fal
     frame = frame.reindex(columns=[*who, *FEATURES, "judge"])
     return frame.astype({name: float for name in (*FEATURES, "judge") if name != "task_kind"})
 
-# %% ../../nbs/analysis/pulse.ipynb #748088ec
+# %% ../../nbs/analysis/pulse.ipynb #41aa4af6
 _EFFECTS = ["arm", "control", "method", "effect", "low", "high", "se", "p", "p_holm", "level", "reported"]
 _EFFECTS += ["sessions", "rated", "r", "reason"]
 
@@ -75,7 +75,8 @@ def _effects(frame: pd.DataFrame, control: str | None = None, **options: Any) ->
         raise TahiError(f"A comparison needs sessions in two arms, and there are some in {len(arms)}.")
     if (control := arms[0] if control is None else control) not in arms:
         raise TahiError(f"No session is in the arm {control!r}. {suggest(str(control), arms)}")
-    raters, rows = frame[frame["rating"].notna()].groupby("arm")["participant"].nunique(), []
+    raters = frame[frame["rating"].notna()].groupby("arm")["participant"].nunique()
+    rows: list[dict[Any, Any]] = []
     for arm in (name for name in arms if name != control):
         pair = frame[frame["arm"].isin([control, arm])]
         about = {"arm": arm, "control": control, "sessions": len(pair), "rated": pair["rating"].count()}
@@ -118,7 +119,7 @@ def compare_arms(
         warnings.warn(doubt, stacklevel=2)
     return table
 
-# %% ../../nbs/analysis/pulse.ipynb #ca850be8
+# %% ../../nbs/analysis/pulse.ipynb #4e32f31a
 class Section(NamedTuple):
     """A table with its figure and what to know in reading it. Where the data are too few, the notes say so."""
 
@@ -128,14 +129,14 @@ class Section(NamedTuple):
     notes: tuple[str, ...]
 
 
-def _section(title: str, make: Callable[[], pd.DataFrame], simulated: bool, *notes: str) -> Section:
+def _section(title: str, make: Callable[[], pd.DataFrame], *notes: str) -> Section:
     try:
         table = make()
     except TahiError as error:
         return Section(title, pd.DataFrame(), None, (str(error),))
     if table.empty:
-        return Section(title, table, None, ("Nothing varies from session to session.",))
-    figure = plot(table, simulated)
+        return Section(title, table, None, ("No feature varies from session to session.",))
+    figure = plot(table)
     if "reason" in table:
         told = table[table["reported"]]
         notes += tuple(f"{arm}: {reason}" for arm, reason in zip(told["arm"], told["reason"], strict=True))
@@ -144,7 +145,7 @@ def _section(title: str, make: Callable[[], pd.DataFrame], simulated: bool, *not
 
 
 def _sections(frame: pd.DataFrame, seed: int, ending: str) -> list[Section]:
-    simulated, names, doubt = frame.attrs["simulated"], _known(frame), _doubt(frame)
+    names, doubt = _known(frame), _doubt(frame)
     read, rated = frame[[*LM_FEATURES, "judge"]].notna().any(axis=1).sum(), frame["rating"].count()
     if not rated:
         return [Section(f"Effect on ratings{ending}", pd.DataFrame(), None, ("No session has been rated.",))]
@@ -168,9 +169,9 @@ def _sections(frame: pd.DataFrame, seed: int, ending: str) -> list[Section]:
         ),
     ]
     if frame["excluded"].any():
-        kept = _cohort(frame, simulated, exclude=True)
+        kept = _cohort(frame, frame.attrs["simulated"], exclude=True)
         parts.insert(1, ("Effect on ratings, with exclusions", lambda: _effects(kept, seed=seed), ()))
-    return [_section(title + ending, make, simulated, *notes) for title, make, notes in parts]
+    return [_section(title + ending, make, *notes) for title, make, notes in parts]
 
 
 def pulse_sections(study: Study) -> list[Section]:
@@ -181,5 +182,5 @@ def pulse_sections(study: Study) -> list[Section]:
     sections = [each for flag in cohorts for each in _sections(_cohort(frame, flag, False), seed, endings[flag])]
     if not (agreement := coder_agreement(study)).empty:
         note = "Over the events and drafts that two coders or more have done."
-        sections.append(_section("Agreement between coders", lambda: agreement, any(cohorts), note))
+        sections.append(_section("Agreement between coders", lambda: agreement, note))
     return sections

@@ -20,7 +20,7 @@ from ..study.features import EVENT_FEATURES, LM_FEATURES
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-# %% ../../nbs/analysis/pulse_figures.ipynb #b5b39d35
+# %% ../../nbs/analysis/pulse_figures.ipynb #77a3f67e
 class _Kind(NamedTuple):
     label: str
     value: str
@@ -114,10 +114,11 @@ def _plan(table: pd.DataFrame) -> tuple["go.Figure", str]:
         if fixed
         else {"type": "log", "dtick": "D2", "minorloglabels": "complete"},
         showlegend=True,
+        height=450,
     )
     return figure, f"Power with {table['people'].iloc[0]:,} people" if fixed else "People needed, in all"
 
-# %% ../../nbs/analysis/pulse_figures.ipynb #c786cd3c
+# %% ../../nbs/analysis/pulse_figures.ipynb #f1c33628
 def plot(table: pd.DataFrame, simulated: bool | None = None) -> "go.Figure":
     """The figure for a table of effects, predictors, importance, differences, benchmarks, agreement or a plan."""
     columns = set(getattr(table, "columns", ()))
@@ -127,7 +128,7 @@ def plot(table: pd.DataFrame, simulated: bool | None = None) -> "go.Figure":
     for kind in _KINDS:
         if {kind.label, kind.value, kind.group or kind.label, "low", "high"} <= columns:
             level = table["level"].iloc[0] if "level" in columns and len(table) else 0.95
-            flag = bool(table.attrs.get("simulated")) if simulated is None else simulated
+            flag = table.attrs.get("simulated", False) if simulated is None else simulated
             figure = titled(_intervals(table.reset_index(drop=True), kind), kind.title, flag, f"{level:.0%} intervals")
             return figure.update_layout(legend=_LEGEND)
     raise TahiError("plot does not know this table. Pass one as compare_arms, predictor_scores or the like gave it.")

@@ -22,7 +22,7 @@ from .intervals import Codes, Estimate, Flags, Floats, clustered_mean, plain_dif
 from .predictors import Fit, deal_folds, forest, ridge
 from ..core.errors import TahiError
 
-# %% ../../nbs/analysis/satisfaction.ipynb #d301e4a4
+# %% ../../nbs/analysis/satisfaction.ipynb #4d2a24dd
 _FITS: dict[str, Fit] = {"linear": ridge, "forest": forest}
 _FEWEST_RATINGS, _FEWEST_RATERS, _SHUFFLES = 10, 3, 5
 
@@ -41,6 +41,12 @@ def _names(features: Sequence[Hashable], rating: Hashable) -> list[Hashable]:
     if rating in names:
         raise TahiError(f"{rating!r} cannot predict itself. Take it out of the features.")
     return names
+
+
+def _marked(table: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
+    """So that the table's figure says if its sessions were simulated."""
+    table.attrs["simulated"] = sorted(set(frame["simulated"].isin([True]))) if "simulated" in frame else False
+    return table
 
 
 def _rated(
@@ -90,7 +96,7 @@ def _correlation(a: Floats, b: Floats, person: Codes) -> tuple[float, float, flo
     margin = stdtrit(people - 1, 0.975) * math.sqrt(max((people - 1) * z[1:].var(), 1 / (len(a) - 3)))
     return float(r[0]), math.tanh(z[0] - margin), math.tanh(z[0] + margin)
 
-# %% ../../nbs/analysis/satisfaction.ipynb #28ee8cce
+# %% ../../nbs/analysis/satisfaction.ipynb #c27edc9c
 def predictor_scores(
     frame: pd.DataFrame,
     features: Sequence[Hashable],
@@ -108,7 +114,7 @@ def predictor_scores(
         for name, fit in _FITS.items():
             found[name][own] = fit(x[~own], y[~own], x[own], seed)
     # The other folds' mean runs against a fold's own, so it counts in the error but not in the correlation.
-    guesses = {name: (values + means, values) for name, values in found.items()}
+    guesses: dict[str, tuple[Floats, Floats]] = {name: (values + means, values) for name, values in found.items()}
     if judge is not None:
         guesses["LM judge"] = (finite(frame, judge)[data.rows],) * 2
     guesses["mean rating"] = (means, np.zeros(len(means)))
@@ -118,9 +124,10 @@ def predictor_scores(
             r, low, high = _correlation(data.rating[has], signal[has], data.person[has])
             errors, narrows = (guess - data.rating)[has], 1 - math.sqrt(1 - np.clip(r, 0, 1) ** 2)
             rows.append((name, r, low, high, math.sqrt((errors**2).mean()), np.abs(errors).mean(), narrows, has.sum()))
-    return pd.DataFrame(rows, columns=["predictor", "r", "low", "high", "rmse", "mae", "narrows", "rated"])
+    columns = ["predictor", "r", "low", "high", "rmse", "mae", "narrows", "rated"]
+    return _marked(pd.DataFrame(rows, columns=columns), frame)
 
-# %% ../../nbs/analysis/satisfaction.ipynb #eac4d15f
+# %% ../../nbs/analysis/satisfaction.ipynb #ca19cb87
 def feature_importance(
     frame: pd.DataFrame,
     features: Sequence[Hashable],
@@ -150,9 +157,9 @@ def feature_importance(
             rows.append((feature, name, found.effect, *ends, pairs.iloc[0, 1]))
     table = pd.DataFrame(rows, columns=["feature", "predictor", "importance", "low", "high", "direction"])
     order = np.argsort(-table.groupby("feature", sort=False)["importance"].transform("max").to_numpy(), kind="stable")
-    return table.iloc[order].reset_index(drop=True)
+    return _marked(table.iloc[order].reset_index(drop=True), frame)
 
-# %% ../../nbs/analysis/satisfaction.ipynb #5796e4ce
+# %% ../../nbs/analysis/satisfaction.ipynb #783547b1
 def _rank_biserial(values: Floats, rated: Flags, person: Codes) -> Estimate:
     ranks = rankdata(values)
     placed = np.zeros(len(values))  # the share of the other group that lies below
@@ -190,7 +197,7 @@ def rated_differences(
     table["differs"] = (table["p_holm"] < 0.05) & (table["rank_biserial"].abs() >= 0.1)
     if warn and (text := difference_warning(table)):
         warnings.warn(text, stacklevel=2)
-    return table
+    return _marked(table, frame)
 
 
 def difference_warning(differences: pd.DataFrame) -> str:

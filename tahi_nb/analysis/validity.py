@@ -48,7 +48,7 @@ def _fisher(x: Floats, y: Floats, points: int) -> tuple[float, ...]:
     ends = (math.tanh(math.atanh(near) + sign * margin) for sign in (-1, 1))
     return r, *ends, p, float(stats.spearmanr(x, y).statistic)
 
-# %% ../../nbs/analysis/validity.ipynb #32fbdde4
+# %% ../../nbs/analysis/validity.ipynb #c5c82cd7
 def benchmark_correlation(
     frame: pd.DataFrame,
     benchmarks: Sequence[Hashable] | pd.DataFrame,
@@ -75,4 +75,5 @@ def benchmark_correlation(
     columns = ["benchmark", "r", "low", "high", "p", "spearman", "same_sign", "comparisons", "points", "ceiling"]
     table = pd.DataFrame(rows, columns=columns)
     table.insert(5, "p_holm", holm(table["p"]))
+    table.attrs["simulated"] = frame.attrs.get("simulated", False)
     return table

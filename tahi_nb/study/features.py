@@ -25,10 +25,10 @@ from .workspace import Workspace
 if TYPE_CHECKING:
     from tahi_nb.study.runtime import Runtime
 
-# %% ../../nbs/study/features.ipynb #5747fb3c
+# %% ../../nbs/study/features.ipynb #e94e5481
 EVENT_FEATURES = {
     "messages": "Messages and comments",
-    "message_words": "Words in those",
+    "message_words": "Words in messages",
     "edit_distance": "Share of the draft changed",
     "plan_edits": "Edits to the plan",
     "rubric_edits": "Edits to the rubric",
@@ -103,17 +103,19 @@ def record(state: SessionState) -> str:
         entries.insert((len(entries) + 1) // 2, f"[{dropped} entries left out]")
     return "\n".join(entries)
 
-# %% ../../nbs/study/features.ipynb #19f1a793
+# %% ../../nbs/study/features.ipynb #e6ac369c
 _KINDS = ["writing", "editing", "summary", "figure", "analysis", "code", "other"]
 _TONES = ["negative", "neutral", "positive"]
 _CHOICES: dict[str, list[Any]] = {name: [False, True] for name in LM_FEATURES}
 _CHOICES |= {"sentiment": _TONES, "task_kind": _KINDS, "stars": [1, 2, 3, 4, 5]}
-_TYPES = {bool: "boolean", str: "string", int: "integer"}
+_SCHEMAS: dict[str, Any] = {name: {"type": "boolean"} for name in LM_FEATURES}
+_SCHEMAS |= {name: {"type": "string", "enum": _CHOICES[name]} for name in ("sentiment", "task_kind")}
+_SCHEMAS |= {"stars": {"type": "integer", "enum": _CHOICES["stars"]}}
 
 
 def _request(text: str, judging: bool) -> Request:
     names = ["stars"] if judging else LM_FEATURES
-    schema = closed(**{name: {"type": _TYPES[type(_CHOICES[name][0])], "enum": _CHOICES[name]} for name in names})
+    schema = closed(**{name: _SCHEMAS[name] for name in names})
     question = prompt("session_features", record=text, judging=judging, kinds=_KINDS)
     return Request([{"role": "user", "content": question}], max_new_tokens=40 if judging else 120, schema=schema)
 

@@ -41,6 +41,9 @@ function kinds({ changes }: Item): string {
 function Entry({ change, earlier }: { change: Change; earlier: Change[] }) {
   const seen = new Set(earlier.flatMap(({ evidence }) => evidence.map((each) => JSON.stringify(each))));
   const fresh = change.evidence.filter((each) => !seen.has(JSON.stringify(each)));
+  const told = earlier.some(
+    (each) => each.position === change.position && typeof each.first_draft_passed === "boolean",
+  );
   const when = [change.position && `Session ${change.position}`, change.version && `version ${change.version}`];
   return (
     <li>
@@ -52,7 +55,7 @@ function Entry({ change, earlier }: { change: Change; earlier: Change[] }) {
       </p>
       {change.text !== earlier.at(-1)?.text && <p class="tahi-criterion">“{change.text}”</p>}
       {change.why && change.why !== earlier.findLast(({ why }) => why)?.why && <p class="tahi-note">{change.why}</p>}
-      {typeof change.first_draft_passed === "boolean" && (
+      {typeof change.first_draft_passed === "boolean" && !told && (
         <p class="tahi-row tahi-note">
           That session’s first draft: <Verdict passed={change.first_draft_passed} />
         </p>
@@ -113,6 +116,7 @@ export function Histories({ link, view, problem }: { link: Link; view: Histories
                 <span class="tahi-note">
                   {several && `${each.arm} · `}
                   {kinds(each)} · {count(each.changes.length, "entry", "entries")}
+                  {each.changes[0]?.position && ` from session ${each.changes[0].position}`}
                 </span>
               </button>
             ))}

@@ -1,8 +1,7 @@
 /** Scrub through a session, and tag its events. */
-import { useLayoutEffect, useRef } from "preact/hooks";
+import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Button, Empty, Panel } from "../parts/controls";
 import { Notices, SaveState } from "../parts/status";
-import { useKept } from "../sync/hooks";
 import type { Link } from "../sync/link";
 import { useAnswer } from "./asking";
 import { ACTORS, DeliverableAt, MessagesAt, type Moment, PlanAt, RubricAt } from "./moment";
@@ -21,6 +20,11 @@ export interface ReplayView {
 interface Timeline {
   task: string;
   events: { event: string; actor: string; text: string; seconds: number }[];
+}
+
+interface Place {
+  session: string;
+  at: number;
 }
 
 const BLANK: Moment = { steps: [], file: null, files: [], thread: [], rubric: [] };
@@ -76,7 +80,14 @@ function Events({ events, at, tags, go }: EventsProps) {
 }
 
 export function Replay({ link, view, problem }: { link: Link; view: ReplayView; problem: string }) {
-  const [place, setPlace] = useKept<{ session: string; at: number }>(link, `place:${view.first}`);
+  const [place, setPlace] = useState(() => {
+    const kept = link.shelf.get<Place>("field:place");
+    return view.first && kept?.session !== view.first ? undefined : kept;
+  });
+  const move = (to: Place) => {
+    link.shelf.put("field:place", to);
+    setPlace(to);
+  };
   const named = (id?: string | null) => view.sessions.find((each) => each.id === id);
   const current = named(place?.session) ?? named(view.first) ?? view.sessions[0];
   const session = current?.id ?? "";
@@ -95,8 +106,8 @@ export function Replay({ link, view, problem }: { link: Link; view: ReplayView; 
   const reviewed =
     (link.waiting("review").findLast(({ args }) => args.session === session)?.args.done as boolean | undefined) ??
     view.reviewed.includes(session);
-  const go = (to: number) => setPlace({ session, at: within(to) });
-  const open = (id?: string) => id && setPlace({ session: id, at: 0 });
+  const go = (to: number) => move({ session, at: within(to) });
+  const open = (id?: string) => id && move({ session: id, at: 0 });
   const press = (key: KeyboardEvent) => {
     const target = key.target as HTMLElement;
     if (target.matches("textarea, select") || key.ctrlKey || key.metaKey || key.altKey) return;
