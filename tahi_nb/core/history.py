@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['Remark', 'Edit', 'Episode', 'past_episode']
 
-# %% ../../nbs/core/history.ipynb #1ad33bef
+# %% ../../nbs/core/history.ipynb #05647108
 from typing import Literal
 
 from .criteria import Frozen
+from .pages import is_figure
 
 # %% ../../nbs/core/history.ipynb #583115b9
 class Remark(Frozen):
@@ -25,7 +26,7 @@ class Edit(Frozen):
     before: str
     after: str
 
-# %% ../../nbs/core/history.ipynb #be786d4d
+# %% ../../nbs/core/history.ipynb #8a0808ed
 class Episode(Frozen):
     """One session, as evidence of what a person wants."""
 
@@ -40,6 +41,13 @@ class Episode(Frozen):
     remarks: tuple[Remark, ...] = ()
     steps: tuple[str, ...] = ()  # the descriptions in the plan as it ended
     plan_edit: Edit | None = None  # the agent's plan and the person's, as the JSON that the agent writes
+    chart: bool = False  # its task was to chart the table in `source`
+    form: str = ""  # set where it has been put as the model wrote it: the reply's schema, as JSON
+
+    @property
+    def figure(self) -> bool:
+        """Whether its deliverable is a page, whose markup must not be read as prose."""
+        return self.chart or is_figure(self.final)
 
 # %% ../../nbs/core/history.ipynb #e592e560
 def past_episode(key: str, instruction: str, before: str, after: str) -> Episode:

@@ -6,7 +6,7 @@
 __all__ = ['Simple', 'Check', 'Count', 'Phrase', 'Mentions', 'Repeats', 'Edge', 'Person', 'Rule', 'AnyOf', 'AllOf', 'all_of',
            'load_check']
 
-# %% ../../nbs/rubric/checks.ipynb #a05bb476
+# %% ../../nbs/rubric/checks.ipynb #3567639c
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -18,6 +18,7 @@ from ..core.criteria import Frozen, Verdict
 from ..core.errors import TahiError
 from ..core.text import blocks, plain
 from . import faults
+from .chart_checks import Chart
 from .units import FINDERS, LENGTHS, Scope, Unit, parts, phrase_pattern, quote, singular
 
 # %% ../../nbs/rubric/checks.ipynb #01010a9e
@@ -257,8 +258,8 @@ class Rule(_Scoped):
     def _predicate(self) -> str:
         return faults.RULES[self.name].predicate
 
-# %% ../../nbs/rubric/checks.ipynb #c786b683
-Simple = Annotated[Count | Phrase | Mentions | Repeats | Edge | Person | Rule, Field(discriminator="kind")]
+# %% ../../nbs/rubric/checks.ipynb #22634588
+Simple = Annotated[Count | Phrase | Mentions | Repeats | Edge | Person | Rule | Chart, Field(discriminator="kind")]
 
 
 class AnyOf(Frozen):
@@ -299,7 +300,7 @@ def _combine(verdicts: list[Verdict], decisive: bool) -> Verdict:
     )
 
 
-Check = Count | Phrase | Mentions | Repeats | Edge | Person | Rule | AnyOf | AllOf
+Check = Count | Phrase | Mentions | Repeats | Edge | Person | Rule | Chart | AnyOf | AllOf
 
 # %% ../../nbs/rubric/checks.ipynb #79007a38
 def all_of(checks: Iterable[Check]) -> Check:

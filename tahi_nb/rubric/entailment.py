@@ -20,7 +20,7 @@ from ..core.text import blocks, plain, sentences
 from .faults import unsourced_numbers
 from .units import quote
 
-# %% ../../nbs/rubric/entailment.ipynb #1151af4e
+# %% ../../nbs/rubric/entailment.ipynb #76499b06
 DEFAULT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 FAIL_BELOW, PASS_FROM = 0.2, 0.8
 MAX_CLAIMS, MAX_PASSAGES = 60, 4  # sentences read in a draft, and passages for each; what is left unread is said
@@ -34,8 +34,16 @@ class _Loaded(NamedTuple):
     lock: threading.Lock
 
 
-@cache
+_LOADING = threading.Lock()
+
+
 def _load(name: str) -> _Loaded:
+    with _LOADING:
+        return _loaded(name)
+
+
+@cache
+def _loaded(name: str) -> _Loaded:
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 

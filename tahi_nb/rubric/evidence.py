@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RECENT', 'check_of', 'Observation', 'observe', 'Support', 'weigh', 'support']
 
-# %% ../../nbs/rubric/evidence.ipynb #a3bcbdd8
+# %% ../../nbs/rubric/evidence.ipynb #33f69801
 from collections.abc import Sequence
 from functools import lru_cache
 from math import log10
@@ -13,24 +13,26 @@ from typing import Literal, NamedTuple
 
 from ..core.criteria import Criterion, Evidence, Frozen, Verdict
 from ..core.history import Episode
+from ..core.pages import is_figure
 from .alignment import align, typed
+from .chart_checks import Chart
 from .checks import Check, Count, Phrase, Rule
-from .grading import read
+from .grading import read, verdict_on
 from .relations import alike, contradicts, forbids, is_length, leaves
 from .remarks import about_task, is_one_off, same_request, same_subject, statements
 from .units import FINDERS, quote
 
-# %% ../../nbs/rubric/evidence.ipynb #0bd96362
+# %% ../../nbs/rubric/evidence.ipynb #7584db90
 RECENT = 40  # sessions; older ones could no longer move a score
 _CAP, _QUOTES = 3.0, 5
 
 
-def check_of(criterion: Criterion) -> Check | None:
+def check_of(criterion: Criterion, figure: bool | None = None) -> Check | None:
     """The check that decides a criterion in full, if there is one."""
-    reading = read(criterion)
+    reading = read(criterion, figure)
     return reading.check if reading.whole else None
 
-# %% ../../nbs/rubric/evidence.ipynb #2d48fa54
+# %% ../../nbs/rubric/evidence.ipynb #75edc851
 class Observation(NamedTuple):
     """What one session says of one check."""
 
@@ -41,10 +43,13 @@ class Observation(NamedTuple):
 
 @lru_cache(maxsize=16384)
 def _verdict(check: Check, text: str, source: str) -> Verdict:
-    return check.test(text, source)
+    return verdict_on(check, text, source)
 
 
 def _account(check: Check, before: str, after: str, source: str) -> str:
+    if isinstance(check, Chart) or is_figure(after):
+        was, now = (_verdict(check, text, source).reason for text in (before, after))
+        return f"changed the figure. Before: {was} After: {now[:-1]}"
     if isinstance(check, Count) and check.scope == "text":
         return f"went from {len(FINDERS[check.unit](before)):,} to {len(FINDERS[check.unit](after)):,} {check.unit}"
     if isinstance(check, Phrase) and check.present:
@@ -56,7 +61,7 @@ def _deliberate(check: Check, before: str, after: str, source: str) -> float:
     """1 if the fault was picked out. If it left with its sentence, less, and the less the more that left with it."""
     layout = isinstance(check, Count) and check.unit == "paragraphs" and not check.low
     layout = layout or check == Rule(name="no consecutive opening")
-    if not (layout or forbids(check)):
+    if not (layout or forbids(check)) or is_figure(after):
         return 1.0
     kept = align(before, after).kept
     if _verdict(check, kept, source).passed is False:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MOST_LEARNT', 'Retired', 'Evolution', 'evolve']
 
-# %% ../../nbs/rubric/evolution.ipynb #c30b92e7
+# %% ../../nbs/rubric/evolution.ipynb #9a6b8905
 from collections.abc import Iterator, Sequence
 
 from pydantic import Field
@@ -14,6 +14,7 @@ from ..core.criteria import Criterion, Evidence, Frozen
 from ..core.errors import TahiError
 from ..core.history import Episode
 from ..models.protocol import Model
+from ..models.recording import NotRecorded
 from .checks import Check, Count, Phrase
 from .evidence import RECENT, Support, check_of, observe, support, weigh
 from .mining import Finding, mine
@@ -89,7 +90,7 @@ def _brings_back(finding: Finding, gone: Criterion) -> bool:
         return bool(new.high and old.high) or bool(new.low and old.low)
     return _same(finding, _view(gone))
 
-# %% ../../nbs/rubric/evolution.ipynb #6864e1d1
+# %% ../../nbs/rubric/evolution.ipynb #64593611
 def _asked(said: Statement, history: Sequence[Episode], everything: Sequence[Statement]) -> Iterator[Finding]:
     like = [
         other.evidence
@@ -148,7 +149,8 @@ def _supported(history: Sequence[Episode], written: Sequence[Criterion], removed
             mined.append(finding)
     said = [one for one in said if one.check or not any(_same(one, other) for other in mined)]
     mined.sort(key=lambda finding: (-finding.support.score, -len(finding.support.sessions_for)))
-    return [*said, *mined[: max(MOST_LEARNT - sum(one.standing for one in said), MOST_LEARNT // 2)]]
+    local, mined = [one for one in mined if not one.standing], [one for one in mined if one.standing]
+    return [*said, *local, *mined[: max(MOST_LEARNT - sum(one.standing for one in said), MOST_LEARNT // 2)]]
 
 # %% ../../nbs/rubric/evolution.ipynb #2d00c99c
 def _said_since(finding: Finding, theirs: Criterion, rubric: Sequence[Criterion], episode: Episode) -> bool:
@@ -247,7 +249,7 @@ def _by_paper(rubric: Sequence[Criterion], episode: Episode, removed: Sequence[C
     retired = [Retired(id=one.id, why=why) for one in old.values() if not _theirs(one)]
     return Evolution(added=added, changed=changed, retired=retired)
 
-# %% ../../nbs/rubric/evolution.ipynb #12dfc764
+# %% ../../nbs/rubric/evolution.ipynb #c0c8ed38
 def evolve(
     rubric: Sequence[Criterion],
     history: Sequence[Episode],
@@ -270,6 +272,8 @@ def evolve(
             if not any(_same(one, other) or _clash(one, other) for other in others):
                 learnt = sum(old.origin == "evolved" and old.standing for old in rubric)
                 findings.append(one._replace(standing=one.standing and learnt < MOST_LEARNT))
+    except NotRecorded:
+        raise
     except TahiError as error:
         problem = str(error)
         if paper:

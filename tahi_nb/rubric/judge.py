@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PROBE', 'overruled', 'Judge']
 
-# %% ../../nbs/rubric/judge.ipynb #b67e4c23
+# %% ../../nbs/rubric/judge.ipynb #8e3227b1
 import hashlib
 import json
 import re
@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 from ..core.criteria import Verdict
 from ..core.errors import TahiError
 from ..core.resources import prompt
-from ..models.protocol import Model, Request, closed
+from ..models.protocol import Malformed, Message, Model, Refusal, Request, closed, image_url
 from .agreement import agreement
 from .checks import Check, Phrase, load_check
 from .compiler import has_condition
@@ -86,7 +86,7 @@ def overruled(labels: Sequence[tuple[bool, bool]]) -> bool:
     wrong = round(recent.n * (1 - (recent.share or 0)))
     return wrong >= 3 and wrong > 0.3 * recent.n
 
-# %% ../../nbs/rubric/judge.ipynb #ad76f61f
+# %% ../../nbs/rubric/judge.ipynb #9db78a7a
 class Judge:
     """A model as a grader. Its replies are kept in `cache`, so the probe and each question are paid for once."""
 
@@ -94,30 +94,37 @@ class Judge:
         self.model = model
         self.cache: MutableMapping[str, str] = {} if cache is None else cache
 
-    def _reply(self, question: str, schema: dict[str, Any]) -> str:
-        key = "judge:" + hashlib.sha256(json.dumps([self.model.name, question, schema]).encode()).hexdigest()
+    def _reply(self, question: str, schema: dict[str, Any], image: bytes = b"") -> str:
+        message: Message = {"role": "user", "content": question}
+        if image:
+            message["images"] = [image_url(image)]
+        key = "judge:" + hashlib.sha256(json.dumps([self.model.name, question, schema]).encode() + image).hexdigest()
         if (kept := self.cache.get(key)) is not None:
             return kept
-        reply = self.model.generate(Request([{"role": "user", "content": question}], max_new_tokens=240, schema=schema))
-        if reply.finish != "stopped":
+        try:
+            reply = self.model.generate(Request([message], max_new_tokens=240, schema=schema))
+        except (Refusal, Malformed):
+            return ""
+        if reply.finish == "done" or (reply.finish == "length" and not getattr(self.model, "hosted", False)):
             self.cache[key] = reply.text
         return reply.text
 
-    def ask(self, text: str, criterion: str, source: str = "", strict: bool = True) -> Verdict:
+    def ask(self, text: str, criterion: str, source: str = "", strict: bool = True, image: bytes = b"") -> Verdict:
         """The model's verdict, trusted or not. If `strict` it may doubt, and a quotation not in `text` voids it."""
         schema = closed(
             quote={"type": "string", "maxLength": 160},
             reason={"type": "string", "maxLength": 200},
             verdict=_choice("pass", "fail", *["unsure"] * strict),
         )
-        reply = self._reply(prompt("judge", text=text, criterion=criterion, source=source, may_doubt=strict), schema)
+        values = {"text": text, "criterion": criterion, "source": source, "may_doubt": strict}
+        reply = self._reply(prompt("judge_figure" if image else "judge", **values), schema, image)
         try:
             answer = _Answer.model_validate_json(reply[reply.find("{") : reply.rfind("}") + 1])
         except ValidationError:
             return _unsure("The judge's reply could not be read.")
         pieces = [_letters(piece) for piece in re.split(r"\.{3}|…", answer.quote) if piece.strip()]
         found = all(piece in _letters(text) for piece in pieces)
-        if strict and not found:
+        if strict and not (found or image):
             return _unsure(f"The judge quoted {quote(answer.quote)}, which is not in the text.")
         reason = answer.reason.strip() or "The judge gave no reason."
         reason = f"{quote(answer.quote, 160)}: {reason}" if pieces and found else reason
@@ -132,13 +139,15 @@ class Judge:
                 return False
         return True
 
-    def grade(self, text: str, criterion: str, source: str = "", labels: Sequence[tuple[bool, bool]] = ()) -> Verdict:
+    def grade(
+        self, text: str, criterion: str, source: str = "", labels: Sequence[tuple[bool, bool]] = (), image: bytes = b""
+    ) -> Verdict:
         """A verdict if this judge has earned trust, else unsure. `labels` pair its past verdicts with the person's."""
         if overruled(labels):
             return _unsure("You have often disagreed with the judge, so this is left to you.")
         if not self.passes_probe():
             return _unsure("The judge failed a short test of plain cases, so this is left to you.")
-        return self.ask(text, criterion, source)
+        return self.ask(text, criterion, source, image=image)
 
     def propose_check(self, criterion: str) -> Check | None:
         """A check for a sentence that did not compile, from a model that passes the probe: validated data."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Finding', 'wording', 'mine', 'replacements']
 
-# %% ../../nbs/rubric/mining.ipynb #250d045a
+# %% ../../nbs/rubric/mining.ipynb #279b3b85
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -13,6 +13,7 @@ from typing import NamedTuple
 from ..core.history import Episode
 from ..core.text import plain
 from .alignment import FUNCTION_WORDS, content_words
+from .chart_mining import mine_figures
 from .checks import Check, Count, Edge, Phrase, all_of
 from .evidence import RECENT, Support, observe, weigh
 from .measures import Guess, form_guesses
@@ -44,7 +45,7 @@ def wording(check: Check) -> str:
     told = (f"“{leaf.phrases[0]}”{places.get(leaf.scope, '') * (leaf.where == 'start')}" for leaf in found)
     return f"Has the label{plural} {', '.join(told)}."
 
-# %% ../../nbs/rubric/mining.ipynb #171cfdba
+# %% ../../nbs/rubric/mining.ipynb #55a1ffbf
 _LISTS = ("labels", "headings", "unwanted")  # families whose members become one criterion
 
 
@@ -76,9 +77,21 @@ def _merged(members: Sequence[Guess]) -> Guess:
     return members[0]._replace(check=Phrase(phrases=tuple(phrases), where=first.where, present=False))
 
 
+def _of_figures(history: Sequence[Episode], barred: Sequence[Check]) -> list[Finding]:
+    findings = []
+    for one, found in mine_figures(history, barred):
+        count = len(found.sessions_for)
+        why = f"You {one.deed}{f' in {count} sessions' * (count > 1)}."
+        findings.append(Finding(one.check.describe(), one.check, why, found, standing=bool(one.need)))
+    return findings
+
+
 def mine(history: Sequence[Episode], barred: Sequence[Check] = ()) -> list[Finding]:
     """The preferences that the edits support, leaving out any like a `barred` check."""
-    history, tested = history[-RECENT:], []
+    drawn = _of_figures(history[-RECENT:], barred)
+    history, tested = [episode for episode in history[-RECENT:] if not episode.figure], []
+    if not history:
+        return drawn
     for guess in dict.fromkeys([*phrase_guesses(history), *form_guesses(history)]):
         if len(_fixed(guess.check, history)) >= guess.need and not any(alike(guess.check, one) for one in barred):
             tested.append((guess, weigh(guess.check, history, guess.need)))
@@ -110,12 +123,12 @@ def mine(history: Sequence[Episode], barred: Sequence[Check] = ()) -> list[Findi
         count = len({session for member in members for session in supports[member].sessions_for})
         why = f"You {guess.deed}{f' in {count} sessions' * (count > 1)}."
         findings.append(Finding(guess.text or wording(guess.check), guess.check, why, found))
-    return findings
+    return [*findings, *drawn]
 
-# %% ../../nbs/rubric/mining.ipynb #f19410a7
+# %% ../../nbs/rubric/mining.ipynb #5f6b8293
 def replacements(history: Sequence[Episode]) -> dict[str, str]:
     """What the person has put in place of a phrase in two sessions or more, and still does; "" for a deletion."""
-    history = history[-RECENT:]
+    history = [episode for episode in history[-RECENT:] if not episode.figure]
     chosen: dict[str, list[str]] = defaultdict(list)
     for episode in history:
         for old, new in dict.fromkeys(swap for change in changes(episode) for swap in change.swaps):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Line', 'activity', 'rewrite', 'propose']
 
-# %% ../../nbs/rubric/proposals.ipynb #934e82fb
+# %% ../../nbs/rubric/proposals.ipynb #0a98133b
 import zlib
 from collections.abc import Sequence
 from typing import Annotated, TypeVar
@@ -16,6 +16,7 @@ from ..core.criteria import Criterion, Evidence, Frozen
 from ..core.diffs import describe_edit
 from ..core.errors import TahiError
 from ..core.history import Episode
+from ..core.pages import gist
 from ..core.resources import prompt
 from ..models.protocol import Model, Request
 from .alignment import content_words
@@ -53,7 +54,7 @@ class _Contrast(Frozen):
     a: bool
     b: bool
 
-# %% ../../nbs/rubric/proposals.ipynb #7b605736
+# %% ../../nbs/rubric/proposals.ipynb #ff7c268d
 def _excerpt(text: str, most: int = 6000) -> str:
     half = most // 2
     return text if len(text) <= most else f"{text[:half]}\n[{len(text) - most:,} characters left out]\n{text[-half:]}"
@@ -67,14 +68,20 @@ def _ask(model: Model, form: type[_Answer], question: str, tokens: int) -> _Answ
         raise TahiError(f"{model.name} did not answer in the form asked for, so its criteria were not used.") from None
 
 
+def _told(before: str, after: str, episode: Episode, most: int = 3) -> str:
+    return (
+        describe_edit(before, after, most) if episode.figure else describe_edit(_excerpt(before), _excerpt(after), most)
+    )
+
+
 def activity(episode: Episode, rubric: Sequence[Criterion], removed: Sequence[Criterion]) -> dict[str, object]:
     """A session as the prompts show it. Long texts lose their middle, and say so."""
     remarks = [f"({one.channel}{f', on “{one.quote}”' * bool(one.quote)}) {one.text}" for one in episode.remarks]
     return {
         "instruction": _excerpt(episode.instruction),
-        "draft": _excerpt(episode.draft),
-        "final": _excerpt(episode.final),
-        "edits": [describe_edit(_excerpt(edit.before), _excerpt(edit.after), 8) for edit in episode.edits[-10:]],
+        "draft": _excerpt(gist(episode.draft)),
+        "final": _excerpt(gist(episode.final)),
+        "edits": [_told(edit.before, edit.after, episode, 8) for edit in episode.edits[-10:]],
         "remarks": [_excerpt(remark, 1000) for remark in remarks[-20:]],
         "rubric": rubric,
         "removed": removed,
@@ -86,11 +93,13 @@ def rewrite(model: Model, episode: Episode, rubric: Sequence[Criterion], removed
     question = prompt("rubric_rewrite", **activity(episode, rubric, removed))
     return _ask(model, _Rewrite, question, 200 + 50 * min(len(rubric), 30)).criteria
 
-# %% ../../nbs/rubric/proposals.ipynb #64c237c6
+# %% ../../nbs/rubric/proposals.ipynb #d9c23c1c
 def _tells_apart(model: Model, text: str, episode: Episode) -> bool:
     flip = zlib.crc32(text.encode()) % 2 == 1  # a model that favours one position is right only half the time
     a, b = (episode.final, episode.draft) if flip else (episode.draft, episode.final)
-    answer = _ask(model, _Contrast, prompt("rubric_contrast", criterion=text, a=_excerpt(a), b=_excerpt(b)), 24)
+    answer = _ask(
+        model, _Contrast, prompt("rubric_contrast", criterion=text, a=_excerpt(gist(a)), b=_excerpt(gist(b))), 24
+    )
     return (answer.a, answer.b) == (flip, not flip)
 
 
@@ -104,7 +113,9 @@ def propose(
     question = prompt("rubric_propose", most=_MOST, **activity(episode, rubric, removed))
     for proposal in _ask(model, _Proposals, question, 300).criteria:
         criterion = Criterion(text=proposal.text, origin="evolved")
-        check, backing = check_of(criterion), support(criterion, history)
+        check = check_of(criterion, episode.figure)
+        criterion = criterion.model_copy(update={"check": check.model_dump(mode="json")}) if check else criterion
+        backing = support(criterion, history)
         standing = proposal.standing and not any(map(is_one_off, episode.remarks))
         if check:
             holds = observe(check, episode).kind == "fixed" and not backing.refuted
@@ -112,7 +123,7 @@ def propose(
         else:
             holds = not backing.refuted and _tells_apart(model, proposal.text, episode)
             standing = standing and not content_words(proposal.text, episode)
-            quote = describe_edit(_excerpt(episode.draft), _excerpt(episode.final))
+            quote = _told(episode.draft, episode.final, episode)
             backing = Support(evidence=(Evidence(session=episode.session, channel="deliverable", quote=quote),))
         if holds:
             found.append(Finding(proposal.text, check, "Your version does this; the draft did not.", backing, standing))

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['leaves', 'forbids', 'is_length', 'contradicts', 'alike', 'distance']
 
-# %% ../../nbs/rubric/relations.ipynb #42d81d12
+# %% ../../nbs/rubric/relations.ipynb #54c54f7a
 from itertools import product
 from math import inf
 
+from .chart_checks import Chart, rules_out, same_aspect
 from .checks import AllOf, Check, Count, Edge, Mentions, Person, Phrase, Rule
 
 # %% ../../nbs/rubric/relations.ipynb #e83832d3
@@ -34,7 +35,7 @@ def is_length(check: Check) -> bool:
     """Whether the check bounds the size of the whole text."""
     return isinstance(check, Count) and check.scope == "text" and check.unit in ("words", "sentences", "characters")
 
-# %% ../../nbs/rubric/relations.ipynb #22fee02e
+# %% ../../nbs/rubric/relations.ipynb #dd424c75
 _KINDS_OF = {
     "list items": {"bullets", "numbered items"},
     "dashes": {"em dashes", "en dashes"},
@@ -62,6 +63,8 @@ def _place(check: Phrase) -> str:
 
 def _excludes(a: Check, b: Check) -> bool:
     """Whether `a` rules out what `b` asks for."""
+    if isinstance(a, Chart) and isinstance(b, Chart):
+        return rules_out(a, b)
     if isinstance(a, Count) and a.high is not None:
         if isinstance(b, Count) and a.scope == b.scope:
             listed = a.unit == "paragraphs" and a.high == 1 and _includes("list items", b.unit) and b.low > 0
@@ -93,8 +96,10 @@ def contradicts(a: Check | None, b: Check | None) -> bool:
     """Whether no text could pass both."""
     return any(_excludes(x, y) or _excludes(y, x) for x, y in product(leaves(a), leaves(b)))
 
-# %% ../../nbs/rubric/relations.ipynb #2a1726db
+# %% ../../nbs/rubric/relations.ipynb #154dfeec
 def _alike(a: Check, b: Check) -> bool:
+    if isinstance(a, Chart) and isinstance(b, Chart):
+        return same_aspect(a, b)
     if isinstance(a, Count) and isinstance(b, Count):
         same_side = (a.high is not None and b.high is not None) or (a.low > 0 and b.low > 0)
         return a.scope == b.scope and same_side and (_includes(a.unit, b.unit) or _includes(b.unit, a.unit))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Statement', 'is_one_off', 'about_task', 'statements', 'same_subject', 'same_request']
 
-# %% ../../nbs/rubric/remarks.ipynb #fbec46ce
+# %% ../../nbs/rubric/remarks.ipynb #e96a175f
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -16,11 +16,12 @@ from ..core.criteria import Evidence
 from ..core.history import Episode, Remark
 from ..core.text import split_sentences
 from .alignment import FUNCTION_WORDS, content_words, tokens
+from .chart_checks import Chart
 from .checks import Check, Mentions, Phrase
-from .compiler import compile_criterion
+from .grading import read_sentence
 from .relations import leaves
 
-# %% ../../nbs/rubric/remarks.ipynb #bd14d728
+# %% ../../nbs/rubric/remarks.ipynb #7634f5be
 _ONCE = re.compile(
     r"\b(?:(?:just |only )?(?:for )?(?:this (?:time|once)|today|for now)|(?:just |only )?(?:for|in|on) this "
     r"(?:particular )?(?:one|task|paper|draft|text|abstract|piece|article|case|session|summary)|as an exception|"
@@ -39,7 +40,9 @@ _POLITE = re.compile(
     r"(?=[\w“\"'])|[\s,]*\b(?:please|thanks|thank you|instead)\W*$",
     re.IGNORECASE,
 )
-_CHORE = re.compile(r"(?i)(?:write|draft|summari[sz]e|outline|list|read)\b")  # a step that names work, not a quality
+_CHORE = re.compile(
+    r"(?i)(?:write|draft|summari[sz]e|outline|list|read|draw|plot)\b"
+)  # a step that names work, not a quality
 _ORDER = re.compile(
     r"(?:use|avoid|keep|mention|include|write|do not|don['’]t|never|no|explain|state|give|start|begin|open|end|close|"
     r"finish|spell|define|say|lead|put|stick|stay|be|sound|name|cite|address|focus|leave out)\b",
@@ -67,26 +70,31 @@ class Statement(NamedTuple):
     standing: bool | None
     evidence: Evidence
 
-# %% ../../nbs/rubric/remarks.ipynb #f835d9e7
+# %% ../../nbs/rubric/remarks.ipynb #6c095dcb
 def _bare(text: str) -> str:
     unmarked = " ".join(_ALWAYS.sub("", _ONCE.sub("", text)).split())
     unmarked = re.sub(r"(?i)^(?:(?:way|far|much|still) )?too \w+[,:;] (?=\w)", "", unmarked)
     return _POLITE.sub("", unmarked).strip(" ,;:.!?")
 
 
-def _compiled(clause: str, sentence: str = "") -> Check | None:
-    if not clause or (_COMPLAINT.match(clause) and not _MODAL.search(sentence or clause)):
+def _compiled(clause: str, figure: bool, sentence: str = "") -> Check | None:
+    # "The legend is on the right" may be what they object to.
+    describes = _COMPLAINT.match(clause) or (
+        figure and re.match(r"(?i)(?:the )?[\w -]{1,30} (?:is|are|has|have)\b", clause)
+    )
+    fault = figure and re.search(r"(?i)overlap|cut off|clipped|too small", clause)
+    if not clause or (describes and not fault and not _MODAL.search(sentence or clause)):
         return None
-    reading = compile_criterion(clause)
+    reading = read_sentence(clause, figure)
     return reading.check if reading.whole else None
 
 
-def _requests(sentence: str) -> list[tuple[str, Check | None]]:
+def _requests(sentence: str, figure: bool) -> list[tuple[str, Check | None]]:
     bare = _bare(sentence)
-    if (check := _compiled(bare, sentence)) or _CONDITION.search(sentence):
+    if (check := _compiled(bare, figure, sentence)) or _CONDITION.search(sentence):
         return [(bare, check)]
     clauses = [_bare(clause) for clause in _JOINT.split(bare)]
-    found = [(clause, _compiled(clause)) for clause in clauses if len(clauses) > 1 and _CLAUSE.match(clause)]
+    found = [(clause, _compiled(clause, figure)) for clause in clauses if len(clauses) > 1 and _CLAUSE.match(clause)]
     return found if any(check for _, check in found) else [(bare, None)]
 
 
@@ -102,7 +110,7 @@ def _sentence(text: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _read(remark: Remark, session: str) -> tuple[Statement, ...]:
+def _read(remark: Remark, session: str, figure: bool) -> tuple[Statement, ...]:
     lines = [sentence for line in remark.text.splitlines() for sentence in split_sentences(line)]
     found: list[Statement] = []
     span = remark.quote.strip(" \n.,;:!?")
@@ -112,8 +120,13 @@ def _read(remark: Remark, session: str) -> tuple[Statement, ...]:
         always = bool(_ALWAYS.search(sentence) or _TASTE.search(sentence))
         standing = False if _ONCE.search(sentence) else True if always else False if limited else None
         evidence = Evidence(session=session, channel=remark.channel, quote=sentence)
-        requests = _requests(sentence)
-        if 0 < len(tokens(span)) <= 4 and len(span) < 100 and _DISLIKE.search(sentence) and not requests[0][1]:
+        requests = _requests(sentence, figure)
+        if (
+            0 < len(tokens(span)) <= 4
+            and len(span) < 100
+            and _DISLIKE.search(sentence)
+            and not (requests[0][1] or figure)
+        ):
             ban = Phrase(phrases=(span,), present=False)
             requests = [(ban.describe()[:-1], ban)]
         for text, check in requests:
@@ -135,10 +148,12 @@ def is_one_off(remark: Remark) -> bool:
     """Whether the person limited a remark to the task at hand."""
     return bool(_ONCE.search(remark.text))
 
-# %% ../../nbs/rubric/remarks.ipynb #966b7362
+# %% ../../nbs/rubric/remarks.ipynb #7f057cc4
 def about_task(check: Check | None, episode: Episode) -> bool:
     """Whether a check asks for, or corrects, words of this task's own."""
     for leaf in leaves(check):
+        if isinstance(leaf, Chart) and leaf.present and leaf.aspect in ("type", "reads", "contains"):
+            return leaf.aspect != "contains" or any(content_words(value, episode) for value in leaf.values)
         phrases = leaf.phrases if isinstance(leaf, Phrase) else (leaf.phrase,) if isinstance(leaf, Mentions) else ()
         for phrase in phrases:
             wanted = not isinstance(leaf, Phrase) or leaf.present
@@ -151,7 +166,7 @@ def about_task(check: Check | None, episode: Episode) -> bool:
 def statements(episode: Episode) -> list[Statement]:
     """The requests of a session, in order."""
     found = []
-    for said in (said for remark in episode.remarks for said in _read(remark, episode.session)):
+    for said in (said for remark in episode.remarks for said in _read(remark, episode.session, episode.figure)):
         standing = said.standing
         if said.check and standing is None:
             mention = re.match(r"(?i)(?:mention|add|include|name|cite)\b", said.text) and isinstance(said.check, Phrase)

@@ -5,20 +5,24 @@
 # %% auto #0
 __all__ = ['episode_of', 'history']
 
-# %% ../../nbs/study/episodes.ipynb #4e027747
+# %% ../../nbs/study/episodes.ipynb #a9700747
 from itertools import groupby
 
 from ..agent.planner import plan_json
 from ..core import events as ev
 from ..core.history import Edit, Episode, Remark
+from ..core.pages import is_figure
+from ..core.plan import leaves
 from ..core.state import SessionState
 from .workspace import Workspace
 
-# %% ../../nbs/study/episodes.ipynb #fede943f
+# %% ../../nbs/study/episodes.ipynb #339ccb6c
 def _answer_file(state: SessionState) -> str:
     """The file that answers the instruction: a step added at the end later, say for keywords, does not replace it."""
-    whole = (turn.wrote[-1].file for turn in state.turns if turn.wrote and turn.step is None and turn.status == "done")
-    file = next(whole, state.file)
+    done = [turn for turn in state.turns if turn.wrote and turn.step is None and turn.status == "done"]
+    wrote = next(([version.file for version in turn.wrote] for turn in done if not (turn.question or turn.spent)), [])
+    # A script may be written after the figure that it is for.
+    file = next((step.file for step in reversed(leaves(state.steps)) if step.file in wrote), [state.file, *wrote][-1])
     edited = {version.file for version in state.versions if version.actor == "person"}
     return file if any(step.file == file for step in state.steps) and state.file not in edited else state.file
 
@@ -48,7 +52,7 @@ def _plans(state: SessionState) -> tuple[list[Remark], Edit | None]:
     edit = Edit(before=plan_json(plan.steps, first), after=plan_json(state.steps, state.criteria))
     return remarks, edit if edit.before != edit.after else None
 
-# %% ../../nbs/study/episodes.ipynb #3208586b
+# %% ../../nbs/study/episodes.ipynb #2c433c01
 def episode_of(state: SessionState) -> Episode | None:
     """What a session teaches, or None if it has no deliverable."""
     if (final := state.head(file := _answer_file(state))) is None or not final.text.strip():
@@ -69,13 +73,17 @@ def episode_of(state: SessionState) -> Episode | None:
         remarks=tuple(remarks),
         steps=tuple(step.description for step in state.steps),
         plan_edit=plan_edit,
+        chart=bool(state.task.table) and is_figure(final.text),
     )
 
-# %% ../../nbs/study/episodes.ipynb #4dfd23bd
+# %% ../../nbs/study/episodes.ipynb #7ee12405
 def history(workspace: Workspace, participant: str, arm: str) -> list[Episode]:
-    """An agent's episodes, oldest first."""
+    """An agent's episodes, oldest first. Practice teaches nothing."""
+    starts = workspace.log.read(["session_start"], participant=participant, arm=arm)
+    practice = {event.session for event in starts if isinstance(event.body, ev.SessionStarted) and event.body.practice}
     found = [
         event.body.episode if isinstance(event.body, ev.Imported) else episode_of(workspace.state(str(event.session)))
         for event in workspace.log.read(["finish", "import"], participant=participant, arm=arm)
+        if event.session not in practice
     ]
     return [episode for episode in found if episode]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Change', 'Profile', 'RulePersona', 'persona_names', 'needs_model', 'load_persona']
 
-# %% ../../nbs/study/personas.ipynb #c361b8e3
+# %% ../../nbs/study/personas.ipynb #f9fda4ed
 import random
 import tomllib
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from ..core.errors import TahiError, suggest
 from ..core.resources import data_path
 from ..core.tasks import Task
 from ..models.protocol import Model
+from .persona_charts import ChartPersona, ChartProfile
 from .persona_editing import Editor
 from .persona_played import PlayedPersona
 from .persona_protocol import Persona, Reaction
@@ -165,16 +166,17 @@ class RulePersona:
         felt = [whim for whim in whims if not whim.met(unaided, source)]
         return [*dice.sample(felt, min(2, len(felt)))]
 
-# %% ../../nbs/study/personas.ipynb #a658cc85
-def persona_names() -> list[str]:
-    """The bundled personas that have rules. The bundled `mentor` has none, and is played by a model."""
-    paths = sorted(data_path("personas").glob("*.toml"))
-    return [path.stem for path in paths if _profile(path).rules]
+# %% ../../nbs/study/personas.ipynb #e4877aa3
+def persona_names(charts: bool = False) -> list[str]:
+    """The bundled personas with rules for text, or for `charts`. `mentor` has none, and is played by a model."""
+    paths = sorted(data_path("personas").glob("charts/*.toml" if charts else "*.toml"))
+    return [path.stem for path in paths if not needs_model(path)]
 
 
-def _profile(path: Path) -> Profile:
+def _profile(path: Path) -> Profile | ChartProfile:
     try:
-        return Profile.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        return ChartProfile.model_validate(given) if "chart_rules" in given else Profile.model_validate(given)
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise TahiError(f"{path}: cannot be read as a persona ({error}). Save it as TOML in UTF-8.") from error
     except ValidationError as error:
@@ -183,9 +185,9 @@ def _profile(path: Path) -> Profile:
         what = first["msg"].removeprefix("Value error, ").rstrip(".?")
         raise TahiError(f"{path}{where}: {what}. Correct it; the bundled personas show the form.") from error
 
-# %% ../../nbs/study/personas.ipynb #a56ef3bc
+# %% ../../nbs/study/personas.ipynb #dfd7605f
 def _locate(name_or_path: str | Path) -> Path:
-    bundled = {path.stem: path for path in sorted(data_path("personas").glob("*.toml"))}
+    bundled = {path.stem: path for path in sorted(data_path("personas").rglob("*.toml"))}
     path = bundled.get(str(name_or_path)) or Path(name_or_path).expanduser()
     if not path.is_file():
         raise TahiError(f"No persona or file is named {str(name_or_path)!r}. {suggest(str(name_or_path), bundled)}")
@@ -194,9 +196,10 @@ def _locate(name_or_path: str | Path) -> Path:
 
 def needs_model(name_or_path: str | Path) -> bool:
     """Whether a persona has no rules, so that a language model must play it."""
-    return not _profile(_locate(name_or_path)).rules
+    profile = _profile(_locate(name_or_path))
+    return isinstance(profile, Profile) and not profile.rules
 
-# %% ../../nbs/study/personas.ipynb #64f081c4
+# %% ../../nbs/study/personas.ipynb #2086310d
 def load_persona(
     name_or_path: str | Path,
     *,
@@ -216,6 +219,8 @@ def load_persona(
     profile = _profile(path)
     if change_at is not None and profile.change is None:
         raise TahiError(f"{path} declares no change of mind. Add a [change] table, or leave change_at out.")
+    if isinstance(profile, ChartProfile):
+        return ChartPersona(path.stem, profile, noise, overlook, change_at, seed)
     if profile.rules:
         return RulePersona(path.stem, profile, noise, overlook, change_at, seed)
     if model is None:

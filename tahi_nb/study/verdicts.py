@@ -5,33 +5,40 @@
 # %% auto #0
 __all__ = ['Grader', 'computed', 'stands', 'unenforced_id', 'grade_missing', 'labelled', 'RubricItem', 'rubric_items']
 
-# %% ../../nbs/study/verdicts.ipynb #49e3d771
+# %% ../../nbs/study/verdicts.ipynb #e7f9b5af
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from ..core import events as ev
 from ..core.criteria import Criterion, Evidence, Verdict
 from ..core.history import Episode, Remark
+from ..core.pages import is_figure
 from ..core.state import SessionState
 from ..core.tasks import Task
-from ..rubric.grading import grade, read
+from ..rubric.grading import Graders, is_drawing, read
 from ..rubric.remarks import about_task, is_one_off
 from .workspace import Workspace
 
-# %% ../../nbs/study/verdicts.ipynb #30f259c8
+# %% ../../nbs/study/verdicts.ipynb #25c0d941
 Grader = Callable[[str, Criterion, str], Verdict | None]
+
+
+def _figure(text: str) -> bool | None:
+    """How criteria are read for a deliverable: as for a figure, as for prose, or by their own words."""
+    return is_figure(text) and (is_drawing(text) or None)
 
 
 def computed(text: str, criterion: Criterion, source: str) -> Verdict | None:
     """The verdict if it needs no model."""
-    return grade(text, criterion, source) if read(criterion).grader == "check" else None
+    return Graders().grade(text, criterion, source) if read(criterion, _figure(text)).grader == "check" else None
 
-# %% ../../nbs/study/verdicts.ipynb #3ca69657
+# %% ../../nbs/study/verdicts.ipynb #d2eccdfb
 def stands(text: str, task: Task) -> bool:
     """Whether a criterion that the person wrote holds beyond `task`: it does unless it says so or names its content."""
     episode = Episode(session="", instruction=task.instruction, source=task.material, draft="", final="")
     return not (
-        is_one_off(Remark(channel="message", text=text)) or about_task(read(Criterion(text=text)).check, episode)
+        is_one_off(Remark(channel="message", text=text))
+        or about_task(read(Criterion(text=text), bool(task.table)).check, episode)
     )
 
 # %% ../../nbs/study/verdicts.ipynb #3ff9312d
@@ -39,7 +46,7 @@ def unenforced_id(version_id: str) -> str:
     """The id under which a draft is graded as it was before enforcement."""
     return f"{version_id}:unenforced"
 
-# %% ../../nbs/study/verdicts.ipynb #0ae933be
+# %% ../../nbs/study/verdicts.ipynb #31613126
 def _texts(state: SessionState, criterion: Criterion, solo: bool) -> dict[str, str]:
     file = state.file_of(criterion)
     texts = {head.id: head.text} if (head := state.head(file)) else {}
@@ -50,6 +57,9 @@ def _texts(state: SessionState, criterion: Criterion, solo: bool) -> dict[str, s
     return texts
 
 
+_TRANSIENT = ("The judge could not answer", "The page did not render", "Chromium did not start")  # worth another try
+
+
 def grade_missing(
     workspace: Workspace, session: str, grader: Grader, solo: bool = False, made_by: ev.Provenance | None = None
 ) -> None:
@@ -58,7 +68,8 @@ def grade_missing(
     found: dict[str, dict[str, Verdict]] = {}
     for criterion in state.criteria:
         for version, text in _texts(state, criterion, solo).items():
-            if (criterion.id, version) not in state.grades and (
+            known = state.grades.get((criterion.id, version))
+            if (known is None or known.reason.startswith(_TRANSIENT)) and (
                 verdict := grader(text, criterion, state.task.material)
             ):
                 found.setdefault(version, {})[criterion.id] = verdict
@@ -67,7 +78,11 @@ def grade_missing(
     with workspace.database.write():
         unchanged = {c.id for c in workspace.state(session).criteria if c in state.criteria}  # not reworded meanwhile
         for version, verdicts in found.items():
-            if kept := {key: verdict for key, verdict in verdicts.items() if key in unchanged}:
+            if kept := {
+                key: verdict
+                for key, verdict in verdicts.items()
+                if key in unchanged and verdict != state.grades.get((key, version))
+            }:
                 workspace.record(state, "verifier", ev.Graded(version=version, verdicts=kept), made_by)
 
 # %% ../../nbs/study/verdicts.ipynb #37c4cf92
@@ -96,7 +111,7 @@ class RubricItem:
     read_as: str
     new: bool  # evolution added or changed it since the last trigger
 
-# %% ../../nbs/study/verdicts.ipynb #87568ee8
+# %% ../../nbs/study/verdicts.ipynb #0d1863d7
 def _current(state: SessionState, criterion: Criterion) -> tuple[Verdict, bool]:
     file = state.file_of(criterion)
     versions = [v for v in reversed(state.versions) if v.file == file and not v.kept_beside]
@@ -118,7 +133,9 @@ def rubric_items(state: SessionState, paper: bool = False) -> list[RubricItem]:
     items = []
     for c in state.criteria:
         verdict, stale = _current(state, c)
-        read_as = "Given to the language model as written." if paper else read(c).plain
+        head = state.head(state.file_of(c))
+        figure = _figure(head.text) if head else bool(state.task.table)
+        read_as = "Given to the language model as written." if paper else read(c, figure).plain
         shown = verdict.passed, verdict.reason, verdict.grader, stale
         items.append(RubricItem(c.id, c.text, *shown, c.origin, c.why, c.evidence, read_as, c.id in state.fresh))
     return items
