@@ -503,3 +503,11 @@ def test_the_workbench_is_told_of_reads_questions_and_attachments(start, model):
     assert "ask" not in (drafted(session, model) and shown())
     [table] = attachments_view(session.task, session.attachments)
     assert (table["size"], table["rows"]) == ("2 rows", [["hive", "honey"], ["north", "12"], ["south", "9"]])
+
+
+def test_a_chart_task_gives_its_table_and_takes_a_page_from_plain_text(make_study, model):
+    task = tahi.Task(id="honey", instruction="Chart the honey.", table="hives.xlsx", source=TABLE)
+    session = make_study({"agent.model": "python:test_driver:caller"}, [task]).session("p01")
+    model.script = [[("read", {"file": "hives.csv"})], f"Here it is:\n```html\n{FIGURE}\n```", "As above."]
+    session.trigger()
+    assert (model.results(), session.state.file, session.draft) == ([TABLE], "chart.html", FIGURE)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['told', 'steps_due', 'guide']
 
-# %% ../../nbs/study/guided.ipynb #cc6de19e
+# %% ../../nbs/study/guided.ipynb #f51e3e20
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -22,6 +22,7 @@ from ..core.resources import prompt
 from ..core.state import SessionState, Turn
 from ..core.tasks import Task
 from ..core.text import split_sentences
+from .charts import write_chart
 from .deliverables import settle
 from .desk import steps_in_scope
 from .ledger import Ledger, binding
@@ -51,7 +52,7 @@ def steps_due(state: SessionState, turn: Turn) -> list[Step]:
         due = [s for s in steps if state.step_state(s.id) != "done" or s.file in touched or s is steps[-1]]
     return [step for step in due if step.id not in {version.step for version in turn.wrote}]
 
-# %% ../../nbs/study/guided.ipynb #57f095ac
+# %% ../../nbs/study/guided.ipynb #4877e6b9
 def _plan(ledger: Ledger, turn: Turn) -> None:
     run, state = ledger.run, ledger.state
     run.show("Planning")
@@ -76,8 +77,6 @@ def _write(ledger: Ledger, state: SessionState, step: Step) -> None:
     ledger.start(step.id)
     named, theirs, log = ledger.nameable(state), binding(state, step.file), partial(ledger.record_attempt, step.file)
     if state.task.table and step.file.endswith(".html"):
-        from tahi_nb.study.charts import write_chart
-
         reply, unenforced = write_chart(run, state, step, named, theirs, log)
     else:
         briefing, like = run.briefing(state.task.instruction, state), run.like(state.task.id, len(state.turns))

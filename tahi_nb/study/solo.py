@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Solo', 'solo_drafts', 'run_solve']
 
-# %% ../../nbs/study/solo.ipynb #d67f55a6
+# %% ../../nbs/study/solo.ipynb #519ebacc
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -17,6 +17,7 @@ from ..core.criteria import new_id
 from ..core.plan import leaves
 from ..core.tasks import Task
 from ..models.protocol import Reply, Request, total_cost
+from .charts import solve_chart
 from .driver import drive, uses_tools
 from .guided import told
 from .ledger import Ledger
@@ -34,7 +35,7 @@ class Solo:
     output_tokens: int
     seconds: float
 
-# %% ../../nbs/study/solo.ipynb #c701d543
+# %% ../../nbs/study/solo.ipynb #488fe19a
 _BATCH = 8
 
 
@@ -59,8 +60,6 @@ def _alone(run: Runtime, task: Task, pause: Callable[[], None]) -> Solo:
             head = state.head(file)
             return Solo(head.text if head else "", head.unenforced if head else None, file, *total_cost(costs))
     if task.table:
-        from tahi_nb.study.charts import solve_chart
-
         reply, unenforced = solve_chart(run, task)
     else:
         reply, unenforced = run.write(_request(run, task), run.agent.context.criteria, task.material)

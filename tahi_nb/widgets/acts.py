@@ -24,7 +24,7 @@ from ..core.tool_events import Acted
 from ..models.protocol import image_url
 from .live import Json
 
-# %% ../../nbs/widgets/acts.ipynb #7d6713f2
+# %% ../../nbs/widgets/acts.ipynb #4dbaff69
 def with_acts(state: SessionState, notes: Sequence[Note], entries: Sequence[Json]) -> list[Json]:
     """The conversation's `entries`, one for each of `notes`, with the agent's reads and runs in their places."""
     places, blank = {event.uid: at for at, event in enumerate(state.events)}, {"text": "", "quote": "", "file": ""}
@@ -39,6 +39,8 @@ def with_acts(state: SessionState, notes: Sequence[Note], entries: Sequence[Json
             continue
         last, output = body, clip(body.text, 2000) if body.kind == "execute" else ""
         act = {"kind": body.kind, "target": clip(body.target, 2000), "output": output, "problem": body.problem}
+        if body.kind == "ask":  # an open question is the last thing in the conversation
+            placed = [(len(places) if place == at - 1 else place, entry) for place, entry in placed]
         placed.append((len(places) + 1 if body.kind == "ask" else at, {"actor": "agent", **blank, "act": act}))
     return [entry for _, entry in sorted(placed, key=lambda pair: pair[0])]
 

@@ -32,7 +32,7 @@ export function ActLine({ act: { kind, target, output, problem } }: { act: Act }
     <details class="tahi-act">
       <summary>
         Ran <code>{brief}</code>
-        {problem && <span class="tahi-act-problem"> (it did not finish)</span>}
+        {problem && <span class="tahi-act-problem"> (it failed)</span>}
       </summary>
       {brief !== first && <pre>{target}</pre>}
       <pre>{output.trimEnd() || "It printed nothing."}</pre>
