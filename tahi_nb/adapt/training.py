@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from tahi_nb.adapt.packed import Pack
     from tahi_nb.models.local import LocalModel
 
-# %% ../../nbs/adapt/training.ipynb #cfd2cbdf
+# %% ../../nbs/adapt/training.ipynb #7660c566
 @dataclass(frozen=True)
 class Pair:
     """A prompt, the answer that the person wanted, and any number that they did not."""
@@ -30,6 +30,8 @@ class Pair:
     messages: Sequence[Message]
     chosen: str
     rejected: Sequence[str] = ()  # with none, only the likelihood term applies
+    epoch: int | None = None  # the one epoch, from 0, that uses it; None is every epoch
+    ends: bool = True  # False leaves out the end token of `chosen`, so that it teaches no place to stop
 
     def __post_init__(self) -> None:
         if isinstance(self.rejected, str):
@@ -75,13 +77,16 @@ class Trained:
     tokens: int  # over all steps, with each step's prompt counted once
     left_out: list[str]  # a sentence for each pair that was not used
 
-# %% ../../nbs/adapt/training.ipynb #b6738887
-def _encode(model: "LocalModel", pairs: Sequence[Pair], recipe: Recipe) -> tuple[list["Pack"], list[str]]:
+# %% ../../nbs/adapt/training.ipynb #a1934aa4
+def _encode(
+    model: "LocalModel", pairs: Sequence[Pair], recipe: Recipe
+) -> tuple[list[tuple["Pack", int | None]], list[str]]:
     from tahi_nb.adapt.packed import Pack
 
     packs, left_out = [], []
     for number, pair in enumerate(pairs, 1):
         chosen, *rejected = (tuple(model.encode_answer(text)) for text in (pair.chosen, *pair.rejected))
+        chosen = chosen if pair.ends else chosen[: max(len(chosen) - 1, 1)]
         prompt = tuple(model.encode_chat(pair.messages)) if pair.messages else ()
         pack = Pack(prompt, (chosen, *(answer for answer in rejected if answer != chosen)))
         longest = len(prompt) + max(map(len, pack.answers))
@@ -94,7 +99,7 @@ def _encode(model: "LocalModel", pairs: Sequence[Pair], recipe: Recipe) -> tuple
         elif len(pack.answers) == 1 and not recipe.nll_weight:
             left_out.append(f"Pair {number} has no rejected answer that differs, and nll_weight is 0.")
         else:
-            packs.append(pack)
+            packs.append((pack, pair.epoch))
     if not packs:
         raise TahiError(
             " ".join(["No pair can be trained on.", *left_out[:3], "Give other pairs or change the recipe."])
@@ -155,7 +160,7 @@ def _update(
         release(policy)
     return losses, "packed" if packed else "stock"
 
-# %% ../../nbs/adapt/training.ipynb #08b2506e
+# %% ../../nbs/adapt/training.ipynb #7150b850
 def train(
     model: "LocalModel",
     pairs: Sequence[Pair],
@@ -172,7 +177,8 @@ def train(
         raise TahiError(f"{out} already exists, and an adapter is never overwritten. Name a new folder.")
     packs, left_out = _encode(model, pairs, recipe)
     shuffler = random.Random(recipe.seed)
-    steps = [pack for _ in range(recipe.epochs) for pack in shuffler.sample(packs, len(packs))]
+    epochs = ([pack for pack, only in packs if only in (None, epoch)] for epoch in range(recipe.epochs))
+    steps = [pack for some in epochs for pack in shuffler.sample(some, len(some))]
 
     def pause(done: int) -> None:
         nonlocal paused

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['pairs_of', 'is_worse', 'WeightAdaptation']
 
-# %% ../../nbs/adapt/weights.ipynb #1e25572c
+# %% ../../nbs/adapt/weights.ipynb #ac375243
+import random
 import shutil
 from collections.abc import Sequence
 from dataclasses import replace
@@ -45,7 +46,7 @@ def is_worse(sample: str, episode: Episode, criteria: Sequence[Criterion]) -> bo
         or repetition(sample) > repetition(episode.final) + 0.15
     )
 
-# %% ../../nbs/adapt/weights.ipynb #414fb7b4
+# %% ../../nbs/adapt/weights.ipynb #d852721d
 def _with_negatives(pair: Pair, episode: Episode, lesson: Lesson) -> Pair:
     seeds = range(lesson.like.seed, lesson.like.seed + lesson.settings.weights.negatives)
     like = shaped(replace(lesson.like, messages=pair.messages, temperature=0.8), episode)
@@ -57,12 +58,25 @@ def _with_negatives(pair: Pair, episode: Episode, lesson: Lesson) -> Pair:
     return replace(pair, rejected=rejected)
 
 
+def _recalled(lesson: Lesson, usable: Sequence[Episode]) -> list[Pair]:
+    """The replay of each epoch after the first: older sessions that still meet the criteria, before recent ones."""
+    settings, criteria, past = lesson.settings.weights, lesson.context.criteria, lesson.history[: -lesson.new]
+    edge, newest = max(len(past) - settings.replay, 0), lesson.history[-1]
+    bar = share_met(newest.final, criteria, newest.source)
+    older = [e for e in past[:edge] if e in usable and share_met(e.final, criteria, e.source) >= bar]
+    draw, pairs = random.Random(lesson.like.seed), []
+    for epoch in range(1, settings.epochs):
+        some = [*draw.sample(older, len(older)), *reversed(past[edge:])][: settings.replay]
+        pairs += [replace(pairs_of(episode)[0], rejected=[], epoch=epoch, ends=False) for episode in some]
+    return pairs
+
+
 def _fits(model: "LocalModel", lesson: Lesson, episode: Episode) -> bool:
     """Whether there is room to draft this episode's task, and to revise it."""
     longest = max(model.count_tokens(episode.draft), model.count_tokens(episode.final), lesson.like.max_new_tokens)
     return len(model.encode_chat(lesson.briefing.chat(episode.instruction))) + longest + 256 <= model.window
 
-# %% ../../nbs/adapt/weights.ipynb #7073170a
+# %% ../../nbs/adapt/weights.ipynb #5b588e40
 class WeightAdaptation:
     """Trains a LoRA adapter with DPO, and lets it go live if the guard agrees."""
 
@@ -86,12 +100,13 @@ class WeightAdaptation:
             lesson.report("Preparing examples", 0.1 * number / len(window))
             text, *plan = pairs_of(episode, lesson.max_steps, is_small(model))
             if episode not in newest:
-                pairs.append(replace(text, rejected=[]) if settings.nll_weight else text)
+                pairs.append(replace(text, rejected=[], epoch=0) if settings.nll_weight else text)
             elif episode in usable[-1 - settings.replay :]:  # a long import samples for its last few rows only
                 pairs += [_with_negatives(text, episode, lesson), *plan]
             else:
                 pairs += [text, *plan]
 
+        pairs += _recalled(lesson, usable) if settings.nll_weight else []
         values = settings.model_dump(exclude={"negatives", "replay", "guard_tasks", "settle"})
         values["learning_rate"] *= min(1.0, max(0.25, settings.settle / (lesson.trained + 1))) if settings.settle else 1
         recipe = Recipe(**values, seed=lesson.like.seed)
