@@ -4,16 +4,21 @@ import { type ComponentChildren, render } from "preact";
 import { useState } from "preact/hooks";
 import { Context, Download } from "./agent/context";
 import { AdaptNow, Versions } from "./agent/versions";
+import { Monitor, type MonitorView } from "./monitor/monitor";
 import { Notices, SaveState } from "./parts/status";
+import { Research } from "./replay/research";
+import { type BenchView, through } from "./session/arm";
 import { Deliverable } from "./session/deliverable";
 import { Messages } from "./session/messages";
 import { Plan } from "./session/plan";
 import { Rubric } from "./session/rubric";
 import { Workbench } from "./session/workbench";
 import { useLink, useTrait } from "./sync/hooks";
-import type { Activity, ContextView, SessionView, VersionsView } from "./types";
+import type { Activity, ContextView, VersionsView } from "./types";
+import type { VisitView } from "./visit/types";
+import { Visit } from "./visit/visit";
 
-type View = SessionView & ContextView & VersionsView;
+type View = BenchView & ContextView & VersionsView;
 
 function Screen({ model, view, arrived }: { model: AnyModel; view: View; arrived: boolean }) {
   const link = useLink(model, view.id);
@@ -35,17 +40,25 @@ function Screen({ model, view, arrived }: { model: AnyModel; view: View; arrived
 
   switch (model.get("screen")) {
     case "plan":
-      return framed(view.title, <Plan {...props} />);
+      return framed(view.title, <Plan {...through(props, "plan")} />);
     case "deliverable":
-      return framed(view.title, <Deliverable {...props} />);
+      return framed(view.title, <Deliverable {...through(props, "deliverable")} />);
     case "messages":
       return framed(view.title, <Messages {...props} alone />);
     case "rubric":
-      return framed(view.title, <Rubric {...props} />);
+      return framed(view.title, <Rubric {...through(props, "rubric")} />);
     case "context":
       return framed("What the agent has learnt", <Context {...props} />, <Download link={link} />);
     case "versions":
       return framed(view.name, <Versions {...props} />, <AdaptNow {...props} />);
+    case "replay":
+    case "blind":
+    case "histories":
+      return <Research screen={model.get("screen")} link={link} view={model.get("view")} problem={problem} />;
+    case "monitor":
+      return framed(`Monitor: ${view.name}`, <Monitor link={link} view={model.get("view") as MonitorView} />);
+    case "visit":
+      return <Visit {...props} model={model} view={model.get("view") as VisitView} problem={problem} />;
     default:
       return <Workbench {...props} problem={problem} arrived={arrived} />;
   }

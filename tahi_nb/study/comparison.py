@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['Trial', 'compared_tasks', 'next_trial']
 
-# %% ../../nbs/study/comparison.ipynb #a8569df6
+# %% ../../nbs/study/comparison.ipynb #a2542203
 import hashlib
 import json
 import random
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -76,7 +75,7 @@ def compared_tasks(workspace: Workspace) -> list[Task]:
     """The held-out tasks that the comparison shows."""
     return [task for task in workspace.tasks if task.split == "held-out"][: workspace.settings.serve.comparisons]
 
-# %% ../../nbs/study/comparison.ipynb #52874447
+# %% ../../nbs/study/comparison.ipynb #d9a44f53
 _chance = random.SystemRandom()  # not the study's seed, from which a participant could work out the order
 
 
@@ -138,8 +137,11 @@ def _drafts(workspace: Workspace, path: Path, wait: bool) -> dict[str, Any] | No
         if not wait:
             follow(workspace, stored["job"], wait=False)
             return None
-        with suppress(TahiError):
+        try:
             follow(workspace, stored["job"])
+        except TahiError:
+            if workspace.jobs.open(id=stored["job"]):  # the worker failed, and not this job
+                raise
     with workspace.database.write():
         try:
             job = workspace.jobs.get(stored["job"])

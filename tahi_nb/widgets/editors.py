@@ -5,20 +5,17 @@
 # %% auto #0
 __all__ = ['PlanEditor', 'DeliverableEditor', 'MessageEditor', 'RubricEditor', 'Workbench', 'ContextEditor']
 
-# %% ../../nbs/widgets/editors.ipynb #62b0aed7
-from itertools import takewhile
-
+# %% ../../nbs/widgets/editors.ipynb #33dda143
 from ..core.errors import TahiError
-from ..core.events import Rated
 from ..study.agents import Agent
 from ..study.session import Session
-from .actions import perform
-from .blame import blame
+from .actions import answer
 from .context import AgentWidget, edit_context
 from .live import Json, LiveWidget
-from .views import activity_view, evidence_view, session_view, turn_view
+from .screens import Screen, _take
+from .views import evidence_view
 
-# %% ../../nbs/widgets/editors.ipynb #332159fe
+# %% ../../nbs/widgets/editors.ipynb #1a55c7b1
 def _checked(session: Session) -> Session:
     if not isinstance(session, Session):
         raise TahiError(f"An editor shows a session, not {type(session).__name__}. Pass study.session(participant).")
@@ -27,25 +24,32 @@ def _checked(session: Session) -> Session:
 
 class _SessionWidget(LiveWidget):
     def __init__(self, session: Session, screen: str) -> None:
-        self.session = _checked(session)
+        self._screen = Screen(_checked(session))
         super().__init__(screen)
 
+    @property
+    def session(self) -> Session:
+        """The session on the screen."""
+        return self._screen.session
+
+    @session.setter
+    def session(self, session: Session) -> None:
+        self._screen = Screen(_checked(session))
+
     def revision(self) -> object:
-        return self.session.id, self.session.revision()
+        return self._screen.revision()
 
     def describe(self) -> Json:
-        return session_view(self.session.state, self.session.rubric)
+        return self._screen.describe()
 
     def doing(self) -> Json | None:
-        return activity_view(self.session.activity())
+        return self._screen.doing()
 
     def act(self, key: str, target: str, name: str, args: Json) -> object:
-        return perform(self.session, key, name, args)
+        return _take(self.session, key, name, args)
 
     def ask(self, name: str, args: Json) -> object:
-        if name == "compare":
-            return blame(self.session.state, args["before"], args["after"])
-        return super().ask(name, args)
+        return answer(self.session, name, args)
 
 # %% ../../nbs/widgets/editors.ipynb #d03f25aa
 class PlanEditor(_SessionWidget):
@@ -75,42 +79,25 @@ class RubricEditor(_SessionWidget):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "rubric")
 
-# %% ../../nbs/widgets/editors.ipynb #8ef4f4da
-def _left_to_rate(session: Session | None) -> Json | None:
-    """A finished session's last turn, unless it was rated or skipped before the finish."""
-    if session is None:
-        return None
-    state = session.state
-    turn = turn_view(state)
-    before_finish = takewhile(lambda event: event.body.kind != "finish", state.events)
-    rated = {event.body.turn for event in before_finish if isinstance(event.body, Rated)}
-    return {"id": session.id, "turn": turn} if turn and turn["ratable"] and turn["id"] not in rated else None
-
-# %% ../../nbs/widgets/editors.ipynb #215a9a67
+# %% ../../nbs/widgets/editors.ipynb #e8a88649
 class Workbench(_SessionWidget):
     """The task and all four editors, from one task to the next until none is left."""
 
     def __init__(self, session: Session) -> None:
-        self._previous = _checked(session).previous()
         super().__init__(session, "workbench")
 
     def describe(self) -> Json:
         """The session's view, with its place among the tasks and the turn that is left to rate."""
-        session, view = self.session, super().describe()
-        index, total = session.position
-        ended = view["finished"] and not session.study.remaining(session.participant)
-        arriving = all(turn.status == "running" for turn in session.state.turns) and not view["finished"]
-        previous = _left_to_rate(session if ended else self._previous if arriving else None)
-        return view | {"number": index + 1, "total": total, "ended": ended, "previous": previous}
+        return self._screen.bench()
 
     def act(self, key: str, target: str, name: str, args: Json) -> object:
         """Act on the session that the browser was showing, which may be the one just finished."""
-        session = next((each for each in (self.session, self._previous) if each and each.id == target), None)
+        session = next((each for each in (self.session, self._screen.previous) if each and each.id == target), None)
         if session is None:
             raise TahiError("That belongs to an earlier task, so it was not saved.")
-        result = perform(session, key, name, args)
+        result = _take(session, key, name, args)
         if name == "finish" and session is self.session and (following := session.next()):
-            self._previous, self.session = session, following
+            self.session = following
         return result
 
 # %% ../../nbs/widgets/editors.ipynb #046310df

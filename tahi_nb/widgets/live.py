@@ -41,7 +41,7 @@ def _explain(error: Exception) -> str:
     _log.error("A widget met an unexpected error", exc_info=error)
     return f"Something went wrong ({type(error).__name__}). Try again, and tell the researcher if it happens again."
 
-# %% ../../nbs/widgets/live.ipynb #057c7711
+# %% ../../nbs/widgets/live.ipynb #9a332c14
 class LiveWidget(anywidget.AnyWidget):
     """Base of the widgets. A subclass says what to show and what each action does."""
 
@@ -97,6 +97,9 @@ class LiveWidget(anywidget.AnyWidget):
             self._inbox.put({})
         super().close()
 
+    def _worded(self, error: Exception) -> str:
+        return _explain(error)
+
     def _receive(self, _widget: object, message: Json, _buffers: object) -> None:
         self._heard = time.monotonic()
         if message.get("type") == "ping":
@@ -126,7 +129,7 @@ class LiveWidget(anywidget.AnyWidget):
                 return answer | {"result": self.ask(message["name"], message["args"])}
             answer["result"] = self.act(key, message["target"], message["name"], message["args"])
         except Exception as error:
-            answer["error"] = _explain(error)
+            answer["error"] = self._worded(error)
         self._answers[key] = answer
         if len(self._answers) > _ANSWERS_KEPT:
             self._answers.popitem(last=False)
@@ -141,4 +144,4 @@ class LiveWidget(anywidget.AnyWidget):
             self.activity, self.problem = activity, ""
         except Exception as error:
             if not self.problem:
-                self.problem = f"This screen cannot be brought up to date. {_explain(error)}"
+                self.problem = f"This screen cannot be brought up to date. {self._worded(error)}"

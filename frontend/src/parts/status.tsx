@@ -1,6 +1,7 @@
 /** Whether the person's work is safe, and what to do when it is not. */
 import { useState } from "preact/hooks";
 import type { Failure, Link } from "../sync/link";
+import { pulse } from "../sync/served";
 import { Button, focusPanel } from "./controls";
 import { Field } from "./forms";
 
@@ -43,16 +44,29 @@ function Refusal({ link, failure }: { link: Link; failure: Failure }) {
   );
 }
 
-export function Notices({ link, problem }: { link: Link; problem: string }) {
+export function Refusals({ link }: { link: Link }) {
   return (
-    <div class="tahi-notices">
+    <>
+      {link.failures.map((failure) => (
+        <Refusal key={failure.key} link={link} failure={failure} />
+      ))}
+    </>
+  );
+}
+
+export function Notices({ link, problem }: { link: Link; problem: string }) {
+  const remedy = pulse()
+    ? "The page then reloads by itself."
+    : "If this lasts, reload the page, or in a notebook run the cell again.";
+  return (
+    // The mark keeps a served page from reloading by itself while it holds the only copy of some text.
+    <div class="tahi-notices" data-tahi-unkept={!link.shelf.holdsAll || undefined}>
       {link.offline && (
         <div class="tahi-notice" data-tone="unsure" role="alert">
           <p>
             <b>No connection.</b>{" "}
             {link.shelf.holdsAll
-              ? "You can keep typing: your text stays in this browser and is saved when the connection is back. " +
-                "If this lasts, reload the page, or in a notebook run the cell again."
+              ? `You can keep typing: your text stays in this browser and is saved when the connection is back. ${remedy}`
               : "This browser cannot keep your text either. Copy it somewhere safe before you leave the page."}
           </p>
         </div>
@@ -62,9 +76,7 @@ export function Notices({ link, problem }: { link: Link; problem: string }) {
           <p>{problem}</p>
         </div>
       )}
-      {link.failures.map((failure) => (
-        <Refusal key={failure.key} link={link} failure={failure} />
-      ))}
+      <Refusals link={link} />
     </div>
   );
 }

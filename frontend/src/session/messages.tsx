@@ -3,8 +3,10 @@ import { Field } from "../parts/forms";
 import { Markdown } from "../parts/markdown";
 import { useKept } from "../sync/hooks";
 import type { Entry } from "../types";
+import { ActLine } from "./acts";
+import type { BenchProps } from "./arm";
 import { Rating } from "./rating";
-import { agentBusy, closed, type SessionProps } from "./shared";
+import { agentBusy, closed } from "./shared";
 
 const WAITING = { label: "Waiting for the agent", fraction: null };
 
@@ -41,11 +43,12 @@ function Pending({ changes }: { changes: string[] }) {
   );
 }
 
-function Composer(props: SessionProps) {
+function Composer(props: BenchProps) {
   const { link, view } = props;
   const [text = "", setText] = useKept<string>(link, "message");
   const busy = agentBusy(props);
-  const words = text.trim();
+  const writes = view.channels.includes("message");
+  const words = writes ? text.trim() : "";
   const send = () => {
     if (words) link.act("say", { text: words });
     setText(undefined);
@@ -53,17 +56,19 @@ function Composer(props: SessionProps) {
   };
   return (
     <div class="tahi-adder">
-      <Field
-        label="Message to the agent"
-        placeholder={busy ? "Write a message for the next turn…" : "Write to the agent…"}
-        value={text}
-        onInput={setText}
-        onEnter={() => words && send()}
-      />
+      {writes && (
+        <Field
+          label="Message to the agent"
+          placeholder={busy ? "Write a message for the next turn…" : "Write to the agent…"}
+          value={text}
+          onInput={setText}
+          onEnter={() => words && send()}
+        />
+      )}
       <Button kind={view.turn && !busy ? "primary" : "plain"} disabled={busy && !words} onClick={send}>
-        {busy ? "Add to next turn" : "Send to agent"}
+        {busy && writes ? "Add to next turn" : "Send to agent"}
       </Button>
-      {busy && (
+      {busy && !view.same && (
         <Button icon="stop" disabled={link.waiting("stop").length > 0} onClick={() => link.act("stop")}>
           Stop
         </Button>
@@ -73,7 +78,7 @@ function Composer(props: SessionProps) {
 }
 
 /** With `alone` there is no deliverable on the screen, so a first draft streams here too. */
-export function Messages({ alone, ...props }: SessionProps & { alone?: boolean }) {
+export function Messages({ alone, ...props }: BenchProps & { alone?: boolean }) {
   const { link, view, activity } = props;
   const { turn } = view;
   const busy = agentBusy(props);
@@ -83,12 +88,12 @@ export function Messages({ alone, ...props }: SessionProps & { alone?: boolean }
     <section class="tahi-panel tahi-messages" aria-label="Messages" tabIndex={-1}>
       <Scroller label="Conversation" className="tahi-thread" follow>
         {!view.thread.length && !unsent.length && !busy && (
-          <Empty>Your messages, edits and criteria all reach the agent when you press “Send to agent”.</Empty>
+          <Empty>What you write and change reaches the agent when you press “Send to agent”.</Empty>
         )}
         <div role="log">
-          {view.thread.map((entry, index) => (
-            <Bubble key={index} entry={entry} />
-          ))}
+          {view.thread.map((entry, index) =>
+            entry.act ? <ActLine key={index} act={entry.act} /> : <Bubble key={index} entry={entry} />,
+          )}
         </div>
         {unsent.map(({ key, args }) => (
           <Bubble key={key} entry={{ quote: "", file: "", ...args, actor: "person" } as Entry} waiting />

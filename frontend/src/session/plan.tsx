@@ -154,7 +154,9 @@ export function Plan(props: SessionProps) {
         </Question>
       )}
       <div class="tahi-scroll">
-        {!view.steps.length && <Empty>The agent makes a plan when it starts. You can also write your own.</Empty>}
+        {!view.steps.length && (
+          <Empty>The agent makes a plan when it starts.{!closed(props) && " You can also write your own."}</Empty>
+        )}
         <ol class="tahi-list">
           {outline(view.steps).map((placed) => (
             <StepItem key={placed.step.id} {...placed} {...props} />

@@ -92,7 +92,7 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
                 pressed={mine === verdict}
                 onClick={() => mine !== verdict && link.act("verify", { id, passed: verdict })}
               >
-                {verdict ? "pass" : "fail"}
+                {verdict ? "passed" : "failed"}
               </Button>
             ))}
           </fieldset>

@@ -1,10 +1,15 @@
+import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { Button, Empty, Panel, Progress, Scroller } from "../parts/controls";
 import { Question } from "../parts/forms";
 import { Icon } from "../parts/icons";
 import { Notices, SaveState } from "../parts/status";
+import { useActiveTime } from "../sync/active";
 import { useOpener } from "../sync/hooks";
+import { Attachments } from "./acts";
+import { type BenchProps, through } from "./arm";
 import { Deliverable } from "./deliverable";
+import { OtherTab, Stranded } from "./elsewhere";
 import { Messages } from "./messages";
 import { Plan } from "./plan";
 import { Rating } from "./rating";
@@ -85,13 +90,20 @@ function Handover({ link, view, activity }: SessionProps) {
   );
 }
 
-export function Workbench({ problem, arrived, ...props }: SessionProps & { problem: string; arrived: boolean }) {
+interface WorkbenchProps extends BenchProps {
+  problem: string;
+  arrived: boolean;
+  tools?: ComponentChildren;
+}
+
+export function Workbench({ problem, arrived, tools, ...props }: WorkbenchProps) {
   const { link, view } = props;
   const [wide, setWide] = useState<boolean>();
   const heading = useRef<HTMLHeadingElement>(null);
   useLayoutEffect(() => {
     if (arrived || view.ended) heading.current?.focus({ preventScroll: true });
   }, [arrived, view.ended]);
+  useActiveTime(link, heading, view.active_seconds, view.finished);
 
   if (view.ended) {
     return (
@@ -114,23 +126,28 @@ export function Workbench({ problem, arrived, ...props }: SessionProps & { probl
 
   // There is more to read than to edit until the agent starts.
   const reading = wide ?? (!view.turn && !view.files.length && !closed(props));
+  const rubric = view.channels.includes("rubric");
   return (
     <>
       <header class="tahi-header">
         <span class="tahi-tag">
           Task {view.number} of {view.total}
         </span>
+        {view.practice && <span class="tahi-tag">Practice: this one does not count</span>}
         <h2 ref={heading} tabIndex={-1} title={view.title}>
           {view.title}
         </h2>
         {view.finished && <span class="tahi-tag">Finished</span>}
         <SaveState link={link} />
+        {tools}
         <FullScreen />
         <Finish {...props} />
       </header>
       <Handover {...props} />
       <Notices link={link} problem={problem} />
-      <div class="tahi-grid" data-reading={reading || undefined}>
+      <OtherTab session={view.id} />
+      {view.earlier && <Stranded session={view.earlier} />}
+      <div class={rubric ? "tahi-grid" : "tahi-grid tahi-no-rubric"} data-reading={reading || undefined}>
         <div class="tahi-column">
           <Panel
             name="Task"
@@ -139,15 +156,16 @@ export function Workbench({ problem, arrived, ...props }: SessionProps & { probl
             <Scroller label="Instruction" className="tahi-instruction">
               {view.request && <p class="tahi-request">{view.request}</p>}
               {view.instruction}
+              <Attachments files={view.attachments} />
             </Scroller>
           </Panel>
-          <Plan {...props} />
+          {view.shows_plan && <Plan {...through(props, "plan")} />}
         </div>
         <div class="tahi-column">
-          <Deliverable {...props} />
+          <Deliverable {...through(props, "deliverable")} />
           <Messages {...props} />
         </div>
-        <Rubric {...props} />
+        {rubric && <Rubric {...through(props, "rubric")} />}
       </div>
     </>
   );

@@ -10,7 +10,7 @@ const RESEND_AFTER = 2000;
 const OFFLINE_AFTER = 5000;
 
 /** Orders rather than content: after a reload they would come as a surprise, so they are not kept. */
-const FLEETING = new Set(["trigger", "replan", "stop", "check", "finish", "adapt", "rollback"]);
+const FLEETING = new Set(["trigger", "replan", "stop", "check", "finish", "adapt", "rollback", "withdraw"]);
 
 export type Arguments = Record<string, unknown>;
 

@@ -42,6 +42,10 @@ export class Shelf {
     if (this.get(name) !== undefined) localStorage.removeItem(this.prefix + name);
   }
 
+  clear(): void {
+    for (const [name] of this.list("")) this.drop(name);
+  }
+
   /** Every value whose name starts with `start`, oldest first. */
   list<T extends { time: number }>(start: string): [string, T][] {
     let keys: string[];

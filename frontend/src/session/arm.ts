@@ -1,0 +1,28 @@
+/** What the session's arm lets the person see and do. */
+import type { SessionView } from "../types";
+import { agentBusy, type SessionProps } from "./shared";
+
+export type Channel = "plan" | "deliverable" | "message" | "rubric";
+
+export interface BenchView extends SessionView {
+  channels: Channel[];
+  shows_plan: boolean;
+  /** Whether all arms are to look alike. */
+  same: boolean;
+  active_seconds: number;
+  practice: boolean;
+  /** The id of the session before. */
+  earlier: string | null;
+}
+
+export interface BenchProps extends SessionProps {
+  view: BenchView;
+}
+
+/** An editor's props: read-only if its channel is off, or while a turn is held back from the screen. */
+export function through(props: BenchProps, channel: Channel): BenchProps {
+  const { view } = props;
+  const open = view.channels.includes(channel) && !(view.same && agentBusy(props));
+  const toStart = channel === "deliverable" && !view.files.length;
+  return open || toStart ? props : { ...props, view: { ...view, finished: true } };
+}

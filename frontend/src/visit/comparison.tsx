@@ -1,0 +1,102 @@
+import { useEffect, useState } from "preact/hooks";
+import { FigureView } from "../figure/view";
+import { Progress, Scroller } from "../parts/controls";
+import { Markdown } from "../parts/markdown";
+import { useKept } from "../sync/hooks";
+import { Choices, Submit } from "./parts";
+import type { PageProps, Trial } from "./types";
+
+const NONE = -1;
+const PATIENCE = 90_000;
+const PAGE = /^\s*<(!doctype|html|svg|\?xml|figure|div|style|body|head)\b/i;
+
+function Waiting(props: PageProps) {
+  const [long, setLong] = useState(false);
+  useEffect(() => {
+    const timer = window.setTimeout(() => setLong(true), PATIENCE);
+    return () => window.clearTimeout(timer);
+  }, []);
+  return (
+    <>
+      <h1>One last comparison</h1>
+      <p>You will see a few drafts side by side, and say which you prefer. They can take some minutes to write.</p>
+      <Progress activity={{ label: "Writing the drafts", fraction: null }} />
+      {long && (
+        <div class="tahi-actions">
+          <Submit
+            {...props}
+            name="proceed"
+            kind="plain"
+            doubt="The comparison is an important part of the study."
+            yes="Leave it out"
+          >
+            I cannot wait
+          </Submit>
+        </div>
+      )}
+    </>
+  );
+}
+
+function Drafts({ trial, ...props }: PageProps & { trial: Trial }) {
+  const [{ best, least } = {}, keep] = useKept<{ best?: number; least?: number }>(props.link, `trial:${trial.key}`);
+  const names = trial.drafts.map((_, index) => `Draft ${"ABC"[index]}`);
+  const options: [number, string][] = [...names.entries(), [NONE, "No preference"]];
+  const three = names.length > 2;
+  const clash = best !== undefined && best !== NONE && best === least;
+  const place = (value?: number) => (value === undefined || value === NONE ? null : value);
+  return (
+    <>
+      <h1>
+        Which do you prefer? ({trial.number} of {trial.total})
+      </h1>
+      <Scroller label="The task" className="tahi-sample">
+        {trial.instruction}
+      </Scroller>
+      <div class="tahi-drafts">
+        {trial.drafts.map((text, index) => (
+          <section key={index} aria-label={names[index]}>
+            <h2>{names[index]}</h2>
+            {PAGE.test(text) ? (
+              <FigureView text={text} label={`Figure of ${names[index]}`} />
+            ) : (
+              <Markdown text={text.trim() || "(This draft is empty.)"} />
+            )}
+          </section>
+        ))}
+      </div>
+      <Choices
+        legend="Which would you most like to have been given?"
+        options={options}
+        value={best}
+        onPick={(value) => keep({ best: value, least })}
+      />
+      {three && (
+        <Choices
+          legend="And which least?"
+          options={options}
+          value={least}
+          onPick={(value) => keep({ best, least: value })}
+        />
+      )}
+      <div class="tahi-actions">
+        <Submit
+          {...props}
+          name="choose"
+          args={{ trial: trial.key, task: trial.task, best: place(best), least: place(least) }}
+          disabled={best === undefined || (three && least === undefined) || clash}
+        >
+          Go on
+        </Submit>
+        <span role="status" data-tone="fail">
+          {clash && "One draft cannot be both."}
+        </span>
+      </div>
+    </>
+  );
+}
+
+export function Comparison(props: PageProps) {
+  const { trial } = props.view;
+  return trial ? <Drafts {...props} trial={trial} /> : <Waiting {...props} />;
+}

@@ -1,0 +1,51 @@
+/** The view that `tahi_nb.widgets.visit` sends. */
+import type { BenchView, Channel } from "../session/arm";
+import type { Link } from "../sync/link";
+import type { SessionView } from "../types";
+
+export interface Item {
+  id: string;
+  text: string;
+  /** Empty for free text. */
+  values: number[];
+  low: string;
+  high: string;
+}
+
+export interface Trial {
+  key: string;
+  task: string;
+  instruction: string;
+  number: number;
+  total: number;
+  drafts: string[];
+}
+
+export interface VisitView {
+  id: string;
+  stage: string;
+  /** Names the page, and is the target of its actions. */
+  key: string;
+  text: string;
+  sessions: string[];
+  /** They have consented, to this text or an earlier one. */
+  agreed?: boolean;
+  /** Their link still works. */
+  open?: boolean;
+  done?: number;
+  total?: number;
+  kept?: unknown;
+  previous?: SessionView["previous"];
+  task?: BenchView;
+  example?: string;
+  channels?: Channel[];
+  form?: { name: string; occasion: string; items: Item[] };
+  trial?: Trial;
+  code?: string;
+  return_to?: string;
+}
+
+export interface PageProps {
+  link: Link;
+  view: VisitView;
+}
