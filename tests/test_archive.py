@@ -11,6 +11,7 @@ import tahi_nb as tahi
 from tahi_nb.core import events as ev
 from tahi_nb.store.log import Cache, Log
 from tahi_nb.study.links import Links
+from tahi_nb.study.monitor import Watch
 
 pytestmark = pytest.mark.filterwarnings("ignore:The restored settings")
 
@@ -241,3 +242,18 @@ def test_nothing_is_overwritten(study, tmp_path):
     with pytest.raises(tahi.TahiError, match="holds a study"):
         tahi.Study.restore(study.archive(), study.folder)
     assert study.archive() != study.archive()
+
+
+def test_a_study_on_postgresql_merges_withdraws_and_restores(make_study, postgresql_url, tmp_path):
+    study, other = make_study({"store.url": postgresql_url}), make_study(name="other")
+    watch = Watch(study._workspace)
+    work(study, "p01", "quillwort")
+    other.session("p02").say("From the laptop.")
+    assert [row["finished"] for row in watch.people()] == [1]
+    assert study.merge(other.archive()).events == {"p02": 3}
+    assert [row["finished"] for row in watch.people()] == [1, 0]
+    assert holders(study.export(formats="jsonl"), "quillwort")
+    study.withdraw("p01")
+    copy = tahi.Study.restore(study.archive(), tmp_path / "copy")
+    assert log(copy) == log(study) and list(copy.participants) == ["p02"] and (copy.folder / "study.db").exists()
+    assert holders(tmp_path, "quillwort") == []

@@ -245,3 +245,22 @@ def test_their_task_lists_are_read_as_tasks(tmp_path):
         saved(tmp_path, [{"id": 7, "type": "bar", "instruction": TASK, "title": "T", "figure": "7.png"}])
     )
     assert [(task.id, task.instruction, task.meta["figure"]) for task in tasks] == [("7", TASK, "7.png")]
+
+
+def test_corrections_of_the_plan_in_a_weight_export(study, tmp_path):
+    session = weights()
+    planning = session["task_units"][0]
+    (step,) = planning["workflow_tree_generated"]
+    outline = {"description": "Outline", "outputFiles": ["plot.png", "notes/outline.md"], "verifiers": ["Is a list"]}
+    planning["workflow_tree_generated"] = [{"description": "All of it", "children": [step]}]
+    planning["workflow_tree_final"] = [outline | {"verifiers": []}, step]
+    planning["human_trajectories"] = [
+        {"type": "edit_workflow", "workflow_tree_after": [outline, step]},
+        {"type": "edit_verifier", "verifiers_before": ["Is a list", BEES], "verifiers_after": [BEES]},
+        {"type": "brain_edit", "memory": {"style.md": "1. Be brief."}, "skill": {}},
+    ]
+    state = state_of(study, saved(tmp_path, session))
+    assert [(s.description, s.file) for s in state.steps] == [("Outline", "outline.md"), (STEP, "bees.md")]
+    assert [e.body.change for e in state.events if e.body.kind == "plan_edit"] == ["added “Outline”"]
+    assert [c.text for c in state.removed] == ["Is a list"] and state.first_draft.text == FIRST
+    assert study.sessions()["coached"][0] and study.agent("p01").context.memory[0].text == "Be brief."

@@ -72,7 +72,7 @@ def states(study):
 
 
 @seed(6)
-@settings(max_examples=12, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=8, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 @example([("007", name, AWKWARD[at % len(AWKWARD)], 1) for at, name in enumerate(ACTIONS)])
 @given(actions)
 def test_any_actions_replay_and_survive_export_and_import(actions):

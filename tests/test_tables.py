@@ -188,3 +188,26 @@ def test_two_likely_sheets_need_a_name(save):
     with pytest.raises(TahiError, match="'Sheet' and 'Sheet Copy'"):
         read_table(save(book), ["id"])
     assert read_table(save(book), sheet="Sheet Copy").texts("id") == ["b"]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '// tasks\n[{"x": "a, ] // b",}, {"x": "https://example.org"},\n]',
+        '```json\n{"x": "a, ] // b"} // first\n{"x": "https://example.org",}\n```',
+    ],
+)
+def test_json_as_people_write_it(save, text):
+    assert read_table(save(text, "t.json")).texts("x") == ["a, ] // b", "https://example.org"]
+
+
+def test_a_row_of_totals_is_left_out_only_if_it_adds_up(save):
+    with pytest.warns(UserWarning, match="row 5 is the total"):
+        assert read_table(save("Hive ;Honey\nA;1,5\nB;\nC;2\nTOTAL;3,5\n")).texts("hive") == ["A", "B", "C"]
+    table = read_table(save("Brand,Litres\nA,1\nB,2\nTotal,7\n"))
+    assert table.texts("brand") == ["A", "B", "Total"] and table.labels == {"brand": "Brand", "litres": "Litres"}
+
+
+def test_a_stray_nul_is_found(save):
+    with pytest.raises(TahiError, match="line 3: a NUL"):
+        read_table(save("id,instruction\n1,Describe the hive.\n2,Describe the queen.\0\n"))

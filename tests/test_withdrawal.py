@@ -182,7 +182,10 @@ def test_someone_with_only_a_link_or_a_refusal_can_withdraw(study):
     links = Links(study._workspace)
     name = links.owner(links._join(PLATFORM))
     study._workspace.log.append(ev.Event(participant=NAME, actor="person", body=ev.Said(text=MARK)))
-    assert [study.withdraw(each).events for each in (name, NAME, NAME)] == [0, 1, 0]
+    links.table().to_csv(listing := study.folder / "links.csv")
+    receipts = [study.withdraw(each) for each in (name, NAME, NAME)]
+    assert [receipt.events for receipt in receipts] == [0, 1, 0] and receipts[0].left == ["links.csv"]
+    listing.unlink()
     assert holders(study.folder, PLATFORM, MARK) == []
     assert list(study.events()["kind"]).count("withdraw") == 2
 

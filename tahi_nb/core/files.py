@@ -66,14 +66,15 @@ def _guess(data: bytes, name: str) -> str:
     warnings.warn(f"{name} is not UTF-8; read as {encoding}. If letters look wrong, save it as UTF-8.", stacklevel=2)
     return encoding
 
-# %% ../../nbs/core/files.ipynb #dff1b057
+# %% ../../nbs/core/files.ipynb #61fa55a1
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """Bytes as text, with `\\n` line ends and no byte-order mark. `name` is for messages."""
     encoding = encoding or next((codec for mark, codec in _MARKS if data.startswith(mark)), None)
-    if encoding is None and b"\0" not in data:
+    if encoding is None and 20 * data.count(b"\0") <= len(data):  # UTF-16 has far more
         trial = data.decode(errors="replace")
         # UTF-8 with a few broken bytes is still UTF-8: another reading would garble every accent.
-        if 2 * trial.count("\ufffd") < len(trial) - len(trial.encode("ascii", "ignore")) or trial.encode() == data:
+        nearly = 2 * trial.count("\ufffd") < len(trial) - len(trial.encode("ascii", "ignore")) and b"\0" not in data
+        if nearly or trial.encode() == data:
             encoding = "utf-8"
     encoding = encoding or _guess(data, name)
     try:
@@ -84,7 +85,8 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     except LookupError:
         raise TahiError(f"{name}: there is no encoding {encoding!r}. Try 'utf-8' or 'cp1252'.") from None
     if "\0" in text:
-        raise TahiError(f"{name}: this is not a text file. Save it as UTF-8 text.")
+        line = text[: text.index("\0")].count("\n") + 1
+        raise TahiError(f"{name}, line {line}: a NUL character, so not a text file. Delete it, or save as UTF-8 text.")
     return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 # %% ../../nbs/core/files.ipynb #05c3ed09

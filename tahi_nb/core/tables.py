@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['column_key', 'cell_text', 'Table', 'json_values', 'parse_table', 'read_table']
 
-# %% ../../nbs/core/tables.ipynb #b694fc14
+# %% ../../nbs/core/tables.ipynb #68e8cca3
 import csv
 import io
 import json
 import math
 import re
+import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
@@ -23,7 +24,7 @@ from unicodedata import normalize
 from .errors import LIMITS, TahiError, suggest
 from .files import FilePath, decode, read_bytes
 from .files import read_text as read_text
-from .numerals import MISSING, Mark, decimal_marks, read_number
+from .numerals import MISSING, Mark, decimal_marks, mostly_numbers, read_number
 from .sheets import read_sheets
 
 if TYPE_CHECKING:
@@ -218,9 +219,20 @@ def _workbook(name: str, data: bytes, expect: Collection[str], sheet: str | None
         raise TahiError(f"{name}: sheets {best[0]!r} and {best[1]!r} could each be the table. Keep or name one sheet.")
     return _from_grid(name, grids[best[0]] if best else [], expect)
 
-# %% ../../nbs/core/tables.ipynb #489e536b
+# %% ../../nbs/core/tables.ipynb #cdece7e8
+# A string, which is kept; or what hand-written JSON has and JSON has not: a comment, a last comma, a code fence.
+_LOOSE = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)|//.*|,(?=\s*+[\]}])|^```\w*$', re.MULTILINE)
+
+
 def json_values(name: str, text: str) -> Iterator[tuple[str, Any]]:
     """Each value in a text of JSON or JSON Lines, with its line. `name` is for messages."""
+    try:
+        return iter(list(_values(name, text)))
+    except TahiError:
+        return _values(name, _LOOSE.sub(r"\1", text))
+
+
+def _values(name: str, text: str) -> Iterator[tuple[str, Any]]:
     decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[\s,\ufeff]*")
     at, line = 0, 1
     while (skipped := gap.match(text, at)) and (start := skipped.end()) < len(text):
@@ -265,11 +277,28 @@ def _records(name: str, text: str, expect: Collection[str]) -> Table:
     rows = [{key: rows[index].get(key) for key in labels} for index in kept]
     return Table(name, list(labels), rows, [found[index][0] for index in kept], labels=labels)
 
-# %% ../../nbs/core/tables.ipynb #bbe4dc38
+# %% ../../nbs/core/tables.ipynb #b264a744
+def _adds_up(table: Table, column: str) -> bool:
+    try:
+        *values, total = table.numbers(column)
+    except TahiError:
+        return False
+    return math.isclose(sum(value for value in values if not math.isnan(value)), total, rel_tol=1e-3)
+
+
+def _without_total(table: Table) -> Table:
+    label, *cells = filter(None, map(cell_text, table.rows[-1].values()))
+    named = re.fullmatch(r"(grand )?(totals?|sum):?", label, re.IGNORECASE) and len(table.rows) > 2
+    if not (named and mostly_numbers(cells) and any(_adds_up(table, column) for column in table.columns)):
+        return table
+    warnings.warn(f"{table.where(-1)} is the total of the rows above it, and is left out.", stacklevel=4)
+    return replace(table, rows=table.rows[:-1], places=table.places[:-1])
+
+
 def _with_rows(table: Table) -> Table:
     if not table.rows:
         raise TahiError(f"{table.name}: there are no rows. Put column names in the first row and the data below them.")
-    return table
+    return _without_total(table)
 
 
 def parse_table(name: str, text: str, expect: Iterable[str] = ()) -> Table:

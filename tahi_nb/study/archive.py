@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FOLDERS', 'DOCUMENTS', 'belongs', 'Contents', 'pack', 'is_archive', 'unpack']
 
-# %% ../../nbs/study/archive.ipynb #e10127ef
+# %% ../../nbs/study/archive.ipynb #e5a10e7b
 import json
 import os
 import re
@@ -26,6 +26,7 @@ from pydantic import BaseModel, Field, ValidationError
 from ..core import events as ev
 from ..core.criteria import new_id
 from ..core.errors import LIMITS, TahiError, explain
+from ..core.files import FilePath
 from ..core.lineage import fold_lineage
 from ..core.plan import file_name
 from ..core.state import fold
@@ -138,8 +139,8 @@ def pack(contents: Contents, path: Path) -> None:
         with suppress(OSError):
             scratch.unlink()
 
-# %% ../../nbs/study/archive.ipynb #acce9322
-def is_archive(path: str | Path) -> bool:
+# %% ../../nbs/study/archive.ipynb #c4e3f544
+def is_archive(path: FilePath) -> bool:
     """Whether a file is a study's archive, or the start of one that was cut short."""
     try:
         with zipfile.ZipFile(path) as archive:
@@ -231,12 +232,12 @@ def _read(archive: zipfile.ZipFile, size: int) -> Contents:
     _check_log(contents)
     return contents
 
-# %% ../../nbs/study/archive.ipynb #f21ad5eb
+# %% ../../nbs/study/archive.ipynb #79af2c7b
 _DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, OSError, KeyError, ValueError, RuntimeError, TahiError)
 
 
 @contextmanager
-def unpack(path: str | Path) -> Iterator[Contents]:
+def unpack(path: FilePath) -> Iterator[Contents]:
     """The contents of an archive, checked throughout. Its files can be opened within the block."""
     file = Path(path).expanduser()
     if not is_archive(file):

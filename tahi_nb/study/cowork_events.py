@@ -26,7 +26,7 @@ def plain_name(path: str) -> str:
     """The last part of a path, as a file name that the log accepts."""
     return re.sub(r"^\W", "_", re.sub(r"[^\w .()-]", "_", re.split(r"[/\\]", path)[-1].strip())[-100:]) or DEFAULT_FILE
 
-# %% ../../nbs/study/cowork_events.ipynb #1d93770c
+# %% ../../nbs/study/cowork_events.ipynb #11d1085f
 _CUT = re.compile(r"\n?\[[^\[\]\n]*truncated[^\[\]\n]*\]\s*$")
 _BINARY = (".png", ".jpg", ".jpeg", ".gif", ".pdf", ".docx", ".xlsx", ".pptx")
 _QUOTE = re.compile(r"^Quote \(from (.+?)\):\n(.*?)\n\n(.*?)(?=^Quote \(from |\Z)", re.DOTALL | re.MULTILINE)
@@ -128,8 +128,8 @@ class _Teller:
                 same = [step.id for step in free.values() if step.description == node.description]
                 placed = [step.id for step in self.steps[at : at + 1] if len(plan) == len(self.steps)]
                 keys = {"id": [self.ids.get(node.id, "")], "description": same, "place": placed}[rule]
-                if keys and free.pop(keys[0], None):
-                    found[at] = keys[0]
+                if keys and keys[0] in free:
+                    found[at] = free.pop(keys[0]).id
         steps: tuple[Step, ...] = ()
         for at, node in enumerate(plan):
             inner = [each for each in plan[at:] if each.parent and each.parent.description == node.description]

@@ -83,7 +83,7 @@ def read_calls(action: str, result: str = "") -> list[Call]:
         call.result = result
     return calls
 
-# %% ../../nbs/study/cowork_shapes.ipynb #a218b0a8
+# %% ../../nbs/study/cowork_shapes.ipynb #af56d983
 def _marks(verifiers: Any) -> dict[str, str | None]:
     marks: dict[str, str | None] = {}
     for item in verifiers or ():
@@ -111,7 +111,7 @@ def _files(files: Any) -> dict[str, str | None]:
 
 def unit_of(actor: str, calls: list[Call], environment: Any = None) -> Unit:
     """A unit from its calls and the environment after them."""
-    if actor not in ("user", "agent"):
+    if (actor := actor.strip().lower()) not in ("user", "agent"):
         raise ValueError(f"the actor {actor!r} is neither user nor agent")
     state = environment or {}
     maps = [(kind, state[kind]) for kind in ("memory", "skill") if isinstance(state.get(kind), dict)]
@@ -124,12 +124,12 @@ def _row_calls(row: Json) -> list[Call]:
     calls, said = read_calls(row["action"], str(row.get("tool_result") or "")), row.get("message")
     return [Call("message", said), *calls] if said and not any(call.name == "message" for call in calls) else calls
 
-# %% ../../nbs/study/cowork_shapes.ipynb #243db534
+# %% ../../nbs/study/cowork_shapes.ipynb #8f034d6a
 def _round_calls(messages: Sequence[Json]) -> Iterator[Call]:
     results = {message.get("tool_call_id"): message.get("content") for message in messages if message["role"] == "tool"}
     for message in (message for message in messages if message["role"] == "assistant"):
         parts = content if isinstance(content := message.get("content"), list) else [{"text": content}]
-        if text := "\n\n".join(part["text"] for part in parts if part.get("text")):
+        if text := "\n\n".join(str(part["text"]) for part in parts if part.get("text")):
             yield Call("message", text)
         for call in message.get("tool_calls") or ():
             argument = call["function"].get("arguments")
@@ -163,7 +163,7 @@ class _Weights:
 
     def round(self, intent: str, given: Json) -> None:
         messages = given.get("messages") or []
-        state = next((message["environment"] for message in reversed(messages) if message.get("environment")), {})
+        state: Json = next((each["environment"] for each in reversed(messages) if each.get("environment")), {})
         unit = unit_of("agent", list(_round_calls(messages)), state | {"workflow": None})
         unit.files |= _files(given.get("output_files"))
         if intent != "planning":

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['FORMATS', 'safe_cell', 'export']
 
-# %% ../../nbs/study/export.ipynb #4cac90de
+# %% ../../nbs/study/export.ipynb #261f117e
 import csv
 import json
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,11 +19,10 @@ from typing import TYPE_CHECKING, Any
 from ..core.errors import TahiError, suggest
 from ..core.files import FilePath
 from .archive import FOLDERS
-from .links import Links
 from .redaction import Redactor, pseudonyms
 from .restore import stamped
 from .tidy import described, tables
-from .traces import EXPORT_LISTING, delete_export
+from .traces import EXPORT_LISTING, delete_export, link_secrets
 from .withdrawal import settled
 
 if TYPE_CHECKING:
@@ -46,7 +45,7 @@ def safe_cell(text: str) -> str:
         text = units[: 2 * (_CELL - len(_CUT))].decode("utf-16-le", errors="ignore") + _CUT
     return text.replace("\0", "\ufffd")
 
-# %% ../../nbs/study/export.ipynb #6f5efed3
+# %% ../../nbs/study/export.ipynb #d3124e1a
 _DTYPES: dict[str, Any] = {"integer": "Int64", "number": "Float64", "boolean": "boolean", "time": "datetime64[us, UTC]"}
 
 
@@ -58,7 +57,8 @@ def _plain(value: Any) -> Any:
 def _typed(name: str, frame: "pd.DataFrame", redactor: Redactor) -> "pd.DataFrame":
     import pandas as pd
 
-    columns = {}
+    columns: dict[Any, pd.Series[Any]] = {}
+    rewriters: dict[str, Callable[[str], str]] = {"text": redactor.text, "id": redactor.id}
     for column, cells in frame.reset_index(drop=True).items():
         kind = described(name, str(column))[0]
         if kind == "json":
@@ -66,9 +66,9 @@ def _typed(name: str, frame: "pd.DataFrame", redactor: Redactor) -> "pd.DataFram
         elif kind in _DTYPES:
             columns[column] = (pd.to_datetime(cells, utc=True) if kind == "time" else cells).astype(_DTYPES[kind])
         else:
-            rewrite = {"text": redactor.text, "id": redactor.id}.get(kind, str)
-            rewrite = redactor.name if column in ("participant", "coder") else rewrite
-            columns[column] = pd.Series([None if pd.isna(c) else rewrite(str(c)) for c in cells], dtype="string")
+            rewrite = redactor.name if column in ("participant", "coder") else rewriters.get(kind, str)
+            texts: list[Any] = [None if pd.isna(cell) else rewrite(str(cell)) for cell in cells]
+            columns[column] = pd.Series(texts, dtype="string")
     return pd.DataFrame(columns)
 
 
@@ -76,9 +76,7 @@ def _redactor(study: "Study", pseudonymise: bool, redact: bool | Iterable[str]) 
     workspace = study._workspace
     given = [] if isinstance(redact, bool) else [redact] if isinstance(redact, str) else list(redact)
     terms = dict.fromkeys(given, "[redacted]")
-    for row in Links(workspace).rows():  # a participant may have pasted these into a message
-        secrets = (str(row["link"]).rstrip("/").rpartition("/")[2], str(row["platform_id"]))
-        terms |= {secret: "[private]" for secret in secrets if len(secret) > 5}
+    terms |= dict.fromkeys(link_secrets(workspace), "[private]")  # someone may have pasted one into a message
     if not (pseudonymise or redact is not False):
         return Redactor({}, terms)
     events = workspace.log.read()

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Merged', 'merge']
 
-# %% ../../nbs/study/merge.ipynb #91d54abe
+# %% ../../nbs/study/merge.ipynb #62ca6b6a
 import hashlib
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
@@ -134,7 +135,7 @@ def _until_open_turns(events: list[ev.Event]) -> tuple[list[ev.Event], list[str]
     cuts = {event.participant: event.seq for event in reversed(turns)}
     return [event for event in events if event.seq < cuts.get(event.participant, event.seq + 1)], list(map(str, cuts))
 
-# %% ../../nbs/study/merge.ipynb #8dd3f194
+# %% ../../nbs/study/merge.ipynb #4a58e8e7
 def _renamed(workspace: Workspace, contents: Contents, names: Mapping[str, str]) -> Contents:
     """The contents under the ids `names`. Folders are named by hashes of ids, so they move too."""
     changed = {old: new for old, new in names.items() if old != new}
@@ -149,6 +150,12 @@ def _renamed(workspace: Workspace, contents: Contents, names: Mapping[str, str])
             listed = "\n".join(sorted(keys.get(key, key) for key in sources)).encode()
             files[name] = partial(BytesIO, listed)
             moves[name.rpartition("/")[0]] = f"derived/{hashlib.sha256(name.encode() + listed).hexdigest()[:16]}"
+
+    for name in (name for name in contents.files if name.endswith(".json") and "/".join(name.split("/")[:2]) in moves):
+        text = re.sub(
+            r"(people|derived)/[0-9a-f]{16}", lambda at: moves.get(at[0], at[0]), contents.text(name).decode("latin-1")
+        )
+        files[name] = partial(BytesIO, text.encode("latin-1"))  # such a file may name others by their paths
 
     def moved(path: str) -> str:
         top = "/".join(path.split("/")[:2])

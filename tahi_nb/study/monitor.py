@@ -62,7 +62,7 @@ _COLUMNS = (
     "participant arm stage status stuck task finished total last_action errors tokens pilot simulated excluded reason"
 )
 
-# %% ../../nbs/study/monitor.ipynb #ef52eca7
+# %% ../../nbs/study/monitor.ipynb #5d060d6c
 class Watch:
     """A running study, kept up to date. Someone is stuck after `minutes` of waiting, or of silence within a task."""
 
@@ -76,7 +76,7 @@ class Watch:
     def _count(self, connection: sa.Connection) -> None:
         c, since = stored.c, (stored.c.seq > self._seen) & stored.c.participant.is_not(None)
         # `|| ''` keeps the database on the range of new rows, and off its index of all of them.
-        name = c.participant.concat("") if self._seen else c.participant
+        name = c.participant.concat(sa.literal_column("''")) if self._seen else c.participant
         totals = sa.select(name, c.kind, sa.func.count(), sa.func.max(c.seq)).where(since).group_by(name, c.kind)
         for participant, kind, count, last in connection.execute(totals):
             person = self._people.setdefault(participant, _Person())

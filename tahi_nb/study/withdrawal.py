@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['is_withdrawn', 'delete_rows', 'settled', 'finish_withdrawals', 'after_job', 'unload', 'withdraw']
 
-# %% ../../nbs/study/withdrawal.ipynb #59d22738
+# %% ../../nbs/study/withdrawal.ipynb #dbc3d00b
 import os
 import warnings
 from collections.abc import Iterator
@@ -23,7 +23,7 @@ from ..store import database as db
 from ..store.jobs import Job
 from . import links
 from .dispatch import worker_lock
-from .traces import Receipt, clear_copies, concerns, delete, own_folders, phrases
+from .traces import Receipt, clear_copies, concerns, delete, link_secrets, own_folders, phrases
 from .workspace import Workspace
 
 # %% ../../nbs/study/withdrawal.ipynb #a9f3cd8e
@@ -87,7 +87,7 @@ def delete_rows(workspace: Workspace, participant: str, by: Literal["person", "r
         _note(workspace, _PENDING + tombstone(participant), pending)
     return len(events)
 
-# %% ../../nbs/study/withdrawal.ipynb #e58e4a04
+# %% ../../nbs/study/withdrawal.ipynb #8bd235df
 def _delete_files(workspace: Workspace, pending: _Pending) -> None:
     for name in pending.folders:
         delete(workspace.folder / name)
@@ -107,8 +107,9 @@ def _finish(workspace: Workspace, receipt: Receipt) -> None:
         try:
             _delete_files(workspace, pending)
             if pending.participant:
+                needles = [*pending.phrases, *link_secrets(workspace, pending.participant)]
+                clear_copies(workspace, pending.participant, needles, receipt)
                 links.forget(workspace, pending.participant)
-                clear_copies(workspace, pending.participant, pending.phrases, receipt)
                 _note(workspace, key, pending := _Pending(folders=pending.folders, busy=pending.busy))
         except OSError as error:
             raise TahiError(
@@ -163,11 +164,11 @@ def unload(workspace: Workspace, participant: str) -> list[str]:
 
     return [note] if (note := unload_adapters(workspace, participant)) else []
 
-# %% ../../nbs/study/withdrawal.ipynb #fe52c2e1
+# %% ../../nbs/study/withdrawal.ipynb #c600bc74
 def withdraw(workspace: Workspace, participant: str, by: Literal["person", "researcher"] = "researcher") -> Receipt:
     """Delete a participant for good. Doing it twice does no harm."""
     known = workspace.log.last(participant=participant) or is_withdrawn(workspace, participant)
-    if not (known or any(row["participant"] == participant for row in links.Links(workspace).rows())):
+    if not (known or link_secrets(workspace, participant)):
         names = (str(event.participant) for event in workspace.log.read(["enrol"]))
         raise TahiError(f"Nobody is enrolled as {participant!r}. {suggest(participant, names)}")
     notes = unload(workspace, participant)
