@@ -1,7 +1,9 @@
 import json
 import re
 import shutil
+import sqlite3
 import warnings
+from contextlib import closing, suppress
 
 import pytest
 import scripted
@@ -67,9 +69,6 @@ def made(tmp_path_factory):
 
 
 def copy(folder, target):
-    import sqlite3
-    from contextlib import closing
-
     shutil.copytree(folder, target, ignore=shutil.ignore_patterns("study.db*", "worker.*"))
     with closing(sqlite3.connect(folder / "study.db")) as old, closing(sqlite3.connect(target / "study.db")) as new:
         old.backup(new)
@@ -141,7 +140,8 @@ def test_held_out_rubrics_hold_guidelines_and_what_evolved(results):
 def test_rubric_sources_use_final_versions_as_a_control(results):
     sources = analyse(results, "sources").query("arm == 'learner' and condition == 'evolved'")
     own = sources.query("reference == 'human-only'").set_index("measure")[["mean", "reference_mean"]]
-    assert list(own.loc["First drafts failing"]) == [0.75, 0.5] and not own.loc["Final versions failing"].any()
+    # The second drafts have lost their exclamation marks, but not yet the word that the person banned.
+    assert list(own.loc["First drafts failing"]) == [0.75, 1] and not own.loc["Final versions failing"].any()
     planned = row(sources, measure="First drafts failing", reference="LM-only")
     assert (planned["people"], planned["note"]) == (0, "No criterion was decided.")
 
@@ -239,7 +239,7 @@ def test_a_judge_is_never_told_the_arm_and_its_outage_is_not_kept(fresh, monkeyp
     monkeypatch.setattr(
         Judge,
         "_reply",
-        lambda _, question, schema: (
+        lambda _, question, *rest: (
             asked.append(question) or json.dumps({"quote": "", "reason": "r", "verdict": "pass"})
         ),
     )
@@ -284,7 +284,7 @@ def test_exclusions_choices_questionnaires_and_flow(done):
         warnings.simplefilter("error")
         page = tahi.report(done, tables=done.folder / "tex").read_text()
     body = page[page.index("<body>") :]
-    assert body.count("<h4>With exclusions</h4>") == len(ANALYSES) and "Left the room." in body
+    assert body.count("<summary>With exclusions") == len(ANALYSES) + 1 and "Left the room." in body
     assert "Not evaluated" not in body and not re.search(r">(nan|None|&lt;NA&gt;)<", body)
     assert "+25.00" in (done.folder / "tex" / "questionnaires.tex").read_text()
 
@@ -313,7 +313,10 @@ def test_the_report_of_an_unevaluated_unbalanced_study_sandboxes_pages(make_stud
 
 
 def test_within_subjects_people_are_compared_with_themselves_on_the_unadapted_plan(make_study):
-    study = make_study({"design.assignment": "within", "study.arms": "baseline, enforce"}, TASKS)
+    study = make_study(
+        {"design.assignment": "within", "study.arms": "baseline, enforce", "design.primary_outcome": "held_out"}, TASKS
+    )
+    study.freeze()
     for name in ("ann", "bob"):
         for _ in range(2):
             work(study, name, *PEOPLE[name][1:])
@@ -321,6 +324,7 @@ def test_within_subjects_people_are_compared_with_themselves_on_the_unadapted_pl
     assert set(analyse(study, "frozen").measure) == {"Unadapted plan's criteria"}
     held = row(analyse(study, "arms"), measure="Held-out rubric")
     assert (held["design"], held["people"], held["condition"]) == ("within", 2, "enforce") and held["gain"] > 0
+    assert (held["kind"], held["p_holm"]) == ("primary outcome", held["p"])
 
 
 def test_a_model_condenses_and_compares_what_no_check_can():
@@ -376,3 +380,66 @@ def test_adapters_are_trained_again_pooled_and_averaged(make_study, tmp_path, mo
     (averaged,) = study.folder.glob("derived/*/merge-*/")
     mean = sum(change_of(study.agent(name).adapter) for name in ("ann", "bob")) / 2
     assert mean.abs().max() > 1e-4 and torch.allclose(change_of(averaged), mean, atol=1e-7)
+
+
+def test_a_withdrawal_during_a_job_leaves_nothing_of_it(fresh, monkeypatch):
+    merge = trials._merge
+
+    def withdrawing(run, spec, folder):
+        made = merge(run, spec, folder)
+        tahi.Study(fresh.folder).withdraw("bob")
+        folder.mkdir(parents=True)  # as saving an adapter does
+        return made
+
+    monkeypatch.setattr(trials, "_merge", withdrawing)
+    with suppress(tahi.TahiError):
+        evaluate(fresh, "merging", progress=False)
+    assert not list(fresh.folder.glob("derived/*"))
+    assert row(evaluate(fresh, "merging", progress=False))["note"].startswith("It needs two people")
+
+
+class Tooled(scripted.Scripted):
+    """Writes its deliverable with a tool, and nothing at all for the woods."""
+
+    tools = True
+
+    def generate(self, request, on_text=None, stop=None):
+        if not request.tools:
+            return super().generate(request, on_text, stop)
+        chat = "\n".join(message["content"] for message in request.messages)
+        if "woods" not in chat and any(message["role"] == "tool" for message in request.messages):
+            return Reply("Done.")
+        steps = [{"description": "Write it", "file": "text.md", "criteria": []}]
+        calls = [("plan", {"steps": steps}), ("write", {"file": "text.md", "text": "Made with a tool."})]
+        calls = calls[:1] if "woods" in chat else calls
+        return Reply("", calls=[{"id": name, "name": name, "arguments": given} for name, given in calls])
+
+
+def test_an_agent_with_tools_drafts_with_them_and_no_draft_is_a_failure(make_study):
+    study = make_study({"agent.model": "python:test_evaluate:Tooled", "tools.max_calls": 4}, TASKS)
+    study.enrol("ann", "baseline")
+    record(study, "ann", Guided(text='Says "tool". No questions.'))
+    work(study, "ann", "At most 9 words.", "Made by hand.")
+    assert not evaluate(study, "held-out", progress=False).failed.any()
+    passed = Results(study).verdicts("held-out").query("origin == 'person'").groupby("task").passed.mean()
+    assert passed.to_dict() == {"towns": 1, "woods": 0}
+
+
+class Charting(scripted.Scripted):
+    """Takes the least value of every field, which is a plain chart."""
+
+    small = True
+
+    def generate(self, request, on_text=None, stop=None):
+        return Reply(json.dumps(scripted.simplest(request.schema))) if request.schema else Reply("")
+
+
+def test_charts_are_drawn_and_graded_as_charts(make_study):
+    tasks = tahi.read_tasks("charts")
+    tasks = [next(task for task in tasks if task.split == split) for split in ("study", "held-out")]
+    study = make_study({"agent.model": "python:test_evaluate:Charting"}, tasks)
+    tahi.simulate(study, "presenter", ["enforce"], sessions=1)
+    assert not evaluate(study, ["solo", "held-out", "channels"], progress=False).failed.any()
+    solo, held = row(analyse(study, "solo"), condition="adapted"), analyse(study, "held-out")
+    assert solo["reference_mean"] == solo["mean"] == study.sessions().solo_success[0] < solo["oracle"]
+    assert row(held, condition="adapted", measure="Held-out rubric")["gain"] > 0

@@ -23,7 +23,7 @@ from ..study.visit_frames import choices_frame, scores_frame
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/analysis/arms.ipynb #a447c8d3
+# %% ../../nbs/analysis/arms.ipynb #4d83618e
 EFFORT = {
     "edit_distance": "Share of the words changed",
     "turns": "Agent's turns",
@@ -40,6 +40,7 @@ _LOGGED = {
     "hidden_met_unenforced": "Hidden preferences met, before enforcement",
     "solo_success": "Own evolved rubric",
     "solo_success_unenforced": "Own evolved rubric, before enforcement",
+    "rating": "Stars",
 }
 _CHANNELS = {"plan_edit": "plan", "file_edit": "deliverable", "comment": "deliverable", "message": "message"}
 _CHANNELS |= dict.fromkeys(["criterion_add", "criterion_change", "criterion_remove", "verify"], "rubric")
@@ -84,45 +85,47 @@ def effort(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
             rows.append(row | {"condition": "later half", "reference": "earlier half"})
     return table("effort", rows, exclusions, ["overall", "overall_low", "overall_high"])
 
-# %% ../../nbs/analysis/arms.ipynb #017b25a9
+# %% ../../nbs/analysis/arms.ipynb #bdaeddf2
 def _scores(verdicts: "pd.DataFrame") -> "pd.DataFrame":
     keys = ["simulated", "arm", "participant", "task", "condition"]
     rows = verdicts.groupby(keys)["passed"].agg(score="mean", decided="count", unsure="size").reset_index()
     return rows.assign(unsure=rows["unsure"] - rows["decided"])
 
 
-def _outcomes(results: Results, exclusions: bool) -> Iterator[tuple[str, "pd.DataFrame", Row]]:
-    """Each outcome's name, its scores, and how its rows are marked."""
+def _outcomes(results: Results, exclusions: bool) -> Iterator[tuple[str, str, "pd.DataFrame"]]:
+    """Each outcome's key, its name and its scores."""
     import pandas as pd
 
     frozen = results.verdicts("frozen", exclusions)
-    graded = {f"Frozen: {name[0].lower()}{name[1:]}": frozen[frozen["rubric"] == key] for key, name in FROZEN.items()}
-    graded["Held-out rubric"] = results.verdicts("held-out", exclusions)
-    for name, verdicts in graded.items():
+    graded = [("frozen", f"Frozen: {name.lower()}", frozen[frozen["rubric"] == key]) for key, name in FROZEN.items()]
+    for key, name, verdicts in [*graded, ("held_out", "Held-out rubric", results.verdicts("held-out", exclusions))]:
         after, before = (_scores(verdicts[verdicts["condition"] == c]) for c in ("adapted", "unenforced"))
-        yield name, after, {}
+        yield key, name, after
         if len(before):
-            yield f"{name}, before enforcement", pd.concat([after[~after["arm"].isin(before["arm"])], before]), {}
+            rest = after[~after["arm"].isin(before["arm"])]
+            yield f"{key}_unenforced", f"{name}, before enforcement", pd.concat([rest, before])
     sessions = session_effort(results, exclusions)
-    for column, name in _LOGGED.items():
-        if column == (plain := column.removesuffix("_unenforced")) or not sessions[column].equals(sessions[plain]):
-            counts = {"unsure": sessions["solo_unsure"]} if column == "solo_success" else {}
-            yield name, sessions.assign(score=sessions[column], **counts), {}
-    yield "Stars", sessions.assign(score=sessions["rating"]), {"unit": "number"}
-    for column, name in EFFORT.items():
-        unit = "share" if column == "edit_distance" else "number"
-        yield name, sessions.assign(score=sessions[column]), {"unit": unit, "family": "effort"}
+    for key, name in (_LOGGED | EFFORT).items():
+        if key == (plain := key.removesuffix("_unenforced")) or not sessions[key].equals(sessions[plain]):
+            counts = {"unsure": sessions["solo_unsure"]} if key == "solo_success" else {}
+            yield key, name, sessions.assign(score=sessions[key], **counts)
 
 
 def arm_effects(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
-    """Every two arms on every outcome. Quality and effort are two families for Holm's correction, named in `kind`."""
-    results = results_of(study)
-    rows = [
-        row | marks | {"measure": measure, "kind": marks.get("family", "quality")}
-        for measure, scores, marks in _outcomes(results, exclusions)
-        for row in between_arms(scores, "score", results.schedule.settings.study.arms)
-    ]
-    return table("arms", rows, exclusions, ["design", "kind"])
+    """Every two arms on every `outcome`.
+
+    Each `kind` is a family for Holm's correction: the primary outcome of a frozen study, quality, and effort.
+    """
+    results, rows = results_of(study), []
+    registered = results.study.registration
+    primary = registered.parts.get("design.primary_outcome") if registered else None
+    for key, measure, scores in _outcomes(results, exclusions):
+        kind = "primary outcome" if key == primary else "effort" if key in EFFORT else "quality"
+        unit = "number" if key in (*EFFORT, "rating") and key != "edit_distance" else "share"
+        marks = {"outcome": key, "measure": measure, "unit": unit, "kind": kind, "family": kind}
+        rows += [row | marks for row in between_arms(scores, "score", results.schedule.settings.study.arms)]
+    rows.sort(key=lambda row: row["kind"] != "primary outcome")
+    return table("arms", rows, exclusions, ["outcome", "kind", "design"])
 
 # %% ../../nbs/analysis/arms.ipynb #d653fba6
 def blind_choices(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['MEASURES', 'learning_curves']
 
-# %% ../../nbs/analysis/curves.ipynb #d1d7284f
+# %% ../../nbs/analysis/curves.ipynb #68298766
 from html import escape
 from typing import TYPE_CHECKING
 
-from .style import arm_colour, titled
+from .style import SYMBOLS, arm_colour, titled
 from ..core.errors import TahiError, suggest
 
 if TYPE_CHECKING:
@@ -25,7 +25,7 @@ MEASURES = {
     "rating": "Stars",
 }
 
-# %% ../../nbs/analysis/curves.ipynb #88a0cec7
+# %% ../../nbs/analysis/curves.ipynb #1d68c083
 def learning_curves(sessions: "pd.DataFrame", measure: str = "solo_success") -> "go.Figure":
     """Plot a column of `Study.sessions()`; where enforcement changed it, also as it was before."""
     import plotly.graph_objects as go
@@ -44,7 +44,12 @@ def learning_curves(sessions: "pd.DataFrame", measure: str = "solo_success") -> 
         for column, (name, dash) in lines.items():
             means = rows.groupby("number")[column].mean()
             figure.add_scatter(
-                x=means.index, y=means, name=name, mode="lines+markers", line={"color": colour, "dash": dash}
+                x=means.index,
+                y=means,
+                name=name,
+                mode="lines+markers",
+                line={"color": colour, "dash": dash},
+                marker_symbol=SYMBOLS[arms.index(arm) % len(SYMBOLS)],
             )
     figure.update_layout(
         xaxis={"title": "Session", "dtick": max(sessions["number"].nunique() // 10, 1)},

@@ -64,7 +64,7 @@ def summary_text(sessions: "pd.DataFrame") -> str:
 
     return pd.DataFrame(summary(sessions)).set_index("Arm").rename_axis(None).T.to_string()
 
-# %% ../../nbs/analysis/report.ipynb #b21b2492
+# %% ../../nbs/analysis/report.ipynb #72c14298
 _EXAMPLES = 2  # participants an arm
 
 
@@ -85,10 +85,13 @@ class _Exhibits:
             return None
         self.tables[name := self._name(name or title, self.tables)] = latex = to_latex(rows, title)
         text = readable(rows)
+        caption = text.pop("Measure").iloc[0] if "Measure" in text and text["Measure"].nunique() == 1 else ""
         notes = list(text.pop("Note")) if "Note" in text else [""] * len(text)
         marks = {note: at for at, note in enumerate(filter(None, dict.fromkeys(notes)), 1)}
         lines = [(values, marks.get(note)) for values, note in zip(text.to_numpy().tolist(), notes, strict=True)]
-        return {"name": name, "columns": list(text.columns), "lines": lines, "notes": marks, "latex": latex}
+        return {"name": name, "columns": list(text.columns), "lines": lines, "notes": marks, "latex": latex} | {
+            "caption": caption
+        }
 
     def figure(self, figure: "go.Figure | None", title: str) -> str:
         if figure is None:
@@ -98,7 +101,7 @@ class _Exhibits:
         options = {"full_html": False, "include_plotlyjs": False, "default_height": figure.layout.height or 420}
         return str(figure.to_html(div_id=f"figure-{name}", config=config, **options))
 
-# %% ../../nbs/analysis/report.ipynb #70c2ca1e
+# %% ../../nbs/analysis/report.ipynb #e7dc0421
 def _examples(rows: "pd.DataFrame") -> Iterator[dict[str, Any]]:
     """The first and last sessions of each arm's first participants: chosen by order, never by outcome."""
     for arm, some in rows[~rows["excluded"].astype(bool)].dropna(subset="first_draft").groupby("arm"):
@@ -129,17 +132,14 @@ def _group(
     excluded = results.people.loc[results.people["simulated"] == simulated, "excluded"].any()
     for name, both in tables.items():
         table, *rest = (frame[frame["simulated"] == simulated] for frame in both[: 1 + excluded])
-        parts = [table[table["kind"] == kind] for kind in table["kind"].unique()] if name == "arms" else [table]
-        sections.append(
-            {
-                "name": name,
-                "title": TITLES[name],
-                "missing": missing(results, name),
-                "figures": [shown.figure(plot(part, arms), start + name) for part in parts if len(part)],
-                "table": shown.table(table, TITLES[name], start + name),
-                "excluding": [shown.table(other, TITLES[name], f"{start}{name} with exclusions") for other in rest],
-            }
-        )
+        blocks = []
+        for kind in table["kind"].unique() if "kind" in table else [""] * (not table.empty):
+            part, *others = (frame[frame["kind"] == kind] if kind else frame for frame in (table, *rest))
+            title, file = TITLES[name] + f": {kind}" * bool(kind), f"{start}{name} {kind}"
+            excluding = [shown.table(other, title, f"{file} with exclusions") for other in others]
+            figure = shown.figure(plot(part, arms), file)
+            blocks.append({"figure": figure, "table": shown.table(part, title, file), "excluding": excluding})
+        sections.append({"name": name, "title": TITLES[name], "missing": missing(results, name), "blocks": blocks})
     return group | {"sections": sections}
 
 # %% ../../nbs/analysis/report.ipynb #1f7739c6

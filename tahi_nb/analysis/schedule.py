@@ -66,14 +66,15 @@ def _groups(items: Sequence[_T], most: int) -> list[Sequence[_T]]:
 def _judging(state: SessionState, criteria: Iterable[Criterion]) -> list[dict[str, Any]]:
     return [plain(criterion) for criterion in criteria if state.file_of(criterion) == state.file]
 
-# %% ../../nbs/analysis/schedule.ipynb #304eba1d
+# %% ../../nbs/analysis/schedule.ipynb #64a80185
 class Schedule:
     """A study as it stands, read once, and the cells of each stage of its evaluation."""
 
-    def __init__(self, study: Study) -> None:
+    def __init__(self, study: Study, pilots: bool = False) -> None:
         self.study, self.workspace, self.settings = study, study._workspace, study.settings
         self.events = self.workspace.log.read()
-        sessions = study.sessions()
+        sessions = study.sessions(everything=pilots)
+        sessions = sessions[~sessions["practice"].astype(bool)]
         self.sessions: pd.DataFrame = sessions[sessions["finished"].astype(bool)]
         finished = set(self.sessions["session"])
         self.states = {s.id: s for s in states_of([event for event in self.events if event.session in finished])}

@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['readable', 'to_latex']
 
-# %% ../../nbs/analysis/tables.ipynb #bfdd1828
+# %% ../../nbs/analysis/tables.ipynb #77641423
 import math
 import re
 from typing import TYPE_CHECKING, Any
 
-from .figures import NAMES
+from .figures import sides
 from ..core.errors import TahiError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/analysis/tables.ipynb #55767bab
+# %% ../../nbs/analysis/tables.ipynb #564ee66f
 def _blank(value: Any) -> bool:
     import pandas as pd
 
@@ -27,7 +27,7 @@ def _number(value: Any, scale: float = 1, digits: int | None = None, signed: boo
     if _blank(value):
         return ""
     value *= scale
-    digits = (0 if abs(value) >= 100 else 2) if digits is None else digits
+    digits = (0 if abs(value) >= 100 else 3 if 0 < abs(value) < 0.1 else 2) if digits is None else digits
     return f"{value:{'+' if signed else ''}z,.{digits}f}{end}".replace("-", "−") if math.isfinite(value) else str(value)
 
 
@@ -43,8 +43,9 @@ def _with_interval(row: dict[Any, Any], name: str, prefix: str, *look: Any) -> s
 def _contrast(row: dict[Any, Any]) -> dict[str, str]:
     look = (100, 1) if row["unit"] == "share" else (1, None)
     end, whole = "%" * (row["unit"] == "share"), ("people", "n", "decided", "unsure", "ties", "identical")
-    pair = "" if _blank(row["reference"]) else f"{NAMES.get(row['condition'], row['condition'])} vs {row['reference']}"
+    pair = "" if _blank(row["reference"]) else " vs ".join(sides(row["analysis"], row["condition"], row["reference"]))
     counts = {name: _number(row.get(name), 1, 0) for name in whole}
+    unclear = not _blank(row["oracle"]) and not _blank(row["low"]) and _blank(row["gap_closed_low"])
     return {
         "Measure": row["measure"],
         "Arm": "" if row["arm"] == row["condition"] and row["analysis"] in ("arms", "questionnaires") else row["arm"],
@@ -59,7 +60,9 @@ def _contrast(row: dict[Any, Any]) -> dict[str, str]:
         "p": _p(row["p"]),
         "p, Holm": _p(row["p_holm"]),
         "Relative": _with_interval(row, "relative", "relative_", 100, 0, True, "%"),
-        "Gap closed": _with_interval(row, "gap_closed", "gap_closed_", 100, 0, False, "%"),
+        "Gap closed": "no clear gap"
+        if unclear
+        else _with_interval(row, "gap_closed", "gap_closed_", 100, 0, False, "%"),
         "Plain t": _number(row["t_plain"], 1, 2),
         "Plain p": _p(row["p_plain"]),
         **{name if name == "n" else name.capitalize(): count for name, count in counts.items()},
@@ -80,7 +83,7 @@ def _cell(column: str, value: Any, share: bool) -> str:
             if share
             else _number(value)
         )
-    return f"{value:,}" if isinstance(value, int) else str(NAMES.get(value, value) if column == "condition" else value)
+    return f"{value:,}" if isinstance(value, int) else str(value)
 
 # %% ../../nbs/analysis/tables.ipynb #f9eba319
 def readable(table: "pd.DataFrame") -> "pd.DataFrame":

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['perform']
 
-# %% ../../nbs/analysis/trials.ipynb #4de2c0dd
+# %% ../../nbs/analysis/trials.ipynb #b68aa01c
+import shutil
 from collections import ChainMap
 from collections.abc import Callable
 from dataclasses import replace
@@ -18,6 +19,7 @@ from ..agent.planner import make_plan
 from .offline import Made, average_adapters, merge_contexts, replay, through
 from .rubrics import covered, held_out_rubric, plain, summarise
 from .units import fingerprints, load, store
+from ..core.context import Context
 from ..core.criteria import Criterion, Verdict
 from ..core.errors import TahiError
 from ..core.lineage import AgentVersion
@@ -27,9 +29,10 @@ from ..study.episodes import episode_of, history
 from ..study.runtime import Runtime
 from ..study.solo import solo_drafts
 
-# %% ../../nbs/analysis/trials.ipynb #10f3af0e
+# %% ../../nbs/analysis/trials.ipynb #a0a800a4
 _Pause = Callable[[], None]
 _Spec = dict[str, Any]
+_NO_DRAFT = Verdict(passed=False, reason="There is no draft.", grader="check")  # or it would pass every ban
 
 
 def _given(run: Runtime, value: Any) -> Any:
@@ -51,8 +54,12 @@ def _become(run: Runtime, agent: _Spec | None) -> None:
         made = Made.model_validate(_given(run, agent["made"]))
         adapter = str(workspace.folder / made.adapter) if made.adapter else None
         run.agent, run.history = AgentVersion(context=made.context, adapter=adapter), list(made.examples)
+    if agent and "context" in agent:  # the same agent, told something else
+        run.agent = replace(run.agent, context=Context.model_validate(agent["context"]))
+        limits = run.settings.context.model_copy(update=agent.get("limits", {}))
+        run.settings = run.settings.model_copy(update={"context": limits})
 
-# %% ../../nbs/analysis/trials.ipynb #7f4e57e9
+# %% ../../nbs/analysis/trials.ipynb #63d98e36
 def _drafts(run: Runtime, agent: _Spec | None, tasks: list[Task], pause: _Pause) -> list[_Spec]:
     _become(run, agent)
     fields = ("text", "unenforced", "file", "input_tokens", "output_tokens", "seconds")
@@ -70,7 +77,7 @@ def _plan(run: Runtime, task: Task) -> list[_Spec]:
 
 def _broke(verdict: Verdict) -> bool:
     """Whether a verdict is unsure because a grader could not run, which may pass."""
-    down = verdict.reason.startswith("The judge could not answer")
+    down = any(sign in verdict.reason for sign in ("The judge could not answer", "Chromium did not start", "[render]"))
     return verdict.passed is None and (down or (verdict.grader == "entailment" and verdict.score is None))
 
 
@@ -78,7 +85,7 @@ def _grade(run: Runtime, spec: _Spec, task: Task) -> list[_Spec]:
     draft, rows = _given(run, spec["text"]), []
     text = draft["unenforced"] if spec["raw"] and draft["unenforced"] is not None else draft["text"]
     for criterion in map(Criterion.model_validate, _given(run, spec["rubric"])):
-        verdict = run.verdict(text, criterion, task)
+        verdict = run.verdict(text, criterion, task) if text.strip() else _NO_DRAFT
         said = {"passed": verdict.passed, "grader": verdict.grader, "reason": verdict.reason, "again": _broke(verdict)}
         rows.append({"text": criterion.text, "origin": criterion.origin, **said})
     return rows
@@ -131,7 +138,7 @@ def _merge(run: Runtime, spec: _Spec, folder: Path) -> Made:
     average_adapters(adapters, len(agents), folder)
     return Made(adapter=folder.relative_to(workspace.folder).as_posix())
 
-# %% ../../nbs/analysis/trials.ipynb #4854f53b
+# %% ../../nbs/analysis/trials.ipynb #01fd9d7a
 def _one(run: Runtime, kind: str, spec: _Spec, task: Task, path: Path, pause: _Pause) -> Any:
     match kind:
         case "draft":
@@ -149,8 +156,7 @@ def _one(run: Runtime, kind: str, spec: _Spec, task: Task, path: Path, pause: _P
     return _merge(run, spec, path.with_suffix("")).model_dump(mode="json")
 
 
-def perform(run: Runtime, pause: _Pause) -> dict[str, str]:
-    """Compute and store the job's units that are not yet done. Return, by file, why any could not be."""
+def _perform(run: Runtime, pause: _Pause) -> dict[str, str]:
     top, errors = run.workspace.folder, {}
     batch = _given(run, run.job.payload["file"])
     kind, tasks = batch["kind"], {key: Task.model_validate(task) for key, task in batch["tasks"].items()}
@@ -178,5 +184,21 @@ def perform(run: Runtime, pause: _Pause) -> dict[str, str]:
         broken = [row["reason"] for row in result if row["again"]] if kind == "grade" else []
         store(top / unit["file"], result, final=not broken)
         errors |= {unit["file"]: broken[0]} if broken else {}
-    (top / run.job.payload["file"]).unlink(missing_ok=True)
     return errors
+
+
+def perform(run: Runtime, pause: _Pause) -> dict[str, str]:
+    """Compute and store the job's units that are not yet done. Return, by file, why any could not be."""
+    listing = run.workspace.folder / run.job.payload["file"]
+
+    def unless_withdrawn() -> None:
+        pause()
+        if not listing.exists():  # only a withdrawal deletes it while its job runs
+            raise TahiError("A participant has withdrawn, so this work was dropped. Run the evaluation again.")
+
+    unless_withdrawn()
+    try:
+        return _perform(run, unless_withdrawn)
+    finally:
+        if not listing.exists():  # saving an adapter makes its folders anew
+            shutil.rmtree(listing.parent, ignore_errors=True)
