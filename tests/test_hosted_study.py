@@ -124,6 +124,8 @@ def test_a_session_ends_on_a_model_that_never_gives_json(make_study, provider):
     assert session.draft == DRAFT and session.add_criterion(FRIENDLY).passed is None
     session.edit("Bees visit clover in June.")
     session.finish()
+    chats = [json.dumps(body["messages"]) for body in provider.requests]
+    assert sum(PROBE[0][1] in chat for chat in chats) == 2  # the probe is sat once, with one second chance
     assert "failed" not in [update.status for update in study.agent("p01").updates]
 
 
@@ -306,7 +308,8 @@ def real_server(tmp_path):
 def test_a_session_against_transformers_serve(make_study, real_server):
     name = "openai:HuggingFaceTB/SmolLM2-135M-Instruct"
     agent = {"agent.model": name, "agent.base_url": real_server, "agent.max_new_tokens": 24}
-    study = make_study(agent | {"study.arms": "baseline", "models.timeout": 600})
+    others = dict.fromkeys(("verifier.model", "inducer.model"), "python:scripted:model")  # its probe takes minutes
+    study = make_study(agent | others | {"study.arms": "baseline", "models.timeout": 600})
     session = study.session("p01")
     session.trigger()
     assert "bee" in session.draft.lower()
