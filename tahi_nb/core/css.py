@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['declared', 'inherited', 'numbers', 'pixels', 'font_size', 'read_colour', 'colour_name', 'paint', 'in_css', 'restyle']
 
-# %% ../../nbs/core/css.ipynb #06ec1960
+# %% ../../nbs/core/css.ipynb #7c70ce31
 import colorsys
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import webcolors
@@ -127,7 +128,8 @@ def font_size(node: Node) -> float:
         node.known["font size"] = pixels(sized[0] if sized else value, outer, outer) or outer
     return float(node.known["font size"])
 
-# %% ../../nbs/core/css.ipynb #4ec1ce2b
+# %% ../../nbs/core/css.ipynb #c790b691
+@lru_cache(maxsize=1024)
 def read_colour(value: str) -> str | None:
     """A CSS colour as `#rrggbb`, or None if it is none, see-through or not one colour."""
     value = value.strip().lower()

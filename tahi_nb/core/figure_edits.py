@@ -140,7 +140,7 @@ def text_size(part: Part) -> float | None:
     sizes = [font_size(leaf.node) for leaf in part.leaves if leaf.text]
     return max(sorted(set(sizes)), key=sizes.count, default=None)
 
-# %% ../../nbs/core/figure_edits.ipynb #b19ac3d0
+# %% ../../nbs/core/figure_edits.ipynb #4a322300
 def _transform(node: Node, step: Matrix) -> list[Change]:
     """Put `step`, in the figure's units, on top of an SVG element's transform."""
     outer, old = matrix(node.parent), declared(node, "transform").replace("none", "")
@@ -174,16 +174,13 @@ def _shift_html(node: Node, edit: FigureEdit, sx: float, sy: float) -> list[Chan
 
 def _resize_chart(svg: Node, shown: Box, sx: float, sy: float) -> list[Change]:
     """Have `svg` show `shown`, at so many times its size on the page."""
-    styles, attributes = {}, {"viewBox": " ".join(map(_number, (shown.left, shown.top, *shown.size)))}
+    styles: dict[str, str] = {}
+    attributes = {"viewBox": " ".join(map(_number, (shown.left, shown.top, *shown.size)))}
     for name, factor in (("width", sx), ("height", sy)):
         value = declared(svg, name)
         if (found := re.fullmatch(r"([\d.]+)([a-z%]*)", value)) and (found[2] != "%" or shown == viewport(svg)):
             new = _number(pixels(found[1]) * factor) + found[2]
-            attributes, styles = (
-                (attributes | {name: new}, styles)
-                if value == svg.attrs.get(name)
-                else (attributes, styles | {name: new})
-            )
+            (attributes if value == svg.attrs.get(name) else styles)[name] = new
         elif found := re.fullmatch(r"([\d.]+)([a-z]*)", svg.attrs.get(name, "")):
             attributes[name] = _number(pixels(found[1]) * factor) + found[2]
         elif name == "width" and shown == viewport(svg):

@@ -149,7 +149,7 @@ def _classify(leaf: Leaf, whole: set[Node]) -> None:
     axis = f"{side}axis" if hints & {"axis", "tick"} or (side and hints & {"label", "title"}) else ""
     leaf.role = _text_role(leaf, hints, axis) if leaf.text else _shape_role(leaf, hints, axis)
 
-# %% ../../nbs/core/figure_roles.ipynb #f833fc25
+# %% ../../nbs/core/figure_roles.ipynb #562d2786
 def _find_legends(found: list[Leaf]) -> None:
     """A group of nothing but swatches of one size in different colours, with a text for each."""
     groups: dict[Node, list[Leaf]] = {}
@@ -161,7 +161,7 @@ def _find_legends(found: list[Leaf]) -> None:
         paired = len(shapes) > 1 and len(inside) == 2 * len(shapes) == 2 * len({leaf.colour for leaf in shapes})
         if node.tag == "g" and paired and all(leaf.role in ("mark", "shape", "text") for leaf in inside):
             sizes = {tuple(map(round, own.size)) for leaf in shapes if (own := box([leaf.node]))}
-            for leaf in inside if len(sizes) == 1 and max(*sizes) <= 30 else []:
+            for leaf in inside if len(sizes) == 1 and max(sizes.pop()) <= 30 else []:
                 leaf.legend, leaf.role = node, "legend label" if leaf.text else "legend symbol"
 
 

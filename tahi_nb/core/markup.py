@@ -144,13 +144,14 @@ def set_attributes(node: Node, values: Mapping[str, str | None]) -> list[Change]
     added = "".join(f" {name}={_quoted(value)}" for name, value in left.values() if value is not None)
     return [*changes, Change(at, at, added)] if added else changes
 
-# %% ../../nbs/core/markup.ipynb #5105903a
+# %% ../../nbs/core/markup.ipynb #22627a08
 _INLINE = {"tspan", "textpath", "a", "b", "i", "u", "em", "strong", "sub", "sup", "span", "small", "code", "mark"}
 
 
 def _in_order(node: Node) -> Iterator[tuple[int, int] | None]:
     """The runs of text in `node` and in its inline children, with None where a line ends."""
-    for item in sorted([*node.runs, *node.children], key=lambda it: it.start if isinstance(it, Node) else it[0]):
+    items: list[Node | tuple[int, int]] = [*node.runs, *node.children]
+    for item in sorted(items, key=lambda it: it.start if isinstance(it, Node) else it[0]):
         if not isinstance(item, Node):
             yield item
             continue

@@ -70,7 +70,7 @@ export function FigureCompare({ link, file, draft, readOnly, start }: ChangesPro
                 <details>
                   <summary>{count(shown.places, "change")} in the source</summary>
                   {shown.source.map(([lead, before, after, tail], index) => (
-                    <p key={index} class="tahi-change tahi-source">
+                    <p key={index} class="tahi-change tahi-markup">
                       …{lead}
                       {before && <del>{before}</del>}
                       {after && <ins>{after}</ins>}

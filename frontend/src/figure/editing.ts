@@ -34,8 +34,11 @@ export class Editing {
     if (this.scene?.figure === figure && this.page === page) return this.scene;
     this.page = page;
     this.scene = new Scene(figure, page);
-    const same = this.scene.part(this.selected?.id);
-    this.selected = same?.role === this.selected?.role ? same : undefined;
+    const was = this.selected;
+    const same = this.scene.part(was?.id);
+    // A group can change its role: bars that are given one colour become a series.
+    const alike = (part: Part) => part.leaves.length === was?.leaves.length && part.leaves[0] === was.leaves[0];
+    this.selected = same?.role === was?.role ? same : was?.text ? undefined : figure.parts.findLast(alike);
     this.touched = false;
     return this.scene;
   }

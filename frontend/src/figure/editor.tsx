@@ -84,6 +84,11 @@ export function FigureEditor({ link, file, thread, draft, readOnly, onCompare }:
     };
   }, [editing]);
 
+  const retyping = note?.kind === "retype" && note.part;
+  useLayoutEffect(() => {
+    if (retyping) surface.current?.closest(".tahi-body")?.querySelector("textarea")?.select();
+  }, [retyping]);
+
   const scene = figure && shown && !readOnly && !running ? editing.look(figure, shown.page) : undefined;
   const { selected } = editing;
   const steps = depths(link, file);
@@ -175,7 +180,9 @@ export function FigureEditor({ link, file, thread, draft, readOnly, onCompare }:
             onChange={type}
             onSave={save}
           >
-            <q>{note.name}</q>
+            <span class="tahi-note tahi-clip">
+              {note.kind === "retype" ? "Retype" : "Comment on"} the {note.name}
+            </span>
           </TextForm>
         </div>
       ) : (

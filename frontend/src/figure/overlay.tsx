@@ -57,6 +57,8 @@ export function Overlay({ editing, scene, shown, help, comments, surface, onRety
   };
   const down = (event: PointerEvent) => {
     if (event.button !== 0) return;
+    // A size that is being typed belongs to the part that is selected now.
+    (event.currentTarget as HTMLElement).focus({ preventScroll: true });
     editing.finish();
     const [x, y] = point(event);
     const handle = CORNERS[Number((event.target as HTMLElement).dataset.corner)];

@@ -257,7 +257,7 @@ export function Deliverable(props: SessionProps) {
           {tab === (figure ? "Preview" : "Edit") && <Writing file={file} draft={draft} {...props} />}
           {tab === "Preview" && !figure && (
             <Scroller label="Rendered text" className="tahi-page tahi-prose">
-              {isProse(file.name) ? <Markdown text={draft.text} /> : <p class="tahi-source tahi-diff">{draft.text}</p>}
+              {isProse(file.name) ? <Markdown text={draft.text} /> : <p class="tahi-markup tahi-diff">{draft.text}</p>}
             </Scroller>
           )}
           {tab === "Changes" && <Comparison key={start} {...{ start, link, file, draft, readOnly }} />}
