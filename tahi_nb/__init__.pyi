@@ -16,6 +16,10 @@ from .analysis.tables import to_latex as to_latex
 from .core.errors import TahiError as TahiError
 from .core.packs import read_tasks as read_tasks
 from .core.tasks import Task as Task
+from .harness.diagnosis import diagnose as diagnose
+from .harness.diagnosis import estimate_diagnosis as estimate_diagnosis
+from .harness.diagnosis_views import diagnosis_text as diagnosis_text
+from .harness.diagnosis_views import plot_diagnosis as plot_diagnosis
 from .models.local import LocalModel as LocalModel
 from .models.protocol import Model as Model
 from .models.protocol import Reply as Reply

@@ -153,3 +153,7 @@ def test_forced_tokens_need_no_logits(chat):
 def test_a_bad_schema_is_refused(chat, options, problem):
     with pytest.raises(TahiError, match=problem):
         write(chat, [], **options)
+
+
+def test_a_denied_word_is_not_written_without_its_space(chat):
+    assert write(chat, ["ab c,ab c", "ab c,abc", "ab c,ab."], no_repeat=3).text == "ab c,ab."

@@ -198,3 +198,9 @@ def test_a_study_can_be_frozen_again_while_only_pilots_have_come(study):
         study.freeze()
     assert study.freeze(again=True).digest != first.digest
     assert study.enrol("p") in ("baseline", "full")
+
+
+def test_an_emptied_settings_file_is_not_read_as_the_defaults(study):
+    (study.folder / "settings.ini").write_text("\n")
+    with pytest.raises(tahi.TahiError, match="is empty"):
+        study.enrol("p")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['share_met', 'beside_adapter', 'brief']
 
-# %% ../../nbs/adapt/briefing.ipynb #f71a87fd
+# %% ../../nbs/adapt/briefing.ipynb #30766884
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
@@ -18,6 +18,8 @@ from ..core.history import Episode
 from ..core.resources import prompt
 from ..core.settings import Settings
 from ..core.text import words
+from ..models.loading import is_small
+from ..models.protocol import Model
 from ..rubric.evidence import check_of
 from ..rubric.grading import verdict_on
 
@@ -44,11 +46,17 @@ def _likeness(a: str, b: str) -> float:
     first, second = ({word.lower() for word in words(text) if len(word) > 3} for text in (a, b))
     return len(first & second) / max(len(first | second), 1)
 
-# %% ../../nbs/adapt/briefing.ipynb #1192a730
-def beside_adapter(context: Context) -> Context:
-    """`context` without what only restates the accepted versions, which an adapter has been trained on."""
-    skills = tuple(skill for skill in context.skills if skill.id != DRAWN or skill.own or skill.pinned)
-    return context.model_copy(update={"skills": skills})
+# %% ../../nbs/adapt/briefing.ipynb #fc773065
+def beside_adapter(context: Context, model: Model | None = None) -> Context:
+    """`context` without what only restates the accepted versions, which an adapter has been trained on.
+
+    A small `model` keeps only what the person wrote or pinned: it follows no stated rule, and any change to the prompt
+    that its adapter was trained on weakens what the adapter has learnt.
+    """
+    small = model is not None and is_small(model)
+    skills = tuple(skill for skill in context.skills if skill.own or skill.pinned or not (small or skill.id == DRAWN))
+    memory = tuple(line for line in context.memory if line.own or line.pinned or not small)
+    return context.model_copy(update={"skills": skills, "memory": memory})
 
 # %% ../../nbs/adapt/briefing.ipynb #4c7fb2a1
 def brief(

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Attempt', 'Enforced', 'enforceable', 'failures', 'degenerate', 'enforce']
 
-# %% ../../nbs/agent/enforce.ipynb #57080383
+# %% ../../nbs/agent/enforce.ipynb #da536b12
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -24,6 +24,7 @@ from ..rubric.checks import Check, Count
 from ..rubric.evidence import check_of
 from ..rubric.grading import verdict_on
 from ..rubric.relations import alike, contradicts, is_length, leaves
+from ..rubric.units import FINDERS
 
 # %% ../../nbs/agent/enforce.ipynb #3c9408db
 @dataclass(frozen=True)
@@ -73,7 +74,7 @@ def degenerate(text: str, expected: int = 0) -> bool:
     runs = list(zip(found, found[1:], found[2:], strict=False))
     return len(found) < max(1, min(expected / 4, 12)) or len(set(runs)) < 0.5 * len(runs)
 
-# %% ../../nbs/agent/enforce.ipynb #5aa56324
+# %% ../../nbs/agent/enforce.ipynb #ef221c23
 _FIELD = re.compile(r"^[A-Z][a-z]{2,20}:", re.MULTILINE)  # "Title:", which a retry should not copy from the task
 
 
@@ -86,6 +87,12 @@ def _miss(text: str, faults: Sequence[Check]) -> int:
     size = len(words(text))
     bounds = [one for one in faults if isinstance(one, Count) and is_length(one) and one.unit == "words"]
     return sum(max(one.low - size, size - (one.high or size)) for one in bounds) // 20
+
+
+def _invented(text: str, source: str) -> int:
+    """How many of a text's numbers its source lacks. A source without numbers is no guide."""
+    known = set(FINDERS["numbers"](source))
+    return len(set(FINDERS["numbers"](text)) - known) if known else 0
 
 
 def _told(request: Request, faults: Sequence[Check], checks: Sequence[Check], number: int) -> Request:
@@ -142,6 +149,7 @@ def enforce(
             echoed = any(sentence in text for sentence in said)
             rank = (
                 not is_figure(text) if page else echoed or degenerate(text, expected),
+                0 if page else max(_invented(text, source) - _invented(first.text, source), 0),
                 len(failed),
                 len(missed := faults(text)),
                 _miss(text, missed),

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['app', 'init', 'freeze', 'lab', 'simulate', 'compare', 'main']
 
-# %% ../../nbs/cli/main.ipynb #dc9f84f2
+# %% ../../nbs/cli/main.ipynb #7a986fbc
 import os
 import shutil
 import sys
 import warnings
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -19,6 +19,7 @@ import tahi_nb as tahi
 from .data import export, import_, monitor, withdraw
 from .doctor import doctor
 from .evaluate import evaluate
+from .harness import harness
 from .report import report
 from .serve import links, serve
 from ..core.errors import TahiError, explain
@@ -44,7 +45,7 @@ def _starter(folder: Path) -> Path:
         shutil.copyfile(data_path("starter", "start.ipynb"), path)
     return path
 
-# %% ../../nbs/cli/main.ipynb #6e1b1bb7
+# %% ../../nbs/cli/main.ipynb #c2fd45c4
 @app.command()
 def init(
     folder: _Folder,
@@ -55,11 +56,14 @@ def init(
     ] = None,
 ) -> None:
     """Create a study, with its settings.ini and a starter notebook."""
+    from tahi_nb.study.questionnaires import write_texts
+
     if bad := [value for value in values or () if "=" not in value]:
         raise TahiError(f"--set {bad[0]} has no value. Write it as section.key=value.")
     settings = {key.strip(): value for key, _, value in (pair.partition("=") for pair in values or ())}
     study = tahi.Study.create(folder, tasks, settings | ({"agent.model": model} if model else {}))
     _starter(study.folder)
+    write_texts(study.folder)
     held_out = sum(task.split == "held-out" for task in study.tasks)
     print(f"Created {folder}: {len(study.tasks)} tasks ({held_out} held out), on {study.settings.agent.model}.")
     print(f"Next, try it yourself with `tahi lab {folder}`, or pilot it with `tahi simulate {folder}`.")
@@ -117,7 +121,7 @@ def simulate(
         print(f"Updates refused or failed: {len(trouble)}. The last: {trouble[-1].reason}")
     print(f"Report: {tahi.report(study)}")
 
-# %% ../../nbs/cli/main.ipynb #d8d339a5
+# %% ../../nbs/cli/main.ipynb #343f1f37
 @app.command()
 def compare(
     file: Annotated[Path, typer.Argument(help="A table with a row a session; unrated rows have no rating.")],
@@ -126,16 +130,25 @@ def compare(
     features: Annotated[list[str] | None, typer.Option(help="Columns that predict the rating, with commas.")] = None,
     cluster: Annotated[str | None, typer.Option(help="The column of the person.")] = None,
     arms: Annotated[list[str] | None, typer.Option(help="The two arms to compare, with a comma.")] = None,
+    decimal: Annotated[
+        Literal[".", ","] | None, typer.Option(help="The decimal mark, if the file is ambiguous.")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
 ) -> None:
     """Compare two arms from sparse ratings."""
     from tahi_nb.analysis.compare import compare_file
 
-    print(compare_file(file, arm, rating, _listed(features), cluster, arms=_listed(arms) or None))
+    print(
+        compare_file(
+            file, arm, rating, _listed(features), cluster, decimal=decimal, sheet=sheet, arms=_listed(arms) or None
+        )
+    )
 
-# %% ../../nbs/cli/main.ipynb #b11a84f7
+# %% ../../nbs/cli/main.ipynb #5fe1223e
 for _command in (serve, links, monitor, evaluate, report, export, withdraw, doctor):
     app.command()(_command)
 app.command("import")(import_)
+app.add_typer(harness, name="harness")
 
 # %% ../../nbs/cli/main.ipynb #d3556120
 def main() -> None:

@@ -24,7 +24,7 @@ from .criteria import Frozen
 from .errors import TahiError, suggest
 from .resources import data_path
 
-# %% ../../nbs/core/settings.ipynb #6710c37f
+# %% ../../nbs/core/settings.ipynb #68a8df67
 def _names(value: Any) -> Any:
     return tuple(dict.fromkeys(filter(None, map(str.strip, value.split(","))))) if isinstance(value, str) else value
 
@@ -86,6 +86,7 @@ class _Agent(_Role):
     no_repeat: NonNegativeInt
     max_steps: int = Field(ge=0, le=20)
     driver: Literal["auto", "tools", "guided"]
+    charts: Literal["auto", "spec", "html"]
 
 
 class _Tools(Frozen):
@@ -172,7 +173,7 @@ class _Serve(Frozen):
 class _Store(Frozen):
     url: str
 
-# %% ../../nbs/core/settings.ipynb #93a93b61
+# %% ../../nbs/core/settings.ipynb #db248290
 Channel = Literal["plan", "deliverable", "message", "rubric"]
 
 
@@ -184,6 +185,7 @@ class Arm(Frozen):
     enforce: bool = False
     channels: Annotated[tuple[Channel, ...], BeforeValidator(_names)] = get_args(Channel)
     show_plan: bool = True
+    recipe: str = ""
 
     @property
     def adapts(self) -> bool:
@@ -256,7 +258,7 @@ def _known(section: str, key: str | None, defaults: Mapping[str, Mapping[str, st
     if key is not None and (name := f"{section}.{key}".lstrip(".")) not in keys:
         raise TahiError(f"{where}: there is no setting {name}. {suggest(name, keys)}")
 
-# %% ../../nbs/core/settings.ipynb #d6f3385a
+# %% ../../nbs/core/settings.ipynb #5b16bff2
 # The authors' configurations, for the keys that a study leaves at our defaults: plain DPO at our rate damages text.
 _PAPER = {"rank": "32", "layers": "0", "learning_rate": "0.00005", "settle": "0", "epochs": "2"}
 
@@ -271,6 +273,9 @@ def parse_settings(text: str = "", where: str = "settings.ini") -> Settings:
         # An arm is read whole, so that deleting a line turns that adaptation off.
         values[section] = given if section.startswith("arm.") else values[section] | given
     arms = {name.removeprefix("arm."): values.pop(name) for name in list(values) if name.startswith("arm.")}
+    for name, arm in arms.items():
+        if recipe := arm.get("recipe"):
+            arms[name] = {"context": "yes", "enforce": "yes" if recipe in ("trace", "evidence") else "no"} | arm
     if values["study"]["preset"] == "paper":
         values["weights"] |= {key: value for key, value in _PAPER.items() if values["weights"][key] == defaults[key]}
         values["weights"] |= {"nll_weight": "0", "guard_tasks": "0"}

@@ -80,7 +80,7 @@ def _pattern(phrases: Sequence[str]) -> re.Pattern[str] | None:
     either = re.sub("['’]", "['’]", "|".join(spelt))
     return re.compile(rf"(?<![^\W_])(?:{either})(?![^\W_])", re.IGNORECASE) if spelt else None
 
-# %% ../../nbs/models/decoding.ipynb #dad8d9fe
+# %% ../../nbs/models/decoding.ipynb #fe6c3dfc
 class Decoding:
     """One reply in progress. `room` is the model's window, and a schema needs llguidance's `vocabulary`."""
 
@@ -168,7 +168,11 @@ class Decoding:
             logits[np.isin(np.arange(len(logits)), self._chat.spaced, invert=True)] = -np.inf
         refused = self._refused.get(position, set())
         self._chosen.discard(position)
-        for avoided in (refused | self._repeats(), refused):  # where nothing else is left, repeat before offending
+        repeats = self._repeats()
+        for avoided in (
+            refused | repeats | self._glued(logits, repeats),
+            refused,
+        ):  # where nothing else is left, repeat before offending
             left = logits.copy()
             left[list(avoided)] = -np.inf
             if left.max() > -np.inf:
@@ -177,6 +181,13 @@ class Decoding:
                 break
         draw = random.Random(f"{self.request.seed} {position}").random()
         return sample(logits, self.request.temperature, draw)
+
+    def _glued(self, logits: Logits, repeats: set[int]) -> set[int]:
+        """A model that is denied its next word would write it without the space: the likely tokens that do so."""
+        if (best := int(logits.argmax())) not in repeats or best not in self._chat.spaced:
+            return set()
+        likely = map(int, np.argsort(logits)[-64:])
+        return {one for one in likely if one not in self._chat.spaced and self._chat.decode([one])[:1].isalnum()}
 
     def _repeats(self) -> set[int]:
         """The tokens that would complete a run which the reply already has."""

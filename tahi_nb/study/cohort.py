@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Cohort']
 
-# %% ../../nbs/study/cohort.ipynb #bca264c7
+# %% ../../nbs/study/cohort.ipynb #990f1d6a
 from typing import TYPE_CHECKING
 
 from ..core import events as ev
@@ -16,13 +16,14 @@ from ..core.tasks import Task
 from . import roster
 from .design import Slot, allocate, check_design, schedule
 from .freeze import deviations_frame, freeze, hold, registration
+from .questionnaires import write_texts
 from .roster import participant_id
 from .workspace import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/cohort.ipynb #8d162ff0
+# %% ../../nbs/study/cohort.ipynb #e518fdb7
 class Cohort:
     """A study's settings, tasks and participants."""
 
@@ -102,6 +103,7 @@ class Cohort:
     def freeze(self, again: bool = False) -> Registered:
         """Register tasks, prompts, models and settings. `again` replaces a registration, until participants come."""
         check_design(self._workspace.tasks, self.settings)
+        write_texts(self.folder)
         return freeze(self._workspace.log, self.folder, self.settings, again)
 
     @property

@@ -52,7 +52,7 @@ def states_of(events: Sequence[ev.Event]) -> list[SessionState]:
             sessions[event.session].append(event)
     return [fold(some) for some in sessions.values()]
 
-# %% ../../nbs/study/frames.ipynb #87a3236d
+# %% ../../nbs/study/frames.ipynb #343087b7
 def _success(state: SessionState, version: str | None) -> tuple[float | None, int | None]:
     """The share passed among decided verdicts, and the number unsure."""
     if version is None or not state.closed:
@@ -113,7 +113,7 @@ def _row(state: SessionState, enrolled: ev.Enrolled, number: int = 0, excluded: 
         else None,
         "context_version": used.context_version,
         "adapter_version": used.adapter_version,
-        "context_update": updates.get("context"),
+        "context_update": next((status for by, status in updates.items() if by != "weights"), None),
         "weights_update": updates.get("weights"),
         "input_tokens": sum(cost.input_tokens for cost in costs),
         "output_tokens": sum(cost.output_tokens for cost in costs),

@@ -33,7 +33,7 @@ from .hosting import role_model
 from .verdicts import computed, grade_missing, labelled
 from .workspace import Workspace
 
-# %% ../../nbs/study/runtime.ipynb #e9bd5a91
+# %% ../../nbs/study/runtime.ipynb #b0962a4d
 class Runtime:
     """The agent that a job is for, as it stands when the job starts or at the `version` that the job names."""
 
@@ -114,7 +114,7 @@ class Runtime:
             return Briefing()
         context, shown = self.agent.context, self.history
         if self.arm.weights and self.agent.adapter:
-            context, shown = beside_adapter(context), []
+            context, shown = beside_adapter(context, self.model), []
         if state:
             texts = dict.fromkeys(state.carried, "") | {criterion.id: criterion.text for criterion in state.criteria}
             lines = [line.model_copy(update={"text": texts.get(line.id, line.text)}) for line in context.memory]

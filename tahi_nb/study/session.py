@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Session']
 
-# %% ../../nbs/study/session.ipynb #47e57d62
+# %% ../../nbs/study/session.ipynb #e1bf14c9
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -18,6 +18,7 @@ from ..core.attachments import attachment_paths
 from ..core.criteria import Criterion, Evidence, Verdict, clean_text, new_id
 from ..core.diffs import shorten
 from ..core.errors import TahiError, check_limit
+from ..core.figure_changes import figure_changes
 from ..core.figure_edits import FigureEdit
 from ..core.figure_parts import Part, parts
 from ..core.plan import Step, file_name, find_step, place, subtree
@@ -29,7 +30,7 @@ from . import figures
 from .agents import Agent
 from .deliverables import settle
 from .dispatch import Activity, activity, follow
-from .verdicts import RubricItem, computed, grade_missing, rubric_items, stands
+from .verdicts import TRANSIENT, RubricItem, computed, grade_missing, rubric_items, stands
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -39,7 +40,7 @@ if TYPE_CHECKING:
 class _Repeated(Exception):
     """The action was already taken under this key."""
 
-# %% ../../nbs/study/session.ipynb #87b6a996
+# %% ../../nbs/study/session.ipynb #53cf1b9f
 class Session:
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
@@ -168,6 +169,8 @@ class Session:
     def edit(self, text: str, file: str | None = None, base: str | None = None) -> Version:
         """Save `text` as a new version. If `base` is no longer current, it is merged or kept beside."""
         text = clean_text(text, "deliverable", empty=True)
+        if "<" in text and (seen := self.state.head(file)):
+            figure_changes(seen.text, text)  # remembered, so that a large figure is not read under the lock
         with self._acting("deliverable") as state:
             file = file_name(file) if file else state.version(base).file if base else state.file
             head = state.head(file)
@@ -389,5 +392,6 @@ class Session:
             return
         state = self.state
         heads = [(c, state.head(state.file_of(c))) for c in state.criteria if paper or read(c).grader != "check"]
-        if any(head and (c.id, head.id) not in state.grades for c, head in heads):
+        known = [state.grades.get((c.id, head.id)) for c, head in heads if head]
+        if any(verdict is None or verdict.reason.startswith(TRANSIENT) for verdict in known):
             follow(self._workspace, self._workspace.jobs.add("grade", self.participant, self._arm, self.id), wait)

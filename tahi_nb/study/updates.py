@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['after_session', 'record_update', 'adaptations', 'run_update']
 
-# %% ../../nbs/study/updates.ipynb #b13114ae
+# %% ../../nbs/study/updates.ipynb #e4512ef7
 import shutil
 import time
 import traceback
@@ -15,6 +15,7 @@ from dataclasses import replace
 from ..adapt.briefing import beside_adapter, brief
 from ..adapt.context import ContextAdaptation
 from ..adapt.protocol import Adaptation, Lesson
+from ..adapt.recipes import recipe
 from ..adapt.weights import WeightAdaptation
 from ..core import events as ev
 from ..core.context import Context, Outcome
@@ -59,7 +60,7 @@ def _after_import(run: Runtime, context: Context, history: Sequence[Episode], ne
         context = _standing(context, [criterion for key, criterion in criteria.items() if key not in retired])
     return context
 
-# %% ../../nbs/study/updates.ipynb #35ac73e1
+# %% ../../nbs/study/updates.ipynb #6f2ba381
 def _finished(run: Runtime) -> list[str]:
     """The agent's finished sessions, up to the job's."""
     done = [
@@ -84,10 +85,10 @@ def _unlearnt(run: Runtime) -> list[str]:
 
 def _lesson(run: Runtime, history: Sequence[Episode], adaptation: Adaptation, pause: Callable[[], None]) -> Lesson:
     job, context, new = run.job, run.agent.context, run.job.payload.get("new", 1)
-    if adaptation.name == "context" and job.session:
+    if adaptation.name != "weights" and job.session:
         for session in _unlearnt(run):
             context = after_session(context, run.workspace.state(session))
-    elif adaptation.name == "context":
+    elif adaptation.name != "weights":
         context = _after_import(run, context, history, new)
     updates = run.workspace.lineage(job.participant, job.arm).updates
     guards = [u.guard for u in updates if u.version == run.agent.adapter_version and u.guard]
@@ -98,8 +99,8 @@ def _lesson(run: Runtime, history: Sequence[Episode], adaptation: Adaptation, pa
 
     out = run.workspace.folder / "adapters" / run.workspace.new_adapter(job.participant, job.arm)
     like = run.like("update", len(updates))
-    told = beside_adapter(context) if run.arm.context else Context()
     model = run.trainer if adaptation.name == "weights" else run.model
+    told = beside_adapter(context, model) if run.arm.context else Context()
     briefing = brief(told, [], "", run.settings, model.count_tokens)
     trials = guards[0].trials if guards else ()
     return Lesson(
@@ -146,12 +147,14 @@ def _sweep(run: Runtime) -> None:
     for path in set(folder.glob("*")) - named:
         shutil.rmtree(path, ignore_errors=True)
 
-# %% ../../nbs/study/updates.ipynb #ea591981
+# %% ../../nbs/study/updates.ipynb #68530d54
 def adaptations(run: Runtime) -> list[Adaptation]:
     """The adaptations of the job's arm that have not yet logged an outcome for it."""
     if run.job.session in _practice(run):
         return []
-    chosen: list[Adaptation] = [ContextAdaptation()] if run.arm.adapts else []
+    chosen: list[Adaptation] = []
+    if run.arm.adapts:
+        chosen.append(recipe(run.arm.recipe) if run.arm.recipe else ContextAdaptation())
     chosen += [WeightAdaptation()] if run.arm.weights else []
     return [one for one in chosen if not run.workspace.log.last(uid=f"{run.job.id}:{one.name}")]
 

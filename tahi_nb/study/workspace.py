@@ -41,7 +41,7 @@ def _key(participant: str) -> str:
     """A file name for a participant, whose id need not be a safe one."""
     return hashlib.sha256(participant.encode()).hexdigest()[:16]
 
-# %% ../../nbs/study/workspace.ipynb #e4998731
+# %% ../../nbs/study/workspace.ipynb #2b9d1e6b
 class Workspace:
     """An open study folder."""
 
@@ -56,7 +56,9 @@ class Workspace:
     def settings(self) -> Settings:
         """The settings as the file stands now."""
         path = self.folder / "settings.ini"
-        return _parse_settings(read_text(path), str(path))
+        if not (text := read_text(path)).strip():
+            raise TahiError(f"{path} is empty, perhaps after a failed save. Restore it from a copy or an archive.")
+        return _parse_settings(text, str(path))
 
     @cached_property
     def tasks(self) -> list[Task]:
@@ -127,7 +129,7 @@ class Workspace:
         """A name for an agent's next adapter. It starts with a hash, since an id need not be a safe file name."""
         return f"{hashlib.sha256(json.dumps([participant, arm]).encode()).hexdigest()[:16]}/{new_id()}"
 
-# %% ../../nbs/study/workspace.ipynb #2d22f990
+# %% ../../nbs/study/workspace.ipynb #75283b4f
 def create_workspace(folder: str | Path, tasks: Sequence[Task], values: Mapping[str, object]) -> Workspace:
     """Make a study's folder. The database appears last, so a failure never leaves half a study."""
     target = Path(folder).expanduser().resolve()
@@ -147,6 +149,10 @@ def create_workspace(folder: str | Path, tasks: Sequence[Task], values: Mapping[
         text = with_values(text, {"agent.model": pick_model()})
     check_design(tasks, settings := parse_settings(text, "settings"))
     check_arms(settings)
+    for name in filter(None, (arm.recipe for arm in settings.arms.values())):
+        from tahi_nb.adapt.recipes import recipe
+
+        recipe(name)
     capable = is_hosted(settings.agent.model) and not Endpoint(settings.agent.model).small
     if capable and "agent.max_new_tokens" not in values:
         text = with_values(text, {"agent.max_new_tokens": 1024 if settings.agent.twin else 4096})
