@@ -1,7 +1,7 @@
 """How often the embedded model's charts are right, and how much of a chart persona's taste each arm learns.
 
 A chart is right if Chromium finds marks on its page, and its spec draws the columns that the task lists and no others.
-The gap runs from the unadapted agent's share of a persona's hidden rules, on held-out tasks, to that of the persona's own
+The gap runs from the unadapted agent's share of a persona's hidden rules, on held-out tasks, to that of its own
 revisions. With `--data DIR` the tasks in `data/chart_tasks.jsonl` are set on `DIR/tables`, for both figures; personas
 always work through the bundled study tasks. With `--work DIR`, an interrupted run goes on from where it stopped.
 """

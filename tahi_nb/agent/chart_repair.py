@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['mending', 'repair_spec']
 
-# %% ../../nbs/agent/chart_repair.ipynb #badb7b9b
+# %% ../../nbs/agent/chart_repair.ipynb #2f5c7775
 import re
 from collections.abc import Sequence
 from math import ceil, floor
@@ -19,7 +19,7 @@ from ..core.vega import lies_down
 from ..rubric.anatomy import read_figure
 from ..rubric.chart_checks import PARTS, Chart
 from ..rubric.colours import NAMES, contrast
-from ..rubric.inspection import MINOR_WORDS
+from ..rubric.typography import MINOR_WORDS
 
 # %% ../../nbs/agent/chart_repair.ipynb #ea09ef06
 _Changes = dict[str, Any]

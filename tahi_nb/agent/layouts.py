@@ -15,8 +15,10 @@ from typing import Any, NamedTuple
 from ..core.datasets import Column, Dataset
 from ..core.errors import TahiError
 
-# %% ../../nbs/agent/layouts.ipynb #1f6d2614
+# %% ../../nbs/agent/layouts.ipynb #1001e339
 _SMALL = {"and", "of", "the", "in", "per", "by", "to", "a", "for", "on", "at"}
+# Words of asking, which do not name a column that merely has one of them in its name.
+_ASKING = re.compile("average|bar|change[ds]?|chart|count|line|mean|number|plot|rate|show|time|total|type")
 
 
 def _words(text: str) -> list[str]:
@@ -48,7 +50,8 @@ def named(instruction: str, data: Dataset) -> list[Column]:
             near = range(start, min(start + len(parts) + 1, len(said)))
             hits = [max((_same(part, said[at]), -at) for at in near) for part in parts]
             places, score = tuple(-at for fit, at in hits if fit), sum(fit for fit, _ in hits)
-            if score / len(parts) >= 0.3:
+            telling = len(places) == len(parts) or any(not _ASKING.fullmatch(said[at]) for at in places)
+            if score / len(parts) >= 0.3 and telling:
                 found.append((score, score / len(parts), places, column))
     taken: set[int] = set()
     chosen: dict[str, tuple[int, Column]] = {}

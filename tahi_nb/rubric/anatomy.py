@@ -28,7 +28,7 @@ def number_in(text: str) -> float | None:
     )
     return float(found[1] + found[2].replace(",", "")) * _SCALES[found[3]] if found else None
 
-# %% ../../nbs/rubric/anatomy.ipynb #1a1377ca
+# %% ../../nbs/rubric/anatomy.ipynb #48b66ac8
 _LEGEND = r"(?<!with-)(?<!has-)(?<!no-)legend|swatch|-ramp|^key$|colou?rbar"
 _NAMED = {  # role: the names that mean it, and how many elements out to look
     "subtitle": (r"sub-?title", 1),
@@ -139,7 +139,7 @@ def _ticks(texts: Sequence[Text], marks: Box) -> None:
             text.role = role
 
 
-def _titles(texts: Sequence[Text], plot: Box) -> None:
+def _titles(texts: Sequence[Text], plot: Box, axes: bool) -> None:
     ticks = [text for text in texts if text.role.endswith("tick")]
     usual = median(text.size for text in ticks) if ticks else min((text.size for text in texts), default=0)
     floor = max([plot.bottom, *(text.box.y for text in ticks)])
@@ -163,13 +163,14 @@ def _titles(texts: Sequence[Text], plot: Box) -> None:
 
     beside = [t for t in free() if not plot.left < t.box.x < plot.right and plot.top < t.box.y < plot.bottom]
     give("y title", [t for t in beside if 45 < abs(t.angle) < 135 or (ticks and t.box.right < plot.left)])
-    below = [t for t in free() if ticks and floor < t.box.top < floor + 110 and len(t.text) < 70]
+    below = [t for t in free() if axes and floor < t.box.top < floor + 110 and len(t.text) < 70]
     below = [t for t in below if plot.left + plot.width / 4 < t.box.x < plot.right + 20]
     give("x title", sorted(below, key=lambda text: text.box.top))
     above = sorted((t for t in free() if t.box.y < plot.top and not t.angle), key=lambda t: (-t.size, t.box.top))
     give("title", [t for t in above if t.size > 1.1 * usual or t.bold or abs(t.box.x - plot.x) < plot.width / 6])
     corner = [t for t in above if not t.role and t.box.left < plot.left and plot.top - t.box.bottom < 22]
     give("y title", [text for text in corner if ticks and text.size <= 1.2 * usual and text.box.width < plot.width / 2])
+    give("title", [t for t in above if not t.role and all(t.box.top <= other.box.bottom for other in texts)])
     for title in (text.box for text in texts if text.role == "title"):
         under = [t for t in above if not t.role and min(abs(t.box.x - title.x), abs(t.box.left - title.left)) < 4]
         give("subtitle", under)
@@ -242,7 +243,7 @@ class Figure:
         rest = [text.text for text in self.scene.texts if text.role != "title"]
         return "\n\n".join([*(f"# {text.text}" for text in self.texts("title")), *rest])
 
-# %% ../../nbs/rubric/anatomy.ipynb #0f2fa26e
+# %% ../../nbs/rubric/anatomy.ipynb #e37b92f7
 @lru_cache(maxsize=128)
 def read_figure(html: str) -> Figure:
     """Render a page and find its parts. Raises `NotRendered` if there is no browser or it takes too long."""
@@ -268,7 +269,10 @@ def read_figure(html: str) -> Figure:
             ]
         )
     if plot:
-        _titles(scene.texts, plot)
+        _titles(scene.texts, plot, axes=not any(mark.form == "wedge" for mark in marks))
+    elif frame := scene.frame:  # with nothing drawn, the plot is taken to be the middle of the image
+        dx, dy = frame.width / 6, frame.height / 6
+        _titles(scene.texts, Box(frame.left + dx, frame.top + dy, frame.right - dx, frame.bottom - dy), axes=True)
     keyed = [text.box for text in scene.texts if text.role.startswith("legend")]
     legend = around([*keyed, *(shape.box for shape in swatches if shape.box.height < 30)]) if keyed else None
     return Figure(scene, marks, plot, legend, series)

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['PARTS', 'as_page', 'Chart', 'same_aspect', 'rules_out']
 
-# %% ../../nbs/rubric/chart_checks.ipynb #04d12d3b
+# %% ../../nbs/rubric/chart_checks.ipynb #139fddad
+import re
 from typing import Literal, Self
 
 from pydantic import model_validator
@@ -16,7 +17,7 @@ from ..core.errors import TahiError
 from ..core.pages import draw, is_figure
 from ..core.specs import read_spec
 
-# %% ../../nbs/rubric/chart_checks.ipynb #02c53ecb
+# %% ../../nbs/rubric/chart_checks.ipynb #42f1696e
 # Each part's name in a sentence, and the roles of its texts. No roles is every text.
 PARTS: dict[str, tuple[str, tuple[str, ...]]] = {
     "text": ("all text", ()),
@@ -48,10 +49,10 @@ _SENTENCES = {
     "family": "{is} in a {values} font",
     "largest": "the title is larger than the other text",
     "upright": "{is} horizontal",
-    "overlap": "no text overlaps other text",
+    "overlap": "no text{of} overlaps other text",
     "clear": "the legend does not cover the data",
-    "clipped": "no text is cut off",
-    "contrast": "text has a contrast of {bounds} to 1",
+    "clipped": "no text{of} is cut off",
+    "contrast": "text{of} has a contrast of {bounds} to 1",
     "colour-blind": "the colours are colour-blind safe",
     "colour": "{is} {values}",
     "uses": "{does} {values}",
@@ -82,7 +83,7 @@ def as_page(text: str, source: str = "") -> str | None:
             return None
     return text if is_figure(text) or text.lstrip().startswith("<") else None
 
-# %% ../../nbs/rubric/chart_checks.ipynb #c1970796
+# %% ../../nbs/rubric/chart_checks.ipynb #b528dde8
 class Chart(Frozen):
     """One demand on a rendered figure. Any one of `values` will do; `present=False` turns the demand round."""
 
@@ -114,7 +115,11 @@ class Chart(Frozen):
         """The bounds in words."""
         if self.low is not None and self.high is not None:
             return f"{self.low:g}" if self.low == self.high else f"between {self.low:g} and {self.high:g}"
-        words = ("more than", "less than") if self.strict else ("at least", "at most")
+        words = (
+            ("more than", "less than" if self.aspect not in ("words", "colours") else "fewer than")
+            if self.strict
+            else ("at least", "at most")
+        )
         return f"{words[0]} {self.low:g}" if self.high is None else f"{words[1]} {self.high:g}"
 
     def _values(self) -> str:
@@ -140,13 +145,15 @@ class Chart(Frozen):
             "a": f"no {bare}" if no else bare if plural else f"{'an' if bare[0] == 'x' else 'a'} {bare}",
             "not": "not " * no,
             "part": subject,
+            "of": f" of {name}" * (self.part != "text"),
             "values": self._values(),
             "bounds": self.bounds() if (self.low, self.high) != (None, None) else "",
         }
         for verb in ("starts", "reads", "contains"):
             many = plural and verb != "starts"
             words[verb] = f"{'do' if many else 'does'} not {verb[:-1]}" if no else verb[:-1] if many else verb
-        sentence = _SENTENCES[self.aspect].format_map(words).replace(" a area", " an area")
+        sentence = _SENTENCES[self.aspect].format_map(words).replace("a area", "an area")
+        sentence = re.sub("(histogram|heatmap) chart", r"\1", re.sub("(scatter|box) chart", r"\1 plot", sentence))
         sentence = sentence.replace("uses 1 colours", "uses 1 colour").replace("most 1 colours", "most 1 colour")
         sentence += ", where that applies" * (self.optional and self.aspect in ("has", "sorted", "zero"))
         return f"{sentence[0].upper()}{sentence[1:]}."

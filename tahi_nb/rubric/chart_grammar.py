@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['compile_chart', 'is_about_charts']
 
-# %% ../../nbs/rubric/chart_grammar.ipynb #c260e362
+# %% ../../nbs/rubric/chart_grammar.ipynb #aa8243ef
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,12 +14,12 @@ from typing import Any
 
 from .chart_checks import Chart
 from .chart_words import Term, terms
-from .checks import all_of
+from .checks import AnyOf, Check, all_of
 from .compiler import Reading
 from .grammar import Unread
 from .units import quote
 
-# %% ../../nbs/rubric/chart_grammar.ipynb #80c6949c
+# %% ../../nbs/rubric/chart_grammar.ipynb #a5fb99f0
 _FRAME = {"part", "not", "or", "have", "optional", "vague", "contains"}
 _WORDLESS = ("marks", "grid", "background")
 
@@ -41,6 +41,29 @@ class _Clause:
         return (sum(term.kind == "not" for term in self.terms) + (self.joint == "without")) % 2 == 1
 
 
+def _one_part(clause: _Clause) -> _Clause:
+    """The clause with "the legend has a title" as one part. Other ties between two parts are not understood."""
+    parts = [term for term in clause.terms if term.kind == "part" and term.value not in ("text", "labels")]
+    values, rest = {term.value for term in parts}, [term for term in clause.terms if term not in parts]
+    owner = next((one for one in ("axis titles", "x title", "y title", "legend") if values == {one, "title"}), "")
+    if owner and not (clause.of("or") or clause.asks & {"side", "overlap", "largest"}):
+        return _Clause(clause.joint, [Term("part", owner.replace("legend", "legend title"), parts[0].said), *rest])
+    if len(values - {"background"} if clause.of("contrast") else values) > 1 and not clause.of("or"):
+        return _Clause(clause.joint, [*clause.terms, Term("?", "", "")])
+    bare = parts and re.search(r"(?i)ax[ie]s$", parts[0].said) and not clause.asks and "labels" not in clause.of("part")
+    if bare and len(values) == 1:  # "no y-axis" is not about its title
+        ticks = parts[0].value.replace("axis titles", "ticks").replace("title", "ticks")
+        return _Clause(clause.joint, [parts[0]._replace(value=ticks), *rest])
+    return clause
+
+
+def _continues(last: _Clause, clause: _Clause) -> bool:
+    bare = {term.kind for term in last.terms} == {"part"} and not last.negated
+    subjects = bare and clause.terms[0].kind == "part" and clause.asks - {"?"}
+    colours = last.of("colour") and {term.kind for term in clause.terms} == {"colour"}
+    return bool(clause.joint == "and" and (subjects or colours)) or (clause.asks == {"keyed"} and not clause.of("part"))
+
+
 def _clauses(sentence: str) -> list[_Clause]:
     found = [_Clause(".")]
     for term in terms(sentence):
@@ -51,15 +74,11 @@ def _clauses(sentence: str) -> list[_Clause]:
         elif term.value == "without":
             found[-1].joint = "without"
     clauses: list[_Clause] = []
-    for clause in (clause for clause in found if clause.terms):
-        last = clauses[-1] if clauses else _Clause(".")
-        bare = last.terms and not last.asks and not last.of("have") and not last.negated and not clause.negated
-        subjects = bare and clause.joint == "and" and clause.terms[0].kind == "part" and clause.asks - {"?"}
-        colours = clause.joint == "and" and last.of("colour") and {term.kind for term in clause.terms} == {"colour"}
-        if subjects or colours or (clause.asks == {"keyed"} != last.asks and not clause.of("part")):
-            last.terms += clause.terms
-        else:
-            clauses.append(clause)
+    for clause in map(_one_part, (clause for clause in found if clause.terms)):
+        while clauses and _continues(clauses[-1], clause):
+            last = clauses.pop()
+            clause = _Clause(last.joint, [*last.terms, *clause.terms])
+        clauses.append(clause)
     return clauses
 
 
@@ -111,12 +130,15 @@ def _measured(clause: _Clause, named: Sequence[str]) -> list[Chart]:
     return [Chart(aspect=aspect, part=part, **_bounds(clause, part in ("text", "labels"))) for part in parts]
 
 
-def _fault_free(clause: _Clause, aspect: str, named: Sequence[str]) -> list[Chart]:
+def _fault_free(clause: _Clause, aspect: str, named: Sequence[str]) -> Sequence[Check]:
     """A demand that can only be meant one way, whether it is put as a wish or as a complaint."""
     values, parts = clause.of(aspect), _parts(named, aspect) or ["text"]
     faulty = aspect in ("overlap", "clear", "tidy") or "no" in values or (aspect, values) == ("clipped", [""])
     if clause.negated != faulty and (aspect not in ("overlap", "clipped", "clear") or not faulty):
         raise Unread
+    if aspect == "colour-blind" and values == ["no"]:
+        either = (Chart(aspect="uses", part="marks", values=(name,), present=False) for name in ("red", "green"))
+        return [AnyOf(checks=tuple(either))]
     if aspect in ("colour-blind", "agrees"):
         return [Chart(aspect=aspect, part="marks")]
     if aspect == "contrast" and set(parts) <= {"background", "text"}:
@@ -166,7 +188,7 @@ def _styled(clause: _Clause, aspect: str, named: Sequence[str]) -> list[Chart]:
     return [Chart(aspect=aspect, part=part, values=values, present=present, optional=optional) for part in allowed]
 
 
-def _read(clause: _Clause, named: Sequence[str]) -> list[Chart]:
+def _read(clause: _Clause, named: Sequence[str]) -> Sequence[Check]:
     asks = clause.asks
     if "?" in asks:
         raise Unread
@@ -197,14 +219,14 @@ def _read(clause: _Clause, named: Sequence[str]) -> list[Chart]:
     plain = ("overlap", "clear", "clipped", "contrast", "colour-blind", "agrees", "tidy", "legible")
     return [one for ask in sorted(asks) for one in (_fault_free if ask in plain else _styled)(clause, ask, named)]
 
-# %% ../../nbs/rubric/chart_grammar.ipynb #cbd048d5
+# %% ../../nbs/rubric/chart_grammar.ipynb #ed95af77
 _CONDITION = r"(?i)\b(?:if|unless|except|when(?:ever)?|where|otherwise|apart|aside|other than|only|than)\b"
 
 
 @lru_cache(maxsize=4096)
 def compile_chart(text: str) -> Reading:
     """Read a criterion about a figure. The reading is whole only if every word of it was understood."""
-    checks: list[Chart] = []
+    checks: list[Check] = []
     left: list[str] = []
     named: list[str] = []
     last, separable = _Clause("."), True
@@ -218,7 +240,8 @@ def compile_chart(text: str) -> Reading:
         try:
             checks += _read(clause, named)
             left += [term.said for term in clause.terms if term.kind == "vague"]
-            separable = separable and not (clause.of("vague") and clause.negated)
+            left += [shade for shade in clause.of("colour")[:-1] if shade in ("dark", "light")]
+            separable = separable and not (clause.negated and (clause.of("vague") or set(left) & {"dark", "light"}))
         except Unread:
             left.append(said)
             further = clause.joint in ("and", ".") and not re.search(_CONDITION, said)

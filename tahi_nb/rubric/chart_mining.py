@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Suggestion', 'suggestions', 'mine_figures']
 
-# %% ../../nbs/rubric/chart_mining.ipynb #155662d6
+# %% ../../nbs/rubric/chart_mining.ipynb #a8151edf
 from collections.abc import Iterator, Sequence
 from math import ceil, floor
 from typing import Any, NamedTuple
@@ -17,10 +17,10 @@ from .anatomy import Figure, read_figure
 from .browser import NotRendered
 from .chart_checks import PARTS, Chart, rules_out, same_aspect
 from .checks import Check
-from .evidence import Support, weigh
+from .evidence import Support, observe, weigh
 from .geometry import kinds_of
-from .inspection import family_of, in_case, title_align
 from .relations import alike
+from .typography import family_of, in_case, title_align
 
 # %% ../../nbs/rubric/chart_mining.ipynb #f6eb3d6e
 class Suggestion(NamedTuple):
@@ -195,7 +195,7 @@ def suggestions(before: str, after: str) -> list[Suggestion]:
     found = [one for find in (_parts, _places, _fonts, _colours, _wording, _form) for one in find(old, new)]
     return [one for one in found if one.check.test(after).passed and one.check.test(before).passed is False]
 
-# %% ../../nbs/rubric/chart_mining.ipynb #3b8a94ee
+# %% ../../nbs/rubric/chart_mining.ipynb #a5caca10
 def mine_figures(history: Sequence[Episode], barred: Sequence[Check] = ()) -> list[tuple[Suggestion, Support]]:
     """The suggestions that the history bears out, one for each preference, leaving out any like a `barred` check."""
     tested: dict[Chart, tuple[Suggestion, Support]] = {}
@@ -204,7 +204,10 @@ def mine_figures(history: Sequence[Episode], barred: Sequence[Check] = ()) -> li
         for one in (one for edit in reversed(edits) for one in suggestions(edit.before, edit.after)):
             wanted = one.need or episode is history[-1]
             if wanted and one.check not in tested and not any(alike(one.check, other) for other in barred):
-                tested[one.check] = one, weigh(one.check, history if one.need else [episode], one.need or 1)
+                # To undo a setting is a change of mind, so what came before it does not count.
+                undone = [at + 1 for at, old in enumerate(history) if observe(one.check, old).kind == "made fault"]
+                since = history[max(undone, default=0) :] if one.need else [episode]
+                tested[one.check] = one, weigh(one.check, since, one.need or 1)
     kept: list[tuple[Suggestion, Support]] = []
     for one, found in sorted(tested.values(), key=lambda pair: len(pair[1].sessions_against)):
         rivals = (other.check for other, _ in kept)

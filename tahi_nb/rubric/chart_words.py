@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from .colours import NAMES
 
-# %% ../../nbs/rubric/chart_words.ipynb #7b57a4d8
+# %% ../../nbs/rubric/chart_words.ipynb #13d536e4
 _CHART = r"(?:[ -]?(?:chart|graph|plot|diagram)s?)"
 _AXIS = r"[ -]?ax[ie]s(?:['’]s)?"
 _X, _Y = rf"(?:x|horizontal){_AXIS}", rf"(?:y|vertical|value){_AXIS}"
@@ -124,9 +124,10 @@ _LEXICON = {
         "no": r"red(?: and | ?[-/] ?)green(?: together| combinations?| pairs?)?",
     },
     "agrees": {
-        "": r"(?:(?:plotted|shown) )?(?:values?|numbers?|data|heights?|lengths?|bars|points|chart|figure)(?: \w+){0,4} "
+        "": r"(?:(?:plotted|shown|bar) )?(?:values?|numbers?|data|heights?|lengths?|bars|points|chart|figure)"
+        r"(?: (?!not|never|and)\w+){0,4} "
         r"(?:agrees?|match(?:es)?|corresponds?|consistent|faithful|true|reflects?|comes?|equals?)"
-        r"(?: with| to| from| those in)?"
+        r"(?: with| to| from)?(?: (?:those|the values|the numbers) (?:in|of))?"
         r" (?:the )?(?:source |given |input |original |underlying )?(?:data ?)?(?:table|data(?:set)?|source|csv)"
         r"|(?:values|numbers|data) (?:\w+ ){0,2}(?:correct|accurate)(?:ly)?"
         r"|(?:match(?:es)?|agrees? with|faithful to) the (?:source )?(?:table|data)"
@@ -146,7 +147,8 @@ _LEXICON = {
     "optional": {"": r",? ?if (?:there (?:is|are) (?:one|any)|any|present|shown),?|any(?= legend)"},
     "not": {
         "": r"no|not|never|none|nothing|non-|avoids?|removes?|hides?|hidden|drop|delete|omits?|get rid of|free of|"
-        r"(?:turn(?:ed)? )?off|removed|leave out|lose|(?:do|does|is|are|should|must|ca)n['’]?t|dont|neither|hate|dislike"
+        r"(?:turn(?:ed)? )?off|removed|leave out|lose|"
+        r"(?:do|does|is|are|should|must|ca)n['’]?t|dont|neither|hate|dislike"
     },
     "joint": {"and": r"and|&|,|plus|as well as", ".": r"[.;:!?]|\s[-–—]\s", "with": r"with|but"}
     | {"without": r"without|rather than|instead of"},

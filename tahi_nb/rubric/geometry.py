@@ -16,7 +16,7 @@ from typing import NamedTuple
 from .anatomy import Figure, number_in
 from .scene import Shape, Text
 
-# %% ../../nbs/rubric/geometry.ipynb #5ec91a66
+# %% ../../nbs/rubric/geometry.ipynb #4fb6cf93
 def _of(figure: Figure, form: str) -> list[Shape]:
     return [mark for mark in figure.marks if mark.form == form]
 
@@ -42,7 +42,7 @@ def _bar_kinds(figure: Figure, bars: Sequence[Shape]) -> set[str]:
     starts = Counter(round(edge) for bar in bars for edge in bar.box[upright::2])
     if len(across if upright else down) < len(bars) and len(figure.colours) > 1:
         return kinds | {"stacked bar"}
-    if len(bars) > 1 and max(starts.values()) < len(bars) / 2:
+    if len(bars) > 1 and max(starts.values()) < max(2, len(bars) / 2):
         return {"box"}  # or another chart of ranges
     if figure.series and len(bars) > len(figure.colours) > 1:
         kinds.add("grouped bar")

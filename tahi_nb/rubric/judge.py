@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PROBE', 'overruled', 'Judge']
 
-# %% ../../nbs/rubric/judge.ipynb #8e3227b1
+# %% ../../nbs/rubric/judge.ipynb #817f9622
 import hashlib
 import json
 import re
@@ -17,7 +17,7 @@ from pydantic import BaseModel, ValidationError
 from ..core.criteria import Verdict
 from ..core.errors import TahiError
 from ..core.resources import prompt
-from ..models.protocol import Malformed, Message, Model, Refusal, Request, closed, image_url
+from ..models.protocol import Malformed, Message, Model, Refusal, Reply, Request, closed, image_url
 from .agreement import agreement
 from .checks import Check, Phrase, load_check
 from .compiler import has_condition
@@ -86,7 +86,7 @@ def overruled(labels: Sequence[tuple[bool, bool]]) -> bool:
     wrong = round(recent.n * (1 - (recent.share or 0)))
     return wrong >= 3 and wrong > 0.3 * recent.n
 
-# %% ../../nbs/rubric/judge.ipynb #9db78a7a
+# %% ../../nbs/rubric/judge.ipynb #bb6f0522
 class Judge:
     """A model as a grader. Its replies are kept in `cache`, so the probe and each question are paid for once."""
 
@@ -103,9 +103,9 @@ class Judge:
             return kept
         try:
             reply = self.model.generate(Request([message], max_new_tokens=240, schema=schema))
-        except (Refusal, Malformed):
-            return ""
-        if reply.finish == "done" or (reply.finish == "length" and not getattr(self.model, "hosted", False)):
+        except (Refusal, Malformed):  # an answer of a kind, where an outage is none
+            reply = Reply("")
+        if reply.finish != "stopped":
             self.cache[key] = reply.text
         return reply.text
 

@@ -5,19 +5,29 @@
 # %% auto #0
 __all__ = ['write_chart', 'solve_chart']
 
-# %% ../../nbs/study/charts.ipynb #5b56e141
+# %% ../../nbs/study/charts.ipynb #3ca9ba05
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from ..agent.chart_repair import repair_spec
-from ..agent.charts import page_in, page_question, revised, revision_schema, shaped, spec_in, spec_question
+from tahi_nb.agent.charts import (
+    page_in,
+    page_question,
+    revised,
+    revision_schema,
+    seen_spec,
+    shaped,
+    spec_in,
+    spec_question,
+)
 from ..agent.enforce import Attempt, enforceable, failures
 from ..agent.writer import Briefing, follow_up, requests_for
 from ..core.criteria import Criterion
 from ..core.datasets import read_dataset
 from ..core.errors import TahiError
+from ..core.events import Commented, Said
 from ..core.history import Episode, Remark
-from ..core.pages import draw, is_figure, page_spec
+from ..core.pages import draw, is_figure, page_spec, redraw
 from ..core.plan import Step
 from ..core.resources import prompt
 from ..core.specs import read_spec
@@ -25,12 +35,18 @@ from ..core.state import SessionState
 from ..core.tasks import Task
 from ..models.loading import is_small
 from ..models.protocol import Reply, Request, total_cost
+from ..models.recording import NotRecorded
 from ..rubric.chart_checks import Chart
+from ..rubric.grading import verdict_on
 from ..rubric.relations import leaves
 from ..rubric.remarks import statements
 from .runtime import Runtime
 
-# %% ../../nbs/study/charts.ipynb #17d46314
+# %% ../../nbs/study/charts.ipynb #791e72e6
+_AFRESH = (
+    "I drew the chart afresh. Your wording, colours, sizes and the legend's side are kept; "
+    "finer changes by hand are only in the version before."
+)
 _Log = Callable[[Attempt], None]
 _Draft = tuple[Reply, str | None]
 
@@ -47,7 +63,7 @@ def _charts(criteria: Sequence[Criterion]) -> list[Chart]:
 
 def _enforced(run: Runtime, task: Task, reply: Reply, criteria: Sequence[Criterion], log: _Log) -> _Draft:
     """The page for a spec's draft, repaired if the arm enforces; and then the page as it was."""
-    if not (run.arm.enforce and criteria) or (spec := page_spec(reply.text)) is None:
+    if not (run.arm.enforce and criteria) or (spec := seen_spec(reply.text)) is None:
         return reply, None
     run.show("Checking the chart")
     checks, data = enforceable(criteria, True), read_dataset(task.material)
@@ -63,13 +79,18 @@ def _enforced(run: Runtime, task: Task, reply: Reply, criteria: Sequence[Criteri
 
 
 def _by_spec(
-    run: Runtime, task: Task, briefing: Briefing, like: Request, head: str, requests: Sequence[str], wanted: list[Chart]
+    run: Runtime,
+    task: Task,
+    briefing: Briefing,
+    like: Request,
+    head: str = "",
+    requests: Sequence[str] = (),
+    said: str = "",
+    wanted: Sequence[Chart] = (),
 ) -> Reply:
-    (question, form), data, spec = (
-        spec_question(task.instruction, task.material),
-        read_dataset(task.material),
-        page_spec(head),
-    )
+    """A page from the model's spec. `said` is what the person has just asked for, and `wanted` is what is not met."""
+    question, form = spec_question(task.instruction, task.material)
+    data, spec = read_dataset(task.material), seen_spec(head)
     briefing = replace(briefing, examples=[pair for pair in briefing.examples if read_spec(pair[1])])
     replies, request = [], shaped(replace(like, messages=briefing.chat(question)), _episode(task, form))
     if spec is None:
@@ -77,16 +98,18 @@ def _by_spec(
         if replies[0].finish == "stopped":
             return replace(replies[0], text="")
     new = spec or spec_in(replies[0].text)
-    if spec or wanted:
+    if schema := revision_schema(new, said, wanted, data):
         chat = follow_up(request.messages, new.text(), prompt("chart_revise", requests=requests, spec=True))
-        schema = revision_schema(new, "\n".join(requests), wanted, data)
         replies.append(run.model.generate(replace(request, messages=chat, schema=schema), None, run.stopped))
         if replies[-1].finish == "stopped":
             return replace(replies[-1], text="")
         new = revised(new, replies[-1].text)
-    return Reply(
-        head if new == spec else draw(new, data), "done", *total_cost(replies)
-    )  # unchanged, it keeps every edit
+    page = head if new == spec else draw(new, data)  # left as it is, a page keeps every edit
+    return Reply(page, "done", *total_cost(replies))
+
+
+def _writes_specs(run: Runtime) -> bool:
+    return is_small(run.model) if run.settings.agent.charts == "auto" else run.settings.agent.charts == "spec"
 
 
 def _freely(
@@ -112,7 +135,7 @@ def _freely(
                 run.model.generate(shaped(replace(like, messages=chat), _episode(task, "null")), None, run.stopped)
             )
         except TahiError as error:
-            if not tried or type(error).__name__ == "NotRecorded":
+            if not tried or isinstance(error, NotRecorded):
                 raise
             log(Attempt("", "retry", note=str(error)))  # the page in hand is still good
             break
@@ -127,13 +150,14 @@ def _freely(
         if not tried[-1].failed or run.stopped():
             break
         faults = [
-            f"{checks[key].describe()} {checks[key].test(page, task.material).reason}" for key in tried[-1].failed
+            f"{checks[key].describe()} {verdict_on(checks[key], page, task.material).reason}"
+            for key in tried[-1].failed
         ]
         chat = follow_up(chat, page, prompt("chart_revise", requests=faults, spec=False))
     best = min(tried, key=lambda attempt: len(attempt.failed))
     return Reply(best.text, (best.reply or replies[0]).finish, *total_cost(replies)), tried[0].text if checks else None
 
-# %% ../../nbs/study/charts.ipynb #450d317c
+# %% ../../nbs/study/charts.ipynb #777afe0b
 def write_chart(
     run: Runtime,
     state: SessionState,
@@ -148,7 +172,7 @@ def write_chart(
     briefing, like = run.briefing(task.instruction, state), run.like(task.id, len(state.turns))
     steered = any(event.body.kind == "plan_edit" for event in state.events)
     requests = [*[step.description] * steered, *requests_for(state, step.file, named)]
-    if not is_small(run.model):
+    if not _writes_specs(run):
         return _freely(run, task, briefing, like, head, requests, theirs, log)
     said = [
         *[step.description] * steered,
@@ -159,12 +183,18 @@ def write_chart(
     ]
     asked += _charts([one for one in named if one.origin != "plan" and (head or one.id not in state.carried)])
     wanted = [check for check in asked if not head or check.test(head, task.material).passed is not True]
-    return _enforced(run, task, _by_spec(run, task, briefing, like, head, requests, wanted), theirs, log)
+    fresh = [event.body for event in (state.running.feedback if state.running else state.feedback)]
+    just_said = "\n".join(body.text for body in fresh if isinstance(body, Said | Commented))
+    reply = _by_spec(run, task, briefing, like, head, requests, just_said, wanted)
+    reply, unenforced = _enforced(run, task, reply, theirs, log)
+    if head and reply.text not in ("", head) and (page_spec(head) is None or redraw(head) != head):
+        run.workspace.record(state, "agent", Said(text=_AFRESH))
+    return reply, unenforced
 
 
 def solve_chart(run: Runtime, task: Task) -> tuple[Reply, str | None]:
     """A solo chart, and its page before enforcement."""
     briefing, like, criteria = run.briefing(task.instruction), run.like(task.id, 1), run.agent.context.criteria
-    if not is_small(run.model):
+    if not _writes_specs(run):
         return _freely(run, task, briefing, like, "", (), criteria, lambda attempt: None)
-    return _enforced(run, task, _by_spec(run, task, briefing, like, "", (), []), criteria, lambda attempt: None)
+    return _enforced(run, task, _by_spec(run, task, briefing, like), criteria, lambda attempt: None)
