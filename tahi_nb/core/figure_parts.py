@@ -179,11 +179,12 @@ def parts(text: str) -> list[Part]:
     _link([*single.values(), *groups.values(), whole], entries, single)
     return [whole, *groups.values(), *single.values()]
 
-# %% ../../nbs/core/figure_parts.ipynb #b67d92f0
+# %% ../../nbs/core/figure_parts.ipynb #2da17961
 def find_part(text: str, which: str) -> Part:
     """The part with this id or name, else the only one with this role or this text."""
     wanted = str(which).casefold().translate(plain := str.maketrans("", "", "“”\"'"))
     tests: list[Callable[[Part], str]] = [lambda p: p.id, lambda p: p.name, lambda p: p.role, lambda p: p.text]
+    tests.append(lambda p: f"{p.leaves[0].kind}s" if p.role == "series" else "")  # the only series is all the bars
     for test in tests:
         found = [part for part in parts(text) if wanted and test(part).casefold().translate(plain) == wanted]
         if len(found) == 1:

@@ -36,7 +36,7 @@ _ENDED_BY = {
 }
 _DEEPEST = 200
 
-# %% ../../nbs/core/markup.ipynb #63a652e1
+# %% ../../nbs/core/markup.ipynb #a48c208d
 @dataclass(eq=False, repr=False)
 class Node:
     """An element. Its content is `source[opened:closing]`, and the whole of it `source[start:end]`."""
@@ -56,7 +56,7 @@ class Node:
     known: dict[str, Any] = field(default_factory=dict)  # what has been worked out about it
 
     def __repr__(self) -> str:
-        return f"<{self.tag} at {self.start}:{self.end}>"
+        return f"<{self.tag or 'root'} at {self.start}:{self.end}>"
 
     def walk(self) -> "Iterator[Node]":
         """This element and all inside it, in the order of the source."""
