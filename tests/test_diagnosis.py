@@ -244,7 +244,11 @@ def test_simulated_participants_are_labelled_and_text_stays_text(tmp_path):
 
 @pytest.mark.parametrize(
     ("options", "said"),
-    [({"participants": "anne"}, "no participant 'anne'"), ({"tasks": 0}, "`tasks` is 0"), ({"criteria": [" "]}, "empty")],
+    [
+        ({"participants": "anne"}, "no participant 'anne'"),
+        ({"tasks": 0}, "`tasks` is 0"),
+        ({"criteria": [" "]}, "empty"),
+    ],
 )
 def test_bad_input_is_refused(unheeded, options, said):
     with pytest.raises(TahiError, match=said):

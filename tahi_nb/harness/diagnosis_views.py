@@ -60,7 +60,7 @@ def diagnosis_text(table: "pd.DataFrame") -> str:
         return "No agent keeps failing a criterion."
     return "\n\n".join(["Drafts that fail, with 95% intervals.", *blocks])
 
-# %% ../../nbs/harness/diagnosis_views.ipynb #f670ba59
+# %% ../../nbs/harness/diagnosis_views.ipynb #5524bf05
 def _title(row: dict[Any, Any]) -> str:
     lines = [escape(line, quote=False) for line in wrap(row["criterion"], 46, max_lines=2, placeholder=" …")]
     return "<br>".join([*lines, f"{escape(_whose(row), quote=False)}: <b>{row['cause']}</b>"])
@@ -90,13 +90,15 @@ def plot_diagnosis(table: "pd.DataFrame") -> "go.Figure":
     lines, titles = -(-len(cases) // columns), [_title(rows[0]) for rows in cases]
     height = 290 * lines - 110
     figure = make_subplots(
-        lines, columns, shared_yaxes=True, subplot_titles=titles, horizontal_spacing=0.06, vertical_spacing=110 / height
+        lines, columns, shared_yaxes=True, subplot_titles=titles, horizontal_spacing=0.09, vertical_spacing=110 / height
     )
     for at, rows in enumerate(cases):
         _panel(figure, rows, row=at // columns + 1, col=at % columns + 1)
-    figure.update_annotations(font_size=13)
-    figure.update_xaxes(range=[-4, 130], tickvals=[0, 25, 50, 75, 100], ticksuffix="%")
+    figure.update_annotations(font_size=13).update_yaxes(showgrid=False)
+    figure.update_xaxes(
+        range=[-4, 130], tickvals=[0, 25, 50, 75, 100], ticksuffix="%", showgrid=True, gridcolor="#E8E8E8"
+    )
     figure.update_yaxes(range=[len(_LABELS) - 0.5, -0.5], tickvals=[*range(len(_LABELS))], ticktext=[*_LABELS.values()])
-    figure.update_layout(height=height + 190, margin={"t": 140, "b": 50}, showlegend=False)
+    figure.update_layout(height=height + 190, margin={"t": 140, "b": 50, "r": 60}, showlegend=False)
     figure = titled(figure, "Why criteria keep failing", table["simulated"], "Drafts that fail, with 95% intervals")
     return figure.update_layout(title={"y": 1 - 30 / (height + 190), "yanchor": "top"})
