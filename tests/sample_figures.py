@@ -12,8 +12,8 @@ RAIN = "city,season,rain\nOslo,wet,80\nOslo,dry,40\nLima,wet,20\nLima,dry,5\nPun
 MINIFIED = (
     "<svg xmlns='http://www.w3.org/2000/svg' width='600' height='400' viewBox='0 0 300 200' font-size='8'>"
     "<style>.wet{fill:#4c78a8}.dry{fill:#f58518!important}.title{font:bold 12px serif}</style>"
-    "<text class='title' x='90' y='16'>Rain &amp; CO<tspan font-size='7' dy='2'>2</tspan><tspan dy='-2'> by city</tspan>"
-    "</text><g transform='translate(40,170) scale(2,-2)'><rect class='wet' width='15' height='50'/>"
+    "<text class='title' x='90' y='16'>Rain &amp; CO<tspan font-size='7' dy='2'>2</tspan><tspan dy='-2'> by city"
+    "</tspan></text><g transform='translate(40,170) scale(2,-2)'><rect class='wet' width='15' height='50'/>"
     "<rect class='dry' x='20' width='15' height='30'/><rect class='wet' x='60' width='15' height='60'/>"
     "<rect class='dry' x='80' width='15' height='10'/></g>"
     "<text transform='rotate(-90)' x='-130' y='20'>Rain&#160;(mm)</text>"
@@ -67,7 +67,9 @@ MATPLOTLIB = """<?xml version="1.0" encoding="utf-8" standalone="no"?>
    </g>
    <g id="text_2">
     <!-- II -->
-    <g transform="translate(110 24) scale(0.14 -0.14)"><use xlink:href="#Sans-49"/><use xlink:href="#Sans-49" x="50"/></g>
+    <g transform="translate(110 24) scale(0.14 -0.14)">
+     <use xlink:href="#Sans-49"/><use xlink:href="#Sans-49" x="50"/>
+    </g>
    </g>
    <g id="legend_1">
     <g id="patch_4"><path d="M 230 110 L 250 110 L 250 103 L 230 103 z" style="fill: #1f77b4"/></g>

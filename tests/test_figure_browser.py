@@ -42,7 +42,9 @@ def page(browser):
 @pytest.fixture
 def show(lab, page, tmp_path):
     def open_workbench(study, name=""):
-        lab.open(page, name or tmp_path.name, f"import tahi_nb as tahi; tahi.Study({str(study.folder)!r}).session('p01')")
+        lab.open(
+            page, name or tmp_path.name, f"import tahi_nb as tahi; tahi.Study({str(study.folder)!r}).session('p01')"
+        )
         page.locator(".tahi").evaluate("element => element.scrollIntoView()")
         settled(page)
 
