@@ -19,7 +19,7 @@ lab: $(READY)
 	$(BIN)/tahi lab my-study $(ARGS)
 
 test: $(READY)
-	$(BIN)/python tools/browser.py
+	$(BIN)/python tools/programs.py
 	$(BIN)/pytest $(ARGS)
 
 lint: $(READY)
