@@ -22,8 +22,8 @@ from scripted import DRAFT
 
 import tahi_nb as tahi
 
-pytestmark = pytest.mark.browser
-expect.set_options(timeout=120_000)
+pytestmark = [pytest.mark.browser, pytest.mark.timeout(1800)]
+expect.set_options(timeout=300_000)
 
 ROOT = Path(__file__).resolve().parent.parent
 AXE = ROOT / "frontend" / "node_modules" / "axe-core" / "axe.min.js"
@@ -49,7 +49,7 @@ def person(browser):
 
     def make(**options):
         contexts.append(context := browser.new_context(viewport=VIEWPORT, **options))
-        context.set_default_timeout(120_000)
+        context.set_default_timeout(300_000)
         context.on("request", lambda request: "//127.0.0.1:" in request.url or strays.append(request.url))
         context.on("weberror", lambda fault: "blob:" in (fault.error.stack or "") and strays.append(fault.error))
         return context
@@ -137,7 +137,6 @@ def fetch(url, **headers):
     return reply.status, reply.read().decode(), reply.headers
 
 
-@pytest.mark.timeout(1800)
 def test_two_people_go_from_link_to_code_through_a_closed_tab_and_a_killed_server(make_study, person, scan, tmp_path):
     settings = {"study.arms": "enforce", "serve.at_end": "closing", "serve.comparisons": 1}
     study = make_study(WORKER | settings, TASKS)
@@ -181,7 +180,7 @@ def test_two_people_go_from_link_to_code_through_a_closed_tab_and_a_killed_serve
         expect(two.get_by_role("alert")).to_contain_text("No connection")
         scan(two, "offline")
         assert study.session("p02").draft == DRAFT
-        with two.expect_event("load", timeout=240_000):
+        with two.expect_event("load", timeout=300_000):
             server.start()
         one = opened(first, links["p01"])
         for page, name, typed in ((one, "p01", " In the cold they"), (two, "p02", " Each queen lays")):

@@ -153,8 +153,8 @@ def test_raw_tlx_is_the_mean_and_bad_answers_are_refused():
 
 
 def test_own_questions_are_read_as_a_spreadsheet_saves_them(study):
-    rows = "Questionnaire;Text;Points;Scale;Reverse;Type\r\nTrust;Très bien;5;t;;\r\n\r\ntrust;Wary;5;t;Yes;\r\ntrust;Why?;;;;Text"
-    write(study, "questions.csv", "\ufeff" + rows)
+    rows = ["Questionnaire;Text;Points;Scale;Reverse;Type", "Trust;Très bien;5;t;;", "", "trust;Wary;5;t;Yes;"]
+    write(study, "questions.csv", "\ufeff" + "\r\n".join([*rows, "trust;Why?;;;;Text"]))
     answered = questionnaires(study.folder)["trust"].answered({"q1": 5, "q2": 2, "q3": " =1+1 "})
     assert (answered.scores, answered.ranges) == ({"t": 4.5}, {"t": (1, 5)})
     assert (answered.questions["q1"], answered.answers["q3"]) == ("Très bien", "=1+1")
