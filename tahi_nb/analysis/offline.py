@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Shown', 'Made', 'through', 'replay', 'merge_contexts', 'average_adapters']
 
-# %% ../../nbs/analysis/offline.ipynb #17ed5e68
+# %% ../../nbs/analysis/offline.ipynb #3bbee67d
 import json
 import shutil
 from collections import Counter
@@ -18,6 +18,7 @@ from typing import Any
 from ..adapt.briefing import beside_adapter, brief
 from ..adapt.context import ContextAdaptation
 from ..adapt.protocol import Lesson
+from ..adapt.recipes import recipe
 from ..adapt.weights import WeightAdaptation
 from .units import load, store
 from ..core.context import Context, Trial
@@ -25,6 +26,7 @@ from ..core.criteria import Criterion, Frozen, new_id
 from ..core.errors import TahiError
 from ..core.history import Episode
 from ..core.state import SessionState
+from ..models.protocol import Model
 from ..rubric.evidence import check_of
 from ..rubric.evolution import evolve
 from ..rubric.relations import contradicts
@@ -68,7 +70,7 @@ def through(channels: Collection[str], episode: Episode, state: SessionState | N
     added = tuple(c for c in state.criteria if c.origin == "person" and c.id not in state.carried)
     return shown.model_copy(update={"added": added, "removed": tuple(c for c in state.removed if c.origin != "plan")})
 
-# %% ../../nbs/analysis/offline.ipynb #b288ae14
+# %% ../../nbs/analysis/offline.ipynb #75955fd0
 def _evolved(run: Runtime, context: Context, history: Sequence[Episode], shown: Shown) -> Context:
     refused = {criterion.text for criterion in shown.removed}
     rubric = list({c.text: c for c in (*context.criteria, *shown.added) if c.text not in refused}.values())
@@ -78,22 +80,24 @@ def _evolved(run: Runtime, context: Context, history: Sequence[Episode], shown: 
     return context.model_copy(update={"criteria": standing, "removed": removed})
 
 
-def _lesson(run: Runtime, made: Made, history: Sequence[Episode], out: Path, pause: Callable[[], None]) -> Lesson:
-    told = beside_adapter(made.context) if run.arm.context else Context()
+def _lesson(
+    run: Runtime, model: Model, made: Made, history: Sequence[Episode], out: Path, pause: Callable[[], None]
+) -> Lesson:
+    told = beside_adapter(made.context, model) if run.arm.context else Context()
     return Lesson(
         history=history,
         new=1,
         context=made.context,
         settings=run.settings,
         arm=run.arm,
-        model=run.model,
+        model=model,
         inducer=run.inducer,
         like=replace(
             run.like("update", made.rounds), adapter=run.workspace.folder / made.adapter if made.adapter else None
         ),
         max_steps=run.max_steps,
         out=out,
-        briefing=brief(told, [], "", run.settings, run.model.count_tokens),
+        briefing=brief(told, [], "", run.settings, model.count_tokens),
         trained=made.statuses.count("live"),
         trials=made.trials,
         report=lambda stage, fraction: pause(),
@@ -106,13 +110,14 @@ def _pooled(lesson: Lesson, new: int) -> Lesson:
     weights = weights.model_copy(update={"replay": weights.replay * new, "guard_tasks": 0})
     return replace(lesson, new=new, settings=lesson.settings.model_copy(update={"weights": weights}))
 
-# %% ../../nbs/analysis/offline.ipynb #ba187d46
+# %% ../../nbs/analysis/offline.ipynb #8b99786a
 def replay(run: Runtime, people: Sequence[Sequence[Shown]], folder: Path, pause: Callable[[], None]) -> Made:
     """Adapt from nothing, a round a session, as `run.arm` does. Several `people` train one adapter and no context.
 
     Each round is saved in `folder`, so that an interrupted replay goes on where it stopped.
     """
     folder.mkdir(exist_ok=True)
+    learner = recipe(run.arm.recipe) if run.arm.recipe else ContextAdaptation()
     made = Made.model_validate(load(saved := folder / "progress.json") or {})
     rounds = [[own[at] for own in people if at < len(own)] for at in range(max(map(len, people)))]
     for at in range(made.rounds, len(rounds)):
@@ -120,10 +125,10 @@ def replay(run: Runtime, people: Sequence[Sequence[Shown]], folder: Path, pause:
         history, out = [shown.episode for some in rounds[: at + 1] for shown in some], folder / new_id()
         if len(people) == 1:
             made = made.model_copy(update={"context": _evolved(run, made.context, history, rounds[at][0])})
-            context = ContextAdaptation().update(_lesson(run, made, history, out, pause)).context
+            context = learner.update(_lesson(run, run.model, made, history, out, pause)).context or made.context
             made = made.model_copy(update={"context": context, "examples": tuple(e for e in history if e.accepted)})
         if run.arm.weights:
-            lesson = replace(_lesson(run, made, history, out, pause), model=run.trainer)
+            lesson = _lesson(run, run.trainer, made, history, out, pause)
             outcome = WeightAdaptation().update(lesson if len(people) == 1 else _pooled(lesson, len(rounds[at])))
             made = made.model_copy(update={"statuses": (*made.statuses, outcome.status)})
             if outcome.status == "live":

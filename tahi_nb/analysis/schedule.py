@@ -66,7 +66,7 @@ def _groups(items: Sequence[_T], most: int) -> list[Sequence[_T]]:
 def _judging(state: SessionState, criteria: Iterable[Criterion]) -> list[dict[str, Any]]:
     return [plain(criterion) for criterion in criteria if state.file_of(criterion) == state.file]
 
-# %% ../../nbs/analysis/schedule.ipynb #64a80185
+# %% ../../nbs/analysis/schedule.ipynb #8ddfdba8
 class Schedule:
     """A study as it stands, read once, and the cells of each stage of its evaluation."""
 
@@ -255,7 +255,8 @@ class Schedule:
             return imports + [state.id for state in self.agents[who]]
 
         people = [[*who, taught(who)] for who in team]
-        return self._made("adapt", team, parts, people=people, channels=sorted(channels))
+        recipe = {"recipe": name} if (name := self._arm(team[0]).recipe) else {}
+        return self._made("adapt", team, parts, people=people, channels=sorted(channels), **recipe)
 
     def _channels(self) -> Iterator[Cell]:
         every, ablations = Arm().channels, {}

@@ -114,9 +114,10 @@ def _cover(run: Runtime, spec: _Spec, pause: _Pause) -> _Spec:
         shares[session] = [sum(flags) / len(others) for flags in zip(*found, strict=True)]
     return {"shares": shares, "by": run.inducer.name if run.inducer else ""}
 
-# %% ../../nbs/analysis/trials.ipynb #a2f3c7f7
+# %% ../../nbs/analysis/trials.ipynb #11de7e5d
 def _adapt(run: Runtime, spec: _Spec, folder: Path, pause: _Pause) -> Made:
     _become(run, {"parts": spec["parts"]})
+    run.arm = run.arm.model_copy(update={"recipe": spec.get("recipe", "")})
     workspace, people = run.workspace, []
     for participant, arm, taught in spec["people"]:
         episodes = [episode for episode in history(workspace, participant, arm) if episode.session in taught]

@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['Unit', 'digest', 'fingerprints', 'home', 'store', 'load']
 
-# %% ../../nbs/analysis/units.ipynb #4487d79a
+# %% ../../nbs/analysis/units.ipynb #c5a23840
 import hashlib
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from ..core.criteria import new_id
-from ..core.settings import Settings
+from ..core.settings import Settings, parse_settings
 from ..core.tasks import Task
 from ..study.workspace import Workspace
 
@@ -36,7 +37,7 @@ class Unit:
         """How many stages of work must come before it."""
         return max((unit.depth + 1 for unit in self.needs), default=0)
 
-# %% ../../nbs/analysis/units.ipynb #d0ec9e77
+# %% ../../nbs/analysis/units.ipynb #ac9a0d78
 _WHERE = ("device", "base_url", "key_variable", "adapter_root")  # these move a model without changing it
 
 
@@ -45,17 +46,25 @@ def digest(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
 
+@lru_cache(maxsize=1)
+def _defaults() -> Settings:
+    return parse_settings()
+
+
 def fingerprints(settings: Settings) -> dict[str, str]:
     """For each kind of unit, a digest of the settings that can change its result."""
-    values = settings.model_dump(mode="json")
-    agent, judge = ({k: v for k, v in values[role].items() if k not in _WHERE} for role in ("agent", "verifier"))
-    judge["model"] = settings.verifier.model or settings.agent.model
+
+    def changed(section: str) -> dict[str, Any]:  # so that a key which a later release adds renames nothing
+        given, usual = dict(getattr(settings, section)), dict(getattr(_defaults(), section))
+        return {key: value for key, value in given.items() if value != usual[key] and key not in _WHERE}
+
+    judge = changed("verifier") | {"model": settings.verifier.model or settings.agent.model}
     inducer = settings.inducer.model or settings.agent.model
-    drafting = [agent, values["context"], values["enforce"], values["tools"], settings.study.seed]
+    drafting = [*map(changed, ("agent", "context", "enforce", "tools")), settings.study.seed]
     parts = {
         "draft": drafting,
         "plan": drafting,
-        "adapt": [drafting, values["weights"], inducer],
+        "adapt": [drafting, changed("weights"), inducer],
         "merge": [],
         "summarise": [inducer],
         "grade": [judge, settings.study.scripts],
