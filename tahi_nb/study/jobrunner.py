@@ -5,17 +5,15 @@
 # %% auto #0
 __all__ = ['run_job']
 
-# %% ../../nbs/study/jobrunner.ipynb #60e21139
+# %% ../../nbs/study/jobrunner.ipynb #88df6e11
 import pkgutil
-import sys
-import traceback
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from ..core.context import Outcome
 from ..core.design_events import tombstone
-from ..core.errors import TahiError, explain
+from ..core.errors import TahiError, explain, trace
 from ..core.events import TurnEnded
 from ..store.jobs import Job
 from .runtime import Runtime
@@ -24,7 +22,7 @@ from .updates import adaptations, record_update, run_update
 from .withdrawal import after_job
 from .workspace import Workspace
 
-# %% ../../nbs/study/jobrunner.ipynb #dff7c275
+# %% ../../nbs/study/jobrunner.ipynb #f86aaf16
 _MOST_ATTEMPTS = 3
 
 
@@ -57,6 +55,8 @@ def _perform(workspace: Workspace, job: Job, pause: Callable[[], None]) -> Any:
 def _fail(workspace: Workspace, job: Job, reason: str) -> None:
     """Fail a job, and say so in the log where someone would otherwise wait for it."""
     with workspace.database.write():
+        if workspace.log.last(uid=tombstone(job.participant)):
+            return
         workspace.jobs.set(job.id, status="failed", error=reason, progress=None)
         if job.kind == "turn" and (state := workspace.state(str(job.session))).running:
             workspace.record(state, "agent", TurnEnded(turn=state.running.id, status="failed", error=reason))
@@ -66,16 +66,14 @@ def _fail(workspace: Workspace, job: Job, reason: str) -> None:
                 for adaptation in adaptations(run):
                     record_update(run, adaptation.name, Outcome(status="failed", reason=reason))
 
-# %% ../../nbs/study/jobrunner.ipynb #0bb31099
+# %% ../../nbs/study/jobrunner.ipynb #c680da56
 def run_job(workspace: Workspace, job: Job, pause: Callable[[], None] = lambda: None) -> Exception | None:
     """Run a leased job to its end, and return what it failed with. A long job calls `pause` now and then."""
     try:
         workspace.jobs.set(job.id, result=_perform(workspace, job, pause), status="done", progress=None)
     except Exception as error:
-        if not isinstance(error, TahiError):  # where it happened, without the message, which may quote a participant
-            print(*traceback.format_tb(error.__traceback__), type(error).__name__, sep="", file=sys.stderr)
-        if not workspace.log.last(uid=tombstone(job.participant)):
-            _fail(workspace, job, explain(error))
+        trace(error)
+        _fail(workspace, job, explain(error))
         return error
     finally:
         after_job(workspace, job)

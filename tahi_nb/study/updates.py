@@ -5,10 +5,9 @@
 # %% auto #0
 __all__ = ['after_session', 'record_update', 'adaptations', 'run_update']
 
-# %% ../../nbs/study/updates.ipynb #e4512ef7
+# %% ../../nbs/study/updates.ipynb #88a633c5
 import shutil
 import time
-import traceback
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -20,7 +19,7 @@ from ..adapt.weights import WeightAdaptation
 from ..core import events as ev
 from ..core.context import Context, Outcome
 from ..core.criteria import Criterion
-from ..core.errors import TahiError, explain
+from ..core.errors import explain, trace
 from ..core.history import Episode
 from ..core.lineage import AgentVersion
 from ..core.state import SessionState
@@ -158,7 +157,7 @@ def adaptations(run: Runtime) -> list[Adaptation]:
     chosen += [WeightAdaptation()] if run.arm.weights else []
     return [one for one in chosen if not run.workspace.log.last(uid=f"{run.job.id}:{one.name}")]
 
-# %% ../../nbs/study/updates.ipynb #8981b5ef
+# %% ../../nbs/study/updates.ipynb #37a338b6
 def run_update(run: Runtime, pause: Callable[[], None]) -> None:
     """Close the job's session and any left unclosed before it, and adapt. `pause` lets waiting turns run."""
     workspace, job = run.workspace, run.job
@@ -176,8 +175,7 @@ def run_update(run: Runtime, pause: Callable[[], None]) -> None:
             else:
                 outcome = Outcome(status="skipped", reason="There is no deliverable to learn from.")
         except Exception as error:
-            if not isinstance(error, TahiError):
-                traceback.print_exc()
+            trace(error)
             outcome = Outcome(status="failed", reason=explain(error))
         record_update(run, due[0].name, outcome, run.made_by(Reply("", seconds=time.monotonic() - start)))
         _sweep(run)
