@@ -65,9 +65,9 @@ def test_a_legend_with_no_name_is_known_by_its_look():
     [
         (MINIFIED, "title", {"text": "Snow <3 CO2 by city"}, "Rain &amp; CO<", "Snow &lt;3 CO<",
          "title changed from “Rain & CO2 by city” to “Snow <3 CO2 by city”"),
-        (MINIFIED, "title", {"font_size": 24}, "'16'>Rain &amp; CO<tspan font-size='7' dy='2'",
-         """'16' style="font-size: 24px">Rain &amp; CO<tspan font-size='7' dy='2' style="font-size: 14px\"""",
-         "title set in larger text (12 to 24 px)"),
+        (MINIFIED, "title", {"font_size": 15}, "'16'>Rain &amp; CO<tspan font-size='7' dy='2'",
+         """'16' style="font-size: 15px">Rain &amp; CO<tspan font-size='7' dy='2' style="font-size: 8.75px\"""",
+         "title set in larger text (12 to 15 px)"),
         (MINIFIED, "legend", {"move": (-120, -68)}, "translate(250,90)", "translate(130,22)",
          "legend moved to the top"),
         (MINIFIED, "bar 2", {"colour": "teal"}, "x='20' width='15' height='30'",
@@ -127,6 +127,7 @@ def test_a_series_is_recoloured_with_its_symbol_from_either():
     assert new == edited(MINIFIED, "legend symbol 1", colour="#009e73")
     assert [leaf.colour for leaf in parts(new)[0].leaves if not leaf.text] == ["#009e73", "#f58518"] * 3
     assert said(MINIFIED, new) == ["series “wet” recoloured teal (#009e73)"]
+    assert widening(edited(MINIFIED, "bars", colour="red"), "bar 1") == ["bar 1", "bars", "figure"]
 
 
 def test_lines_can_be_added_and_taken_away():

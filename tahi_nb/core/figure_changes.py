@@ -77,7 +77,7 @@ def counterparts(old: Node, new: Node) -> dict[Node, Node]:
         waiting += _align(before.children, after.children)
     return found
 
-# %% ../../nbs/core/figure_changes.ipynb #4a532306
+# %% ../../nbs/core/figure_changes.ipynb #0bfd5e37
 _Difference = tuple[Action, Hashable]
 _PROPERTIES = ("font-weight", "font-style", "font-family", "text-align", "opacity", "fill-opacity", "stroke-width")
 _PROPERTIES_OF_HTML = ("width", "height", "left", "top", "right", "bottom", "order", "margin", "padding")
@@ -106,7 +106,7 @@ def _differences(old: Leaf, new: Leaf) -> Iterator[_Difference]:
         yield "font_size", font_size(new.node) > font_size(old.node)
     for name in _PROPERTIES + (() if old.node.svg else _PROPERTIES_OF_HTML):
         read = inherited if name in _PROPERTIES else declared
-        if read(old.node, name) != (value := read(new.node, name)):
+        if read(old.node, name) != (value := read(new.node, name)) and not (glyphs(old.node) and "font" in name):
             yield "other", (name.replace("-", " "), value)
     if old.painted_by == new.painted_by == "fill" and paint(old.node, "stroke") not in (
         old.colour,

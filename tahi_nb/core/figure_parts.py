@@ -41,7 +41,7 @@ class Part:
         """What it reads, if it is one text."""
         return self.leaves[0].text if len(self.leaves) == 1 and self.role not in ("figure", "chart") else ""
 
-# %% ../../nbs/core/figure_parts.ipynb #f381ca90
+# %% ../../nbs/core/figure_parts.ipynb #3c2ca888
 def _by(found: Iterable[Leaf], key: Callable[[Leaf], _Key | None]) -> dict[_Key, list[Leaf]]:
     groups: dict[_Key, list[Leaf]] = {}
     for leaf in found:
@@ -77,8 +77,9 @@ def _series(found: Sequence[Leaf], entries: list[tuple[Leaf, Leaf]]) -> Iterator
     coloured = _by(marks, lambda leaf: read_colour(leaf.colour))
     for colour, inside in coloured.items() if len(coloured) <= _MOST_SERIES else ():
         keys = [(symbol, label) for symbol, label in entries if symbol.colour == colour]
-        if keys or 1 < len(inside) < len(marks):
-            name = f"series “{shorten(keys[0][1].text, 40)}”" if keys else f"{colour_name(colour)} {inside[0].kind}s"
+        named = len({label.text for _, label in keys}) == 1
+        if named or 1 < len(inside) < len(marks):
+            name = f"series “{shorten(keys[0][1].text, 40)}”" if named else f"{colour_name(colour)} {inside[0].kind}s"
             part = _group("series", name, inside)
             part.paints = [*inside, *(symbol for symbol, _ in keys)]
             yield part
