@@ -31,7 +31,12 @@
       ? "?"
       : [0, 1, 2].map((i) => top[i] * top[3] + (top[3] < 1 ? under[i] * (1 - top[3]) : 0));
   const hex = (c) =>
-    c && c !== "?" ? `#${c.slice(0, 3).map((v) => Math.round(v).toString(16).padStart(2, "0")).join("")}` : c || "";
+    c && c !== "?"
+      ? `#${c
+          .slice(0, 3)
+          .map((v) => Math.round(v).toString(16).padStart(2, "0"))
+          .join("")}`
+      : c || "";
   const sides = (r) => [r.left, r.top, r.right, r.bottom];
   const at = (m, x, y) => [m.a * x + m.c * y + m.e, m.b * x + m.d * y + m.f];
   const corners = (m, x, y, w, h) => [at(m, x, y), at(m, x + w, y), at(m, x + w, y + h), at(m, x, y + h)];
@@ -66,7 +71,13 @@
     if (tag === "circle" || tag === "ellipse") return { form: "dot" };
     if (tag === "use") return { form: Math.min(w, h) < 1 ? "rule" : "dot" };
     const d = tag === "path" ? el.getAttribute("d") || "" : "";
-    const listed = tag === "line" ? [[el.x1, el.y1], [el.x2, el.y2]].map((p) => p.map((v) => v.baseVal.value)) : null;
+    const listed =
+      tag === "line"
+        ? [
+            [el.x1, el.y1],
+            [el.x2, el.y2],
+          ].map((p) => p.map((v) => v.baseVal.value))
+        : null;
     const m = el.getScreenCTM();
     const runs = (tag === "path" ? strokes(d) : [listed || [...el.points].map((p) => [p.x, p.y])]).map((run) =>
       run.map((p) => at(m, ...p)),
@@ -88,7 +99,9 @@
     const box = sides(el.getBoundingClientRect());
     const flat = el.localName === "line" || Math.min(box[2] - box[0], box[3] - box[1]) < 0.01;
     const fill = flat ? null : paint(style.fill, given.opacity * style.fillOpacity);
-    const stroke = Number.parseFloat(style.strokeWidth) ? paint(style.stroke, given.opacity * style.strokeOpacity) : null;
+    const stroke = Number.parseFloat(style.strokeWidth)
+      ? paint(style.stroke, given.opacity * style.strokeOpacity)
+      : null;
     if (!(fill || stroke) || (box[2] === box[0] && box[3] === box[1])) return;
     const shape = { box, fill, stroke, hints: given.hints, ...outline(el, box, Boolean(fill)) };
     if (shape.form === "dot" && !fill && style.strokeDasharray !== "none" && box[2] - box[0] > 50) shape.form = "wedge";
@@ -103,7 +116,13 @@
     const whole = el === document.body || el === document.documentElement;
     if (!fill || !(whole || w * h)) return;
     const round = Math.abs(w - h) < 1 && Number.parseFloat(style.borderTopLeftRadius) >= Math.min(w / 2, 50);
-    const form = style.backgroundImage.includes("conic") ? "wedge" : round ? "dot" : Math.min(w, h) <= 1 ? "rule" : "rect";
+    const form = style.backgroundImage.includes("conic")
+      ? "wedge"
+      : round
+        ? "dot"
+        : Math.min(w, h) <= 1
+          ? "rule"
+          : "rect";
     const shape = { box: whole ? [-1e6, -1e6, 1e6, 1e6] : box, fill, stroke: null, hints: given.hints, form };
     if (!whole) shapes.push(shape);
     painted.push({ el, shape });
@@ -113,7 +132,8 @@
     let colour = [255, 255, 255];
     for (const { el, shape } of painted) {
       const [l, t, r, b] = shape.box;
-      if (x >= l && x <= r && y >= t && y <= b && (!el.isPointInFill || fills(el, x, y))) colour = over(shape.fill, colour);
+      if (x >= l && x <= r && y >= t && y <= b && (!el.isPointInFill || fills(el, x, y)))
+        colour = over(shape.fill, colour);
     }
     return colour;
   }
@@ -147,7 +167,9 @@
     const style = getComputedStyle(inner);
     const size = outlined ? 100 : Number.parseFloat(style.fontSize); // matplotlib's glyphs are 100 units to the em
     const trim = outlined ? 0 : 0.2 * size;
-    const lines = [...el.childNodes].map((n) => (n.matches?.("[x], [dy]") ? " " : "") + (n.localName === "title" ? "" : n.textContent));
+    const lines = [...el.childNodes].map(
+      (n) => (n.matches?.("[x], [dy]") ? " " : "") + (n.localName === "title" ? "" : n.textContent),
+    );
     const haloed = style.paintOrder.startsWith("stroke") && Number.parseFloat(style.strokeWidth) >= 2;
     addText(
       outlined || lines.join(""),
@@ -164,7 +186,9 @@
   const speaks = (el) => [...el.childNodes].some((node) => node.nodeType === 3 && node.data.trim());
   const inLine = (el) => PHRASE.has(el.localName) || (el.localName === "span" && speaks(el.parentNode));
   const spoken = (el) =>
-    [...el.childNodes].flatMap((n) => (n.nodeType === 3 || n.localName === "br" ? [n] : n.nodeType === 1 && inLine(n) ? spoken(n) : []));
+    [...el.childNodes].flatMap((n) =>
+      n.nodeType === 3 || n.localName === "br" ? [n] : n.nodeType === 1 && inLine(n) ? spoken(n) : [],
+    );
 
   function htmlText(el, given) {
     // Words with something between them, such as a swatch, are separate labels.
@@ -184,7 +208,8 @@
       const { x, y, width, height } = range.getBoundingClientRect();
       const style = getComputedStyle(said[0].parentNode);
       const size = Number.parseFloat(style.fontSize) * Math.hypot(given.turn.c, given.turn.d);
-      const angle = (Math.atan2(given.turn.b, given.turn.a) * 180) / Math.PI + (/^(vert|side)/.test(style.writingMode) ? 90 : 0);
+      const angle =
+        (Math.atan2(given.turn.b, given.turn.a) * 180) / Math.PI + (/^(vert|side)/.test(style.writingMode) ? 90 : 0);
       const trim = angle ? 0 : 0.2 * size;
       const quad = corners(new DOMMatrix(), x, y + trim, width, height - 2 * trim);
       const text = nodes.map((node) => node.data ?? " ").join("");
@@ -220,7 +245,8 @@
     const note = /^text_\d+$/.test(el.id) && [...el.childNodes].find((node) => node.nodeType === 8);
     const glyphs = note ? [...el.children].filter((child) => child.querySelector(":scope > use")) : [];
     if (glyphs.length) {
-      for (const line of glyphs) svgText(line, given, (line.previousSibling?.previousSibling?.data ?? note.data).trim());
+      for (const line of glyphs)
+        svgText(line, given, (line.previousSibling?.previousSibling?.data ?? note.data).trim());
       return;
     }
     const phrase = !svg && inText && inLine(el) && Boolean(el.textContent.trim());
@@ -242,7 +268,10 @@
     if (curved.length < 2 || curved.length > 100) return;
     const [l, t, r, b] = around(curved.flatMap(({ shape }) => [shape.box.slice(0, 2), shape.box.slice(2)]));
     if (Math.abs(r - l - (b - t)) > 0.1 * (r - l)) return;
-    const spot = (i, reach) => [(l + r) / 2 + (reach * (r - l) * Math.sin(i)) / 2, (t + b) / 2 - (reach * (b - t) * Math.cos(i)) / 2];
+    const spot = (i, reach) => [
+      (l + r) / 2 + (reach * (r - l) * Math.sin(i)) / 2,
+      (t + b) / 2 - (reach * (b - t) * Math.cos(i)) / 2,
+    ];
     const steps = Array.from({ length: 720 }, (_, i) => spot(((i + 0.5) * Math.PI) / 360, 0.88));
     const arcs = curved.map(({ el }) => steps.filter((p) => fills(el, ...p)));
     const counts = arcs.map((arc) => arc.length);
@@ -274,4 +303,4 @@
     scripts: [...document.scripts].filter((script) => !/json|template|plain/.test(script.type)).length,
     complete: texts.length + shapes.length <= MOST,
   });
-}
+};

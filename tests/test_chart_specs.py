@@ -6,7 +6,16 @@ import openpyxl
 import pytest
 
 import tahi_nb as tahi
-from tahi_nb.agent.charts import as_written, page_in, page_question, revised, revision_schema, shaped, spec_question
+from tahi_nb.agent.charts import (
+    as_written,
+    page_in,
+    page_question,
+    revised,
+    revision_schema,
+    shaped,
+    spec_question,
+    truthful,
+)
 from tahi_nb.agent.layouts import Layout, layouts, options
 from tahi_nb.core import datasets
 from tahi_nb.core.datasets import read_dataset, table_csv
@@ -158,13 +167,24 @@ def test_a_training_pair_is_spec_against_spec_under_the_real_prompt():
         session="s", instruction=asked, source=RAIN, draft=draft, final=redraw(draft, legend="top"), chart=True
     )
     written = as_written(episode)
-    question, form = spec_question(asked, RAIN)
+    question, form = spec_question(asked, RAIN, frozenset({"legend"}))
     assert (written.instruction, written.draft) == (question, SPEC.text())
     assert written.final == SPEC.text()[:-1] + ',"legend":"top"}'
     assert shaped(Request([], no_repeat=6), written).schema == json.loads(form)
     assert as_written(written) == written
     order = [key for key in Spec.model_fields if key in json.loads(form)["properties"]]
     assert list(json.loads(form)["properties"]) == order
+
+
+def test_a_model_cannot_mislabel_an_axis_or_hide_the_text():
+    data = read_dataset(RAIN)
+    assert "width" not in json.loads(spec_question("Rain by town", RAIN)[1])["properties"]
+    wild = SPEC.changed({"x_title": "Rain", "y_title": "Mean rain", "text_color": "#ffffff", "grid": False})
+    assert truthful(wild, data) == SPEC.changed({"y_title": "Mean rain", "grid": False})
+    theirs = SPEC.changed({"x_title": "Place"})
+    assert truthful(theirs, data, SPEC) == theirs
+    hidden = draw(SPEC.changed({"font": "serif", "text_color": "#ffffff"}), data)
+    assert not load_persona("journal").score(hidden, tahi.Task(id="t", instruction="Rain"))["serif font"]
 
 
 def test_a_capable_model_is_told_when_it_sees_part_of_a_table():

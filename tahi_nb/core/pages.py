@@ -30,7 +30,7 @@ def is_figure(text: str) -> bool:
         return True
     return bool(re.match(r"(?i)<[a-z]", start) and re.search(r"(?i)<svg\b", text))
 
-# %% ../../nbs/core/pages.ipynb #1efd2400
+# %% ../../nbs/core/pages.ipynb #c13eaa2c
 def _block(name: str) -> re.Pattern[str]:
     return re.compile(rf'(<script\b[^<>]{{0,80}}\bid="tahi-{name}"[^<>]{{0,80}}>)([^<]*)(</script>)')
 
@@ -50,7 +50,7 @@ def _page(spec: Spec, drawn: Drawn) -> str:
         raise TahiError(f"The chart could not be drawn ({str(error)[:200]}). Try other columns.") from error
     lines = re.sub(r"><(?!/?tspan|/text)", ">\n<", svg)  # a tag a line keeps the diff of an edit small
     template = jinja2.Template(data_path("chart.html.j2").read_text(encoding="utf-8"), autoescape=True)
-    return template.render(spec=spec, svg=lines, said=_inert(spec.text(1)), rows=_inert(drawn.model_dump_json()))
+    return str(template.render(spec=spec, svg=lines, said=_inert(spec.text(1)), rows=_inert(drawn.model_dump_json())))
 
 
 def draw(spec: Spec, data: Dataset) -> str:

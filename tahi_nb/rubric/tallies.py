@@ -21,7 +21,7 @@ from .anatomy import Figure, number_in
 from .geometry import Read, Scale, category_at, kinds_of, read_bars, read_points, scale_of
 from .scene import Box
 
-# %% ../../nbs/rubric/tallies.ipynb #4f6b1e94
+# %% ../../nbs/rubric/tallies.ipynb #36bb2669
 _HOWS = ("", *AGGREGATES)
 _DERIVED = r"%|percent|share|\bper\b|change|index|ratio|rate|cumulative|running|rolling|smooth|\blog|differen|growth"
 
@@ -91,13 +91,14 @@ def _misprinted(read: Read, expected: float, factors: Sequence[float]) -> bool:
 
 
 def _labelled(figure: Figure, reads: Sequence[Read], relative: bool, data: Dataset) -> Iterator[_Fit]:
-    categories, series = (_rows_by_label({read[at] for read in reads}, data) for at in (2, 3))  # type: ignore[misc]
+    categories = _rows_by_label({read.category for read in reads}, data)
+    series = _rows_by_label({read.series for read in reads}, data)
     known = [read for read in reads if read.category in categories]
     if not known or len(known) < len([read for read in reads if read.category != "(others)"]):
         return
     rows = [categories[read.category] & series.get(read.series, categories[read.category]) for read in known]
     ones, factors = Column("rows", "number", (1.0,) * len(data.columns[0].cells)), _factors(figure)
-    only = all(len(some) == 1 for some in rows) and len({read[2:4] for read in known}) == len(known)
+    only = all(len(some) == 1 for some in rows) and len({(read.category, read.series) for read in known}) == len(known)
     for column, how in (*product(_amounts(data), _HOWS), (ones, "sum")):
         sets = [_values(_measure(read.series, column, data), some, how) for read, some in zip(known, rows, strict=True)]
         ratios = sorted(read.value / one[0] for read, one in zip(known, sets, strict=True) if len(one) == 1 and one[0])
@@ -105,7 +106,7 @@ def _labelled(figure: Figure, reads: Sequence[Read], relative: bool, data: Datas
             faults = []
             for read, options in zip(known, sets, strict=True):
                 near = min(options, key=lambda value: abs(value * factor - read.value), default=float("nan"))
-                name = " ".join(filter(None, read[2:4]))  # type: ignore[arg-type]
+                name = f"{read.category} {read.series}".strip()
                 if not abs(near * factor - read.value) <= read.error * (1 + relative):
                     faults.append(
                         f"“{name}” is drawn as {read.value / (factor or 1):,.4g}, but the table has {near:,.6g}"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_chart', 'solve_chart']
 
-# %% ../../nbs/study/charts.ipynb #3ca9ba05
+# %% ../../nbs/study/charts.ipynb #f63000df
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -19,6 +19,8 @@ from tahi_nb.agent.charts import (
     shaped,
     spec_in,
     spec_question,
+    style_keys,
+    truthful,
 )
 from ..agent.enforce import Attempt, enforceable, failures
 from ..agent.writer import Briefing, follow_up, requests_for
@@ -37,12 +39,13 @@ from ..models.loading import is_small
 from ..models.protocol import Reply, Request, total_cost
 from ..models.recording import NotRecorded
 from ..rubric.chart_checks import Chart
+from ..rubric.evidence import RECENT
 from ..rubric.grading import verdict_on
 from ..rubric.relations import leaves
 from ..rubric.remarks import statements
 from .runtime import Runtime
 
-# %% ../../nbs/study/charts.ipynb #791e72e6
+# %% ../../nbs/study/charts.ipynb #778c4405
 _AFRESH = (
     "I drew the chart afresh. Your wording, colours, sizes and the legend's side are kept; "
     "finer changes by hand are only in the version before."
@@ -89,7 +92,9 @@ def _by_spec(
     wanted: Sequence[Chart] = (),
 ) -> Reply:
     """A page from the model's spec. `said` is what the person has just asked for, and `wanted` is what is not met."""
-    question, form = spec_question(task.instruction, task.material)
+    learnt = run.agent.context.sessions if run.arm.context or run.arm.weights else ()
+    accepted = [episode.final for episode in run.history[-RECENT:] if episode.session in learnt]
+    question, form = spec_question(task.instruction, task.material, style_keys(accepted, briefing.system))
     data, spec = read_dataset(task.material), seen_spec(head)
     briefing = replace(briefing, examples=[pair for pair in briefing.examples if read_spec(pair[1])])
     replies, request = [], shaped(replace(like, messages=briefing.chat(question)), _episode(task, form))
@@ -97,13 +102,13 @@ def _by_spec(
         replies.append(run.model.generate(request, None, run.stopped))
         if replies[0].finish == "stopped":
             return replace(replies[0], text="")
-    new = spec or spec_in(replies[0].text)
+    new = spec or truthful(spec_in(replies[0].text), data)
     if schema := revision_schema(new, said, wanted, data):
         chat = follow_up(request.messages, new.text(), prompt("chart_revise", requests=requests, spec=True))
         replies.append(run.model.generate(replace(request, messages=chat, schema=schema), None, run.stopped))
         if replies[-1].finish == "stopped":
             return replace(replies[-1], text="")
-        new = revised(new, replies[-1].text)
+        new = truthful(revised(new, replies[-1].text), data, None if '"x"' in replies[-1].text else new)
     page = head if new == spec else draw(new, data)  # left as it is, a page keeps every edit
     return Reply(page, "done", *total_cost(replies))
 

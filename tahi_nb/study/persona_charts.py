@@ -20,13 +20,32 @@ from ..core.tasks import Task
 from ..core.vega import lies_down
 from .persona_protocol import Reaction
 
-# %% ../../nbs/study/persona_charts.ipynb #c175d76b
+# %% ../../nbs/study/persona_charts.ipynb #a1c6fa6a
 _LITTLE = re.compile(r"(?:a|an|and|as|at|by|for|from|in|of|on|or|over|per|the|to|vs|with)$")
 
 
 def _spoken(name: str) -> str:
     words = re.sub(r"[_.]+", " ", name).strip()
     return words[:1].upper() + words[1:]
+
+
+def _spoilt(spec: Spec, drawn: Drawn) -> dict[str, Any]:
+    """What anyone would put right: text the colour of the page, a squashed plot, an axis named after the other."""
+
+    def lightness(colour: str) -> float:
+        return sum(weight * part for weight, part in zip((0.3, 0.59, 0.11), bytes.fromhex(colour[1:]), strict=True))
+
+    fixes: dict[str, Any] = {}
+    if any(abs(lightness(ink) - lightness(spec.background)) < 90 for ink in (spec.text_color, spec.title_color) if ink):
+        fixes |= {"text_color": "#000000", "title_color": None, "background": "#ffffff"}
+    if not 1 / 3 < spec.width / spec.height < 4:
+        fixes |= {"width": 480, "height": 300}
+    names = (drawn.y, drawn.x) if lies_down(spec, drawn) else (drawn.x, drawn.y)
+    for key, mine, other in (("x_title", *names), ("y_title", *names[::-1])):
+        title = (getattr(spec, key) or "").lower()
+        ours, theirs = (any(word[:4] in title for word in re.findall(r"[^\W_]{3,}", n.lower())) for n in (mine, other))
+        fixes |= {key: None} if theirs and not ours and spec.mark != "pie" else {}
+    return fixes
 
 
 class ChartRule(Frozen):
@@ -107,7 +126,7 @@ class ChartProfile(Frozen):
             raise ValueError("each rule needs a name of its own, and a change must replace one of them")
         return self
 
-# %% ../../nbs/study/persona_charts.ipynb #9ca40f01
+# %% ../../nbs/study/persona_charts.ipynb #b2193f4e
 @dataclass(frozen=True)
 class ChartPersona:
     """A persona that scores and edits charts by hidden rules. All that it does follows from its arguments and seed."""
@@ -130,20 +149,25 @@ class ChartPersona:
         return [change.rule if change and rule.name == change.replaces else rule for rule in self.profile.chart_rules]
 
     def score(self, text: str, task: Task, index: int = 0) -> dict[str, bool]:
-        """Which of the rules that apply the chart meets. What is no page at all meets none."""
+        """Which of the rules that apply the chart meets. One that misleads or cannot be read meets none."""
         if not ((spec := page_spec(text)) and (drawn := page_rows(text))):
             return {} if "<" in text else dict.fromkeys((rule.name for rule in self.rules(index)), False)
-        return {rule.name: not rule.wants(spec, drawn) for rule in self.rules(index) if rule.applies(spec, drawn)}
+        return {
+            rule.name: not (_spoilt(spec, drawn) or rule.wants(spec, drawn))
+            for rule in self.rules(index)
+            if rule.applies(spec, drawn)
+        }
 
     def revise(self, text: str, task: Task, index: int = 0) -> str:
         """Their final version, in which they may overlook a rule or indulge a whim."""
         if not ((first := page_spec(text)) and (drawn := page_rows(text))):
             return text
-        spec, whim = first, self._dice("whim", index)
+        spec, whim = first.changed(_spoilt(first, drawn)), self._dice("whim", index)
         if whim.random() < self.noise:
             spec = spec.changed({"title_color": whim.choice(("#8a1538", "#1b4965", "#3d5a2a"))})
         for rule in self._noticed(index) * 2:  # a larger font can turn the bars, and so the axes
             spec = spec.changed(rule.wants(spec, drawn)) if rule.applies(spec, drawn) else spec
+            spec = spec.changed(_spoilt(spec, drawn))
         return text if spec == first else redraw(text, **dict(spec))
 
     def react(self, text: str, task: Task, index: int, turn: int) -> Reaction:
