@@ -46,7 +46,7 @@ class Stage:
         consent = version_of(self.text) if self.name in ("consent", "declined") else ""
         return hashlib.sha256(repr((self.name, consent, asked, self.occasion, self.session)).encode()).hexdigest()[:16]
 
-# %% ../../nbs/study/visits.ipynb #59c1bdfc
+# %% ../../nbs/study/visits.ipynb #eab5fec2
 _KINDS = ("consent", "decline", "reach", "guidelines", "answer", "session_start", "finish")
 _OCCASIONS = {"start": "at_start", "task": "after_task", "arm": "after_arm", "end": "at_end"}
 
@@ -89,7 +89,8 @@ def _stages(study: "Study", workspace: Workspace, participant: str) -> Iterator[
         yield Stage("consent", text)
     elif latest.kind == "decline":
         yield Stage("declined", text)
-    marks = [event for event in events if event.body.kind in ("session_start", "finish")]
+    outside = {e.session for e in events if isinstance(e.body, ev.SessionStarted) and e.body.task.imported}
+    marks = [e for e in events if e.body.kind in ("session_start", "finish") and e.session not in outside]
     if marks and marks[-1].body.kind == "session_start":
         yield Stage("task", session=marks[-1].session)
     guided, due = any(isinstance(body, Guided) for body in bodies), study.due(participant)
@@ -112,7 +113,7 @@ def _stages(study: "Study", workspace: Workspace, participant: str) -> Iterator[
         yield Stage("comparison")
     yield Stage("debrief", study_text(folder, "debrief"))
 
-# %% ../../nbs/study/visits.ipynb #64c8712b
+# %% ../../nbs/study/visits.ipynb #209884ee
 class Visit:
     """One participant's way through a study. As a cell's value it shows their page."""
 
@@ -143,9 +144,7 @@ class Visit:
         """Agree to the consent text as it stands. That enrols a newcomer."""
         with self._at("consent", "declined") as stage:
             self._append(Consented(version=version_of(stage.text), text=stage.text))
-            if not self._has("enrol"):
-                arm, pilot = self._links._terms(self.participant)
-                self.study.enrol(self.participant, arm, pilot=pilot)
+            self.study.enrol(self.participant)
 
     def decline(self) -> None:
         """Refuse the consent text. A recruit who never agreed loses their link, and their platform id is deleted."""
