@@ -119,6 +119,7 @@ def test_a_gate_allows_three_attempts_and_the_last_is_carried_out():
     tasks = tasks_for(TOWN, ["pay"], "training", 0, 1)
     [played] = play(townsfolk.model(), TOWN, tasks, Harness(gate=lambda call, state: (call, "No.")))
     assert (played.replies, len(played.acts), played.succeeded) == (4, 1, True)
+    assert ['["done"]' in text for text in townsfolk.ASKED[-4:]] == [True, False, False, True]
 
 
 def test_measures():
@@ -213,6 +214,11 @@ def test_a_world_a_rule_and_a_recipe_of_ones_own(tmp_path):
     assert table["rate"].tolist() == [1, 0, 1, 1] and (table["task_success"] == 1).all()
     persona.write_text(f'extends = "q3"\n{RULE}')
     assert len(read_rules(persona, TOWN)) == 6
+
+
+def test_a_study_with_people_is_not_used_for_runs(study):
+    with pytest.raises(tahi.TahiError, match="new folder"):
+        Lab(study.folder)
 
 
 def command(folder, *arguments, model="model"):

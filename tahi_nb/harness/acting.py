@@ -50,7 +50,7 @@ def harness_of(context: Context, repairs: bool = False) -> Harness:
 
     return Harness([line.text for line in context.memory if line.supported or line.pinned], gate)
 
-# %% ../../nbs/harness/acting.ipynb #2bd7d6e9
+# %% ../../nbs/harness/acting.ipynb #479f1fe8
 @dataclass
 class Played:
     """One episode: each call that was carried out with the state before it, and what the episode cost."""
@@ -83,17 +83,18 @@ def _opening(world: World) -> list[Message]:
     return chat
 
 
-def _schema(world: World) -> dict[str, Any]:
-    calls = [closed(name={"type": "string", "enum": [api.name]}, **api.arguments) for api in (*world.apis, _DONE)]
+def _schema(apis: Sequence[Api]) -> dict[str, Any]:
+    calls = [closed(name={"type": "string", "enum": [api.name]}, **api.arguments) for api in apis]
     return closed(call={"anyOf": calls})
 
-# %% ../../nbs/harness/acting.ipynb #7bbec744
+# %% ../../nbs/harness/acting.ipynb #b26567ae
 def _episode(world: World, played: Played, harness: Harness, steps: int) -> Generator[Request, str, None]:
     """Yields each request and is sent its reply, so that episodes can run side by side."""
-    state, schema = world.start(played.task), _schema(world)
+    state = world.start(played.task)
     chat = [*_opening(world), _told(prompt("harness_task", memory=harness.memory, task=played.task.instruction))]
     attempt = 1
     while steps:
+        schema = _schema([*world.apis, _DONE] if attempt == 1 else world.apis)
         text = yield Request(list(chat), max_new_tokens=160, schema=schema)
         played.replies += 1
         try:

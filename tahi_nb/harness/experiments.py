@@ -26,7 +26,7 @@ from ..study.workspace import Workspace
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/harness/experiments.ipynb #63079c2c
+# %% ../../nbs/harness/experiments.ipynb #0db37090
 MECHANISMS = ("none", "stated", "history", "checker", "computed")
 CONDITIONS = ("none", "oracle", *RECIPES)
 
@@ -36,7 +36,7 @@ class Sizes:
     """How large an experiment is. The defaults are the paper's, but for `tasks` and `steps`, which are ours."""
 
     seeds: int = 3
-    tasks: int = 24  # in each evaluation, for each seed
+    tasks: int = 48  # in each evaluation, for each seed
     episodes: int = 24  # of training
     every: int = 6  # episodes between Q3's checkpoints
     lines: tuple[int, ...] = (0, 1, 2, 3, 5, 10, 20, 60, 150)  # Q2's memory sizes
@@ -50,19 +50,17 @@ class Sizes:
             raise TahiError(f"lines is {self.lines!r}. Give whole numbers from 0 to 10,000.")
 
 
-FULL = {"q1": Sizes(episodes=8), "q2": Sizes(episodes=32), "q3": Sizes()}
-QUICK = {
-    "q1": Sizes(seeds=1, tasks=16, episodes=4),
-    "q2": Sizes(seeds=1, tasks=24, episodes=32),
-    "q3": Sizes(seeds=1, tasks=12, episodes=12, every=12),
-}
+FULL = {"q1": Sizes(tasks=96, episodes=8), "q2": Sizes(tasks=96, episodes=32), "q3": Sizes()}
+QUICK = {"q1": Sizes(seeds=2, episodes=8), "q2": Sizes(episodes=32), "q3": Sizes(seeds=1)}
 
-# %% ../../nbs/harness/experiments.ipynb #1d892600
+# %% ../../nbs/harness/experiments.ipynb #4e65d505
 def _open(folder: Path, values: Mapping[str, object]) -> Study:
     if not any((folder / name).exists() for name in ("study.db", "study.url")):
         task = Task(id="harness", instruction="This folder holds the harness's runs, whose tasks come from a world.")
         return Study.create(folder, [task], {"worker.idle_seconds": 20, "study.arms": "baseline", **values})
     study = Study(folder)
+    if [task.id for task in study.tasks] != ["harness"]:
+        raise TahiError(f"{folder} is a study with tasks of its own. Give the harness a new folder.")
     for key, value in values.items():
         value = path.resolve() if key == "agent.model" and (path := Path(str(value))).is_dir() else value
         text = with_values((study.folder / "settings.ini").read_text(encoding="utf-8"), {key: value})
@@ -84,7 +82,7 @@ def _chosen(given: Sequence[str] | None, known: Sequence[str], own: bool = False
 def _tallies(results: Sequence[Mapping[str, Any]], at: int = 0) -> list[Tally]:
     return [Tally.model_validate(result["tallies"][at]) for result in results]
 
-# %% ../../nbs/harness/experiments.ipynb #5f38e915
+# %% ../../nbs/harness/experiments.ipynb #02f1f7aa
 class Lab:
     """A folder of runs on one model. `settings` are as for `Study.create`, and `ray` is a cluster's address."""
 
@@ -102,7 +100,7 @@ class Lab:
         self._workspace = Workspace(self.study.folder)
 
     def _seeds(self, kind: str, condition: str, rules: Sequence[Rule], sizes: Sizes, **more: object) -> list[Run]:
-        shared = {"kind": kind, "condition": condition, "world": self._world_name, "rules": rules}
+        shared: dict[str, object] = {"kind": kind, "condition": condition, "world": self._world_name, "rules": rules}
         shared |= {"tasks": sizes.tasks, "steps": sizes.steps, "episodes": sizes.episodes}
         return [Run.model_validate({**shared, "seed": seed, **more}) for seed in range(sizes.seeds)]
 

@@ -83,7 +83,7 @@ def memory_of(pool: Mapping[str, Sequence[str]], size: int, seed: int) -> list[s
     lines = list(islice(cycle([text for row in rounds for text in row if text]), size))
     return draw.sample(lines, len(lines))
 
-# %% ../../nbs/harness/runs.ipynb #de64bb98
+# %% ../../nbs/harness/runs.ipynb #dbb073af
 _BATCH = 6  # episodes played together; a local model keeps what it has read of eight chats
 
 
@@ -91,6 +91,7 @@ class _Runner:
     def __init__(self, runtime: Runtime, run: Run, pause: Callable[[], None]) -> None:
         self.runtime, self.run, self.pause, self.world = runtime, run, pause, load_world(run.world)
         self.model = Recorded(runtime.settings.agent.model, runtime.cache, lambda: runtime.model)
+        self.learnt: list[str] = []
         arguments = ((api.name, key, schema) for api in self.world.apis for key, schema in api.arguments.items())
         self.choices = {f"{name}.{key}": schema["enum"] for name, key, schema in arguments if "enum" in schema}
 
@@ -189,8 +190,6 @@ class _Runner:
         self.learnt = [*harness.memory, *(f"Check: {one.text}" for one in context.criteria)]
         return tallies
 
-    learnt: Sequence[str] = ()
-
 
 def perform(runtime: Runtime, pause: Callable[[], None]) -> dict[str, Any]:
     """The job for the `Run` in its payload."""
@@ -201,4 +200,4 @@ def perform(runtime: Runtime, pause: Callable[[], None]) -> dict[str, Any]:
         tallies = [runner.evaluate(Harness(run.memory))]
     else:
         tallies = runner.mechanism() if run.kind == "mechanism" else runner.recipe()
-    return {"tallies": [one.model_dump(mode="json") for one in tallies], "learnt": list(runner.learnt)}
+    return {"tallies": [one.model_dump(mode="json") for one in tallies], "learnt": runner.learnt}
