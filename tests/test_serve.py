@@ -332,7 +332,7 @@ def test_a_kernel_whose_page_is_silent_is_culled(make_study, tmp_path):
 def test_a_full_disk_and_two_tabs_give_a_message_and_keep_the_text(make_study, person, scan, tmp_path):
     study = make_study(BRIEF)
     (visit := study.visit("p01")).consent()
-    (session := visit.session()).edit("Bees fly.")
+    (session := visit.session()).edit("Bees fly.", "text.md")
     with Served(study.folder, tmp_path / "log") as server:
         context, link = person(), study.links.invite("p01")["p01"]
         page = opened(context, link)
