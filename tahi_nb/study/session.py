@@ -5,71 +5,43 @@
 # %% auto #0
 __all__ = ['Session']
 
-# %% ../../nbs/study/session.ipynb #e1bf14c9
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+# %% ../../nbs/study/session.ipynb #7e1cab7e
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core import events as ev
 from ..core.attachments import attachment_paths
-from ..core.criteria import Criterion, Evidence, Verdict, clean_text, new_id
-from ..core.diffs import shorten
-from ..core.errors import TahiError, check_limit
-from ..core.figure_changes import figure_changes
-from ..core.figure_edits import FigureEdit
-from ..core.figure_parts import Part, parts
-from ..core.plan import Step, file_name, find_step, place, subtree
-from ..core.settings import Channel
-from ..core.state import SessionState, Version
+from ..core.criteria import clean_text, new_id
+from ..core.errors import TahiError
+from ..core.plan import find_step
+from ..core.state import SessionState
 from ..core.visit_events import Active
-from ..rubric.grading import read
-from . import figures
 from .agents import Agent
-from .deliverables import settle
 from .dispatch import Activity, activity, follow
-from .verdicts import TRANSIENT, RubricItem, computed, grade_missing, rubric_items, stands
+from .file_actions import FileActions
+from .plan_actions import PlanActions
+from .rubric_actions import RubricActions
 from .workspace import Workspace
 
 if TYPE_CHECKING:
     from tahi_nb.study.study import Study
 
-# %% ../../nbs/study/session.ipynb #ad3263d4
-class _Repeated(Exception):
-    """The action was already taken under this key."""
-
-# %% ../../nbs/study/session.ipynb #53cf1b9f
-class Session:
+# %% ../../nbs/study/session.ipynb #15a0bbc9
+class Session(FileActions, PlanActions, RubricActions):
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
     def __init__(self, study: "Study", workspace: Workspace, session_id: str) -> None:
-        self.study, self.id, self._workspace = study, session_id, workspace
-        state = self.state
-        self.participant, self.task, self._arm, self._index = state.participant, state.task, state.arm, state.index
-        self.practice = isinstance(first := state.events[0].body, ev.SessionStarted) and first.practice
-        self._once = threading.local()
+        super().__init__(workspace, session_id)
+        self.study = study
 
     def __repr__(self) -> str:
         return f"Session(participant={self.participant!r}, task={self.task.id!r})"
-
-    # Reading
-
-    @property
-    def state(self) -> SessionState:
-        """The plan, versions, messages, turns and criteria, folded from the log now."""
-        return self._workspace.state(self.id)
 
     @property
     def draft(self) -> str:
         """The current text of the last step's deliverable."""
         return head.text if (head := self.state.head()) else ""
-
-    @property
-    def rubric(self) -> list[RubricItem]:
-        """The criteria with their verdicts on the current version."""
-        return rubric_items(self.state, self._workspace.settings.paper)
 
     @property
     def agent(self) -> Agent:
@@ -87,17 +59,6 @@ class Session:
         """The task's files, by name."""
         return attachment_paths(self.task, self._workspace.folder)
 
-    @property
-    def channels(self) -> tuple[Channel, ...]:
-        """The ways in which this session's arm lets the person correct the agent."""
-        arm = self._workspace.settings.arm(self._arm)
-        return tuple(channel for channel in arm.channels if channel != "plan" or arm.show_plan)
-
-    @property
-    def shows_plan(self) -> bool:
-        """Whether the person sees the plan."""
-        return self._workspace.settings.arm(self._arm).show_plan
-
     def activity(self) -> Activity | None:
         """What the agent is doing, if anything."""
         return activity(self._workspace, self.participant, self._arm)
@@ -114,8 +75,6 @@ class Session:
         """The participant's session before this one."""
         starts = self._workspace.log.read(["session_start"], participant=self.participant)
         return Session(self.study, self._workspace, str(starts[self._index - 1].session)) if self._index else None
-
-    # Turns
 
     def trigger(self, step: str | None = None, wait: bool = True) -> None:
         """Give the agent a turn, through to a deliverable and its verdicts; with `step`, for that step alone."""
@@ -158,28 +117,9 @@ class Session:
                 if not state.versions:
                     raise TahiError("There is no deliverable yet. Trigger the agent, or write one, and then finish.")
                 self._record(state, ev.Finished())
-            if not (state.closed or self._workspace.jobs.open(session=self.id, kind="update")):
-                quick = self.practice or not self._workspace.settings.arm(self._arm).weights
-                self._workspace.jobs.add("update", self.participant, self._arm, self.id, quick=quick)
+            self._queue_update(state)
         for job in self._workspace.jobs.open(session=self.id):
             follow(self._workspace, job.id, wait)
-
-    # Deliverable and messages
-
-    def edit(self, text: str, file: str | None = None, base: str | None = None) -> Version:
-        """Save `text` as a new version. If `base` is no longer current, it is merged or kept beside."""
-        text = clean_text(text, "deliverable", empty=True)
-        if "<" in text and (seen := self.state.head(file)):
-            figure_changes(seen.text, text)  # remembered, so that a large figure is not read under the lock
-        with self._acting("deliverable") as state:
-            file = file_name(file) if file else state.version(base).file if base else state.file
-            head = state.head(file)
-            if head and head.text == text:
-                return head
-            wrote = settle(state, ev.Wrote(file=file, text=text, base=base or (head.id if head else None)))
-            self._record(state, figures.described(state, wrote))
-        self._grade(wait=None)
-        return self.state.version(wrote.id)
 
     def say(self, text: str) -> None:
         """Leave the agent a message for its next turn."""
@@ -187,182 +127,10 @@ class Session:
         with self._acting("message") as state:
             self._record(state, ev.Said(text=text))
 
-    def comment(self, quote: str, text: str, file: str | None = None) -> None:
-        """Remark on the span `quote` of a file."""
-        quote, text = clean_text(quote, "quote"), clean_text(text, "comment")
-        with self._acting("deliverable") as state:
-            file = file or state.file
-            version = next((v for v in reversed(state.versions) if v.file == file and quote in v.text), None)
-            if version is None:
-                raise TahiError(f"{file} does not contain “{shorten(quote)}”. Quote a span exactly as it stands.")
-            self._record(state, ev.Commented(file=file, version=version.id, quote=quote, text=text))
-
-    # Figures
-
-    def parts(self, file: str | None = None) -> list[Part]:
-        """What can be selected in a figure, each with its `id`, `role` and `name`."""
-        return list(parts(figures.figure_version(self.state, file).text))
-
-    def edit_figure(self, part: str, file: str | None = None, base: str | None = None, **edit: object) -> Version:
-        """Change a part, named as in `parts`: its `text`, `colour` or `font_size`, or `move`, `scale`, `delete` it."""
-        asked = FigureEdit.of(**edit)
-        return self._write(lambda state: figures.figure_edit(state, part, asked, file, base))
-
-    def undo(self, file: str | None = None) -> Version:
-        """Take back the person's last edit, as a new version."""
-        return self._write(lambda state: figures.undo(state, file))
-
-    def redo(self, file: str | None = None) -> Version:
-        """Make the edit that was last undone again."""
-        return self._write(lambda state: figures.undo(state, file, redo=True))
-
-    def comment_on(self, part: str, text: str, file: str | None = None, base: str | None = None) -> None:
-        """Remark on a part of a figure."""
-        text = clean_text(text, "comment")
-        with self._acting("deliverable") as state:
-            self._record(state, figures.part_comment(state, part, text, file, base))
-
-    def _write(self, make: Callable[[SessionState], ev.Wrote]) -> Version:
-        seen = self.state
-        wrote = None if seen.finished else make(seen)  # a large figure takes a while, so not under the lock
-        with self._acting("deliverable") as state:
-            if wrote is None or len(state.versions) != len(seen.versions):
-                wrote = make(state)
-            if (head := state.head(wrote.file)) and head.text == wrote.text and not wrote.changes:
-                return head
-            self._record(state, wrote)
-        self._grade(wait=None)
-        return self.state.version(wrote.id)
-
-    # Plan
-
-    def add_step(self, description: str, file: str | None = None, parent: str | None = None) -> Step:
-        """Add a step at the end of the plan, or of the step `parent`."""
-        description = clean_text(description, "step")
-        with self._acting("plan") as state:
-            step = Step(description=description, file=file_name(file) if file else state.file, parent=parent)
-            self._plan(state, place(state.steps, step), f"added “{description}”")
-        return step
-
-    def rename_step(self, step_id: str, description: str, file: str | None = None) -> None:
-        """Reword a step, and optionally change its file."""
-        description = clean_text(description, "step")
-        with self._acting("plan") as state:
-            old = find_step(state.steps, step_id)
-            new = old.model_copy(update={"description": description, "file": file_name(file) if file else old.file})
-            change = f"“{description}” writes {new.file}" if file and new.file != old.file else f"do “{description}”"
-            self._plan(state, tuple(new if step is old else step for step in state.steps), change)
-
-    def remove_step(self, step_id: str) -> None:
-        """Delete a step with the steps nested in it. Their files stay; the agent's criteria for them go."""
-        with self._acting("plan") as state:
-            gone = subtree(state.steps, step_id)
-            self._plan(state, tuple(s for s in state.steps if s not in gone), f"deleted “{gone[0].description}”")
-            for criterion in state.criteria:
-                if criterion.origin == "plan" and criterion.step in {step.id for step in gone}:
-                    self._workspace.record(
-                        state, "verifier", ev.CriterionRemoved(id=criterion.id, why="Its step was deleted.")
-                    )
-
-    def move_step(self, step_id: str, index: int, parent: str | None = None) -> None:
-        """Put a step at position `index` among the children of `parent`, or at the top level."""
-        with self._acting("plan") as state:
-            step = find_step(state.steps, step_id).model_copy(update={"parent": parent})
-            self._plan(state, place(state.steps, step, index), f"moved “{step.description}”")
-
-    # Rubric
-
-    def add_criterion(self, text: str, wait: bool = True) -> RubricItem:
-        """Add a criterion and grade it. Adding a sentence that is already there returns that criterion."""
-        criterion = self._worded(text)
-        with self._acting("rubric") as state:
-            same = next((c for c in state.criteria if c.text.casefold() == criterion.text.casefold()), None)
-            if same:
-                criterion = criterion.model_copy(update={"id": same.id})
-            else:
-                check_limit("rubric", len(state.criteria) + 1)
-            self._record(
-                state, ev.CriterionSet(kind="criterion_change" if same else "criterion_add", criterion=criterion)
-            )
-        self._grade(wait)
-        return next(item for item in self.rubric if item.id == criterion.id)
-
-    def reword_criterion(self, criterion_id: str, text: str, wait: bool = False) -> None:
-        """Change a criterion's sentence. It keeps its id, and becomes the person's own."""
-        fields = {name: value for name, value in self._worded(text) if name not in ("id", "step")}
-        self._change(criterion_id, wait, **fields)
-
-    def correct_reading(self, criterion_id: str, reading: str, wait: bool = False) -> None:
-        """Say what a criterion means, to be graded in its place. An empty `reading` takes the correction back."""
-        self._change(criterion_id, wait, reading=clean_text(reading, "reading", empty=True).strip() or None)
-
-    def remove_criterion(self, criterion_id: str) -> None:
-        """Remove a criterion, or refuse an evolved one. Evolution never brings it back."""
-        with self._acting("rubric") as state:
-            self._record(state, ev.CriterionRemoved(id=state.criterion(criterion_id).id))
-
-    def verify(self, criterion_id: str, passed: bool | None) -> None:
-        """Give the person's own verdict on the current version. It wins over the grader's."""
-        if passed not in (True, False, None):
-            raise TahiError(f"A verdict is True, False or None, not {passed!r}.")
-        with self._acting("rubric") as state:
-            if (head := state.head(state.file_of(state.criterion(criterion_id)))) is None:
-                raise TahiError("There is no draft to give a verdict on yet. Trigger the agent first.")
-            verdict = Verdict(passed=passed, reason="Your verdict.", grader="person")
-            self._record(state, ev.Graded(kind="verify", version=head.id, verdicts={criterion_id: verdict}))
-
-    def check(self, wait: bool = True) -> None:
-        """Grade the current versions, also on the criteria that need a model."""
-        self._grade(wait)
-
-    @contextmanager
-    def once(self, key: str) -> Iterator[None]:
-        """Take the one action in this block unless it was taken under `key` before, so that it is safe to resend."""
-        self._once.uid = f"{self.id}:{key}"
-        try:
-            yield
-        except _Repeated:
-            pass
-        finally:
-            self._once.uid = ""
-
-    def _allows(self, channel: Channel) -> bool:
-        with suppress(TahiError):  # a slip in settings.ini must not cost a participant what they typed
-            self._channels = self.channels
-        return channel in getattr(self, "_channels", (channel,))
-
-    @contextmanager
-    def _acting(self, channel: Channel | None = None, even_finished: bool = False) -> Iterator[SessionState]:
-        if channel and not self._allows(channel):
-            raise TahiError(f"The {channel} channel is switched off for this task, so that was not saved.")
-        with self._workspace.database.write():
-            if (uid := getattr(self._once, "uid", "")) and self._workspace.log.last(uid=uid):
-                raise _Repeated
-            state = self.state
-            if state.finished and not even_finished:
-                raise TahiError(
-                    "This session is finished, so that was not saved. Open the next one with study.session."
-                )
-            yield state
-
-    def _record(self, state: SessionState, body: ev.Body) -> None:
-        self._workspace.record(state, "person", body, uid=getattr(self._once, "uid", ""))
-        self._once.uid = ""
-
-    def _plan(self, state: SessionState, steps: tuple[Step, ...], change: str) -> None:
-        if steps != state.steps:
-            self._record(state, ev.Planned(kind="plan_edit", steps=steps, change=change))
-
-    def _worded(self, text: str) -> Criterion:
-        text = clean_text(text, "criterion").strip()
-        written = Evidence(session=self.id, channel="rubric", quote=text)
-        return Criterion(text=text, standing=stands(text, self.task), evidence=(written,))
-
-    def _change(self, criterion_id: str, wait: bool, **fields: object) -> None:
-        with self._acting("rubric") as state:
-            criterion = state.criterion(criterion_id).model_copy(update=fields)
-            self._record(state, ev.CriterionSet(kind="criterion_change", criterion=criterion))
-        self._grade(wait)
+    def _queue_update(self, state: SessionState) -> None:
+        if not (state.closed or self._workspace.jobs.open(session=self.id, kind="update")):
+            quick = self.practice or not self._workspace.settings.arm(self._arm).weights
+            self._workspace.jobs.add("update", self.participant, self._arm, self.id, quick=quick)
 
     def _turn(self, step: str | None, replan: bool, wait: bool) -> None:
         (settings := self._workspace.settings).arm(self._arm)
@@ -382,16 +150,3 @@ class Session:
         except KeyboardInterrupt:
             self.stop()
             raise
-
-    def _grade(self, wait: bool | None) -> None:
-        """Run the computed checks here and, unless `wait` is None, have the worker grade the rest."""
-        paper = self._workspace.settings.paper
-        if not paper:
-            grade_missing(self._workspace, self.id, computed)
-        if wait is None:
-            return
-        state = self.state
-        heads = [(c, state.head(state.file_of(c))) for c in state.criteria if paper or read(c).grader != "check"]
-        known = [state.grades.get((c.id, head.id)) for c, head in heads if head]
-        if any(verdict is None or verdict.reason.startswith(TRANSIENT) for verdict in known):
-            follow(self._workspace, self._workspace.jobs.add("grade", self.participant, self._arm, self.id), wait)

@@ -54,7 +54,7 @@ def _tasks(tasks: str | PathLike[str] | Iterable[Task]) -> list[Task]:
         raise TahiError("There is no study task. Give at least one task that is not held out.")
     return given
 
-# %% ../../nbs/study/study.ipynb #cf1d7a45
+# %% ../../nbs/study/study.ipynb #e40b8ef7
 class Study(Cohort):
     """A study in a folder. Enrolment and the design come from `Cohort`."""
 
@@ -83,13 +83,20 @@ class Study(Cohort):
             self.enrol(participant)
             if not (key := self._open(participant)):
                 workspace.record_settings(self.settings, models=False)
-                index = len(workspace.log.read(["session_start"], participant=participant))
+                index = len(starts := workspace.log.read(["session_start"], participant=participant))
                 if not (due := self.due(participant)):
                     raise TahiError(f"{participant} has finished all {index} tasks. See study.sessions().")
+                if starts:
+                    self._catch_up(str(starts[-1].session))
                 body, key = ev.SessionStarted(task=due[0].task, index=index, practice=due[0].practice), new_id()
                 who = {"participant": participant, "arm": due[0].arm, "session": key}
                 workspace.log.append(ev.Event(**who, actor="person", body=body))
         return Session(self, workspace, key)
+
+    def _catch_up(self, key: str) -> None:
+        """Queue an update that never began, say for a slip in the settings, so that the next turn waits for it."""
+        if not any(self._workspace.log.last(session=key, kind=kind) for kind in ("session_close", "update")):
+            (session := Session(self, self._workspace, key))._queue_update(session.state)
 
     def agent(self, participant: str, arm: str | None = None) -> Agent:
         """A participant's agent. Of several, that in `arm`, by default the arm of their latest session."""
