@@ -80,7 +80,9 @@ def test_each_job_is_claimed_once_and_calls_hold_up_nobody(workspace):
         jobs.add("turn", f"p{at}", "full")
     jobs.reclaim("b")
     with ThreadPoolExecutor(4) as pool:
-        claimed = [job.id for some in pool.map(lambda _: list(iter(lambda: jobs.claim("b"), None)), range(4)) for job in some]
+        claimed = [
+            job.id for some in pool.map(lambda _: list(iter(lambda: jobs.claim("b"), None)), range(4)) for job in some
+        ]
     assert len(claimed) == len(set(claimed)) == 22 and jobs.get(turn).attempts == 2
 
 
@@ -143,3 +145,18 @@ def test_an_action_is_synced_before_it_is_acknowledged(make_study, monkeypatch):
         monkeypatch.setattr(os, name, lambda fd: synced.append((os.fstat(fd).st_ino, b"Zinnia" in wal.read_bytes())))
     session.say("Zinnias.")
     assert synced == [(wal.stat().st_ino, True)]
+
+
+def test_a_study_opened_twice_in_one_thread_shares_its_transaction(study, workspace):
+    with pytest.raises(ZeroDivisionError), workspace.database.write():
+        study.enrol("p")
+        assert workspace.log.last(participant="p")
+        raise ZeroDivisionError
+    assert study.participants == {}
+
+
+def test_a_write_within_a_snapshot_is_kept(workspace):
+    with workspace.database.snapshot():
+        assert workspace.log.read(["message"]) == []
+        workspace.log.append(said("Kept."))
+    assert [event.body.text for event in workspace.log.read(["message"])] == ["Kept."]

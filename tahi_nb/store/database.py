@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['FORMAT', 'meta', 'events', 'jobs', 'cache', 'Database']
 
-# %% ../../nbs/store/database.ipynb #c7fc8378
+# %% ../../nbs/store/database.ipynb #bd8c8cd2
 import json
 import os
 import sys
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -124,15 +124,25 @@ def _postgresql(url: str, schema: str) -> sa.Engine:
     except ImportError as error:
         raise TahiError("PostgreSQL needs psycopg. Install tahi_nb with its `postgresql` extra.") from error
 
-# %% ../../nbs/store/database.ipynb #927bd5eb
+# %% ../../nbs/store/database.ipynb #85b8bbd3
+class _Transactions(threading.local):
+    """A thread's open transactions, by study. A second one would wait for the first for ever."""
+
+    def __init__(self) -> None:
+        self.open: dict[Path, sa.Connection] = {}
+
+
+_transactions = _Transactions()
+
+# %% ../../nbs/store/database.ipynb #8f0cbab5
 class Database:
-    """A study's database. Within one thread, reads and writes inside a `write()` join its transaction.
+    """A study's database. Within one thread, all use of the study inside a `write()` joins its transaction.
 
     `path` is a SQLite file or, if it ends in `.url`, a file that says where in PostgreSQL the tables are.
     """
 
     def __init__(self, path: Path, create: bool = False, url: str = "") -> None:
-        self.path, self._local, self._schema = path, threading.local(), ""
+        self.path, self._key, self._local, self._schema = path, path.resolve(), threading.local(), ""
         if path.suffix != ".url":
             self._engine = _sqlite(path)
         else:
@@ -152,11 +162,7 @@ class Database:
             raise TahiError(f"{path} has format {stored}, and this tahi_nb reads format {FORMAT}. Upgrade tahi_nb.")
 
     @contextmanager
-    def read(self) -> Iterator[sa.Connection]:
-        """A connection for reading."""
-        if (joined := getattr(self._local, "connection", None)) is not None:
-            yield joined
-            return
+    def _connect(self) -> Iterator[sa.Connection]:
         try:
             with self._engine.connect() as connection:
                 yield connection
@@ -169,27 +175,34 @@ class Database:
                 f"Check {remedy}, then try again."
             ) from error
 
+    def _joined(self) -> sa.Connection | None:
+        return _transactions.open.get(self._key) or getattr(self._local, "snapshot", None)
+
+    def read(self) -> AbstractContextManager[sa.Connection]:
+        """A connection for reading."""
+        return self._connect() if (joined := self._joined()) is None else nullcontext(joined)
+
     @contextmanager
     def write(self, durable: bool = True) -> Iterator[sa.Connection]:
         """A transaction: all of it is on disk when the outermost block ends, or none of it.
 
         What is not `durable` survives a killed process, but may be lost if the power fails.
         """
-        if (joined := getattr(self._local, "connection", None)) is not None:
+        if (joined := _transactions.open.get(self._key)) is not None:
             yield joined
             return
-        with self.read() as connection:
+        with self._connect() as connection:
             with nullcontext() if self._schema else _in_turn(self.path):
                 if self._schema:
                     connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(self._schema))))
                 else:
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
-                self._local.connection = connection
+                _transactions.open[self._key] = connection
                 try:
                     yield connection
                     connection.commit()
                 finally:
-                    self._local.connection = None
+                    del _transactions.open[self._key]
                     connection.rollback()
             if durable and not self._schema:
                 _sync(self.path)
@@ -197,17 +210,17 @@ class Database:
     @contextmanager
     def snapshot(self) -> Iterator[sa.Connection]:
         """Reads in this block see the study as it stood at the first of them, and hold up no writer."""
-        if (joined := getattr(self._local, "connection", None)) is not None:
+        if (joined := self._joined()) is not None:
             yield joined
             return
-        with self.read() as connection:
+        with self._connect() as connection:
             begin = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY" if self._schema else "BEGIN"
             connection.exec_driver_sql(begin)
-            self._local.connection = connection
+            self._local.snapshot = connection
             try:
                 yield connection
             finally:
-                self._local.connection = None
+                self._local.snapshot = None
 
     def scrub(self) -> None:
         """Rewrite the storage, so that deleted rows leave no bytes in it. Call it outside any transaction."""

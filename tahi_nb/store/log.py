@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['refuse_withdrawn', 'Log', 'Cache']
 
-# %% ../../nbs/store/log.ipynb #b9693ae2
+# %% ../../nbs/store/log.ipynb #515986c8
 import json
 from collections.abc import Iterator, MutableMapping, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import Any
 
@@ -35,7 +36,7 @@ def refuse_withdrawn(connection: sa.Connection, participant: str | None) -> None
     if participant and connection.scalar(_BY_UID, {"uid": tombstone(participant)}):
         raise TahiError("This participant has withdrawn, so nothing more is stored for them.")
 
-# %% ../../nbs/store/log.ipynb #e0ba8d93
+# %% ../../nbs/store/log.ipynb #7e67886f
 class Log:
     """The events of one study."""
 
@@ -53,6 +54,10 @@ class Log:
         for old in list(self._recent)[:-64]:
             self._recent.pop(old, None)
         return list(found)
+
+    def atomic(self) -> AbstractContextManager[object]:
+        """A block in which nobody else appends."""
+        return self._database.write()
 
     def append(self, event: Event) -> None:
         """Store an event durably."""
