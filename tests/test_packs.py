@@ -80,3 +80,29 @@ def test_edits_keep_their_order_and_ids(save):
     ]
     with pytest.raises(TahiError, match="row 2: 'after' is empty"):
         read_edits(save("participant,instruction,before,after\n01,Do.,a,\n"))
+
+
+def test_columns_that_only_look_like_files_are_kept_as_data(save):
+    file = save("instruction,table,attachments\nSummarise the paragraph.,table2.csv,scan.pdf\n")
+    with pytest.warns(UserWarning, match=r"row 2: the attachment 'table2\.csv' is not there"):
+        [task] = read_tasks(file)
+    assert (task.meta, task.table, task.attachments) == ({"table": "table2.csv", "attachments": "scan.pdf"}, "", ())
+
+
+@pytest.mark.parametrize(
+    "rows",
+    ["Plot the sales.,gone.csv,", "Write.,,f.csv\nWrite more.,,gone.csv", "Write.,,f.csv; gone.csv"],
+)
+def test_a_missing_file_is_an_error_where_files_are_clearly_meant(save, rows):
+    with pytest.raises(TahiError, match=r"'gone\.csv' is not there"):
+        read_tasks(save(f"instruction,table,attachments\n{rows}\n"))
+
+
+def test_a_study_s_own_tasks_make_another_study(make_study, save, tmp_path):
+    (tmp_path / "my hives!.csv").write_text("hive,honey\nnorth,12\nsouth,9\n")
+    first = make_study(tasks=save("instruction,table,topic\nChart the honey.,my hives!.csv,bees\n"))
+    second = make_study(tasks=first.folder / "tasks.jsonl", name="second")
+    assert second.session("p").task == first.session("p").task
+    assert [path.read_text() for path in second.session("p").attachments.values()] == [
+        "hive,honey\nnorth,12\nsouth,9\n"
+    ]

@@ -16,7 +16,7 @@ from .errors import TahiError
 from .files import read_bytes
 from .tasks import STORED, TABLE_SUFFIXES, Task
 
-# %% ../../nbs/core/attachments.ipynb #f31d220d
+# %% ../../nbs/core/attachments.ipynb #dafdcef3
 _FILE_LIKE = re.compile(r"(?!\w+://)[^\n]{1,250}\.[A-Za-z][A-Za-z0-9]{0,7}")
 
 
@@ -27,8 +27,11 @@ def _is_file(path: Path) -> bool:
         return False
 
 
-def named_files(cell: object, beside: Path, where: str) -> list[Path]:
-    """The files that a cell of a task file names. A cell that holds anything but file names names none."""
+def named_files(cell: object, beside: Path, where: str, missing: list[str] | None = None) -> list[Path]:
+    """The files that a cell of a task file names. A cell that holds anything but file names names none.
+
+    One that is not there is an error, unless there is a list `missing` to add the error's text to.
+    """
     if isinstance(cell, str):
         whole = _FILE_LIKE.fullmatch(cell.strip()) and _is_file(beside / cell.strip())
         cell = [cell] if whole else re.split(r"[;|\n]|(?<=\w),\s*(?=[^,;]+\.\w)", cell)
@@ -38,8 +41,11 @@ def named_files(cell: object, beside: Path, where: str) -> list[Path]:
     paths = [beside / Path(name.replace("\\", "/")).expanduser() for name in names]
     for name, path in zip(names, paths, strict=True):
         if not _is_file(path):
-            raise TahiError(f"{where}: the attachment {name!r} is not there. Name it relative to the task file.")
-    return [path.absolute() for path in paths]
+            problem = f"{where}: the attachment {name!r} is not there. Name it relative to the task file."
+            if missing is None:
+                raise TahiError(problem)
+            missing.append(problem)
+    return [path.absolute() for path in paths if _is_file(path)]
 
 # %% ../../nbs/core/attachments.ipynb #553f0496
 def _plain(name: str) -> str:

@@ -5,18 +5,18 @@
 # %% auto #0
 __all__ = ['pack_names', 'read_tasks', 'PastEdit', 'read_edits']
 
-# %% ../../nbs/core/packs.ipynb #4efa599d
+# %% ../../nbs/core/packs.ipynb #bd8e7374
 import json
 import re
 import warnings
 from pathlib import Path
 from typing import Any, Literal
 
-from .attachments import named_files
+from .attachments import located, named_files
 from .criteria import Frozen
 from .datasets import table_csv
 from .errors import TahiError, suggest
-from .files import FilePath
+from .files import FilePath, read_text
 from .resources import data_path, prompt
 from .tables import Table, cell_text, read_table
 from .tasks import TABLE_SUFFIXES, Task
@@ -64,12 +64,43 @@ def _table_text(file: Path, sheet: str, where: str) -> str:
 def _json_safe(value: Any) -> Any:
     return cell_text(value) if isinstance(value, str) else json.loads(json.dumps(value), parse_constant=lambda _: None)
 
-# %% ../../nbs/core/packs.ipynb #7e5b6b28
+# %% ../../nbs/core/packs.ipynb #310a675e
+_CHART = re.compile(r"(?i)\b(chart|plot|graph(?!e|i[ct])|histogram|visuali[sz])")
+
+
+def _files(table: Table, beside: Path, key: str) -> list[dict[str, list[Path]]]:
+    """Each row's files, by column. If none is there and no chart is asked for, the columns may mean something else."""
+    missing: list[str] = []
+    rows = [
+        {column: named_files(row.get(column), beside, table.where(index), missing) for column in _FILE_COLUMNS}
+        for index, row in enumerate(table.rows)
+    ]
+    if missing:
+        tabled = (row for row in table.rows if cell_text(row.get("table")).lower().endswith(TABLE_SUFFIXES))
+        if any(any(row.values()) for row in rows) or any(_CHART.search(cell_text(row.get(key))) for row in tabled):
+            raise TahiError(missing[0])
+        warnings.warn(f"{missing[0]} Until then the cell is kept in `meta`, and the agent gets no file.", stacklevel=3)
+    return rows
+
+
+def _stored(table: Table, beside: Path) -> list[Task] | None:
+    """The tasks of a study's own `tasks.jsonl`, in which a table is a name and `source` holds it."""
+    if table.name != "tasks.jsonl" or set(table.columns) != set(Task.model_fields):
+        return None
+    try:
+        lines = read_text(beside / table.name).split("\n")
+        return [located(Task.model_validate_json(line), beside.absolute()) for line in lines if line.strip()]
+    except ValueError:
+        return None
+
+# %% ../../nbs/core/packs.ipynb #5054d01f
 def read_tasks(path: FilePath, *, sheet: str | None = None, encoding: str | None = None) -> list[Task]:
     """The tasks in a file or a bundled pack, in their order there."""
     known = {"id", "task_id", "instruction", "instructions", "title", "introduction", "source", "split"}
     file = Path(_locate(path)).expanduser()
     table = read_table(_locate(path), known, sheet=sheet, encoding=encoding)
+    if stored := _stored(table, file.parent):
+        return stored
     id_key = "id" if "id" in table.columns else "task_id"
     key = "instruction" if "instruction" in table.columns else "instructions"
     if key not in table.columns and not {"title", "introduction"} <= set(table.columns):
@@ -80,7 +111,7 @@ def read_tasks(path: FilePath, *, sheet: str | None = None, encoding: str | None
     ids = [_text(table, index, id_key) for index in range(len(table.rows))]
     given, seen, tasks = set(ids), dict[str, int](), []
     unknown: dict[str, str] = {}
-    for index, row in enumerate(table.rows):
+    for index, (row, named) in enumerate(zip(table.rows, _files(table, file.parent, key), strict=True)):
         where, used = table.where(index), {id_key, key, "title", "source", "split"}
         instruction, title, source = (_text(table, index, column) for column in (key, "title", "source"))
         if not instruction:
@@ -97,7 +128,6 @@ def read_tasks(path: FilePath, *, sheet: str | None = None, encoding: str | None
         if (first := seen.setdefault(task_id, index)) != index:
             raise TahiError(f"{where}: the id {task_id!r} is also in {table.places[first]}. Give each task its own.")
         split = _split(_text(table, index, "split"), where, unknown)
-        named = {column: named_files(row.get(column), file.parent, where) for column in _FILE_COLUMNS}
         files = tuple(dict.fromkeys(str(found) for paths in named.values() for found in paths))
         used |= {column for column, paths in named.items() if paths}
         chart = named["table"][0] if named["table"] and named["table"][0].suffix.lower() in TABLE_SUFFIXES else None

@@ -19,7 +19,7 @@ from .criteria import Frozen
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl")
 STORED = re.compile(r"attachments/[0-9a-f]{16}/\w[^/\\]*")  # an attachment's place within a study's folder
 
-# %% ../../nbs/core/tasks.ipynb #e2632d85
+# %% ../../nbs/core/tasks.ipynb #baaa1561
 class Task(Frozen):
     """An instruction with an id. Held-out tasks are never given to participants."""
 
@@ -40,6 +40,11 @@ class Task(Frozen):
         if not isinstance(paths, list | tuple) or not all(isinstance(path, str | os.PathLike) for path in paths):
             return given
         return [p if STORED.fullmatch(p) else str(Path(p).expanduser().absolute()) for p in map(os.fspath, paths)]
+
+    @property
+    def imported(self) -> bool:
+        """Whether it is the task of a session that was done in the TAHI authors' app, and not here."""
+        return self.meta.get("imported") == "agent-cowork"
 
     @property
     def material(self) -> str:
