@@ -257,3 +257,14 @@ def test_a_study_on_postgresql_merges_withdraws_and_restores(make_study, postgre
     copy = tahi.Study.restore(study.archive(), tmp_path / "copy")
     assert log(copy) == log(study) and list(copy.participants) == ["p02"] and (copy.folder / "study.db").exists()
     assert holders(tmp_path, "quillwort") == []
+
+
+def test_an_archive_does_not_follow_a_link_that_a_running_script_made(study, tmp_path):
+    (outside := tmp_path / "notes.txt").write_text("The researcher's own.")
+    study.enrol("p01")
+    (folder := study._workspace.personal("p01") / "sessions" / "one").mkdir(parents=True)
+    (folder / "link.txt").symlink_to(outside)
+    (folder / "linked").symlink_to(tmp_path, target_is_directory=True)
+    (folder / "plain.txt").write_text("A result.")
+    with zipfile.ZipFile(study.archive()) as archive:
+        assert [name.rpartition("/")[2] for name in archive.namelist() if "people/" in name] == ["plain.txt"]

@@ -264,3 +264,11 @@ def test_corrections_of_the_plan_in_a_weight_export(study, tmp_path):
     assert [e.body.change for e in state.events if e.body.kind == "plan_edit"] == ["added “Outline”"]
     assert [c.text for c in state.removed] == ["Is a list"] and state.first_draft.text == FIRST
     assert study.sessions()["coached"][0] and study.agent("p01").context.memory[0].text == "Be brief."
+
+
+def test_imported_sessions_are_marked_and_leave_the_practice_due(make_study, tmp_path):
+    (file := tmp_path / "export.json").write_text(json.dumps([flat()]))
+    study = make_study({"design.practice": 1})
+    study.import_cowork(file, "p01", "baseline", learn=False)
+    assert study.session("p01").practice
+    assert study.sessions(everything=True)["imported"].tolist() == [True, False]

@@ -1,14 +1,17 @@
 """Assignment, orders, practice, pilots, channels, exclusion and preregistration."""
 
 import json
+import threading
 from collections import Counter
 from itertools import pairwise
 
 import pytest
 
 import tahi_nb as tahi
+from tahi_nb.core.events import Enrolled, Event
 from tahi_nb.core.settings import with_values
 from tahi_nb.study.design import latin_row
+from tahi_nb.study.freeze import _OUTCOMES
 
 
 def change(study, values):
@@ -204,3 +207,94 @@ def test_an_emptied_settings_file_is_not_read_as_the_defaults(study):
     (study.folder / "settings.ini").write_text("\n")
     with pytest.raises(tahi.TahiError, match="is empty"):
         study.enrol("p")
+
+
+def test_a_refill_stands_if_the_excluded_person_then_withdraws(study):
+    for name in ("a", "b"):
+        study.enrol(name)
+    study.exclude("a", "Left.")
+    study.refill("a")
+    study.withdraw("a")
+    study.enrol("c")
+    study.exclude("c", "Left too.")
+    study.refill("c")
+    study.enrol("d")
+    study.withdraw("c")
+    study.withdraw("d")
+    study.enrol("e")
+    assert study.people().set_index("participant").place.to_dict() == {"b": 1, "e": 2}
+    assert [body["place"] for body in study.events().query("kind == 'withdraw'").body] == [0, 0, 0]
+    assert study.remaining("a") == 0
+
+
+def test_someone_assigned_before_places_were_stored_keeps_theirs_on_withdrawal(study):
+    for name in ("a", "b", "c"):
+        study._workspace.log.append(
+            Event(participant=name, arm="full", actor="researcher", body=Enrolled(assigned=True))
+        )
+    study.withdraw("a")
+    study.enrol("d")
+    study.withdraw("b")
+    study.enrol("e")
+    assert study.people().place.dropna().tolist() == [3, 4]
+
+
+def test_an_invitation_holds_however_the_person_is_enrolled(study):
+    study.links.invite("trial", arm="enforce", pilot=True)
+    study.session("trial")
+    assert study.people()[["arm", "pilot"]].to_numpy().tolist() == [["enforce", True]]
+    assert study.sessions().empty
+
+
+def test_an_arm_added_after_freezing_is_a_deviation(study):
+    study.freeze()
+    change(study, {"arm.extra.enforce": "yes"})
+    study.enrol("p", arm="extra")
+    found = study.deviations().set_index("part")
+    assert found.index.is_unique and all(part.startswith("arm.extra.") for part in found.index)
+    assert found.loc["arm.extra.enforce", ["registered", "now"]].tolist() == [None, True]
+
+
+def test_a_misspelt_primary_outcome_is_not_registered(study):
+    from tahi_nb.analysis.arms import _LOGGED, EFFORT
+
+    change(study, {"design.primary_outcome": "Solo success"})
+    with pytest.raises(tahi.TahiError, match=r"design\.primary_outcome.*Did you mean solo_success\?"):
+        study.freeze()
+    assert study.registration is None
+    change(study, {"design.primary_outcome": "SUS"})
+    with pytest.warns(UserWarning, match="no outcome that the report knows"):
+        assert study.freeze().parts["design.primary_outcome"] == "SUS"
+    assert {key.removesuffix("_unenforced") for key in _LOGGED | EFFORT} | {"frozen", "held_out", "choices"} == {
+        *_OUTCOMES
+    }
+
+
+def test_others_can_save_while_a_frozen_study_hashes_its_model(study, monkeypatch):
+    session, saved = study.session("p"), []
+    study.freeze()
+
+    def revision(name, fetch):
+        (other := threading.Thread(target=session.say, args=("Meanwhile.",), daemon=True)).start()
+        other.join(60)
+        saved.append(not other.is_alive())
+        return "another"
+
+    monkeypatch.setattr("tahi_nb.study.freeze._revision", revision)
+    study._workspace.record_settings(study.settings)
+    assert saved == [True]
+    assert study.deviations().now.tolist() == ["another"]
+
+
+def test_an_update_that_a_refused_change_held_up_runs_before_the_next_turn(study):
+    study.freeze()
+    study.enrol("p", arm="context")
+    first, seed = study.session("p"), study.settings.study.seed
+    first.edit("Bees visit clover.")
+    change(study, {"study.seed": seed + 1})
+    with pytest.raises(tahi.TahiError, match="frozen"):
+        first.finish()
+    change(study, {"study.seed": seed})
+    study.session("p").trigger()
+    assert study.sessions().context_update[0] == "live"
+    assert study.sessions().context_version[1] == 1

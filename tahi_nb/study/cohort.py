@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Cohort']
 
-# %% ../../nbs/study/cohort.ipynb #990f1d6a
+# %% ../../nbs/study/cohort.ipynb #741faf9f
 from typing import TYPE_CHECKING
 
 from ..core import events as ev
@@ -16,6 +16,7 @@ from ..core.tasks import Task
 from . import roster
 from .design import Slot, allocate, check_design, schedule
 from .freeze import deviations_frame, freeze, hold, registration
+from .links import Links
 from .questionnaires import write_texts
 from .roster import participant_id
 from .workspace import Workspace
@@ -23,7 +24,7 @@ from .workspace import Workspace
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/cohort.ipynb #e518fdb7
+# %% ../../nbs/study/cohort.ipynb #f0acb8b9
 class Cohort:
     """A study's settings, tasks and participants."""
 
@@ -51,8 +52,13 @@ class Cohort:
         """Enrol someone, into `arm` or the one that the design assigns, and return it.
 
         A `persona` is simulated. A `pilot` takes no place in the design, and is left out of results.
+        Someone who was invited into an arm, or as a pilot, is enrolled so.
         """
-        return roster.enrol(self._workspace, participant_id(participant), arm, persona, pilot)
+        participant, workspace = participant_id(participant), self._workspace
+        if persona is None and not workspace.log.last(participant=participant, kind="enrol"):
+            invited, piloting = Links(workspace)._terms(participant)
+            arm, pilot = invited if arm is None else arm, pilot or piloting
+        return roster.enrol(workspace, participant, arm, persona, pilot)
 
     def arms_of(self, participant: str) -> tuple[str, ...]:
         """The arms that a participant passes through."""
@@ -113,8 +119,7 @@ class Cohort:
 
     def deviations(self) -> "pd.DataFrame":
         """A row for each change since the study was frozen."""
-        with self._workspace.database.write():
-            hold(self._workspace.log, self.folder, self.settings, refuse=False)
+        hold(self._workspace.log, self.folder, self.settings, refuse=False)
         return deviations_frame(self._workspace.log)
 
     def people(self) -> "pd.DataFrame":

@@ -52,7 +52,7 @@ def states_of(events: Sequence[ev.Event]) -> list[SessionState]:
             sessions[event.session].append(event)
     return [fold(some) for some in sessions.values()]
 
-# %% ../../nbs/study/frames.ipynb #343087b7
+# %% ../../nbs/study/frames.ipynb #ba5d130d
 def _success(state: SessionState, version: str | None) -> tuple[float | None, int | None]:
     """The share passed among decided verdicts, and the number unsure."""
     if version is None or not state.closed:
@@ -126,6 +126,7 @@ def _row(state: SessionState, enrolled: ev.Enrolled, number: int = 0, excluded: 
         "practice": _practice(state),
         "pilot": enrolled.pilot,
         "excluded": excluded,
+        "imported": state.task.imported,
     }
 
 # %% ../../nbs/study/frames.ipynb #7959d3c6

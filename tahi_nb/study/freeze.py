@@ -5,19 +5,21 @@
 # %% auto #0
 __all__ = ['parts_of', 'registration', 'hold', 'freeze', 'deviations_frame']
 
-# %% ../../nbs/study/freeze.ipynb #1f65602b
+# %% ../../nbs/study/freeze.ipynb #57c9ef80
 import hashlib
 import json
+import warnings
 from collections.abc import Iterable
+from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, get_args
 
 from ..core import events as ev
 from ..core.design_events import Deviated, Registered, Withdrawn
 from ..core.errors import TahiError
 from ..core.resources import data_path
-from ..core.settings import Settings
+from ..core.settings import Channel, Settings
 from ..store.log import Log
 
 if TYPE_CHECKING:
@@ -96,7 +98,16 @@ def registration(log: Log) -> Registered | None:
     """The registration in force, if the study is frozen."""
     return event.body if (event := log.newest("freeze")) and isinstance(event.body, Registered) else None
 
-# %% ../../nbs/study/freeze.ipynb #b7704e67
+# %% ../../nbs/study/freeze.ipynb #7cbb00a9
+def _unlogged(log: Log, was: dict[str, Any], now: dict[str, Any]) -> list[Deviated]:
+    logged = (event.body for event in log.read(["deviation"], after=log.last(kind="freeze")))
+    seen = was | {body.part: body.now for body in logged if isinstance(body, Deviated)}
+    sections = {part.rpartition(".")[0] for part in was}
+    new_arms = [part for part in now if part.startswith("arm.") and part.rpartition(".")[0] not in sections]
+    changed = (part for part in (*was, *new_arms) if part in now and now[part] != seen.get(part))
+    return [Deviated(part=part, registered=was.get(part), now=now[part]) for part in changed if not _spoils(part, was)]
+
+
 def hold(log: Log, folder: Path, settings: Settings, models: bool = True, refuse: bool = True) -> None:
     """In a frozen study, refuse a change that spoils the design, and log any other that is new."""
     if (frozen := registration(log)) is None:
@@ -109,10 +120,23 @@ def hold(log: Log, folder: Path, settings: Settings, models: bool = True, refuse
             f"The study is frozen, and changing {part} would spoil its design. {undo}. "
             "Before any participant has enrolled, `tahi freeze --again` registers the change instead."
         )
-    logged = (event.body for event in log.read(["deviation"], after=log.last(kind="freeze")))
-    seen = was | {body.part: body.now for body in logged if isinstance(body, Deviated)}
-    for part in (part for part in was if part in now and now[part] != seen[part] and not _spoils(part, was)):
-        log.append(ev.Event(actor="researcher", body=Deviated(part=part, registered=was[part], now=now[part])))
+    if _unlogged(log, was, now):  # hashing a model can take a minute, so only this is done under the lock
+        with log.atomic():
+            log.extend([ev.Event(actor="researcher", body=body) for body in _unlogged(log, was, now)])
+
+
+_QUALITY = ("frozen", "held_out", "choices", "solo_success", "hidden_met", "rating")
+_OUTCOMES = (*_QUALITY, "edit_distance", "turns", "active_minutes", "input_tokens", "output_tokens", *get_args(Channel))
+
+
+def _check_outcome(name: str) -> None:
+    """A registration outlives a slip in it, and the report would then lead with no outcome."""
+    if name.removesuffix("_unenforced") in _OUTCOMES:
+        return
+    problem = f"design.primary_outcome = {name} is no outcome that the report knows."
+    if near := get_close_matches(name.lower(), _OUTCOMES, n=1, cutoff=0.8):
+        raise TahiError(f"{problem} Did you mean {near[0]}?")
+    warnings.warn(f"{problem} It is registered, for you to analyse. It knows {', '.join(_OUTCOMES)}.", stacklevel=4)
 
 
 def freeze(log: Log, folder: Path, settings: Settings, again: bool = False) -> Registered:
@@ -131,6 +155,7 @@ def freeze(log: Log, folder: Path, settings: Settings, again: bool = False) -> R
             raise TahiError(
                 f"The study is already frozen, and these differ from that registration: {changed}. {remedy}."
             )
+        _check_outcome(settings.design.primary_outcome)
         log.append(ev.Event(actor="researcher", body=body.model_copy(update={"enrolled": people})))
     event = log.read(["freeze"])[-1]
     record = {"time": event.time.isoformat(), **event.body.model_dump(mode="json", exclude={"kind"})}

@@ -32,7 +32,7 @@ def stamped(workspace: Workspace, folder: str, suffix: str = "") -> Path:
     names = (f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in range(1, 10_000))
     return next(path for name in names if not (path := workspace.folder / folder / name).exists())
 
-# %% ../../nbs/study/restore.ipynb #f7d556b6
+# %% ../../nbs/study/restore.ipynb #86097f38
 def write_archive(workspace: Workspace, path: FilePath | None = None) -> Path:
     """Archive a study as it stands, by default into its `archives/`. Only an earlier archive is ever overwritten."""
     folder = workspace.folder
@@ -49,6 +49,8 @@ def write_archive(workspace: Workspace, path: FilePath | None = None) -> Path:
             )
         # Listed after the snapshot: a file is whole before the event that names it is logged.
         paths = [*(folder / name for name in DOCUMENTS), *(p for top in FOLDERS for p in (folder / top).rglob("*"))]
+        # A link that a running script has made could lead to any file of the researcher's.
+        paths = [path for path in paths if not (path.is_relative_to(folder / "people") and path.is_symlink())]
         names = {path.relative_to(folder).as_posix(): path for path in sorted(paths) if path.is_file()}
         files: dict[str, Any] = {name: partial(path.open, "rb") for name, path in names.items() if belongs(name)}
         pack(Contents(events, jobs, cache, files, str(folder)), target)

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['participant_id', 'enrolment', 'enrol', 'due', 'exclude', 'refill', 'people_frame']
 
-# %% ../../nbs/study/roster.ipynb #3eb08da8
+# %% ../../nbs/study/roster.ipynb #f72f6ea9
+import math
 from collections import Counter
 from typing import TYPE_CHECKING
 
@@ -20,7 +21,7 @@ from .workspace import Workspace
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/roster.ipynb #b214a6ac
+# %% ../../nbs/study/roster.ipynb #80145e0c
 def participant_id(participant: str) -> str:
     """An id as the log holds it."""
     return clean_text(participant, "participant's id").strip()
@@ -39,19 +40,25 @@ def enrolment(workspace: Workspace, participant: str) -> tuple[ev.Enrolled, str]
 
 def _places(workspace: Workspace, trial: bool) -> tuple[int, list[int]]:
     """The first place never taken, and the places opened again that nobody has taken since."""
-    taken, reopened = 0, []
-    for event in workspace.log.read(["enrol", "withdraw", "refill"]):
+    events = workspace.log.read(["enrol", "withdraw", "refill"])
+    # A withdrawal stands for a deleted enrolment, which came before any refill of that person's place.
+    seqs = {event.uid: event.seq for event in events}
+    events.sort(key=lambda event: min(event.seq, seqs.get(f"refill-{event.uid}", math.inf) - 0.5))
+    taken, unplaced, reopened = 0, 0, []
+    for event in events:
         if isinstance(body := event.body, Refilled):
             reopened += [] if trial else [body.place]
-        elif isinstance(body, ev.Enrolled) and body.assigned and body.place is None:  # stored before places were
-            taken += not trial
+        elif (isinstance(body, ev.Enrolled) and body.assigned and body.place is None) or (
+            isinstance(body, Withdrawn) and body.unplaced
+        ):  # stored before places were
+            unplaced += not trial
         elif isinstance(body, ev.Enrolled | Withdrawn) and body.place is not None:
             simulated = body.simulated if isinstance(body, Withdrawn) else body.persona is not None
             if (body.pilot or simulated) == trial:
                 taken = max(taken, body.place + 1)
                 if body.place in reopened:
                     reopened.remove(body.place)
-    return taken, reopened
+    return max(taken, unplaced), reopened
 
 
 def enrol(workspace: Workspace, participant: str, arm: str | None, persona: str | None, pilot: bool) -> str:
@@ -86,15 +93,17 @@ def enrol(workspace: Workspace, participant: str, arm: str | None, persona: str 
         log.append(ev.Event(participant=participant, arm=arm, actor="researcher", body=body))
     return arm
 
-# %% ../../nbs/study/roster.ipynb #925689f2
+# %% ../../nbs/study/roster.ipynb #912cd350
 def due(workspace: Workspace, participant: str) -> list[Slot]:
     """The sessions that a participant, or a newcomer, has yet to start."""
     tasks, settings, log = workspace.tasks, workspace.settings, workspace.log
-    known = log.last(participant=participant, kind="enrol")
+    if not (known := log.last(participant=participant, kind="enrol")) and log.last(uid=tombstone(participant)):
+        return []
     slots = schedule(tasks, settings, *(enrolment(workspace, participant) if known else (ev.Enrolled(), "")))
     starts = [e.body for e in log.read(["session_start"], participant=participant)]
-    begun = {body.task.id: body.practice for body in starts if isinstance(body, ev.SessionStarted)}
-    return [slot for slot in slots if slot.task.id not in begun and not (slot.practice and False in begun.values())]
+    begun = {body.task.id: body for body in starts if isinstance(body, ev.SessionStarted)}
+    under_way = any(not (body.practice or body.task.imported) for body in begun.values())
+    return [slot for slot in slots if slot.task.id not in begun and not (slot.practice and under_way)]
 
 # %% ../../nbs/study/roster.ipynb #8d522bfa
 def exclude(workspace: Workspace, participant: str, reason: str, excluded: bool = True) -> None:

@@ -57,7 +57,7 @@ def is_withdrawn(workspace: Workspace, participant: str) -> bool:
     """Whether the participant with this id has withdrawn."""
     return bool(workspace.log.last(uid=tombstone(participant)))
 
-# %% ../../nbs/study/withdrawal.ipynb #32e9391e
+# %% ../../nbs/study/withdrawal.ipynb #984259f1
 def delete_rows(workspace: Workspace, participant: str, by: Literal["person", "researcher"]) -> int:
     """The first step, which may be part of a larger transaction. It returns how many events it deleted."""
     with workspace.database.write() as connection:
@@ -81,7 +81,10 @@ def delete_rows(workspace: Workspace, participant: str, by: Literal["person", "r
         if jobs:
             connection.execute(db.jobs.delete().where(db.jobs.c.id == sa.bindparam("it")), [{"it": j.id} for j in jobs])
         first, simulated = events[0].uid if events else "", was.persona is not None
-        mark = Withdrawn(enrolment=first, place=was.place, pilot=was.pilot, simulated=simulated, by=by)
+        unplaced = was.assigned and was.place is None
+        mark = Withdrawn(
+            enrolment=first, place=was.place, unplaced=unplaced, pilot=was.pilot, simulated=simulated, by=by
+        )
         arm = enrolment.arm if enrolment else None
         workspace.log.append(ev.Event(uid=tombstone(participant), arm=arm, actor=by, body=mark))
         _note(workspace, _PENDING + tombstone(participant), pending)

@@ -41,7 +41,7 @@ def _key(participant: str) -> str:
     """A file name for a participant, whose id need not be a safe one."""
     return hashlib.sha256(participant.encode()).hexdigest()[:16]
 
-# %% ../../nbs/study/workspace.ipynb #2b9d1e6b
+# %% ../../nbs/study/workspace.ipynb #d39b54dd
 class Workspace:
     """An open study folder."""
 
@@ -94,10 +94,15 @@ class Workspace:
     def record_settings(self, settings: Settings, models: bool = True) -> None:
         """Log the settings if they are not the ones last logged, and hold a frozen study to its registration."""
         body = ev.Configured(digest=settings.digest, values=settings.model_dump(mode="json"))
-        with self.database.write():
-            hold(self.log, self.folder, settings, models)
-            if (last := self.log.newest("configure")) is None or last.body != body:
-                self.log.append(ev.Event(actor="researcher", body=body))
+        hold(self.log, self.folder, settings, models)
+
+        def logged() -> bool:
+            return (last := self.log.newest("configure")) is not None and last.body == body
+
+        if not logged():  # every turn and job asks, so the lock is taken only for a change
+            with self.database.write():
+                if not logged():
+                    self.log.append(ev.Event(actor="researcher", body=body))
 
     def personal(self, participant: str) -> Path:
         """The folder for files that derive from one participant. Withdrawal deletes it. It may not exist yet."""
