@@ -247,6 +247,17 @@ def test_a_resent_action_does_not_answer_the_next_page_or_reach_another_person(m
         show(visit).act("c", study.session("p02").id, "say", {"text": "Hello"})
 
 
+def test_a_page_in_the_middle_of_a_task_follows_a_withdrawal(make_study, show):
+    (visit := make_study(BRIEF).visit("p01")).consent()
+    page = show(visit)
+    assert page.view["stage"] == "task"
+    visit.withdraw()
+    deadline = time.monotonic() + 60
+    while (page.view["stage"], page.problem) != ("withdrawn", ""):
+        assert time.monotonic() < deadline, page.problem
+        time.sleep(0.05)
+
+
 def test_links_are_private_stable_and_forgotten(study, show):
     made = study.links.invite(["007", "p02"]) | study.links.invite(1, pilot=True, arm="context")
     assert list(made) == ["007", "p02", "pilot01"]

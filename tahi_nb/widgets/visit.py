@@ -24,7 +24,7 @@ from .screens import Screen, _left_to_rate, _take
 _NOT_AGREED = ("consent", "declined", "withdrawn", "closed")
 _ON_A_PAGE = ("consent", "decline", "proceed", "guide", "answer", "choose")
 
-# %% ../../nbs/widgets/visit.ipynb #e2910e3b
+# %% ../../nbs/widgets/visit.ipynb #187a7837
 class VisitPage(LiveWidget):
     """A participant's page."""
 
@@ -55,6 +55,8 @@ class VisitPage(LiveWidget):
 
     def doing(self) -> Json | None:
         """What the agent is doing, during a task."""
+        if not self._workspace.log.last(participant=self.visit.participant):  # they have withdrawn
+            self._screen = None
         return self._screen.doing() if self._screen else None
 
     def act(self, key: str, target: str, name: str, args: Json) -> object:
