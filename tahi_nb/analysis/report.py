@@ -101,7 +101,7 @@ class _Exhibits:
         options = {"full_html": False, "include_plotlyjs": False, "default_height": figure.layout.height or 420}
         return str(figure.to_html(div_id=f"figure-{name}", config=config, **options))
 
-# %% ../../nbs/analysis/report.ipynb #e7dc0421
+# %% ../../nbs/analysis/report.ipynb #75705c11
 def _examples(rows: "pd.DataFrame") -> Iterator[dict[str, Any]]:
     """The first and last sessions of each arm's first participants: chosen by order, never by outcome."""
     for arm, some in rows[~rows["excluded"].astype(bool)].dropna(subset="first_draft").groupby("arm"):
@@ -124,6 +124,7 @@ def _group(
     measures = [measure for measure in MEASURES if rows[measure].notna().any()]
     group = {
         "simulated": simulated,
+        "imported": rows.loc[rows["imported"].astype(bool), "arm"].value_counts().to_dict(),
         "coached": int(rows["coached"].sum()),
         "summary": shown.table(overview, "Overview", f"{start}overview"),
         "curves": [shown.figure(learning_curves(rows, measure), f"{start}curve {measure}") for measure in measures],
@@ -142,7 +143,7 @@ def _group(
         sections.append({"name": name, "title": TITLES[name], "missing": missing(results, name), "blocks": blocks})
     return group | {"sections": sections}
 
-# %% ../../nbs/analysis/report.ipynb #1f7739c6
+# %% ../../nbs/analysis/report.ipynb #fd95dccb
 def _page(study: Study, shown: _Exhibits) -> str:
     from plotly.offline import get_plotlyjs
 
@@ -169,6 +170,7 @@ def _page(study: Study, shown: _Exhibits) -> str:
         "updates": shown.table(study.updates(), "Updates"),
         "deviations": shown.table(study.deviations(), "Deviations since the freeze"),
         "registration": study.registration,
+        "computed": {outcome for table in tables.get("arms", ()) for outcome in table["outcome"]},
         "methods": methods_text(results),
     }
     template = jinja2.Template(data_path("report.html.j2").read_text(encoding="utf-8"), autoescape=True)
