@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Brought', 'import_cowork']
 
-# %% ../../nbs/study/cowork.ipynb #5593e15f
+# %% ../../nbs/study/cowork.ipynb #e0e3b610
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core import events as ev
-from ..core.criteria import clean_text
 from ..core.errors import TahiError
 from ..core.files import FilePath
 from ..core.tasks import Task
@@ -21,6 +20,7 @@ from .cowork_events import retell
 from .cowork_files import Order, read_cowork
 from .cowork_shapes import Recording
 from .dispatch import follow
+from .roster import participant_id
 from .verdicts import computed, grade_missing
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def _append(study: "Study", recording: Recording, brought: Brought, three_valued
     brought.sessions.append(key)
     brought.notes += sum(isinstance(body, ev.Noted) for _, body in told)
 
-# %% ../../nbs/study/cowork.ipynb #5e626977
+# %% ../../nbs/study/cowork.ipynb #96491a7f
 def import_cowork(
     study: "Study",
     path: FilePath,
@@ -99,7 +99,7 @@ def import_cowork(
     wait: bool = True,
 ) -> Brought:
     """Import one person's export, all of it or none. A newcomer joins `arm`, by default the last arm that adapts."""
-    name, recordings = clean_text(participant, "participant's id").strip(), read_cowork(path, order)
+    name, recordings = participant_id(participant), read_cowork(path, order)
     workspace, settings = study._workspace, study.settings
     marks = {mark for one in recordings for unit in one.units for node in unit.plan for mark in node.marks.values()}
     adapting = next((each for each in reversed(settings.study.arms) if settings.arm(each).adapts), "full")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Merged', 'merge']
 
-# %% ../../nbs/study/merge.ipynb #62ca6b6a
+# %% ../../nbs/study/merge.ipynb #64af3c28
 import hashlib
 import re
 from collections import Counter, defaultdict
@@ -26,6 +26,7 @@ from ..core.files import FilePath
 from ..core.settings import Settings
 from ..store import database as db
 from .archive import DOCUMENTS, Contents, unpack
+from .freeze import flat_settings
 from .links import Links
 from .restore import copy_file, settings_of
 from .traces import delete, leave_out, own_folders
@@ -50,15 +51,14 @@ class Merged:
             lines.append(f"Deleted from this study, having withdrawn from the other: {self.withdrawn_there}.")
         return "\n".join([*lines, *self.notes])
 
-# %% ../../nbs/study/merge.ipynb #164b910e
+# %% ../../nbs/study/merge.ipynb #cb8ecda4
 # What may differ from machine to machine without changing what a participant meets.
 _LOCAL = {"device", "base_url", "key_variable", "adapter_root", "url", "places", "pages", "completion_code"}
 
 
 def _treatment(settings: Settings) -> dict[str, Any]:
-    values = settings.model_dump(mode="json", exclude={"worker", "store", "models", "evaluate"})
-    values |= {f"arm.{name}": arm for name, arm in values.pop("arms").items()}
-    flat = {f"{part}.{key}": value for part, keys in values.items() for key, value in keys.items() if key not in _LOCAL}
+    shared = {key: value for key, value in flat_settings(settings).items() if key.rpartition(".")[2] not in _LOCAL}
+    flat = {key: value for key, value in shared.items() if not key.startswith("evaluate.")}
     return {key: Path(v).name if isinstance(v, str) and Path(v).is_absolute() else v for key, v in flat.items()}
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['stamped', 'write_archive', 'settings_of', 'copy_file', 'restore']
 
-# %% ../../nbs/study/restore.ipynb #83729a67
+# %% ../../nbs/study/restore.ipynb #ae0138d8
 import shutil
 import warnings
 from collections.abc import Iterable
@@ -23,7 +23,7 @@ from ..store import database as db
 from .archive import DOCUMENTS, FOLDERS, Contents, belongs, is_archive, pack, unpack
 from .traces import delete, honour
 from .withdrawal import settled
-from .workspace import Workspace
+from .workspace import STORES, Workspace
 
 # %% ../../nbs/study/restore.ipynb #5a41e8ad
 def stamped(workspace: Workspace, folder: str, suffix: str = "") -> Path:
@@ -116,12 +116,12 @@ def _build(contents: Contents, folder: Path) -> None:
     finally:
         workspace.database.close()
 
-# %% ../../nbs/study/restore.ipynb #5800fa9f
+# %% ../../nbs/study/restore.ipynb #f716faff
 def restore(archive: FilePath, folder: FilePath) -> None:
     """Make a study in a new folder from an archive, on SQLite. If that fails, nothing of it is left."""
     target = Path(folder).expanduser().resolve()
     scratch, existed = target / ".restoring", target.exists()
-    if target.is_file() or any((target / name).exists() for name in ("study.db", "study.url", *DOCUMENTS, *FOLDERS)):
+    if target.is_file() or any((target / name).exists() for name in (*STORES, *DOCUMENTS, *FOLDERS)):
         raise TahiError(f"{folder} holds a study or some of its files. Name a new folder, or merge into that study.")
     with unpack(archive) as contents:
         risks = list(_risks(settings_of(contents)))

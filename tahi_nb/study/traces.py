@@ -6,7 +6,7 @@
 __all__ = ['EXPORT_LISTING', 'Receipt', 'phrases', 'own_folders', 'link_secrets', 'concerns', 'delete', 'leave_out', 'honour',
            'delete_export', 'clear_copies']
 
-# %% ../../nbs/study/traces.ipynb #79745753
+# %% ../../nbs/study/traces.ipynb #afe9f593
 import json
 import os
 import re
@@ -22,7 +22,7 @@ from ..core.errors import LIMITS, TahiError
 from ..core.events import Event
 from .archive import FOLDERS, Contents, is_archive, pack, unpack
 from .links import Links
-from .workspace import Workspace
+from .workspace import STORES, Workspace
 
 # %% ../../nbs/study/traces.ipynb #e5aac714
 @dataclass
@@ -116,7 +116,7 @@ def honour(contents: Contents, workspace: Workspace, marks: Iterable[Event]) -> 
             contents.events.append(mark.model_copy(update={"seq": last + 1, "uid": tombstone(name)}))
     return contents
 
-# %% ../../nbs/study/traces.ipynb #1c58fa6e
+# %% ../../nbs/study/traces.ipynb #5f6dd549
 def _rewrite_archive(path: Path, workspace: Workspace) -> bool:
     with unpack(path) as contents:
         rest = honour(contents, workspace, workspace.log.read(["withdraw"]))
@@ -171,9 +171,6 @@ def _quotes(path: Path, needles: Sequence[str]) -> bool:
     return any(form in data for n in needles for form in {n.encode(), json.dumps(n)[1:-1].encode()})
 
 
-_STORES = ("study.db", "study.url")
-
-
 def _files(folder: Path) -> list[Path]:
     """The files of a study's folder, without its database and artefacts. Of another study within it, only the store."""
     found = []
@@ -181,12 +178,12 @@ def _files(folder: Path) -> list[Path]:
         if Path(place) == folder:
             folders[:] = [name for name in folders if name not in {*FOLDERS, "private"} - {"texts"}]
             names = [name for name in names if not re.fullmatch(r"study\.db(-\w+)?|settings\.ini|tasks\.jsonl", name)]
-        elif {"pyvenv.cfg", *_STORES} & set(names):
-            folders[:], names = [], [name for name in names if name in _STORES]
+        elif {"pyvenv.cfg", *STORES} & set(names):
+            folders[:], names = [], [name for name in names if name in STORES]
         found += [path for name in sorted(names) if (path := Path(place, name)).is_file() and not path.is_symlink()]
     return found
 
-# %% ../../nbs/study/traces.ipynb #53410390
+# %% ../../nbs/study/traces.ipynb #fe1b6a3a
 EXPORT_LISTING = "tahi-export.json"
 
 
@@ -201,7 +198,7 @@ def clear_copies(workspace: Workspace, participant: str, needles: Sequence[str],
     for path in _files(folder):
         name = path.relative_to(folder).as_posix()
         try:
-            if path.name in _STORES:
+            if path.name in STORES:
                 receipt.notes.append(f"{path.parent} is a study of its own. If it is a copy, withdraw them there too.")
             elif name == "report.html" or _is_report(path):
                 delete(path)
