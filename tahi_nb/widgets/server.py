@@ -47,7 +47,7 @@ _HEADERS = {
 _KEPT_ROUTES = ("/api/kernels/[^/]+/channels", "/voila/static/.*", "/voila/labextensions/.*", "/voila/api/themes/.*")
 _log = logging.getLogger(__name__)
 
-# %% ../../nbs/widgets/server.ipynb #0aa43500
+# %% ../../nbs/widgets/server.ipynb #b636ebfc
 class _OneKernel(KernelSpecManager):
     """This Python, whatever kernels the account has installed, without its start-up files or history."""
 
@@ -64,14 +64,15 @@ class _Kernels(AsyncMappingKernelManager):
     """Kernels that each belong to one link."""
 
     def __init__(self, **options: Any) -> None:
-        super().__init__(**options)
+        super().__init__(**options)  # type: ignore[no-untyped-call]
         self.tokens: dict[str, str] = {}  # by kernel id, oldest first
 
     def of(self, token: str) -> list[str]:
         return [key for key, its in self.tokens.items() if its == token and key in self]
 
     async def start_kernel(self, **options: Any) -> str:  # type: ignore[override]
-        app, token = self.parent, options["env"]["SCRIPT_NAME"].rstrip("/").rpartition("/")[2]
+        app: Any = self.parent
+        token = options["env"]["SCRIPT_NAME"].rstrip("/").rpartition("/")[2]
         # Not Voila's environment, which holds the link: the study's worker would inherit it.
         mine = {"TAHI_STUDY": str(app.study.folder), "TAHI_PARTICIPANT": app.links.owner(token) or ""}
         environment = os.environ | mine | {"IPYTHONDIR": app.connection_dir}
@@ -83,7 +84,7 @@ class _Kernels(AsyncMappingKernelManager):
 
     async def drop(self, key: str) -> None:
         if self.tokens.pop(key, None) and key in self:
-            await self.shutdown_kernel(key)
+            await self.shutdown_kernel(key)  # type: ignore[no-untyped-call]
 
 # %% ../../nbs/widgets/server.ipynb #06fcf8b5
 class _Linked(routing.PathMatches):
@@ -185,9 +186,12 @@ class _KernelModel(_Plain):
     def get(self, *_: str, kernel_id: str = "") -> None:
         self.finish(self.settings["voila"].kernel_manager.kernel_model(kernel_id))
 
-# %% ../../nbs/widgets/server.ipynb #f18ae6d8
+# %% ../../nbs/widgets/server.ipynb #c0139429
 class _App(Voila):  # type: ignore[misc]
     """Voila with the routes above."""
+
+    config_file_paths: list[str]
+    template_paths: list[str]
 
     def __init__(self, study: Study, scratch: str) -> None:
         self.study, self.links, self._serve = study, Links(study._workspace), study.settings.serve
