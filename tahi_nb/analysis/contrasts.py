@@ -94,7 +94,7 @@ def between_arms(rows: "pd.DataFrame", column: str, order: Sequence[str] = ()) -
             labels = {"arm": later, "condition": later, "reference": earlier, "simulated": simulated}
             yield apart(arms[later], arms[earlier], column) | labels
 
-# %% ../../nbs/analysis/contrasts.ipynb #977403f9
+# %% ../../nbs/analysis/contrasts.ipynb #ea9382e6
 def table(analysis: str, rows: Iterable[Row], exclusions: bool, extra: Sequence[str] = ()) -> "pd.DataFrame":
     """The rows as one table. People and personas are separate families of tests, as is each `family` of rows."""
     import pandas as pd
@@ -102,6 +102,8 @@ def table(analysis: str, rows: Iterable[Row], exclusions: bool, extra: Sequence[
     given = [{"unit": "share", "family": "", "note": ""} | row for row in rows]
     frame = pd.DataFrame(given, columns=[*_LABELS, *_NUMBERS, *extra, "unit", "simulated", "family", "note"])
     frame = frame.astype(dict.fromkeys(_NUMBERS, float) | {"simulated": bool}).assign(analysis=analysis)
+    shares = frame["unit"] == "share"  # two shares cannot differ by more than the whole
+    frame.loc[shares, ["low", "high"]] = frame.loc[shares, ["low", "high"]].clip(-1, 1)
     frame["p_holm"] = frame.groupby(["simulated", "family"])["p"].transform(holm) if given else frame["p"]
     counts = dict.fromkeys(["people", "n", "decided", "unsure"], "Int64")
     frame = frame.drop(columns="family").assign(exclusions=exclusions).astype(counts)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PARTS', 'cost_of', 'estimate', 'run_part', 'evaluate']
 
-# %% ../../nbs/analysis/evaluate.ipynb #8ac78da7
+# %% ../../nbs/analysis/evaluate.ipynb #0cbfe685
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -19,7 +19,7 @@ from ..core.criteria import Criterion, new_id
 from ..core.errors import TahiError, suggest
 from ..core.state import SessionState
 from ..models.loading import is_hosted
-from ..models.roles import model_name
+from ..models.roles import Role, model_name
 from ..rubric.grading import read
 from ..store.log import refuse_withdrawn
 from ..study.dispatch import ensure_worker, follow
@@ -57,7 +57,7 @@ def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
                 waiting += unit.needs
     return len(wanted), due
 
-# %% ../../nbs/analysis/evaluate.ipynb #d484581b
+# %% ../../nbs/analysis/evaluate.ipynb #6b483b27
 def _first_turn(state: SessionState) -> tuple[float, float, float]:
     events = takewhile(lambda event: event.body.kind != "turn_end", state.events)
     costs = [e.made_by for e in events if e.made_by and e.actor == "agent" and e.body.kind != "plan"]
@@ -73,12 +73,13 @@ class _Rates:
             turns[""].append(_first_turn(states[0]))
             turns[arm] += map(_first_turn, states)
         self.draft = {arm: [mean(column) for column in zip(*costs, strict=True)] for arm, costs in turns.items()}
-        _, self.length, seconds = self.draft.get("", (0, 0, 0))
+        first: list[float] = self.draft.get("", [0, 0, 0])
+        _, self.length, seconds = first
         self.pace = seconds / max(self.length, 1)
         updates = (e for e in schedule.events if e.body.kind == "update" and e.body.by == "weights")
         self.training = mean([e.made_by.seconds for e in updates if e.made_by] or [0])
 
-    def calls(self, role: str, count: float, prompt: float, reply: float) -> Counter[str]:
+    def calls(self, role: Role, count: float, prompt: float, reply: float) -> Counter[str]:
         hosted = (prompt + reply) * is_hosted(model_name(self.schedule.settings, role))
         each = {"calls": 1, "input_tokens": prompt, "output_tokens": reply, "minutes": reply * self.pace / 60}
         return Counter({name: value * count for name, value in (each | {"hosted_tokens": hosted}).items()})
@@ -173,10 +174,10 @@ def _outcome(workspace: Workspace, job_id: str, units: Sequence[Unit], bar: Any)
     (workspace.folder / job.payload["file"]).unlink(missing_ok=True)
     return dict(job.result) if job.status == "done" else {unit.file: job.error for unit in units}
 
-# %% ../../nbs/analysis/evaluate.ipynb #34ae482f
+# %% ../../nbs/analysis/evaluate.ipynb #7c699fa2
 def _work(schedule: Schedule, units: Sequence[Unit], bar: Any) -> dict[str, str]:
     """Run units that do not depend on each other, and return why any failed."""
-    workspace, errors, failures = schedule.workspace, {}, 0
+    workspace, errors, failures = schedule.workspace, dict[str, str](), 0
     batches, running = deque(_batches(units)), deque[tuple[str, list[Unit]]]()
     try:
         while (batches or running) and failures < _GIVE_UP:
@@ -196,7 +197,7 @@ def run_part(schedule: Schedule, part: str, progress: bool) -> dict[str, Any]:
     """Compute what one part of a schedule lacks, and count what was computed and what failed."""
     from tqdm.auto import tqdm
 
-    top, errors = schedule.workspace.folder, {}
+    top, errors = schedule.workspace.folder, dict[str, str]()
     wanted, due = _due(schedule, part)
     with tqdm(desc=part, total=len(due), unit="unit", disable=None if progress and due else True) as bar:
         for depth in sorted({unit.depth for unit in due}):

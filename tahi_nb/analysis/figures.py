@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
-# %% ../../nbs/analysis/figures.ipynb #5366edb1
+# %% ../../nbs/analysis/figures.ipynb #879025d0
 TITLES = {
     "arms": "Arm against arm",
     "frozen": "Frozen rubric",
@@ -59,7 +59,7 @@ def _labels(rows: "pd.DataFrame", form: str = "{} vs {}") -> list[str]:
     parts += [rows["simulated"].map({True: "simulated", False: ""})] if rows["simulated"].nunique() > 1 else []
     heads = [" · ".join(filter(None, words)) for words in zip(*parts, strict=True)] or [""] * len(rows)
     tails = pairs if arms or len(set(pairs)) > 1 else [""] * len(rows)
-    return [(" · " if len(parts) < 2 else "\n").join(filter(None, both)) for both in zip(heads, tails, strict=True)]
+    return [(": " if len(parts) < 2 else "\n").join(filter(None, both)) for both in zip(heads, tails, strict=True)]
 
 
 def _panels(titles: Sequence[str], most: int, height: int, gap: float = 0.08, **options: Any) -> "go.Figure":
@@ -76,7 +76,7 @@ def _bars(rows: "pd.DataFrame", value: str, low: str, high: str, scale: float, c
     above, below = (rows[high] - rows[value]) * scale, (rows[value] - rows[low]) * scale
     return {"array": above, "arrayminus": below, "color": colour, "thickness": 1.5, "width": 4}
 
-# %% ../../nbs/analysis/figures.ipynb #73d0827d
+# %% ../../nbs/analysis/figures.ipynb #fb841552
 def _forest(figure: "go.Figure", rows: "pd.DataFrame", labels: list[str], arms: Sequence[str], **at: int) -> None:
     scale = 100 if rows["unit"].iloc[0] == "share" else 1
     for arm, own in rows.assign(y=range(len(rows))).groupby("arm"):
@@ -98,10 +98,13 @@ def _gains(rows: "pd.DataFrame", arms: Sequence[str]) -> "go.Figure":
     one = len(rows[["condition", "reference"]].drop_duplicates()) == 1
     labels = _labels(rows, "● {} vs ○ {}")
     figure = _panels(["", ""], 2, 60 + 36 * len(rows), 0.05, shared_yaxes=True)
-    for column in (1, 2):
-        _forest(figure, rows if column == 2 else rows.assign(gain=float("nan")), labels, arms, row=1, col=column)
+    for side in (1, 2):
+        _forest(figure, rows if side == 2 else rows.assign(gain=float("nan")), labels, arms, row=1, col=side)
     colours, y = [arm_colour(arm, arms) for arm in rows["arm"]], list(range(len(rows)))
     for at, row in enumerate(rows.to_dict("records")):
+        if not row["people"]:
+            said = {"text": "no criterion was decided", "font": {"size": 11, "color": GREY}, "bgcolor": "white"}
+            figure.add_annotation(x=0.5, y=at, showarrow=False, **said, row=1, col=1)
         line = {"line": {"color": colours[at], "width": 1.5}, "showlegend": False, "hoverinfo": "skip"}
         figure.add_scatter(x=[row["reference_mean"], row["mean"]], y=[at, at], mode="lines", **line, row=1, col=1)
     condition, reference = sides(rows["analysis"].iloc[0], *rows[["condition", "reference"]].iloc[0])
@@ -129,7 +132,7 @@ def _gains(rows: "pd.DataFrame", arms: Sequence[str]) -> "go.Figure":
 def _differences(rows: "pd.DataFrame", arms: Sequence[str]) -> "go.Figure":
     """A panel a measure, since each has its own unit."""
     measures = dict(list(rows.groupby("measure", sort=False)))
-    titles = [f"{name}{' (points)' * (own['unit'].iloc[0] == 'share')}" for name, own in measures.items()]
+    titles = [f"{name!s}{' (points)' * (own['unit'].iloc[0] == 'share')}" for name, own in measures.items()]
     figure = _panels(titles, 2, 95 + 24 * max(map(len, measures.values())), 0.2)
     for at, own in enumerate(measures.values()):
         _forest(figure, own, _labels(own), arms, row=at // 2 + 1, col=at % 2 + 1)
@@ -150,7 +153,7 @@ def _levels(rows: "pd.DataFrame", arms: Sequence[str]) -> "go.Figure":
         figure.update_xaxes(type="category", range=[-0.6, len(own) - 0.4], tickfont_size=12, **place)
     return figure
 
-# %% ../../nbs/analysis/figures.ipynb #dc68b8cc
+# %% ../../nbs/analysis/figures.ipynb #ec42423d
 def _curves(rows: "pd.DataFrame", arms: Sequence[str]) -> "go.Figure":
     panels, mixed = dict(list(rows.groupby(["simulated", "arm"]))), rows["simulated"].nunique() > 1
     titles = [
@@ -169,7 +172,7 @@ def _curves(rows: "pd.DataFrame", arms: Sequence[str]) -> "go.Figure":
         for at, ((_, arm), own) in enumerate(panels.items()):
             if len(own := own[own["condition"] == condition]):
                 line, place = (
-                    {"color": fixed or arm_colour(arm, arms), "dash": dash},
+                    {"color": fixed or arm_colour(str(arm), arms), "dash": dash},
                     {"row": at // 3 + 1, "col": at % 3 + 1},
                 )
                 figure.add_scatter(x=own["number"], y=own["mean"], line=line, showlegend=False, **look, **place)

@@ -124,7 +124,7 @@ def shared_items(study: Study | Results, exclusions: bool = False) -> "pd.DataFr
             rows.append(row | {"of_criteria": share if shared else 1 - share})
     return table("shared", rows, exclusions, ["of_criteria"])
 
-# %% ../../nbs/analysis/outcomes.ipynb #16be6860
+# %% ../../nbs/analysis/outcomes.ipynb #f8667652
 def agent_matrix(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
     """A row for each agent on each held-out rubric of its group: the mean share passed over the tasks."""
     verdicts = results_of(study).verdicts("matrix", exclusions)
@@ -134,7 +134,8 @@ def agent_matrix(study: Study | Results, exclusions: bool = False) -> "pd.DataFr
     cells = cells.assign(mean=means, unsure=cells["unsure"] - cells["decided"]).reset_index()
     first = cells.groupby(["arm", "participant"])["agent"].transform("min")
     group = first.groupby([cells["simulated"], cells["arm"]]).transform(lambda names: names.factorize()[0] + 1)
-    return cells.assign(group=group, analysis="matrix", exclusions=exclusions)
+    matrix: pd.DataFrame = cells.assign(group=group, analysis="matrix", exclusions=exclusions)
+    return matrix
 
 
 def transfer(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
@@ -148,8 +149,8 @@ def transfer(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame"
         mine = others[[*keys, "agent"]].merge(own.drop(columns="agent"), on=keys)
         both = pd.concat([mine, others]).assign(session=lambda rows: rows["agent"])
         if len(mine):
-            scores = matched(both, ["own", "other"]).groupby(keys[:2])
-            scores = scores.agg({"own": "mean", "other": "mean", "decided": "sum", "unsure": "sum"}).reset_index()
+            tasks = matched(both, ["own", "other"]).groupby(keys[:2])
+            scores = tasks.agg({"own": "mean", "other": "mean", "decided": "sum", "unsure": "sum"}).reset_index()
             names = {"condition": "own agent", "reference": "others' agents", "measure": "Held-out rubric"}
             rows.append(paired(scores, "own", "other") | labels | names)
     return table("transfer", rows, exclusions)

@@ -143,7 +143,7 @@ def _group(
         sections.append({"name": name, "title": TITLES[name], "missing": missing(results, name), "blocks": blocks})
     return group | {"sections": sections}
 
-# %% ../../nbs/analysis/report.ipynb #fd95dccb
+# %% ../../nbs/analysis/report.ipynb #169d7267
 def _page(study: Study, shown: _Exhibits) -> str:
     from plotly.offline import get_plotlyjs
 
@@ -176,7 +176,8 @@ def _page(study: Study, shown: _Exhibits) -> str:
     template = jinja2.Template(data_path("report.html.j2").read_text(encoding="utf-8"), autoescape=True)
     about = {"name": study.folder.name, "settings": study.settings, "version": version("tahi_nb")}
     plotly = get_plotlyjs() if shown.figures else ""
-    return template.render(**values, **about, groups=groups, pulse=pulse, plotly=plotly, is_figure=is_figure)
+    page: str = template.render(**values, **about, groups=groups, pulse=pulse, plotly=plotly, is_figure=is_figure)
+    return page
 
 # %% ../../nbs/analysis/report.ipynb #4f741cce
 def report(

@@ -77,13 +77,13 @@ def results_of(study: Study | Results) -> Results:
     """The results of a study, unless they have been read already."""
     return study if isinstance(study, Results) else Results(study)
 
-# %% ../../nbs/analysis/results.ipynb #ad89cee3
+# %% ../../nbs/analysis/results.ipynb #d7668cba
 def matched(verdicts: "pd.DataFrame", conditions: Sequence[str]) -> "pd.DataFrame":
     """A row a participant and task: the share passed under each condition, of the criteria decided under all."""
     keys = ["participant", "task", "session"]
     rows = verdicts[verdicts["condition"].isin(conditions)]
     wide = rows.assign(passed=rows["passed"].fillna(-1)).set_index([*keys, "item", "condition"])["passed"].unstack()
-    wide = wide.reindex(columns=conditions).dropna()
+    wide = wide.reindex(columns=list(conditions)).dropna()
     sure = (wide >= 0).all(axis=1)
     counts = sure.groupby(keys).agg(decided="sum", unsure="size")
     counts["unsure"] -= counts["decided"]

@@ -66,7 +66,7 @@ def _groups(items: Sequence[_T], most: int) -> list[Sequence[_T]]:
 def _judging(state: SessionState, criteria: Iterable[Criterion]) -> list[dict[str, Any]]:
     return [plain(criterion) for criterion in criteria if state.file_of(criterion) == state.file]
 
-# %% ../../nbs/analysis/schedule.ipynb #8ddfdba8
+# %% ../../nbs/analysis/schedule.ipynb #5b97e495
 class Schedule:
     """A study as it stands, read once, and the cells of each stage of its evaluation."""
 
@@ -259,14 +259,15 @@ class Schedule:
         return self._made("adapt", team, parts, people=people, channels=sorted(channels), **recipe)
 
     def _channels(self) -> Iterator[Cell]:
-        every, ablations = Arm().channels, {}
+        every = Arm().channels
+        ablations: dict[str, set[str]] = {}
         for name in self.settings.evaluate.ablations:
             ablations[name] = {channel.strip() for channel in name.split("+")}
             if unknown := sorted(ablations[name] - set(every)):
                 raise TahiError(f"evaluate.ablations: there is no channel {unknown[0]!r}. {suggest(unknown[0], every)}")
         for who in self._known(adapting=True) if ablations else ():
             yield from self._unseen(who, "baseline", _Writer())
-            for name, channels in {**ablations, "all": set(every)}.items():
+            for name, channels in (ablations | {"all": set[str](every)}).items():
                 yield from self._unseen(who, name, self._replayed([who], self._parts(who), channels))
 
     def _merging(self) -> Iterator[Cell]:

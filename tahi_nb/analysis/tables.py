@@ -16,7 +16,7 @@ from ..core.errors import TahiError
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/analysis/tables.ipynb #564ee66f
+# %% ../../nbs/analysis/tables.ipynb #f5bdd17a
 def _blank(value: Any) -> bool:
     import pandas as pd
 
@@ -41,7 +41,7 @@ def _with_interval(row: dict[Any, Any], name: str, prefix: str, *look: Any) -> s
 
 
 def _contrast(row: dict[Any, Any]) -> dict[str, str]:
-    look = (100, 1) if row["unit"] == "share" else (1, None)
+    look: tuple[int, int | None] = (100, 1) if row["unit"] == "share" else (1, None)
     end, whole = "%" * (row["unit"] == "share"), ("people", "n", "decided", "unsure", "ties", "identical")
     pair = "" if _blank(row["reference"]) else " vs ".join(sides(row["analysis"], row["condition"], row["reference"]))
     counts = {name: _number(row.get(name), 1, 0) for name in whole}
@@ -53,9 +53,9 @@ def _contrast(row: dict[Any, Any]) -> dict[str, str]:
         "People": counts.pop("people"),
         "Of criteria": _number(row.get("of_criteria"), 100, 0, end="%"),
         "Overall [95%]": _with_interval(row, "overall", "overall_", *look, False, end),
-        "Reference": _number(row["reference_mean"], *look, end=end),
-        "Mean": _number(row["mean"], *look, end=end),
-        "Oracle": _number(row["oracle"], *look, end=end),
+        "Reference": _number(row["reference_mean"], *look, False, end),
+        "Mean": _number(row["mean"], *look, False, end),
+        "Oracle": _number(row["oracle"], *look, False, end),
         "Difference [95%]": _with_interval(row, "gain", "", *look, True),
         "p": _p(row["p"]),
         "p, Holm": _p(row["p_holm"]),
