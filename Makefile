@@ -20,7 +20,7 @@ lab: $(READY)
 
 test: $(READY)
 	$(BIN)/python tools/programs.py
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

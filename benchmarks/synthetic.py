@@ -9,7 +9,7 @@ from tahi_nb.core.criteria import Criterion, Verdict, new_id
 from tahi_nb.core.plan import Step
 from tahi_nb.study.workspace import Workspace
 
-WORDS = "the a hive bee clover field honey worker queen summer winter visits keeps builds finds many few".split()
+WORDS = ["the", "a", "hive", "bee", "clover", "field", "honey", "queen", "summer", "visits", "keeps", "finds", "many"]
 RULES = ["At most 60 words.", "No exclamation marks.", "Mentions clover.", "One paragraph."]
 MODEL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 

@@ -40,7 +40,7 @@ def postgresql_url():
                 thread.join(10)
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def ray_address(tmp_path_factory):
     with servers.ray_cluster(tmp_path_factory.mktemp("ray")) as address:
         yield address

@@ -34,7 +34,8 @@ def test_a_killed_actors_job_runs_again_and_counts_once(make_study, postgresql_u
         session.trigger(wait=False)
         while not session.activity().text:
             time.sleep(0.02)
-        assert (victims := actors())
+        victims = actors()
+        assert victims
         for victim in victims:
             os.kill(victim.pid, signal.SIGKILL)
         session.trigger()

@@ -250,7 +250,9 @@ def test_a_first_draft_that_recites_a_criterion_is_tried_again():
     assert result.text == "Bees dance to share a route to the flowers."
 
 
-@pytest.mark.parametrize(("retry", "taken"), [("In all, 95 bees came back.", True), ("In all, 44 bees came back.", False)])
+@pytest.mark.parametrize(
+    ("retry", "taken"), [("In all, 95 bees came back.", True), ("In all, 44 bees came back.", False)]
+)
 def test_a_retry_that_makes_up_a_number_does_not_win(retry, taken):
     draft, source = "Perhaps 95 bees came back.", "Of the 120 bees, 95 came back."
     hedge = wanting(Phrase(phrases=("perhaps",), present=False))

@@ -8,7 +8,7 @@ import pytest
 from tahi_nb.core.criteria import Criterion
 from tahi_nb.core.errors import TahiError
 from tahi_nb.models.protocol import Reply
-from tahi_nb.rubric.agreement import agreement
+from tahi_nb.rubric.agreement import agreement, wilson
 from tahi_nb.rubric.checks import Count
 from tahi_nb.rubric.entailment import Entailment
 from tahi_nb.rubric.grading import Graders, grade, read
@@ -188,3 +188,8 @@ def test_agreement():
     assert (found.n, found.unsure, found.share, found.kappa) == (50, 1, 0.7, 0.4)
     assert (found.low, found.high) == pytest.approx((0.5625, 0.8090), abs=1e-4)
     assert (agreement([]).share, agreement([(True, True)]).kappa) == (None, None)
+
+
+@pytest.mark.parametrize("n", [0, 1, 7, 195])
+def test_a_wilson_interval_reaches_a_share_of_none_or_all(n):
+    assert (wilson(0, n)[0], wilson(n, n)[1]) == (0, 1)

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['literals', 'propose', 'weigh_history', 'EvidenceRecipe']
 
-# %% ../../nbs/adapt/recipe_evidence.ipynb #d493ba79
+# %% ../../nbs/adapt/recipe_evidence.ipynb #a6abd915
+import dataclasses
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from .context import ContextAdaptation
 from .protocol import Lesson
@@ -49,13 +50,13 @@ def propose(model: Model, feedback: Feedback) -> list[FieldCheck]:
         if one["value"].strip()
     ]
 
-# %% ../../nbs/adapt/recipe_evidence.ipynb #be0cbdda
+# %% ../../nbs/adapt/recipe_evidence.ipynb #d5857800
 @dataclass
 class _Grievance:
     """Complaints about one field that seem to be the same complaint, by session."""
 
     field: str
-    said: dict[str, str] = field(default_factory=dict)
+    said: dict[str, str] = dataclasses.field(default_factory=dict)
 
     def includes(self, text: str) -> bool:
         spelt = set(literals(text))

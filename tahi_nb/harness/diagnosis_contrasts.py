@@ -28,7 +28,7 @@ from ..rubric.evidence import check_of, support
 from ..study.episodes import history
 from ..study.study import Study
 
-# %% ../../nbs/harness/diagnosis_contrasts.ipynb #5f1de69a
+# %% ../../nbs/harness/diagnosis_contrasts.ipynb #77cf1413
 CONDITIONS = ("unadapted", "stated", "evidence", "learnt", "enforced")
 _ALL = 10**9  # as a budget, no limit
 
@@ -38,7 +38,7 @@ def record(episodes: Sequence[Episode], states: Sequence[SessionState] = ()) -> 
     written = {s.id: [c.text for c in s.criteria if c.origin == "person" and c.id not in s.carried] for s in states}
     lines = []
     for number, episode in enumerate(episodes, 1):
-        acts = [(remark.channel, remark.text, remark.quote) for remark in episode.remarks]
+        acts = [(str(remark.channel), remark.text, remark.quote) for remark in episode.remarks]
         acts += [("edit", describe_edit(edit.before, edit.after, most=50), "") for edit in episode.edits]
         acts += [("rubric", text, "") for text in written.get(episode.session, ())]
         lines += [prompt("evidence_line", number=number, kind=k, text=text, quote=q) for k, text, q in acts if text]

@@ -82,7 +82,7 @@ def _chosen(given: Sequence[str] | None, known: Sequence[str], own: bool = False
 def _tallies(results: Sequence[Mapping[str, Any]], at: int = 0) -> list[Tally]:
     return [Tally.model_validate(result["tallies"][at]) for result in results]
 
-# %% ../../nbs/harness/experiments.ipynb #02f1f7aa
+# %% ../../nbs/harness/experiments.ipynb #c237286a
 class Lab:
     """A folder of runs on one model. `settings` are as for `Study.create`, and `ray` is a cluster's address."""
 
@@ -129,7 +129,7 @@ class Lab:
         import pandas as pd
 
         table = pd.DataFrame(rows).astype({"rate": float})
-        table.attrs = {"experiment": name, "model": self.study.settings.agent.model, "seeds": sizes.seeds, **more}
+        table.attrs.update(experiment=name, model=self.study.settings.agent.model, seeds=sizes.seeds, **more)
         return table
 
     def q1(

@@ -11,13 +11,13 @@ from collections.abc import Iterable
 
 from ..core.criteria import Frozen
 
-# %% ../../nbs/rubric/agreement.ipynb #1854c6e1
+# %% ../../nbs/rubric/agreement.ipynb #15615d82
 def wilson(hits: int, n: int) -> tuple[float, float]:
     """The 95% Wilson interval for a share; with no cases, all of 0 to 1."""
     z = 1.959964
     centre = (hits + z * z / 2) / (n + z * z)
     half = z * math.sqrt((hits * (n - hits) / n if n else 0) + z * z / 4) / (n + z * z)
-    return max(0.0, centre - half), min(1.0, centre + half)
+    return centre - half if hits else 0.0, centre + half if hits < n else 1.0
 
 # %% ../../nbs/rubric/agreement.ipynb #e389b8b7
 class Agreement(Frozen):

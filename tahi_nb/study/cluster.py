@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['actor_plan', 'on_ray']
 
-# %% ../../nbs/study/cluster.ipynb #b096efa6
+# %% ../../nbs/study/cluster.ipynb #828007a6
+import logging
 import os
 import platform
 import queue
@@ -34,7 +35,7 @@ def actor_plan(resources: Mapping[str, float], cpus: int, wants_gpu: bool) -> tu
         )
     return min(gpus or cores, cores // cpus), {"num_cpus": cpus, "num_gpus": int(gpus > 0)}
 
-# %% ../../nbs/study/cluster.ipynb #b6ec6c19
+# %% ../../nbs/study/cluster.ipynb #acd1cc84
 class _Actor:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -61,7 +62,7 @@ def _connect(address: str) -> Any:
         raise TahiError("--ray needs Ray. Install tahi_nb with its `ray` extra.") from error
     try:
         if not ray.is_initialized():
-            ray.init(address, log_to_driver=False, logging_level="error")
+            ray.init(address, log_to_driver=False, logging_level=logging.ERROR)
     except (ConnectionError, ValueError, RuntimeError) as error:
         raise TahiError(f"There is no Ray cluster at {address}: {explain(error)}") from error
     return ray
