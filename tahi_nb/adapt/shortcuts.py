@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['fuse_adapter', 'fuse_norms', 'pick_log_probs', 'attend_by_blocks', 'FrozenBlocks', 'release', 'memory_kept']
 
-# %% ../../nbs/adapt/shortcuts.ipynb #aba335c7
+# %% ../../nbs/adapt/shortcuts.ipynb #bc91d231
 import ctypes
+import mmap
 import platform
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
@@ -103,7 +104,7 @@ def pick_log_probs(logits: Tensor, targets: Tensor) -> Tensor:
     picked: Tensor = _Pick.apply(logits.float(), targets[:, None])
     return picked
 
-# %% ../../nbs/adapt/shortcuts.ipynb #04d2b857
+# %% ../../nbs/adapt/shortcuts.ipynb #29c87325
 def _attend(
     module: nn.Module,
     query: Tensor,
@@ -116,6 +117,8 @@ def _attend(
     if block_sizes is None or attention_mask is None:
         return sdpa_attention_forward(module, query, key, value, attention_mask, **options)
     attend = partial(nn.functional.scaled_dot_product_attention, scale=options.get("scaling"), enable_gqa=True)
+    if query.requires_grad:  # the backward kernel shares out key heads among threads, and a small model has few
+        key, value = (part.repeat_interleave(query.shape[1] // part.shape[1], dim=1) for part in (key, value))
     queries, keys, values = (tensor.split(list(block_sizes), dim=2) for tensor in (query, key, value))
     parts = [attend(queries[0], keys[0], values[0], is_causal=True)]
     prompt = start = block_sizes[0]
@@ -167,8 +170,9 @@ def release(policy: Any) -> None:
     for part in policy.modules():
         vars(part).pop("forward", None)
 
-# %% ../../nbs/adapt/shortcuts.ipynb #31a3d8da
+# %% ../../nbs/adapt/shortcuts.ipynb #58eab10f
 _TRIM_THRESHOLD, _MMAP_THRESHOLD, _MMAP_MAX = -1, -3, -4  # from malloc.h
+_HUGE_PAGES, _RESERVE = 14, 4 << 30  # MADV_HUGEPAGE, and the stretch of the heap that asks for it
 
 
 @contextmanager
@@ -180,6 +184,11 @@ def memory_kept() -> Iterator[None]:
     libc = ctypes.CDLL(None)
     libc.mallopt(_MMAP_MAX, 0)
     libc.mallopt(_TRIM_THRESHOLD, -1)
+    libc.malloc.restype = ctypes.c_void_p
+    if start := libc.malloc(ctypes.c_size_t(_RESERVE)):  # addresses only: no page is touched here
+        first = start + -start % mmap.PAGESIZE
+        libc.madvise(ctypes.c_void_p(first), ctypes.c_size_t(_RESERVE - mmap.PAGESIZE), _HUGE_PAGES)
+        libc.free(ctypes.c_void_p(start))
     try:
         yield
     finally:
