@@ -2,8 +2,7 @@
 
 Both sides train the same adapter on every linear layer, from the same tokens, with the same loss and the same steps.
 Each runs in a process of its own. The clock starts once libraries and the model are loaded; it covers building the
-adapter, scoring the reference, training and saving. `--unpadded` also turns off the peer's default padding
-to 128 tokens, which makes it quicker.
+adapter, scoring the reference, training and saving. Neither pads beyond the longest row.
 """
 
 import argparse
@@ -13,7 +12,6 @@ import subprocess
 import sys
 import tempfile
 import time
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -63,7 +61,7 @@ def run_ours(model: LocalModel, pairs: list[Pair], folder: Path) -> dict[str, An
     }
 
 
-def run_trl(model: LocalModel, pairs: list[Pair], folder: Path, unpadded: bool = False) -> dict[str, Any]:
+def run_trl(model: LocalModel, pairs: list[Pair], folder: Path) -> dict[str, Any]:
     """The same update by `DPOTrainer`, with the rows of one pair in each batch."""
     from datasets import Dataset
     from peft import LoraConfig
@@ -92,7 +90,7 @@ def run_trl(model: LocalModel, pairs: list[Pair], folder: Path, unpadded: bool =
         activation_checkpointing=False,
         precompute_ref_log_probs=True,
         max_length=None,
-        pad_to_multiple_of=None if unpadded else DPOConfig.pad_to_multiple_of,
+        pad_to_multiple_of=None,
         bf16=False,
         use_cpu=True,
         save_strategy="no",
@@ -116,9 +114,7 @@ def measure(args: argparse.Namespace) -> dict[str, Any]:
     """Run one side in this process."""
     pairs, model = make_pairs(args.data, args.pairs), LocalModel(args.model, device="cpu")
     with tempfile.TemporaryDirectory() as folder:
-        result = {"ours": run_ours, "trl": partial(run_trl, unpadded=args.unpadded)}[args.side](
-            model, pairs, Path(folder)
-        )
+        result = {"ours": run_ours, "trl": run_trl}[args.side](model, pairs, Path(folder))
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
     return {**result, "peak_gb": peak / 1e9}
 
@@ -137,7 +133,6 @@ def compare(args: argparse.Namespace) -> dict[str, Any]:
         "model": args.model,
         "data": "papers.jsonl" if args.data else "writing",
         "pairs": args.pairs,
-        "unpadded": args.unpadded,
         "negatives": NEGATIVES,
         "epochs": RECIPE.epochs,
         **sides,
@@ -151,7 +146,6 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print one JSON object")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
     parser.add_argument("--pairs", type=int, default=3, choices=range(1, 33), metavar="N")
-    parser.add_argument("--unpadded", action="store_true", help="turn off the peer's padding")
     parser.add_argument("--side", choices=["ours", "trl"], help=argparse.SUPPRESS)
     args = parser.parse_args()
     try:
