@@ -63,3 +63,14 @@ def prompts(tmp_path, monkeypatch):
         return ["\n".join(message["content"] for message in json.loads(line)) for line in lines]
 
     return take
+
+
+@pytest.fixture
+def page(browser):
+    """A JupyterLab tab in the module's `browser`. An error in the widgets' bundle fails the test."""
+    with browser.new_page() as page:
+        faults = []
+        page.on("pageerror", lambda error: "blob:" in (error.stack or "") and faults.append(error))  # from the bundle
+        yield page
+        page.evaluate("() => jupyterapp.serviceManager.sessions.shutdownAll()")
+    assert faults == []

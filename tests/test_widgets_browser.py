@@ -32,16 +32,6 @@ def browser():
 
 
 @pytest.fixture
-def page(browser):
-    with browser.new_page() as page:
-        faults = []
-        page.on("pageerror", lambda error: "blob:" in (error.stack or "") and faults.append(error))  # from the bundle
-        yield page
-        page.evaluate("() => jupyterapp.serviceManager.sessions.shutdownAll()")
-    assert faults == []
-
-
-@pytest.fixture
 def show(lab, page, tmp_path):
     """Open a notebook in which `study` and p01's session `s` are defined, with these further cells."""
 

@@ -28,7 +28,7 @@ from ..rubric.evolution import evolve
 from .runtime import Runtime
 from .turns import evolve_rubric
 
-# %% ../../nbs/study/updates.ipynb #659cc536
+# %% ../../nbs/study/updates.ipynb #987d9bcb
 def _standing(context: Context, criteria: Sequence[Criterion], removed: Sequence[Criterion] = ()) -> Context:
     refused = {criterion.id: criterion for criterion in (*context.removed, *removed) if criterion.origin != "plan"}
     kept = [
@@ -54,9 +54,7 @@ def after_session(context: Context, state: SessionState) -> Context:
 def _after_import(run: Runtime, context: Context, history: Sequence[Episode], new: int) -> Context:
     for end in range(len(history) - new, len(history)):
         result = evolve(context.criteria, history[: end + 1], context.removed, run.inducer, run.settings.paper)
-        criteria = {c.id: c for c in (*context.criteria, *result.changed, *result.added)}
-        retired = {item.id for item in result.retired}
-        context = _standing(context, [criterion for key, criterion in criteria.items() if key not in retired])
+        context = _standing(context, result.apply(context.criteria))
     return context
 
 # %% ../../nbs/study/updates.ipynb #6f2ba381
