@@ -1,7 +1,13 @@
 import subprocess
 import sys
 
+import nbformat
+import pytest
 from conftest import SCRIPTED
+
+from tahi_nb import Study, TahiError
+from tahi_nb.cli.main import app
+from tahi_nb.core.resources import data_path
 
 
 def python(code, *arguments, cwd=None):
@@ -32,7 +38,7 @@ def test_every_public_name_resolves():
 def test_init_simulate_and_report_with_a_worker_process(tmp_path):
     (tmp_path / "tasks.csv").write_text("Title;Introduction\nBees;Bees visit clover. We counted 40 hives in June.\n")
     settings = [f"--set={key}={value}" for key, value in (SCRIPTED | {"worker.mode": "process"}).items()]
-    assert "1 tasks (0 held out)" in tahi("init", "pilot", "--tasks", "tasks.csv", *settings, cwd=tmp_path).stdout
+    assert "1 task (0 held out)" in tahi("init", "pilot", "--tasks", "tasks.csv", *settings, cwd=tmp_path).stdout
     assert (tmp_path / "pilot/start.ipynb").exists()
     done = tahi("simulate", "pilot", "--arm", "baseline,context", cwd=tmp_path)
     assert "Hidden preferences met" in done.stdout, done.stderr
@@ -50,3 +56,46 @@ def test_an_error_is_one_line(tmp_path):
     assert done.returncode == 1
     assert done.stderr.count("\n") == 1
     assert "is not a study" in done.stderr
+
+
+def test_init_says_what_nobody_will_see(tmp_path, capsys):
+    (file := tmp_path / "mail.csv").write_text("To do,Body,Notes\nReply.,It leaks.,from March\n")
+    options = ["--tasks", str(file), "--model=any", "--instruction=To do", "--show=Body"]
+    app(["init", str(tmp_path / "study"), *options], standalone_mode=False)
+    assert "Columns that neither agent nor participant sees: notes.\n" in capsys.readouterr().out
+    assert Study(tmp_path / "study").tasks[0].instruction == "It leaks.\n\nReply."
+
+
+@pytest.fixture
+def offline(tmp_path, monkeypatch):
+    """No model on the machine, and no hub."""
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
+
+
+def test_offline_a_simulation_names_its_models_before_it_starts(make_study, offline):
+    study = make_study({"agent.model": "HuggingFaceTB/SmolLM2-135M-Instruct", "verifier.entailment": "auto"})
+    with pytest.raises(TahiError, match=r"135M-Instruct \(270 MB\) and \S+DeBERTa\S+ \(380 MB\).*`tahi doctor`"):
+        app(["simulate", str(study.folder)], standalone_mode=False)
+    assert not study.participants
+
+
+def test_offline_a_simulation_does_without_the_entailment_model(make_study, offline):
+    study = make_study({"verifier.entailment": "auto"})
+    with pytest.warns(UserWarning, match="lacks MoritzLaurer.*claims are not checked"):
+        app(["simulate", str(study.folder), "--sessions=1", "--arm=baseline"], standalone_mode=False)
+    assert list(study.sessions()["finished"]) == [True]
+
+
+def test_the_starter_notebook_keeps_the_researcher_out_of_the_results(make_study, monkeypatch, capsys):
+    study = make_study({"study.sessions": 1, "study.arms": "baseline, context"})
+    monkeypatch.chdir(study.folder)
+    cells = nbformat.read(data_path("starter", "start.ipynb"), 4).cells
+    code = "\n".join(cell.source for cell in cells if cell.cell_type == "code")
+    exec(code, {})
+    (session := study.session("me")).trigger()
+    session.finish()
+    exec(code, {})
+    assert "You have done every task" in capsys.readouterr().out
+    assert study.participants == {"me": "context"}
+    assert (len(study.sessions()), len(study.sessions(everything=True))) == (0, 1)

@@ -18,11 +18,42 @@ def save(tmp_path):
 
 
 def test_columns_become_fields_and_the_rest_meta(save):
-    tasks = read_tasks(save("Task ID,Instruction,Source,Model answer\n007,Sum up.,Bees fly.,secret\n7,NA,,\n"))
+    with pytest.warns(UserWarning, match="row 2: drafts are checked against the source, but it is not part"):
+        tasks = read_tasks(save("Task ID,Instruction,Source,Model answer\n007,Sum up.,Bees fly.,secret\n7,NA,,\n"))
     assert tasks == [
         Task(id="007", instruction="Sum up.", source="Bees fly.", meta={"model_answer": "secret"}),
         Task(id="7", instruction="NA"),
     ]
+
+
+@pytest.mark.filterwarnings("error")
+def test_shown_columns_go_before_the_instruction_and_are_its_source(save):
+    file = save(
+        "Mail study\n\nSubject,E-mail body,What to do,Our reply\nKettle,It leaks.,Reply.,secret\n,Thanks!,Reply.,\n"
+    )
+    one, _ = read_tasks(file, instruction="what to do", show="e-mail body")
+    assert (one.instruction, one.source) == ("It leaks.\n\nReply.", "It leaks.")
+    assert one.meta == {"subject": "Kettle", "our_reply": "secret"}
+    tasks = read_tasks(file, instruction="What to do", show=["Subject", "E-mail body"])
+    assert [task.source for task in tasks] == ["Subject: Kettle\n\nE-mail body: It leaks.", "E-mail body: Thanks!"]
+    assert [task.instruction for task in tasks] == [f"{task.source}\n\nReply." for task in tasks]
+    with pytest.raises(TahiError, match=r"no column 'Email body'\. Did you mean 'e_mail_body'"):
+        read_tasks(file, instruction="What to do", show=["Email body"])
+    with pytest.raises(TahiError, match=r"The columns are 'Subject', 'E-mail body', 'What to do'.*--instruction"):
+        read_tasks(file)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_source_that_is_seen_draws_no_warning(save):
+    [task] = read_tasks(save("instruction,source\nSum up.,Bees fly.\n"), show=["source"])
+    assert (task.instruction, task.source) == ("Bees fly.\n\nSum up.", "Bees fly.")
+    assert read_tasks(save("instruction,source\nSum up: Bees fly,Bees fly.\n"))[0].source == "Bees fly."
+    assert all(read_tasks(name) for name in pack_names())
+
+
+def test_tasks_that_differ_only_in_an_unseen_column_are_pointed_out(save):
+    with pytest.warns(UserWarning, match="row 3: the agent is told just what it is told in row 2.*--show"):
+        read_tasks(save("instruction,e-mail\nReply.,It leaks.\nReply.,It is late.\n"))
 
 
 def test_a_paper_becomes_an_abstract_task_without_its_abstract(save):

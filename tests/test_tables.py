@@ -8,7 +8,8 @@ import openpyxl
 import pytest
 
 from tahi_nb.core.errors import LIMITS, TahiError
-from tahi_nb.core.tables import read_table, read_text
+from tahi_nb.core.files import read_text
+from tahi_nb.core.tables import read_table
 
 CLEAN = 'id,note,rating\n007,"Café, ""open""\nlate",3.5\nNA,plain; text,4\n'
 TEXTS = [["007", "NA"], ['Café, "open"\nlate', "plain; text"]]

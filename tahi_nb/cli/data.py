@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['import_', 'export', 'withdraw', 'monitor']
 
-# %% ../../nbs/cli/data.ipynb #33050d43
+# %% ../../nbs/cli/data.ipynb #a0e77417
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -13,31 +13,24 @@ from typing import Annotated, Any
 import typer
 
 import tahi_nb as tahi
+from .options import Folder, listed, number_of, paired
 from ..core.errors import TahiError
 
-_Folder = Annotated[Path, typer.Argument(help="The study's folder.", metavar="STUDY")]
-
-# %% ../../nbs/cli/data.ipynb #fa689fa1
+# %% ../../nbs/cli/data.ipynb #ab9f4014
 def _only(kind: str, given: dict[str, Any], *allowed: str) -> None:
     if unused := [name for name, value in given.items() if value and name not in allowed]:
         raise TahiError(f"--{unused[0]} does not apply to {kind}. Leave it out.")
-
-
-def _renames(pairs: list[str]) -> dict[str, str]:
-    if bad := [pair for pair in pairs if "=" not in pair]:
-        raise TahiError(f"--rename {bad[0]} has no new id. Write it as old=new.")
-    return {old.strip(): new for old, _, new in (pair.partition("=") for pair in pairs)}
 
 
 def _edits(study: "tahi.Study", file: Path, arm: str | None) -> None:
     for name, count in study.import_edits(file, arm).items():
         latest = {update.by: update for update in study.agent(name).updates}.values() if count else ()
         outcomes = "".join(f"; {u.by} {u.status}" + (f" ({u.reason})" if u.reason else "") for u in latest)
-        print(f"{name}: {count} new edits{outcomes}")
+        print(f"{name}: {number_of(count, 'new edit')}{outcomes}")
 
 
 def import_(
-    folder: _Folder,
+    folder: Folder,
     file: Annotated[Path, typer.Argument(help="An archive, an export of Agent Cowork, or a table of edits.")],
     arm: Annotated[str | None, typer.Option(help="The arm that newcomers join; by default one that adapts.")] = None,
     participant: Annotated[str | None, typer.Option(help="Agent Cowork: whose sessions these are.")] = None,
@@ -63,11 +56,16 @@ def import_(
     if is_archive(file) and not any((folder / name).exists() for name in ("study.db", "study.url")):
         _only("restoring into a new folder", given)
         study = tahi.Study.restore(file, folder)
-        print(f"Restored {folder}: {len(study.participants)} participants. Links are not archived: send new ones.")
+        people = number_of(len(study.participants), "participant")
+        print(f"Restored {folder}: {people}. Links are not archived: send new ones.")
         print("If anyone withdrew since on another machine, import a newer archive too, or withdraw them here.")
     elif is_archive(file):
         _only("an archive", given, *merging)
-        options: dict[str, Any] = {"rename": _renames(rename or []), "prefix": prefix, "skip": skip or ()}
+        options: dict[str, Any] = {
+            "rename": paired(rename, "--rename", "old=new"),
+            "prefix": prefix,
+            "skip": skip or (),
+        }
         print(tahi.Study(folder).merge(file, accept_differences=accept_differences, **options))
     elif is_cowork(file):
         _only("an export of Agent Cowork", given, *cowork)
@@ -79,9 +77,9 @@ def import_(
         _only("a table of edits", given, "arm")
         _edits(tahi.Study(folder), file, arm)
 
-# %% ../../nbs/cli/data.ipynb #607df7b1
+# %% ../../nbs/cli/data.ipynb #3a238413
 def export(
-    folder: _Folder,
+    folder: Folder,
     out: Annotated[Path | None, typer.Option(help="A folder, or an archive's .zip; by default within STUDY.")] = None,
     archive: Annotated[bool, typer.Option("--archive", help="Write the whole study as one file instead.")] = False,
     formats: Annotated[
@@ -104,15 +102,15 @@ def export(
         print(f"Archive: {study.archive(out)}")
         return
     words = [*(term or ()), *(read_text(terms).splitlines() if terms else ())]
-    kinds = [kind.strip() for value in formats or ["csv,parquet,jsonl"] for kind in value.split(",")]
+    kinds = listed(formats or ["csv,parquet,jsonl"])
     options = {"pseudonymise": pseudonymise, "exact": exact, "everything": everything}
     print(f"Export: {study.export(out, formats=kinds, redact=words or redact or bool(terms), **options)}")
     if pseudonymise or redact or words:
         print("Free text can still identify someone. Read it before you share it.")
 
-# %% ../../nbs/cli/data.ipynb #7e3fa88f
+# %% ../../nbs/cli/data.ipynb #1775cb18
 def withdraw(
-    folder: _Folder,
+    folder: Folder,
     participant: Annotated[str, typer.Argument(help="The participant's id.")],
     yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
 ) -> None:
@@ -124,8 +122,8 @@ def withdraw(
         raise TahiError("The ids differ, so nobody was withdrawn.")
     print(study.withdraw(participant))
 
-# %% ../../nbs/cli/data.ipynb #6a9058b4
-def monitor(folder: _Folder) -> None:
+# %% ../../nbs/cli/data.ipynb #4f2ec97d
+def monitor(folder: Folder) -> None:
     """Print where each participant is, the balance of arms, and the latest errors."""
     import pandas as pd
 

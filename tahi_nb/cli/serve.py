@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['serve', 'links']
 
-# %% ../../nbs/cli/serve.ipynb #afe770b0
+# %% ../../nbs/cli/serve.ipynb #a122c49e
 import csv
 import sys
 import warnings
@@ -15,13 +15,11 @@ from typing import Annotated
 import typer
 
 import tahi_nb as tahi
+from .options import Folder, number_of
 
-# %% ../../nbs/cli/serve.ipynb #7851bb1e
-_Folder = Annotated[Path, typer.Argument(help="The study's folder.", metavar="STUDY")]
-
-
+# %% ../../nbs/cli/serve.ipynb #2db419b7
 def serve(
-    folder: _Folder,
+    folder: Folder,
     host: Annotated[
         str, typer.Option(help="The address to listen on. 0.0.0.0 is all, without encryption.")
     ] = "127.0.0.1",
@@ -41,15 +39,15 @@ def serve(
             warnings.warn("This is plain HTTP: others on the network can read links and work.", stacklevel=1)
         if study.settings.worker.mode == "thread":
             warnings.warn("worker.mode is thread, so the models go with a closed page. Use process.", stacklevel=1)
-        rows = study.links.rows()
-        print(f"Serving {folder} at {address} with {len(rows)} private links. Stop with Ctrl+C.")
+        count = number_of(len(study.links.rows()), "private link")
+        print(f"Serving {folder} at {address} with {count}. Stop with Ctrl+C.")
         print(f"List them with `tahi links {folder}`, and make more with `tahi links {folder} --new 10`.", flush=True)
 
     run(study, host, port, ready)
 
-# %% ../../nbs/cli/serve.ipynb #6d0df4ab
+# %% ../../nbs/cli/serve.ipynb #e59359fd
 def links(
-    folder: _Folder,
+    folder: Folder,
     participants: Annotated[list[str] | None, typer.Argument(help="Ids to make or show links for.")] = None,
     new: Annotated[int | None, typer.Option(help="Make this many links, with ids such as p01.")] = None,
     arm: Annotated[str | None, typer.Option(help="Put them in this arm, and not where the design would.")] = None,

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['pack_names', 'read_tasks', 'PastEdit', 'read_edits']
 
-# %% ../../nbs/core/packs.ipynb #bd8e7374
+# %% ../../nbs/core/packs.ipynb #d48cbdd2
 import json
 import re
 import warnings
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
@@ -93,63 +94,115 @@ def _stored(table: Table, beside: Path) -> list[Task] | None:
     except ValueError:
         return None
 
-# %% ../../nbs/core/packs.ipynb #5054d01f
-def read_tasks(path: FilePath, *, sheet: str | None = None, encoding: str | None = None) -> list[Task]:
-    """The tasks in a file or a bundled pack, in their order there."""
-    known = {"id", "task_id", "instruction", "instructions", "title", "introduction", "source", "split"}
-    file = Path(_locate(path)).expanduser()
-    table = read_table(_locate(path), known, sheet=sheet, encoding=encoding)
-    if stored := _stored(table, file.parent):
-        return stored
-    id_key = "id" if "id" in table.columns else "task_id"
+# %% ../../nbs/core/packs.ipynb #a937a2dd
+def _instruction_key(table: Table) -> str:
     key = "instruction" if "instruction" in table.columns else "instructions"
     if key not in table.columns and not {"title", "introduction"} <= set(table.columns):
+        columns = ", ".join(repr(table.labels[column][:40]) for column in table.columns[:12])
         raise TahiError(
-            f"{table.name}: no column 'instruction', nor 'title' and 'introduction'. "
-            f"Add or rename one; the columns are {', '.join(repr(column[:40]) for column in table.columns[:12])}."
+            f"{table.name}: no column 'instruction', nor 'title' and 'introduction'. The columns are {columns}. "
+            "Rename one, or name it with --instruction (in Python, `instruction=` of read_tasks)."
         )
-    ids = [_text(table, index, id_key) for index in range(len(table.rows))]
-    given, seen, tasks = set(ids), dict[str, int](), []
-    unknown: dict[str, str] = {}
-    for index, (row, named) in enumerate(zip(table.rows, _files(table, file.parent, key), strict=True)):
-        where, used = table.where(index), {id_key, key, "title", "source", "split"}
-        instruction, title, source = (_text(table, index, column) for column in (key, "title", "source"))
-        if not instruction:
-            introduction = _text(table, index, "introduction")
-            if not (title and introduction):
-                missing = "instruction" if key in row else "introduction" if title else "title"
-                raise TahiError(f"{where}: no {missing}. Fill it in or delete the row.")
-            instruction = prompt("abstract", title=title, introduction=introduction)
-            # Beside a paper, a `source` column says where the paper came from.
-            source, used = f"{title}\n\n{introduction}", used - {"source"} | {"introduction"}
-        task_id = ids[index] or f"task-{index + 1}"
-        if not ids[index] and task_id in given:
+    return key
+
+
+def _ids(table: Table, key: str) -> list[str]:
+    ids = [_text(table, index, key) for index in range(len(table.rows))]
+    given, seen = set(ids), dict[str, int]()
+    for index, written in enumerate(ids):
+        where, task_id = table.where(index), written or f"task-{index + 1}"
+        if not written and task_id in given:
             raise TahiError(f"{where}: no id, and {task_id!r} is taken. Give this task an id.")
         if (first := seen.setdefault(task_id, index)) != index:
             raise TahiError(f"{where}: the id {task_id!r} is also in {table.places[first]}. Give each task its own.")
-        split = _split(_text(table, index, "split"), where, unknown)
-        files = tuple(dict.fromkeys(str(found) for paths in named.values() for found in paths))
-        used |= {column for column, paths in named.items() if paths}
+    return list(seen)
+
+
+def _wording(table: Table, index: int, key: str, show: Sequence[str]) -> tuple[str, str, set[str]]:
+    """A row's instruction and source, and the columns that went into them."""
+    instruction, title, source = (_text(table, index, column) for column in (key, "title", "source"))
+    used = {key, "title", "source", *show}
+    cells = {table.labels[column]: text for column in show if (text := _text(table, index, column))}
+    shown = "\n\n".join(f"{label}: {text}" if show[1:] else text for label, text in cells.items())
+    if not instruction:
+        introduction = _text(table, index, "introduction")
+        if not (title and introduction):
+            missing = "instruction" if key in table.columns else "introduction" if title else "title"
+            raise TahiError(f"{table.where(index)}: no {missing}. Fill it in or delete the row.")
+        instruction = prompt("abstract", title=title, introduction=introduction)
+        # Beside a paper, a `source` column says where the paper came from.
+        source, used = f"{shown}\n\n{title}\n\n{introduction}".lstrip(), used - {"source"} | {"introduction", *show}
+    return f"{shown}\n\n{instruction}".lstrip(), source or shown, used
+
+
+def _hidden(table: Table, tasks: Sequence[Task]) -> str:
+    """The first sign that what a task is about lies in a column that nobody will see."""
+    advice = "with --show (in Python, `show=` of read_tasks)."
+    seen: dict[tuple[str, ...], int] = {}
+    for index, task in enumerate(tasks):
+        told = set(re.findall(r"\w+", task.instruction))
+        if not task.attachments and not told.issuperset(re.findall(r"\w+", task.source)):
+            return (
+                f"{table.where(index)}: drafts are checked against the source, but it is not part of the instruction, "
+                f"so neither agent nor participant sees it. If they should, name its column {advice}"
+            )
+        first = seen.setdefault((task.instruction, *task.attachments), index)
+        if (tasks[first].meta, tasks[first].title) != (task.meta, task.title):
+            return (
+                f"{table.where(index)}: the agent is told just what it is told in {table.places[first]}. "
+                f"If it needs another column to tell them apart, name that {advice}"
+            )
+    return ""
+
+# %% ../../nbs/core/packs.ipynb #ceece22b
+_KNOWN = ("id", "task_id", "instruction", "instructions", "title", "introduction", "source", "split")
+
+
+def read_tasks(
+    path: FilePath,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    instruction: str | None = None,
+    show: Iterable[str] = (),
+) -> list[Task]:
+    """The tasks in a file or a bundled pack, in their order there.
+
+    `instruction` names the column of instructions. The columns in `show` go before each one, and are its source.
+    """
+    file, show = _locate(path), [show] if isinstance(show, str) else list(show)
+    table = read_table(file, [*_KNOWN, *show, *filter(None, [instruction])], sheet=sheet, encoding=encoding)
+    beside = Path(file).expanduser().parent
+    if not (instruction or show) and (stored := _stored(table, beside)):
+        return stored
+    id_key = "id" if "id" in table.columns else "task_id"
+    key = table.column(instruction) if instruction else _instruction_key(table)
+    shown = [column for column in dict.fromkeys(map(table.column, show)) if column != key]
+    tasks, unknown = [], dict[str, str]()
+    for index, (task_id, named) in enumerate(zip(_ids(table, id_key), _files(table, beside, key), strict=True)):
+        where, row = table.where(index), table.rows[index]
+        text, source, used = _wording(table, index, key, shown)
+        used |= {id_key, "split", *(column for column, paths in named.items() if paths)}
         chart = named["table"][0] if named["table"] and named["table"][0].suffix.lower() in TABLE_SUFFIXES else None
         if chart:  # beside a table, too, a `source` column says where it came from
-            source, used = _table_text(chart, _text(table, index, "sheet"), where), used - {"source"}
-        meta = {column: _json_safe(cell) for column, cell in row.items() if column not in used and cell_text(cell)}
-        tasks.append(
-            Task(
-                id=task_id,
-                instruction=instruction,
-                split=split,
-                title=title,
-                source=source,
-                meta=meta,
-                table=chart.name if chart else "",
-                attachments=files,
-            )
+            source, used = _table_text(chart, _text(table, index, "sheet"), where), used - {"source"} | {*shown}
+        task = Task(
+            id=task_id,
+            instruction=text,
+            split=_split(_text(table, index, "split"), where, unknown),
+            title=_text(table, index, "title"),
+            source=source,
+            meta={column: _json_safe(cell) for column, cell in row.items() if column not in used and cell_text(cell)},
+            table=chart.name if chart else "",
+            attachments=tuple(dict.fromkeys(str(found) for paths in named.values() for found in paths)),
         )
-    for cell, where in list(unknown.items())[:3]:
-        warnings.warn(
-            f"{where}: split {cell!r} is read as a study task. Write 'held-out' to hold it out.", stacklevel=2
-        )
+        tasks.append(task)
+    doubts = [
+        f"{at}: split {cell!r} is read as a study task. Write 'held-out' to hold it out."
+        for cell, at in unknown.items()
+    ]
+    for doubt in filter(None, [*doubts[:3], _hidden(table, tasks)]):
+        warnings.warn(doubt, stacklevel=2)
     return tasks
 
 # %% ../../nbs/core/packs.ipynb #c6a59126

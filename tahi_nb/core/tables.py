@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['column_key', 'cell_text', 'Table', 'json_values', 'parse_table', 'read_table']
 
-# %% ../../nbs/core/tables.ipynb #68e8cca3
+# %% ../../nbs/core/tables.ipynb #8cc61818
 import csv
 import io
 import json
@@ -23,7 +23,6 @@ from unicodedata import normalize
 
 from .errors import LIMITS, TahiError, suggest
 from .files import FilePath, decode, read_bytes
-from .files import read_text as read_text
 from .numerals import MISSING, Mark, decimal_marks, mostly_numbers, read_number
 from .sheets import read_sheets
 
