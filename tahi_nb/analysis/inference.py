@@ -42,7 +42,7 @@ def _shared(parts: _Array) -> Any:
 def _of_mean(means: _Array) -> Any:
     return means.var(-1, ddof=1) / means.shape[-1]
 
-# %% ../../nbs/analysis/inference.ipynb #432dd5da
+# %% ../../nbs/analysis/inference.ipynb #47b09699
 def person_test(values: ArrayLike, other: ArrayLike | None = None, paired: bool = False) -> Finding:
     """The mean of `values`, a row a person and a column a task, against 0 or against `other`.
 
@@ -73,7 +73,7 @@ def person_test(values: ArrayLike, other: ArrayLike | None = None, paired: bool 
     spread = sum(variance**2 / free for variance, free in terms)
     with np.errstate(divide="ignore", invalid="ignore"):
         free = (between + extra) ** 2 / (spread + extra**2 / (tasks - 1))
-        free = np.where(between > _TINY, np.minimum(free, between**2 / spread), min(sizes) - 1)
+        free = np.minimum(free, np.where(between > _TINY, between**2 / spread, min(sizes) - 1))
         se = np.sqrt(np.where(between + extra > _TINY, between + extra, np.nan))
     p = np.where(np.isnan(se), np.where(abs(effect) > _TINY, exact, 1.0), 2 * t.sf(abs(effect) / se, free))
     half = t.ppf(0.975, free) * se

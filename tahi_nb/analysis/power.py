@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plan_study', 'pilot_values']
 
-# %% ../../nbs/analysis/power.ipynb #c6970f23
+# %% ../../nbs/analysis/power.ipynb #ab3f87c3
 import math
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable
@@ -18,11 +18,12 @@ import pandas as pd
 from scipy import stats
 
 from .columns import column_of, finite, people_of
+from .compare import FEWEST_RATERS
+from .intervals import likeness_of
 from ..core.errors import TahiError
 
-# %% ../../nbs/analysis/power.ipynb #9683ad12
+# %% ../../nbs/analysis/power.ipynb #c5ebfe99
 _MOST_PEOPLE = 10**8
-_FEWEST_RATERS = 10  # in each arm, before `compare` tries predictions
 
 
 class _Design(NamedTuple):
@@ -38,7 +39,7 @@ class _Design(NamedTuple):
     def power(self, people: float) -> float:
         """The chance that the interval leaves out 0, with this many people in each arm."""
         m, q = self.sessions, self.rated
-        r = self.r if people * (1 - (1 - q) ** m) >= _FEWEST_RATERS else 0
+        r = self.r if people * (1 - (1 - q) ** m) >= FEWEST_RATERS else 0
         own = 1 - self.likeness if self.within else 1 + (m - 1) * self.likeness
         variance = (2 * (own + (1 - q) / q * (1 - r**2)) / m + self.spread**2) / people
         each = 2 * m if self.within else m
@@ -107,7 +108,7 @@ def plan_study(
         rows.append((int(count), share, total, total * int(count), ratings, design.power(total / groups)))
     return pd.DataFrame(rows, columns=["sessions_each", "share_rated", "people", "sessions", "ratings", "power"])
 
-# %% ../../nbs/analysis/power.ipynb #04305cb1
+# %% ../../nbs/analysis/power.ipynb #9b54ea70
 def pilot_values(
     frame: pd.DataFrame, arm: Hashable = "arm", rating: Hashable = "rating", cluster: Hashable = "participant"
 ) -> dict[str, float]:
@@ -118,10 +119,5 @@ def pilot_values(
     sizes, spare = np.bincount(person), len(values) - len(set(arms))
     if len(sizes) < 3 or sizes.max() < 2 or spare < 2 or not values.any():
         raise TahiError("This takes ratings that vary, from three people or more, some of whom rated twice.")
-    squares, pairs = float(values @ values), (sizes * (sizes - 1)).sum()
-    likeness = ((np.bincount(person, values) ** 2).sum() - squares) / pairs / (squares / len(values))
-    return {
-        "sd": math.sqrt(squares / spare),
-        "likeness": float(np.clip(likeness, 0, 0.99)),
-        "rated": float(rated.mean()),
-    }
+    sd, likeness = math.sqrt(values @ values / spare), likeness_of(values.to_numpy(), person)
+    return {"sd": sd, "likeness": min(likeness, 0.99), "rated": float(rated.mean())}
