@@ -50,7 +50,8 @@ def test_a_context_prompt_holds_them_for_that_participant_alone(study, prompts):
 
 
 def test_a_weight_prompt_holds_nothing_and_a_failed_update_is_counted(study, prompts):
-    agent = teach(study, "p01", "weight")
+    with pytest.warns(UserWarning, match="weights update of p01's agent failed.*not a local model"):
+        agent = teach(study, "p01", "weight")
     assert (agent.updates[-1].status, agent.adapter) == ("failed", None)
     assert "not a local model" in agent.updates[-1].reason
     assert study.updates().query("adaptation == 'weights'")[["arm", "failed"]].to_numpy().tolist() == [["weight", 1]]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['write_chart', 'solve_chart']
 
-# %% ../../nbs/study/charts.ipynb #f63000df
+# %% ../../nbs/study/charts.ipynb #bbb92aa0
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
@@ -36,16 +36,16 @@ from ..core.specs import read_spec
 from ..core.state import SessionState
 from ..core.tasks import Task
 from ..models.loading import is_small
-from ..models.protocol import Reply, Request, total_cost
+from ..models.protocol import Reply, Request
 from ..models.recording import NotRecorded
 from ..rubric.chart_checks import Chart
 from ..rubric.evidence import RECENT
 from ..rubric.grading import verdict_on
 from ..rubric.relations import leaves
 from ..rubric.remarks import statements
-from .runtime import Runtime
+from .runtime import Runtime, summed
 
-# %% ../../nbs/study/charts.ipynb #778c4405
+# %% ../../nbs/study/charts.ipynb #cf4989ed
 _AFRESH = (
     "I drew the chart afresh. Your wording, colours, sizes and the legend's side are kept; "
     "finer changes by hand are only in the version before."
@@ -107,10 +107,10 @@ def _by_spec(
         chat = follow_up(request.messages, new.text(), prompt("chart_revise", requests=requests, spec=True))
         replies.append(run.model.generate(replace(request, messages=chat, schema=schema), None, run.stopped))
         if replies[-1].finish == "stopped":
-            return replace(replies[-1], text="")
+            return summed(replies, Reply("", "stopped"))
         new = truthful(revised(new, replies[-1].text), data, None if '"x"' in replies[-1].text else new)
     page = head if new == spec else draw(new, data)  # left as it is, a page keeps every edit
-    return Reply(page, "done", *total_cost(replies))
+    return summed(replies, Reply(page))
 
 
 def _writes_specs(run: Runtime) -> bool:
@@ -160,9 +160,9 @@ def _freely(
         ]
         chat = follow_up(chat, page, prompt("chart_revise", requests=faults, spec=False))
     best = min(tried, key=lambda attempt: len(attempt.failed))
-    return Reply(best.text, (best.reply or replies[0]).finish, *total_cost(replies)), tried[0].text if checks else None
+    return summed(replies, Reply(best.text, (best.reply or replies[0]).finish)), tried[0].text if checks else None
 
-# %% ../../nbs/study/charts.ipynb #777afe0b
+# %% ../../nbs/study/charts.ipynb #8da9a3fb
 def write_chart(
     run: Runtime,
     state: SessionState,
@@ -196,7 +196,7 @@ def write_chart(
         run.workspace.record(state, "agent", Said(text=_AFRESH))
     return reply, unenforced
 
-
+# %% ../../nbs/study/charts.ipynb #fab428d7
 def solve_chart(run: Runtime, task: Task) -> tuple[Reply, str | None]:
     """A solo chart, and its page before enforcement."""
     briefing, like, criteria = run.briefing(task.instruction), run.like(task.id, 1), run.agent.context.criteria

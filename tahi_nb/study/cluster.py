@@ -35,23 +35,27 @@ def actor_plan(resources: Mapping[str, float], cpus: int, wants_gpu: bool) -> tu
         )
     return min(gpus or cores, cores // cpus), {"num_cpus": cpus, "num_gpus": int(gpus > 0)}
 
-# %% ../../nbs/study/cluster.ipynb #acd1cc84
+# %% ../../nbs/study/cluster.ipynb #3e7bc0d6
 class _Actor:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._workspace: Workspace | None = None
 
+    def _opened(self) -> Workspace:
+        self._workspace = self._workspace or Workspace(self._folder)
+        self._workspace.database.patient = True  # as the worker is
+        return self._workspace
+
     def open(self) -> tuple[str, str]:
         """This actor's machine, and why it cannot open the study, if it cannot."""
         try:
-            self._workspace = self._workspace or Workspace(self._folder)
+            self._opened()
         except TahiError as error:
             return platform.node(), explain(error)
         return platform.node(), ""
 
     def run(self, job: Job) -> None:
-        self._workspace = self._workspace or Workspace(self._folder)
-        run_job(self._workspace, job)
+        run_job(self._opened(), job)
 
 
 def _connect(address: str) -> Any:

@@ -5,24 +5,24 @@
 # %% auto #0
 __all__ = ['run_job']
 
-# %% ../../nbs/study/jobrunner.ipynb #88df6e11
+# %% ../../nbs/study/jobrunner.ipynb #6da0e475
 import pkgutil
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 from ..core.context import Outcome
-from ..core.design_events import tombstone
 from ..core.errors import TahiError, explain, trace
 from ..core.events import TurnEnded
 from ..store.jobs import Job
 from .runtime import Runtime
-from .turns import run_solve, run_turn
+from .solo import run_solve
+from .turns import run_turn
 from .updates import adaptations, record_update, run_update
-from .withdrawal import after_job
+from .withdrawal import after_job, is_withdrawn
 from .workspace import Workspace
 
-# %% ../../nbs/study/jobrunner.ipynb #f86aaf16
+# %% ../../nbs/study/jobrunner.ipynb #c46e51f7
 _MOST_ATTEMPTS = 3
 
 
@@ -55,7 +55,7 @@ def _perform(workspace: Workspace, job: Job, pause: Callable[[], None]) -> Any:
 def _fail(workspace: Workspace, job: Job, reason: str) -> None:
     """Fail a job, and say so in the log where someone would otherwise wait for it."""
     with workspace.database.write():
-        if workspace.log.last(uid=tombstone(job.participant)):
+        if is_withdrawn(workspace, job.participant):
             return
         workspace.jobs.set(job.id, status="failed", error=reason, progress=None)
         if job.kind == "turn" and (state := workspace.state(str(job.session))).running:

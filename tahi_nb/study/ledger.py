@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['room', 'binding', 'Ledger']
 
-# %% ../../nbs/study/ledger.ipynb #21041b6e
+# %% ../../nbs/study/ledger.ipynb #35721ac1
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import replace
 
 from ..agent.enforce import Attempt
 from ..agent.planner import Plan
@@ -16,8 +15,8 @@ from ..core.criteria import Criterion
 from ..core.errors import LIMITS
 from ..core.state import SessionState, fold
 from ..core.tasks import Task
-from ..models.protocol import Reply, total_cost
-from .runtime import Runtime
+from ..models.protocol import Reply
+from .runtime import Runtime, summed
 
 # %% ../../nbs/study/ledger.ipynb #13a64c24
 def room(state: SessionState) -> int:
@@ -32,7 +31,7 @@ def binding(state: SessionState, file: str) -> list[Criterion]:
     waived = {key for (key, version), label in state.labels.items() if version in seen and label.passed}
     return [c for c in state.criteria if c.origin != "plan" and c.id not in waived and state.file_of(c) == file]
 
-# %% ../../nbs/study/ledger.ipynb #4335a8af
+# %% ../../nbs/study/ledger.ipynb #44c7eff7
 class Ledger:
     """The job's session; or, given a `solo` task, a session of one turn that is kept nowhere."""
 
@@ -63,9 +62,7 @@ class Ledger:
     def record(self, body: ev.Body, reply: Reply | None = None) -> None:
         """Log an action of the agent, with the cost of `reply` and of any that are owed."""
         replies, self.owed = [*self.owed, *filter(None, [reply])], []
-        read, written, seconds = total_cost(replies)
-        cost = replace(replies[-1], input_tokens=read, output_tokens=written, seconds=seconds) if replies else None
-        self._keep("agent", body, self.run.made_by(cost))
+        self._keep("agent", body, self.run.made_by(summed(replies, Reply(""))))
 
     def tell(self, text: str) -> None:
         """Tell the person a fact about the turn, in words that no model chose."""

@@ -27,7 +27,7 @@ from .workspace import Workspace
 if TYPE_CHECKING:
     from tahi_nb.study.study import Study
 
-# %% ../../nbs/study/session.ipynb #15a0bbc9
+# %% ../../nbs/study/session.ipynb #e38ec0d2
 class Session(FileActions, PlanActions, RubricActions):
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
@@ -118,7 +118,8 @@ class Session(FileActions, PlanActions, RubricActions):
                     raise TahiError("There is no deliverable yet. Trigger the agent, or write one, and then finish.")
                 self._record(state, ev.Finished())
             self._queue_update(state)
-        for job in self._workspace.jobs.open(session=self.id):
+            jobs = self._workspace.jobs.open(session=self.id)
+        for job in jobs:
             follow(self._workspace, job.id, wait)
 
     def say(self, text: str) -> None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['side_by_side', 'serve']
 
-# %% ../../nbs/study/worker.ipynb #20b32ffa
+# %% ../../nbs/study/worker.ipynb #621a7883
 import sys
 import time
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from ..core.errors import TahiError, explain
 from ..models.protocol import KeyProblem
 from ..models.roles import all_hosted
 from ..store.jobs import Job
-from .dispatch import worker_lock
+from .dispatch import is_held, worker_lock
 from .jobrunner import run_job
 from .withdrawal import finish_withdrawals
 from .workspace import Workspace
@@ -45,7 +45,7 @@ def side_by_side(
                 del running[done]
                 done.result()
 
-# %% ../../nbs/study/worker.ipynb #78b979cf
+# %% ../../nbs/study/worker.ipynb #928b7076
 class _Shift:
     """One worker's time in charge."""
 
@@ -62,11 +62,7 @@ class _Shift:
 
     def relieved(self) -> bool:
         """Whether another executor waits to take over."""
-        try:
-            with worker_lock(self.workspace.folder, "relief").acquire(timeout=0):
-                return False
-        except Timeout:
-            return True
+        return is_held(self.workspace.folder, "relief")
 
     def room(self) -> tuple[int, int]:
         try:
@@ -103,6 +99,7 @@ class _Shift:
 def serve(folder: str | Path) -> None:
     """Run a study's jobs until idle, unless it already has a worker."""
     shift = _Shift(workspace := Workspace(folder))
+    workspace.database.patient = True  # a job's work must not be lost to a lock that another program keeps
     # A job may arrive just as the worker leaves, and its client will have seen the lock still held.
     while shift.here() and workspace.jobs.pending() and not shift.relieved():
         try:

@@ -41,7 +41,7 @@ def _key(participant: str) -> str:
     """A file name for a participant, whose id need not be a safe one."""
     return hashlib.sha256(participant.encode()).hexdigest()[:16]
 
-# %% ../../nbs/study/workspace.ipynb #b37ad932
+# %% ../../nbs/study/workspace.ipynb #af3514d9
 class Workspace:
     """An open study folder."""
 
@@ -58,7 +58,9 @@ class Workspace:
         path = self.folder / "settings.ini"
         if not (text := read_text(path)).strip():
             raise TahiError(f"{path} is empty, perhaps after a failed save. Restore it from a copy or an archive.")
-        return _parse_settings(text, str(path))
+        settings = _parse_settings(text, str(path))
+        self.database.check_url(settings.store.url)
+        return settings
 
     @cached_property
     def tasks(self) -> list[Task]:
