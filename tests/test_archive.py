@@ -9,9 +9,11 @@ from test_withdrawal import holders, until, work
 
 import tahi_nb as tahi
 from tahi_nb.core import events as ev
+from tahi_nb.models.protocol import Reply
 from tahi_nb.store.log import Cache, Log
 from tahi_nb.study.links import Links
 from tahi_nb.study.monitor import Watch
+from tahi_nb.study.spending import metered
 
 pytestmark = pytest.mark.filterwarnings("ignore:The restored settings")
 
@@ -268,3 +270,51 @@ def test_an_archive_does_not_follow_a_link_that_a_running_script_made(study, tmp
     (folder / "plain.txt").write_text("A result.")
     with zipfile.ZipFile(study.archive()) as archive:
         assert [name.rpartition("/")[2] for name in archive.namelist() if "people/" in name] == ["plain.txt"]
+
+
+def spend(study, role, tokens):
+    with metered(study._workspace, role, tokens) as count:
+        count(Reply("", input_tokens=tokens))
+
+
+@pytest.mark.parametrize("older", [0, 7])
+def test_tokens_spent_in_any_copy_count_once(make_study, tmp_path, older):
+    mine, other = make_study(name="mine"), make_study(name="other")
+    for study in (mine, other) if older else ():
+        Cache(study._workspace.database, "")["spent"] = json.dumps({"inducer": [older, 0, 0]})
+    spend(mine, "agent", 100)
+    fork = tahi.Study.restore(mine.archive(), tmp_path / "fork")
+    for study, role, tokens in ((mine, "agent", 20), (fork, "agent", 3), (other, "verifier", 4000)):
+        spend(study, role, tokens)
+    for into, source in [(fork, other), (mine, fork), (mine, other), (other, mine), (mine, other)]:
+        into.merge(source.archive())
+    for study in (mine, other):
+        assert study.tokens_spent().by_role == {"agent": 123, "verifier": 4000, "inducer": 2 * older}
+
+
+def test_a_merge_says_whose_update_is_still_to_come(make_study):
+    mine, theirs = make_study(name="mine"), make_study(name="theirs")
+    session = theirs.session("p01")
+    theirs._workspace.jobs.add("update", "p01", theirs.participants["p01"], session.id)
+    assert "update was not done for b-p01" in str(mine.merge(theirs.archive(), prefix="b-"))
+
+
+def test_a_restore_says_when_it_cannot_know_of_withdrawals(make_study, tmp_path, recwarn):
+    (study := make_study()).enrol("p01")
+    archive = study.archive(tmp_path / "old.zip")
+    tahi.Study.restore(archive, tmp_path / "beside")
+    assert not [each for each in recwarn if "withdrew" in str(each.message)]
+    study._workspace.database.close()
+    study.folder.rename(tmp_path / "moved")
+    with pytest.warns(UserWarning, match="anyone who withdrew from it after"):
+        tahi.Study.restore(archive, tmp_path / "without")
+    make_study()  # another study in its place knows nothing either
+    with pytest.warns(UserWarning, match="anyone who withdrew from it after"):
+        tahi.Study.restore(archive, tmp_path / "replaced")
+
+
+def test_a_restore_names_a_recipe_that_runs_code(study, tmp_path):
+    with (study.folder / "settings.ini").open("a", encoding="utf-8") as file:
+        file.write("\n[arm.mine]\nrecipe = python:elsewhere:Recipe\n")
+    with pytest.warns(UserWarning, match="arm.mine.recipe = python:elsewhere:Recipe"):
+        tahi.Study.restore(study.archive(), tmp_path / "copy")

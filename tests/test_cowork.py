@@ -272,3 +272,23 @@ def test_imported_sessions_are_marked_and_leave_the_practice_due(make_study, tmp
     study.import_cowork(file, "p01", "baseline", learn=False)
     assert study.session("p01").practice
     assert study.sessions(everything=True)["imported"].tolist() == [True, False]
+
+
+def test_imports_keep_to_an_invitation(study, tmp_path):
+    study.links.invite(["a", "b"], arm="enforce", pilot=True)
+    (tmp_path / "export.json").write_text(json.dumps(flat()))
+    (tmp_path / "edits.csv").write_text("participant,instruction,before,after\nb,Greet them.,Hello!,Hello.\n")
+    assert study.import_cowork(tmp_path / "export.json", "a", learn=False).arm == "enforce"
+    study.import_edits(tmp_path / "edits.csv")
+    assert study.people()[["arm", "pilot"]].values.tolist() == [["enforce", True]] * 2
+
+
+def test_the_monitor_does_not_count_imported_sessions_as_tasks_done(make_study, tmp_path):
+    study = make_study(tasks=[tahi.Task(id="bees", instruction=TASK), tahi.Task(id="ants", instruction="On ants.")])
+    others = [{"uuid": f"other {at}", "task": f"Write {at} lines.", "task_units": []} for at in (2, 3)]
+    for name, sessions in (("elsewhere", others), ("one of ours", [flat()])):
+        (tmp_path / "export.json").write_text(json.dumps(sessions))
+        study.import_cowork(tmp_path / "export.json", name, learn=False)
+    shown = study.progress()[["stage", "finished", "total"]].values.tolist()
+    assert shown == [["enrolled", 0, 2], ["enrolled", 0, 1]]
+    assert [study.remaining(name) for name in study.participants] == [2, 1]

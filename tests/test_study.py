@@ -5,6 +5,8 @@ import pytest
 
 import tahi_nb as tahi
 from tahi_nb import TahiError
+from tahi_nb.models.protocol import Reply
+from tahi_nb.study.runtime import summed
 
 
 def test_blocks_balance_the_arms_and_named_arms_take_no_place(make_study):
@@ -98,3 +100,15 @@ def test_the_report_labels_personas_and_keeps_text_inert(make_study):
     assert "&lt;script&gt;alert(1)" in page
     assert page.index("<h2>Participants") < page.index("<h2>Simulated participants")
     assert "<script src=" not in page
+
+
+@pytest.mark.parametrize("tasks", [7, {"instruction": ["Write."]}, ["Write."]])
+def test_tasks_of_another_type_are_refused(tmp_path, tasks):
+    with pytest.raises(tahi.TahiError, match="a file, a pack's name or Task objects"):
+        tahi.Study.create(tmp_path / "new", tasks)
+    assert not (tmp_path / "new").exists()
+
+
+def test_a_cost_is_an_estimate_if_any_part_is():
+    replies = [Reply("a", "done", 5, 1, estimated=True), Reply("b", "length", 7, 2)]
+    assert summed(replies, replies[1]) == Reply("b", "length", 12, 3, estimated=True)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Cohort']
 
-# %% ../../nbs/study/cohort.ipynb #741faf9f
+# %% ../../nbs/study/cohort.ipynb #990f1d6a
 from typing import TYPE_CHECKING
 
 from ..core import events as ev
@@ -16,7 +16,6 @@ from ..core.tasks import Task
 from . import roster
 from .design import Slot, allocate, check_design, schedule
 from .freeze import deviations_frame, freeze, hold, registration
-from .links import Links
 from .questionnaires import write_texts
 from .roster import participant_id
 from .workspace import Workspace
@@ -24,7 +23,7 @@ from .workspace import Workspace
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/cohort.ipynb #f0acb8b9
+# %% ../../nbs/study/cohort.ipynb #8396a1bc
 class Cohort:
     """A study's settings, tasks and participants."""
 
@@ -54,11 +53,7 @@ class Cohort:
         A `persona` is simulated. A `pilot` takes no place in the design, and is left out of results.
         Someone who was invited into an arm, or as a pilot, is enrolled so.
         """
-        participant, workspace = participant_id(participant), self._workspace
-        if persona is None and not workspace.log.last(participant=participant, kind="enrol"):
-            invited, piloting = Links(workspace)._terms(participant)
-            arm, pilot = invited if arm is None else arm, pilot or piloting
-        return roster.enrol(workspace, participant, arm, persona, pilot)
+        return roster.enrol(self._workspace, participant_id(participant), arm, persona, pilot)
 
     def arms_of(self, participant: str) -> tuple[str, ...]:
         """The arms that a participant passes through."""

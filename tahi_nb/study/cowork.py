@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Brought', 'import_cowork']
 
-# %% ../../nbs/study/cowork.ipynb #e0e3b610
+# %% ../../nbs/study/cowork.ipynb #d0f26968
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -20,7 +20,7 @@ from .cowork_events import retell
 from .cowork_files import Order, read_cowork
 from .cowork_shapes import Recording
 from .dispatch import follow
-from .roster import participant_id
+from .roster import enrol_for_import, participant_id
 from .verdicts import computed, grade_missing
 
 if TYPE_CHECKING:
@@ -87,7 +87,7 @@ def _append(study: "Study", recording: Recording, brought: Brought, three_valued
     brought.sessions.append(key)
     brought.notes += sum(isinstance(body, ev.Noted) for _, body in told)
 
-# %% ../../nbs/study/cowork.ipynb #96491a7f
+# %% ../../nbs/study/cowork.ipynb #c678de11
 def import_cowork(
     study: "Study",
     path: FilePath,
@@ -98,14 +98,12 @@ def import_cowork(
     learn: bool = True,
     wait: bool = True,
 ) -> Brought:
-    """Import one person's export, all of it or none. A newcomer joins `arm`, by default the last arm that adapts."""
+    """Import one person's export, all of it or none. A newcomer's arm is that of `enrol_for_import`."""
     name, recordings = participant_id(participant), read_cowork(path, order)
     workspace, settings = study._workspace, study.settings
     marks = {mark for one in recordings for unit in one.units for node in unit.plan for mark in node.marks.values()}
-    adapting = next((each for each in reversed(settings.study.arms) if settings.arm(each).adapts), "full")
     with workspace.database.write():
-        study.enrol(name, chosen := arm or study.participants.get(name, adapting))
-        brought = Brought(name, chosen)
+        brought = Brought(name, chosen := enrol_for_import(workspace, name, arm))
         for recording in recordings:
             try:
                 if recording.instruction:

@@ -35,7 +35,7 @@ def latin_row(items: Sequence[_T], row: int) -> list[_T]:
     order = [items[(row + step) % count] for step in steps]
     return order[::-1] if count % 2 and row // count % 2 else order
 
-# %% ../../nbs/study/design.ipynb #5f7b25cd
+# %% ../../nbs/study/design.ipynb #24f992f2
 def conditions(settings: Settings) -> list[tuple[str, ...]]:
     """What a newcomer can be assigned to: an arm, or an order of arms."""
     arms, design = settings.study.arms, settings.design
@@ -45,7 +45,7 @@ def conditions(settings: Settings) -> list[tuple[str, ...]]:
         return [arms]
     return list(dict.fromkeys(tuple(latin_row(arms, row)) for row in range(2 * len(arms))))
 
-
+# %% ../../nbs/study/design.ipynb #e98c8fdc
 def allocate(settings: Settings, place: int) -> tuple[tuple[str, ...], int]:
     """The arms for a place, and its row: how many earlier places have the same condition."""
     options, seed, design = conditions(settings), settings.study.seed, settings.design

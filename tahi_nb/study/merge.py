@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Merged', 'merge']
 
-# %% ../../nbs/study/merge.ipynb #64af3c28
+# %% ../../nbs/study/merge.ipynb #de062bfb
 import hashlib
 import re
 from collections import Counter, defaultdict
@@ -29,6 +29,7 @@ from .archive import DOCUMENTS, Contents, unpack
 from .freeze import flat_settings
 from .links import Links
 from .restore import copy_file, settings_of
+from .spending import merge_spending
 from .traces import delete, leave_out, own_folders
 from .withdrawal import delete_rows, settled, unload
 from .workspace import Workspace
@@ -199,7 +200,7 @@ def _withdrawals(workspace: Workspace, here: _Here, contents: Contents, merged: 
                 workspace.log.append(event.model_copy(update={"uid": f"withdrawn:{mark.enrolment}"}) if used else event)
             here.gone.add(mark.enrolment)
 
-# %% ../../nbs/study/merge.ipynb #297be7f0
+# %% ../../nbs/study/merge.ipynb #7a085673
 def _store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], merged: Merged) -> None:
     with workspace.database.write() as connection:
         here = _Here(workspace)  # again, since people have gone on working while the files were copied
@@ -212,11 +213,16 @@ def _store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], 
         cached = set(map(tuple, connection.execute(sa.select(db.cache.c.participant, db.cache.c.key))))
         if rows := [row for row in ours.cache if (row["participant"], row["key"]) not in cached]:
             connection.execute(db.cache.insert(), rows)
+        general = {row["key"]: row["value"] for row in contents.cache if not row["participant"]}
+        merge_spending(workspace, general, contents.events[0].uid if contents.events else "")
         _withdrawals(workspace, here, contents, merged)
         workspace.record_settings(workspace.settings)
     merged.events = dict(Counter(str(event.participant) for event in new))
     if waiting := sorted({str(e.participant) for e in ours.events if e.uid not in here.owners} & {*busy}):
         merged.notes.append(f"The agent was on a turn for {', '.join(waiting)}. A later archive brings the rest.")
+    unended = (job for job in contents.jobs if job["kind"] == "update" and job["status"] in ("queued", "running"))
+    if updating := sorted({names[job["participant"]] for job in unended if job["participant"] in names}):
+        merged.notes.append(f"The agent's update was not done for {', '.join(updating)}. A later archive brings it.")
 
 
 def _copy_and_store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], merged: Merged) -> None:

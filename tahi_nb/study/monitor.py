@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Watch']
 
-# %% ../../nbs/study/monitor.ipynb #468d6d1b
+# %% ../../nbs/study/monitor.ipynb #628466a2
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -18,7 +18,6 @@ from ..core.design_events import Excluded, Withdrawn
 from ..core.visit_events import Reached
 from ..store.database import events as stored
 from ..store.jobs import Job
-from .design import schedule
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
 
 _Row = dict[str, Any]
 
-# %% ../../nbs/study/monitor.ipynb #96e6cb15
+# %% ../../nbs/study/monitor.ipynb #34afe565
 @dataclass
 class _Person:
     arm: str | None = None
@@ -37,6 +36,7 @@ class _Person:
     changed: datetime | None = None  # anything's, but for a researcher's annotations
     task: str | None = None
     practice: int = 0
+    imported: list[str] = field(default_factory=list)  # the tasks of sessions that were done elsewhere
     reason: str | None = None
     completed: bool = False
     failed: str = ""  # why their latest turn failed
@@ -62,7 +62,7 @@ _COLUMNS = (
     "participant arm stage status stuck task finished total last_action errors tokens pilot simulated excluded reason"
 )
 
-# %% ../../nbs/study/monitor.ipynb #5d060d6c
+# %% ../../nbs/study/monitor.ipynb #ff38f995
 class Watch:
     """A running study, kept up to date. Someone is stuck after `minutes` of waiting, or of silence within a task."""
 
@@ -93,9 +93,9 @@ class Watch:
 
     def _bodies(self, connection: sa.Connection) -> None:
         c, log = stored.c, self._workspace.log
-        practice = (c.kind == "session_start") & c.body.contains('"practice":true')
+        apart = (c.kind == "session_start") & (c.body.contains('"practice":true') | c.body.contains('"imported":'))
         failed = c.kind.in_(["turn_end", "update"]) & c.body.contains('"status":"failed"')
-        rare = practice | failed | ((c.kind == "note") & (c.actor != "researcher"))
+        rare = apart | failed | ((c.kind == "note") & (c.actor != "researcher"))
         uids = connection.scalars(sa.select(c.uid).where(c.seq > self._seen, rare)).all()
         events = [*log.read(_WATCHED, after=self._seen), *(event for uid in uids for event in log.read(uid=uid))]
         for event in sorted(events, key=lambda event: event.seq):
@@ -109,12 +109,12 @@ class Watch:
                 person.reason = body.reason if body.kind == "exclude" else None
             elif text := _failure(body):
                 person.errors += 1
-                person.failed = text if event.seq == person.latest.get("turn_end") else person.failed
-                person.latest["failed turn"] = (
-                    event.seq if body.kind == "turn_end" else person.latest.get("failed turn", 0)
-                )
+                if body.kind == "turn_end":
+                    person.failed, person.latest["failed turn"] = text, event.seq
                 self._errors.append({"time": event.time, "participant": event.participant, "text": text})
-            person.practice += isinstance(body, ev.SessionStarted) and body.practice
+            elif isinstance(body, ev.SessionStarted):
+                person.practice += body.practice
+                person.imported += [body.task.id] * body.task.imported
             person.completed |= body == Reached(point="debrief")
         for name, person in self._people.items():
             if (start := person.latest.get("session_start", 0)) > self._seen:
@@ -142,9 +142,7 @@ class Watch:
         if job:
             doing = {"turn": "the agent's turn", "update": "the agent's update"}.get(job.kind, "the agent")
             return f"waiting for {doing}", still > self._patience
-        if stage == "task" and person.latest.get("failed turn", 0) > max(
-            person.latest.get("trigger", 0), person.latest.get("session_start", 0)
-        ):
+        if stage == "task" and all(person.after("failed turn", kind) for kind in ("trigger", "session_start")):
             return f"the last turn failed: {person.failed}", True
         if stage in ("done", "declined", "enrolled"):
             return "", False
@@ -158,18 +156,18 @@ class Watch:
         """A row for everyone who has consented, declined or been enrolled."""
         self._refresh()
         workspace, now, rows = self._workspace, now or datetime.now(UTC), []
-        total = len(schedule(workspace.tasks, workspace.settings, ev.Enrolled(), ""))
-        practice = workspace.settings.design.practice
+        counted = {task.id for task in workspace.study_tasks}
         jobs = {job.participant: job for job in reversed(workspace.jobs.open()) if job.kind != "call"}
         for name, person in sorted(self._people.items()):
             enrolled, is_open = person.enrolled or ev.Enrolled(), person.after("session_start", "finish")
-            finished = max(person.counts["finish"] - person.practice, 0)
+            here = person.counts["finish"] - len(person.imported)
+            finished, total = max(here - person.practice, 0), len(counted.difference(person.imported))
             stages = {
                 "declined": person.after("decline", "consent"),
-                "done": person.completed or (finished >= total - practice and not person.counts["consent"]),
+                "done": person.completed or (finished >= total and not person.counts["consent"]),
                 "task": is_open,
-                "closing": finished >= total - practice,
-                "between tasks": person.counts["finish"] > 0,
+                "closing": finished >= total,
+                "between tasks": here > 0,
                 "opening": person.counts["consent"] > 0,
                 "enrolled": True,
             }
@@ -177,7 +175,7 @@ class Watch:
             status, stuck = self._status(person, stage, jobs.get(name), now)
             values = (
                 *(name, person.arm, stage, status, stuck and person.reason is None, person.task if is_open else None),
-                *(finished, max(total - practice, finished), person.acted, person.errors, person.tokens),
+                *(finished, max(total, finished), person.acted, person.errors, person.tokens),
                 *(enrolled.pilot, enrolled.persona is not None, person.reason is not None, person.reason),
             )
             rows.append(dict(zip(_COLUMNS.split(), values, strict=True)))

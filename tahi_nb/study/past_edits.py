@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['import_edits']
 
-# %% ../../nbs/study/past_edits.ipynb #5f8b02d9
+# %% ../../nbs/study/past_edits.ipynb #8b92fd5b
 import hashlib
 from os import PathLike
 
@@ -15,20 +15,16 @@ from ..core.history import past_episode
 from ..core.packs import read_edits
 from .dispatch import follow
 from .episodes import history
-from .roster import enrol, participant_id
+from .roster import enrol_for_import, participant_id
 from .workspace import Workspace
 
-# %% ../../nbs/study/past_edits.ipynb #5546a562
+# %% ../../nbs/study/past_edits.ipynb #1782f900
 def import_edits(workspace: Workspace, path: str | PathLike[str], arm: str | None, wait: bool) -> dict[str, int]:
     """Log a file's new rows, queue an update for each of their participants, and count the rows."""
     settings, edits = workspace.settings, read_edits(path)
-    default = arm or next((name for name in reversed(settings.study.arms) if settings.arm(name).adapts), "full")
     counts, jobs = dict.fromkeys((participant_id(edit.participant) for edit in edits), 0), []
     with workspace.database.write():
-        known = {event.participant: event.arm for event in workspace.log.read(["enrol"])}
-        arms = {name: arm or known.get(name) or default for name in counts}
-        for name in counts:
-            enrol(workspace, name, arms[name], None, pilot=False)
+        arms = {name: enrol_for_import(workspace, name, arm) for name in counts}
         if idle := [name for name in counts if not settings.arm(arms[name]).adapts]:
             raise TahiError(f"{idle[0]} is in the arm {arms[idle[0]]}, which does not adapt. Nothing was imported.")
         for edit in edits:

@@ -73,16 +73,18 @@ def copy_file(contents: Contents, name: str, target: Path) -> None:
     finally:
         delete(scratch)
 
-# %% ../../nbs/study/restore.ipynb #8ab47a28
-def _later_withdrawals(origin: str) -> list[Event]:
-    if origin and not origin.startswith(("//", "\\\\")):  # only a folder of this machine is looked at
+# %% ../../nbs/study/restore.ipynb #a0c680e1
+def _later_withdrawals(contents: Contents) -> list[Event] | None:
+    """The withdrawals from the study that an archive was taken from, or None if that is not where it was."""
+    if contents.origin and not contents.origin.startswith(("//", "\\\\")):  # only a folder of this machine is looked at
         with suppress(TahiError, OSError, ValueError):
-            workspace = Workspace(origin)
+            workspace = Workspace(contents.origin)
             try:
-                return workspace.log.read(["withdraw"])
+                if contents.events and workspace.log.last(uid=contents.events[0].uid):
+                    return workspace.log.read(["withdraw"])
             finally:
                 workspace.database.close()
-    return []
+    return None
 
 
 def _waiting(job: dict[str, Any]) -> dict[str, Any]:
@@ -95,17 +97,19 @@ def _waiting(job: dict[str, Any]) -> dict[str, Any]:
 
 
 def _risks(settings: Settings) -> Iterable[str]:
-    for section, values in settings.model_dump(mode="json").items():
+    sections = settings.model_dump(mode="json")
+    sections |= {f"arm.{name}": arm for name, arm in sections.pop("arms").items()}
+    for section, values in sections.items():
         for key, value in values.items():
             if str(value).startswith("python:") or value == "unsandboxed" or (key == "base_url" and value):
                 yield f"{section}.{key} = {value}"
 
 
-def _build(contents: Contents, folder: Path) -> None:
+def _build(contents: Contents, folder: Path, withdrawals: list[Event]) -> None:
     db.Database(folder / "study.db", create=True).close()
     workspace = Workspace(folder)
     try:
-        contents = honour(contents, workspace, _later_withdrawals(contents.origin))
+        contents = honour(contents, workspace, withdrawals)
         for name in contents.files:
             copy_file(contents, name, folder / name)
         with workspace.database.write() as connection:
@@ -116,7 +120,7 @@ def _build(contents: Contents, folder: Path) -> None:
     finally:
         workspace.database.close()
 
-# %% ../../nbs/study/restore.ipynb #f716faff
+# %% ../../nbs/study/restore.ipynb #625b1d84
 def restore(archive: FilePath, folder: FilePath) -> None:
     """Make a study in a new folder from an archive, on SQLite. If that fails, nothing of it is left."""
     target = Path(folder).expanduser().resolve()
@@ -124,11 +128,11 @@ def restore(archive: FilePath, folder: FilePath) -> None:
     if target.is_file() or any((target / name).exists() for name in (*STORES, *DOCUMENTS, *FOLDERS)):
         raise TahiError(f"{folder} holds a study or some of its files. Name a new folder, or merge into that study.")
     with unpack(archive) as contents:
-        risks = list(_risks(settings_of(contents)))
+        risks, withdrawals = list(_risks(settings_of(contents))), _later_withdrawals(contents)
         try:
             delete(scratch)
             scratch.mkdir(parents=True)
-            _build(contents, scratch)
+            _build(contents, scratch, withdrawals or [])
             for path in sorted(scratch.iterdir(), key=lambda path: path.name == "study.db"):
                 path.rename(target / path.name)
         except OSError as error:
@@ -138,6 +142,12 @@ def restore(archive: FilePath, folder: FilePath) -> None:
             if not existed:
                 with suppress(OSError):
                     target.rmdir()
+    if withdrawals is None and contents.people:
+        warnings.warn(
+            f"The study that this archive was taken from was not found, so anyone who withdrew from it after "
+            f"{contents.made:%Y-%m-%d %H:%M} UTC is back in this copy. Withdraw them again, or merge a newer archive.",
+            stacklevel=3,
+        )
     if risks:
         warnings.warn(
             f"The restored settings run code or send text and keys to a server: {'; '.join(risks)}. "

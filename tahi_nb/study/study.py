@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../../nbs/study/study.ipynb #789bfb2c
+# %% ../../nbs/study/study.ipynb #216f3ea9
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
@@ -19,7 +19,6 @@ from ..core.packs import read_tasks
 from ..core.tasks import Task
 from .agents import Agent
 from .cohort import Cohort
-from .design import assign as assign
 from .frames import counted, events_frame, sessions_frame
 from .links import Links
 from .merge import Merged, merge
@@ -40,13 +39,18 @@ if TYPE_CHECKING:
 
     from tahi_nb.study.cowork import Brought
 
-# %% ../../nbs/study/study.ipynb #8b37e45a
+# %% ../../nbs/study/study.ipynb #ad03996d
 def _tasks(tasks: str | PathLike[str] | Iterable[Task]) -> list[Task]:
-    given = read_tasks(tasks) if isinstance(tasks, str | PathLike) else list(tasks)
+    wrong = "tasks must be a file, a pack's name or Task objects, not {}. Save a table as CSV, and name that file."
+    if isinstance(tasks, str | PathLike):
+        tasks = read_tasks(tasks)
+    elif not isinstance(tasks, Iterable) or hasattr(tasks, "keys"):  # a DataFrame or a dict would give its keys
+        raise TahiError(wrong.format(f"a {type(tasks).__name__}"))
+    given = [tasks] if isinstance(tasks, Task) else list(tasks)
     seen = set()
     for task in given:
         if not isinstance(task, Task):
-            raise TahiError(f"tasks must be a file, a pack's name or Task objects, not a {type(task).__name__}.")
+            raise TahiError(wrong.format(f"a {type(task).__name__}"))
         if task.id in seen or not task.instruction.strip():
             raise TahiError(f"The task {task.id!r} has no instruction or occurs twice. Mend or remove it.")
         seen.add(task.id)
@@ -54,7 +58,7 @@ def _tasks(tasks: str | PathLike[str] | Iterable[Task]) -> list[Task]:
         raise TahiError("There is no study task. Give at least one task that is not held out.")
     return given
 
-# %% ../../nbs/study/study.ipynb #e40b8ef7
+# %% ../../nbs/study/study.ipynb #41173f2c
 class Study(Cohort):
     """A study in a folder. Enrolment and the design come from `Cohort`."""
 
@@ -132,7 +136,8 @@ class Study(Cohort):
     def import_edits(self, path: str | PathLike[str], arm: str | None = None, wait: bool = True) -> dict[str, int]:
         """Teach agents from a file of past edits, and count the new rows by participant.
 
-        Newcomers join `arm`, by default the study's last arm that adapts. Rows imported before are passed over.
+        Newcomers join `arm`, else the arm that they were invited into, else the study's last arm that adapts.
+        Rows imported before are passed over.
         """
         return import_edits(self._workspace, path, arm, wait)
 

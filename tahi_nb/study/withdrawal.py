@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['is_withdrawn', 'delete_rows', 'settled', 'finish_withdrawals', 'after_job', 'unload', 'withdraw']
 
-# %% ../../nbs/study/withdrawal.ipynb #dbc3d00b
+# %% ../../nbs/study/withdrawal.ipynb #416b22eb
 import os
 import warnings
 from collections.abc import Iterator
@@ -18,11 +18,12 @@ from pydantic import BaseModel
 
 from ..core import events as ev
 from ..core.design_events import Withdrawn, tombstone
-from ..core.errors import TahiError, suggest
+from ..core.errors import TahiError
 from ..store import database as db
 from ..store.jobs import Job
 from . import links
-from .dispatch import worker_lock
+from .dispatch import is_held
+from .roster import nobody
 from .traces import Receipt, clear_copies, concerns, delete, link_secrets, own_folders, phrases
 from .workspace import Workspace
 
@@ -90,7 +91,7 @@ def delete_rows(workspace: Workspace, participant: str, by: Literal["person", "r
         _note(workspace, _PENDING + tombstone(participant), pending)
     return len(events)
 
-# %% ../../nbs/study/withdrawal.ipynb #8bd235df
+# %% ../../nbs/study/withdrawal.ipynb #34041fe4
 def _delete_files(workspace: Workspace, pending: _Pending) -> None:
     for name in pending.folders:
         delete(workspace.folder / name)
@@ -98,15 +99,9 @@ def _delete_files(workspace: Workspace, pending: _Pending) -> None:
         os.truncate(workspace.folder / "worker.log", 0)
 
 
-def _has_worker(workspace: Workspace) -> bool:
-    with suppress(Timeout), worker_lock(workspace.folder).acquire(timeout=0):
-        return False
-    return True
-
-
 def _finish(workspace: Workspace, receipt: Receipt) -> None:
     for key, pending in _pending(workspace).items():
-        busy = pending.busy and _has_worker(workspace)
+        busy = pending.busy and is_held(workspace.folder)
         try:
             _delete_files(workspace, pending)
             if pending.participant:
@@ -167,13 +162,12 @@ def unload(workspace: Workspace, participant: str) -> list[str]:
 
     return [note] if (note := unload_adapters(workspace, participant)) else []
 
-# %% ../../nbs/study/withdrawal.ipynb #c600bc74
+# %% ../../nbs/study/withdrawal.ipynb #57ecfeff
 def withdraw(workspace: Workspace, participant: str, by: Literal["person", "researcher"] = "researcher") -> Receipt:
     """Delete a participant for good. Doing it twice does no harm."""
     known = workspace.log.last(participant=participant) or is_withdrawn(workspace, participant)
     if not (known or link_secrets(workspace, participant)):
-        names = (str(event.participant) for event in workspace.log.read(["enrol"]))
-        raise TahiError(f"Nobody is enrolled as {participant!r}. {suggest(participant, names)}")
+        raise nobody(workspace, participant)
     notes = unload(workspace, participant)
     count = delete_rows(workspace, participant, by)
     with settled(workspace) as receipt:
