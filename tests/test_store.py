@@ -1,7 +1,12 @@
 """The log, the job table and the cache, on SQLite and on PostgreSQL."""
 
 import os
+import signal
+import sqlite3
+import subprocess
+import sys
 import threading
+import warnings
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -10,6 +15,8 @@ from provider import Provider, Say
 
 import tahi_nb as tahi
 from tahi_nb.core.events import Event, Said
+from tahi_nb.core.settings import with_values
+from tahi_nb.store import database, locks
 from tahi_nb.store.log import Cache
 from tahi_nb.study.workspace import Workspace
 
@@ -125,7 +132,7 @@ def test_people_on_an_endpoint_do_not_wait_for_each_other(make_study, url):
 def test_a_bad_url_leaves_nothing(make_study, tmp_path, given, message):
     with pytest.raises(tahi.TahiError, match=message) as caught:
         make_study({"store.url": given})
-    assert "hunter2" not in str(caught.value) and not list((tmp_path / "study").iterdir())
+    assert "hunter2" not in str(caught.value) and not list(tmp_path.glob("study/*"))
 
 
 def test_a_rolled_back_event_is_not_remembered(study, workspace):
@@ -160,3 +167,70 @@ def test_a_write_within_a_snapshot_is_kept(workspace):
         assert workspace.log.read(["message"]) == []
         workspace.log.append(said("Kept."))
     assert [event.body.text for event in workspace.log.read(["message"])] == ["Kept."]
+
+
+SUSPENDED = """
+import os, pathlib, signal, sys
+from tahi_nb.store.database import Database, meta
+
+with Database(pathlib.Path(sys.argv[1])).write() as connection:
+    connection.execute(meta.insert().values(key="suspended", value="kept"))
+    os.kill(os.getpid(), signal.SIGSTOP)
+"""
+
+
+@pytest.fixture
+def impatient(monkeypatch):
+    for module in (database, locks):
+        monkeypatch.setattr(module, "PATIENCE", 1)
+
+
+def test_a_suspended_writer_is_named_and_nothing_is_lost(impatient, study, workspace, url):
+    worker = Workspace(study.folder)
+    worker.database.patient = True
+    with (
+        subprocess.Popen([sys.executable, "-c", SUSPENDED, workspace.database.path]) as holder,
+        ThreadPoolExecutor() as pool,
+    ):
+        try:
+            os.waitid(os.P_PID, holder.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            waiting = pool.submit(worker.log.append, said("The worker's."))
+            with pytest.raises(tahi.TahiError, match="may be suspended" if url else f"kill -CONT {holder.pid}"):
+                workspace.log.append(said("Refused."))
+            with pytest.raises(tahi.TahiError, match=r"end it\. It waits\.$"):
+                workspace.database.check_lock("It waits.")
+            assert workspace.log.read(["message"]) == [] and not waiting.done()
+        finally:
+            holder.send_signal(signal.SIGCONT)
+        waiting.result()
+    workspace.log.append(said("Again."))
+    assert [event.body.text for event in workspace.log.read(["message"])] == ["The worker's.", "Again."]
+    with worker.database.read() as connection:
+        assert ("suspended", "kept") in connection.execute(database.meta.select()).all()
+    worker.database.close()
+
+
+def test_a_lock_held_by_a_database_browser_is_not_blamed_on_the_disk(impatient, make_study):
+    browser = sqlite3.connect((study := make_study()).folder / "study.db")
+    browser.execute("BEGIN IMMEDIATE")
+    with pytest.raises(tahi.TahiError, match="Another program has been writing"):
+        study.enrol("p")
+    browser.close()
+    study.enrol("p")
+    assert list(study.participants) == ["p"]
+
+
+def test_an_edit_of_the_url_is_not_ignored_in_silence(study, workspace, url):
+    with warnings.catch_warnings(action="error"):
+        assert workspace.settings.store.url == url
+    path = study.folder / "settings.ini"
+    path.write_text(with_values(path.read_text("utf-8"), {"store.url": "" if url else "postgresql://a@db/b"}), "utf-8")
+    with pytest.warns(UserWarning, match="store.url has no effect.*" + ("Set it back" if url else "Leave it empty")):
+        study.session("p")
+
+
+@pytest.mark.parametrize("text", ["", "postgresql://a@db/b", '{"url": "postgresql://a@db/b"}', "[]"])
+def test_a_damaged_pointer_to_postgresql_is_named(tmp_path, text):
+    (tmp_path / "study.url").write_text(text)
+    with pytest.raises(tahi.TahiError, match=r"study\.url cannot be read"):
+        tahi.Study(tmp_path)

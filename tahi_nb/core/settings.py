@@ -258,7 +258,7 @@ def _known(section: str, key: str | None, defaults: Mapping[str, Mapping[str, st
     if key is not None and (name := f"{section}.{key}".lstrip(".")) not in keys:
         raise TahiError(f"{where}: there is no setting {name}. {suggest(name, keys)}")
 
-# %% ../../nbs/core/settings.ipynb #5b16bff2
+# %% ../../nbs/core/settings.ipynb #f82368fd
 # The authors' configurations, for the keys that a study leaves at our defaults: plain DPO at our rate damages text.
 _PAPER = {"rank": "32", "layers": "0", "learning_rate": "0.00005", "settle": "0", "epochs": "2"}
 
@@ -291,6 +291,10 @@ def parse_settings(text: str = "", where: str = "settings.ini") -> Settings:
         allowed = re.findall(r"'([^']*)'", first["ctx"]["expected"]) if first["type"] == "literal_error" else []
         remedy = suggest(str(first["input"]), allowed) if allowed else f"{first['msg']}."
         raise TahiError(f"{where}: {name} = {first['input']!r} is not allowed. {remedy}") from error
+    if re.search(r"://[^/@]*:[^@]+@|[?&]password=", settings.store.url):  # settings are logged and exported
+        raise TahiError(
+            f"{where}: store.url holds a password, which would be stored. Put it in PGPASSWORD or ~/.pgpass."
+        )
     for name in settings.study.arms:
         settings.arm(name)
     return settings

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['FORMAT', 'meta', 'events', 'jobs', 'cache', 'Database']
 
-# %% ../../nbs/store/database.ipynb #bd8c8cd2
+# %% ../../nbs/store/database.ipynb #46b208c0
 import json
 import os
-import sys
 import threading
 import time
+import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ import sqlalchemy as sa
 
 from ..core.criteria import new_id
 from ..core.errors import TahiError
+from .locks import PATIENCE, Busy, busy, in_turn
 
 # %% ../../nbs/store/database.ipynb #f7c0b393
 FORMAT = 1
@@ -64,7 +65,7 @@ cache = sa.Table(
     sa.Column("value", sa.Text, nullable=False),
 )
 
-# %% ../../nbs/store/database.ipynb #a2b10f60
+# %% ../../nbs/store/database.ipynb #7fbe115a
 def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # transactions are begun explicitly, in `Database.write`
     if connection.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
@@ -75,23 +76,14 @@ def _configure(connection: Any, _: Any) -> None:
 
 def _sqlite(path: Path) -> sa.Engine:
     url = sa.URL.create("sqlite", database=str(path))
-    engine = sa.create_engine(url, connect_args={"timeout": 60}, max_overflow=-1)
+    engine = sa.create_engine(url, connect_args={"timeout": PATIENCE}, max_overflow=-1)
     sa.event.listen(engine, "connect", _configure)
     return engine
 
 
-@contextmanager
-def _in_turn(path: Path) -> Iterator[None]:
-    """Wait in the kernel for other writers. SQLite's own wait sleeps ever longer, which starves some in a crowd."""
-    with ExitStack() as stack:
-        if sys.platform != "win32":
-            import fcntl
-
-            with suppress(OSError):  # SQLite's lock is the one that matters
-                queue = stack.enter_context(Path(f"{path}-queue").open("ab", buffering=0))
-                fcntl.flock(queue, fcntl.LOCK_EX)
-                stack.callback(fcntl.flock, queue, fcntl.LOCK_UN)
-        yield
+def _locked(error: sa.exc.DatabaseError) -> bool:
+    """Whether SQLite or PostgreSQL gave up waiting for a lock."""
+    return getattr(error.orig, "sqlite_errorname", getattr(error.orig, "sqlstate", "")) in ("SQLITE_BUSY", "55P03")
 
 
 def _sync(path: Path) -> None:
@@ -102,6 +94,14 @@ def _sync(path: Path) -> None:
         raise TahiError(
             f"{path} cannot be synced: {error.strerror}. The last action may not be saved. Check the disk."
         ) from error
+
+
+def _whereabouts(path: Path) -> dict[str, str]:
+    try:
+        stored = json.loads(path.read_text("utf-8-sig"))
+        return {key: str(stored[key]) for key in ("url", "schema")}
+    except (OSError, ValueError, LookupError, TypeError):
+        raise TahiError(f'{path} cannot be read. It must hold {{"url": "...", "schema": "..."}}. Restore it.') from None
 
 
 def _postgresql(url: str, schema: str) -> sa.Engine:
@@ -116,7 +116,7 @@ def _postgresql(url: str, schema: str) -> sa.Engine:
     try:
         return sa.create_engine(
             parsed.set(drivername="postgresql+psycopg"),
-            connect_args={"options": f"-c search_path={schema} -c lock_timeout=60s", "connect_timeout": 10},
+            connect_args={"options": f"-c search_path={schema} -c lock_timeout={PATIENCE}s", "connect_timeout": 10},
             pool_size=1,
             max_overflow=-1,
             pool_pre_ping=True,
@@ -134,20 +134,22 @@ class _Transactions(threading.local):
 
 _transactions = _Transactions()
 
-# %% ../../nbs/store/database.ipynb #8f0cbab5
+# %% ../../nbs/store/database.ipynb #5d76d9c4
 class Database:
     """A study's database. Within one thread, all use of the study inside a `write()` joins its transaction.
 
     `path` is a SQLite file or, if it ends in `.url`, a file that says where in PostgreSQL the tables are.
+    While `patient` is set, a write waits for the lock however long that takes.
     """
 
     def __init__(self, path: Path, create: bool = False, url: str = "") -> None:
         self.path, self._key, self._local, self._schema = path, path.resolve(), threading.local(), ""
+        self.patient, self._url = False, ""
         if path.suffix != ".url":
             self._engine = _sqlite(path)
         else:
-            where = {"url": url, "schema": f"tahi_{new_id()}"} if create else json.loads(path.read_text("utf-8"))
-            self._engine, self._schema = _postgresql(**where), where["schema"]
+            where = {"url": url, "schema": f"tahi_{new_id()}"} if create else _whereabouts(path)
+            self._engine, self._schema, self._url = _postgresql(**where), where["schema"], where["url"]
             if create:
                 path.write_text(json.dumps(where), encoding="utf-8")
         if create:
@@ -169,6 +171,8 @@ class Database:
         except sa.exc.IntegrityError:
             raise
         except sa.exc.DatabaseError as error:
+            if _locked(error):
+                raise busy(self.path) from error
             remedy = "the database server" if self._schema else "the disk's space and the folder's permissions"
             raise TahiError(
                 f"{self.path} cannot be used: {error.orig}. The last action was not saved. "
@@ -177,6 +181,37 @@ class Database:
 
     def _joined(self) -> sa.Connection | None:
         return _transactions.open.get(self._key) or getattr(self._local, "snapshot", None)
+
+    def _begin(self, connection: sa.Connection) -> None:
+        while True:
+            try:
+                if self._schema:
+                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(self._schema))))
+                else:
+                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                return
+            except sa.exc.OperationalError as error:
+                if not (self.patient and _locked(error)):
+                    raise
+                connection.rollback()
+
+    def check_lock(self, meanwhile: str) -> None:
+        """Raise if another program keeps the lock, ending with what holds `meanwhile`. Nothing is written."""
+        try:
+            with self.write(durable=False):
+                pass
+        except Busy as error:
+            raise TahiError(f"{error.cause} {meanwhile}") from error
+
+    def check_url(self, url: str) -> None:
+        """Warn if the setting `store.url` no longer says where the tables are."""
+        if url != self._url:
+            remedy = "Set it back, or edit study.url too if the server has moved" if self._schema else "Leave it empty"
+            warnings.warn(
+                f"store.url has no effect once a study exists: the log stays where it was made ({self.path}). "
+                f"{remedy}. To move the log, merge the study's archive into a new study.",
+                stacklevel=1,
+            )
 
     def read(self) -> AbstractContextManager[sa.Connection]:
         """A connection for reading."""
@@ -192,11 +227,8 @@ class Database:
             yield joined
             return
         with self._connect() as connection:
-            with nullcontext() if self._schema else _in_turn(self.path):
-                if self._schema:
-                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(self._schema))))
-                else:
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+            with nullcontext() if self._schema else in_turn(self.path, self.patient):
+                self._begin(connection)
                 _transactions.open[self._key] = connection
                 try:
                     yield connection
