@@ -22,6 +22,7 @@ from tahi_nb.core.datasets import read_dataset, table_csv
 from tahi_nb.core.history import Episode
 from tahi_nb.core.pages import draw, is_figure, page_rows, page_spec, recoloured, redraw, with_spec
 from tahi_nb.core.specs import Spec, read_spec, summarise
+from tahi_nb.core.vega import vega_lite
 from tahi_nb.models.protocol import Request
 from tahi_nb.study.personas import load_persona, persona_names
 
@@ -206,3 +207,26 @@ def test_a_chart_persona_is_content_with_its_own_version(name):
         assert persona.revise(final, task) == final
         assert not all(changed.score(final, task, 2).values())
     assert not any(persona.score("", task).values())
+
+
+@pytest.mark.parametrize(
+    ("column", "asked", "expected"),
+    [
+        ("consumption", "Total consumption", ["sum"]),
+        ("minutes", "The lowest minutes", ["min"]),
+        ("vitamin_c", "The minimum of vitamin C", ["min"]),
+        ("tmax", "The maximum temperature", ["mean", "sum"]),
+        ("temp_min", "The minimum temperature", ["mean", "sum"]),
+        ("MinimumWage", "The minimum wage", ["mean", "sum"]),
+    ],
+)
+def test_how_to_gather_rows_is_not_taken_for_part_of_a_name(column, asked, expected):
+    data = read_dataset(f"town,{column}\nAyr,1\nAyr,2\nEly,3\n")
+    assert options(f"{asked} by town", Layout("bar", "town", (column,)), data)["aggregate"] == expected
+
+
+def test_large_values_are_labelled_without_exponents():
+    data = read_dataset("land,gdp\nA,21400000000000\nB,999700000\nC,1250000\nD,999\n")
+    spec = Spec(mark="bar", x="land", y="gdp", labels=True)
+    rows = vega_lite(spec, summarise(spec, data))["data"]["values"]
+    assert [row["label"] for row in rows] == ["21.4T", "1B", "1.25M", "999"]

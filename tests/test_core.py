@@ -1,11 +1,16 @@
+import json
+from types import SimpleNamespace
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tahi_nb import TahiError
+from tahi_nb import TahiError, Task
+from tahi_nb.agent.planner import make_plan
 from tahi_nb.agent.writer import bare
 from tahi_nb.core.diffs import merge, word_diff
 from tahi_nb.core.settings import default_text, parse_settings, with_values
+from tahi_nb.models.protocol import Reply
 from tahi_nb.store.database import Database
 from tahi_nb.store.jobs import Jobs
 
@@ -95,3 +100,18 @@ def test_an_update_without_training_does_not_wait_for_one_with(tmp_path):
     jobs.add("update", "a", "full")
     quick = jobs.add("update", "b", "baseline", quick=True)
     assert jobs.claim("w1", urgent=True).id == quick
+
+
+def test_a_plan_with_paths_for_files_is_still_used():
+    steps = [{"description": "Write it", "file": file} for file in ("out/notes.md", "", "Summary.txt")]
+    model = SimpleNamespace(name="stub", generate=lambda *_, **__: Reply(json.dumps({"steps": steps})))
+    plan = make_plan(model, Task(id="a", instruction="Bees."), most=3)
+    assert [step.file for step in plan.steps] == ["notes.md", "draft.md", "Summary.txt"]
+
+
+@pytest.mark.parametrize("url", ["postgresql://a:hunter2@db/b", "postgresql://a@db:5432/b?password=hunter2"])
+def test_a_password_edited_into_the_settings_is_refused_unspoken(url):
+    with pytest.raises(TahiError, match="PGPASSWORD") as caught:
+        parse_settings(f"[store]\nurl = {url}")
+    assert "hunter2" not in str(caught.value)
+    assert parse_settings("[store]\nurl = postgresql://a@db:5432/b").store.url

@@ -5,7 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tahi_nb.agent.enforce import enforce
-from tahi_nb.agent.repair import guarded, repair, replaced
+from tahi_nb.agent.repair import repair
+from tahi_nb.agent.rewording import guarded, replaced, stripped
 from tahi_nb.core.criteria import Criterion
 from tahi_nb.core.errors import TahiError
 from tahi_nb.models.protocol import Reply, Request
@@ -257,3 +258,7 @@ def test_a_retry_that_makes_up_a_number_does_not_win(retry, taken):
     draft, source = "Perhaps 95 bees came back.", "Of the 120 bees, 95 came back."
     hedge = wanting(Phrase(phrases=("perhaps",), present=False))
     assert enforce(Stubborn(draft, retry), ASK, hedge, source).text == (retry if taken else draft)
+
+
+def test_code_keeps_its_marks_when_parentheses_go():
+    assert stripped("Match `[,.]` first (as usual).", "parentheses") == "Match `[,.]` first, as usual."

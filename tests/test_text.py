@@ -1,6 +1,6 @@
 import pytest
 
-from tahi_nb.core.text import blocks, paragraphs, plain, sentences, visible_text, words
+from tahi_nb.core.text import blocks, paragraphs, plain, repeated_share, sentences, visible_text, words
 
 
 @pytest.mark.parametrize(
@@ -73,3 +73,16 @@ def test_plain_keeps_arithmetic():
 )
 def test_visible_text(html, expected):
     assert visible_text(html) == expected
+
+
+def test_a_heading_loses_its_closing_marks_and_no_others():
+    assert plain("# Learning C#\n## Bees ##\n### C# #") == "Learning C#\n\nBees\n\nC#"
+
+
+@pytest.mark.parametrize("stray", ["<![x]>", "<![ >", "<![CDATA[y]]>"])
+def test_a_stray_declaration_is_a_comment(stray):
+    assert visible_text(f"<p>Bees {stray}dance.</p>") == "Bees dance."
+
+
+def test_repeated_share():
+    assert [repeated_share(text.split()) for text in ("", "a b c d", "a b a b a b")] == [0, 0, 0.5]

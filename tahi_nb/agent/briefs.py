@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['opening', 'plain_question', 'plain_deliverable']
 
-# %% ../../nbs/agent/briefs.ipynb #4729382c
+# %% ../../nbs/agent/briefs.ipynb #c8d81083
 import importlib.util
 import re
 from collections.abc import Collection, Sequence
 
 from rapidfuzz import fuzz
 
-from .tools import without_images
+from .tools import storable, without_images
 from .writer import Briefing, bare, requests_for
 from ..core import events as ev
-from ..core.criteria import Criterion, clean_text
+from ..core.criteria import Criterion
 from ..core.diffs import shorten
 from ..core.plan import leaves, subtree
 from ..core.resources import prompt
@@ -103,14 +103,14 @@ def plain_question(reply: str) -> bool:
     asks = reply.rstrip().endswith("?") and len(words(reply)) <= 60
     return asks and bool(re.search(r"(?i)\b(you|your|should I|shall I)\b", reply))
 
-# %% ../../nbs/agent/briefs.ipynb #1da37829
+# %% ../../nbs/agent/briefs.ipynb #58023b47
 _CALL_AS_TEXT = re.compile(r'<tool_call>|<function=|\[TOOL_CALLS\]|"name"\s*:\s*"(plan|read|write|edit|execute)"')
 _MARKUP = re.compile(r"(?is)<(!doctype|html|svg)\b.*</(html|svg)>")
 
 
 def plain_deliverable(reply: str, file: str, current: str | None = None) -> str | None:
     """The content of `file` that a reply holds, if it does. Where there is a `current` text it must resemble that."""
-    text = bare(clean_text(reply, "deliverable", empty=True).replace("\0", ""))
+    text = bare(storable(reply))
     if not text or _CALL_AS_TEXT.search(text):
         return None
     if file.endswith((".html", ".svg")):

@@ -89,7 +89,7 @@ def spec_question(instruction: str, source: str, style: frozenset[str] = frozens
     text = prompt("chart_spec", instruction=instruction, columns=[one for one in data.columns if one.name in used])
     return text, json.dumps(forms[0] if len(forms) == 1 else {"anyOf": forms})
 
-# %% ../../nbs/agent/charts.ipynb #e529e503
+# %% ../../nbs/agent/charts.ipynb #708364f9
 _SPOKEN_OF = {
     "title": r"(?<!axis )(?<!legend )\b(?:title|heading|headline)",
     "x_title": r"\bx[- ]axis|\baxes\b|axis (?:title|label)s",
@@ -115,13 +115,13 @@ def seen_spec(page: str) -> Spec | None:
             spec = spec.changed(mending(one.check, spec, drawn))
     return spec
 
-
+# %% ../../nbs/agent/charts.ipynb #083b8da7
 def style_keys(pages: Iterable[str], memory: str = "") -> frozenset[str]:
     """The keys that a person's accepted `pages` set, and those that the agent's `memory` speaks of."""
     used = {key for page in pages if (spec := seen_spec(page)) for key in json.loads(spec.text())}
     return frozenset(used | {key for key, words in _SPOKEN_OF.items() if re.search(words, memory, re.IGNORECASE)})
 
-
+# %% ../../nbs/agent/charts.ipynb #f65a6ea0
 def truthful(spec: Spec, data: Dataset, before: Spec | None = None) -> Spec:
     """`spec` without what the model got plainly wrong: a title on the wrong axis, or text that cannot be seen."""
 
@@ -142,7 +142,7 @@ def truthful(spec: Spec, data: Dataset, before: Spec | None = None) -> Spec:
     old = before or Spec(mark=spec.mark, x=spec.x)
     return spec.changed({key: getattr(old, key) for key in wrong})
 
-
+# %% ../../nbs/agent/charts.ipynb #f7719bbd
 def revision_schema(spec: Spec, requests: str, checks: Sequence[Chart], data: Dataset) -> dict[str, Any] | None:
     """The keys that a revision must give anew: those that `checks`, or else the words of `requests`, concern."""
     drawn = summarise(spec, data)
@@ -159,7 +159,7 @@ def revision_schema(spec: Spec, requests: str, checks: Sequence[Chart], data: Da
         return forms[0] if len(forms) == 1 else {"anyOf": forms}
     return closed(**asked) if asked else None
 
-
+# %% ../../nbs/agent/charts.ipynb #956633ad
 def revised(spec: Spec, reply: str) -> Spec:
     """`spec` with the keys that a revision gave. New columns bring their own axis titles."""
     try:
@@ -171,7 +171,7 @@ def revised(spec: Spec, reply: str) -> Spec:
     anew = ("y", "color", "aggregate", "per", "top", "x_title", "y_title", "legend_title") if "x" in said else ()
     return spec.changed(dict.fromkeys(anew) | said)
 
-# %% ../../nbs/agent/charts.ipynb #187a46ff
+# %% ../../nbs/agent/charts.ipynb #05a2a879
 _SHOWN = 12_000  # characters of a table in a prompt
 
 
@@ -197,7 +197,7 @@ def page_question(instruction: str, source: str) -> str:
         "chart_free", instruction=instruction, table=table, rows=len(lines) - 1, left_out=long, summary=summary
     )
 
-
+# %% ../../nbs/agent/charts.ipynb #cd45fc8b
 def page_in(reply: str) -> str:
     """The page in a reply, without a code fence or the words around it."""
     if fenced := re.search(r"```\w*\s*\n(\s*<.*?)(?:\n```|\Z)", reply, re.DOTALL):
@@ -205,7 +205,7 @@ def page_in(reply: str) -> str:
     found = re.search(r"(?is)<(?:!doctype|html|svg|div|figure|style)\b.*>", reply)
     return reply.strip() if (is_figure(reply) and reply.strip().endswith(">")) or not found else found[0]
 
-# %% ../../nbs/agent/charts.ipynb #2ef559fc
+# %% ../../nbs/agent/charts.ipynb #fce8fcd9
 def as_written(episode: Episode) -> Episode:
     """A chart episode as the model saw and wrote it: its real prompt, and specs for pages that hold one."""
     if not episode.chart or episode.form:
@@ -225,7 +225,7 @@ def as_written(episode: Episode) -> Episode:
     written["final"] = (spec := seen_spec(episode.final)) and spec.text()
     return episode.model_copy(update={"instruction": instruction, "form": form, "edits": edits, **written})
 
-
+# %% ../../nbs/agent/charts.ipynb #0f391f27
 _EXAMPLE = ("egg", "eggs", "farm", "farms", "sold")  # words of the prompt's example, which a small model may copy
 
 
@@ -239,7 +239,7 @@ def shaped(request: Request, episode: Episode) -> Request:
     copied = [word for word in _EXAMPLE if schema and word.removesuffix("s") not in own]
     return replace(request, schema=schema, no_repeat=0, max_new_tokens=tokens, banned=[*request.banned, *copied])
 
-
+# %% ../../nbs/agent/charts.ipynb #a29a96bf
 def spec_in(reply: str) -> Spec:
     """The spec that a model wrote."""
     if (spec := read_spec(reply)) is None:

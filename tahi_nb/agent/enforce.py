@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Attempt', 'Enforced', 'enforceable', 'failures', 'degenerate', 'enforce']
 
-# %% ../../nbs/agent/enforce.ipynb #da536b12
+# %% ../../nbs/agent/enforce.ipynb #6ac5cb6f
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -17,7 +17,7 @@ from ..core.criteria import Criterion
 from ..core.errors import TahiError
 from ..core.pages import is_figure
 from ..core.resources import prompt
-from ..core.text import words
+from ..core.text import repeated_share, words
 from ..models.protocol import Message, Model, Reply, Request
 from ..models.recording import NotRecorded
 from ..rubric.checks import Check, Count
@@ -62,17 +62,16 @@ def enforceable(criteria: Sequence[Criterion], figure: bool | None = None) -> di
     checks = {criterion.id: check for criterion, check in chosen}
     return {criterion.id: checks[criterion.id] for criterion in criteria if criterion.id in checks}
 
-# %% ../../nbs/agent/enforce.ipynb #47f2007e
+# %% ../../nbs/agent/enforce.ipynb #02323e51
 def failures(text: str, checks: Mapping[str, Check], source: str) -> list[str]:
     """The ids of the checks that a text or a page fails."""
     return [key for key, check in checks.items() if verdict_on(check, text, source).passed is False]
 
-
+# %% ../../nbs/agent/enforce.ipynb #29a89f23
 def degenerate(text: str, expected: int = 0) -> bool:
     """Whether a text is empty, goes round in a loop, or is a stub beside the `expected` number of words."""
     found = [word.casefold() for word in words(text)]
-    runs = list(zip(found, found[1:], found[2:], strict=False))
-    return len(found) < max(1, min(expected / 4, 12)) or len(set(runs)) < 0.5 * len(runs)
+    return len(found) < max(1, min(expected / 4, 12)) or repeated_share(found) > 0.5
 
 # %% ../../nbs/agent/enforce.ipynb #ef221c23
 _FIELD = re.compile(r"^[A-Z][a-z]{2,20}:", re.MULTILINE)  # "Title:", which a retry should not copy from the task

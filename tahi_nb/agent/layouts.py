@@ -169,7 +169,7 @@ def layouts(instruction: str, data: Dataset) -> list[Layout]:
     best = max(ranks.values())
     return [layout for layout, fit in ranks.items() if fit == best][:_MOST]
 
-# %% ../../nbs/agent/layouts.ipynb #81ccb92e
+# %% ../../nbs/agent/layouts.ipynb #bac4630c
 _HOW = {
     "mean": r"average|\bmean\b",
     "median": r"\bmedian\b",
@@ -177,9 +177,8 @@ _HOW = {
     "max": r"\b(?:maximum|highest|peak)\b",
     "min": r"\b(?:minimum|lowest)\b",
 }
-_NUMBERS = dict(zip(["three", "four", "five", "six", "seven", "eight", "nine", "ten"], range(3, 11), strict=True)) | {
-    "twenty": 20
-}
+_IN_NAME = re.compile(r"mean|median|max|^t?min(?=imum|temp|$)|(?<=temp)min$|(?:^|(?<=^cum))sum$")
+_NUMBERS = {"three": 3, "four": 4, "five": 5, "six": 6, "seven": 7, "eight": 8, "nine": 9, "ten": 10, "twenty": 20}
 
 
 def options(instruction: str, layout: Layout, data: Dataset) -> dict[str, list[Any]]:
@@ -197,7 +196,8 @@ def options(instruction: str, layout: Layout, data: Dataset) -> dict[str, list[A
         found["per"] = [unit] if unit and len({str(day)[cut] for day in x.levels}) < len(x.levels) else []
     keys = list(zip(x.cells, data[layout.color].cells if layout.color else x.cells, strict=True))
     if layout.y and layout.mark not in ("point", "box") and (len(set(keys)) < len(keys) or found.get("per")):
-        own = " ".join(layout.y).casefold()  # "maximum" may be part of the column's name
+        # "maximum" may be part of the column's name, as in tmax; but "consumption" is no sum.
+        own = {how for word in _words(" ".join(layout.y)) for how in _IN_NAME.findall(word)}
         asked = [how for how, pattern in _HOW.items() if re.search(pattern, said) and how not in own]
         found["aggregate"] = asked[:1] or (["sum"] if layout.mark == "pie" or "stack" in said else ["mean", "sum"])
     number = rf"(\d{{1,2}}|{'|'.join(_NUMBERS)})"

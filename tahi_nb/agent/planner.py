@@ -5,22 +5,23 @@
 # %% auto #0
 __all__ = ['Plan', 'plan_messages', 'plan_json', 'only_step', 'plan_of', 'make_plan']
 
-# %% ../../nbs/agent/planner.ipynb #8d64ade2
+# %% ../../nbs/agent/planner.ipynb #8d138287
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Annotated, Any
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import AfterValidator, BaseModel, Field, ValidationError
 
 from ..core.criteria import Criterion
-from ..core.plan import Step, file_name, leaves
+from ..core.errors import TahiError
+from ..core.plan import DEFAULT_FILE, Step, file_name, leaves
 from ..core.resources import data_path, prompt
 from ..core.tasks import Task
 from ..models.loading import is_small
 from ..models.protocol import Malformed, Message, Model, Reply, Request, closed
 
-# %% ../../nbs/agent/planner.ipynb #b5fa1e48
+# %% ../../nbs/agent/planner.ipynb #72095946
 def _phrase(verbs: str, end: str = "") -> dict[str, Any]:
     """A few plain words after one of `verbs`. Bounded in words, so that it never ends in the middle of one."""
     return {"type": "string", "pattern": f"^({verbs})( [A-Za-z][A-Za-z-]{{0,17}}){{2,10}}{end}$"}
@@ -39,9 +40,17 @@ def _schema(most: int, guided: bool, chart: bool = False) -> dict[str, Any]:
     return closed(steps={"type": "array", "items": step, "minItems": 1, "maxItems": most})
 
 
+def _plain_file(name: str) -> str:
+    """A hosted model is not held to the schema's pattern, and may give a path or nothing."""
+    try:
+        return file_name(name.rpartition("/")[2])
+    except TahiError:
+        return DEFAULT_FILE
+
+
 class _Step(BaseModel):
-    description: str = Field(min_length=1)
-    file: str
+    description: str = Field(pattern=r"\S")
+    file: Annotated[str, AfterValidator(_plain_file)]
     criteria: list[str] = Field(default_factory=list)
 
 

@@ -35,7 +35,7 @@ def banned(checks: Sequence[Check]) -> list[str]:
             found += _PRONOUNS[check.person]
     return found
 
-# %% ../../nbs/agent/steering.ipynb #ce0560f2
+# %% ../../nbs/agent/steering.ipynb #e028dde4
 def _capital(phrase: str) -> str:
     return phrase[0].upper() + phrase[1:]
 
@@ -50,7 +50,7 @@ def opening(checks: Sequence[Check]) -> str:
                 return "How can"
     return ""
 
-
+# %% ../../nbs/agent/steering.ipynb #d90e6eb0
 def _borrowed(check: Check, source: str) -> str:
     """The start of the source's last sentence that would pass, as far as the words that make it pass."""
     for sentence in sentences(source[-20000:])[::-1]:

@@ -7,7 +7,7 @@ __all__ = ['Body', 'Actor', 'Configured', 'Enrolled', 'SessionStarted', 'Finishe
            'StepStarted', 'Attempted', 'TurnEnded', 'Rated', 'Planned', 'Wrote', 'Said', 'Commented', 'CriterionSet',
            'CriterionRemoved', 'Noted', 'Graded', 'Updated', 'RolledBack', 'Imported', 'Provenance', 'Event']
 
-# %% ../../nbs/core/events.ipynb #3e2eaf37
+# %% ../../nbs/core/events.ipynb #a565ab2d
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
@@ -20,7 +20,7 @@ from .design_events import DesignBody
 from .history import Episode
 from .plan import Step
 from .tasks import Task
-from .tool_events import ToolBody
+from .tool_events import Acted
 from .visit_events import VisitBody
 
 # %% ../../nbs/core/events.ipynb #37574ec5
@@ -209,7 +209,7 @@ class Imported(Frozen):
     kind: Literal["import"] = "import"
     episode: Episode
 
-# %% ../../nbs/core/events.ipynb #983653a3
+# %% ../../nbs/core/events.ipynb #cf7aba16
 Body = (
     Configured
     | Enrolled
@@ -236,7 +236,7 @@ Body = (
     | DesignBody
     | VisitBody
     | CodingBody
-    | ToolBody
+    | Acted
 )
 Actor = Literal["person", "agent", "verifier", "adaptation", "researcher"]
 

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['FigureEdit', 'text_size', 'apply_edit']
 
-# %% ../../nbs/core/figure_edits.ipynb #4c597271
+# %% ../../nbs/core/figure_edits.ipynb #c0d12cf2
 import math
 import re
 from collections.abc import Iterator
 from html import escape
-from typing import Annotated, Any
+from typing import Annotated
 
 from pydantic import Field, ValidationError, field_validator
 
@@ -18,12 +18,11 @@ from .criteria import Frozen, clean_text
 from .css import declared, font_size, in_css, numbers, paint, pixels, read_colour, restyle
 from .diffs import Change, changes
 from .errors import TahiError
-from .figure_changes import FigureChange, figure_changes
 from .figure_parts import Part, find_part, parts
 from .figure_roles import Leaf
 from .geometry import Box, Matrix, box, canvas, matrix, read_transform, viewport
 from .markup import Node, glyphs, lines, parse, patch, set_attributes
-from .pages import page_spec, recoloured, with_spec
+from .spec_edits import with_spec_edited
 
 # %% ../../nbs/core/figure_edits.ipynb #2f7ceeb5
 _Distance = Annotated[float, Field(ge=-1e6, le=1e6)]
@@ -228,47 +227,7 @@ def _move_and_scale(part: Part, edit: FigureEdit) -> Iterator[Change]:
         for each in node.children if node.svg and node.tag == "svg" else [node]:
             yield from _transform(each, step) if each.svg else _shift_html(each, edit, sx, sy)
 
-# %% ../../nbs/core/figure_edits.ipynb #b909db9e
-_TITLES = {"title": "title", "subtitle": "subtitle", "legend title": "legend_title"}
-_TITLES |= {"x-axis title": "x_title", "y-axis title": "y_title"}
-_SIZES = {"title": "title_size", "x-axis title": "axis_title_size", "y-axis title": "axis_title_size"}
-_SIZES |= {"legend": "legend_size", "x-axis labels": "font_size", "y-axis labels": "font_size"}
-_SIZES |= {"x-axis": "font_size", "y-axis": "font_size", "figure": "font_size"}
-_ANCHORS = {"top left": "start", "top centre": "middle", "top right": "end"}
-_REMOVALS: dict[str, dict[str, Any]] = {
-    "legend": {"legend": "none"},
-    "grid": {"grid": False},
-    "labels": {"labels": False},
-}
-
-
-def _in_spec(page: str, change: FigureChange) -> str:
-    """`page` with its spec saying `change` too, if it can."""
-    role, after, spec = change.role, change.after, page_spec(page)
-    match change.action:
-        case "retype" | "delete" if role in _TITLES:
-            return with_spec(page, **{_TITLES[role]: " ".join(after.split())})
-        case "delete":
-            return with_spec(page, **_REMOVALS.get(role, {}))
-        case "move" if role == "legend" and after not in ("", "middle"):
-            return with_spec(page, legend=after.split()[0])
-        case "move" if role == "title" and after in _ANCHORS:
-            return with_spec(page, title_anchor=_ANCHORS[after])
-        case "font_size" if role in _SIZES and after:
-            return with_spec(page, **{_SIZES[role]: round(float(after))})
-        case "resize" if role == "legend" and spec:
-            return with_spec(page, legend_size=round((spec.legend_size or spec.font_size) * float(after)))
-        case "resize" if role == "figure" and spec:
-            sizes = {name: getattr(spec, name) for name in ("width", "height")}
-            return with_spec(page, **{name: round(size * float(after)) for name, size in sizes.items() if size})
-        case "recolour" if role in ("title", "background"):
-            return with_spec(page, **{"title_color" if role == "title" else "background": after})
-        case "recolour" if role in ("series", "marks", "mark") and change.before:
-            left = (leaf for leaf in parts(page)[0].leaves if leaf.role == "mark" and leaf.colour == change.before)
-            return page if any(left) else recoloured(page, change.before, after)
-    return page
-
-# %% ../../nbs/core/figure_edits.ipynb #c01f68a7
+# %% ../../nbs/core/figure_edits.ipynb #258c02d0
 def _steps(part: Part, edit: FigureEdit, field: str) -> Iterator[Change]:
     if field == "delete" or (field == "text" and part.text and not (edit.text or "").strip()):
         if part.role == "figure":
@@ -309,6 +268,4 @@ def apply_edit(text: str, part: str, edit: FigureEdit) -> str:
         new = patch(new, _steps(current, edit, field))
     if not edit.delete and (edit.text is None or edit.text.strip()) and fields != ["colour"]:
         new = _make_room(first, new)
-    for change in figure_changes(text, new) if page_spec(new) else ():
-        new = _in_spec(new, change)
-    return new
+    return with_spec_edited(text, new)

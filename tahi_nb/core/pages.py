@@ -57,12 +57,12 @@ def draw(spec: Spec, data: Dataset) -> str:
     """The page for a spec and a table."""
     return _page(spec, summarise(spec, data))
 
-# %% ../../nbs/core/pages.ipynb #eef9277f
+# %% ../../nbs/core/pages.ipynb #e1cb2dae
 def page_spec(page: str) -> Spec | None:
     """The spec in a page; None for a page that was written freely."""
     return read_spec(found[2]) if (found := _block("spec").search(page)) else None
 
-
+# %% ../../nbs/core/pages.ipynb #aa0931fd
 def page_rows(page: str) -> Drawn | None:
     """The rows that a page was drawn from, if it holds them."""
     try:
@@ -70,19 +70,19 @@ def page_rows(page: str) -> Drawn | None:
     except ValidationError:
         return None
 
-
+# %% ../../nbs/core/pages.ipynb #2bf67165
 def gist(text: str) -> str:
     """A deliverable as its writer sees it: the spec if it has one, else the text itself."""
     return spec.text() if (spec := page_spec(text)) else text
 
-# %% ../../nbs/core/pages.ipynb #35e7184d
+# %% ../../nbs/core/pages.ipynb #46bc35fc
 def with_spec(page: str, **changes: Any) -> str:
     """The page with `changes` made to its spec alone, to go with the same edit made to its SVG."""
     if (spec := page_spec(page)) is None or (new := spec.changed(changes)) == spec:
         return page
     return _block("spec").sub(lambda found: f"{found[1]}\n{_inert(new.text(1))}\n{found[3]}", page, count=1)
 
-
+# %% ../../nbs/core/pages.ipynb #58d691ca
 def recoloured(page: str, old: str, new: str) -> str:
     """The page with its spec giving the colour `new` to the series that had `old`."""
     spec, drawn = page_spec(page), page_rows(page)
@@ -92,7 +92,7 @@ def recoloured(page: str, old: str, new: str) -> str:
     at = used.index(old.lower())
     return with_spec(page, colors=[*used[:at], new, *spec.colors[at + 1 :]])
 
-# %% ../../nbs/core/pages.ipynb #d5704611
+# %% ../../nbs/core/pages.ipynb #c8a69570
 def redraw(page: str, **changes: Any) -> str:
     """The page drawn afresh with changes of style. Edits that its spec does not hold are not carried over."""
     spec, drawn = page_spec(page), page_rows(page)
@@ -100,7 +100,7 @@ def redraw(page: str, **changes: Any) -> str:
         raise TahiError("This page holds no spec, so it cannot be drawn again. Edit its source instead.")
     return _page(spec.changed(changes), drawn)
 
-
+# %% ../../nbs/core/pages.ipynb #fec5ccb4
 def page_vega_lite(page: str) -> str | None:
     """A page's chart as a Vega-Lite file, for use elsewhere; None for a page that was written freely."""
     spec, drawn = page_spec(page), page_rows(page)

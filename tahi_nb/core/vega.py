@@ -58,7 +58,7 @@ def lies_down(spec: Spec, drawn: Drawn) -> bool:
     crowded = drawn.kind == "category" and not _fits(spec, _order(spec, drawn))
     return crowded if spec.horizontal is None else spec.horizontal
 
-# %% ../../nbs/core/vega.ipynb #60f9f158
+# %% ../../nbs/core/vega.ipynb #11866f06
 def _titled(title: str | None, otherwise: str) -> str | None:
     return (otherwise if title is None else title) or None
 
@@ -143,9 +143,9 @@ def _values(spec: Spec, drawn: Drawn, encoding: _Json) -> list[_Json]:
 
 
 def _short(value: float) -> str:
-    for size, letter in ((1e9, "B"), (1e6, "M")):
-        if abs(value) >= size:
-            return f"{value / size:.3g}{letter}"
+    for size, letter in ((1e12, "T"), (1e9, "B"), (1e6, "M")):
+        if abs(rounded := float(f"{value:.3g}")) >= size:
+            return f"{rounded / size:,g}{letter}"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
 
