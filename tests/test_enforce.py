@@ -262,3 +262,16 @@ def test_a_retry_that_makes_up_a_number_does_not_win(retry, taken):
 
 def test_code_keeps_its_marks_when_parentheses_go():
     assert stripped("Match `[,.]` first (as usual).", "parentheses") == "Match `[,.]` first, as usual."
+
+
+@pytest.mark.parametrize(
+    ("check", "body"),
+    [
+        (Count(unit="paragraphs", high=1), "It came. It is sound."),
+        (Count(unit="bullets", low=2), "- It came.\n- It is sound."),
+        (Phrase(phrases=("We are open daily.",), where="end"), "It came.\n\nIt is sound.\n\nWe are open daily."),
+    ],
+)
+def test_a_letter_is_repaired_between_its_greeting_and_its_sign_off(check, body):
+    letter = "Hi Ana,\n\n{}\n\nCheers,\nSam".format
+    assert repair(letter("It came.\n\nIt is sound."), [check]).text == letter(body)

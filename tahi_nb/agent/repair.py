@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['is_fixed_line', 'Repaired', 'repair']
 
-# %% ../../nbs/agent/repair.ipynb #38cdb0e7
+# %% ../../nbs/agent/repair.ipynb #e2a24e8a
 import re
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
@@ -24,6 +24,7 @@ from tahi_nb.agent.rewording import (
 )
 from ..core.text import unmarked, words
 from ..rubric.checks import Check, Count, Edge, Phrase, Rule
+from ..rubric.letters import part_named, read_letter
 from ..rubric.relations import is_length, leaves
 from ..rubric.units import FINDERS
 
@@ -65,7 +66,7 @@ def is_fixed_line(phrase: str) -> bool:
     """Whether a phrase is a whole sentence, which can be set down as it is."""
     return phrase.rstrip('"”)')[-1:] in (".", "!", "?") and len(phrase.split()) > 1
 
-# %% ../../nbs/agent/repair.ipynb #e05bf924
+# %% ../../nbs/agent/repair.ipynb #657570b9
 def _phrased(text: str, check: Phrase, source: str, leading: bool, gap: str) -> str:
     phrase, start = check.phrases[0], body_start(text)
     if not check.present:
@@ -84,7 +85,17 @@ def _phrased(text: str, check: Phrase, source: str, leading: bool, gap: str) -> 
     return text
 
 
+def _in_body(check: Check) -> bool:
+    """Whether a fix belongs between a letter's greeting and its sign-off, which then stay where they are."""
+    if isinstance(check, Phrase):
+        line = check.present and is_fixed_line(check.phrases[0]) and check.scope not in ("some heading", "title")
+        return line and not part_named(check.phrases[0]) and check.phrases[0][0] not in "—–-"
+    return isinstance(check, Count) and check.unit in ("paragraphs", "bullets", "list items", "numbered items")
+
+
 def _fix(text: str, check: Check, source: str, leading: bool, gap: str) -> str:
+    if _in_body(check) and (letter := read_letter(text)).body != text:
+        return letter.head + _fix(letter.body, check, source, leading, gap).strip() + letter.foot + letter.after
     if isinstance(check, Count):
         return _counted(text, check, source)
     if isinstance(check, Phrase):
