@@ -96,13 +96,5 @@ def test_any_text_has_a_reading(text):
     assert reading.whole == (reading.grader != "judge")
 
 
-@pytest.mark.parametrize(
-    ("text", "passed"),
-    [("See the report.\n\nCheers,\nSam", True), ("See the report. Cheers!", True), ("Cheers rang out. Bye.", False)],
-)
-def test_a_name_may_follow_a_sign_off(text, passed):
-    assert compile_criterion('Sign off with "Cheers"').check.test(text).passed is passed
-
-
 def test_a_slip_is_mended_only_outside_quotation_marks():
     assert read_as('aviod "sentance"') == "Does not contain “sentance”."

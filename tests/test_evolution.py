@@ -8,9 +8,10 @@ from tahi_nb.core.history import Edit, Episode, Remark
 from tahi_nb.models.protocol import Reply
 from tahi_nb.rubric.checks import Count
 from tahi_nb.rubric.evidence import check_of, support
-from tahi_nb.rubric.evolution import MOST_LEARNT, Evolution, evolve
+from tahi_nb.rubric.evolution import Evolution, evolve
 from tahi_nb.rubric.measures import ceilings, floors
 from tahi_nb.rubric.mining import replacements
+from tahi_nb.rubric.preferences import MOST_LEARNT
 
 TOPICS = ["bees", "crows", "otters", "moths", "eels", "voles", "newts", "wrens", "seals", "hares"]
 SENTENCES = [
@@ -393,3 +394,33 @@ def test_a_lower_bound_leaves_room_below_an_upper_one():
     history = [episode(index, prose(index, before), prose(index, after)) for index, (before, after) in enumerate(sizes)]
     lows = [one.check["low"] for one in run(history)[-1] if one.check.get("unit") == "words"]
     assert 0 < max(lows) <= 0.75 * len(prose(0, 6).split())
+
+
+def test_edits_that_a_request_explains_add_nothing_to_it():
+    def seen(index, subject, **more):
+        line = "{} saw the {} leave."
+        return episode(index, *(line.format(who, TOPICS[index]) for who in (subject, TOPICS[index].title())), **more)
+
+    person = "Does not use the first person."
+    history = [seen(0, "We"), seen(1, "We"), seen(2, "We", say='Never say "we".'), seen(3, "Our team")]
+    rubrics = run(history)
+    assert [person in texts(rubric) for rubric in rubrics[1:]] == [True, False, True]
+    assert fails(rubrics[2], "We came.") == ['Never say "we".']
+
+
+def test_a_stated_word_limit_is_not_doubled_by_a_count_of_sentences():
+    cuts = [episode(index, prose(index, 8), prose(index, 3)) for index in range(3)]
+    assert "Uses at most 3 sentences." in texts(run(cuts)[-1])
+    assert "Uses at most 3 sentences." not in texts(run(cuts, [Criterion(text="At most 45 words.")])[-1])
+
+
+def test_a_ban_that_is_said_again_is_not_added_again():
+    written = Criterion(text='No "we" or "our".')
+    assert run([episode(0, say='Never say "we".')], [written])[-1] == [written]
+
+
+def test_a_sign_off_is_learnt_apart_from_the_name_below_it():
+    mails = [episode(index, f"{prose(index)}\n\nRegards,\nSam", f"{prose(index)}\n\nCheers\nSam") for index in range(2)]
+    rubric = run(mails)[-1]
+    assert "Ends with “Cheers”." in fails(rubric, "They have come.\n\nBest,\nSam")
+    assert fails(rubric, "They have come.\n\nCheers,\nSam") == []

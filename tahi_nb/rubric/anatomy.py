@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['number_in', 'Figure', 'read_figure']
 
-# %% ../../nbs/rubric/anatomy.ipynb #af3e7e91
+# %% ../../nbs/rubric/anatomy.ipynb #30276391
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -13,8 +13,9 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from statistics import median
 
+from ..core.geometry import Box, around
 from .colours import colour_names
-from .scene import Box, Scene, Shape, Text, around, read_scene
+from .scene import Scene, Shape, Text, read_scene
 
 # %% ../../nbs/rubric/anatomy.ipynb #f2e36909
 _SCALES = {"": 1, "k": 1e3, "K": 1e3, "M": 1e6, "m": 1e6, "B": 1e9, "bn": 1e9, "G": 1e9}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PARTS', 'as_page', 'Chart', 'same_aspect', 'rules_out']
 
-# %% ../../nbs/rubric/chart_checks.ipynb #139fddad
+# %% ../../nbs/rubric/chart_checks.ipynb #752deb49
 import re
 from typing import Literal, Self
 
@@ -16,6 +16,7 @@ from ..core.datasets import read_dataset
 from ..core.errors import TahiError
 from ..core.pages import draw, is_figure
 from ..core.specs import read_spec
+from .scopes import verdict
 
 # %% ../../nbs/rubric/chart_checks.ipynb #42f1696e
 # Each part's name in a sentence, and the roles of its texts. No roles is every text.
@@ -83,7 +84,7 @@ def as_page(text: str, source: str = "") -> str | None:
             return None
     return text if is_figure(text) or text.lstrip().startswith("<") else None
 
-# %% ../../nbs/rubric/chart_checks.ipynb #b528dde8
+# %% ../../nbs/rubric/chart_checks.ipynb #9b8fe799
 class Chart(Frozen):
     """One demand on a rendered figure. Any one of `values` will do; `present=False` turns the demand round."""
 
@@ -164,7 +165,7 @@ class Chart(Frozen):
 
         page = as_page(text, source)
         passed, reason = (None, "this is not a figure") if page is None else inspect(self, page, source)
-        return Verdict(passed=passed, reason=f"{reason[0].upper()}{reason[1:].removesuffix('.')}.", grader="check")
+        return verdict(passed, reason)
 
 # %% ../../nbs/rubric/chart_checks.ipynb #27166099
 _SINGLE = ("side", "align", "family", "colour", "palette", "sorted", "reads", "case", "type")

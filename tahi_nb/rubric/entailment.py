@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DEFAULT', 'FAIL_BELOW', 'PASS_FROM', 'MAX_CLAIMS', 'MAX_PASSAGES', 'Entailment']
 
-# %% ../../nbs/rubric/entailment.ipynb #81ad7c1f
+# %% ../../nbs/rubric/entailment.ipynb #233fcebe
 import math
 import re
 import threading
@@ -17,10 +17,12 @@ from typing import Any, NamedTuple
 from ..core.criteria import Verdict
 from ..core.errors import TahiError
 from ..core.text import blocks, plain, sentences
+from ..models.hub import cached_first
 from .faults import unsourced_numbers
+from .letters import is_courtesy, read_letter
 from .units import quote
 
-# %% ../../nbs/rubric/entailment.ipynb #76499b06
+# %% ../../nbs/rubric/entailment.ipynb #04b47eec
 DEFAULT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 FAIL_BELOW, PASS_FROM = 0.2, 0.8
 MAX_CLAIMS, MAX_PASSAGES = 60, 4  # sentences read in a draft, and passages for each; what is left unread is said
@@ -47,10 +49,15 @@ def _loaded(name: str) -> _Loaded:
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
+    def load(offline: bool) -> tuple[Any, Any]:
+        network = AutoModelForSequenceClassification.from_pretrained(
+            name, dtype=torch.float32, local_files_only=offline
+        )
+        return AutoTokenizer.from_pretrained(name, local_files_only=offline), network
+
     try:
-        tokenizer = AutoTokenizer.from_pretrained(name)
-        network = AutoModelForSequenceClassification.from_pretrained(name, dtype=torch.float32)
-    except (OSError, ValueError) as error:
+        tokenizer, network = cached_first(name, load)
+    except (OSError, ValueError, TahiError) as error:
         raise TahiError(
             f"The entailment model {name!r} could not be loaded. Check its name and the network."
         ) from error
@@ -65,7 +72,7 @@ def _loaded(name: str) -> _Loaded:
 def _terms(text: str) -> set[str]:
     return {word[:6] for word in re.findall(r"\w+", text.lower())}
 
-# %% ../../nbs/rubric/entailment.ipynb #b75e6460
+# %% ../../nbs/rubric/entailment.ipynb #eed02309
 class Entailment:
     """A natural language inference model, loaded on first need and shared within the process."""
 
@@ -95,7 +102,10 @@ class Entailment:
 
     def grade(self, text: str, source: str) -> Verdict:
         """Whether everything in `text` follows from `source`."""
-        claims = [plain(one) for one in dict.fromkeys(sentences(text))]
+        letter = read_letter(text)
+        claims = [plain(one) for one in dict.fromkeys(sentences(letter.prose))]
+        polite = {one for one in claims if is_courtesy(one)} if letter.greeting or letter.sign_off else set()
+        claims.sort(key=lambda claim: claim in polite)
         if not source.strip() or not claims:
             return _verdict(
                 None, "There is no sentence to check." if source.strip() else "There is no source to compare with."
@@ -117,6 +127,8 @@ class Entailment:
             if score < FAIL_BELOW:
                 break
         unread = len(claims) - len(readable) + sum(kind in ("table", "code") for kind, _ in blocks(text))
+        if weakest in polite and score < PASS_FROM:
+            return _verdict(None, f"No support was found for {quote(weakest, 160)}, which may only be polite.", score)
         return _decide(score, weakest, unread, len(passages))
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_sentence', 'read', 'is_drawing', 'read_for', 'verdict_on', 'Graders', 'grade']
 
-# %% ../../nbs/rubric/grading.ipynb #19034c7d
+# %% ../../nbs/rubric/grading.ipynb #e76a790e
 import re
 from collections.abc import MutableMapping, Sequence
 from hashlib import sha256
@@ -28,6 +28,7 @@ from .compiler import Reading, compile_criterion
 from .entailment import DEFAULT, Entailment
 from .geometry import kinds_of
 from .judge import Judge
+from .scopes import combine
 
 # %% ../../nbs/rubric/grading.ipynb #a516e0ce
 def read_sentence(text: str, figure: bool | None = None) -> Reading:
@@ -51,7 +52,7 @@ def read(criterion: Criterion, figure: bool | None = None) -> Reading:
         return Reading(check=check, whole=True, grader="check", plain=check.describe())
     return read_sentence(criterion.text, figure)
 
-# %% ../../nbs/rubric/grading.ipynb #38983468
+# %% ../../nbs/rubric/grading.ipynb #6a0ce238
 def is_drawing(page: str) -> bool:
     """Whether a page is a figure. An article with an icon or a photograph is not."""
     boxes = re.search(r"(?i)background", page) and re.search(r"(?i)(?:width|height)\s*:", page)
@@ -83,10 +84,7 @@ def _on_page(check: Check, page: str, source: str) -> Verdict:
     if not isinstance(check, AllOf):
         first = check.checks[0] if isinstance(check, AnyOf) else check
         return check.test(page if isinstance(first, Chart) else _words_of(page), source)
-    verdicts = [_on_page(one, page, source) for one in check.checks]
-    passed = next(value for value in (False, None, True) if any(one.passed is value for one in verdicts))
-    reason = " ".join(dict.fromkeys(one.reason for one in verdicts if one.passed is passed))
-    return Verdict(passed=passed, reason=reason, grader="check")
+    return combine([_on_page(one, page, source) for one in check.checks], decisive=False)
 
 
 def verdict_on(check: Check, text: str, source: str = "") -> Verdict:

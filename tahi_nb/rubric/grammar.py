@@ -112,7 +112,7 @@ def _bounds(clause: Clause, negated: bool, unit: str) -> dict[str, Any]:
     _need((high is None and low) or (high is not None and high >= low))
     return {"low": low, "high": high}
 
-# %% ../../nbs/rubric/grammar.ipynb #197ac251
+# %% ../../nbs/rubric/grammar.ipynb #8652a3a2
 def _counted(clause: Clause, shape: str, negated: bool) -> Check:
     """A bound on one thing: "under 80 words", "a list of 3 items", "‘very’ at most twice"."""
     if re.fullmatch(r"a?C*[NR]C*UC*[ae]?C*[NR]C*UC*e?C*", shape):  # 3 bullets of at most 10 words each
@@ -198,10 +198,6 @@ def _things(clause: Clause, shape: str, negated: bool) -> Check:
     checks: list[Any] = [
         Phrase(phrases=group, where=edge, present=not negated, forms=forms, scope=clause.scope) for group in groups
     ]
-    if re.search(r"\bsign(?:s|ed)? ?off(?! as)", clause.words()) and edge == "end" and not negated:
-        closings = tuple(f"{phrase}," for phrase in phrases if phrase[-1].isalpha() and "," not in phrase)
-        if closings and len(things) == len(phrases):  # a name may follow a sign-off
-            return AnyOf(checks=(*checks, Phrase(phrases=closings, scope=clause.scope)))
     checks += [_thing(clause, token, negated) for token in things if token.tag in "UP"]
     _need(checks)
     return AnyOf(checks=tuple(checks)) if either and len(checks) > 1 else all_of(checks)
@@ -223,7 +219,7 @@ def _rule(clause: Clause, negated: bool) -> Check:
     )
     return Rule(name=name, scope=clause.scope)
 
-# %% ../../nbs/rubric/grammar.ipynb #46954b8e
+# %% ../../nbs/rubric/grammar.ipynb #d07c9291
 def _drop_qualifier(clause: Clause) -> None:
     """For "ends with a question that invites a reply" a question is needed, though it may not be enough."""
     wanted = re.match(r"[vd_+]*B?(?:aU|w?Q)(?=.*[?K])", tags(clause.tokens))
@@ -280,6 +276,7 @@ def read_clause(clause: Clause) -> Check:
         return _counted(clause, shape, negated)
     if clause.scope in ("title", "subject line") and scopes and re.fullmatch(r"\+?[Bb]?a?b?", shape):
         _need("end" not in clause.values("Bb") and not re.search(r"\bin the (?:title|subject)", clause.words()))
+        _need(negated or "a" in shape or scopes[0].text != "subject")  # "stay on the subject"
         if negated and clause.scope == "subject line":
             return Phrase(phrases=("Subject:",), where="start", present=False)
         return (

@@ -23,7 +23,7 @@ from .checks import Check, Phrase, load_check
 from .compiler import has_condition
 from .units import Scope, Unit, quote
 
-# %% ../../nbs/rubric/judge.ipynb #01acfa36
+# %% ../../nbs/rubric/judge.ipynb #f9d4b6cf
 PROBE = (
     ("The tone is polite.", "Send me the file now, you useless fool.", False),
     ("Says when the meeting is.", "The meeting is in the library. Bring a pen.", False),
@@ -76,6 +76,13 @@ def _unsure(reason: str) -> Verdict:
     return Verdict(passed=None, reason=reason, grader="judge")
 
 
+def _own(model: Model, decided: object) -> Verdict:
+    match decided:
+        case (passed, str(reason)) if passed in (True, False, None):
+            return Verdict(passed=None if passed is None else bool(passed), reason=reason, grader="judge")
+    raise TahiError(f"{model.name}'s decide() returned {decided!r:.80}. Return (passed, reason), or None.")
+
+
 def _letters(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text.casefold())) or text.strip()
 
@@ -86,7 +93,7 @@ def overruled(labels: Sequence[tuple[bool, bool]]) -> bool:
     wrong = round(recent.n * (1 - (recent.share or 0)))
     return wrong >= 3 and wrong > 0.3 * recent.n
 
-# %% ../../nbs/rubric/judge.ipynb #bb6f0522
+# %% ../../nbs/rubric/judge.ipynb #b2c3bb0d
 class Judge:
     """A model as a grader. Its replies are kept in `cache`, so the probe and each question are paid for once."""
 
@@ -144,9 +151,11 @@ class Judge:
     ) -> Verdict:
         """A verdict if this judge has earned trust, else unsure. `labels` pair its past verdicts with the person's."""
         if overruled(labels):
-            return _unsure("You have often disagreed with the judge, so this is left to you.")
+            return _unsure("You have often disagreed with the checking model, so you decide.")
+        if (decide := getattr(self.model, "decide", None)) and (decided := decide(text, criterion, source)) is not None:
+            return _own(self.model, decided)
         if not self.passes_probe():
-            return _unsure("The judge failed a short test of plain cases, so this is left to you.")
+            return _unsure("The checking model is not reliable enough for this, so you decide.")
         return self.ask(text, criterion, source, image=image)
 
     def propose_check(self, criterion: str) -> Check | None:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['WORD_FAMILIES', 'labels', 'changes', 'picked_out', 'phrase_guesses']
 
-# %% ../../nbs/rubric/phrases.ipynb #0a6dffb2
+# %% ../../nbs/rubric/phrases.ipynb #dcd8ae52
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,6 +17,7 @@ from ..core.history import Episode
 from ..core.text import blocks, plain, sentences, split_sentences, unmarked
 from .alignment import FUNCTION_WORDS, TOKEN, Alignment, align, content_words, tokens, typed
 from .checks import Phrase
+from .letters import read_letter
 from .measures import Guess
 from .units import Scope, parts
 
@@ -88,7 +89,7 @@ def _is_own(phrase: str, history: Sequence[Episode]) -> bool:
     having = [episode for episode in history if phrase.casefold() in plain(episode.final).casefold()]
     return all(content_words(phrase, episode) for episode in having) and len({one.instruction for one in having}) < 3
 
-# %% ../../nbs/rubric/phrases.ipynb #3f20b4ee
+# %% ../../nbs/rubric/phrases.ipynb #19852cd5
 def _structure(history: Sequence[Episode]) -> Iterator[Guess]:
     for episode in [episode for episode in history if changes(episode)][:-4:-1]:
         final, had = episode.final, {label for edit in typed(episode) for label in labels(edit.before)}
@@ -111,6 +112,8 @@ def _edges(history: Sequence[Episode]) -> Iterator[Guess]:
     def fixed(episode: Episode) -> list[str]:
         return [unmarked(sentence) for change in changes(episode) for sentence in change.added]
 
+    for sign_off in _recurring(history, lambda episode: [read_letter(episode.final).sign_off]):
+        yield Guess(Phrase(phrases=(sign_off,), where="end"), 2, "signed off so", "closing")
     lines = [line for line in _recurring(history, fixed) if not _is_own(line, history)]
     for line in lines:
         yield Guess(Phrase(phrases=(line,), where="start"), 2, "added this opening", "opening")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['agrees']
 
-# %% ../../nbs/rubric/tallies.ipynb #8011f858
+# %% ../../nbs/rubric/tallies.ipynb #31719792
 import calendar
 import re
 from bisect import bisect_left, bisect_right
@@ -16,10 +16,10 @@ from itertools import product
 from typing import NamedTuple
 
 from ..core.datasets import Cell, Column, Dataset
+from ..core.geometry import Box
 from ..core.specs import AGGREGATES
 from .anatomy import Figure, number_in
 from .geometry import Read, Scale, category_at, kinds_of, read_bars, read_points, scale_of
-from .scene import Box
 
 # %% ../../nbs/rubric/tallies.ipynb #36bb2669
 _HOWS = ("", *AGGREGATES)

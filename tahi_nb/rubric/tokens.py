@@ -27,7 +27,7 @@ def tags(tokens: list[Token]) -> str:
     """The tags of `tokens` as one string."""
     return "".join(token.tag for token in tokens)
 
-# %% ../../nbs/rubric/tokens.ipynb #08452081
+# %% ../../nbs/rubric/tokens.ipynb #39e9e839
 _QUOTED = re.compile(
     r"“([^“”]+)”|[\"“”„]([^\"“”]+)[\"“”]|`([^`]+)`|«([^»]+)»|"
     r"(?<![\w'’])['‘’]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’‘](?!\w)|(?<!\S)\*(\w[^*]*)\*"
@@ -39,7 +39,8 @@ _CLICHES = (
     r"cutting[- ]edge|in conclusion|in this paper|etc\.?|e\.g\.|i\.e\.|et al\.?|we|i|our|my|me|us|you"
 )
 _OPENINGS = (
-    "this (?:paper|work|study)|hi|hello|hey|dear|thanks|thank you|(?:best|kind) regards|best|regards|cheers|sincerely|"
+    "this (?:paper|work|study)|hi|hello|hey|dear|good (?:morning|afternoon)|(?-i:Thank you|Many thanks)|"
+    "(?:best|kind|warm) (?:regards|wishes)|all the best|best|regards|cheers|yours (?:sincerely|faithfully)|sincerely|"
     f"and|but|so|because|the|this|it|{_CLICHES}"
 )
 _NOT_LITERAL = (

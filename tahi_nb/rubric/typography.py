@@ -5,37 +5,16 @@
 # %% auto #0
 __all__ = ['MINOR_WORDS', 'in_case', 'family_of', 'title_align']
 
-# %% ../../nbs/rubric/typography.ipynb #ed88fd98
+# %% ../../nbs/rubric/typography.ipynb #a414ae76
 import re
 
+from ..core.geometry import around
 from .anatomy import Figure
-from .scene import Text, around
+from .scene import Text
 
-# %% ../../nbs/rubric/typography.ipynb #075daab7
-MINOR_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "and",
-        "as",
-        "at",
-        "but",
-        "by",
-        "for",
-        "from",
-        "in",
-        "of",
-        "on",
-        "or",
-        "over",
-        "per",
-        "the",
-        "to",
-        "vs",
-        "vs.",
-        "with",
-    ]
-)
+# %% ../../nbs/rubric/typography.ipynb #bed45d99
+_MINOR = "a an and as at but by for from in of on or over per the to vs vs. with"
+MINOR_WORDS = frozenset(_MINOR.split())
 
 
 def in_case(text: str, case: str) -> bool:

@@ -10,7 +10,7 @@ from .faults import RULES
 from .idioms import BE, DOCUMENT, FAITHFUL, FAULTS, OPEN, UNFAITHFUL, WANTED
 from .units import Scope, Unit
 
-# %% ../../nbs/rubric/vocabulary.ipynb #d77f37b8
+# %% ../../nbs/rubric/vocabulary.ipynb #dbce27b6
 _SENTENCE, _PARAGRAPH = "sent[ae]n[cs]e", "(?:paragraph|paragrah|paragrpah|paragaph|para)"
 _BULLET, _HEADING = (
     "(?:bullet(?: ?point)?|list item|dot point)",
@@ -55,6 +55,8 @@ UNITS: dict[Unit, str] = {
     "numbered citations": "(?:numbered|numeric|bracket(?:ed)?|square bracket)(?: style)? (?:citation|reference)s?|"
     "(?:citation|reference)s? in (?:square )?brackets|reference numbers|citation (?:brackets|numbers)",
     "dates": "(?:specific |calendar )?dates?",
+    "greetings": "(?<!the )(?:greeting|salutation)s?(?: line)?(?!:? §)",
+    "sign-offs": "sign ?offs|(?:(?<=\\ba )|(?<=\\bno )|(?<=\\bor )|(?<=\\b1 )|(?<=\\bone ))sign ?off(?!:? §| with| as)",
     "punctuation marks": "punctuation(?: marks?)?",
     "brackets": "brackets?",
     "digits": "(?:numeric(?:al)? )?digits?",
@@ -94,7 +96,7 @@ UNITS: dict[Unit, str] = {
     "double spaces": "double spaces?",
 }
 
-# %% ../../nbs/rubric/vocabulary.ipynb #979e0fa1
+# %% ../../nbs/rubric/vocabulary.ipynb #ef01c880
 _FIRST, _LAST = "(?:very )?(?:first|1st|opening|lead)", "(?:very )?(?:last|final|closing|concluding|ending)"
 _EACH = (
     "(?:(?:each|every)(?: single| individual)?(?: of (?:the|your|its))?|all(?: of)?(?: the| your| its)?|per|"
@@ -105,6 +107,7 @@ SCOPES: dict[Scope, str] = {
     "text": "in total|total|overall|altogether|in all(?! ?cap| lower| upper)|all in|all told|all together|combined",
     "title": "(?:markdown )?title(?! ?case)(?: line)?|headline",
     "subject line": "subject(?: line)?",
+    "body": "(?<=the )(?:e ?mail |message )?body(?: of the (?:e ?mail|message|letter))?(?! text| copy| para)",
     "first sentence": f"{_FIRST} {_SENTENCE}",
     "last sentence": f"{_LAST} {_SENTENCE}",
     "first paragraph": f"{_FIRST} {_PARAGRAPH}",
@@ -154,7 +157,7 @@ BOUNDS = {
     "(?:cut|trim|shorten|condense|reduce|get|bring)(?: it| this)?(?: down)? to|(?<=[a-z] )down to",
 }
 
-# %% ../../nbs/rubric/vocabulary.ipynb #529fe976
+# %% ../../nbs/rubric/vocabulary.ipynb #0170041a
 _AUX = "(?:do|does|is|are|should|must|shall|will|has|have)"
 _WORDS = {
     "!": f"no|not|never(?: ever)?|{_AUX}n'?t|can'?t|cannot|won'?t|none(?: of)?|nothing|nowhere|neither|without|w/o|"
@@ -222,7 +225,7 @@ _WORDS = {
     "(?<=references )to the literature|simply|kindly|even|still|actually|in the end(?=,)|"
     "(?<=paragraphs )separated by (?:a blank line|blank lines)|for me|for us|inclusive|by name|(?<=come )in at|"
     "(?<=comes )in at|(?<=bold )anything|(?<=abbreviate )anything|"
-    "all together|in the (?:body|text)(?= ?[.!]|$)|whatever you do|no matter what|no exceptions|honestly|seriously|"
+    "all together|in the text(?= ?[.!]|$)|whatever you do|no matter what|no exceptions|honestly|seriously|"
     "n\\.?b\\.?|under any circumstances|at any (?:point|cost)|at all (?:times|costs)|(?<=never )once|every time|"
     "in the form of|from(?= (?:a|the) (?:first|second|third) person)|of some (?:kind|sort)|in any way|everywhere|"
     "of course|for good",
@@ -259,7 +262,7 @@ _WORDS = {
     "no [a-z ]+ (?:needed|required|necessary)|(?:remove|delete|drop|cut|lose) an?|"
     "includes? one (?:sentence|paragraph|line) with|"
     "(?<=words )over(?= the|[.!]*$)|(?:the |no )?letters?(?= §)|neither(?= (?:should|must|of|one|is|has|can|may)\\b)|"
-    "none of (?:them|which)|"
+    "none of (?:them|which)|(?:give|provide)s? (?:them )?a quote(?=[.!]*$)|"
     "not (?:only|just|required|always|mandatory|all)|(?:don'?t|do not|wouldn'?t) mind|"
     "no (?:word |length |character )?(?:limit|cap|max(?:imum)?|min(?:imum)?)s?|"
     "as (?:long|short|many|much|few) as|the same|as (?:needed|required)|number of|"

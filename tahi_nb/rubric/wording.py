@@ -91,7 +91,7 @@ _REWRITES = [
     ),
 ]
 
-# %% ../../nbs/rubric/wording.ipynb #e7f636ed
+# %% ../../nbs/rubric/wording.ipynb #4f568fa7
 _NUMBERED, _DATED = r"\[[\d, –-]+\]", r"(?:\(\w[\w .&]*,? \d{4}\)|\w+(?: et al\.?)? \(\d{4}\))"
 _CITED = f"(?:{_NUMBERED}|{_DATED})"
 _LIKE = r"(?:like|such as|as in|in the (?:form|style|format)(?: of)?)"
@@ -140,7 +140,8 @@ _PARAPHRASES = [
     (r"(§) (?:should |must |has to |needs to )?(?:come|go)e?s? last\b", r"ends with \1"),
     (r"(§) (?:should |must |has to |needs to )?(?:come|go)e?s? first\b", r"starts with \1"),
     (r"\bgreets? (?:them|people|the (?:reader|recipient)) with\b", "starts with"),
-    (r"\bsign (?:it|the \w+)(?: off)?(?: as| with| from)? (?=§)", "ends with "),
+    (r"\bsign (?:(?:it|the \w+)(?: off)?(?: as| with| from)?|as) (?=§)", "ends with "),
+    (r"^(?:(?:skip|drop|omit) the|don'?t|do not|never) (greeting|salutation|sign off)(?=[.!]*$)", r"no \1"),
     (r"\b(?:work|slip|fit|get) ((?:the \w+ )?§) in(?:to it)?\b", r"include \1"),
     (r"\ba title(?: at the top)?,? (?:formatted )?as a (?:markdown )?head(?:ing|er)", "a heading at the top"),
     (r"\b(?:divided?|split|break|broken|organi[sz]ed?)(?: it| this)?(?: up)? into sections (?:with|using)\b", "use"),

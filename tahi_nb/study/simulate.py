@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DEFAULT_PERSONA', 'default_persona', 'cast', 'play', 'simulate']
 
-# %% ../../nbs/study/simulate.ipynb #7eac11a1
+# %% ../../nbs/study/simulate.ipynb #31c0f7d0
 from collections.abc import Sequence
 from typing import Any
 
@@ -16,6 +16,7 @@ from ..core.visit_events import Guided
 from .hosting import role_model
 from .persona_charts import ChartPersona
 from .persona_protocol import Persona, Reaction
+from .persona_taste import Taste
 from .personas import RulePersona, load_persona, needs_model
 from .session import Session
 from .study import Study
@@ -85,10 +86,10 @@ def play(session: Session, persona: Persona) -> None:
         session.edit(persona.revise(session.draft, task, index))
     session.finish()
 
-# %% ../../nbs/study/simulate.ipynb #258f97a6
+# %% ../../nbs/study/simulate.ipynb #0f43ef75
 def _guide(study: Study, name: str, arm: str, persona: Persona) -> None:
     """Log a persona's guidelines, which no agent reads: those rules that it has a criterion for, else its taste."""
-    rules = persona.rules() if isinstance(persona, RulePersona | ChartPersona) else []
+    rules = persona.rules() if isinstance(persona, Taste) else []
     text = "\n".join(rule.criteria[0] for rule in rules if rule.criteria) or persona.description
     workspace = Workspace(study.folder)
     if not workspace.log.last(participant=name, kind="guidelines"):
