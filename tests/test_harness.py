@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 
 import tahi_nb as tahi
 from tahi_nb.cli.harness import harness
+from tahi_nb.core.resources import data_path
 from tahi_nb.harness.acting import Harness, play
 from tahi_nb.harness.experiments import CONDITIONS, FULL, Lab, Sizes
 from tahi_nb.harness.figures import plot
@@ -113,6 +114,21 @@ def test_a_bad_persona_is_explained(tmp_path, text, words):
     (path := tmp_path / "mine.toml").write_text(text)
     with pytest.raises(tahi.TahiError, match=words):
         read_rules(path, TOWN)
+
+
+def test_the_worked_examples_can_be_carried_out_and_give_no_personas_value_away():
+    state = TOWN.start(TOWN.task("training", 0, 0))
+    assert all(TOWN.apply(state, call) == result for _, steps, _ in TOWN.examples for call, result in steps)
+    assert {bool(stated) for *_, stated in TOWN.examples} == {True, False}
+    shown = repr(TOWN.examples) + data_path("prompts", "recipe_examples.toml").read_text(encoding="utf-8")
+    rules = [rule for persona in ("q1", "q2", "q3") for rule in read_rules(persona, TOWN)]
+    values = [rule.value for rule in rules if rule.check in ("prefix", "suffix", "equals")]
+    assert len(values) == 10 and not [value for value in values if value in shown]
+
+
+def test_a_lab_on_a_cpu_takes_the_smallest_model_that_follows_a_rule(tmp_path, monkeypatch):
+    monkeypatch.setattr("tahi_nb.harness.experiments.pick_model", lambda: "HuggingFaceTB/SmolLM2-135M-Instruct")
+    assert Lab(tmp_path / "runs").study.settings.agent.model == "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 def test_a_gate_allows_three_attempts_and_the_last_is_carried_out():

@@ -13,6 +13,7 @@ from tahi_nb.adapt.recipe_feedback import Complaint, calls_episode, trigram_cosi
 from tahi_nb.adapt.recipes import RECIPES, recipe
 from tahi_nb.core.context import Context, MemoryLine
 from tahi_nb.core.criteria import Criterion
+from tahi_nb.core.history import Episode, Remark
 from tahi_nb.harness.acting import harness_of
 from tahi_nb.models.protocol import Reply, Request
 
@@ -28,6 +29,7 @@ class Answers:
 
     def generate(self, request):
         self.asked.append(request.messages[-1]["content"])
+        self.request = request
         return Reply(json.dumps(self.answers.pop(0)))
 
 
@@ -111,6 +113,19 @@ def test_a_rewrite_replaces_memory_and_only_the_corrective_one_sees_corrections(
     history = [episode(corrected=[{"name": "pay", "note": "Lunch #secret"}])]
     assert active(recipe(name).update(lesson(history, old, model)).context) == ["brick"]
     assert "apple" in model.asked[0] and ("#secret" in model.asked[0]) == (name == "corrective")
+
+
+@pytest.mark.parametrize("name", ["ace", "tepa", "trace", "reflexion", "rewrite", "corrective"])
+def test_worked_examples_open_a_prompt_about_calls_and_not_one_about_a_deliverable(name):
+    session = Episode(session="s", instruction="Describe bees.", draft="Bees hum!", final="Bees hum.")
+    remarked = session.model_copy(update={"remarks": (Remark(channel="message", text="Calmer, please."),)})
+    for history, worked in (([episode()], 2), ([remarked], 0)):
+        recipe(name).update(lesson(history, Context(), model := Answers("no answer")))
+        *examples, _ = model.request.messages
+        assert [message["role"] for message in examples] == ["user", "assistant"] * worked
+        assert all(
+            json.loads(one["content"]).keys() == model.request.schema["properties"].keys() for one in examples[1::2]
+        )
 
 
 def test_a_persons_own_lines_stay_and_removed_ones_stay_away():

@@ -6,19 +6,21 @@
 __all__ = ['TEXT', 'DUPLICATE', 'Complaint', 'Feedback', 'call_fields', 'calls_episode', 'of_calls', 'feedback_of',
            'trigram_cosine', 'ask']
 
-# %% ../../nbs/adapt/recipe_feedback.ipynb #2f009e08
+# %% ../../nbs/adapt/recipe_feedback.ipynb #47e25c52
 import json
 import math
+import tomllib
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, NamedTuple
 
 from ..agent.charts import as_written
 from ..core.diffs import describe_edit
 from ..core.history import Episode, Remark
-from ..core.resources import prompt
-from ..models.protocol import Malformed, Model, Request
+from ..core.resources import data_path, prompt
+from ..models.protocol import Malformed, Message, Model, Request
 from ..models.reading import read_json
 
 # %% ../../nbs/adapt/recipe_feedback.ipynb #f050c02c
@@ -105,7 +107,18 @@ def trigram_cosine(a: str, b: str) -> float:
 
 DUPLICATE = 0.85  # texts with this cosine or more say the same
 
-# %% ../../nbs/adapt/recipe_feedback.ipynb #49a3661f
+# %% ../../nbs/adapt/recipe_feedback.ipynb #d26a516d
+@cache
+def _worked(template: str, corrections: bool) -> tuple[Message, ...]:
+    """The turns of the worked examples that have an answer for this prompt."""
+    chat: list[Message] = []
+    for one in tomllib.loads(data_path("prompts", "recipe_examples.toml").read_text(encoding="utf-8"))["example"]:
+        if answer := one.pop("answer").get(template):
+            chat.append({"role": "user", "content": prompt(template, **one, corrections=corrections)})
+            chat.append({"role": "assistant", "content": json.dumps(answer, separators=(",", ":"))})
+    return tuple(chat)
+
+# %% ../../nbs/adapt/recipe_feedback.ipynb #d4f6f447
 def ask(model: Model, template: str, schema: dict[str, Any], tokens: int, feedback: Feedback, **values: object) -> Any:
     """A model's JSON answer to a prompt about `feedback`. One that does not follow `schema` raises `Malformed`."""
 
@@ -121,7 +134,9 @@ def ask(model: Model, template: str, schema: dict[str, Any], tokens: int, feedba
         complaints=[shown(complaint.text) for complaint in feedback.complaints],
         **values,
     )
-    reply = model.generate(Request([{"role": "user", "content": content}], max_new_tokens=tokens, schema=schema))
+    worked = () if TEXT in faulty else _worked(template, bool(values.get("corrections")))
+    chat: list[Message] = [*worked, {"role": "user", "content": content}]
+    reply = model.generate(Request(chat, max_new_tokens=tokens, schema=schema))
     try:
         return json.loads(read_json(reply.text, schema))
     except Malformed as problem:

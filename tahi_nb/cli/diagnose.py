@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['diagnose']
 
-# %% ../../nbs/cli/diagnose.ipynb #30076ba4
+# %% ../../nbs/cli/diagnose.ipynb #4f312d81
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import tahi_nb as tahi
+from .options import Folder, Ray
 from ..core.errors import TahiError
 
-# %% ../../nbs/cli/diagnose.ipynb #2574d711
+# %% ../../nbs/cli/diagnose.ipynb #9bcdff85
 def _check_figure(path: Path) -> None:
     if path.suffix.lower() not in (".html", ".pdf", ".svg", ".png"):
         raise TahiError(f"{path}: a figure cannot be saved with that ending. Use .html, .pdf, .svg or .png.")
@@ -23,7 +24,7 @@ def _check_figure(path: Path) -> None:
 
 
 def diagnose(
-    folder: Annotated[Path, typer.Argument(help="The study's folder.", metavar="STUDY")],
+    folder: Folder,
     participant: Annotated[list[str] | None, typer.Option(help="Only this participant. Repeatable.")] = None,
     criterion: Annotated[list[str] | None, typer.Option(help="Only this sentence. Repeatable.")] = None,
     tasks: Annotated[int, typer.Option(help="The most tasks to draft under each condition.")] = 12,
@@ -31,7 +32,7 @@ def diagnose(
     figure: Annotated[Path | None, typer.Option(help="Write the figure here, as .html, .pdf, .svg or .png.")] = None,
     as_json: Annotated[bool, typer.Option("--json", help="Print an array of rows, and nothing else.")] = False,
     estimate: Annotated[bool, typer.Option("--estimate", help="Print the estimate of cost; draft nothing.")] = False,
-    ray: Annotated[str | None, typer.Option(help="Run on the Ray cluster at this address.", metavar="ADDRESS")] = None,
+    ray: Ray = None,
 ) -> None:
     """Say why each agent keeps failing a criterion, and what to do. It resumes, and changes no agent."""
     from tahi_nb.harness import diagnosis

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['harness']
 
-# %% ../../nbs/cli/harness.ipynb #09144d74
+# %% ../../nbs/cli/harness.ipynb #203cf24a
 import json
 import re
 import sys
@@ -16,12 +16,13 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from .diagnose import diagnose
+from .options import Ray, listed, paired
 from ..core.errors import TahiError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/cli/harness.ipynb #03c00e7c
+# %% ../../nbs/cli/harness.ipynb #eddb78a2
 harness = typer.Typer(help="Find out why an agent does not adapt.", no_args_is_help=True)
 
 _EXPERIMENTS = {
@@ -32,33 +33,18 @@ _EXPERIMENTS = {
 _ONLY = {"condition": ("q1", "q3"), "every": ("q3",), "lines": ("q2",), "margin": ("q2",)}
 
 
-def _listed(values: list[str] | None) -> list[str]:
-    return [name.strip() for value in values or () for name in value.split(",") if name.strip()]
-
-
 def _text(table: "pd.DataFrame") -> str:
-    shown = [
-        "rule",
-        "condition",
-        "episodes",
-        "violations",
-        "applicable",
-        "rate",
-        "low",
-        "high",
-        "carried_rate",
-        "bound",
-    ]
-    shown += ["task_success", "parse_failures", "update_failures", "kind"]
+    shown = ["rule", "condition", "episodes", "violations", "applicable", "rate", "low", "high"]
+    shown += ["carried_rate", "bound", "task_success", "parse_failures", "update_failures", "kind"]
     return table[[name for name in shown if name in table]].to_string(index=False, float_format="%.2f", na_rep="-")
 
-# %% ../../nbs/cli/harness.ipynb #57a322ec
+# %% ../../nbs/cli/harness.ipynb #0af29334
 def _command(name: str) -> Callable[..., None]:
     def command(
         quick: Annotated[bool, typer.Option("--quick", help="Sizes for about 20 minutes on two cores.")] = False,
-        model: Annotated[str | None, typer.Option(help="By default a model that suits the machine.")] = None,
+        model: Annotated[str | None, typer.Option(help="By default SmolLM2: 360M on a CPU, 1.7B on a GPU.")] = None,
         out: Annotated[Path | None, typer.Option(help="The folder of runs; by default in harness-runs/.")] = None,
-        ray: Annotated[str | None, typer.Option(help="Run on this Ray cluster.", metavar="ADDRESS")] = None,
+        ray: Ray = None,
         as_json: Annotated[bool, typer.Option("--json", help="Print the rows as a JSON array.")] = False,
         persona: Annotated[str, typer.Option(help="A file of rules, or q1, q2 or q3.")] = name,
         world: Annotated[str, typer.Option(help="town, or python:module:Class.")] = "town",
@@ -78,16 +64,14 @@ def _command(name: str) -> Callable[..., None]:
         for option, value in {"condition": condition, "every": every, "lines": lines, "margin": margin}.items():
             if value not in (None, []) and name not in _ONLY[option]:
                 raise TahiError(f"--{option} is for {' and '.join(_ONLY[option])}, not {name}. Leave it out.")
-        if bad := [value for value in values or () if "=" not in value]:
-            raise TahiError(f"--set {bad[0]} has no value. Write it as section.key=value.")
-        if bad := [size for size in _listed(lines) if not size.isdecimal()]:
+        if bad := [size for size in listed(lines) if not size.isdecimal()]:
             raise TahiError(f"--lines {bad[0]} is not a size. Give whole numbers, such as 0,5,20.")
         counts = {"seeds": seeds, "tasks": tasks, "episodes": episodes, "steps": steps, "every": every}
-        sizes = sizes_for(name, quick, lines=tuple(map(int, _listed(lines))) or None, **counts)
-        settings = {key.strip(): value for key, _, value in (pair.partition("=") for pair in values or ())}
+        sizes = sizes_for(name, quick, lines=tuple(map(int, listed(lines))) or None, **counts)
+        settings = paired(values, "--set", "section.key=value")
         slug = re.sub(r"[^\w.]+", "-", model or settings.get("agent.model", "default")).strip("-.")[-100:]
         lab = Lab(out or Path("harness-runs", slug), model, settings=settings, world=world, ray=ray)
-        more: dict[str, Any] = {"conditions": _listed(condition)} if condition else {}
+        more: dict[str, Any] = {"conditions": listed(condition)} if condition else {}
         table = getattr(lab, name)(sizes, persona, **more, **({} if margin is None else {"margin": margin}))
         if as_json:
             print(json.dumps(table.astype(object).where(table.notna(), None).to_dict("records")))

@@ -50,7 +50,7 @@ def harness_of(context: Context, repairs: bool = False) -> Harness:
 
     return Harness([line.text for line in context.memory if line.supported or line.pinned], gate)
 
-# %% ../../nbs/harness/acting.ipynb #479f1fe8
+# %% ../../nbs/harness/acting.ipynb #93ead649
 @dataclass
 class Played:
     """One episode: each call that was carried out with the state before it, and what the episode cost."""
@@ -75,8 +75,8 @@ def _told(text: str) -> Message:
 
 def _opening(world: World) -> list[Message]:
     chat: list[Message] = [{"role": "system", "content": prompt("harness_system", apis=[*world.apis, _DONE])}]
-    for instruction, steps in world.examples:
-        chat.append(_told(prompt("harness_task", memory=(), task=instruction)))
+    for instruction, steps, *stated in world.examples:
+        chat.append(_told(prompt("harness_task", memory=stated and stated[0], task=instruction)))
         for call, result in steps:
             chat += [_said(call), _told(f"Result: {result}")]
         chat.append(_said({"name": "done"}))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MECHANISMS', 'CONDITIONS', 'FULL', 'QUICK', 'Sizes', 'Lab', 'sizes_for']
 
-# %% ../../nbs/harness/experiments.ipynb #a8515b4b
+# %% ../../nbs/harness/experiments.ipynb #75913110
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -19,6 +19,7 @@ from .measures import bound, kind_of_rule, pooled, violation_rate
 from .rules import Rule, read_rules
 from .runs import Run, Tally, memory_of
 from .world import load_world
+from ..models.loading import pick_model
 from ..study.dispatch import follow
 from ..study.study import Study
 from ..study.workspace import Workspace
@@ -26,7 +27,7 @@ from ..study.workspace import Workspace
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/harness/experiments.ipynb #0db37090
+# %% ../../nbs/harness/experiments.ipynb #27f5c51f
 MECHANISMS = ("none", "stated", "history", "checker", "computed")
 CONDITIONS = ("none", "oracle", *RECIPES)
 
@@ -36,7 +37,7 @@ class Sizes:
     """How large an experiment is. The defaults are the paper's, but for `tasks` and `steps`, which are ours."""
 
     seeds: int = 3
-    tasks: int = 48  # in each evaluation, for each seed
+    tasks: int = 24  # in each evaluation, for each seed
     episodes: int = 24  # of training
     every: int = 6  # episodes between Q3's checkpoints
     lines: tuple[int, ...] = (0, 1, 2, 3, 5, 10, 20, 60, 150)  # Q2's memory sizes
@@ -50,13 +51,15 @@ class Sizes:
             raise TahiError(f"lines is {self.lines!r}. Give whole numbers from 0 to 10,000.")
 
 
-FULL = {"q1": Sizes(tasks=96, episodes=8), "q2": Sizes(tasks=96, episodes=32), "q3": Sizes()}
-QUICK = {"q1": Sizes(seeds=2, episodes=8), "q2": Sizes(episodes=32), "q3": Sizes(seeds=1)}
+FULL = {"q1": Sizes(tasks=48, episodes=8), "q2": Sizes(tasks=72, episodes=32), "q3": Sizes()}
+QUICK = {"q1": Sizes(seeds=1, tasks=48, episodes=8), "q2": Sizes(seeds=1, tasks=72, episodes=32), "q3": Sizes(seeds=1)}
 
-# %% ../../nbs/harness/experiments.ipynb #4e65d505
+# %% ../../nbs/harness/experiments.ipynb #5da75bb7
 def _open(folder: Path, values: Mapping[str, object]) -> Study:
     if not any((folder / name).exists() for name in ("study.db", "study.url")):
         task = Task(id="harness", instruction="This folder holds the harness's runs, whose tasks come from a world.")
+        if values.get("agent.model", "auto") == "auto":  # the smallest model follows no stated rule
+            values = {**values, "agent.model": pick_model().replace("135M", "360M")}
         return Study.create(folder, [task], {"worker.idle_seconds": 20, "study.arms": "baseline", **values})
     study = Study(folder)
     if [task.id for task in study.tasks] != ["harness"]:

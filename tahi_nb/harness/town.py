@@ -14,7 +14,7 @@ from typing import Any
 from ..core.resources import data_path
 from .world import Api, Call, Refused, Split, State, WorldTask
 
-# %% ../../nbs/harness/town.ipynb #986304d7
+# %% ../../nbs/harness/town.ipynb #cc64f72c
 _APPS = {"messages": ("send_message",), "payments": ("pay",), "music": ("like_song", "add_to_playlist")}
 _RECORDS = {"send_message": "sent", "pay": "ledger", "like_song": "saved", "add_to_playlist": "saved"}
 
@@ -46,7 +46,10 @@ class Town:
             Api("list_payments", "past payments to a contact", {"to": to}),
             Api("now_playing", "the current song"),
         ]
-        self.examples = [(one["task"], [(call, result) for call, result in one["steps"]]) for one in data["examples"]]
+        self.examples = [
+            (one["task"], [(call, result) for call, result in one["steps"]], data["stated"][one["stated"]])
+            for one in data["examples"]
+        ]
 
     def task(self, split: Split, seed: int, number: int) -> WorldTask:
         """The apps take turns, and so do the families of each."""
