@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['content_kept', 'repetition', 'guard']
 
-# %% ../../nbs/adapt/guard.ipynb #5da40c0f
+# %% ../../nbs/adapt/guard.ipynb #e7a4394a
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,7 +22,7 @@ from ..core.errors import TahiError
 from ..core.history import Episode
 from ..core.resources import prompt
 from ..core.tasks import Task
-from ..core.text import words
+from ..core.text import repeated_share, words
 from ..models.protocol import Request
 
 if TYPE_CHECKING:
@@ -39,12 +39,10 @@ def content_kept(text: str, episode: Episode) -> float:
     wanted = len(_terms(episode.final) & source)
     return min(len(_terms(text) & source) / wanted, 1.0) if wanted else float(bool(words(text)))
 
-# %% ../../nbs/adapt/guard.ipynb #8cb375d0
+# %% ../../nbs/adapt/guard.ipynb #5cc3d1a5
 def repetition(text: str) -> float:
     """The share of three-word runs that occurred earlier in `text`."""
-    tokens = text.lower().split()
-    runs = list(zip(tokens, tokens[1:], tokens[2:], strict=False))
-    return 1 - len(set(runs)) / len(runs) if runs else 0.0
+    return repeated_share(text.lower().split())
 
 # %% ../../nbs/adapt/guard.ipynb #65e72c58
 # Each measure's margin, and the complaint. A negative margin means that higher is better.

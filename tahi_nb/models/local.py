@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LocalModel']
 
-# %% ../../nbs/models/local.ipynb #2608e205
+# %% ../../nbs/models/local.ipynb #b40eb0d6
 import math
 import os
 import threading
@@ -19,6 +19,7 @@ from typing import TYPE_CHECKING, Any
 from ..core.errors import TahiError, suggest
 from .chat import Chat
 from .decoding import DAMAGED, Decoding
+from .hub import cached_first
 from .protocol import Message, Reply, Request
 
 if TYPE_CHECKING:
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
-# %% ../../nbs/models/local.ipynb #09ada940
+# %% ../../nbs/models/local.ipynb #33bffde9
 _PRECISIONS = ("auto", "full")
 _KEPT_TRACKS, _KEPT_TOKENS = 8, 8192
 _CHUNK = 1024  # tokens of a prompt read between two looks at `stop`
@@ -54,7 +55,6 @@ def _device(name: str) -> str:
 
 def _load(name: str, revision: str | None, dtype: Any) -> tuple[Any, Any]:
     from transformers import AutoModelForCausalLM, AutoTokenizer
-    from transformers.utils import logging
 
     def load(offline: bool) -> tuple[Any, Any]:
         options = {"revision": revision, "local_files_only": offline, "trust_remote_code": False}
@@ -66,23 +66,15 @@ def _load(name: str, revision: str | None, dtype: Any) -> tuple[Any, Any]:
             raise ValueError("it has no chat template, as an instruction-tuned model would")
         return module, tokenizer
 
-    folder, bars = Path(name).is_dir(), logging.is_progress_bar_enabled()
     try:
-        try:
-            logging.disable_progress_bar()
-            return load(offline=True)
-        except Exception:
-            if folder:
-                raise
-        finally:
-            if bars:
-                logging.enable_progress_bar()
-        return load(offline=False)
+        return cached_first(name, load)
+    except TahiError:
+        raise
     except Exception as error:  # the hub, safetensors and each architecture have their own
         reason = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
         advice = (
             "Give a folder that holds a transformers chat model."
-            if folder
+            if Path(name).is_dir()
             else "Check the name, and be online the first time that a model is used."
         )
         raise TahiError(f"The model {name!r} cannot be loaded: {reason}. {advice}") from error
