@@ -1,4 +1,5 @@
 import json
+import math
 import re
 import shutil
 import sqlite3
@@ -18,6 +19,7 @@ from tahi_nb.analysis.figures import plot
 from tahi_nb.analysis.methods import methods_text, participant_flow
 from tahi_nb.analysis.results import Results
 from tahi_nb.analysis.rubrics import covered, held_out_rubric
+from tahi_nb.analysis.synthetic import synthetic_study
 from tahi_nb.core import events as ev
 from tahi_nb.core.criteria import Criterion
 from tahi_nb.core.visit_events import Answered, Chose, Consented, Guided
@@ -277,6 +279,7 @@ def test_exclusions_choices_questionnaires_and_flow(done):
     sus = row(analyse(done, "questionnaires"))
     assert (sus["gain"], sus["p"]) == pytest.approx((25, stats.ttest_ind([80, 90], [50, 70], equal_var=False).pvalue))
     assert row(analyse(done, "questionnaires", exclusions=True))["gain"] == 35
+    assert sus["measure"] == "sus (0 to 100; at the end)" and math.isnan(sus["relative"])
     assert [row(analyse(done, "solo", each), arm="baseline")["people"] for each in (False, True)] == [2, 1]
     flow = participant_flow(done)
     assert list(row(flow, arm="baseline").values())[2:] == [3, 0, 1, 1, 0, 2, 0] and flow.declined.sum() == 1
@@ -309,7 +312,8 @@ def test_the_report_of_an_unevaluated_unbalanced_study_sandboxes_pages(make_stud
     assert '<body onload="alert' not in page and re.search(r'<iframe [^>]*sandbox="" srcdoc="[^">]*alert\(1\)', page)
     assert "rubric.txt" in page[page.index('<section id="deviations">') :]
     text = methods_text(study)
-    assert "2 people finished 1 session on 1 task" in text and "The agent was scripted" in text and "was 0." in text
+    assert text.startswith("Of 2 enrolled, 1 person finished 1 session on 1 task")
+    assert "The agent was scripted" in text and "was 0." in text and "put 1 of them in an arm by name" in text
 
 
 def test_within_subjects_people_are_compared_with_themselves_on_the_unadapted_plan(make_study):
@@ -443,3 +447,84 @@ def test_charts_are_drawn_and_graded_as_charts(make_study):
     solo, held = row(analyse(study, "solo"), condition="adapted"), analyse(study, "held-out")
     assert solo["reference_mean"] == solo["mean"] == study.sessions().solo_success[0] < solo["oracle"]
     assert row(held, condition="adapted", measure="Held-out rubric")["gain"] > 0
+
+
+def test_imported_sessions_stand_apart_and_are_in_no_comparison_of_arms(done, tmp_path):
+    from test_cowork import context, saved
+
+    before = analyse(done, "arms")
+    assert before.note.str.contains("by name, not at random: 4").all()
+    assert list(before.outcome[before.note.str.contains("not like for like")]) == [
+        "solo_success",
+        "solo_success_unenforced",
+    ]
+    done.import_cowork(saved(tmp_path, context()), "eve", "learner")
+    assert not evaluate(done, ["solo", "frozen", "held-out"], progress=False).failed.any()
+    results = Results(done)
+    assert analyse(results, "arms").equals(before) and "eve" not in set(tahi.session_features(done).participant)
+    solo = analyse(results, "solo").query("condition == 'adapted'")
+    assert dict(zip(solo.arm, solo.people, strict=True)) == {"baseline": 2, "learner": 2, "learner (imported)": 1}
+    assert set(analyse(results, "held-out").query("measure == 'Held-out rubric'").people) == {3}  # by our agent
+    assert "Input tokens" not in set(analyse(results, "effort").query("arm == 'learner (imported)'").measure)
+    assert "learner (imported) (n = 1)" in [line.name for line in tahi.learning_curves(done.sessions()).data]
+    text = methods_text(results)
+    assert "4 people finished 8 sessions" in text and "1 imported session" in text and "agent was scripted," in text
+
+
+def test_a_held_out_task_that_an_agent_learnt_from_is_not_held_out(fresh, tmp_path):
+    from test_cowork import TASK, context, saved
+
+    export = json.loads(json.dumps(context()).replace(TASK, TASKS[2].instruction))
+    fresh.import_cowork(saved(tmp_path, export), "eve", "learner", learn=False)
+    assert [task.id for task in Results(fresh).schedule.held_out] == ["woods"]
+
+
+def test_blind_choices_lead_the_report_when_they_are_the_primary_outcome(make_study):
+    study = make_study({"design.primary_outcome": "choices"}, TASKS)
+    study.enrol("ann", "context")
+    study.freeze()
+    work(study, "ann", *PEOPLE["ann"][1:])
+    record(study, "ann", Chose(task="towns", shown=("own", "unadapted"), chosen=("own",)), "context")
+    page = tahi.report(study, tables=study.folder / "tex").read_text()
+    assert re.search("<h3>(.*?)</h3>", page[page.index("<body>") :])[1] == "Blind choices: primary outcome"
+    assert "registered after 1 had enrolled" in page and "put in their arm by name: 1" in page
+    assert "{Blind choices: primary outcome.}" in (study.folder / "tex" / "choices-primary-outcome.tex").read_text()
+
+
+class Named(scripted.Scripted):
+    """Goes by the name that the settings give it, as a real model does."""
+
+    name = "python:test_evaluate:Named"
+
+
+def test_a_judge_that_failed_its_probe_is_not_in_the_estimate(make_study):
+    study = make_study({"agent.model": Named.name}, TASKS)
+    study.enrol("ann", "context")
+    work(study, "ann", "Is witty.", CALM)
+    cost = row(estimate(study), part="total")
+    assert cost["calls"] == cost["drafts"] + 1 > 1  # and the unadapted plan, for the frozen rubric
+    path = study.folder / "settings.ini"
+    path.write_text(re.sub(r"(?s)(\[verifier\].*?\nmodel =)[^\n]*", r"\1 stronger", path.read_text(), count=1))
+    assert row(estimate(study), part="total")["calls"] > cost["calls"]
+
+
+def test_the_analyses_find_what_the_synthetic_study_holds():
+    study = synthetic_study()
+    for arm, gain in (("baseline", 0), ("context", 0.3)):
+        found = row(analyse(study, "solo"), arm=arm)
+        assert found["low"] < gain < found["high"] and (found["p"] < 0.05) == bool(gain) and found["simulated"]
+    assert tahi.plot(tahi.compare_arms(study)).layout.title.text == "Effect on ratings"
+    mixed = study.sessions().assign(simulated=lambda rows: rows.participant != "s1")
+    names = {line.name for line in tahi.learning_curves(mixed).data}
+    assert {"context (n = 1)", "context (simulated) (n = 4)"} < names
+
+
+def test_a_scale_asked_in_one_arm_is_drawn_on_its_range_or_said_to_be_missing(done):
+    for score, (name, (arm, *_)) in enumerate(PEOPLE.items(), 2):
+        for scale, occasion in [("trust", "start"), ("ownership", "end")][: 1 + (arm == "learner")]:
+            given = {"scores": {scale: score}, "ranges": {scale: (1, 7)}}
+            record(done, name, Answered(questionnaire=scale, occasion=occasion, answers={}, **given))
+    table = analyse(done, "questionnaires")
+    assert "no effect of the arm" in table.note[0] and table.overall[1] == 2.5
+    assert plot(table).layout.title.subtitle.text.endswith("no two arms to compare: 1")
+    assert plot(table[1:]).layout.yaxis.range == pytest.approx((0.76, 7.24))

@@ -195,7 +195,7 @@ def test_the_commands_tell_files_apart_by_content(study, tmp_path):
     assert "1 new sessions" in run("import", study.folder, tmp_path / "a.txt", "--participant", "p02", "--no-learn")
     edit = {"participant": "p03", "instruction": 'Say "trajectory": [', "before": "Hi!", "after": "Hello."}
     (tmp_path / "b.txt").write_text(json.dumps([edit]))
-    assert "p03: 1 new edits" in run("import", study.folder, tmp_path / "b.txt", "--arm", "context")
+    assert "p03: 1 new edit" in run("import", study.folder, tmp_path / "b.txt", "--arm", "context")
     assert "Export:" in run("export", study.folder, "--out", tmp_path / "out", "--term", "quillwort", "--format", "csv")
     assert cells(tmp_path / "out", "messages")[0]["text"] == "Always name the [redacted]."
     assert "Add --yes" in run("withdraw", study.folder, "p01") and "p01" in run("monitor", study.folder)

@@ -127,3 +127,24 @@ def test_latex_is_escaped_and_says_what_is_simulated():
     assert r"{[}a\_b{]} \& \textbackslash{}input\{x\} 50\%" in latex
     assert r"\caption{Gain \#1. Simulated participants. With exclusions.}" in latex
     assert "nan" not in latex.lower() and r"\toprule" in to_latex(solo.iloc[:0])
+
+
+def test_where_only_the_tasks_vary_they_give_the_degrees_of_freedom():
+    tasks = [0.2, 0.3, 0.7]
+    found, expected = person_test([tasks] * 30), stats.ttest_1samp(tasks, 0)
+    assert (found.low, found.high, found.p) == pytest.approx((*expected.confidence_interval(), expected.pvalue))
+
+
+def test_a_gain_on_one_task_says_that_it_is_one():
+    for tasks, note in ((1, "One task only: this says nothing of other tasks."), (2, "")):
+        assert paired(long(np.tile(A[:, None], tasks)).assign(before=0.1), "score", "before")["note"] == note
+
+
+@pytest.mark.parametrize(
+    ("flags", "label"),
+    [([False], ""), ([True], " Simulated participants."), ([False, True], " Includes simulated participants.")],
+)
+def test_latex_calls_only_personas_simulated(flags, label):
+    scores = pd.DataFrame({"predictor": ["linear"], "r": [0.3]})
+    scores.attrs["simulated"] = flags
+    assert f"\\caption{{Predictors.{label}}}" in to_latex(scores, "Predictors")

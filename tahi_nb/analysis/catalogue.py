@@ -42,7 +42,7 @@ ANALYSES = {
     "questionnaires": Analysis(arms.questionnaires),
 }
 
-# %% ../../nbs/analysis/catalogue.ipynb #c486866d
+# %% ../../nbs/analysis/catalogue.ipynb #82e42990
 def missing(results: Results, name: str) -> str:
     """A sentence on what an analysis that has just been run lacks of its evaluation, or nothing."""
     stages = {"arms": ["frozen", "held-out"], "shared": ["solo", "shared"]}.get(name, [ANALYSES[name].stage])
@@ -53,7 +53,7 @@ def missing(results: Results, name: str) -> str:
     state = f"Only {found:,} of {wanted:,} results have been computed" if found else "Not evaluated"
     return f"{state} for {' and '.join(lacking)}. Run `tahi evaluate --only {','.join(lacking)}` on the study."
 
-
+# %% ../../nbs/analysis/catalogue.ipynb #4280f14f
 def analyse(study: Study | Results, name: str = "solo", exclusions: bool = False) -> "pd.DataFrame":
     """The table of one of `ANALYSES`, as randomised or with `exclusions`. It warns if its evaluation is incomplete."""
     import warnings
@@ -64,7 +64,7 @@ def analyse(study: Study | Results, name: str = "solo", exclusions: bool = False
         raise TahiError(f"There is no analysis {name!r}. {suggest(str(name), ANALYSES)}")
     results = results_of(study)
     table = ANALYSES[name].function(results, exclusions)
-    table.attrs["arms"] = sorted(set(results.schedule.sessions["arm"]))
+    table.attrs["arms"] = sorted(set(results.sessions()["arm"]))
     if lack := missing(results, name):
         warnings.warn(lack, stacklevel=2)
     return table

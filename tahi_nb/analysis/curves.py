@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['MEASURES', 'learning_curves']
 
-# %% ../../nbs/analysis/curves.ipynb #68298766
+# %% ../../nbs/analysis/curves.ipynb #0d9d2ba9
 from html import escape
 from typing import TYPE_CHECKING
 
+from .contrasts import set_apart
 from .style import SYMBOLS, arm_colour, titled
 from ..core.errors import TahiError, suggest
 
@@ -25,13 +26,17 @@ MEASURES = {
     "rating": "Stars",
 }
 
-# %% ../../nbs/analysis/curves.ipynb #1d68c083
+# %% ../../nbs/analysis/curves.ipynb #afa5cf80
 def learning_curves(sessions: "pd.DataFrame", measure: str = "solo_success") -> "go.Figure":
     """Plot a column of `Study.sessions()`; where enforcement changed it, also as it was before."""
     import plotly.graph_objects as go
 
     if measure not in MEASURES:
         raise TahiError(f"There is no measure {measure!r}. {suggest(measure, MEASURES)}")
+    if "imported" in sessions:
+        sessions = set_apart(sessions, sessions["imported"].astype(bool))
+    if sessions["simulated"].nunique() > 1:
+        sessions = sessions.assign(arm=sessions["arm"].mask(sessions["simulated"], sessions["arm"] + " (simulated)"))
     figure, arms = go.Figure(), sorted(sessions["arm"].unique())
     for arm, rows in sessions.dropna(subset=measure).groupby("arm"):
         colour, people = arm_colour(str(arm), arms), rows["participant"].nunique()

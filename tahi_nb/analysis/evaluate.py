@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['PARTS', 'cost_of', 'estimate', 'run_part', 'evaluate']
 
-# %% ../../nbs/analysis/evaluate.ipynb #0cbfe685
+# %% ../../nbs/analysis/evaluate.ipynb #fd68b5ea
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import takewhile
 from statistics import mean
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
 from .schedule import STAGES, Schedule
 from .units import Unit, digest, fingerprints, home, load, store
@@ -19,9 +20,11 @@ from ..core.criteria import Criterion, new_id
 from ..core.errors import TahiError, suggest
 from ..core.state import SessionState
 from ..models.loading import is_hosted
+from ..models.protocol import Model
 from ..models.roles import Role, model_name
 from ..rubric.grading import read
-from ..store.log import refuse_withdrawn
+from ..rubric.judge import Judge
+from ..store.log import Cache, refuse_withdrawn
 from ..study.dispatch import ensure_worker, follow
 from ..study.features import queue_reading, unread
 from ..study.study import Study
@@ -57,11 +60,28 @@ def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
                 waiting += unit.needs
     return len(wanted), due
 
-# %% ../../nbs/analysis/evaluate.ipynb #6b483b27
+# %% ../../nbs/analysis/evaluate.ipynb #965572d4
 def _first_turn(state: SessionState) -> tuple[float, float, float]:
     events = takewhile(lambda event: event.body.kind != "turn_end", state.events)
     costs = [e.made_by for e in events if e.made_by and e.actor == "agent" and e.body.kind != "plan"]
     return sum(c.input_tokens for c in costs), sum(c.output_tokens for c in costs), sum(c.seconds for c in costs)
+
+
+class _Unasked(NamedTuple):
+    """Stands for a model, so that only its cached replies are read."""
+
+    name: str
+
+    def generate(self, *_: object) -> NoReturn:
+        raise LookupError
+
+
+def _failed_probe(schedule: Schedule, role: Role) -> bool:
+    model = cast(Model, _Unasked(model_name(schedule.settings, role)))
+    for participant in () if schedule.settings.paper else dict.fromkeys(name for name, _ in schedule.agents):
+        with suppress(LookupError):
+            return not Judge(model, Cache(schedule.workspace.database, participant)).passes_probe()
+    return False
 
 
 class _Rates:
@@ -70,16 +90,20 @@ class _Rates:
     def __init__(self, schedule: Schedule) -> None:
         self.schedule, turns = schedule, defaultdict(list)
         for (_, arm), states in schedule.agents.items():
-            turns[""].append(_first_turn(states[0]))
-            turns[arm] += map(_first_turn, states)
-        self.draft = {arm: [mean(column) for column in zip(*costs, strict=True)] for arm, costs in turns.items()}
-        first: list[float] = self.draft.get("", [0, 0, 0])
-        _, self.length, seconds = first
+            costs = [_first_turn(state) for state in states if not state.task.imported]  # those logged none
+            turns[""] += costs[:1]
+            turns[arm] += costs
+        roles: tuple[Role, ...] = ("verifier", "inducer")
+        self.unasked = {role for role in roles if _failed_probe(schedule, role)}
+        self.draft: dict[str, list[float]] = defaultdict(lambda: [0, 0, 0])
+        self.draft |= {arm: list(map(mean, zip(*costs, strict=True))) for arm, costs in turns.items() if costs}
+        _, self.length, seconds = self.draft[""]
         self.pace = seconds / max(self.length, 1)
         updates = (e for e in schedule.events if e.body.kind == "update" and e.body.by == "weights")
         self.training = mean([e.made_by.seconds for e in updates if e.made_by] or [0])
 
     def calls(self, role: Role, count: float, prompt: float, reply: float) -> Counter[str]:
+        count *= role not in self.unasked
         hosted = (prompt + reply) * is_hosted(model_name(self.schedule.settings, role))
         each = {"calls": 1, "input_tokens": prompt, "output_tokens": reply, "minutes": reply * self.pace / 60}
         return Counter({name: value * count for name, value in (each | {"hosted_tokens": hosted}).items()})
@@ -107,7 +131,7 @@ class _Rates:
         count = {"cover": len(spec) * (len(spec) - 1), "summarise": 1}.get(unit.kind, 0)
         return self.calls("inducer", count, 400, 40 if unit.kind == "cover" else 200)
 
-# %% ../../nbs/analysis/evaluate.ipynb #152330a1
+# %% ../../nbs/analysis/evaluate.ipynb #2cc1e8b2
 def cost_of(schedule: Schedule, parts: Sequence[str]) -> "pd.DataFrame":
     """The work that some parts of a schedule have left. What two of them share counts towards the first."""
     import pandas as pd
@@ -131,8 +155,8 @@ def cost_of(schedule: Schedule, parts: Sequence[str]) -> "pd.DataFrame":
 def estimate(study: Study, only: str | Iterable[str] | None = None) -> "pd.DataFrame":
     """The work that `evaluate` has left, a row a part, at the rates in the study's log. It runs no model.
 
-    `calls` and what follows from them assume that the judge and the inducer pass their probe; one that fails is not
-    asked. `hosted_tokens` are those that go to or come from a hosted model, and so count towards the study's cap.
+    `calls` assumes that a judge or an inducer which this study has not yet probed will pass. `hosted_tokens` are those
+    that go to or come from a hosted model, and so count towards the study's cap.
     """
     return cost_of(Schedule(study), _chosen(only))
 

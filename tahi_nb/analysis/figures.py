@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
-# %% ../../nbs/analysis/figures.ipynb #879025d0
+# %% ../../nbs/analysis/figures.ipynb #d673b930
 TITLES = {
     "arms": "Arm against arm",
     "frozen": "Frozen rubric",
@@ -62,13 +62,15 @@ def _labels(rows: "pd.DataFrame", form: str = "{} vs {}") -> list[str]:
     return [(": " if len(parts) < 2 else "\n").join(filter(None, both)) for both in zip(heads, tails, strict=True)]
 
 
-def _panels(titles: Sequence[str], most: int, height: int, gap: float = 0.08, **options: Any) -> "go.Figure":
+def _panels(
+    titles: Sequence[str], most: int, height: int, gap: float = 0.08, width: int = 60, **options: Any
+) -> "go.Figure":
     from plotly.subplots import make_subplots
 
     columns = min(len(titles), most)
     rows = -(-len(titles) // columns)
     spacing = {"horizontal_spacing": gap, "vertical_spacing": min(90 / (rows * height), 0.9 / rows)}
-    figure = make_subplots(rows, columns, subplot_titles=[_text(t) for t in titles], **spacing, **options)
+    figure = make_subplots(rows, columns, subplot_titles=[_text(t, width) for t in titles], **spacing, **options)
     return figure.update_annotations(font_size=13).update_layout(height=150 + rows * height, margin_t=110)
 
 
@@ -76,7 +78,7 @@ def _bars(rows: "pd.DataFrame", value: str, low: str, high: str, scale: float, c
     above, below = (rows[high] - rows[value]) * scale, (rows[value] - rows[low]) * scale
     return {"array": above, "arrayminus": below, "color": colour, "thickness": 1.5, "width": 4}
 
-# %% ../../nbs/analysis/figures.ipynb #fb841552
+# %% ../../nbs/analysis/figures.ipynb #030c3058
 def _forest(figure: "go.Figure", rows: "pd.DataFrame", labels: list[str], arms: Sequence[str], **at: int) -> None:
     scale = 100 if rows["unit"].iloc[0] == "share" else 1
     for arm, own in rows.assign(y=range(len(rows))).groupby("arm"):
@@ -141,7 +143,7 @@ def _differences(rows: "pd.DataFrame", arms: Sequence[str]) -> "go.Figure":
 
 def _levels(rows: "pd.DataFrame", arms: Sequence[str]) -> "go.Figure":
     measures = dict(list(rows.groupby("measure", sort=False)))
-    figure = _panels(list(map(str, measures)), 3, 220, 0.09)
+    figure = _panels(list(map(str, measures)), 3, 220, 0.09, width=34)
     for at, own in enumerate(measures.values()):
         place = {"row": at // 3 + 1, "col": at % 3 + 1}
         for number, label in enumerate(_labels(own)):
@@ -150,6 +152,9 @@ def _levels(rows: "pd.DataFrame", arms: Sequence[str]) -> "go.Figure":
             look = {"marker": {"color": colour, "symbol": "circle", "size": 9}, "showlegend": False, "hoverinfo": "y"}
             figure.add_scatter(x=[_text(label, 14)], y=one["overall"], error_y=bars, mode="markers", **look, **place)
         figure.update_yaxes(rangemode="tozero", tickformat=".0%" if own["unit"].iloc[0] == "share" else "", **place)
+        if "scale_low" in own:
+            least, most = own["scale_low"].min(), own["scale_high"].max()
+            figure.update_yaxes(range=[least - 0.04 * (most - least), most + 0.04 * (most - least)], **place)
         figure.update_xaxes(type="category", range=[-0.6, len(own) - 0.4], tickfont_size=12, **place)
     return figure
 
@@ -200,13 +205,17 @@ def _matrix(rows: "pd.DataFrame") -> "go.Figure":
     bar = {"tickformat": ".0%", "title": "Passed", "thickness": 12, "lenmode": "pixels", "len": 260}
     return figure.update_layout(coloraxis={"colorscale": "Cividis", "cmin": 0, "cmax": 1, "colorbar": bar})
 
-# %% ../../nbs/analysis/figures.ipynb #65953afe
+# %% ../../nbs/analysis/figures.ipynb #5a85e493
 def plot(table: "pd.DataFrame", arms: Sequence[str] = ()) -> "go.Figure":
     """The figure of an analysis's table. Give the study's `arms` to keep their colours where some are missing."""
     import pandas as pd
     import plotly.graph_objects as go
 
-    if not isinstance(table, pd.DataFrame) or "analysis" not in table or table["analysis"].nunique() > 1:
+    if isinstance(table, pd.DataFrame) and "analysis" not in table:
+        from tahi_nb.analysis import pulse_figures
+
+        return pulse_figures.plot(table)
+    if not isinstance(table, pd.DataFrame) or table["analysis"].nunique() > 1:
         raise TahiError("plot takes the table of one analysis, such as tahi.analyse(study, 'solo').")
     if table.empty:
         return titled(
@@ -225,6 +234,8 @@ def plot(table: "pd.DataFrame", arms: Sequence[str] = ()) -> "go.Figure":
     elif name in ("arms", "questionnaires"):
         figure = _differences(table[table["reference"].notna()], arms)
         notes += ["Differences, with 95% intervals over people"]
+        if alone := int(table["reference"].isna().sum()):
+            notes += [f"Not drawn, having no two arms to compare: {alone}"]
     else:
         figure = _gains(table, arms)
         notes += list(table["measure"].unique()) if table["measure"].nunique() == 1 else []

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['participant_flow', 'verdict_counts', 'methods_text']
 
-# %% ../../nbs/analysis/methods.ipynb #addb3900
+# %% ../../nbs/analysis/methods.ipynb #fb97bdd2
 from collections import Counter, defaultdict
 from importlib.metadata import version
 from typing import TYPE_CHECKING
@@ -18,12 +18,13 @@ from ..core.design_events import Withdrawn
 from ..core.resources import data_path
 from ..models.roles import model_name
 from ..rubric.entailment import DEFAULT
+from ..study.frames import counted
 from ..study.study import Study
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/analysis/methods.ipynb #18b70952
+# %% ../../nbs/analysis/methods.ipynb #fe56552d
 _FLOW = ["enrolled", "withdrawn", "excluded", "not started", "under way", "finished", "declined"]
 
 
@@ -43,16 +44,11 @@ def participant_flow(study: Study | Results) -> "pd.DataFrame":
 
     people = results.study.people()
     for row in people.to_dict("records"):
-        stage = (
-            "not started"
-            if not row["started"]
-            else "under way"
-            if results.study.remaining(row["participant"])
-            else "finished"
-        )
-        counts[kind(row["pilot"], row["simulated"]), row["arms"]].update(
-            ["enrolled", stage, *["excluded"] * row["excluded"]]
-        )
+        stage = "not started"
+        if row["started"]:
+            stage = "under way" if results.study.remaining(row["participant"]) else "finished"
+        steps = ["enrolled", stage, *["excluded"] * row["excluded"]]
+        counts[kind(row["pilot"], row["simulated"]), row["arms"]].update(steps)
     for event in events:
         if isinstance(event.body, Withdrawn) and event.arm:
             counts[kind(event.body.pilot, event.body.simulated), event.arm].update(["enrolled", "withdrawn"])
@@ -80,24 +76,32 @@ def verdict_counts(study: Study | Results) -> "pd.DataFrame":
     rows = [(*key, count[True], count[False], count[None]) for key, count in counts.items()]
     return pd.DataFrame(rows, columns=["where", "grader", "passed", "failed", "unsure"])
 
-# %% ../../nbs/analysis/methods.ipynb #2104e371
+# %% ../../nbs/analysis/methods.ipynb #e63728f7
 def methods_text(study: Study | Results) -> str:
     """A paragraph on the design, models, versions, seeds and statistics."""
     results = results_of(study)
     schedule, settings = results.schedule, results.schedule.settings
     used: dict[str, dict[str, None]] = defaultdict(dict)
-    for event in schedule.events:
+    imported = schedule.sessions["imported"].astype(bool)
+    sessions, outside = schedule.sessions[~imported], set(schedule.sessions.loc[imported, "session"])
+    events = [e for e in counted(schedule.events) if not (e.session in outside and e.actor == "agent")]
+    for event in events:
         if (made := event.made_by) and made.model:
             role = "inducer" if event.actor == "verifier" and event.body.kind != "grade" else event.actor
             used[role][made.model + f" (revision {made.revision[:12]})" * bool(made.revision)] = None
     graded = {stage: results.verdicts(stage) for stage in STAGES}
     entailed = "entailment" in set(verdict_counts(results)["grader"])
+    finishers = sessions["participant"].unique()
+    personas = int(results.people.loc[finishers, "simulated"].sum())
     text = jinja2.Template(data_path("methods.txt.j2").read_text(encoding="utf-8")).render(
         s=settings,
-        sessions=len(schedule.sessions),
-        people=int((~results.people["simulated"]).sum()),
-        personas=int(results.people["simulated"].sum()),
-        tasks=schedule.sessions["task"].nunique(),
+        sessions=len(sessions),
+        people=len(finishers) - personas,
+        personas=personas,
+        enrolled=len(results.people),
+        placed=len(set(finishers) & set(results.placed)),
+        imported=len(outside),
+        tasks=sessions["task"].nunique(),
         arms={arm: settings.arms.get(arm) for arm in schedule.sessions["arm"].unique()},
         used=used,
         entailment=entailed and (DEFAULT if settings.verifier.entailment == "auto" else settings.verifier.entailment),
@@ -105,9 +109,7 @@ def methods_text(study: Study | Results) -> str:
         held_out=max(graded[stage]["task"].nunique() for stage in ("held-out", "matrix", "channels", "merging")),
         judge=model_name(settings, "verifier"),
         covered_by=sorted(set(graded["shared"]["grader"])),
-        versions=len(
-            {e.made_by.settings for e in schedule.events if e.made_by and e.made_by.settings} | {settings.digest}
-        ),
+        versions=len({e.made_by.settings for e in events if e.made_by and e.made_by.settings} | {settings.digest}),
         registration=results.study.registration,
         software={name: version(name) for name in ("tahi_nb", "torch", "transformers", "peft", "trl", "scipy")},
     )

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Shown', 'Made', 'through', 'replay', 'merge_contexts', 'average_adapters']
 
-# %% ../../nbs/analysis/offline.ipynb #3bbee67d
+# %% ../../nbs/analysis/offline.ipynb #79daca64
 import json
 import shutil
 from collections import Counter
@@ -15,7 +15,6 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
-from ..adapt.briefing import beside_adapter, brief
 from ..adapt.context import ContextAdaptation
 from ..adapt.protocol import Lesson
 from ..adapt.recipes import recipe
@@ -26,12 +25,12 @@ from ..core.criteria import Criterion, Frozen, new_id
 from ..core.errors import TahiError
 from ..core.history import Episode
 from ..core.state import SessionState
-from ..models.protocol import Model
 from ..rubric.evidence import check_of
 from ..rubric.evolution import evolve
 from ..rubric.relations import contradicts
 from ..rubric.remarks import same_request
 from ..study.runtime import Runtime
+from ..study.updates import lesson_of
 
 # %% ../../nbs/analysis/offline.ipynb #61aebe47
 class Shown(Frozen):
@@ -70,7 +69,7 @@ def through(channels: Collection[str], episode: Episode, state: SessionState | N
     added = tuple(c for c in state.criteria if c.origin == "person" and c.id not in state.carried)
     return shown.model_copy(update={"added": added, "removed": tuple(c for c in state.removed if c.origin != "plan")})
 
-# %% ../../nbs/analysis/offline.ipynb #75955fd0
+# %% ../../nbs/analysis/offline.ipynb #76813e56
 def _evolved(run: Runtime, context: Context, history: Sequence[Episode], shown: Shown) -> Context:
     refused = {criterion.text for criterion in shown.removed}
     rubric = list({c.text: c for c in (*context.criteria, *shown.added) if c.text not in refused}.values())
@@ -81,27 +80,11 @@ def _evolved(run: Runtime, context: Context, history: Sequence[Episode], shown: 
 
 
 def _lesson(
-    run: Runtime, model: Model, made: Made, history: Sequence[Episode], out: Path, pause: Callable[[], None]
+    run: Runtime, made: Made, history: Sequence[Episode], out: Path, pause: Callable[[], None], trains: bool
 ) -> Lesson:
-    told = beside_adapter(made.context, model) if run.arm.context else Context()
-    return Lesson(
-        history=history,
-        new=1,
-        context=made.context,
-        settings=run.settings,
-        arm=run.arm,
-        model=model,
-        inducer=run.inducer,
-        like=replace(
-            run.like("update", made.rounds), adapter=run.workspace.folder / made.adapter if made.adapter else None
-        ),
-        max_steps=run.max_steps,
-        out=out,
-        briefing=brief(told, [], "", run.settings, model.count_tokens),
-        trained=made.statuses.count("live"),
-        trials=made.trials,
-        report=lambda stage, fraction: pause(),
-    )
+    lesson = lesson_of(run, history, made.context, out, made.rounds, lambda stage, fraction: pause(), trains)
+    like = replace(lesson.like, adapter=run.workspace.folder / made.adapter if made.adapter else None)
+    return replace(lesson, like=like, trained=made.statuses.count("live"), trials=made.trials)
 
 
 def _pooled(lesson: Lesson, new: int) -> Lesson:
@@ -110,7 +93,7 @@ def _pooled(lesson: Lesson, new: int) -> Lesson:
     weights = weights.model_copy(update={"replay": weights.replay * new, "guard_tasks": 0})
     return replace(lesson, new=new, settings=lesson.settings.model_copy(update={"weights": weights}))
 
-# %% ../../nbs/analysis/offline.ipynb #8b99786a
+# %% ../../nbs/analysis/offline.ipynb #7c6e2de5
 def replay(run: Runtime, people: Sequence[Sequence[Shown]], folder: Path, pause: Callable[[], None]) -> Made:
     """Adapt from nothing, a round a session, as `run.arm` does. Several `people` train one adapter and no context.
 
@@ -125,10 +108,10 @@ def replay(run: Runtime, people: Sequence[Sequence[Shown]], folder: Path, pause:
         history, out = [shown.episode for some in rounds[: at + 1] for shown in some], folder / new_id()
         if len(people) == 1:
             made = made.model_copy(update={"context": _evolved(run, made.context, history, rounds[at][0])})
-            context = learner.update(_lesson(run, run.model, made, history, out, pause)).context or made.context
+            context = learner.update(_lesson(run, made, history, out, pause, trains=False)).context or made.context
             made = made.model_copy(update={"context": context, "examples": tuple(e for e in history if e.accepted)})
         if run.arm.weights:
-            lesson = _lesson(run, run.trainer, made, history, out, pause)
+            lesson = _lesson(run, made, history, out, pause, trains=True)
             outcome = WeightAdaptation().update(lesson if len(people) == 1 else _pooled(lesson, len(rounds[at])))
             made = made.model_copy(update={"statuses": (*made.statuses, outcome.status)})
             if outcome.status == "live":

@@ -27,7 +27,7 @@ from ..study.study import Study
 if TYPE_CHECKING:
     import plotly.graph_objects as go
 
-# %% ../../nbs/analysis/pulse.ipynb #301c24cb
+# %% ../../nbs/analysis/pulse.ipynb #b755c792
 FEATURES = (*EVENT_FEATURES, *LM_FEATURES)
 
 
@@ -43,7 +43,7 @@ def session_features(study: Study, *, read: bool = False, everything: bool = Fal
     for reason in sorted(reasons - {""}):
         warnings.warn(reason, stacklevel=2)
     frame, rows = study.sessions(everything), feature_rows(workspace)
-    frame = frame[frame["turns"] > 0].reset_index(drop=True)
+    frame = frame[(frame["turns"] > 0) & (~frame["imported"].astype(bool) | everything)].reset_index(drop=True)
     extra = pd.DataFrame([rows.get(key, {}) for key in frame["session"]])
     who = ["participant", "arm", "session", "task", "number", "simulated", "excluded", "rating", "rated_turns"]
     frame = extra.join(frame[frame.columns.difference(extra.columns)], how="right")
@@ -119,7 +119,7 @@ def compare_arms(
         warnings.warn(doubt, stacklevel=2)
     return table
 
-# %% ../../nbs/analysis/pulse.ipynb #4e32f31a
+# %% ../../nbs/analysis/pulse.ipynb #1199cc33
 class Section(NamedTuple):
     """A table with its figure and what to know in reading it. Where the data are too few, the notes say so."""
 
@@ -127,6 +127,9 @@ class Section(NamedTuple):
     table: pd.DataFrame
     figure: "go.Figure | None"
     notes: tuple[str, ...]
+
+
+_WEIGHING = "Everyone counts, as randomised. Each session weighs the same here, and each person in “Arm against arm”."
 
 
 def _section(title: str, make: Callable[[], pd.DataFrame], *notes: str) -> Section:
@@ -151,7 +154,7 @@ def _sections(frame: pd.DataFrame, seed: int, ending: str) -> list[Section]:
         return [Section(f"Effect on ratings{ending}", pd.DataFrame(), None, ("No session has been rated.",))]
     counts = f"{rated:,} of {len(frame):,} sessions were rated. An LM has read {read:,} for their features."
     parts: list[tuple[str, Callable[[], pd.DataFrame], tuple[str, ...]]] = [
-        ("Effect on ratings", lambda: _effects(frame, seed=seed), (counts, "Everyone counts, as randomised.", doubt)),
+        ("Effect on ratings", lambda: _effects(frame, seed=seed), (counts, _WEIGHING, doubt)),
         (
             "Rated against unrated sessions",
             lambda: _differences(frame),

@@ -118,7 +118,7 @@ def _plan(table: pd.DataFrame) -> tuple["go.Figure", str]:
     )
     return figure, f"Power with {table['people'].iloc[0]:,} people" if fixed else "People needed, in all"
 
-# %% ../../nbs/analysis/pulse_figures.ipynb #f1c33628
+# %% ../../nbs/analysis/pulse_figures.ipynb #eb427966
 def plot(table: pd.DataFrame, simulated: bool | None = None) -> "go.Figure":
     """The figure for a table of effects, predictors, importance, differences, benchmarks, agreement or a plan."""
     columns = set(getattr(table, "columns", ()))
@@ -131,4 +131,4 @@ def plot(table: pd.DataFrame, simulated: bool | None = None) -> "go.Figure":
             flag = table.attrs.get("simulated", False) if simulated is None else simulated
             figure = titled(_intervals(table.reset_index(drop=True), kind), kind.title, flag, f"{level:.0%} intervals")
             return figure.update_layout(legend=_LEGEND)
-    raise TahiError("plot does not know this table. Pass one as compare_arms, predictor_scores or the like gave it.")
+    raise TahiError("plot does not know this table. Pass one as analyse, compare_arms or the like gave it.")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['summary', 'summary_text', 'report']
 
-# %% ../../nbs/analysis/report.ipynb #f6794eee
+# %% ../../nbs/analysis/report.ipynb #3296b15b
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
+from .arms import later_half
 from .catalogue import ANALYSES, missing
 from .curves import MEASURES, learning_curves
 from .figures import TITLES, plot
@@ -32,7 +33,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
-# %% ../../nbs/analysis/report.ipynb #a618e6b6
+# %% ../../nbs/analysis/report.ipynb #21b15d44
 def _percent(share: float | None) -> str:
     return "" if share is None or share != share else f"{share:.0%}"
 
@@ -41,7 +42,7 @@ def summary(sessions: "pd.DataFrame") -> list[dict[str, Any]]:
     """A row an arm, for reading: means over participants, overall and for the later half of their sessions."""
     table = []
     for arm, rows in sessions.groupby("arm"):
-        later = rows[rows["number"] > rows.groupby("participant")["number"].transform("max") / 2]
+        later = rows[later_half(rows)]
 
         def share(some: "pd.DataFrame", column: str) -> str:
             return _percent(some.groupby("participant")[column].mean().mean())
@@ -64,7 +65,7 @@ def summary_text(sessions: "pd.DataFrame") -> str:
 
     return pd.DataFrame(summary(sessions)).set_index("Arm").rename_axis(None).T.to_string()
 
-# %% ../../nbs/analysis/report.ipynb #72c14298
+# %% ../../nbs/analysis/report.ipynb #e4c1ecf6
 _EXAMPLES = 2  # participants an arm
 
 
@@ -89,9 +90,8 @@ class _Exhibits:
         notes = list(text.pop("Note")) if "Note" in text else [""] * len(text)
         marks = {note: at for at, note in enumerate(filter(None, dict.fromkeys(notes)), 1)}
         lines = [(values, marks.get(note)) for values, note in zip(text.to_numpy().tolist(), notes, strict=True)]
-        return {"name": name, "columns": list(text.columns), "lines": lines, "notes": marks, "latex": latex} | {
-            "caption": caption
-        }
+        shown = {"name": name, "caption": caption, "columns": list(text.columns), "lines": lines, "notes": marks}
+        return shown | {"latex": latex}
 
     def figure(self, figure: "go.Figure | None", title: str) -> str:
         if figure is None:
@@ -101,7 +101,7 @@ class _Exhibits:
         options = {"full_html": False, "include_plotlyjs": False, "default_height": figure.layout.height or 420}
         return str(figure.to_html(div_id=f"figure-{name}", config=config, **options))
 
-# %% ../../nbs/analysis/report.ipynb #75705c11
+# %% ../../nbs/analysis/report.ipynb #c292dd33
 def _examples(rows: "pd.DataFrame") -> Iterator[dict[str, Any]]:
     """The first and last sessions of each arm's first participants: chosen by order, never by outcome."""
     for arm, some in rows[~rows["excluded"].astype(bool)].dropna(subset="first_draft").groupby("arm"):
@@ -121,10 +121,12 @@ def _group(
     arms, start, sections = sorted(set(rows["arm"])), "simulated " * simulated, []
     overview = pd.DataFrame(summary(rows))
     overview.attrs["simulated"] = simulated
+    imported = rows["imported"].astype(bool)
     measures = [measure for measure in MEASURES if rows[measure].notna().any()]
     group = {
         "simulated": simulated,
-        "imported": rows.loc[rows["imported"].astype(bool), "arm"].value_counts().to_dict(),
+        "imported": int(imported.sum()),
+        "placed": 0 if simulated else len(set(results.placed) & set(rows.loc[~imported, "participant"])),
         "coached": int(rows["coached"].sum()),
         "summary": shown.table(overview, "Overview", f"{start}overview"),
         "curves": [shown.figure(learning_curves(rows, measure), f"{start}curve {measure}") for measure in measures],
@@ -143,7 +145,7 @@ def _group(
         sections.append({"name": name, "title": TITLES[name], "missing": missing(results, name), "blocks": blocks})
     return group | {"sections": sections}
 
-# %% ../../nbs/analysis/report.ipynb #169d7267
+# %% ../../nbs/analysis/report.ipynb #51ffbd36
 def _page(study: Study, shown: _Exhibits) -> str:
     from plotly.offline import get_plotlyjs
 
@@ -153,7 +155,8 @@ def _page(study: Study, shown: _Exhibits) -> str:
     people, flow = results.people, shown.table(participant_flow(results), "Participant flow")
     populations = [False, True] if people["excluded"].any() else [False]
     kinds = sorted({bool(flag) for flag in results.sessions()["simulated"]})
-    tables = {name: [one.function(results, each) for each in populations] for name, one in ANALYSES.items() if kinds}
+    names = sorted(ANALYSES, key=lambda name: not name == results.primary == "choices")  # any other leads `arms`
+    tables = {name: [ANALYSES[name].function(results, each) for each in populations] for name in names if kinds}
     groups = [_group(results, tables, simulated, shown) for simulated in kinds]
     pulse = [
         {"title": part.title, "notes": part.notes, "table": shown.table(part.table, part.title)}
@@ -170,6 +173,7 @@ def _page(study: Study, shown: _Exhibits) -> str:
         "updates": shown.table(study.updates(), "Updates"),
         "deviations": shown.table(study.deviations(), "Deviations since the freeze"),
         "registration": study.registration,
+        "primary": results.primary,
         "computed": {outcome for table in tables.get("arms", ()) for outcome in table["outcome"]},
         "methods": methods_text(results),
     }

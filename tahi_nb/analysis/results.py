@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['Results', 'results_of', 'matched']
 
-# %% ../../nbs/analysis/results.ipynb #a01f7bca
+# %% ../../nbs/analysis/results.ipynb #bbc7b431
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from .contrasts import set_apart
 from .schedule import Schedule
 from .units import load
 from ..study.study import Study
@@ -17,7 +18,7 @@ from ..study.study import Study
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/analysis/results.ipynb #bb2f885d
+# %% ../../nbs/analysis/results.ipynb #d73c5b76
 _CELL = ["participant", "arm", "task", "session", "rubric", "condition", "agent"]
 
 
@@ -36,12 +37,26 @@ class Results:
         return people[~people["pilot"].astype(bool)].drop_duplicates("participant").set_index("participant")
 
     def kept(self, rows: "pd.DataFrame", exclusions: bool) -> "pd.DataFrame":
-        """`rows` with a `simulated` column, as randomised or without the excluded participants and their agents."""
+        """`rows` with `simulated` marked and imported sessions set apart; with `exclusions`, without the excluded."""
         rows = rows[rows["participant"].isin(self.people.index)]
         out = self.people.index[self.people["excluded"].astype(bool)]
         for column in {"participant", "agent"} & set(rows.columns) if exclusions else ():
             rows = rows[~rows[column].isin(out)]
+        if "session" in rows:
+            sessions = self.schedule.sessions
+            rows = set_apart(rows, rows["session"].isin(sessions.loc[sessions["imported"].astype(bool), "session"]))
         return rows.assign(simulated=rows["participant"].map(self.people["simulated"]).astype(bool))
+
+    @cached_property
+    def placed(self) -> list[str]:
+        """The people whom the researcher put in an arm by name, where the design would have drawn one."""
+        return list(self.people.index[self.people["place"].isna() & ~self.people["simulated"]])
+
+    @cached_property
+    def primary(self) -> str | None:
+        """The primary outcome, if the study was frozen."""
+        registered = self.study.registration
+        return registered.parts.get("design.primary_outcome") if registered else None
 
     def sessions(self, exclusions: bool = False) -> "pd.DataFrame":
         """The finished sessions."""

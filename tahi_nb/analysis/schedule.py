@@ -66,7 +66,7 @@ def _groups(items: Sequence[_T], most: int) -> list[Sequence[_T]]:
 def _judging(state: SessionState, criteria: Iterable[Criterion]) -> list[dict[str, Any]]:
     return [plain(criterion) for criterion in criteria if state.file_of(criterion) == state.file]
 
-# %% ../../nbs/analysis/schedule.ipynb #5b97e495
+# %% ../../nbs/analysis/schedule.ipynb #ef70efd2
 class Schedule:
     """A study as it stands, read once, and the cells of each stage of its evaluation."""
 
@@ -92,9 +92,10 @@ class Schedule:
 
     @cached_property
     def held_out(self) -> list[Task]:
-        """The held-out tasks; in a study with none, the tasks that nobody has opened."""
+        """The held-out tasks that no agent has learnt from; in a study with none, the tasks that nobody has opened."""
+        learnt = {state.task.id for state in self.states.values()}
         opened = {event.body.task.id for event in self.events if event.body.kind == "session_start"}
-        tasks = [task for task in self.workspace.tasks if task.split == "held-out"]
+        tasks = [task for task in self.workspace.tasks if task.split == "held-out" and task.id not in learnt]
         tasks = tasks or [task for task in self.workspace.tasks if task.id not in opened]
         return tasks[: self.settings.evaluate.held_out or None]
 

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['readable', 'to_latex']
 
-# %% ../../nbs/analysis/tables.ipynb #77641423
+# %% ../../nbs/analysis/tables.ipynb #35e2cd97
 import math
 import re
 from typing import TYPE_CHECKING, Any
 
 from .figures import sides
+from .style import simulated_label
 from ..core.errors import TahiError
 
 if TYPE_CHECKING:
@@ -104,7 +105,7 @@ def readable(table: "pd.DataFrame") -> "pd.DataFrame":
         text.insert(0, "Simulated", ["yes" if flag else "no" for flag in table["simulated"]])
     return text.loc[:, (text != "").any()] if rows else text
 
-# %% ../../nbs/analysis/tables.ipynb #fed8f661
+# %% ../../nbs/analysis/tables.ipynb #23683243
 _LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -126,12 +127,8 @@ def _escaped(text: object) -> str:
 def to_latex(table: "pd.DataFrame", caption: str = "") -> str:
     """A table as a LaTeX float, shrunk to the line if it is wider. It needs the packages booktabs and adjustbox."""
     text = readable(table)
-    simulated = table.attrs.get("simulated") or ("simulated" in table and table["simulated"].any())
-    mixed = "simulated" in table and not table["simulated"].all()
-    marks = [
-        caption.rstrip("."),
-        ("Includes simulated" if mixed else "Simulated") + " participants" if simulated else "",
-    ]
+    simulated = table["simulated"].isin([True]) if "simulated" in table else table.attrs.get("simulated", False)
+    marks = [caption.rstrip("."), simulated_label(simulated)]
     marks += ["With exclusions"] if "exclusions" in table and table["exclusions"].any() else []
     numeric = [len(text) and text[name].str.fullmatch(r"[-−+<\d.,%\[\] ]*").all() for name in text.columns]
     head, *body = [" & ".join(map(_escaped, row)) + r" \\" for row in [text.columns, *text.to_numpy()]]

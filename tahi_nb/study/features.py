@@ -103,7 +103,7 @@ def record(state: SessionState) -> str:
         entries.insert((len(entries) + 1) // 2, f"[{dropped} entries left out]")
     return "\n".join(entries)
 
-# %% ../../nbs/study/features.ipynb #e6ac369c
+# %% ../../nbs/study/features.ipynb #e1e61368
 _KINDS = ["writing", "editing", "summary", "figure", "analysis", "code", "other"]
 _TONES = ["negative", "neutral", "positive"]
 _CHOICES: dict[str, list[Any]] = {name: [False, True] for name in LM_FEATURES}
@@ -141,7 +141,7 @@ def _reading(workspace: Workspace, state: SessionState, settings: Settings) -> d
 
 def _waiting(workspace: Workspace, events: Sequence[ev.Event]) -> list[SessionState]:
     settings = workspace.settings
-    states = [state for state in states_of(events) if not getattr(state.events[0].body, "practice", False)]
+    states = [s for s in states_of(events) if not (getattr(s.events[0].body, "practice", False) or s.task.imported)]
     return [state for state in states if state.turns and _reading(workspace, state, settings) is None]
 
 
