@@ -3,14 +3,15 @@ BIN := .venv/bin
 READY := .venv/ready
 FRONTEND := $(shell find frontend -name node_modules -prune -o -type f -print)
 NOTEBOOKS := $(shell find nbs -name '*.ipynb' -not -path '*/.*' | sort)
+DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 DEMO_SESSIONS ?= 8
 
-.PHONY: demo lab test lint docs edit save export outputs
+.PHONY: demo lab test lint docs links edit save export outputs
 
 # A simulated participant under `baseline` and `full`, on a real model. Writes demo/report.html.
 demo: $(READY)
 	rm -rf demo
-	$(BIN)/tahi init demo --model HuggingFaceTB/SmolLM2-135M-Instruct --set agent.max_new_tokens=200 --set worker.idle_seconds=30
+	$(BIN)/tahi init demo --model $(DEMO_MODEL) --set agent.max_new_tokens=200 --set worker.idle_seconds=30
 	$(BIN)/tahi simulate demo --sessions $(DEMO_SESSIONS)
 
 # The starter notebook of the study in my-study/, which is made on first use.
@@ -30,11 +31,13 @@ lint: $(READY)
 	$(BIN)/python tools/notebooks.py check
 	cd frontend && npm ci --no-audit --no-fund && npm run lint && npm run typecheck
 
-# The site, in _docs/. Quarto is taken from PATH, or else from conda-forge with micromamba.
+# The site, in _docs/; or one page of it, such as NB=core/events. Needs Quarto or micromamba.
 docs: $(READY)
-	if command -v quarto; then PATH="$(CURDIR)/$(BIN):$$PATH" nbdev-docs; else \
-	  { test -d .quarto-env || micromamba create -y -q -p ./.quarto-env -c conda-forge quarto; } && \
-	  micromamba run -p ./.quarto-env sh -c 'PATH="$(CURDIR)/$(BIN):$$PATH" nbdev-docs'; fi
+	$(BIN)/python tools/docs.py build $(NB)
+
+# Check the links, anchors and images of the site that is there, without a network. Needs lychee or micromamba.
+links: $(READY)
+	$(BIN)/python tools/docs.py check
 
 # `make edit NB=core/events` writes .edit/core/events.py; `make save NB=core/events` reads it back and exports.
 edit: $(READY)

@@ -4,17 +4,34 @@ project:
 
 format:
   html:
-    theme: cosmo
+    theme:
+      light: [default, site.scss]
+      dark: [default, site.scss, site-dark.scss]
+    respect-user-color-scheme: true
+    highlight-style: github
     toc: true
+    from: markdown+gfm_auto_identifiers+lists_without_preceding_blankline-citations
+    html-math-method: mathml # so that no page loads anything from elsewhere
+    code-overflow: wrap
+    tbl-colwidths: false
+    grid:
+      body-width: 960px
+      sidebar-width: 280px
+      margin-width: 220px
+
+lang: en-GB
 
 website:
   title: tahi_nb
   search: true
+  page-navigation: true
   sidebar:
-    style: floating
+    style: docked
     collapse-level: 1
     contents:
-      - index.qmd
+      - { href: index.qmd, text: Overview }
+      - guides/terms.md
+      - guides/method.md
       - section: Tutorials
         contents:
           - tutorials/first_session.ipynb
@@ -22,21 +39,20 @@ website:
           - tutorials/run_a_study.ipynb
           - tutorials/analyse.ipynb
           - tutorials/extend.ipynb
-      - section: Design
+      - section: Designing a study
         contents:
-          - guides/method.md
           - guides/design.md
           - guides/models.md
           - guides/tools.md
           - guides/charts.md
           - guides/figures.md
-      - section: Run
+      - section: Running it
         contents:
           - guides/serving.md
           - guides/participants.md
           - guides/data.md
           - guides/scale.md
-      - section: Analyse
+      - section: Analysing it
         contents:
           - guides/analysis.md
           - guides/ratings.md
@@ -46,12 +62,17 @@ website:
       - section: Reference
         contents:
           - reference/api.md
+          - reference/signatures.qmd
+          - reference/commands.qmd
           - reference/settings.qmd
           - reference/format.md
+          - reference/limits.md
+          - reference/privacy.md
           - reference/figures.md
-          - guides/contributing.md
-      - section: The library, lowest layer first
+      - guides/contributing.md
+      - section: The library
         contents:
+          - reference/library.qmd
           - { section: core, contents: core/* }
           - { section: store, contents: store/* }
           - { section: models, contents: models/* }
