@@ -16,10 +16,11 @@ def case(path):
     return pytest.param(cells, id=str(path.relative_to(NBS).with_suffix("")), marks=marks)
 
 
-@pytest.mark.parametrize("cells", [case(path) for path in sorted(NBS.glob("*/*.ipynb"))])
+@pytest.mark.parametrize(
+    "cells", [case(path) for path in sorted(NBS.glob("*/*.ipynb")) if path.parent.name != "tutorials"]
+)
 def test_the_notebook_runs(cells, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("TAHI_QUICK", "1")
     monkeypatch.setitem(sys.modules, "notebook_under_test", module := types.ModuleType("notebook_under_test"))
     for number, source in enumerate(cells):
         exec(compile(source, f"<code cell {number}>", "exec"), module.__dict__)

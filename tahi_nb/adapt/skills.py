@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DRAWN', 'draw_skill']
 
-# %% ../../nbs/adapt/skills.ipynb #d92bef90
+# %% ../../nbs/adapt/skills.ipynb #425ca0e0
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import mean, median
@@ -17,8 +17,9 @@ from ..core.criteria import Evidence
 from ..core.diffs import shorten
 from ..core.history import Episode
 from ..core.text import sentences, words
+from ..rubric.letters import read_letter
 
-# %% ../../nbs/adapt/skills.ipynb #bcdfa212
+# %% ../../nbs/adapt/skills.ipynb #ed4bb207
 DRAWN = "drafting"  # the id of the skill that is read off the evidence
 _RECENT = 5
 
@@ -27,7 +28,7 @@ def _openings(episodes: Sequence[Episode]) -> list[str]:
     """The longest sentence openings that most accepted versions share, in their usual order."""
     places: dict[tuple[str, ...], dict[str, float]] = defaultdict(dict)
     for episode in episodes:
-        parts = sentences(episode.final)
+        parts = sentences(read_letter(episode.final).prose)
         for at, sentence in enumerate(parts):
             tokens = sentence.split()
             for size in range(1, min(len(tokens), 6) + 1):

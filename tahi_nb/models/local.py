@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
-# %% ../../nbs/models/local.ipynb #33bffde9
+# %% ../../nbs/models/local.ipynb #d67e0c00
 _PRECISIONS = ("auto", "full")
 _KEPT_TRACKS, _KEPT_TOKENS = 8, 8192
 _CHUNK = 1024  # tokens of a prompt read between two looks at `stop`
@@ -58,7 +58,10 @@ def _load(name: str, revision: str | None, dtype: Any) -> tuple[Any, Any]:
 
     def load(offline: bool) -> tuple[Any, Any]:
         options = {"revision": revision, "local_files_only": offline, "trust_remote_code": False}
-        module, report = AutoModelForCausalLM.from_pretrained(name, dtype=dtype, output_loading_info=True, **options)
+        adapter = {"local_files_only": offline}  # told only once, transformers still looks for an adapter on the hub
+        module, report = AutoModelForCausalLM.from_pretrained(
+            name, dtype=dtype, output_loading_info=True, adapter_kwargs=adapter, **options
+        )
         if report["missing_keys"]:
             raise ValueError(f"its weights lack {min(report['missing_keys'])}")
         tokenizer = AutoTokenizer.from_pretrained(name, **options)
