@@ -159,9 +159,9 @@ def colour_name(colour: str) -> str:
     name = "grey" if saturation < 0.12 else next((word for end, word in _HUES.items() if hue * 360 < end), "red")
     return f"dark {name}" if light < 0.28 else f"light {name}" if light > 0.75 else name
 
-# %% ../../nbs/core/css.ipynb #cd953136
+# %% ../../nbs/core/css.ipynb #f922c169
 def paint(node: Node, name: str) -> str:
-    """The "fill" or "stroke" of an SVG element, or the "color" or "background-color" of any. None of it is ""."""
+    """The `fill` or `stroke` of an SVG element, or the `color` or `background-color` of any; empty for none."""
     value = declared(node, name) if name == "background-color" else inherited(node, name)
     if value.lower() == "currentcolor":
         value = "" if name == "color" else inherited(node, "color") or "black"
