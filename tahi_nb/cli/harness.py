@@ -38,7 +38,7 @@ def _text(table: "pd.DataFrame") -> str:
     shown += ["carried_rate", "bound", "task_success", "parse_failures", "update_failures", "kind"]
     return table[[name for name in shown if name in table]].to_string(index=False, float_format="%.2f", na_rep="-")
 
-# %% ../../nbs/cli/harness.ipynb #0af29334
+# %% ../../nbs/cli/harness.ipynb #7c9320c0
 def _command(name: str) -> Callable[..., None]:
     def command(
         quick: Annotated[bool, typer.Option("--quick", help="Sizes for about 20 minutes on two cores.")] = False,
@@ -84,4 +84,4 @@ def _command(name: str) -> Callable[..., None]:
 
 for _name, _help in _EXPERIMENTS.items():
     harness.command(_name, help=_help)(_command(_name))
-harness.command()(diagnose)
+_ = harness.command()(diagnose)
