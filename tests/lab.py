@@ -30,7 +30,7 @@ def chromium():
     """The browser that `TAHI_CHROMIUM` names, else one on the PATH, else Playwright's own."""
     path = os.environ.get("TAHI_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser")
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=path)
+        browser = playwright.chromium.launch(executable_path=path, ignore_default_args=["--hide-scrollbars"])
         yield browser
         browser.close()
 

@@ -41,7 +41,7 @@ def test_a_researcher_grades_blind_then_replays_and_tags(study, tmp_path):
 
         expect(named(blind, "region", "Text")).to_have_text(DRAFT)
         named(blind, "button", "4").click()
-        named(blind, "button", "Not met").click()
+        named(blind, "button", "Fail").click()
         expect(blind).to_contain_text("1 of 1 graded")
         expect(named(blind, "status", "Save state")).to_have_text("Saved")
         assert grades(study)[["question", "answer"]].values.tolist() == [["Overall quality", 4], ["Is plain.", "fail"]]

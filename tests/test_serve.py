@@ -345,10 +345,10 @@ def test_a_full_disk_and_two_tabs_give_a_message_and_keep_the_text(make_study, p
         box(page, "Add a criterion").fill("Is short.")
         box(page, "Add a criterion").press("Enter")
         expect(box(page, "Your text, not saved")).to_have_value("Is short.")
-        expect(page.get_by_role("alert").filter(has_text="text.md is not saved")).to_contain_text("disk")
+        expect(page.get_by_role("alert").filter(has_text="text.md is not saved")).to_contain_text("Tell the researcher")
         expect(page.get_by_label("Save state")).to_have_text("Not saved")
         scan(page, "full-disk")
-        assert str(study.folder) not in page.inner_text("body")
+        assert "study.db" not in page.inner_text("body")
         assert session.draft == "Bees fly."
         kernel.rlimit(psutil.RLIMIT_FSIZE, limit)
         for _ in range(2):

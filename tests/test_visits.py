@@ -206,6 +206,16 @@ def test_the_comparison_is_blind_stable_and_outlives_the_other_person(make_study
     assert rows == [["unadapted", "own"], ["other", "against"], ["unadapted", "tie"]]
 
 
+def test_the_comparison_shows_the_request_before_its_source(make_study, show):
+    held_out = tahi.Task(id="h", instruction="Bees fly.\n\nWrite its abstract.", source="Bees fly.", split="held-out")
+    visit = finished(
+        make_study(BRIEF | {"study.arms": "enforce"}, [*tasks(1, 0), held_out]), "p", "No exclamation marks."
+    )
+    visit.trial()
+    trial = show(visit).view["trial"]
+    assert (trial["request"], trial["instruction"]) == ("Write its abstract.", "Bees fly.")
+
+
 def test_own_drafts_come_first_about_half_the_time(make_study):
     study = make_study(BRIEF | {"study.arms": "enforce", "serve.comparisons": 30}, tasks(held_out=30))
     visit, places = finished(study, "p01", "No exclamation marks."), Counter()

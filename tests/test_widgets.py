@@ -93,9 +93,16 @@ def test_a_deletion_goes_to_whoever_deleted_and_joint_work_to_both():
     assert changed(blame(state, "v1", "v3")) == [("", " fly far", "both")]
 
 
-@given(
-    st.lists(st.tuples(st.sampled_from(["agent", "person"]), st.text("ab .\n🐝")), min_size=1, max_size=5), st.data()
-)
+def test_a_text_that_repeats_itself_is_paired_by_its_longest_runs():
+    kept, cut = "This is a simple method for speech. ", "It is a fast way, a simple one, a method that is for speech."
+    state = history(("agent", kept + cut), ("person", "It is cheap. " + kept))
+    assert changed(blame(state, "v1", "v2")) == [("", "It is cheap. ", "person"), (cut, "", "person")]
+
+
+TEXTS = st.lists(st.sampled_from(["a", "b", " ", ".", "\n", "🐝", "a b c d "])).map("".join)
+
+
+@given(st.lists(st.tuples(st.sampled_from(["agent", "person"]), TEXTS), min_size=1, max_size=5), st.data())
 def test_a_comparison_spells_out_both_versions(versions, data):
     state = history(*versions)
     old, new = (data.draw(st.sampled_from(state.versions)) for _ in range(2))
@@ -165,6 +172,24 @@ def test_refusals_and_faults_are_answered_and_the_widget_goes_on(study, show, mo
     assert "KeyError" in error
     assert "arm" not in error
     assert "error" not in browser.act("say", text="Still here.")
+
+
+def test_a_fault_of_the_store_is_worded_for_whoever_reads_it(study, show, monkeypatch, caplog):
+    def full(*_):
+        raise TahiError("study.db cannot be synced. Check the disk.") from OSError(28, "No space left on device")
+
+    session = study.session("p01")
+    monkeypatch.setattr(Session, "say", full)
+    monkeypatch.setattr(type(session.agent), "rollback", full)
+    assert show(MessageEditor(session)).act("say", text="Hello")["error"].startswith("The study cannot save just now")
+    assert caplog.messages == ["study.db cannot be synced. Check the disk."]
+    assert show(AgentVersions(session.agent)).act("rollback", version=0)["error"] == caplog.messages[0]
+
+
+def test_active_time_that_is_sent_again_counts_once(study, show):
+    for _ in range(2):
+        assert "error" not in show(Workbench(study.session("p01"))).act("spend", key="same", seconds=12)
+    assert list(study.sessions(everything=True)["active_seconds"]) == [12]
 
 
 def test_a_widget_follows_the_log_until_it_is_closed(study, show):

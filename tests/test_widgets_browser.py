@@ -10,6 +10,7 @@ from scripted import DRAFT
 import tahi_nb as tahi
 from tahi_nb.core import events as ev
 from tahi_nb.core.context import GuardResult, Trial
+from tahi_nb.core.settings import with_values
 from tahi_nb.study.workspace import Workspace
 
 pytestmark = pytest.mark.browser
@@ -170,6 +171,29 @@ def test_a_session_through_all_four_editors_survives_a_reload_and_a_restart(make
     button(page, "5 stars").click()
     saved(page)
     assert (session.state.finished, last.state.finished, last.state.turns[-1].stars) == (True, True, 5)
+
+
+def test_a_visit_in_a_notebook_holds_a_turn_back_and_asks_for_its_rating(make_study, page, show):
+    brief = {"serve.guidelines": "no", "serve.after_arm": "", "serve.at_end": "", "study.sessions": 1}
+    study = make_study(brief | {"study.arms": "baseline", "serve.same_screens": "yes", "serve.turn_seconds": 3600})
+    session = study.session("p01")
+    session.edit("Bees fly.", "text.md")
+    show(study, "study.visit('p01')")
+    button(page, "I agree to take part").click()
+    button(page, "Send to agent").click()
+    expect(page.get_by_text("You can edit again when the agent has finished")).to_be_visible()
+    type_at(page, "ControlOrMeta+End", "x")
+    expect(editor(page)).to_have_text("Bees fly.")
+
+    path = study.folder / "settings.ini"
+    path.write_text(with_values(path.read_text(encoding="utf-8"), {"serve.turn_seconds": 0}), encoding="utf-8")
+    expect(button(page, "4 stars")).to_be_visible()
+    button(page, "Finish").click()
+    button(page.get_by_role("alertdialog"), "4 stars").click()
+    button(page, "Yes, finish").click()
+    button(page, "Show my completion code").click()
+    expect(page.get_by_label("Completion code")).to_have_text(study.links.completion_code("p01"))
+    assert [turn.stars for turn in session.state.turns] == [4]
 
 
 def test_each_editor_works_alone_and_loses_no_typing(make_study, page, show):

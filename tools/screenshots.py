@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 from playwright.sync_api import Locator, Page, expect
 
@@ -90,7 +91,7 @@ def in_a_notebook(page: Page) -> Iterator[str]:
     show(page, "s", 1180, 600)
     expect(page.get_by_role("textbox", name="Text of abstract.md")).to_be_visible()
     yield "workbench"
-    show(page, "tahi.DeliverableEditor(s)", 720, 330)
+    show(page, "tahi.DeliverableEditor(s)", 720, 400)
     page.get_by_role("tab", name="Changes").click()
     expect(page.locator(".tahi-diff del").first).to_be_visible()
     yield "deliverable"
@@ -126,7 +127,7 @@ def as_served(page: Page, study: tahi.Study) -> Iterator[str]:
     """Open two participants' links, and give the name of each picture."""
     for name, participant, heading, height in (
         ("visit", "p03", "How it works", 640),
-        ("comparison", "p01", "Which do you prefer?", 720),
+        ("comparison", "p01", "Which do you prefer?", 860),
     ):
         page.set_viewport_size({"width": 1100, "height": height})
         page.goto(study.links.invite(participant)[participant])
@@ -134,12 +135,23 @@ def as_served(page: Page, study: tahi.Study) -> Iterator[str]:
         yield name
 
 
+def with_palette(png: bytes) -> Image.Image:
+    """A picture in its 256 commonest colours. Pillow's own ways of choosing them merge the panels' pale greys."""
+    pixels = np.asarray(Image.open(io.BytesIO(png)).convert("RGB"), dtype=np.int32)
+    codes, places, counts = np.unique(pixels @ [65536, 256, 1], return_inverse=True, return_counts=True)
+    colours = codes[:, None] >> [16, 8, 0] & 255
+    palette = colours[np.argsort(-counts)[:256]]
+    nearest = ((colours[:, None] - palette) ** 2).sum(axis=2).argmin(axis=1)
+    picture = Image.fromarray(nearest[places].reshape(pixels.shape[:2]).astype(np.uint8))
+    picture.putpalette(palette.astype(np.uint8).tobytes())
+    return picture
+
+
 def keep(page: Page, path: Path) -> None:
-    """Save the widget once it has settled, with few enough colours to make a small file."""
+    """Save the widget once it has settled."""
     expect(page.locator(".tahi :is([aria-busy=true], [data-tone=busy])")).to_have_count(0)
     page.mouse.move(0, 0)
-    picture = Image.open(io.BytesIO(page.locator(".tahi").screenshot())).convert("RGB")
-    picture.quantize(256, Image.Quantize.FASTOCTREE, dither=Image.Dither.NONE).save(path, optimize=True)
+    with_palette(page.locator(".tahi").screenshot()).save(path, optimize=True)
     print(f"{path.name}: {path.stat().st_size // 1000} kB")
 
 

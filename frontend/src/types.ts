@@ -120,15 +120,20 @@ export interface Criterion {
   new: boolean;
 }
 
-export interface SessionView {
-  id: string;
-  title: string;
+export interface Task {
   /** The end of the instruction, where it asks for something after a long source. */
   request: string;
   instruction: string;
+}
+
+export interface SessionView extends Task {
+  id: string;
+  title: string;
   number: number;
   total: number;
   finished: boolean;
+  /** Why an editor is read-only in a session that is still open. The browser sets this. */
+  locked?: string;
   ended: boolean;
   steps: Step[];
   /** The file that counts as the deliverable. */

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Stage', 'Visit', 'check_visits']
 
-# %% ../../nbs/study/visits.ipynb #a953611a
+# %% ../../nbs/study/visits.ipynb #fe153cd5
 import hashlib
 import json
 from collections.abc import Iterator, Mapping
@@ -18,7 +18,7 @@ from ..core.criteria import clean_text
 from ..core.design_events import tombstone
 from ..core.errors import TahiError, suggest
 from ..core.visit_events import Answered, Consented, Guided, Reached
-from .comparison import Trial, _load, _store, compared_tasks, next_trial
+from .comparison import Trial, compared_tasks, load_json, next_trial, store_json
 from .links import Links, forget
 from .questionnaires import Questionnaire, questionnaires, study_text, version_of
 from .session import Session
@@ -113,7 +113,7 @@ def _stages(study: "Study", workspace: Workspace, participant: str) -> Iterator[
         yield Stage("comparison")
     yield Stage("debrief", study_text(folder, "debrief"))
 
-# %% ../../nbs/study/visits.ipynb #209884ee
+# %% ../../nbs/study/visits.ipynb #78362200
 class Visit:
     """One participant's way through a study. As a cell's value it shows their page."""
 
@@ -213,10 +213,10 @@ class Visit:
         with self._workspace.database.write():
             if (stage := self.stage).key == key and stage.name in ("guidelines", "questionnaire"):
                 text = clean_text(json.dumps(values, ensure_ascii=False), "form")
-                _store(self._workspace.personal(self.participant) / "form.json", [key, json.loads(text)])
+                store_json(self._workspace.personal(self.participant) / "form.json", [key, json.loads(text)])
 
     def _kept(self, key: str) -> object:
-        stored = _load(self._workspace.personal(self.participant) / "form.json")
+        stored = load_json(self._workspace.personal(self.participant) / "form.json")
         return stored[1] if stored and stored[0] == key else None
 
     def _has(self, kind: str) -> bool:

@@ -34,7 +34,7 @@ def destination(steps: tuple[Step, ...], step_id: str, direction: str) -> tuple[
         return children(grandparent).index(parent) + 1, grandparent
     return min(max(index + {"up": -1, "down": 1}.get(direction, 0), 0), len(siblings) - 1), parent
 
-# %% ../../nbs/widgets/actions.ipynb #1813e00e
+# %% ../../nbs/widgets/actions.ipynb #ad9ce66c
 def _move_step(session: Session, id: str, direction: str) -> None:
     session.move_step(id, *destination(session.state.steps, id, direction))
 
@@ -50,6 +50,7 @@ _ACTIONS: dict[str, Callable[..., object]] = {
     "replan": lambda s: s.replan(wait=False),
     "stop": lambda s: s.stop(),
     "rate": _rate,
+    "spend": lambda s, seconds: s.spend(seconds),
     "finish": lambda s: s.finish(wait=False),
     "edit": lambda s, text, file, base: s.edit(text, file, base),
     "say": lambda s, text: s.say(text),

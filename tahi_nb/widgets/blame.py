@@ -5,16 +5,32 @@
 # %% auto #0
 __all__ = ['Stretch', 'blame']
 
-# %% ../../nbs/widgets/blame.ipynb #4c9c925a
+# %% ../../nbs/widgets/blame.ipynb #da61d908
+import re
 from collections.abc import Sequence
-from itertools import groupby, pairwise
+from difflib import SequenceMatcher
+from itertools import accumulate, groupby, pairwise
 from typing import TypedDict
 
-from ..core.diffs import changes
+from ..core.diffs import Change, changes
 from ..core.state import SessionState, Version
 
-# %% ../../nbs/widgets/blame.ipynb #6a25795b
+# %% ../../nbs/widgets/blame.ipynb #b8b5f3bc
 _ACTORS = {1: "agent", 2: "person"}
+_SHORTEST_RUN, _MOST_WORDS = 3, 1500  # finding runs can take quadratic time
+
+
+def _changes(old: str, new: str) -> list[Change]:
+    a, b = (re.findall(r"\S+\s*|\s+", text) for text in (old, new))
+    if max(len(a), len(b)) > _MOST_WORDS:
+        return changes(old, new)
+    offsets, found, i, k = [0, *accumulate(map(len, a))], [], 0, 0
+    for j, m, size in SequenceMatcher(None, a, b, autojunk=False).get_matching_blocks():
+        if size >= _SHORTEST_RUN or not size:  # the last has no size
+            between = changes("".join(a[i:j]), "".join(b[k:m]))
+            found += [Change(offsets[i] + start, offsets[i] + end, text) for start, end, text in between]
+            i, k = j + size, m + size
+    return found
 
 # %% ../../nbs/widgets/blame.ipynb #5c20f6de
 class Stretch(TypedDict):
@@ -31,16 +47,16 @@ def _route(state: SessionState, early: Version, late: Version) -> list[Version]:
     line = [version for version in between if version.file == late.file and not version.kept_beside]
     return [early, *(list(run)[-1] for _, run in groupby([*line, late], key=lambda version: version.actor))]
 
-# %% ../../nbs/widgets/blame.ipynb #0b056833
+# %% ../../nbs/widgets/blame.ipynb #48c16d74
 def _authors(texts: Sequence[str], actors: Sequence[int]) -> bytearray:
     """For each character of the last text, the actor of the step that brought it in; 0 if it was always there."""
     marks = bytearray(len(texts[0]))
     for (old, new), actor in zip(pairwise(texts), actors, strict=True):
-        for start, end, text in reversed(changes(old, new)):
+        for start, end, text in reversed(_changes(old, new)):
             marks[start:end] = bytes([actor]) * len(text)
     return marks
 
-# %% ../../nbs/widgets/blame.ipynb #1bd83ad6
+# %% ../../nbs/widgets/blame.ipynb #ec30abe0
 def blame(state: SessionState, before: str, after: str) -> list[Stretch]:
     """What turns the version with id `before` into the one with id `after`, which may be the earlier of the two."""
     old, new = state.version(before), state.version(after)
@@ -51,7 +67,7 @@ def blame(state: SessionState, before: str, after: str) -> list[Stretch]:
     in_old, in_new = (in_early, in_late) if forwards else (in_late, in_early)
 
     stretches, at, shift = [], 0, 0
-    for start, end, text in changes(old.text, new.text):
+    for start, end, text in _changes(old.text, new.text):
         # Whoever wrote the new words answers for a replacement, though another may have removed the old ones first.
         found = {*in_new[start + shift : start + shift + len(text)]} - {0} or {*in_old[start:end]} - {0} or {*actors}
         actor = _ACTORS[found.pop()] if len(found) == 1 else "both"

@@ -5,19 +5,18 @@
 # %% auto #0
 __all__ = ['AgentWidget', 'edit_context']
 
-# %% ../../nbs/widgets/context.ipynb #ca8a2444
+# %% ../../nbs/widgets/context.ipynb #45ec9731
 from ..core.errors import TahiError
 from ..study.agents import Agent
-from .live import Json, LiveWidget
+from .live import Json, LiveWidget, checked
 
-# %% ../../nbs/widgets/context.ipynb #af46599e
+# %% ../../nbs/widgets/context.ipynb #828a71f2
 class AgentWidget(LiveWidget):
     """Base of the widgets that show an agent. `scope` names it to the browser without naming its arm."""
 
     def __init__(self, agent: Agent, screen: str) -> None:
-        if not isinstance(agent, Agent):
-            raise TahiError(f"This widget shows an agent, not {type(agent).__name__}. Pass study.agent(participant).")
-        self.agent, self._log = agent, agent._workspace.log
+        self.agent = checked(agent, Agent, "study.agent(participant)")
+        self._log = agent._workspace.log
         enrolment = self._log.read(["enrol"], participant=agent.participant)[0]
         self.scope = f"{screen}-{enrolment.uid}"
         super().__init__(screen)

@@ -5,24 +5,24 @@
 # %% auto #0
 __all__ = ['PlanEditor', 'DeliverableEditor', 'MessageEditor', 'RubricEditor', 'Workbench', 'ContextEditor']
 
-# %% ../../nbs/widgets/editors.ipynb #33dda143
+# %% ../../nbs/widgets/editors.ipynb #d5b56af8
 from ..core.errors import TahiError
 from ..study.agents import Agent
 from ..study.session import Session
-from .actions import answer
+from .actions import answer, perform
 from .context import AgentWidget, edit_context
-from .live import Json, LiveWidget
-from .screens import Screen, _take
+from .live import Json, LiveWidget, checked
+from .screens import Screen
 from .views import evidence_view
 
-# %% ../../nbs/widgets/editors.ipynb #1a55c7b1
+# %% ../../nbs/widgets/editors.ipynb #919f8fc4
 def _checked(session: Session) -> Session:
-    if not isinstance(session, Session):
-        raise TahiError(f"An editor shows a session, not {type(session).__name__}. Pass study.session(participant).")
-    return session
+    return checked(session, Session, "study.session(participant)")
 
 
 class _SessionWidget(LiveWidget):
+    _for_participant = True
+
     def __init__(self, session: Session, screen: str) -> None:
         self._screen = Screen(_checked(session))
         super().__init__(screen)
@@ -46,7 +46,7 @@ class _SessionWidget(LiveWidget):
         return self._screen.doing()
 
     def act(self, key: str, target: str, name: str, args: Json) -> object:
-        return _take(self.session, key, name, args)
+        return perform(self.session, key, name, args)
 
     def ask(self, name: str, args: Json) -> object:
         return answer(self.session, name, args)
@@ -79,7 +79,7 @@ class RubricEditor(_SessionWidget):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "rubric")
 
-# %% ../../nbs/widgets/editors.ipynb #e8a88649
+# %% ../../nbs/widgets/editors.ipynb #fc98a909
 class Workbench(_SessionWidget):
     """The task and all four editors, from one task to the next until none is left."""
 
@@ -95,7 +95,7 @@ class Workbench(_SessionWidget):
         session = next((each for each in (self.session, self._screen.previous) if each and each.id == target), None)
         if session is None:
             raise TahiError("That belongs to an earlier task, so it was not saved.")
-        result = _take(session, key, name, args)
+        result = perform(session, key, name, args)
         if name == "finish" and session is self.session and (following := session.next()):
             self.session = following
         return result

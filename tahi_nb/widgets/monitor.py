@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Monitor']
 
-# %% ../../nbs/widgets/monitor.ipynb #bff4d651
+# %% ../../nbs/widgets/monitor.ipynb #eca863bf
 import hashlib
 import time
 from datetime import UTC, datetime
@@ -15,9 +15,9 @@ from ..core.errors import TahiError
 from ..study.monitor import Watch
 from ..study.spending import tokens_spent
 from ..study.study import Study
-from .live import Json, LiveWidget
+from .live import Json, LiveWidget, checked
 
-# %% ../../nbs/widgets/monitor.ipynb #65cbb0cd
+# %% ../../nbs/widgets/monitor.ipynb #24884a15
 _EVERY = 2  # seconds between looks at the study
 _ERRORS_SHOWN = 30
 
@@ -30,9 +30,8 @@ class Monitor(LiveWidget):
     """Who is where, errors, the balance of arms and tokens. Someone is stuck after `minutes` without progress."""
 
     def __init__(self, study: Study, minutes: float = 10) -> None:
-        if not isinstance(study, Study):
-            raise TahiError(f"The monitor shows a Study, not {type(study).__name__}. Pass tahi.Study(folder).")
-        self.study, self.watch, self._receipt, self._actions = study, Watch(study._workspace, minutes), "", 0
+        self.study = checked(study, Study, "tahi.Study(folder)")
+        self.watch, self._receipt, self._actions = Watch(study._workspace, minutes), "", 0
         super().__init__("monitor")
 
     def revision(self) -> object:
@@ -73,5 +72,5 @@ class Monitor(LiveWidget):
         elif name == "dismiss":
             self._receipt = ""
         else:
-            raise TahiError(f"There is no action {name!r}. Reload the page.")
+            super().act(key, target, name, args)
         return None

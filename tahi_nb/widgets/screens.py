@@ -5,25 +5,22 @@
 # %% auto #0
 __all__ = ['Screen']
 
-# %% ../../nbs/widgets/screens.ipynb #0d47fbcb
+# %% ../../nbs/widgets/screens.ipynb #9294d867
 import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-from itertools import takewhile
 
 from ..core.errors import TahiError
-from ..core.events import Rated
 from ..core.state import SessionState, fold
 from ..study.dispatch import Activity
 from ..study.session import Session
 from ..study.verdicts import RubricItem, rubric_items
-from .actions import perform
 from .acts import attachments_view
 from .live import Json
-from .views import activity_view, session_view, turn_view
+from .views import activity_view, left_to_rate, session_view
 
-# %% ../../nbs/widgets/screens.ipynb #1388b424
+# %% ../../nbs/widgets/screens.ipynb #3f6a9bb4
 def _before_turn(state: SessionState) -> SessionState:
     """The session as it stood when its last turn began, with the person's messages since."""
     start = max(event.seq for event in state.events if event.body.kind == "trigger")
@@ -38,26 +35,7 @@ def _of_this_session(state: SessionState, items: list[RubricItem]) -> list[Rubri
             kept.append(replace(item, evidence=here, why="", new=item.new and item.id not in state.carried))
     return kept
 
-
-def _left_to_rate(session: Session | None) -> Json | None:
-    """A finished session's last turn, unless it was rated or skipped before the finish."""
-    if session is None:
-        return None
-    state = session.state
-    turn = turn_view(state)
-    before_finish = takewhile(lambda event: event.body.kind != "finish", state.events)
-    rated = {event.body.turn for event in before_finish if isinstance(event.body, Rated)}
-    return {"id": session.id, "turn": turn} if turn and turn["ratable"] and turn["id"] not in rated else None
-
-
-def _take(session: Session, key: str, name: str, args: Json) -> object:
-    if name != "spend":
-        return perform(session, key, name, args)
-    with session.once(key):
-        session.spend(args["seconds"])
-    return None
-
-# %% ../../nbs/widgets/screens.ipynb #6dabed9e
+# %% ../../nbs/widgets/screens.ipynb #4f412b43
 class Screen:
     """One session as its participant may see it now."""
 
@@ -97,7 +75,8 @@ class Screen:
         turns = self._state.turns[:-1] if self._holds_turn() else self._state.turns
         arriving = all(turn.status == "running" for turn in turns) and not view["finished"]
         place = {"number": index + 1, "total": total, "ended": ended, "practice": session.practice}
-        previous = _left_to_rate(session if ended else self.previous if arriving else None)
+        finished = session if ended else self.previous if arriving else None
+        previous = left_to_rate(finished.state) if finished else None
         return view | place | {"previous": previous, "earlier": self.previous.id if self.previous else None}
 
     def doing(self) -> Json | None:

@@ -47,7 +47,7 @@ _HEADERS = {
 _KEPT_ROUTES = ("/api/kernels/[^/]+/channels", "/voila/static/.*", "/voila/labextensions/.*", "/voila/api/themes/.*")
 _log = logging.getLogger(__name__)
 
-# %% ../../nbs/widgets/server.ipynb #b636ebfc
+# %% ../../nbs/widgets/server.ipynb #fc42407e
 class _OneKernel(KernelSpecManager):
     """This Python, whatever kernels the account has installed, without its start-up files or history."""
 
@@ -56,6 +56,7 @@ class _OneKernel(KernelSpecManager):
 
     def get_kernel_spec(self, kernel_name: str) -> KernelSpec:
         options = ["--HistoryManager.enabled=False", "--InteractiveShellApp.ignore_cwd=True"]
+        options.append("--IPKernelApp.quiet=False")  # so that what goes wrong on a page shows in the server's terminal
         command = [sys.executable, "-P", "-m", "ipykernel_launcher", "-f", "{connection_file}", *options]
         return KernelSpec(argv=command, display_name="Python", language="python")
 

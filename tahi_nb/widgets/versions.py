@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = ['AgentVersions']
 
-# %% ../../nbs/widgets/versions.ipynb #a52db84f
+# %% ../../nbs/widgets/versions.ipynb #99bd3f67
 import json
 
-from ..core.errors import TahiError
 from ..study.agents import Agent
 from .context import AgentWidget
 from .live import Json
 
-# %% ../../nbs/widgets/versions.ipynb #487af683
+# %% ../../nbs/widgets/versions.ipynb #67d81a76
 _SHOWN = {"version", "by", "status", "reason", "losses", "guard"}
 
 
@@ -46,5 +45,5 @@ class AgentVersions(AgentWidget):
         elif name == "rollback":
             self.agent.rollback(args["version"])
         else:
-            raise TahiError(f"There is no action {name!r}. Reload the page.")
+            super().act(key, target, name, args)
         return None

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['VisitPage']
 
-# %% ../../nbs/widgets/visit.ipynb #f22d6c73
+# %% ../../nbs/widgets/visit.ipynb #ed5032a1
 import hashlib
 import os
 import time
@@ -16,22 +16,24 @@ from ..study.comparison import compared_tasks
 from ..study.session import Session
 from ..study.study import Study
 from ..study.visits import Stage, Visit
-from .actions import answer
-from .live import Json, LiveWidget
-from .screens import Screen, _left_to_rate, _take
+from .actions import answer, perform
+from .live import Json, LiveWidget, checked
+from .screens import Screen
+from .views import left_to_rate, task_view
 
 # %% ../../nbs/widgets/visit.ipynb #14f98a09
 _NOT_AGREED = ("consent", "declined", "withdrawn", "closed")
 _ON_A_PAGE = ("consent", "decline", "proceed", "guide", "answer", "choose")
 
-# %% ../../nbs/widgets/visit.ipynb #187a7837
+# %% ../../nbs/widgets/visit.ipynb #18a830ae
 class VisitPage(LiveWidget):
     """A participant's page."""
 
+    _for_participant = True
+
     def __init__(self, visit: Visit) -> None:
-        if not isinstance(visit, Visit):
-            raise TahiError(f"This page shows a visit, not {type(visit).__name__}. Pass study.visit(participant).")
-        self.visit, self._workspace = visit, visit._workspace
+        self.visit = checked(visit, Visit, "study.visit(participant)")
+        self._workspace = visit._workspace
         self._screen: Screen | None = None
         self._waiting = False
         self._linked = visit._links._token_of(visit.participant)
@@ -51,7 +53,7 @@ class VisitPage(LiveWidget):
         except TahiError as error:
             if self.view:
                 raise
-            return {"id": self._id, "stage": "trouble", "key": "trouble", "text": self._worded(error), "sessions": []}
+            return {"id": self._id, "stage": "trouble", "key": "trouble", "text": self._local(error), "sessions": []}
 
     def doing(self) -> Json | None:
         """What the agent is doing, during a task."""
@@ -71,7 +73,7 @@ class VisitPage(LiveWidget):
         elif name in _ON_A_PAGE:
             self._on_page(target, name, args)
         else:
-            return _take(self._session(target), key, name, args)
+            return perform(self._session(target), key, name, args)
         return None
 
     def ask(self, name: str, args: Json) -> object:
@@ -79,7 +81,10 @@ class VisitPage(LiveWidget):
         return answer(self._screen.session, name, args) if self._screen else super().ask(name, args)
 
     def _worded(self, error: Exception) -> str:
-        return super()._worded(error).replace(f"{self._workspace.folder}{os.sep}", "")
+        return self._local(super()._worded(error))
+
+    def _local(self, message: object) -> str:
+        return str(message).replace(f"{self._workspace.folder}{os.sep}", "")
 
     def _open(self) -> bool:
         """Whether the link that this page was opened under, if any, still stands."""
@@ -141,7 +146,7 @@ class VisitPage(LiveWidget):
         if self._screen:
             return view | {"task": self._screen.bench()}
         if trial:
-            shown = {"key": trial.key, "task": trial.task.id, "instruction": trial.task.instruction}
+            shown = {"key": trial.key, "task": trial.task.id, **task_view(trial.task)}
             place = {"number": len(self._compared()) + 1, "total": len(compared_tasks(self._workspace))}
             view["trial"] = shown | place | {"drafts": list(trial.drafts)}
         return view if stage.name in _NOT_AGREED else view | self._extras(stage, sessions)
@@ -153,12 +158,13 @@ class VisitPage(LiveWidget):
         latest = self._workspace.log.read(["finish", "answer", "guidelines", "choice"], participant=visit.participant)
         # Only on the page after the task, and never once the debrief has told them about the arms.
         if latest and latest[-1].body.kind == "finish" and stage.name not in ("debrief", "done"):
-            extras["previous"] = _left_to_rate(Session(visit.study, self._workspace, sessions[-1]))
+            extras["previous"] = left_to_rate(self._workspace.state(sessions[-1]))
         if stage.name == "tour":
             arms = [settings.arm(slot.arm) for slot in due[:1]]
-            extras["channels"] = [c for arm in arms for c in arm.channels if c != "plan" or arm.show_plan]
+            extras["channels"] = [channel for arm in arms for channel in arm.channels]
+            extras["shows_plan"] = any(arm.show_plan for arm in arms)
         if stage.name == "guidelines" and due:
-            extras["example"] = due[0].task.instruction
+            extras["example"] = task_view(due[0].task)
         if stage.questionnaire:
             items = [item.model_dump(mode="json", exclude={"scale", "reverse"}) for item in stage.questionnaire.items]
             extras["form"] = {"name": stage.questionnaire.name, "occasion": stage.occasion, "items": items}

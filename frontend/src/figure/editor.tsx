@@ -63,10 +63,11 @@ interface EditorProps {
   thread: Entry[];
   draft: Draft;
   readOnly: boolean;
+  locked?: string;
   onCompare(version: string): void;
 }
 
-export function FigureEditor({ link, file, thread, draft, readOnly, onCompare }: EditorProps) {
+export function FigureEditor({ link, file, thread, draft, readOnly, locked, onCompare }: EditorProps) {
   const [editing] = useState(() => new Editing(link, file.name));
   const { figure, error } = useFigure(link, file, editing);
   const [shown, setShown] = useState<Shown>();
@@ -129,7 +130,8 @@ export function FigureEditor({ link, file, thread, draft, readOnly, onCompare }:
   const scripted = /<script(?![^>]*json)/i.test(file.text);
   const hint = readOnly ? "" : "Click a part, then drag it. Double-click a text to retype it.";
   const stripped = scripted && figure && !figure.scripts && "This page has scripts, which do not run here.";
-  const said = file.said.join("; ") || (file.cut && "The agent did not finish this figure.") || stripped || hint;
+  const said =
+    locked || file.said.join("; ") || (file.cut && "The agent did not finish this figure.") || stripped || hint;
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: the keys come from the controls inside
     <div class="tahi-body" onKeyDown={press} onFocusOut={editing.finish} aria-busy={figure?.version !== file.head}>
@@ -195,7 +197,7 @@ export function FigureEditor({ link, file, thread, draft, readOnly, onCompare }:
               Run scripts
             </Button>
           )}
-          <Button icon="expand" label="Actual size" pressed={actualSize} onClick={() => setActualSize(!actualSize)} />
+          <Button icon="zoom" label="Actual size" pressed={actualSize} onClick={() => setActualSize(!actualSize)} />
           {!readOnly && (
             <>
               <Button icon="undo" label="Undo" disabled={steps.undo < 1} onClick={() => editing.history("undo")} />

@@ -1,6 +1,6 @@
 import type { ComponentChildren, Ref } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
-import type { Activity, Evidence } from "../types";
+import type { Activity, Evidence, Task } from "../types";
 import { Icon, type IconName } from "./icons";
 
 interface ButtonProps {
@@ -102,7 +102,44 @@ export function Progress({ activity: { label, fraction } }: { activity: Pick<Act
   );
 }
 
-const CHANNELS: Record<string, string> = { plan: "Plan", deliverable: "Edit", message: "Message", rubric: "Rubric" };
+export function TaskText({ task: { request, instruction } }: { task: Task }) {
+  return (
+    <>
+      {request && <p class="tahi-request">{request}</p>}
+      {instruction}
+    </>
+  );
+}
+
+export type Tone = "pass" | "fail" | "unsure" | "open";
+
+export const VERDICTS: Record<Tone, [string, IconName]> = {
+  pass: ["Pass", "tick"],
+  fail: ["Fail", "cross"],
+  unsure: ["Unsure", "unsure"],
+  open: ["Not checked", "dot"],
+};
+
+export function toneOf(passed: boolean | null): Tone {
+  return passed === null ? "unsure" : passed ? "pass" : "fail";
+}
+
+export function Verdict({ tone }: { tone: Tone }) {
+  const [word, icon] = VERDICTS[tone];
+  return (
+    <span class="tahi-verdict" data-tone={tone}>
+      <Icon name={icon} />
+      {word}
+    </span>
+  );
+}
+
+export const CHANNELS: Record<string, string> = {
+  plan: "Plan",
+  deliverable: "Edit",
+  message: "Message",
+  rubric: "Rubric",
+};
 
 export function EvidenceList({ evidence }: { evidence: Evidence[] }) {
   if (!evidence.length) return null;

@@ -139,7 +139,10 @@ interface QuestionProps {
 /** A check before something that cannot be undone. The focus starts on the safe answer. */
 export function Question({ label, yes, no = "Cancel", disabled, onYes, onClose, children }: QuestionProps) {
   const safe = useRef<HTMLButtonElement>(null);
-  useLayoutEffect(() => safe.current?.focus(), []);
+  useLayoutEffect(() => {
+    safe.current?.focus({ preventScroll: true });
+    safe.current?.closest(".tahi-question")?.scrollIntoView({ block: "nearest" });
+  }, []);
   const agree = () => {
     onYes();
     onClose();

@@ -22,6 +22,7 @@ const PATHS = {
   unsure: "M5.5 5.5a2.5 2.5 0 1 1 3.7 2.2Q8 8.4 8 9.8M8 12.8v.2",
   up: "M8 13V3M4 7l4-4l4 4",
   widen: "M2 8h12M5 5L2 8l3 3M11 5l3 3l-3 3",
+  zoom: "M7 2.5a4.5 4.5 0 1 0 0 9a4.5 4.5 0 1 0 0-9M10.3 10.3L14 14M5 7h4M7 5v4",
 };
 
 export type IconName = keyof typeof PATHS;

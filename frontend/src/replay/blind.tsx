@@ -22,8 +22,8 @@ export interface BlindView {
 
 const SCALE = [1, 2, 3, 4, 5].map((value): [Grade, string] => [value, String(value)]);
 const VERDICTS: [Grade, string][] = [
-  ["pass", "Met"],
-  ["fail", "Not met"],
+  ["pass", "Pass"],
+  ["fail", "Fail"],
   ["unsure", "Unsure"],
 ];
 

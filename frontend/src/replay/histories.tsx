@@ -1,10 +1,10 @@
 /** How each criterion, memory line and skill came about, and what became of it. */
 import { useState } from "preact/hooks";
-import { count, Empty, Panel, Scroller } from "../parts/controls";
+import { CHANNELS, count, Empty, Panel, Scroller, toneOf, Verdict } from "../parts/controls";
 import { Notices } from "../parts/status";
 import type { Link } from "../sync/link";
 import { useAnswer } from "./asking";
-import { ACTORS, Verdict } from "./moment";
+import { ACTORS } from "./moment";
 
 export interface HistoriesView {
   stamp: number;
@@ -29,8 +29,6 @@ interface Item {
   arm: string;
   changes: Change[];
 }
-
-const CHANNELS: Record<string, string> = { plan: "Plan", deliverable: "Edit", message: "Message", rubric: "Rubric" };
 
 /** Each kind that an item has been, and whether it was removed as that. */
 function kinds({ changes }: Item): string {
@@ -57,7 +55,7 @@ function Entry({ change, earlier }: { change: Change; earlier: Change[] }) {
       {change.why && change.why !== earlier.findLast(({ why }) => why)?.why && <p class="tahi-note">{change.why}</p>}
       {typeof change.first_draft_passed === "boolean" && !told && (
         <p class="tahi-row tahi-note">
-          That session’s first draft: <Verdict passed={change.first_draft_passed} />
+          That session’s first draft: <Verdict tone={toneOf(change.first_draft_passed)} />
         </p>
       )}
       {fresh.length > 0 && (

@@ -1,9 +1,10 @@
 /** A session as it stood after one event. Nothing here can be edited. */
 import { useState } from "preact/hooks";
 import { FigureView, isFigure } from "../figure/view";
-import { Button, Empty, Panel, Scroller } from "../parts/controls";
-import { Icon } from "../parts/icons";
+import { Button, Empty, Panel, Scroller, toneOf, Verdict } from "../parts/controls";
 import { Markdown } from "../parts/markdown";
+import { Bubble } from "../session/messages";
+import type { Actor } from "../types";
 
 type Piece = ["same" | "removed" | "added", string];
 
@@ -22,7 +23,7 @@ export interface Moment {
   /** The file that was written last. */
   file: string | null;
   files: File[];
-  thread: { actor: string; text: string; quote: string }[];
+  thread: { actor: Actor; text: string; quote: string }[];
   rubric: { id: string; text: string; passed: boolean | null; reason: string; grader: string; origin: string }[];
 }
 
@@ -45,7 +46,7 @@ export function DraftView({ file, text }: { file: string; text: string }) {
           <Markdown text={text} />
         </div>
       ) : (
-        <div class="tahi-diff tahi-source">{text}</div>
+        <div class="tahi-diff tahi-markup">{text}</div>
       )}
     </Scroller>
   );
@@ -79,7 +80,7 @@ export function DeliverableAt({ moment }: { moment: Moment }) {
         <DraftView file={file.name} text={file.text} />
       ) : (
         <Scroller label="Difference" className="tahi-page">
-          <div class={`tahi-diff ${isFigure(file.name) ? "tahi-source" : "tahi-prose"}`}>
+          <div class={`tahi-diff ${isFigure(file.name) ? "tahi-markup" : "tahi-prose"}`}>
             <span class="tahi-change" data-actor={mode === "last" ? file.actor : "both"}>
               {file[mode].map(([kind, text], at) =>
                 kind === "same" ? text : kind === "added" ? <ins key={at}>{text}</ins> : <del key={at}>{text}</del>,
@@ -109,14 +110,8 @@ export function MessagesAt({ moment: { thread } }: { moment: Moment }) {
     <Panel name="Messages">
       <Scroller label="Conversation" className="tahi-thread" follow>
         {!thread.length && <Empty>None yet.</Empty>}
-        {thread.map(({ actor, text, quote }, at) => (
-          <div key={at} class="tahi-bubble" data-actor={actor}>
-            <span class="tahi-who">{ACTORS[actor]}</span>
-            <div>
-              {quote && <q>{quote}</q>}
-              {actor === "agent" ? <Markdown text={text} /> : <p>{text}</p>}
-            </div>
-          </div>
+        {thread.map((entry, at) => (
+          <Bubble key={at} entry={entry} person="Person" />
         ))}
       </Scroller>
     </Panel>
@@ -146,21 +141,6 @@ export function PlanAt({ moment: { steps } }: { moment: Moment }) {
   );
 }
 
-export function Verdict({ passed }: { passed: boolean | null }) {
-  const [tone, icon, word] =
-    passed === null
-      ? (["unsure", "unsure", "Unsure"] as const)
-      : passed
-        ? (["pass", "tick", "Met"] as const)
-        : (["fail", "cross", "Not met"] as const);
-  return (
-    <span class="tahi-verdict" data-tone={tone}>
-      <Icon name={icon} />
-      {word}
-    </span>
-  );
-}
-
 export function RubricAt({ moment: { rubric } }: { moment: Moment }) {
   return (
     <Panel name="Rubric">
@@ -171,7 +151,7 @@ export function RubricAt({ moment: { rubric } }: { moment: Moment }) {
             <li key={id} class="tahi-item" aria-label={text}>
               <span class="tahi-criterion">{text}</span>
               <span class="tahi-row">
-                {grader !== "none" && <Verdict passed={passed} />}
+                {grader !== "none" && <Verdict tone={toneOf(passed)} />}
                 <span class="tahi-note">
                   {ORIGINS[origin]}
                   {grader !== "none" && ` · graded by ${grader}`}

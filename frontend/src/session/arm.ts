@@ -24,5 +24,7 @@ export function through(props: BenchProps, channel: Channel): BenchProps {
   const { view } = props;
   const open = view.channels.includes(channel) && !(view.same && agentBusy(props));
   const toStart = channel === "deliverable" && !view.files.length;
-  return open || toStart ? props : { ...props, view: { ...view, finished: true } };
+  if (open || toStart || view.finished) return props;
+  const locked = view.channels.includes(channel) ? "You can edit again when the agent has finished" : "Read only";
+  return { ...props, view: { ...view, finished: true, locked } };
 }

@@ -130,6 +130,7 @@ function Writing({ file, draft, ...props }: { file: File; draft: Draft } & Sessi
             {isProse(file.name) ? count(file.words, "word") : count(editor.state.doc.lines, "line")}
             {file.cut && ` · ${CUT[file.cut]}`}
           </span>
+          {props.view.locked && <span class="tahi-note">{props.view.locked}</span>}
           {open && (
             <>
               {quote ? (
@@ -164,6 +165,8 @@ function BeforeFirstDraft(props: SessionProps) {
             <Empty>This task was finished without a draft.</Empty>
           ) : agentBusy(props) ? (
             <Empty>The agent is at work. Its draft will appear here.</Empty>
+          ) : props.view.turn?.error ? (
+            <Empty>There is no draft yet.</Empty>
           ) : (
             <>
               <h4>Ready when you are</h4>
@@ -251,6 +254,7 @@ export function Deliverable(props: SessionProps) {
             <FigureEditor
               {...{ link, file, draft, readOnly }}
               thread={view.thread}
+              locked={view.locked}
               onCompare={(version) => open(file.name, version)}
             />
           )}

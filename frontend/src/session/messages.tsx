@@ -10,10 +10,17 @@ import { agentBusy, closed } from "./shared";
 
 const WAITING = { label: "Waiting for the agent", fraction: null };
 
-function Bubble({ entry: { actor, text, quote }, waiting }: { entry: Entry; waiting?: boolean }) {
+interface BubbleProps {
+  entry: Pick<Entry, "actor" | "text" | "quote">;
+  waiting?: boolean;
+  /** What the person is called. */
+  person?: string;
+}
+
+export function Bubble({ entry: { actor, text, quote }, waiting, person = "You" }: BubbleProps) {
   return (
     <div class={`tahi-bubble${waiting ? " tahi-waiting" : ""}`} data-actor={actor}>
-      <span class="tahi-who">{actor === "agent" ? "Agent" : "You"}</span>
+      <span class="tahi-who">{actor === "agent" ? "Agent" : person}</span>
       <div>
         {quote && <q>{quote}</q>}
         {actor === "agent" ? <Markdown text={text} /> : <p>{text}</p>}
@@ -107,7 +114,7 @@ export function Messages({ alone, ...props }: BenchProps & { alone?: boolean }) 
         {!busy && turn?.status === "stopped" && <p class="tahi-note">You stopped the agent.</p>}
         {!busy && turn?.error && (
           <div class="tahi-notice" data-tone="fail" role="alert">
-            <p>The agent could not finish its turn. Your work is safe.</p>
+            <p>The agent could not finish its turn. Your work is safe. If this keeps happening, tell the researcher.</p>
             {!closed(props) && <Button onClick={() => link.act("trigger")}>Try again</Button>}
             <details>
               <summary>Details for the researcher</summary>

@@ -1,19 +1,20 @@
 import { useEffect, useRef } from "preact/hooks";
-import { Button, Empty, EvidenceList, focusPanel, Panel, Progress } from "../parts/controls";
+import {
+  Button,
+  Empty,
+  EvidenceList,
+  focusPanel,
+  Panel,
+  Progress,
+  type Tone,
+  toneOf,
+  VERDICTS,
+  Verdict,
+} from "../parts/controls";
 import { Adder, Adding, TextForm } from "../parts/forms";
-import { Icon, type IconName } from "../parts/icons";
 import { useKept, useOpener } from "../sync/hooks";
 import type { Criterion } from "../types";
 import { agentBusy, closed, type SessionProps } from "./shared";
-
-type Tone = "pass" | "fail" | "unsure" | "open";
-
-const TONES: Record<Tone, [string, IconName]> = {
-  pass: ["Pass", "tick"],
-  fail: ["Fail", "cross"],
-  unsure: ["Unsure", "unsure"],
-  open: ["Not checked", "dot"],
-};
 
 /** The reason, saying so where it is only a model's opinion or concerns an earlier version. */
 function account({ graded, stale, passed, grader, reason }: Criterion): string {
@@ -24,9 +25,8 @@ function account({ graded, stale, passed, grader, reason }: Criterion): string {
 }
 
 /** A verdict on an earlier version says nothing certain about this one, so it counts as not checked. */
-function toneOf(criterion: Criterion): Tone {
-  if (!criterion.graded || criterion.stale) return "open";
-  return criterion.passed === null ? "unsure" : criterion.passed ? "pass" : "fail";
+function standing({ graded, stale, passed }: Criterion): Tone {
+  return !graded || stale ? "open" : toneOf(passed);
 }
 
 function CriterionItem({ criterion, ...props }: { criterion: Criterion } & SessionProps) {
@@ -36,8 +36,6 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
   const [reading, setReading] = useKept<string>(link, `reading:${id}`);
   const rewordButton = useOpener(wording !== undefined);
   const readingButton = useOpener(reading !== undefined);
-  const tone = toneOf(criterion);
-  const [word, icon] = TONES[tone];
   const mine = criterion.grader === "person" && !criterion.stale ? passed : null;
   const reason = account(criterion);
   const open = !closed(props);
@@ -77,10 +75,7 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
       )}
       {criterion.new && criterion.why && <p class="tahi-note">{criterion.why}</p>}
       <div class="tahi-row">
-        <span class="tahi-verdict" data-tone={tone}>
-          <Icon name={icon} />
-          {word}
-        </span>
+        <Verdict tone={standing(criterion)} />
         {open && criterion.graded && (
           <fieldset class="tahi-marks" aria-label="Your verdict">
             <span class="tahi-note">I say</span>
@@ -142,8 +137,8 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
 }
 
 function tally(criteria: Criterion[]): string {
-  return (Object.keys(TONES) as Tone[])
-    .map((tone) => [criteria.filter((each) => toneOf(each) === tone).length, TONES[tone][0]] as const)
+  return (Object.keys(VERDICTS) as Tone[])
+    .map((tone) => [criteria.filter((each) => standing(each) === tone).length, VERDICTS[tone][0]] as const)
     .filter(([number]) => number > 0)
     .map(([number, word]) => `${number} ${word.toLowerCase()}`)
     .join(" · ");

@@ -1,6 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Button, Empty, Panel, Progress, Scroller } from "../parts/controls";
+import { Button, Empty, Panel, Progress, Scroller, TaskText } from "../parts/controls";
 import { Question } from "../parts/forms";
 import { Icon } from "../parts/icons";
 import { Notices, SaveState } from "../parts/status";
@@ -25,7 +25,12 @@ function leftInBoxes(within: HTMLElement | null): boolean {
 function Finish(props: SessionProps) {
   const { link, view } = props;
   const [asking, setAsking] = useState(false);
+  const [unrated, setUnrated] = useState(false);
   const opener = useOpener(asking);
+  const ask = () => {
+    setUnrated(view.turn?.stars === null && !view.turn.skipped && !link.waiting("rate").length);
+    setAsking(true);
+  };
   const finish = () => link.act("finish");
   const last = view.number >= view.total;
   const waiting = link.waiting("finish").length > 0;
@@ -35,7 +40,7 @@ function Finish(props: SessionProps) {
       <Button
         buttonRef={opener}
         disabled={waiting || (!view.finished && (agentBusy(props) || !view.files.length))}
-        onClick={view.finished ? finish : () => setAsking(true)}
+        onClick={view.finished ? finish : ask}
       >
         {waiting ? "Finishing…" : label}
         <Icon name="right" />
@@ -50,9 +55,13 @@ function Finish(props: SessionProps) {
           onClose={() => setAsking(false)}
         >
           <p>
-            <b>Finish this task?</b> The text as it stands becomes your final version. You cannot come back to it.
+            <b>Finish this task?</b> The draft as it stands, with your edits, becomes your final version. You cannot
+            come back to it.
           </p>
-          {link.blocked && <p data-tone="fail">First settle the notice above your text.</p>}
+          {unrated && view.turn?.ratable && (
+            <Rating link={link} session={view.id} turn={view.turn} question="Rate the last turn" />
+          )}
+          {link.blocked && <p data-tone="fail">First settle the notice above your draft.</p>}
           {leftInBoxes(opener.current) && <p data-tone="fail">Something you typed in a box has not been sent.</p>}
         </Question>
       )}
@@ -154,8 +163,7 @@ export function Workbench({ problem, arrived, tools, ...props }: WorkbenchProps)
             tools={<Button icon="widen" label="Widen the task" pressed={reading} onClick={() => setWide(!reading)} />}
           >
             <Scroller label="Instruction" className="tahi-instruction">
-              {view.request && <p class="tahi-request">{view.request}</p>}
-              {view.instruction}
+              <TaskText task={view} />
               <Attachments files={view.attachments} />
             </Scroller>
           </Panel>

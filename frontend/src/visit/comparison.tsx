@@ -1,6 +1,6 @@
 import { useEffect, useState } from "preact/hooks";
 import { FigureView } from "../figure/view";
-import { Progress, Scroller } from "../parts/controls";
+import { Progress, Scroller, TaskText } from "../parts/controls";
 import { Markdown } from "../parts/markdown";
 import { useKept } from "../sync/hooks";
 import { Choices, Submit } from "./parts";
@@ -47,11 +47,9 @@ function Drafts({ trial, ...props }: PageProps & { trial: Trial }) {
   const place = (value?: number) => (value === undefined || value === NONE ? null : value);
   return (
     <>
-      <h1>
-        Which do you prefer? ({trial.number} of {trial.total})
-      </h1>
+      <h1>Which do you prefer?{trial.total > 1 && ` (${trial.number} of ${trial.total})`}</h1>
       <Scroller label="The task" className="tahi-sample">
-        {trial.instruction}
+        <TaskText task={trial} />
       </Scroller>
       <div class="tahi-drafts">
         {trial.drafts.map((text, index) => (

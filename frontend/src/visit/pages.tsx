@@ -4,7 +4,7 @@ import { Button } from "../parts/controls";
 import { Markdown } from "../parts/markdown";
 import { pulse } from "../sync/served";
 import { Shelf } from "../sync/storage";
-import { Submit } from "./parts";
+import { comeBack, Submit } from "./parts";
 import type { PageProps } from "./types";
 
 export function Consent(props: PageProps) {
@@ -75,7 +75,7 @@ export function Done({ view }: PageProps) {
   return (
     <>
       <h1>Thank you for taking part</h1>
-      <p>This is your completion code. Your link shows it again whenever you need it.</p>
+      <p>This is your completion code. To see it another time, {comeBack()}.</p>
       <output class="tahi-code" aria-label="Completion code">
         {view.code}
       </output>

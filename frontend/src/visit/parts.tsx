@@ -4,7 +4,13 @@ import { Button } from "../parts/controls";
 import { Question } from "../parts/forms";
 import { useOpener, useUniqueId } from "../sync/hooks";
 import type { Arguments } from "../sync/link";
+import { pulse } from "../sync/served";
 import type { PageProps } from "./types";
+
+/** How a person gets to this page again: a notebook has no link. */
+export function comeBack(): string {
+  return pulse() ? "open your link again" : "run this cell again";
+}
 
 interface SubmitProps extends PageProps {
   name: string;
@@ -21,7 +27,12 @@ interface SubmitProps extends PageProps {
 export function Submit({ link, view, name, args, children, disabled, doubt, yes, kind = "primary" }: SubmitProps) {
   const [asking, setAsking] = useState(false);
   const opener = useOpener(asking);
-  const send = () => link.act(name, args, view.key);
+  const send = () => {
+    // This try replaces any that was refused, whose notice would otherwise follow the person to later pages.
+    for (const failure of link.failures)
+      if (failure.name === name && failure.target === view.key) link.dismiss(failure);
+    link.act(name, args, view.key);
+  };
   const waiting = link.waiting(name).some((action) => action.target === view.key);
   return (
     <>
@@ -102,7 +113,7 @@ export function Withdraw({ link }: PageProps) {
             <b>Withdraw from the study?</b> All of your work is deleted, your link stops working, and no record remains
             that you completed it. This cannot be undone.
           </p>
-          <p>If you only want a break, close the page and open your link again later.</p>
+          <p>If you only want a break, close the page and {comeBack()} later.</p>
         </Question>
       )}
     </div>

@@ -1,4 +1,4 @@
-import { Button, count, Scroller } from "../parts/controls";
+import { Button, count, Scroller, TaskText } from "../parts/controls";
 import { Field } from "../parts/forms";
 import { Markdown } from "../parts/markdown";
 import { useForm } from "../sync/form";
@@ -80,7 +80,7 @@ export function Guidelines(props: PageProps) {
         <details>
           <summary>An example of the work</summary>
           <Scroller label="An example task" className="tahi-sample">
-            {view.example}
+            <TaskText task={view.example} />
           </Scroller>
         </details>
       )}

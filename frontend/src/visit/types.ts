@@ -1,7 +1,7 @@
 /** The view that `tahi_nb.widgets.visit` sends. */
 import type { BenchView, Channel } from "../session/arm";
 import type { Link } from "../sync/link";
-import type { SessionView } from "../types";
+import type { SessionView, Task } from "../types";
 
 export interface Item {
   id: string;
@@ -12,10 +12,9 @@ export interface Item {
   high: string;
 }
 
-export interface Trial {
+export interface Trial extends Task {
   key: string;
   task: string;
-  instruction: string;
   number: number;
   total: number;
   drafts: string[];
@@ -37,8 +36,9 @@ export interface VisitView {
   kept?: unknown;
   previous?: SessionView["previous"];
   task?: BenchView;
-  example?: string;
+  example?: Task;
   channels?: Channel[];
+  shows_plan?: boolean;
   form?: { name: string; occasion: string; items: Item[] };
   trial?: Trial;
   code?: string;
