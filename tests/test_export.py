@@ -192,7 +192,7 @@ def test_the_commands_tell_files_apart_by_content(study, tmp_path):
     assert "does not apply" in run("export", study.folder, "--archive", "--redact")
     (tmp_path / "a.txt").write_text(json.dumps({"task": "Greet.", "task_units": []}))
     assert "Give --participant" in run("import", study.folder, tmp_path / "a.txt")
-    assert "1 new sessions" in run("import", study.folder, tmp_path / "a.txt", "--participant", "p02", "--no-learn")
+    assert "1 new session" in run("import", study.folder, tmp_path / "a.txt", "--participant", "p02", "--no-learn")
     edit = {"participant": "p03", "instruction": 'Say "trajectory": [', "before": "Hi!", "after": "Hello."}
     (tmp_path / "b.txt").write_text(json.dumps([edit]))
     assert "p03: 1 new edit" in run("import", study.folder, tmp_path / "b.txt", "--arm", "context")

@@ -112,3 +112,9 @@ def test_tasks_of_another_type_are_refused(tmp_path, tasks):
 def test_a_cost_is_an_estimate_if_any_part_is():
     replies = [Reply("a", "done", 5, 1, estimated=True), Reply("b", "length", 7, 2)]
     assert summed(replies, replies[1]) == Reply("b", "length", 12, 3, estimated=True)
+
+
+def test_a_criterion_about_charts_is_graded_on_a_text_too(study):
+    (session := study.session("p01")).edit("Bees visit clover.")
+    item = session.add_criterion("The bars are green.")
+    assert not item.stale and (item.id, session.state.head().id) in session.state.grades

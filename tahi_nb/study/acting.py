@@ -23,7 +23,7 @@ from .workspace import Workspace
 class _Repeated(Exception):
     """The action was already taken under this key."""
 
-# %% ../../nbs/study/acting.ipynb #e8830afa
+# %% ../../nbs/study/acting.ipynb #afdd79cc
 class Acting:
     """The part of a `Session` that reads it, and admits an action."""
 
@@ -92,7 +92,8 @@ class Acting:
         if wait is None:
             return
         state = self.state
-        heads = [(c, state.head(state.file_of(c))) for c in state.criteria if paper or read(c).grader != "check"]
-        known = [state.grades.get((c.id, head.id)) for c, head in heads if head]
-        if any(verdict is None or verdict.reason.startswith(TRANSIENT) for verdict in known):
+        heads = [(c, head) for c in state.criteria if (head := state.head(state.file_of(c)))]
+        known = [(c, state.grades.get((c.id, head.id))) for c, head in heads]
+        again = [c for c, verdict in known if verdict and verdict.reason.startswith(TRANSIENT)]
+        if any(verdict is None for _, verdict in known) or any(paper or read(c).grader != "check" for c in again):
             follow(self._workspace, self._workspace.jobs.add("grade", self.participant, self._arm, self.id), wait)

@@ -26,7 +26,7 @@ from .verdicts import computed, grade_missing
 if TYPE_CHECKING:
     from tahi_nb.study.study import Study
 
-# %% ../../nbs/study/cowork.ipynb #c968997c
+# %% ../../nbs/study/cowork.ipynb #8630e9d5
 @dataclass
 class Brought:
     """What an import brought: the new sessions' ids, oldest first, and how many it passed over."""
@@ -42,7 +42,8 @@ class Brought:
         counts = {"imported before": self.known, "without an instruction": self.empty}
         passed = "".join(f"; {count} {why} passed over" for why, count in counts.items() if count)
         notes = f"\nNot carried over whole: {self.notes}. See the note events in study.events()." * bool(self.notes)
-        return f"{self.participant} ({self.arm}): {len(self.sessions)} new sessions{passed}{notes}"
+        new = len(self.sessions)
+        return f"{self.participant} ({self.arm}): {new} new session{'s' * (new != 1)}{passed}{notes}"
 
 # %% ../../nbs/study/cowork.ipynb #5a24f0c6
 def _hash(text: str) -> str:

@@ -34,7 +34,7 @@ from .traces import delete, leave_out, own_folders
 from .withdrawal import delete_rows, settled, unload
 from .workspace import Workspace
 
-# %% ../../nbs/study/merge.ipynb #0f750a32
+# %% ../../nbs/study/merge.ipynb #c2b1d915
 @dataclass
 class Merged:
     """What a merge did."""
@@ -45,7 +45,8 @@ class Merged:
     notes: list[str] = field(default_factory=list)
 
     def __str__(self) -> str:
-        lines = [f"{name}: {count:,} new events" for name, count in self.events.items()] or ["No new events."]
+        lines = [f"{name}: {count:,} new event{'s' * (count != 1)}" for name, count in self.events.items()]
+        lines = lines or ["No new events."]
         if self.withdrawn_here:
             lines.append(f"Left out, having withdrawn from this study: {self.withdrawn_here}.")
         if self.withdrawn_there:
