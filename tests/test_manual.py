@@ -1,8 +1,8 @@
-"""The README and the manual's pages run, and what they name exists.
+"""What the manual names exists, its guides run, and the site can show its notebooks.
 
-A page's blocks run in order in one empty folder, on the scripted model and without training. It finds `papers.csv`
-and `ratings.csv` there, and a study called `pilot` unless it makes one. A block that cannot run has the line
-`<!-- not run: the reason -->` above it, and only its syntax, names and flags are checked.
+`test_readme.py` runs the README and the tutorials. A guide's blocks run in order in one empty folder, on the scripted
+model and without training. It finds `ratings.csv` there, and a study called `pilot` unless it makes one. A block that
+cannot run has the line `<!-- not run: the reason -->` above it, and only its syntax, names and flags are checked.
 """
 
 import ast
@@ -13,25 +13,24 @@ import runpy
 import shlex
 from pathlib import Path
 
+import nbformat
 import pytest
 import typer
-from conftest import SCRIPTED
+from manual import ROOT, SHELLS, SMALL, create_scripted, markdown
 
 import tahi_nb as tahi
 from tahi_nb.cli.main import app
+from tahi_nb.core.errors import LIMITS, check_limit
 from tahi_nb.core.events import Body
-from tahi_nb.core.settings import parse_settings
-from tahi_nb.study.workspace import create_workspace
+from tahi_nb.core.settings import default_text, parse_settings
 
-ROOT = Path(__file__).parent.parent
 PAGES = {
-    str(path.relative_to(ROOT)): path.read_text(encoding="utf-8")
-    for path in (ROOT / "README.md", *sorted(ROOT.glob("nbs/*/*.md")))
+    str(path.relative_to(ROOT)): markdown(path)
+    for pattern in ("README.md", "nbs/*/*.md", "nbs/tutorials/*.ipynb")
+    for path in sorted(ROOT.glob(pattern))
 }
 BLOCK = re.compile(r"(<!-- not run: .+ -->\n+)?^```(\w*)\n((?s:.*?))^```$", re.MULTILINE)
-SHELLS = ("sh", "bash")
 TAHI = typer.main.get_command(app)
-SMALL = SCRIPTED | {"arm.full.weights": "no", "arm.weight.weights": "no", "evaluate.held_out": 2}
 SMALLER = {"simulate": ["--sessions=2"], "harness": ["--tasks=2"]}
 # These never return, or start a cluster or a browser. Their own tests run them.
 ONLY_PARSED = {"serve", "lab", "doctor", "--ray", "--figures"}
@@ -100,8 +99,7 @@ def test_what_a_page_names_exists(page):
 
 def test_the_readme_and_the_sidebar_list_every_page():
     sidebar = (ROOT / "_quarto.yml").read_text(encoding="utf-8")
-    pages = [*ROOT.glob("nbs/*/*.md"), *ROOT.glob("nbs/tutorials/*.ipynb")]
-    names = [str(path.relative_to(ROOT / "nbs")) for path in pages]
+    names = [page.removeprefix("nbs/") for page in PAGES if page != "README.md"]
     assert [name for name in names if name not in sidebar or f"(nbs/{name})" not in PAGES["README.md"]] == []
 
 
@@ -119,9 +117,52 @@ def test_the_reference_has_every_name_command_event_and_column(study):
     assert {*kinds, *study.sessions().columns} - quoted("format") == set()
 
 
-def create_scripted(folder, tasks, values):
-    charts = {"agent.model": "python:charting:small"} if any(task.table for task in tasks) else {}
-    return create_workspace(folder, tasks, {**values, **SMALL, **charts})
+def test_the_limits_are_those_of_the_code():
+    for limit, unit in LIMITS.values():
+        assert (f"{limit // 10**6} MB" if unit == "bytes" else f"{limit:,} {unit}") in PAGES["nbs/reference/limits.md"]
+
+
+@pytest.fixture(scope="module")
+def docs():
+    return runpy.run_path(str(ROOT / "tools" / "docs.py"))
+
+
+def test_a_notebook_keeps_its_idea_and_its_source_on_its_page(docs):
+    notebook, page = docs["notebook_page"](Path("core/errors.ipynb")), markdown(ROOT / "nbs/core/errors.ipynb")
+    title, line, *prose = page.split("\n\n")
+    assert [notebook.frontmatter_[key] for key in ("title", "description")] == [title[2:], line[2:]]
+    shown = re.sub(r"\[(`[\w.]+`)\]\(.+?\)", r"\1", "\n".join(cell.source for cell in notebook.cells))
+    assert prose and all(paragraph in shown for paragraph in prose if "](" not in paragraph)
+    assert inspect.getsource(check_limit) in shown and "{#api-check_limit " in shown
+
+
+def test_the_settings_page_has_every_key(docs):
+    page = docs["settings_page"](default_text())
+    sections = dict(re.findall(r"(?ms)^## (\w+)$(.*?)(?=^## |\Z)", page))
+    for section, keys in parse_settings().model_dump().items():
+        if section != "arms":
+            assert sorted(re.findall(r"(?m)(?:^\| |<br>)`(\w+) =", sections[section])) == sorted(keys)
+    assert "[arm.full]" in sections["arm"]
+
+
+def faults(notebook):
+    """What would look wrong on a notebook's page."""
+    if not re.match(r"# .+\n\n> .+(\n\n|\n?$)", notebook.cells[0].source):
+        yield "It does not start with a title and one line after `>`."
+    for output in (output for cell in notebook.cells for output in cell.get("outputs", ())):
+        data = output.get("data", {})
+        text = output.get("text") or data.get("text/html") or data.get("text/plain", "")
+        if output.output_type == "error" or output.get("name") == "stderr":
+            yield "It stores an error or a warning."
+        elif any(kind.startswith("application/") for kind in data) or "<script" in data.get("text/html", ""):
+            yield "It stores a widget or a live figure. Store a picture."
+        elif found := re.search(r" at 0x[0-9a-f]{6,}|/tmp/tmp\w+|\S*/site-packages/", text):
+            yield f"An output has {found[0].strip()!r}, which means nothing to a reader."
+
+
+def test_the_site_can_show_every_notebook():
+    found = {path: list(faults(nbformat.read(path, 4))) for path in ROOT.glob("nbs/*/*.ipynb")}
+    assert {str(path.relative_to(ROOT)): each for path, each in found.items() if each} == {}
 
 
 @pytest.fixture(scope="module")
@@ -152,13 +193,11 @@ def case(page):
 
 
 @pytest.mark.filterwarnings("ignore:The restored settings run code")
-@pytest.mark.parametrize("page", [case(page) for page in PAGES if any(runnable(page))])
+@pytest.mark.parametrize("page", [case(page) for page in PAGES if re.match(r"nbs/.*md$", page) and any(runnable(page))])
 def test_the_page_runs(page, tmp_path, monkeypatch, request):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("tahi_nb.study.study.create_workspace", create_scripted)
-    papers = (f"Bees {n},Bees visit clover. We counted {n} hives in June." for n in range(40, 44))
     ratings = (f"{'ab'[n % 2]},{n % 5 + 1 if n % 3 else ''},{n % 7},{n % 11},u{n % 20}" for n in range(60))
-    Path("papers.csv").write_text("\n".join(["title,introduction", *papers]))
     Path("ratings.csv").write_text("\n".join(["arm,stars,messages,minutes,user", *ratings]))
     steps, scope = list(runnable(page)), {"__name__": "manual"}
     said = "\n".join(step if isinstance(step, str) else " ".join(step) for step in steps)
