@@ -42,12 +42,12 @@ def _shared(parts: _Array) -> Any:
 def _of_mean(means: _Array) -> Any:
     return means.var(-1, ddof=1) / means.shape[-1]
 
-# %% ../../nbs/analysis/inference.ipynb #47b09699
+# %% ../../nbs/analysis/inference.ipynb #0768601f
 def person_test(values: ArrayLike, other: ArrayLike | None = None, paired: bool = False) -> Finding:
     """The mean of `values`, a row a person and a column a task, against 0 or against `other`.
 
     A missing value is NaN. With `paired`, the rows of `other` are the same people. Leading axes are separate studies.
-    Where everyone's mean is the same there is no interval, and p is that of the exact permutation test.
+    Where neither people nor tasks vary there is no interval, and p is that of the exact permutation test.
     """
     from scipy.stats import t
 
