@@ -138,6 +138,18 @@ def test_a_letter_has_room_for_a_greeting_an_opening_a_sign_off_and_a_name(one, 
     assert contradicts(compile_criterion(one).check, compile_criterion(other).check) is expected
 
 
+@pytest.mark.parametrize(
+    ("criterion", "grader"),
+    [
+        ("Does not invent facts that are not in the e-mail", "entailment"),
+        ("Is faithful to the customer's message", "entailment"),
+        ("No numbers in the e-mail", "check"),
+    ],
+)
+def test_the_message_that_is_answered_is_the_source(criterion, grader):
+    assert compile_criterion(criterion).grader == grader
+
+
 class Literal(Entailment):
     """Supports a sentence only if the source has it word for word."""
 

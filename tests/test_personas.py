@@ -7,6 +7,7 @@ from tahi_nb.core.packs import read_tasks
 from tahi_nb.core.resources import data_path
 from tahi_nb.core.tasks import Task
 from tahi_nb.models.protocol import Reply
+from tahi_nb.study.crowd import simulate_all
 from tahi_nb.study.persona_reading import read_source
 from tahi_nb.study.persona_wording import british, first_person, shortened, swapped
 from tahi_nb.study.personas import load_persona, persona_names
@@ -242,3 +243,8 @@ def test_a_played_persona_never_returns_a_broken_edit():
     for reply in ('{"text": "The sha', '{"text": ""}'):
         with pytest.raises(TahiError, match="stronger model"):
             load_persona("mentor", model=Replying(reply)).revise(DRAFT, TASK)
+
+
+def test_a_crowd_of_none_at_once_is_refused():
+    with pytest.raises(TahiError, match="at_once is 0"):
+        simulate_all(None, ["terse"], at_once=0)

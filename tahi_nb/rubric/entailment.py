@@ -22,7 +22,7 @@ from .faults import unsourced_numbers
 from .letters import is_courtesy, read_letter
 from .units import quote
 
-# %% ../../nbs/rubric/entailment.ipynb #04b47eec
+# %% ../../nbs/rubric/entailment.ipynb #d67fe79e
 DEFAULT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 FAIL_BELOW, PASS_FROM = 0.2, 0.8
 MAX_CLAIMS, MAX_PASSAGES = 60, 4  # sentences read in a draft, and passages for each; what is left unread is said
@@ -50,8 +50,9 @@ def _loaded(name: str) -> _Loaded:
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
     def load(offline: bool) -> tuple[Any, Any]:
+        # transformers looks for an adapter on the hub unless it is told this twice
         network = AutoModelForSequenceClassification.from_pretrained(
-            name, dtype=torch.float32, local_files_only=offline
+            name, dtype=torch.float32, local_files_only=offline, adapter_kwargs={"local_files_only": offline}
         )
         return AutoTokenizer.from_pretrained(name, local_files_only=offline), network
 

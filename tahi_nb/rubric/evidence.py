@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RECENT', 'check_of', 'Observation', 'observe', 'Support', 'weigh', 'support']
 
-# %% ../../nbs/rubric/evidence.ipynb #33f69801
+# %% ../../nbs/rubric/evidence.ipynb #9912347f
 from collections.abc import Sequence
 from functools import lru_cache
 from math import log10
@@ -20,7 +20,7 @@ from .checks import Check, Count, Phrase, Rule
 from .grading import read, verdict_on
 from .relations import alike, contradicts, forbids, is_length, leaves
 from .remarks import about_task, is_one_off, same_request, same_subject, statements
-from .units import FINDERS, quote
+from .units import FINDERS, quote, singular
 
 # %% ../../nbs/rubric/evidence.ipynb #7584db90
 RECENT = 40  # sessions; older ones could no longer move a score
@@ -32,7 +32,7 @@ def check_of(criterion: Criterion, figure: bool | None = None) -> Check | None:
     reading = read(criterion, figure)
     return reading.check if reading.whole else None
 
-# %% ../../nbs/rubric/evidence.ipynb #75edc851
+# %% ../../nbs/rubric/evidence.ipynb #4c280893
 class Observation(NamedTuple):
     """What one session says of one check."""
 
@@ -51,7 +51,8 @@ def _account(check: Check, before: str, after: str, source: str) -> str:
         was, now = (_verdict(check, text, source).reason for text in (before, after))
         return f"changed the figure. Before: {was} After: {now[:-1]}"
     if isinstance(check, Count) and check.scope == "text":
-        return f"went from {len(FINDERS[check.unit](before)):,} to {len(FINDERS[check.unit](after)):,} {check.unit}"
+        old, new = (len(FINDERS[check.unit](text)) for text in (before, after))
+        return f"went from {old:,} to {new:,} {singular(check.unit) if new == 1 else check.unit}"
     if isinstance(check, Phrase) and check.present:
         return f"put in {quote(check.phrases[0])}"
     return f"changed a draft with this fault: {_verdict(check, before, source).reason[:-1]}"

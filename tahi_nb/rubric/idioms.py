@@ -8,16 +8,18 @@ __all__ = ['DOCUMENT', 'BE', 'OPEN', 'WANTED', 'FAULTS', 'FAITHFUL', 'UNFAITHFUL
 # %% ../../nbs/rubric/idioms.ipynb #a4db2be1
 from .faults import RuleName
 
-# %% ../../nbs/rubric/idioms.ipynb #4e547d43
+# %% ../../nbs/rubric/idioms.ipynb #9408c67e
 DOCUMENT = (
     "(?:(?:cover|product|short|status|news|blog|final|whole) )?"
     "(?:abstract|summary|text|draft|e ?mail|response|answer|reply|output|deliverable|piece|post|message|note|letter|"
     "report|essay|writing|write ?up|copy|blurb|description|caption|tweet|review|bio|memo|announcement|story|page|thing|"
     "content|version|document|article|update|poem)"
 )
+_ANSWERED = "(?:e ?mail|message|letter|request|ticket|brief)"
 _SOURCE = (
+    f"(?:(?:their|the (?:original|incoming|customer's|sender's)) {_ANSWERED}|"
     "(?:the |its |my )?(?:(?:original|source|given|provided|input) )?(?:source|original|input|document|article|paper|"
-    "passage|introduction|notes|(?<=source )(?:text|material)|(?<=original )text|(?<=input )text)s?"
+    "passage|introduction|notes|(?<=source )(?:text|material)|(?<=original )text|(?<=input )text)s?)"
 )
 _ACRONYM = (
     "(?:(?:all|any|every|each|the|an|your) )*(?:acronym|abbreviation)s?(?: (?:and|or) (?:acronym|abbreviation)s?)?"
@@ -41,6 +43,7 @@ _IN_SOURCE = (
 )
 _NOT_IN_SOURCE = (
     f"(?:(?:(?:that|which) )?(?:(?:is|are|was|were|do|does|can)(?:n'?t| not)(?: be)?|not|that's not) {_IN_SOURCE}|"
+    f"(?:(?:that|which) )?(?:(?:is|are)(?:n'?t| not)|not) in the {_ANSWERED}|"  # elsewhere "the e-mail" is the draft
     f"(?:beyond|outside(?: of)?|absent from|unsupported by) (?:what(?: is|'s) in )?{_SOURCE})"
 )
 _FIGURE = "(?:number|figure|statistic)s?(?: (?:and|or) (?:number|figure|statistic)s?)?"

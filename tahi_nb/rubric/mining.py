@@ -126,9 +126,9 @@ def mine(history: Sequence[Episode], barred: Sequence[Check] = ()) -> list[Findi
         findings.append(Finding(guess.text or wording(guess.check), guess.check, why, found))
     return [*findings, *drawn]
 
-# %% ../../nbs/rubric/mining.ipynb #5f6b8293
+# %% ../../nbs/rubric/mining.ipynb #b7764ce2
 def replacements(history: Sequence[Episode]) -> dict[str, str]:
-    """What the person has put in place of a phrase in two sessions or more, and still does; "" for a deletion."""
+    """What the person has put in place of a phrase in two sessions or more, and still does; empty if nothing."""
     history = [episode for episode in history[-RECENT:] if not episode.figure]
     chosen: dict[str, list[str]] = defaultdict(list)
     for episode in history:

@@ -5,20 +5,24 @@
 # %% auto #0
 __all__ = ['simulate_all']
 
-# %% ../../nbs/study/crowd.ipynb #eb245603
+# %% ../../nbs/study/crowd.ipynb #d12905ff
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from ..core.errors import TahiError
 from .persona_protocol import Persona
 from .simulate import simulate
 from .study import Study
 
-# %% ../../nbs/study/crowd.ipynb #a436f974
+# %% ../../nbs/study/crowd.ipynb #c145e646
 def simulate_all(
     study: Study, personas: Sequence[Persona | str], arms: Sequence[str] = (), sessions: int = 10, at_once: int = 1
 ) -> list[str]:
     """`simulate` for each persona in each arm, `at_once` at a time. Gives the ids in that order."""
-    arms = list(dict.fromkeys(arms or study.settings.study.arms))
+    if at_once < 1:
+        raise TahiError(f"at_once is {at_once}. Give 1 or more.")
+    personas = [personas] if isinstance(personas, str) else personas
+    arms = list(dict.fromkeys([arms] if isinstance(arms, str) else arms or study.settings.study.arms))
     for arm in arms:
         study.settings.arm(arm)
     if at_once == 1:
