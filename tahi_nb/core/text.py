@@ -184,7 +184,7 @@ def paragraphs(text: str) -> list[str]:
         in_list = kind in ("bullet", "numbered")
     return ["\n".join(lines) for lines in found]
 
-# %% ../../nbs/core/text.ipynb #2fe21b57
+# %% ../../nbs/core/text.ipynb #24d9a1d1
 _UNSEEN = {"script", "style", "title", "template", "noscript", "desc", "metadata"}
 _BREAKS = re.compile(
     r"p|div|section|article|header|footer|main|nav|aside|[uod]l|d[td]|table|caption|figure|figcaption|hr|form|"
@@ -230,7 +230,7 @@ class _Page(HTMLParser):
             return (" ", " ") if inline else ("", "") if self.depth.get("li") else ("\n\n", "\n\n")
         return _WRAPS.get(tag, ("", ""))
 
-    def parse_marked_section(self, i: int, report: int = 1) -> int:
+    def parse_marked_section(self, i: int, report: bool = True) -> int:
         try:
             return super().parse_marked_section(i, report)
         except AssertionError:  # a browser takes any other "<![" for a comment
