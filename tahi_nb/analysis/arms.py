@@ -52,7 +52,7 @@ def _actions(state: SessionState) -> Counter[str]:
     kinds = [kind for kind, last in zip(kinds, ["", *kinds], strict=False) if not kind == last == "file_edit"]
     return Counter(_CHANNELS[kind] for kind in kinds if kind in _CHANNELS)
 
-# %% ../../nbs/analysis/arms.ipynb #fb78fad8
+# %% ../../nbs/analysis/arms.ipynb #77b8ca98
 def session_effort(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
     """The finished sessions, with a column for the person's actions in each channel, and `active_minutes`."""
     results = results_of(study)
@@ -60,8 +60,9 @@ def session_effort(study: Study | Results, exclusions: bool = False) -> "pd.Data
     counts = [_actions(results.schedule.states[session]) for session in rows["session"]]
     columns = {channel: [count[channel] for count in counts] for channel in dict.fromkeys(_CHANNELS.values())}
     seconds = rows["active_seconds"].astype(float)
-    tokens = rows[["input_tokens", "output_tokens"]].mask(rows["imported"].astype(bool), axis=0)  # unknown, not 0
-    return rows.assign(**columns, **dict(tokens), active_minutes=seconds.where(seconds > 0) / 60)
+    imported = rows["imported"].astype(bool)  # their tokens are unknown, not 0
+    tokens = {name: rows[name].mask(imported) for name in ("input_tokens", "output_tokens")}
+    return rows.assign(**columns, **tokens, active_minutes=seconds.where(seconds > 0) / 60)
 
 # %% ../../nbs/analysis/arms.ipynb #bd050811
 def later_half(sessions: "pd.DataFrame") -> "pd.Series[bool]":

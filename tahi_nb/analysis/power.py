@@ -108,7 +108,7 @@ def plan_study(
         rows.append((int(count), share, total, total * int(count), ratings, design.power(total / groups)))
     return pd.DataFrame(rows, columns=["sessions_each", "share_rated", "people", "sessions", "ratings", "power"])
 
-# %% ../../nbs/analysis/power.ipynb #9b54ea70
+# %% ../../nbs/analysis/power.ipynb #2f322a04
 def pilot_values(
     frame: pd.DataFrame, arm: Hashable = "arm", rating: Hashable = "rating", cluster: Hashable = "participant"
 ) -> dict[str, float]:
@@ -119,5 +119,5 @@ def pilot_values(
     sizes, spare = np.bincount(person), len(values) - len(set(arms))
     if len(sizes) < 3 or sizes.max() < 2 or spare < 2 or not values.any():
         raise TahiError("This takes ratings that vary, from three people or more, some of whom rated twice.")
-    sd, likeness = math.sqrt(values @ values / spare), likeness_of(values.to_numpy(), person)
+    sd, likeness = math.sqrt(values @ values / spare), likeness_of(np.asarray(values), person)
     return {"sd": sd, "likeness": min(likeness, 0.99), "rated": float(rated.mean())}

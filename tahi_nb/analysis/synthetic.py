@@ -24,7 +24,7 @@ from ..core.tasks import Task
 from ..core.visit_events import Answered, Chose, Guided
 from ..study.study import Study
 
-# %% ../../nbs/analysis/synthetic.ipynb #aea093f1
+# %% ../../nbs/analysis/synthetic.ipynb #ca48a880
 _ARMS = ("baseline", "context")
 _SEEN, _UNSEEN = ("spring", "summer", "autumn", "winter", "rain", "drought"), ("towns", "woods", "fields")
 _GUIDELINES = ["At most 60 words.", "No exclamation marks.", "One paragraph.", "No questions."]
@@ -43,12 +43,14 @@ def _session(arm: str, task: Task, index: int, draw: Random) -> _Told:
     kept = round(40 * _chance(arm, "adapted")) + draw.randint(-6, 6)
     draft = ev.Wrote(file=step.file, text=" ".join(words), step=step.id)
     final = ev.Wrote(file=step.file, text=" ".join(words[:kept]), base=draft.id)
-    yield from (("person", ev.SessionStarted(task=task, index=index)), ("person", ev.Triggered(turn="t")))
+    yield "person", ev.SessionStarted(task=task, index=index)
+    yield "person", ev.Triggered(turn="t")
     for body in (ev.Planned(steps=(step,)), ev.CriterionSet(criterion=planned), draft, ev.TurnEnded(turn="t")):
         yield "agent", body
     yield "person", ev.Rated(turn="t", stars=round(kept / 10) + draw.randint(0, 1) if draw.random() < 0.6 else None)
     yield from (("person", ev.CriterionSet(criterion=criterion)) for criterion in criteria[1:])
-    yield from (("person", final), ("person", ev.Finished()))
+    yield "person", final
+    yield "person", ev.Finished()
     for version, condition in ((draft, "adapted"), (final, "oracle")):
         passed = {criterion.id: draw.random() < _chance(arm, condition) for criterion in criteria}
         verdicts = {key: Verdict(passed=value, reason="", grader="check") for key, value in passed.items()}

@@ -129,7 +129,7 @@ def _row(state: SessionState, enrolled: ev.Enrolled, number: int = 0, excluded: 
         "imported": state.task.imported,
     }
 
-# %% ../../nbs/study/frames.ipynb #7959d3c6
+# %% ../../nbs/study/frames.ipynb #14a36b5f
 _SHARES = [
     "solo_success",
     "rating",
@@ -144,7 +144,7 @@ _SHARES = [
 
 
 def sessions_frame(events: Sequence[ev.Event]) -> "pd.DataFrame":
-    """A row a session. The [format reference](../reference/format.md) describes the columns."""
+    """A row a session."""
     import pandas as pd
 
     enrolled = {event.participant: event.body for event in events if isinstance(event.body, ev.Enrolled)}
