@@ -60,7 +60,7 @@ def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
                 waiting += unit.needs
     return len(wanted), due
 
-# %% ../../nbs/analysis/evaluate.ipynb #965572d4
+# %% ../../nbs/analysis/evaluate.ipynb #6b1cf939
 def _first_turn(state: SessionState) -> tuple[float, float, float]:
     events = takewhile(lambda event: event.body.kind != "turn_end", state.events)
     costs = [e.made_by for e in events if e.made_by and e.actor == "agent" and e.body.kind != "plan"]
@@ -88,7 +88,7 @@ class _Rates:
     """What work has cost in this study so far. Token counts of prompts not yet made are a quarter of their length."""
 
     def __init__(self, schedule: Schedule) -> None:
-        self.schedule, turns = schedule, defaultdict(list)
+        self.schedule, turns = schedule, defaultdict[str, list[tuple[float, float, float]]](list)
         for (_, arm), states in schedule.agents.items():
             costs = [_first_turn(state) for state in states if not state.task.imported]  # those logged none
             turns[""] += costs[:1]

@@ -51,7 +51,7 @@ def pseudonyms(events: Iterable[Event]) -> dict[str, str]:
             names[event.participant] = f"P-{hashlib.sha256(event.uid.encode()).hexdigest()[:10]}"
     return names
 
-# %% ../../nbs/study/redaction.ipynb #16accc5d
+# %% ../../nbs/study/redaction.ipynb #373da76c
 def _word(term: str) -> str:
     """A pattern for a term as a whole word, in scripts that have words."""
     spaced = [end.isalnum() and east_asian_width(end) != "W" for end in (term[0], term[-1])]
@@ -73,11 +73,12 @@ class Redactor:
     """Rewrites the cells of an export. `names` maps ids to pseudonyms, and `terms` maps words to what replaces them."""
 
     def __init__(self, names: Mapping[str, str], terms: Mapping[str, str], contacts: bool = False) -> None:
+        self._names, self._contacts = names, contacts
         # In free text, an id such as 7 is far more likely to be a number.
         spoken = {name: to for name, to in names.items() if len(name) > (4 if name.isdigit() else 1)}
         given = {term.strip(): to for term, to in {**terms, **spoken}.items() if term.strip()}
         forms = {normalize(form, term) for term in given for form in ("NFC", "NFD")}
-        self._names, self._terms, self._contacts = names, {_key(term): to for term, to in given.items()}, contacts
+        self._terms = {_key(term): to for term, to in given.items()}
         self._words = re.compile("|".join(map(_word, sorted(forms, key=len, reverse=True))) or "(?!)", re.IGNORECASE)
         self._salt, self.text = secrets.token_hex(16), lru_cache(maxsize=4096)(self._text)
 
