@@ -58,11 +58,12 @@ def test_an_error_is_one_line(tmp_path):
     assert "is not a study" in done.stderr
 
 
-def test_init_says_what_nobody_will_see(tmp_path, capsys):
-    (file := tmp_path / "mail.csv").write_text("To do,Body,Notes\nReply.,It leaks.,from March\n")
+def test_init_says_what_nobody_will_see_even_on_an_ascii_console(tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    (file := tmp_path / "mail.csv").write_text("To do,Body,Année\nReply.,It leaks.,2024\n", encoding="utf-8")
     options = ["--tasks", str(file), "--model=any", "--instruction=To do", "--show=Body"]
-    app(["init", str(tmp_path / "study"), *options], standalone_mode=False)
-    assert "Columns that neither agent nor participant sees: notes.\n" in capsys.readouterr().out
+    said = tahi("init", str(tmp_path / "study"), *options).stdout
+    assert "Columns that neither agent nor participant sees: ann\\xe9e.\n" in said
     assert Study(tmp_path / "study").tasks[0].instruction == "It leaks.\n\nReply."
 
 
@@ -99,3 +100,13 @@ def test_the_starter_notebook_keeps_the_researcher_out_of_the_results(make_study
     assert "You have done every task" in capsys.readouterr().out
     assert study.participants == {"me": "context"}
     assert (len(study.sessions()), len(study.sessions(everything=True))) == (0, 1)
+
+
+def test_monitor_notes_who_is_no_ordinary_participant(study, capsys):
+    app(["monitor", str(study.folder)], standalone_mode=False)
+    study.enrol("p01")
+    study.enrol("me", pilot=True)
+    study.exclude("p01", "Left early.")
+    app(["monitor", str(study.folder)], standalone_mode=False)
+    rows = {words[0]: words[-1] for line in capsys.readouterr().out.splitlines() if (words := line.split())}
+    assert (rows["p01"], rows["me"]) == ("excluded", "pilot")

@@ -122,7 +122,7 @@ def withdraw(
         raise TahiError("The ids differ, so nobody was withdrawn.")
     print(study.withdraw(participant))
 
-# %% ../../nbs/cli/data.ipynb #4f2ec97d
+# %% ../../nbs/cli/data.ipynb #ff927686
 def monitor(folder: Folder) -> None:
     """Print where each participant is, the balance of arms, and the latest errors."""
     import pandas as pd
@@ -131,6 +131,9 @@ def monitor(folder: Folder) -> None:
 
     watch = Watch(tahi.Study(folder)._workspace)
     people = watch.frame().drop(columns=["reason", "last_action"]).fillna("")
+    flags = ["stuck", "pilot", "simulated", "excluded"]
+    notes = [", ".join(flag for flag in flags if row[flag]) for row in people.to_dict("records")]
+    people = people.drop(columns=flags).assign(note=notes)
     for table in (people, pd.DataFrame(watch.balance()), pd.DataFrame(watch.errors()[:10])):
         if not table.empty:
             print(table.to_string(index=False, max_colwidth=80), end="\n\n")

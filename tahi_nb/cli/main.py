@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['app', 'init', 'doctor', 'freeze', 'lab', 'simulate', 'main']
 
-# %% ../../nbs/cli/main.ipynb #aed9c586
+# %% ../../nbs/cli/main.ipynb #21739c26
+import io
 import os
 import shutil
 import sys
@@ -85,7 +86,7 @@ def doctor(
     if parts := dict.fromkeys(finding.part for finding in findings if finding.status == "problem"):
         raise TahiError(f"There is a problem to mend in: {', '.join(parts)}.")
 
-# %% ../../nbs/cli/main.ipynb #8ba1ea4f
+# %% ../../nbs/cli/main.ipynb #39acf2fc
 def freeze(
     folder: Folder,
     again: Annotated[bool, typer.Option(help="Replace the registration, if no participant has enrolled.")] = False,
@@ -94,7 +95,10 @@ def freeze(
     study = tahi.Study(folder)
     frozen, design = study.freeze(again), study.settings.design
     print(f"Frozen, with the digest {frozen.digest}")
-    print(f"Primary outcome: {design.primary_outcome}. Exclusion rules: {design.exclusion_rules or 'none given'}.")
+    print(f"Primary outcome: {design.primary_outcome}.")
+    print(f"Exclusion rules, for you to apply: {design.exclusion_rules or 'none given.'}")
+    if not (frozen.enrolled or (study.folder / "rubric.txt").exists()):
+        print("There is no rubric.txt. To compare arms on criteria of your own, write it, one a line, and add --again.")
     if frozen.enrolled:
         print(f"Participants already enrolled: {frozen.enrolled}. The registration says so.")
     print(f"Attach {study.folder / 'registration.json'} to your preregistration.")
@@ -172,10 +176,12 @@ for _stage, _commands in _STAGES.items():
         app.command(_command.__name__.rstrip("_"), rich_help_panel=_stage, context_settings=_passes_on)(_command)
 app.add_typer(harness, name="harness", rich_help_panel="Results")
 
-# %% ../../nbs/cli/main.ipynb #e138b0d9
+# %% ../../nbs/cli/main.ipynb #8d02ac1f
 def main() -> None:
     """Run `tahi`. A warning or an error that a user can cause takes one line."""
     warnings.formatwarning = lambda message, *_, **__: f"tahi: warning: {message}\n"
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the console's encoding lacks must not end a command
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         app(prog_name="tahi")
     except TahiError as error:

@@ -43,7 +43,7 @@ def cell_text(value: object) -> str:
         return ""
     return str(int(value)) if isinstance(value, float) and value.is_integer() else json.dumps(value, ensure_ascii=False)
 
-# %% ../../nbs/core/tables.ipynb #699d1231
+# %% ../../nbs/core/tables.ipynb #f67fb477
 @dataclass(frozen=True)
 class Table:
     """Rows keyed by `column_key`. Cells are text, except where the file itself gives a type."""
@@ -53,7 +53,7 @@ class Table:
     rows: list[dict[str, Any]]
     places: list[str]  # where each row stands in the file, such as "row 14"
     separator: str = ""
-    labels: dict[str, str] = field(default_factory=dict)  # each column's name as it was written
+    labels: dict[str, str] = field(default_factory=dict)  # the names as they were written
 
     def where(self, index: int) -> str:
         """The file and place of a row, to start a message with."""
@@ -218,7 +218,7 @@ def _workbook(name: str, data: bytes, expect: Collection[str], sheet: str | None
         raise TahiError(f"{name}: sheets {best[0]!r} and {best[1]!r} could each be the table. Keep or name one sheet.")
     return _from_grid(name, grids[best[0]] if best else [], expect)
 
-# %% ../../nbs/core/tables.ipynb #cdece7e8
+# %% ../../nbs/core/tables.ipynb #fae75fde
 # A string, which is kept; or what hand-written JSON has and JSON has not: a comment, a last comma, a code fence.
 _LOOSE = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)|//.*|,(?=\s*+[\]}])|^```\w*$', re.MULTILINE)
 
@@ -245,7 +245,7 @@ def _values(name: str, text: str) -> Iterator[tuple[str, Any]]:
         yield f"line {line}", value
         line += text.count("\n", start, at)
 
-
+# %% ../../nbs/core/tables.ipynb #5c1ee763
 def _unwrap(value: Any, expect: Collection[str]) -> Any:
     if not isinstance(value, dict):
         return value

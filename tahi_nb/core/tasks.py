@@ -19,7 +19,7 @@ from .criteria import Frozen
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl")
 STORED = re.compile(r"attachments/[0-9a-f]{16}/\w[^/\\]*")  # an attachment's place within a study's folder
 
-# %% ../../nbs/core/tasks.ipynb #baaa1561
+# %% ../../nbs/core/tasks.ipynb #10be3e49
 class Task(Frozen):
     """An instruction with an id. Held-out tasks are never given to participants."""
 
@@ -28,9 +28,9 @@ class Task(Frozen):
     split: Literal["study", "held-out"] = "study"
     title: str = ""
     source: str = ""  # empty: the instruction is the source
-    meta: dict[str, Any] = Field(default_factory=dict)  # the other columns of the researcher's file
+    meta: dict[str, Any] = Field(default_factory=dict)  # a file's other columns
     table: str = ""  # a chart task: the name of its table, which `source` holds as CSV
-    attachments: tuple[str, ...] = ()  # paths; a study replaces them by those of its own copies
+    attachments: tuple[str, ...] = ()  # paths; a study keeps its own copies
 
     @field_validator("attachments", mode="before")
     @classmethod
