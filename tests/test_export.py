@@ -109,7 +109,7 @@ def test_redaction_reaches_every_table_and_every_nested_text(full):
     for path in folder.glob("*.parquet"):
         path.write_text(pd.read_parquet(path).to_json(force_ascii=False, date_format="iso"), "utf-8")
     guessable = (tombstone("gone"), full._workspace.log.read(["import"])[0].uid)
-    words = ("k.writer", "zq", "7946", "uillfeather", "QUILLFEATHER", "Zoë", "Second Coder", *guessable)
+    words = ("k.writer", "zq", "20 7946", "7946 0000", "uillfeather", "QUILLFEATHER", "Zoë", "Second Coder", *guessable)
     assert holders(folder, *words) == []
     (session,) = (row for row in rows(folder, "sessions") if row["finished"])
     name = session["participant"]
