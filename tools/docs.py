@@ -133,7 +133,7 @@ def notebook_page(page: Path) -> AttrDict:
         if cell.cell_type == "code" and "export" in cell.directives_:
             cell.source, cell.cell_type = describe(cell.source) or None, "markdown"
             del cell["outputs"], cell["execution_count"]
-        if cell.cell_type == "markdown" and cell.source:
+        elif cell.cell_type == "markdown" and cell.source:
             cell.source = linked(cell.source, page)
         for data in (output.get("data", {}) for output in cell.get("outputs", ())):
             if "text/html" in data:  # for HTML given as such, Quarto would load require.js and jQuery from elsewhere
