@@ -126,8 +126,8 @@ def in_a_notebook(page: Page) -> Iterator[str]:
 def as_served(page: Page, study: tahi.Study) -> Iterator[str]:
     """Open two participants' links, and give the name of each picture."""
     for name, participant, heading, height in (
-        ("visit", "p03", "How it works", 640),
-        ("comparison", "p01", "Which do you prefer?", 860),
+        ("visit", "p03", "How it works", 680),
+        ("comparison", "p01", "Which do you prefer?", 900),
     ):
         page.set_viewport_size({"width": 1100, "height": height})
         page.goto(study.links.invite(participant)[participant])

@@ -47,7 +47,7 @@ _HEADERS = {
 _KEPT_ROUTES = ("/api/kernels/[^/]+/channels", "/voila/static/.*", "/voila/labextensions/.*", "/voila/api/themes/.*")
 _log = logging.getLogger(__name__)
 
-# %% ../../nbs/widgets/server.ipynb #fc42407e
+# %% ../../nbs/widgets/server.ipynb #23345235
 class _OneKernel(KernelSpecManager):
     """This Python, whatever kernels the account has installed, without its start-up files or history."""
 
@@ -76,7 +76,7 @@ class _Kernels(AsyncMappingKernelManager):
         token = options["env"]["SCRIPT_NAME"].rstrip("/").rpartition("/")[2]
         # Not Voila's environment, which holds the link: the study's worker would inherit it.
         mine = {"TAHI_STUDY": str(app.study.folder), "TAHI_PARTICIPANT": app.links.owner(token) or ""}
-        environment = os.environ | mine | {"IPYTHONDIR": app.connection_dir}
+        environment = os.environ | mine | {"IPYTHONDIR": app.connection_dir, "PYDEVD_DISABLE_FILE_VALIDATION": "1"}
         key: str = await super().start_kernel(kernel_name="python3", env=environment)
         self.tokens = {each: its for each, its in self.tokens.items() if each in self} | {key: token}
         for old in self.of(token)[:-_TABS]:
