@@ -8,6 +8,7 @@ PATH, or else installed beside the project from conda-forge with micromamba.
 import argparse
 import ast
 import inspect
+import json
 import os
 import re
 import shutil
@@ -30,6 +31,7 @@ from nbdev.processors import populate_language, rm_export, strip_ansi
 
 import tahi_nb as tahi
 from tahi_nb.cli.main import app
+from tahi_nb.core.settings import parse_settings
 
 ROOT = Path(__file__).resolve().parent.parent
 NBS, STAGE, SITE = ROOT / "nbs", ROOT / "_proc", ROOT / "_docs"
@@ -45,31 +47,35 @@ def outline(node: Definition, lines: list[str]) -> str:
     """The lines of a definition that come before its work: a signature, or a class's name and fields."""
     first = min(part.lineno for part in (node, *node.decorator_list))
     start = node.body[0].lineno
-    shown = lines[first - 1 : max(start - 1, node.lineno)]
+    kept = lines[first - 1 : max(start - 1, node.lineno)]
     if isinstance(node, ast.ClassDef):
         for member in node.body:
             if isinstance(member, ast.AnnAssign) and not ast.unparse(member.target).startswith("_"):
-                shown += lines[member.lineno - 1 : member.end_lineno]
+                kept += lines[member.lineno - 1 : member.end_lineno]
             elif isinstance(member, ast.FunctionDef) and member.name == "__init__":
-                shown.append(textwrap.indent(outline(member, lines), " " * member.col_offset))
-    return textwrap.dedent("\n".join(shown)).removesuffix(":")
+                kept.append(textwrap.indent(outline(member, lines), " " * member.col_offset))
+    text = "\n".join(kept)
+    for hint in (part.annotation for part in ast.walk(node) if isinstance(part, ast.arg) and part.annotation):
+        if ast.unparse(hint).startswith("Annotated["):  # a command's help, which the page of commands has
+            text = text.replace(ast.get_source_segment("\n".join(lines), hint), ast.unparse(hint.slice.elts[0]))
+    return textwrap.dedent(text).removesuffix(":")
 
 
 def as_prose(docstring: str) -> str:
     """A docstring as Markdown in which only code spans are markup."""
     parts = re.split(r"(`[^`]+`)", docstring)
-    return "".join(part if part.startswith("`") else re.sub(r"([<*$@\\\[_])", r"\\\1", part) for part in parts)
+    return "".join(part if part.startswith("`") else re.sub(r"([<*$@\\\[_-])", r"\\\1", part) for part in parts)
 
 
-def fenced(code: str, kind: str = "") -> str:
-    """A block of Python, in a fence that nothing in it can close."""
+def fenced(code: str, kind: str = ".python") -> str:
+    """A block of code, in a fence that nothing in it can close."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", code))])
-    return f"{fence}{{.python {kind}}}\n{code}\n{fence}"
+    return f"{fence}{{{kind}}}\n{code}\n{fence}"
 
 
 def entry(node: Definition, lines: list[str]) -> str:
     """A definition's signature and docstring."""
-    return f"{fenced(outline(node, lines), '.signature')}\n\n{as_prose(ast.get_docstring(node) or '')}"
+    return f"{fenced(outline(node, lines), '.python .signature')}\n\n{as_prose(ast.get_docstring(node) or '')}"
 
 
 def members(node: Definition, lines: list[str]) -> dict[str, str]:
@@ -108,12 +114,20 @@ def definitions() -> dict[str, Path]:
     return {name: page for name, page in found if counts[name] == 1 and not (name.isalpha() and name.islower())}
 
 
+@cache
+def settings() -> set[str]:
+    """Each key of the settings, as `section.key`."""
+    return {f"{section}.{key}" for section, keys in parse_settings().model_dump().items() for key in keys}
+
+
 def linked(markdown: str, page: Path) -> str:
     """`markdown` with links from the names of other notebooks, and of their definitions, to their pages."""
 
     def link(found: re.Match[str]) -> str:
         name = found["name"] or ""
         target, anchor = definitions().get(name), f"#api-{name}"
+        if name in settings() or (page.suffix == ".md" and name.islower() and not name.startswith("tahi")):
+            return found[0]  # a key or a column, which a module or a function may be named after
         if name.startswith("tahi.") and name[5:] in tahi.__all__:
             target, anchor = Path("reference/signatures.qmd"), f"#api-{name[5:]}"
         elif "." in name:
@@ -126,6 +140,18 @@ def linked(markdown: str, page: Path) -> str:
     return re.sub(r"(?ms)^(`{3,}).*?^\1$|^#[^\n]*|\[[^\]\n]*\]\(|`(?P<name>[\w.]+)`|`[^`]+`", link, markdown)
 
 
+def shown(output: dict) -> dict:
+    """A stored output, as Markdown where Quarto would show it badly."""
+    printed, html = "".join(output.get("text", "")), "".join(output.get("data", {}).get("text/html", ""))
+    if html:  # for HTML given as such, Quarto loads require.js and jQuery from elsewhere
+        text = fenced(html, "=html")
+    elif len(re.findall(r"(?m)^.*\S  +\S", printed)) > 2:  # columns, which must scroll and not wrap
+        text = fenced(printed.rstrip(), ".aligned")
+    else:
+        return output
+    return {"output_type": "display_data", "data": {"text/markdown": text}, "metadata": {}}
+
+
 def notebook_page(page: Path) -> AttrDict:
     """The notebook as Quarto is to see it, with descriptions in place of its exported cells."""
 
@@ -135,9 +161,8 @@ def notebook_page(page: Path) -> AttrDict:
             del cell["outputs"], cell["execution_count"]
         elif cell.cell_type == "markdown" and cell.source:
             cell.source = linked(cell.source, page)
-        for data in (output.get("data", {}) for output in cell.get("outputs", ())):
-            if "text/html" in data:  # for HTML given as such, Quarto would load require.js and jQuery from elsewhere
-                data["text/markdown"] = f"```{{=html}}\n{''.join(data.pop('text/html'))}\n```"
+        elif cell.get("outputs"):
+            cell["outputs"] = [shown(output) for output in cell.outputs]
 
     notebook = read_nb(NBS / page)
     # nbdev takes the title and the line under it from the first cell, and would drop the rest of that cell.
@@ -178,12 +203,12 @@ def commands_page(command, name: str = "tahi") -> str:
     usage, rows = name, []
     for each in command.params:
         if each.param_type_name == "argument":
-            shown = (each.metavar or each.name).upper() + "..." * (each.nargs == -1)
-            usage += f" {shown}" if each.required else f" [{shown}]"
+            word = (each.metavar or each.name).upper() + "..." * (each.nargs == -1)
+            usage += f" {word}" if each.required else f" [{word}]"
         else:
-            shown = " / ".join([*each.opts, *each.secondary_opts])
+            word = " / ".join([*each.opts, *each.secondary_opts])
         default = "" if each.default is None or each.default is False or each.default == "" else f"`{each.default}`"
-        rows.append([f"`{shown}`", as_prose(each.help or ""), default])
+        rows.append([f"`{word}`", as_prose(each.help or ""), default])
     parts = [f"## {name}", f"`{usage}`", as_prose(inspect.cleandoc(command.help))]
     return "\n\n".join([*parts, table("argument | meaning | default", rows)])
 
@@ -232,7 +257,8 @@ def stage() -> None:
         write_nb(notebook := notebook_page(page), STAGE / page)
         fronts[page] = notebook.frontmatter_
     for path in STAGE.glob("*/*.md"):
-        path.write_text(linked(path.read_text(encoding="utf-8"), path.relative_to(STAGE)), encoding="utf-8")
+        text = linked(path.read_text(encoding="utf-8"), path.relative_to(STAGE))
+        path.write_text(re.sub(r"\A# (.+)", lambda h: f"---\ntitle: {json.dumps(h[1])}\n---", text), encoding="utf-8")
     written = {
         "library": library_page(fronts),
         "settings": settings_page((ROOT / "settings.ini").read_text(encoding="utf-8")),
@@ -282,16 +308,17 @@ def check() -> None:
     if not (SITE / "index.html").exists():
         sys.exit("There is no site to check. Run `make docs`.")
     lychee = [*program("lychee", "0.20"), "--offline", "--include-fragments", "--no-progress", "--no-ignore"]
-    with tempfile.TemporaryDirectory() as folder:  # a checker that passes these would pass anything
-        for broken in ('<a href="gone.html">', '<a href="index.html#gone">', '<img src="gone.png">'):
-            Path(folder, "index.html").write_text(broken, encoding="utf-8")
-            ran = subprocess.run([*lychee, "."], cwd=folder, capture_output=True, text=True, check=False)
-            if ran.returncode != 2 or "gone" not in ran.stdout:
-                sys.exit(f"lychee did not report {broken}:\n{ran.stdout}{ran.stderr}")
+    front = (SITE / "index.html").read_text(encoding="utf-8")
+    # lychee can lose its place in a script, and then passes what follows. So it must first find faults in a real page.
+    with tempfile.TemporaryDirectory() as folder:
+        planted = '<a href="gone.html"></a><a href="index.html#gone"></a><img src="gone.png"></main>'
+        Path(folder, "index.html").write_text(front.replace("</main>", planted), encoding="utf-8")
+        ran = subprocess.run([*lychee, "index.html"], cwd=folder, capture_output=True, text=True, check=False)
+    if not (ran.returncode and all(name in ran.stdout for name in ("gone.html", "#gone", "gone.png"))):
+        sys.exit(f"lychee did not report the broken links that were planted for it.\n{ran.stderr}")
     pages = [path.relative_to(SITE).as_posix() for path in SITE.rglob("*.html") if "site_libs" not in path.parts]
     if subprocess.run([*lychee, "--root-dir", str(SITE), *pages], cwd=SITE, check=False).returncode:
         sys.exit("The site has broken links. They are listed above.")
-    front = (SITE / "index.html").read_text(encoding="utf-8")
     if lost := [page for page in pages if f'href="./{page}"' not in front]:
         sys.exit(f"Add these to the sidebar in _quarto.yml: {', '.join(lost)}.")
     fetching = re.compile(r'<(?:script|link|img)\b[^>]*(?:src|href)="(?:https?:)?//')
