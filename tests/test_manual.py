@@ -103,9 +103,9 @@ def test_the_readme_and_the_sidebar_list_every_page():
     assert [name for name in names if name not in sidebar or f"(nbs/{name})" not in PAGES["README.md"]] == []
 
 
-def test_the_front_page_is_the_readme():
-    expected = runpy.run_path(str(ROOT / "tools" / "front_page.py"))["front_page"]()
-    assert (ROOT / "nbs" / "index.qmd").read_text(encoding="utf-8") == expected, "Run `python3 tools/front_page.py`."
+def test_the_readme_is_the_front_page():
+    expected = runpy.run_path(str(ROOT / "tools" / "readme.py"))["readme"]()
+    assert (ROOT / "README.md").read_text(encoding="utf-8") == expected, "Edit nbs/index.qmd; run tools/readme.py."
 
 
 def test_the_reference_has_every_name_command_event_and_column(study):
