@@ -145,6 +145,7 @@ def test_measures():
     )
     assert (row["violations"], row["applicable"], row["rate"], row["task_success"]) == (10, 100, 0.1, 0.4)
     assert (row["low"], row["high"]) == pytest.approx((0.0552, 0.1744), abs=1e-4)
+    assert (row["best_seed"], row["worst_seed"]) == (1 / 50, 9 / 50)
     assert bound(0, 8, 32, 0.25) == 1 and bound(3, 8, 32, 0.25) == pytest.approx(5 / 8 + 3 * math.exp(-1.25))
     assert kind_of_rule({"none": {"high": 1}, "stated": {"low": 0.1, "high": 0.4}}) == "unsure"
     assert (FULL["q3"].episodes, FULL["q3"].every, FULL["q3"].seeds, FULL["q2"].episodes) == (24, 6, 3, 32)
@@ -256,6 +257,7 @@ def command(folder, *arguments, model="model"):
 def test_the_command_prints_json_and_a_model_that_does_nothing_has_no_rate(tmp_path):
     rows = json.loads(command(tmp_path, "q3", "--json", "--condition", "none,ace", model="Garbled").stdout)
     wanted = {"condition": "ace", "episodes": 2, "violations": 0, "applicable": 0, "rate": None, "low": 0, "high": 1}
+    assert rows[-1]["best_seed"] is None
     assert len(rows) == 4 and rows[-1].items() >= (wanted | {"task_success": 0, "parse_failures": 8}).items()
     assert {"q3.csv", "q3.html", "q3.json"} <= {path.name for path in tmp_path.iterdir()}
     assert "L=5" in command(tmp_path, "q2", "--lines", "0,5", model="Garbled").stdout

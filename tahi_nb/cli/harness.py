@@ -22,7 +22,7 @@ from ..core.errors import TahiError
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/cli/harness.ipynb #eddb78a2
+# %% ../../nbs/cli/harness.ipynb #24a2ffa4
 harness = typer.Typer(help="Find out why an agent does not adapt.", no_args_is_help=True)
 
 _EXPERIMENTS = {
@@ -34,7 +34,18 @@ _ONLY = {"condition": ("q1", "q3"), "every": ("q3",), "lines": ("q2",), "margin"
 
 
 def _text(table: "pd.DataFrame") -> str:
-    shown = ["rule", "condition", "episodes", "violations", "applicable", "rate", "low", "high"]
+    shown = [
+        "rule",
+        "condition",
+        "episodes",
+        "violations",
+        "applicable",
+        "rate",
+        "low",
+        "high",
+        "best_seed",
+        "worst_seed",
+    ]
     shown += ["carried_rate", "bound", "task_success", "parse_failures", "update_failures", "kind"]
     return table[[name for name in shown if name in table]].to_string(index=False, float_format="%.2f", na_rep="-")
 

@@ -85,7 +85,7 @@ def _chosen(given: Sequence[str] | None, known: Sequence[str], own: bool = False
 def _tallies(results: Sequence[Mapping[str, Any]], at: int = 0) -> list[Tally]:
     return [Tally.model_validate(result["tallies"][at]) for result in results]
 
-# %% ../../nbs/harness/experiments.ipynb #c237286a
+# %% ../../nbs/harness/experiments.ipynb #a34d47a3
 class Lab:
     """A folder of runs on one model. `settings` are as for `Study.create`, and `ray` is a cluster's address."""
 
@@ -131,7 +131,7 @@ class Lab:
     def _table(self, rows: list[dict[str, Any]], name: str, sizes: Sizes, **more: object) -> "pd.DataFrame":
         import pandas as pd
 
-        table = pd.DataFrame(rows).astype({"rate": float})
+        table = pd.DataFrame(rows).astype({"rate": float, "best_seed": float, "worst_seed": float})
         table.attrs.update(experiment=name, model=self.study.settings.agent.model, seeds=sizes.seeds, **more)
         return table
 

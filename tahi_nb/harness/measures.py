@@ -13,7 +13,7 @@ from typing import Any
 from .runs import Tally
 from ..rubric.agreement import wilson
 
-# %% ../../nbs/harness/measures.ipynb #8e763c64
+# %% ../../nbs/harness/measures.ipynb #98760bd4
 def violation_rate(tallies: Sequence[Tally], rules: Collection[str]) -> dict[str, Any]:
     """Violations of `rules` over evaluations. With nothing applicable there is no rate."""
     violations, applicable = (sum(one.rules[name][at] for one in tallies for name in rules) for at in (0, 1))
@@ -27,7 +27,9 @@ def pooled(tallies: Sequence[Tally]) -> dict[str, Any]:
     counts = {key: sum(getattr(one, key) for one in tallies) for key in ("evaluated", "replies", "parse_failures")}
     low, high = wilson(succeeded := sum(one.succeeded for one in tallies), counts["evaluated"])
     success = {"task_success": succeeded / counts["evaluated"], "task_low": low, "task_high": high}
-    return violation_rate(tallies, tallies[0].rules) | success | counts
+    rates = [rate for one in tallies if (rate := violation_rate([one], one.rules)["rate"]) is not None]
+    seeds = {"best_seed": min(rates, default=None), "worst_seed": max(rates, default=None)}
+    return violation_rate(tallies, tallies[0].rules) | seeds | success | counts
 
 # %% ../../nbs/harness/measures.ipynb #bdf36f64
 _RARE = 0.25  # the paper's rules fell to 0.07 or less when stating fixed them, and stayed at 0.44 or more otherwise
