@@ -122,8 +122,9 @@ def test_the_limits_are_those_of_the_code():
         assert (f"{limit // 10**6} MB" if unit == "bytes" else f"{limit:,} {unit}") in PAGES["nbs/reference/limits.md"]
 
 
-@pytest.fixture(scope="module")
-def docs():
+@pytest.fixture
+def docs(monkeypatch):
+    monkeypatch.syspath_prepend(ROOT / "tools")
     return runpy.run_path(str(ROOT / "tools" / "docs.py"))
 
 
