@@ -5,11 +5,10 @@
 # %% auto #0
 __all__ = ['serve', 'links']
 
-# %% ../../nbs/cli/serve.ipynb #a122c49e
+# %% ../../nbs/cli/serve.ipynb #6baf287f
 import csv
 import sys
 import warnings
-from pathlib import Path
 from typing import Annotated
 
 import typer
