@@ -187,7 +187,7 @@ def test_the_commands_tell_files_apart_by_content(study, tmp_path):
     study.session("p01").say("Always name the quillwort.")
     assert "Archive:" in run("export", study.folder, "--archive", "--out", tmp_path / "backup.dat")
     with pytest.warns(UserWarning, match="restored settings"):
-        assert "1 participants" in run("import", tmp_path / "copy", tmp_path / "backup.dat")
+        assert "1 participant." in run("import", tmp_path / "copy", tmp_path / "backup.dat")
     assert run("import", study.folder, tmp_path / "backup.dat") == "No new events.\n"
     assert "does not apply" in run("export", study.folder, "--archive", "--redact")
     (tmp_path / "a.txt").write_text(json.dumps({"task": "Greet.", "task_units": []}))

@@ -3,6 +3,7 @@
 import sys
 import types
 from pathlib import Path
+from uuid import uuid4
 
 import nbformat
 import pytest
@@ -21,7 +22,8 @@ def case(path):
 )
 def test_the_notebook_runs(cells, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(sys.modules, "notebook_under_test", module := types.ModuleType("notebook_under_test"))
+    name = f"notebook_{uuid4().hex}"  # models are kept by name, and examples name theirs after the module
+    monkeypatch.setitem(sys.modules, name, module := types.ModuleType(name))
     for number, source in enumerate(cells):
         exec(compile(source, f"<code cell {number}>", "exec"), module.__dict__)
-    assert any(not name.startswith("__") for name in module.__dict__)
+    assert any(not key.startswith("__") for key in module.__dict__)

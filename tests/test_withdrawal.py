@@ -15,6 +15,7 @@ from tahi_nb.core import events as ev
 from tahi_nb.store.log import Cache
 from tahi_nb.study import withdrawal
 from tahi_nb.study.coding import Coder
+from tahi_nb.study.dispatch import worker_lock
 from tahi_nb.study.links import Links
 
 pytestmark = pytest.mark.filterwarnings("ignore:The restored settings")
@@ -128,7 +129,7 @@ def test_what_a_job_writes_after_the_withdrawal_is_deleted(study):
         lambda: withdrawal.after_job(workspace, job),
         lambda: tahi.Study(study.folder),
     ):  # it ends, or is killed
-        with withdrawal.worker_lock(study.folder):
+        with worker_lock(study.folder):
             study.withdraw(NAME)
             adapter.mkdir(parents=True)
         end()
