@@ -11,6 +11,7 @@ from tahi_nb.core.history import Edit, Episode
 
 SMALL = {
     "agent.model": "HuggingFaceTB/SmolLM2-135M-Instruct",
+    "agent.precision": "full",  # replies are compared word for word, and eight bits round by what was cached
     "agent.max_new_tokens": 32,
     "weights.guard_tasks": 1,
     "weights.negatives": 0,
