@@ -69,7 +69,7 @@ def entry(node: Definition, lines: list[str]) -> str:
 def members(node: Definition, lines: list[str]) -> dict[str, str]:
     """The entry of each public method of a class, by name. One without a docstring is an overload or a setter."""
     methods = public(node.body) if isinstance(node, ast.ClassDef) else []
-    return {each.name: f"::: member\n{entry(each, lines)}\n:::" for each in methods if ast.get_docstring(each)}
+    return {each.name: f"::: member\n{entry(each, lines)}\n\n:::" for each in methods if ast.get_docstring(each)}
 
 
 def describe(source: str) -> str:

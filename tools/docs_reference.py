@@ -48,6 +48,8 @@ def commands_page(command, name: str = "tahi") -> str:
         default = "" if each.default is None or each.default is False or each.default == "" else f"`{each.default}`"
         rows.append([f"`{word}`", as_prose(each.help or ""), default])
     parts = [f"## {name}", f"`{usage}`", as_prose(inspect.cleandoc(command.help))]
+    if not any(row[2] for row in rows):
+        return "\n\n".join([*parts, table("argument | meaning", [row[:2] for row in rows])])
     return "\n\n".join([*parts, table("argument | meaning | default", rows)])
 
 
