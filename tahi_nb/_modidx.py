@@ -1327,6 +1327,7 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                        'tahi_nb.core.settings._known': ('core/settings.html#_known', 'tahi_nb/core/settings.py'),
                                        'tahi_nb.core.settings._names': ('core/settings.html#_names', 'tahi_nb/core/settings.py'),
                                        'tahi_nb.core.settings._sections': ('core/settings.html#_sections', 'tahi_nb/core/settings.py'),
+                                       'tahi_nb.core.settings._unquoted': ('core/settings.html#_unquoted', 'tahi_nb/core/settings.py'),
                                        'tahi_nb.core.settings._yes_no': ('core/settings.html#_yes_no', 'tahi_nb/core/settings.py'),
                                        'tahi_nb.core.settings.default_text': ( 'core/settings.html#default_text',
                                                                                'tahi_nb/core/settings.py'),

@@ -58,6 +58,16 @@ def test_bad_settings_name_the_key(text, message):
         parse_settings(text)
 
 
+@pytest.mark.parametrize("rules", ['Anyone who answers "no"', '"Yes" to all, or "no"', "Not the authors'", '5"'])
+def test_quotes_within_a_setting_are_kept(rules):
+    assert parse_settings(f"[design]\nexclusion_rules = {rules}").design.exclusion_rules == rules
+
+
+@pytest.mark.parametrize("value", ['"my model"', "'my model'"])
+def test_quotes_around_a_setting_are_dropped(value):
+    assert parse_settings(f"[agent]\nmodel = {value}").agent.model == "my model"
+
+
 def test_setting_a_value_changes_only_its_line():
     before, after = default_text().splitlines(), with_values(default_text(), {"verifier.model": "big"}).splitlines()
     assert [pair for pair in zip(before, after, strict=True) if pair[0] != pair[1]] == [("model =", "model = big")]

@@ -234,7 +234,12 @@ def default_text() -> str:
     bundled = data_path("settings.ini")
     return (bundled if bundled.exists() else data_path().parent / "settings.ini").read_text(encoding="utf-8")
 
-# %% ../../nbs/core/settings.ipynb #efe5b7fe
+# %% ../../nbs/core/settings.ipynb #2127f42e
+def _unquoted(value: str) -> str:
+    """A value without the quotes around the whole of it. Those around a part are the writer's own."""
+    return value[1:-1] if re.fullmatch(r'"[^"]*"|\'[^\']*\'', value) else value
+
+
 def _sections(text: str, where: str) -> dict[str, dict[str, str]]:
     parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"), default_section="\0")
     try:
@@ -243,7 +248,7 @@ def _sections(text: str, where: str) -> dict[str, dict[str, str]]:
     except configparser.Error as error:
         raise TahiError(f"{where} cannot be read: {' '.join(str(error).split())}") from error
     return {
-        (name.strip() if "." in name else name.strip().lower()): {k: v.strip("\"'") for k, v in parser[name].items()}
+        (name.strip() if "." in name else name.strip().lower()): {k: _unquoted(v) for k, v in parser[name].items()}
         for name in parser.sections()
     }
 
