@@ -280,7 +280,7 @@ def test_imports_keep_to_an_invitation(study, tmp_path):
     (tmp_path / "edits.csv").write_text("participant,instruction,before,after\nb,Greet them.,Hello!,Hello.\n")
     assert study.import_cowork(tmp_path / "export.json", "a", learn=False).arm == "enforce"
     study.import_edits(tmp_path / "edits.csv")
-    assert study.people()[["arm", "pilot"]].values.tolist() == [["enforce", True]] * 2
+    assert study.people()[["arm", "pilot", "started", "finished"]].values.tolist() == [["enforce", True, 0, 0]] * 2
 
 
 def test_the_monitor_does_not_count_imported_sessions_as_tasks_done(make_study, tmp_path):

@@ -148,16 +148,17 @@ def refill(workspace: Workspace, participant: str) -> None:
         if not log.last(uid=uid):
             log.append(ev.Event(uid=uid, actor="researcher", body=Refilled(place=place)))
 
-# %% ../../nbs/study/roster.ipynb #e25ed3dc
+# %% ../../nbs/study/roster.ipynb #8f2e88cd
 _PEOPLE = ["participant", "arm", "arms", "place", "pilot", "simulated", "excluded", "reason", "started", "finished"]
 
 
 def people_frame(workspace: Workspace) -> "pd.DataFrame":
-    """A row a participant, with the numbers of sessions started and finished, practice apart."""
+    """A row a participant, with the numbers of sessions started and finished, without practice or imported ones."""
     import pandas as pd
 
     events = workspace.log.read(["enrol", "exclude", "include", "session_start", "finish"])
-    counted = {e.session for e in events if isinstance(e.body, ev.SessionStarted) and not e.body.practice}
+    starts = {e.session: e.body for e in events if isinstance(e.body, ev.SessionStarted)}
+    counted = {session for session, start in starts.items() if not (start.practice or start.task.imported)}
     counts = Counter((e.participant, e.body.kind) for e in events if e.session in counted)
     marks = {e.participant: e.body for e in events if isinstance(e.body, Excluded)}
     reasons = {name: mark.reason for name, mark in marks.items() if mark.kind == "exclude"}
