@@ -5,7 +5,10 @@ That command records additions only. To give up a name on purpose, delete its li
 
 import dis
 import inspect
+import pkgutil
+import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -15,7 +18,9 @@ import tahi_nb as tahi
 from tahi_nb.cli.main import app
 from tahi_nb.core.settings import Arm, parse_settings
 
-SNAPSHOT = Path(__file__).parent / "data" / "surface.txt"
+ROOT = Path(__file__).parent.parent
+SNAPSHOT = ROOT / "tests" / "data" / "surface.txt"
+HANDED_OVER = {"tahi_nb.adapt.protocol.Lesson", "tahi_nb.harness.world.World"}  # what a user's own class gets, or is
 
 
 def forms(name, function, bound=False):
@@ -44,9 +49,23 @@ def members(name, cls):
                 yield [f"{name}.{key}"]
 
 
+def taught():
+    """Names within the package that the manual imports, or once did."""
+    pages = [page for part in ("guides", "tutorials") for page in (ROOT / "nbs" / part).glob("[!.]*.*")]
+    text = "\n".join(page.read_text(encoding="utf-8") for page in pages)
+    imports = re.findall(r"from (tahi_nb[\w.]+) import ([\w, ]+)", text)
+    found = {f"{module}.{name.strip()}" for module, listed in imports for name in listed.split(",")}
+    found |= {match[0] for line in pinned() if (match := re.match(r"tahi_nb(\.[a-z_]+)+\.\w+", line))}
+    for name in found | HANDED_OVER:
+        with suppress(ImportError, AttributeError):  # its lines are then reported as lost
+            if inspect.ismodule(value := pkgutil.resolve_name(name)):
+                yield from ((f"{name}.{key}", getattr(value, key)) for key in value.__all__)
+            else:
+                yield name, value
+
+
 def names():
-    for key in tahi.__all__:
-        value, name = getattr(tahi, key), f"tahi.{key}"
+    for name, value in (*((f"tahi.{key}", getattr(tahi, key)) for key in tahi.__all__), *taught()):
         if inspect.isclass(value):
             yield from members(name, value)
         plain = inspect.isclass(value) and (issubclass(value, Exception) or getattr(value, "_is_protocol", False))
