@@ -152,6 +152,18 @@ def test_a_change_smaller_than_one_level_survives_rounding():
     assert float((got * wanted).sum() / wanted.square().sum()) == pytest.approx(1, abs=0.05)
 
 
+@needs_bytes
+def test_eight_bit_weights_wear_adapters_and_take_them_off(load, tmp_path):
+    model, answer = load(precision="auto"), "The results of the study suggest a short plan."
+    assert model.engine.product is ByteProduct
+    adapters = [None, *(make_adapter(model, tmp_path / str(seed), seed) for seed in range(2))]
+    exact = torch.tensor([exact_score(model, answer, adapter) for adapter in adapters])
+    for index in (1, 0, 2, 1, 0):
+        errors = (exact - torch.tensor(model.score(ASK, [answer], adapters[index]))).abs().mean(1)
+        assert errors.argmin() == index
+        assert errors.min() < errors.median() / 5
+
+
 @both_engines
 @pytest.mark.parametrize("options", [{}, {"temperature": 0.05}, {"no_repeat": 12}, {"schema": {"type": "string"}}])
 def test_guessing_ahead_does_not_change_the_reply(load, architecture, options):
