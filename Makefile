@@ -19,9 +19,11 @@ lab: $(READY)
 	test -e my-study/study.db || $(BIN)/tahi init my-study --set study.arms=full
 	$(BIN)/tahi lab my-study $(ARGS)
 
+# The tests start hundreds of processes, which would each compile the package where Python keeps no bytecode.
 test: $(READY)
 	$(BIN)/python tools/programs.py
-	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile $(ARGS)
+	$(BIN)/python -m compileall -q tahi_nb
+	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

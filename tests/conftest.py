@@ -19,6 +19,12 @@ SCRIPTED = {
 }
 
 
+def pytest_collection_modifyitems(items):
+    """Start with the files that use a real model or a browser, so that no core is left alone with one at the end."""
+    slow = {item.path for item in items if item.get_closest_marker("model") or item.get_closest_marker("browser")}
+    items.sort(key=lambda item: item.path not in slow)
+
+
 @pytest.fixture
 def make_study(tmp_path):
     """Make a study of six short tasks on the scripted model, with any `settings` over those."""
