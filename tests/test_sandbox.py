@@ -6,6 +6,7 @@ import shlex
 import socket
 import subprocess
 import sys
+import time
 import uuid
 from pathlib import Path
 
@@ -178,6 +179,18 @@ def test_without_a_sandbox_nothing_runs_unless_allowed(folder, monkeypatch):
     assert "PATH=" in ran.output
     assert "made-up-key" not in ran.output
     assert not alive(mark)
+
+
+def test_a_stopped_script_keeps_all_that_it_printed(folder):
+    def stop_once_it_has_printed():
+        (folder / "go").touch()
+        while not (folder / "printed").exists():
+            time.sleep(0.01)
+        return True
+
+    script = "until test -e go; do sleep 0.01; done; echo last words; touch printed; sleep 60"
+    ran = run_script(script, folder, stop=stop_once_it_has_printed)
+    assert (ran.output, ran.limit) == ("last words\n", "stopped")
 
 
 def test_only_plain_files_inside_the_folder_are_found(folder, tmp_path):

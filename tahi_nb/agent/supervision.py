@@ -159,7 +159,7 @@ def _words(limit: str, limits: Limits, status: int) -> str:
     }
     return f"It was ended because {reasons[limit]}." if limit else f"It exited with status {status}." if status else ""
 
-# %% ../../nbs/agent/supervision.ipynb #b7e5367c
+# %% ../../nbs/agent/supervision.ipynb #85e188a2
 def supervise(
     command: str,
     folder: Path,
@@ -217,6 +217,8 @@ def supervise(
                 first = psutil.Process(json.load(info)["child-pid"])
                 family |= {first} if first.name() == Path(bwrap[0]).name else set()
             _end(leader, family)
+            if ready.poll(0):  # what it printed since the last read; a pipe holds a megabyte at most
+                kept += os.read(output, 1 << 20)
             leader.stdout.close()
     limit = "disk_mb" if _size(*folders) >= limits.disk_mb << 20 else limit
     text = clip(kept.decode(errors="replace").replace("\0", ""), limits.output_chars)
