@@ -1,11 +1,13 @@
 """Every example in the docs runs."""
 
+import logging
 import sys
 import types
 from pathlib import Path
 from uuid import uuid4
 
 import nbformat
+import plotly.io as pio
 import pytest
 
 NBS = Path(__file__).parent.parent / "nbs"
@@ -22,8 +24,10 @@ def case(path):
 )
 def test_the_notebook_runs(cells, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(pio.renderers, "default", pio.renderers.default)  # put back after pages that choose their own
     name = f"notebook_{uuid4().hex}"  # models are kept by name, and examples name theirs after the module
     monkeypatch.setitem(sys.modules, name, module := types.ModuleType(name))
     for number, source in enumerate(cells):
         exec(compile(source, f"<code cell {number}>", "exec"), module.__dict__)
     assert any(not key.startswith("__") for key in module.__dict__)
+    assert logging.getLogger("tahi_nb").isEnabledFor(logging.WARNING)
