@@ -528,3 +528,11 @@ def test_a_scale_asked_in_one_arm_is_drawn_on_its_range_or_said_to_be_missing(do
     assert "no effect of the arm" in table.note[0] and table.overall[1] == 2.5
     assert plot(table).layout.title.subtitle.text.endswith("no two arms to compare: 1")
     assert plot(table[1:]).layout.yaxis.range == pytest.approx((0.76, 7.24))
+
+
+@pytest.mark.parametrize(("name", "low"), [("arms", "low"), ("solo", "low"), ("effort", "overall_low")])
+def test_a_figure_says_when_a_point_has_no_interval(name, low):
+    table = analyse(synthetic_study(), name).dropna(subset=low)
+    assert "no interval" not in plot(table).layout.title.subtitle.text
+    table.loc[table.index[0], low] = float("nan")
+    assert "A point with no bar has no interval" in plot(table).layout.title.subtitle.text

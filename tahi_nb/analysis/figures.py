@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
-# %% ../../nbs/analysis/figures.ipynb #d673b930
+# %% ../../nbs/analysis/figures.ipynb #cb1d21d9
 TITLES = {
     "arms": "Arm against arm",
     "frozen": "Frozen rubric",
@@ -77,6 +77,11 @@ def _panels(
 def _bars(rows: "pd.DataFrame", value: str, low: str, high: str, scale: float, colour: str) -> dict[str, Any]:
     above, below = (rows[high] - rows[value]) * scale, (rows[value] - rows[low]) * scale
     return {"array": above, "arrayminus": below, "color": colour, "thickness": 1.5, "width": 4}
+
+
+def _bare(rows: "pd.DataFrame", value: str, low: str) -> list[str]:
+    """A note if some value has no interval, since its point would look exact."""
+    return ["A point with no bar has no interval"] if (rows[value].notna() & rows[low].isna()).any() else []
 
 # %% ../../nbs/analysis/figures.ipynb #030c3058
 def _forest(figure: "go.Figure", rows: "pd.DataFrame", labels: list[str], arms: Sequence[str], **at: int) -> None:
@@ -205,7 +210,7 @@ def _matrix(rows: "pd.DataFrame") -> "go.Figure":
     bar = {"tickformat": ".0%", "title": "Passed", "thickness": 12, "lenmode": "pixels", "len": 260}
     return figure.update_layout(coloraxis={"colorscale": "Cividis", "cmin": 0, "cmax": 1, "colorbar": bar})
 
-# %% ../../nbs/analysis/figures.ipynb #5a85e493
+# %% ../../nbs/analysis/figures.ipynb #1e6bb8fb
 def plot(table: "pd.DataFrame", arms: Sequence[str] = ()) -> "go.Figure":
     """The figure of an analysis's table. Give the study's `arms` to keep their colours where some are missing."""
     import pandas as pd
@@ -231,14 +236,16 @@ def plot(table: "pd.DataFrame", arms: Sequence[str] = ()) -> "go.Figure":
     elif name == "effort" or (name == "questionnaires" and table["gain"].isna().all()):
         figure = _levels(table, arms)
         notes += [f"Means{' a session' * (name == 'effort')}, with 95% intervals over people"]
+        notes += _bare(table, "overall", "overall_low")
     elif name in ("arms", "questionnaires"):
         figure = _differences(table[table["reference"].notna()], arms)
-        notes += ["Differences, with 95% intervals over people"]
+        notes += ["Differences, with 95% intervals over people", *_bare(table, "gain", "low")]
         if alone := int(table["reference"].isna().sum()):
             notes += [f"Not drawn, having no two arms to compare: {alone}"]
     else:
         figure = _gains(table, arms)
         notes += list(table["measure"].unique()) if table["measure"].nunique() == 1 else []
+        notes += _bare(table, "gain", "low")
     figure.update_layout(
         title={"xref": "container", "x": 0.01, "yref": "container", "y": 1, "yanchor": "top", "pad_t": 20}
     )
