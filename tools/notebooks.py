@@ -76,7 +76,7 @@ def run(name: str) -> None:
 
     notebook = nbformat.read(_notebook(name), 4)
     with tempfile.TemporaryDirectory() as folder:
-        client = NotebookClient(notebook, timeout=600, store_widget_state=False, coalesce_streams=True)
+        client = NotebookClient(notebook, timeout=3600, store_widget_state=False, coalesce_streams=True)
         client.execute(cwd=folder)
     for cell in notebook.cells:
         if cell.cell_type == "code":
