@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from .criteria import Frozen
 
-# %% ../../nbs/core/design_events.ipynb #5898a969
+# %% ../../nbs/core/design_events.ipynb #ce97030d
 class Registered(Frozen):
     """The study was frozen. `parts` holds what was registered, and `digest` is its hash."""
 
@@ -51,6 +51,7 @@ class Withdrawn(Frozen):
     enrolment: str = ""  # the uid of their deleted `enrol` event, by which an old archive is recognised
     place: int | None = None  # their place in the design, which stays taken
     unplaced: bool = False  # the design assigned them before places were stored, so they count as one place
+    arms: tuple[str, ...] = ()  # their order of arms, if they had several
     pilot: bool = False
     simulated: bool = False
     by: Literal["person", "researcher"] = "researcher"

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Channel', 'Arm', 'Settings', 'default_text', 'parse_settings', 'with_values']
 
-# %% ../../nbs/core/settings.ipynb #4a31161e
+# %% ../../nbs/core/settings.ipynb #1ffcb67a
 import configparser
 import hashlib
 import re
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, get_args, get_origin
 
 from pydantic import (
     BeforeValidator,
@@ -18,15 +18,41 @@ from pydantic import (
     NonNegativeInt,
     PositiveInt,
     ValidationError,
+    ValidationInfo,
+    field_validator,
 )
+from pydantic_core import PydanticCustomError
 
 from .criteria import Frozen
 from .errors import TahiError, suggest
 from .resources import data_path
 
-# %% ../../nbs/core/settings.ipynb #68a8df67
+# %% ../../nbs/core/settings.ipynb #72a592b7
 def _names(value: Any) -> Any:
     return tuple(dict.fromkeys(filter(None, map(str.strip, value.split(","))))) if isinstance(value, str) else value
+
+
+def _number(written: str) -> str:
+    """A number in the form that Python reads, whether it was typed with a decimal comma or in groups of three."""
+    if grouped := re.fullmatch(r"([1-9]\d{0,2})[.,](\d{3})", written):
+        part = f"{float('.'.join(grouped.groups())):g}"
+        whole = "".join(grouped.groups())
+        raise PydanticCustomError(
+            "ambiguous", f"It could mean {part} or {whole}. Write it without a thousands separator"
+        )
+    if re.fullmatch(r"[1-9]\d{0,2}([.,'’\s])\d{3}(\1\d{3})*", written):
+        return re.sub(r"\D", "", written)
+    return written.replace(",", ".")
+
+
+class _Section(Frozen):
+    @field_validator("*", mode="before")
+    @classmethod
+    def _as_typed(cls, value: Any, info: ValidationInfo) -> Any:
+        kind = cls.model_fields[str(info.field_name)].annotation
+        if not isinstance(value, str):
+            return value
+        return _number(value) if kind in (int, float) else value.lower() if get_origin(kind) is Literal else value
 
 
 _Listed = Annotated[tuple[str, ...], BeforeValidator(_names)]
@@ -34,7 +60,7 @@ _Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 _NonNegative = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
-class _Study(Frozen):
+class _Study(_Section):
     arms: Annotated[tuple[str, ...], BeforeValidator(_names), Field(min_length=1)]
     sessions: NonNegativeInt
     seed: NonNegativeInt
@@ -45,7 +71,7 @@ class _Study(Frozen):
 _Order = Literal["fixed", "shuffled", "latin"]
 
 
-class _Design(Frozen):
+class _Design(_Section):
     assignment: Literal["between", "within", "session"]
     block_size: int = Field(ge=0, le=1000)
     task_order: _Order
@@ -56,7 +82,8 @@ class _Design(Frozen):
 
 
 def _yes_no(value: str) -> str:
-    return {"true": "yes", "false": "no"}.get(value.lower(), value.lower())
+    said = value.lower()
+    return {True: "yes", False: "no", None: said}[configparser.ConfigParser.BOOLEAN_STATES.get(said)]
 
 
 _Able = Annotated[Literal["auto", "yes", "no"], BeforeValidator(_yes_no)]
@@ -67,7 +94,7 @@ _UNSPOKEN = {
 }
 
 
-class _Role(Frozen):
+class _Role(_Section):
     model: str
     base_url: str = Field(pattern=r"^(https?://[^\s@?]+)?$")
     key_variable: str = Field(pattern=r"^([A-Z_][A-Z0-9_]*)?$")
@@ -81,7 +108,7 @@ class _Agent(_Role):
     adapter_root: str
     device: str = Field(pattern=r"^(auto|cpu|mps|cuda(:\d+)?)$")
     precision: Literal["auto", "full"]
-    max_new_tokens: PositiveInt
+    max_new_tokens: NonNegativeInt
     temperature: _NonNegative
     no_repeat: NonNegativeInt
     max_steps: int = Field(ge=0, le=20)
@@ -89,7 +116,7 @@ class _Agent(_Role):
     charts: Literal["auto", "spec", "html"]
 
 
-class _Tools(Frozen):
+class _Tools(_Section):
     max_calls: PositiveInt
     max_seconds: _Positive
     execute: Literal["auto", "off", "unsandboxed"]
@@ -104,7 +131,7 @@ class _Verifier(_Role):
     entailment: str
 
 
-class _Models(Frozen):
+class _Models(_Section):
     token_cap: NonNegativeInt
     timeout: _Positive
     retries: NonNegativeInt
@@ -112,23 +139,23 @@ class _Models(Frozen):
     replies: Literal["live", "record", "replay"]
 
 
-class _Evaluate(Frozen):
+class _Evaluate(_Section):
     held_out: NonNegativeInt
     group: int = Field(ge=2)
     ablations: _Listed
 
 
-class _Context(Frozen):
+class _Context(_Section):
     budget: NonNegativeInt
     examples: NonNegativeInt
     example_budget: NonNegativeInt
 
 
-class _Enforce(Frozen):
+class _Enforce(_Section):
     retries: NonNegativeInt
 
 
-class _Weights(Frozen):
+class _Weights(_Section):
     rank: PositiveInt
     alpha: PositiveInt
     layers: NonNegativeInt
@@ -143,14 +170,14 @@ class _Weights(Frozen):
     guard_tasks: NonNegativeInt
 
 
-class _Worker(Frozen):
+class _Worker(_Section):
     mode: Literal["process", "thread"]
     idle_seconds: _NonNegative
     threads: int = Field(ge=1, le=256)
     ray_cpus: PositiveInt
 
 
-class _Serve(Frozen):
+class _Serve(_Section):
     url: str = Field(pattern=r"^(https?://[^/\s?#]+(/[\w./~-]*)?)?$")
     tour: bool
     guidelines: Literal["before", "after", "no"]
@@ -159,18 +186,19 @@ class _Serve(Frozen):
     after_arm: _Listed
     at_end: _Listed
     comparisons: NonNegativeInt
+    compare_with_others: bool
     completion_code: str
     completion_url: str = Field(pattern=r"^(https?://\S+)?$")
     platform_id: str = Field(min_length=1)
     places: NonNegativeInt
     pages: PositiveInt
-    same_screens: bool
+    same_screens: _Able
     turn_seconds: _NonNegative
     update_seconds: _NonNegative
     active_seconds: PositiveInt
 
 
-class _Store(Frozen):
+class _Store(_Section):
     url: str
 
 # %% ../../nbs/core/settings.ipynb #db248290
@@ -234,21 +262,42 @@ def default_text() -> str:
     bundled = data_path("settings.ini")
     return (bundled if bundled.exists() else data_path().parent / "settings.ini").read_text(encoding="utf-8")
 
-# %% ../../nbs/core/settings.ipynb #2127f42e
-def _unquoted(value: str) -> str:
-    """A value without the quotes around the whole of it. Those around a part are the writer's own."""
-    return value[1:-1] if re.fullmatch(r'"[^"]*"|\'[^\']*\'', value) else value
+# %% ../../nbs/core/settings.ipynb #f0bfee98
+_PROSE = {"exclusion_rules"}
+_MAY_HOLD_SPACES = {"model", "twin", "adapter_root", "entailment", "completion_code"}
 
 
+def _value(key: str, written: str, where: str) -> str:
+    """What stands after a key's `=`, without a remark or the quotes around the whole of it."""
+    remark = "" if key in _PROSE else r"(?:\s+[#;].*)?"
+    if quoted := re.fullmatch(rf"""("[^"]*"|'[^']*'){remark}""", written):
+        return quoted[1][1:-1]
+    if key in _PROSE:
+        return written
+    if key in _MAY_HOLD_SPACES and (unclear := re.search(r"(?<!\S)[#;].*", written)) and unclear[0][1:2].strip():
+        raise TahiError(
+            f"{where}: in {key} = {written}, is {unclear[0]!r} part of the value or a remark? "
+            f"Put the value in quotes, or a space after the {unclear[0][0]}."
+        )
+    value = re.sub(r"(?<!\S)[#;].*", "", written).strip()
+    if stray := re.search(r"[^,\s]\s*\n(.*)", value):  # a list may go on after a comma
+        raise TahiError(f"{where}: the line {stray[1]!r} below {key} is not a setting. Write it as key = value.")
+    return value
+
+# %% ../../nbs/core/settings.ipynb #ec86e8a7
 def _sections(text: str, where: str) -> dict[str, dict[str, str]]:
-    parser = configparser.ConfigParser(interpolation=None, inline_comment_prefixes=("#", ";"), default_section="\0")
+    parser = configparser.ConfigParser(interpolation=None, comment_prefixes=("# ",), default_section="\0")
+    # An indented key or section is not the rest of the value above it. An indented "#2" is, where that is prose.
+    text = re.sub(r"(?m)^[^\S\n]+(?=\w+ *[=:]|\[)", "", text)
+    text = re.sub(r"(?m)^(?:[#;]|[^\S\n]+[#;](?!\d))", "# ", text)
     try:
-        # No value spans lines, so an indented key is a key and not the rest of the value above it.
-        parser.read_string("\n".join(line.strip() for line in text.splitlines()), source=where)
+        parser.read_string(text, source=where)
     except configparser.Error as error:
         raise TahiError(f"{where} cannot be read: {' '.join(str(error).split())}") from error
     return {
-        (name.strip() if "." in name else name.strip().lower()): {k: _unquoted(v) for k, v in parser[name].items()}
+        (name.strip() if "." in name else name.strip().lower()): {
+            key: _value(key, written.strip(), where) for key, written in parser[name].items()
+        }
         for name in parser.sections()
     }
 
@@ -304,7 +353,7 @@ def parse_settings(text: str = "", where: str = "settings.ini") -> Settings:
         settings.arm(name)
     return settings
 
-# %% ../../nbs/core/settings.ipynb #8a10b79e
+# %% ../../nbs/core/settings.ipynb #3af22df4
 def with_values(text: str, values: Mapping[str, object]) -> str:
     """The settings file `text` with each `section.key` of `values` set, and its comments kept."""
     defaults, lines = _sections(default_text(), "settings.ini"), text.splitlines()
@@ -312,8 +361,12 @@ def with_values(text: str, values: Mapping[str, object]) -> str:
         section, _, key = {"preset": "study.preset"}.get(name, name).rpartition(".")
         _known(section, key, defaults, "settings")
         written = ", ".join(map(str, value)) if isinstance(value, list | tuple) else "" if value is None else str(value)
-        if len(written.splitlines()) > 1 or re.search(r"(^|\s)[#;]", written):
-            raise TahiError(f"settings: {name} cannot hold a line break, or a # or ; after a space.")
+        if key not in _PROSE and re.search(r"(?<!\S)[#;]", written):
+            written = f'"{written}"'
+            if written.count('"') > 2:
+                raise TahiError(f"settings: {name} cannot hold both a quote and a # or ; after a space.")
+        if len(written.splitlines()) > 1:
+            raise TahiError(f"settings: {name} cannot hold a line break.")
         if f"[{section}]" not in lines:
             lines += ["", f"[{section}]"]
         start = lines.index(f"[{section}]") + 1
