@@ -299,6 +299,11 @@ def test_a_link_opens_its_own_page_and_nothing_else(make_study, tmp_path):
         renewed = study.links.renew("p01")
         assert (fetch(mine)[0], fetch(f"{renewed}api/kernels/{kernel}")[0]) == (404, 404)
 
+        for query in ("", "?PROLIFIC_PID=", "?STUDY_ID=7"):
+            status, page, _ = fetch(study.links.recruitment() + query)
+            assert (status, "does not carry a usable id" in page) == (409, True)
+        assert not any(row["participant"].startswith("r") for row in study.links.rows())
+
         join = study.links.recruitment() + "?prolific_pid=5f2c01&STUDY_ID=7"
         status, _, headers = fetch(join)
         recruit = study.links.rows()[-1]

@@ -1,5 +1,6 @@
 """After a withdrawal nothing of the person is left in the study's folder, and nothing brings them back."""
 
+import hashlib
 import json
 import sqlite3
 import subprocess
@@ -8,6 +9,7 @@ import time
 import zipfile
 from contextlib import closing
 
+import pandas as pd
 import pytest
 
 import tahi_nb as tahi
@@ -187,7 +189,7 @@ def test_someone_with_only_a_link_or_a_refusal_can_withdraw(study):
     receipts = [study.withdraw(each) for each in (name, NAME, NAME)]
     assert [receipt.events for receipt in receipts] == [0, 1, 0] and receipts[0].left == ["links.csv"]
     listing.unlink()
-    assert holders(study.folder, PLATFORM, MARK) == []
+    assert (holders(study.folder, MARK, name), holders(study.folder, PLATFORM)) == ([], ["private/links.json"])
     assert list(study.events()["kind"]).count("withdraw") == 2
 
 
@@ -196,3 +198,60 @@ def test_a_mistyped_id_deletes_nothing(study):
     with pytest.raises(tahi.TahiError, match="Did you mean 'p01'"):
         study.withdraw("p1")
     assert "withdraw" not in set(study.events()["kind"])
+
+
+def test_the_receipt_looks_inside_containers_and_names_what_it_cannot_search(study):
+    study.session(NAME).say(said := f"Always name the {MARK} first, señor.")
+    quotes, folder = pd.DataFrame({"said": [said]}), study.folder
+    quotes.to_excel(folder / "quotes.xlsx")
+    quotes.to_csv(folder / "quotes.txt", encoding="utf-16")
+    quotes.to_parquet(folder / "quotes.parquet")
+    pd.DataFrame({"who": [NAME], "score": [0.5]}).to_excel(folder / "scores.xlsx")
+    pd.DataFrame({"who": ["stays"]}).to_excel(folder / "others.xlsx")
+    with zipfile.ZipFile(folder / "paper.docx", "w", zipfile.ZIP_DEFLATED) as document:
+        document.writestr("word/document.xml", f"<w:t>{said[:9]}</w:t><w:t>{said[9:]}</w:t>")
+    with zipfile.ZipFile(folder / "shared.zip", "w", zipfile.ZIP_DEFLATED) as outer:
+        outer.write(folder / "quotes.xlsx", "inner/quotes.xlsx")
+    receipt = study.withdraw(NAME)
+    assert receipt.left == ["paper.docx", "quotes.txt", "quotes.xlsx", "scores.xlsx", "shared.zip"]
+    assert receipt.unsearched == ["quotes.parquet"] and "quotes.parquet" in str(receipt)
+
+
+def test_guessing_ids_does_not_tell_who_withdrew(make_study, tmp_path):
+    marks = []
+    for study in (make_study(name="one"), make_study(name="two")):
+        study.enrol(NAME)
+        study.exclude(NAME, "Left early.")
+        study.refill(NAME)
+        study.withdraw(NAME)
+        study.archive()
+        assert holders(study.folder, NAME, hashlib.sha256(NAME.encode()).hexdigest()[:12]) == []
+        with pytest.raises(tahi.TahiError, match="withdrawn"):
+            study.enrol(NAME)
+        marks.append({event.uid for event in study._workspace.log.read(["withdraw", "refill"])})
+    assert not marks[0] & marks[1]
+    archive = study.archive(tmp_path / "shared.zip")
+    study.folder.rename(tmp_path / "elsewhere")
+    assert tahi.Study.restore(archive, tmp_path / "a reader's copy").enrol(NAME)
+
+
+def test_a_recruit_who_withdraws_can_be_paid_and_cannot_join_again(make_study):
+    study = make_study({"serve.places": 1, "study.arms": "baseline"})
+    name = study.links.owner(token := study.links._join(PLATFORM))
+    study.visit(name).consent()
+    (session := study.session(name)).trigger()
+    session.finish()
+    study.withdraw(name, by="person")
+    (row,) = study.links.rows()
+    assert [row[key] for key in ("participant", "platform_id", "status", "tasks_finished")] == [
+        "",
+        PLATFORM,
+        "withdrawn",
+        1,
+    ]
+    study.archive()
+    study.export()
+    assert (holders(study.folder, PLATFORM), holders(study.folder, name, token)) == (["private/links.json"], [])
+    for platform_id, refusal in ((PLATFORM.lower(), "withdrawn"), ("another", "full")):
+        with pytest.raises(tahi.TahiError, match=refusal):
+            study.links._join(platform_id, token)

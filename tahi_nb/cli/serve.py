@@ -16,7 +16,7 @@ import typer
 import tahi_nb as tahi
 from .options import Folder, number_of
 
-# %% ../../nbs/cli/serve.ipynb #2db419b7
+# %% ../../nbs/cli/serve.ipynb #720e5ff3
 def serve(
     folder: Folder,
     host: Annotated[
@@ -38,7 +38,7 @@ def serve(
             warnings.warn("This is plain HTTP: others on the network can read links and work.", stacklevel=1)
         if study.settings.worker.mode == "thread":
             warnings.warn("worker.mode is thread, so the models go with a closed page. Use process.", stacklevel=1)
-        count = number_of(len(study.links.rows()), "private link")
+        count = number_of(sum(bool(row["link"]) for row in study.links.rows()), "private link")
         print(f"Serving {folder} at {address} with {count}. Stop with Ctrl+C.")
         print(f"List them with `tahi links {folder}`, and make more with `tahi links {folder} --new 10`.", flush=True)
 

@@ -6,25 +6,31 @@
 __all__ = ['EXPORT_LISTING', 'Receipt', 'phrases', 'own_folders', 'link_secrets', 'concerns', 'delete', 'leave_out', 'honour',
            'delete_export', 'clear_copies']
 
-# %% ../../nbs/study/traces.ipynb #afe9f593
+# %% ../../nbs/study/traces.ipynb #8a365a54
+import html
+import io
 import json
 import os
 import re
 import shutil
+import zipfile
+import zlib
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..core.design_events import Withdrawn, tombstone
+from ..core.design_events import Withdrawn
 from ..core.errors import LIMITS, TahiError
 from ..core.events import Event
+from ..core.files import decode
 from .archive import FOLDERS, Contents, is_archive, pack, unpack
 from .links import Links
+from .reports import delete_reports, is_report
 from .workspace import STORES, Workspace
 
-# %% ../../nbs/study/traces.ipynb #e5aac714
+# %% ../../nbs/study/traces.ipynb #a7e05dfc
 @dataclass
 class Receipt:
     """What a withdrawal did. Paths are within the study's folder."""
@@ -34,12 +40,14 @@ class Receipt:
     rewritten: list[str] = field(default_factory=list)  # archives and notebooks
     left: list[str] = field(default_factory=list)  # the researcher's own files that seem to quote them
     notes: list[str] = field(default_factory=list)
+    unsearched: list[str] = field(default_factory=list)  # the researcher's own files that cannot be read as text
 
     def __str__(self) -> str:
         lists = {
             "Also deleted": self.deleted,
             "Written again without them": self.rewritten,
             "These files may still hold their text, and are yours to check": self.left,
+            "These files could not be searched, and are yours to check": self.unsearched,
         }
         told = [f"{label}: {', '.join(names)}." for label, names in lists.items() if names]
         return "\n".join([f"Withdrawn: {self.events:,} events and their files are deleted.", *told, *self.notes])
@@ -91,7 +99,7 @@ def delete(path: Path) -> None:
         else:
             path.unlink()
 
-# %% ../../nbs/study/traces.ipynb #c2e04d7f
+# %% ../../nbs/study/traces.ipynb #3c41a014
 def leave_out(contents: Contents, workspace: Workspace, participant: str) -> Contents:
     """An archive's contents without a participant, and without what derives from them."""
     arms = {str(event.arm) for event in contents.events if event.participant == participant}
@@ -113,29 +121,29 @@ def honour(contents: Contents, workspace: Workspace, marks: Iterable[Event]) -> 
         if isinstance(mark.body, Withdrawn) and (name := contents.people.get(mark.body.enrolment)):
             last = contents.events[-1].seq
             contents = leave_out(contents, workspace, name)
-            contents.events.append(mark.model_copy(update={"seq": last + 1, "uid": tombstone(name)}))
+            contents.events.append(mark.model_copy(update={"seq": last + 1}))
     return contents
 
-# %% ../../nbs/study/traces.ipynb #5f6dd549
+# %% ../../nbs/study/traces.ipynb #39343b9e
 def _rewrite_archive(path: Path, workspace: Workspace) -> bool:
     with unpack(path) as contents:
         rest = honour(contents, workspace, workspace.log.read(["withdraw"]))
         if rest is contents:
             return False
-        pack(rest, scratch := path.with_name(f".{path.name}.tahi-partial"))
+        pack(rest.keyed(workspace.folder), scratch := path.with_name(f".{path.name}.tahi-partial"))
     scratch.replace(path)
     return True
 
 
+def _shows(text: str, participant: str, needles: Sequence[str]) -> bool:
+    """Whether a text holds one of the `needles`, or the id if one is given."""
+    named = participant and re.search(rf"(?<![\w+/]){re.escape(participant)}(?![\w+/])", text)
+    return bool(named) or any(needle in text or json.dumps(needle)[1:-1] in text for needle in needles)
+
+
 def _clear_outputs(path: Path, participant: str, needles: Sequence[str]) -> bool:
-    named = re.compile(rf"(?<![\w+/]){re.escape(participant)}(?![\w+/])")
-
-    def shows(value: Any) -> bool:
-        text = "\n".join(_strings(value))
-        return bool(named.search(text)) or any(needle in text for needle in needles)
-
     notebook = json.loads(path.read_bytes())
-    cells = [cell for cell in notebook["cells"] if shows(cell.get("outputs"))]
+    cells = [c for c in notebook["cells"] if _shows("\n".join(_strings(c.get("outputs"))), participant, needles)]
     for cell in cells:
         cell["outputs"] = []
     if not (notebook["metadata"].pop("widgets", None) or cells):
@@ -159,16 +167,33 @@ def delete_export(listing: Path) -> bool:
     return True
 
 
-def _is_report(path: Path) -> bool:
-    with path.open("rb") as file:
-        return b'name="generator" content="tahi_nb"' in file.read(4096)
+def _texts(data: bytes, name: str, room: int) -> Iterator[str | None]:
+    """The texts in a file, zipped ones included, with None for each part that is not text or is past `room` bytes."""
+    try:
+        if zipfile.is_zipfile(stream := io.BytesIO(data)):
+            with zipfile.ZipFile(stream) as archive:
+                if (room := room - sum(member.file_size for member in archive.infolist())) < 0:
+                    yield None
+                for member in archive.infolist() if room >= 0 else ():
+                    yield from _texts(archive.read(member), member.filename, room)
+        else:
+            yield (text := decode(data, name))
+            if name.endswith((".xml", ".html")):  # a word processor breaks a sentence into tagged runs
+                yield html.unescape(re.sub("<[^<>]*>", "", text))
+    except (TahiError, zipfile.BadZipFile, zlib.error, RuntimeError):  # the last is an encrypted member
+        yield None
 
 
-def _quotes(path: Path, needles: Sequence[str]) -> bool:
-    if path.stat().st_size > LIMITS["file"][0] // 4:
-        return False
-    data = path.read_bytes()
-    return any(form in data for n in needles for form in {n.encode(), json.dumps(n)[1:-1].encode()})
+def _search(path: Path, participant: str, needles: Sequence[str]) -> bool | None:
+    """Whether a file shows a participant, or None if some of it could not be searched."""
+    if path.stat().st_size > (room := LIMITS["file"][0] // 4):
+        return None
+    whole = True
+    for text in _texts(path.read_bytes(), path.name, room):
+        if text and _shows(text, participant, needles):
+            return True
+        whole &= text is not None
+    return False if whole else None
 
 
 def _files(folder: Path) -> list[Path]:
@@ -183,24 +208,27 @@ def _files(folder: Path) -> list[Path]:
         found += [path for name in sorted(names) if (path := Path(place, name)).is_file() and not path.is_symlink()]
     return found
 
-# %% ../../nbs/study/traces.ipynb #fe1b6a3a
+# %% ../../nbs/study/traces.ipynb #9e2e6c19
 EXPORT_LISTING = "tahi-export.json"
 
 
 def clear_copies(workspace: Workspace, participant: str, needles: Sequence[str], receipt: Receipt) -> None:
     """Take a participant out of the reports, exports, archives and notebooks in a study's folder."""
-    folder = workspace.folder
+    folder, (deleted, edited) = workspace.folder, delete_reports(workspace)
+    receipt.deleted += deleted
+    receipt.left += edited
     for path in _files(folder):
         if path.name.endswith(".tahi-partial"):
             delete(path)
         elif path.name == EXPORT_LISTING and delete_export(path):
             receipt.deleted.append(path.parent.relative_to(folder).as_posix())
     for path in _files(folder):
-        name = path.relative_to(folder).as_posix()
+        if (name := path.relative_to(folder).as_posix()) in edited:
+            continue
         try:
             if path.name in STORES:
                 receipt.notes.append(f"{path.parent} is a study of its own. If it is a copy, withdraw them there too.")
-            elif name == "report.html" or _is_report(path):
+            elif name == "report.html" or is_report(path):
                 delete(path)
                 receipt.deleted.append(name)
             elif is_archive(path):
@@ -209,6 +237,10 @@ def clear_copies(workspace: Workspace, participant: str, needles: Sequence[str],
                 if path.suffix == ".ipynb":
                     with suppress(ValueError, KeyError, TypeError, AttributeError):  # not a notebook after all
                         receipt.rewritten += [name] * _clear_outputs(path, participant, needles)
-                receipt.left += [name] * _quotes(path, needles)
+                # What participants read, and a notebook's code, were written before anyone came.
+                own_words = name.startswith("texts/") or path.suffix == ".ipynb"
+                found = _search(path, "" if own_words else participant, needles)
+                receipt.left += [name] * bool(found)
+                receipt.unsearched += [name] * (found is None)
         except (OSError, TahiError):
             receipt.left += [name] * path.exists()

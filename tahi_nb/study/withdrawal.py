@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['is_withdrawn', 'delete_rows', 'settled', 'finish_withdrawals', 'after_job', 'unload', 'withdraw']
 
-# %% ../../nbs/study/withdrawal.ipynb #416b22eb
+# %% ../../nbs/study/withdrawal.ipynb #152bc497
 import os
 import warnings
 from collections.abc import Iterator
@@ -17,10 +17,11 @@ from filelock import FileLock, Timeout
 from pydantic import BaseModel
 
 from ..core import events as ev
-from ..core.design_events import Withdrawn, tombstone
+from ..core.design_events import Withdrawn
 from ..core.errors import TahiError
 from ..store import database as db
 from ..store.jobs import Job
+from ..store.tombstones import make_key
 from . import links
 from .dispatch import is_held
 from .roster import nobody
@@ -53,17 +54,18 @@ def _note(workspace: Workspace, key: str, pending: _Pending | None) -> None:
         if pending:
             connection.execute(db.meta.insert().values(key=key, value=pending.model_dump_json()))
 
-# %% ../../nbs/study/withdrawal.ipynb #40047b1f
+# %% ../../nbs/study/withdrawal.ipynb #def4bd33
 def is_withdrawn(workspace: Workspace, participant: str) -> bool:
     """Whether the participant with this id has withdrawn."""
-    return bool(workspace.log.last(uid=tombstone(participant)))
+    return workspace.log.withdrawn(participant)
 
-# %% ../../nbs/study/withdrawal.ipynb #984259f1
+# %% ../../nbs/study/withdrawal.ipynb #2a0a4a4d
 def delete_rows(workspace: Workspace, participant: str, by: Literal["person", "researcher"]) -> int:
     """The first step, which may be part of a larger transaction. It returns how many events it deleted."""
     with workspace.database.write() as connection:
         if is_withdrawn(workspace, participant):
             return 0
+        links.keep_for_payment(workspace, participant)
         events = workspace.log.read(participant=participant)
         enrolment = next((event for event in events if isinstance(event.body, ev.Enrolled)), None)
         was = enrolment.body if enrolment and isinstance(enrolment.body, ev.Enrolled) else ev.Enrolled()
@@ -84,14 +86,21 @@ def delete_rows(workspace: Workspace, participant: str, by: Literal["person", "r
         first, simulated = events[0].uid if events else "", was.persona is not None
         unplaced = was.assigned and was.place is None
         mark = Withdrawn(
-            enrolment=first, place=was.place, unplaced=unplaced, pilot=was.pilot, simulated=simulated, by=by
+            enrolment=first,
+            arms=was.arms,
+            place=was.place,
+            unplaced=unplaced,
+            pilot=was.pilot,
+            simulated=simulated,
+            by=by,
         )
         arm = enrolment.arm if enrolment else None
-        workspace.log.append(ev.Event(uid=tombstone(participant), arm=arm, actor=by, body=mark))
-        _note(workspace, _PENDING + tombstone(participant), pending)
+        make_key(workspace.folder)
+        workspace.log.append(ev.Event(uid=(uid := workspace.log.tombstone(participant)), arm=arm, actor=by, body=mark))
+        _note(workspace, _PENDING + uid, pending)
     return len(events)
 
-# %% ../../nbs/study/withdrawal.ipynb #34041fe4
+# %% ../../nbs/study/withdrawal.ipynb #fb2de25d
 def _delete_files(workspace: Workspace, pending: _Pending) -> None:
     for name in pending.folders:
         delete(workspace.folder / name)
@@ -108,7 +117,8 @@ def _finish(workspace: Workspace, receipt: Receipt) -> None:
                 needles = [*pending.phrases, *link_secrets(workspace, pending.participant)]
                 clear_copies(workspace, pending.participant, needles, receipt)
                 links.forget(workspace, pending.participant)
-                _note(workspace, key, pending := _Pending(folders=pending.folders, busy=pending.busy))
+            if pending.participant or not busy:  # the folders' names are hashes of their id, so those go too
+                _note(workspace, key, pending := _Pending(folders=pending.folders if busy else [], busy=busy))
         except OSError as error:
             raise TahiError(
                 f"A withdrawal is not finished: {error.filename} cannot be deleted ({error.strerror}). "

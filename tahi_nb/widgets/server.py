@@ -87,7 +87,7 @@ class _Kernels(AsyncMappingKernelManager):
         if self.tokens.pop(key, None) and key in self:
             await self.shutdown_kernel(key)  # type: ignore[no-untyped-call]
 
-# %% ../../nbs/widgets/server.ipynb #06fcf8b5
+# %% ../../nbs/widgets/server.ipynb #512286bd
 class _Linked(routing.PathMatches):
     """A route that exists only under a participant's link; one that names a kernel, only for their own."""
 
@@ -157,9 +157,8 @@ class _Join(_Plain):
             token = app.links._join(given, self.get_cookie(cookie) or "")
         except TahiError as error:
             return _tell(self, 409, str(error).replace(f"{app.study.folder}{os.sep}", ""))
-        if given:  # without an id, the next person at this computer would be taken for this one
-            how = {"httponly": True, "samesite": "Lax", "secure": serve.url.startswith("https")}
-            self.set_cookie(cookie, token, path=f"{app.prefix}join/", expires_days=180, **how)
+        how = {"httponly": True, "samesite": "Lax", "secure": serve.url.startswith("https")}
+        self.set_cookie(cookie, token, path=f"{app.prefix}join/", expires_days=180, **how)
         return self.redirect(f"{app.prefix}p/{token}/", status=303)
 
 
