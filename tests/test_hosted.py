@@ -245,7 +245,15 @@ def test_rejected_parameters_are_left_out_from_then_on(provider):
     provider.requests.clear()
     assert model(provider).generate(ASK).text == TEXT
     chat = [{"role": "user", "content": "Be brief.\n\nDescribe bees."}]
-    assert provider.requests == [{"model": "m", "messages": chat, "max_completion_tokens": 300, "stream": True}]
+    assert provider.requests == [
+        {"model": "m", "messages": chat, "max_completion_tokens": 300, "stream": True, "store": False}
+    ]
+
+
+def test_openai_is_asked_not_to_store_and_a_server_without_that_field_still_answers(provider):
+    provider.script(Say("One."), Fail(400, 'Invalid JSON payload received. Unknown name "store".'), Say("Two."))
+    assert [model(provider).generate(ASK).text for _ in range(2)] == ["One.", "Two."]
+    assert [request.get("store") for request in provider.requests] == [False, False, None]
 
 
 def test_a_change_that_did_not_help_is_not_kept(provider):

@@ -63,9 +63,10 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
             return max(seconds, 0.0)
     return None
 
-# %% ../../nbs/models/faults.ipynb #43d4b49d
+# %% ../../nbs/models/faults.ipynb #bdd8174d
 _WINDOW = re.compile(
     r"(?i)context[ _](length|window|size|limit)|prompt is too long|max.model.len|maximum model length"
+    r"|max_(completion_)?tokens( is too large|: \d+ >)"
     r"|max_(completion_)?tokens'?(: \d+ > \d+|.{0,60}(too large|range|less than))|too many tokens|request_too_large"
 )
 _UNSUPPORTED = re.compile(r"(?i)not support|unsupported|requires? .{0,30}--")

@@ -13,7 +13,7 @@ from typing import Any
 from .protocol import Message, Request
 from .wire import Heard, PartialCall, Wire
 
-# %% ../../nbs/models/openai_wire.ipynb #72e9f912
+# %% ../../nbs/models/openai_wire.ipynb #871d830b
 def _content(text: str, images: Sequence[str]) -> object:
     parts = [{"type": "image_url", "image_url": {"url": url}} for url in images]
     return [*parts, {"type": "text", "text": text}] if parts else text
@@ -47,6 +47,7 @@ def _body(request: Request, model: str, rejected: Set[str]) -> dict[str, Any]:
         "max_completion_tokens" if "max_tokens" in rejected else "max_tokens": request.max_new_tokens,
         "temperature": request.temperature,
         "seed": request.seed % 2**31,
+        "store": False,
     }
     if "stream" not in rejected:
         body |= {"stream": True, "stream_options": {"include_usage": True}}
@@ -100,5 +101,5 @@ def _hear(heard: Heard, chunk: dict[str, Any]) -> None:
             ends = {"length": "length", "content_filter": "refused"}
             heard.end = "refused" if heard.refusal else ends.get(reason, "done")
 
-# %% ../../nbs/models/openai_wire.ipynb #3296c035
-OPENAI = Wire(_body, _send, _hear, ("stream_options", "temperature", "seed", "max_tokens", "stream"))
+# %% ../../nbs/models/openai_wire.ipynb #2b2bafcf
+OPENAI = Wire(_body, _send, _hear, ("stream_options", "temperature", "seed", "max_tokens", "stream", "store"))
