@@ -17,6 +17,8 @@ export interface Version {
   time: number;
   kept_beside: boolean;
   stopped: boolean;
+  /** It ends at the length limit. */
+  cut: boolean;
 }
 
 export interface Deliverable {
@@ -33,6 +35,8 @@ export interface Deliverable {
   /** How many of the person's versions can be undone, and redone. */
   undo: number;
   redo: number;
+  /** The changes that the person accepted: the earlier version, the position in it, and the new words. */
+  accepted: [string, number, string][];
 }
 
 /** Something in a figure that can be selected. Its numbers are those of the page's `data-tahi` attributes. */
@@ -87,6 +91,10 @@ export interface Entry {
   text: string;
   quote: string;
   file: string;
+  /** Which one is meant, where a comment's quote repeats. */
+  place?: string;
+  /** Which occurrence of the quote it is on in the current text, from 1. */
+  occurrence?: number | null;
   act?: Act;
 }
 
@@ -136,6 +144,8 @@ export interface SessionView extends Task {
   locked?: string;
   ended: boolean;
   steps: Step[];
+  /** The person began the deliverable themselves, so they may edit it in any arm. */
+  alone: boolean;
   /** The file that counts as the deliverable. */
   file: string;
   files: Deliverable[];

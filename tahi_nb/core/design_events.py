@@ -11,7 +11,7 @@ from typing import Any, Literal
 
 from .criteria import Frozen
 
-# %% ../../nbs/core/design_events.ipynb #ce97030d
+# %% ../../nbs/core/design_events.ipynb #7e06a3d6
 class Registered(Frozen):
     """The study was frozen. `parts` holds what was registered, and `digest` is its hash."""
 
@@ -19,6 +19,7 @@ class Registered(Frozen):
     digest: str
     parts: dict[str, Any]
     enrolled: int = 0  # participants who had already come, pilots and simulated ones apart
+    format: int = 1  # the stored format of the release that registered it
 
 
 class Deviated(Frozen):

@@ -4,8 +4,9 @@
 
 # %% auto #0
 __all__ = ['Body', 'Actor', 'Configured', 'Enrolled', 'SessionStarted', 'Finished', 'Scored', 'Closed', 'Triggered',
-           'StepStarted', 'Attempted', 'TurnEnded', 'Rated', 'Planned', 'Wrote', 'Said', 'Commented', 'CriterionSet',
-           'CriterionRemoved', 'Noted', 'Graded', 'Updated', 'RolledBack', 'Imported', 'Provenance', 'Event']
+           'StepStarted', 'Attempted', 'TurnEnded', 'Rated', 'Planned', 'Designated', 'Wrote', 'Said', 'Commented',
+           'Accepted', 'CriterionSet', 'CriterionRemoved', 'Noted', 'Graded', 'Retracted', 'Updated', 'RolledBack',
+           'Imported', 'Provenance', 'Event']
 
 # %% ../../nbs/core/events.ipynb #a565ab2d
 from datetime import UTC, datetime
@@ -23,13 +24,14 @@ from .tasks import Task
 from .tool_events import Acted
 from .visit_events import VisitBody
 
-# %% ../../nbs/core/events.ipynb #37574ec5
+# %% ../../nbs/core/events.ipynb #00ed9c4a
 class Configured(Frozen):
     """The settings in force from here on. Later events name them by `digest`."""
 
     kind: Literal["configure"] = "configure"
     digest: str
     values: dict[str, Any]
+    format: int = 1  # the stored format of the release that logged them
 
 
 class Enrolled(Frozen):
@@ -42,6 +44,7 @@ class Enrolled(Frozen):
     row: int = 0  # which of the design's task orders is theirs
     arms: tuple[str, ...] = ()  # the arms that they pass through, if more than one
     pilot: bool = False
+    file_first: bool = False  # row 0 of their Latin square is the task file's order, which format 1's was not
 
 
 class SessionStarted(Frozen):
@@ -54,9 +57,10 @@ class SessionStarted(Frozen):
 
 
 class Finished(Frozen):
-    """The person is content. From here on only ratings are taken."""
+    """The person is content, or has `skipped` the task. From here on only ratings are taken."""
 
     kind: Literal["finish"] = "finish"
+    skipped: bool = False
 
 
 class Scored(Frozen):
@@ -116,13 +120,21 @@ class Rated(Frozen):
     turn: str
     stars: int | None
 
-# %% ../../nbs/core/events.ipynb #e2670b73
+# %% ../../nbs/core/events.ipynb #cf803abc
 class Planned(Frozen):
     """The whole plan, as the agent wrote it or as a person's edit left it."""
 
     kind: Literal["plan", "plan_edit"] = "plan"
     steps: tuple[Step, ...]
     change: str = ""  # the edit in plain words
+    deliverable: str = ""  # the file that is the deliverable under this plan
+
+
+class Designated(Frozen):
+    """Another file was made the deliverable."""
+
+    kind: Literal["designate"] = "designate"
+    file: str
 
 
 class Wrote(Frozen):
@@ -139,6 +151,7 @@ class Wrote(Frozen):
     unenforced: str | None = None  # the agent's draft before enforcement
     finish: Literal["done", "length", "stopped"] = "done"
     changes: tuple[str, ...] = ()  # an edit of a figure, in plain words
+    alone: bool = False  # the person began the deliverable without a draft by the agent
 
 
 class Said(Frozen):
@@ -156,12 +169,24 @@ class Commented(Frozen):
     version: str
     quote: str
     text: str
+    start: int | None = None  # the characters before `quote`; None if it repeats and nobody said which is meant
+    place: str = ""  # which one, in plain words, if it repeats
+
+
+class Accepted(Frozen):
+    """The person accepted changes that lead from the version `base` to `version`. No text changes."""
+
+    kind: Literal["accept"] = "accept"
+    file: str
+    base: str
+    version: str
+    changes: tuple[tuple[int, str, str], ...]  # the position in `base`, the old words and the new
 
 
 class CriterionSet(Frozen):
-    """A criterion was added, carried over from earlier sessions, or changed."""
+    """A criterion was added, carried over from earlier sessions, changed, or put back after its removal."""
 
-    kind: Literal["criterion_add", "criterion_carry", "criterion_change"] = "criterion_add"
+    kind: Literal["criterion_add", "criterion_carry", "criterion_change", "criterion_restore"] = "criterion_add"
     criterion: Criterion
 
 
@@ -187,13 +212,22 @@ class Graded(Frozen):
     version: str
     verdicts: dict[str, Verdict]
 
-# %% ../../nbs/core/events.ipynb #a4caa3dd
+
+class Retracted(Frozen):
+    """The person took back their verdict on the criterion `id` for one version."""
+
+    kind: Literal["unverify"] = "unverify"
+    id: str
+    version: str
+
+# %% ../../nbs/core/events.ipynb #980f87e5
 class Updated(Outcome):
     """A numbered update of an agent: by the adaptation `by`, or by the person's edit of its context."""
 
     kind: Literal["update", "context_edit"] = "update"
     version: int
     by: str
+    through: str = ""  # the last session or import that it learnt from
 
 
 class RolledBack(Frozen):
@@ -209,7 +243,7 @@ class Imported(Frozen):
     kind: Literal["import"] = "import"
     episode: Episode
 
-# %% ../../nbs/core/events.ipynb #cf7aba16
+# %% ../../nbs/core/events.ipynb #d72500ca
 Body = (
     Configured
     | Enrolled
@@ -223,13 +257,16 @@ Body = (
     | TurnEnded
     | Rated
     | Planned
+    | Designated
     | Wrote
     | Said
     | Commented
+    | Accepted
     | CriterionSet
     | CriterionRemoved
     | Noted
     | Graded
+    | Retracted
     | Updated
     | RolledBack
     | Imported

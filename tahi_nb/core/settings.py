@@ -27,7 +27,7 @@ from .criteria import Frozen
 from .errors import TahiError, suggest
 from .resources import data_path
 
-# %% ../../nbs/core/settings.ipynb #72a592b7
+# %% ../../nbs/core/settings.ipynb #188eb139
 def _names(value: Any) -> Any:
     return tuple(dict.fromkeys(filter(None, map(str.strip, value.split(","))))) if isinstance(value, str) else value
 
@@ -193,8 +193,6 @@ class _Serve(_Section):
     places: NonNegativeInt
     pages: PositiveInt
     same_screens: _Able
-    turn_seconds: _NonNegative
-    update_seconds: _NonNegative
     active_seconds: PositiveInt
 
 
@@ -301,7 +299,11 @@ def _sections(text: str, where: str) -> dict[str, dict[str, str]]:
         for name in parser.sections()
     }
 
-# %% ../../nbs/core/settings.ipynb #925573ab
+# %% ../../nbs/core/settings.ipynb #0da8a39e
+# Every settings.ini of format 1 holds these. The waits now come from the log.
+_RETIRED = {"serve.turn_seconds", "serve.update_seconds"}
+
+
 def _known(section: str, key: str | None, defaults: Mapping[str, Mapping[str, str]], where: str) -> None:
     if re.fullmatch(r"arm\.[\w+-]+", section):
         keys = [f"{section}.{name}" for name in Arm.model_fields]
@@ -309,10 +311,10 @@ def _known(section: str, key: str | None, defaults: Mapping[str, Mapping[str, st
         keys = [f"{name}.{field}" for name, fields in defaults.items() for field in fields]
         if key is None and section not in defaults:
             raise TahiError(f"{where}: there is no section [{section}]. {suggest(section, defaults)}")
-    if key is not None and (name := f"{section}.{key}".lstrip(".")) not in keys:
+    if key is not None and (name := f"{section}.{key}".lstrip(".")) not in {*keys, *_RETIRED}:
         raise TahiError(f"{where}: there is no setting {name}. {suggest(name, keys)}")
 
-# %% ../../nbs/core/settings.ipynb #f82368fd
+# %% ../../nbs/core/settings.ipynb #32965fd9
 # The authors' configurations, for the keys that a study leaves at our defaults: plain DPO at our rate damages text.
 _PAPER = {"rank": "32", "layers": "0", "learning_rate": "0.00005", "settle": "0", "epochs": "2"}
 
@@ -324,6 +326,7 @@ def parse_settings(text: str = "", where: str = "settings.ini") -> Settings:
     for section, given in _sections(text, where).items():
         for key in (*given, None):
             _known(section, key, values, where)
+        given = {key: value for key, value in given.items() if f"{section}.{key}" not in _RETIRED}
         # An arm is read whole, so that deleting a line turns that adaptation off.
         values[section] = given if section.startswith("arm.") else values[section] | given
     arms = {name.removeprefix("arm."): values.pop(name) for name in list(values) if name.startswith("arm.")}

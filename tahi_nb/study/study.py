@@ -58,7 +58,7 @@ def _tasks(tasks: str | PathLike[str] | Iterable[Task]) -> list[Task]:
         raise TahiError("There is no study task. Give at least one task that is not held out.")
     return given
 
-# %% ../../nbs/study/study.ipynb #41173f2c
+# %% ../../nbs/study/study.ipynb #0fa68381
 class Study(Cohort):
     """A study in a folder. Enrolment and the design come from `Cohort`."""
 
@@ -83,6 +83,8 @@ class Study(Cohort):
     def session(self, participant: str) -> Session:
         """A participant's open session, else their next task. A newcomer is enrolled."""
         participant, workspace = participant_id(participant), self._workspace
+        if key := self._open(participant):  # which needs no lock
+            return Session(self, workspace, key)
         with workspace.database.write():
             self.enrol(participant)
             if not (key := self._open(participant)):
