@@ -2,6 +2,7 @@
 
 import json
 import threading
+import zipfile
 from collections import Counter
 from itertools import pairwise
 
@@ -10,6 +11,7 @@ import pytest
 import tahi_nb as tahi
 from tahi_nb.core.events import Enrolled, Event
 from tahi_nb.core.settings import with_values
+from tahi_nb.study.crowd import simulate_all
 from tahi_nb.study.design import latin_row
 from tahi_nb.study.freeze import _OUTCOMES
 
@@ -33,6 +35,80 @@ def test_latin_square_balances_positions_and_neighbours(count):
     assert len(set(Counter(cell for row in rows for cell in enumerate(row)).values())) == 1
     neighbours = Counter(pair for row in rows for pair in pairwise(row))
     assert len(neighbours) == count * (count - 1) and len(set(neighbours.values())) <= 1
+
+
+def orders(study, arm):
+    return [[slot.task.id for slot in study.schedule(name)] for name, at in study.participants.items() if at == arm]
+
+
+@pytest.mark.parametrize("count", [3, 4])
+@pytest.mark.parametrize("how", ["assigned", "named", "simulated"])
+def test_the_default_order_is_balanced_in_each_arm_and_starts_with_the_files(make_study, how, count):
+    study, people = make_study({"study.sessions": count}), count * (1 + count % 2)
+    study.enrol("trial", "full", pilot=True)
+    for at in range(2 * people):
+        arm = None if how == "assigned" else ("baseline", "full")[at % 2]
+        study.enrol(f"p{at}", arm, persona=f"taste{at // 2}" if how == "simulated" else None)
+    rows = orders(study, "baseline")
+    assert rows == orders(study, "full")[1:] and rows[0] == [task.id for task in study.tasks[:count]]
+    for cells, kinds in ((enumerate, count * count), (pairwise, count * (count - 1))):
+        seen = Counter(cell for row in rows for cell in cells(row))
+        assert len(seen) == kinds and len(set(seen.values())) == 1
+
+
+def test_personas_run_side_by_side_have_one_order_in_every_arm(make_study):
+    study = make_study({"study.arms": "baseline, enforce"})
+    names = simulate_all(study, ["terse", "skimmer", "clinical"], sessions=1, at_once=6)
+    assert [study.schedule(name)[0].task.id for name in names] == ["spring"] * 2 + ["autumn"] * 2 + ["towns"] * 2
+
+
+def test_a_replacement_by_name_gets_the_order_that_was_left(study):
+    for name in "abc":
+        study.enrol(name, "baseline")
+    study.exclude("b", "Left.")
+    study.enrol("d", "baseline")
+    assert study.schedule("d") == study.schedule("b") != study.schedule("a")
+
+
+def test_two_people_never_hold_one_place(study):
+    def places():
+        people = study.people()
+        return people[~people.excluded].set_index("participant").place.dropna().to_dict()
+
+    study.enrol("a")
+    study.exclude("a", "Left.")
+    study.refill("a")
+    study.include("a", "Came back before anyone else.")
+    study.enrol("b")
+    assert places() == {"a": 0, "b": 1}
+    study.exclude("a", "Left again.")
+    study.refill("a")
+    study.enrol("c")
+    order = study.schedule("a")
+    study.include("a", "Came back too late.")
+    assert places() == {"b": 1, "c": 0} and study.schedule("a") == order and not study.people().excluded.any()
+    study.exclude("a", "Left for good.")
+    study.refill("a")
+    study.enrol("d")
+    assert places() == {"b": 1, "c": 0, "d": 2}
+
+
+@pytest.mark.parametrize("key", ["arm.full.recipe", "agent.model", "verifier.model"])
+def test_a_change_to_the_studys_own_code_is_a_deviation_and_is_archived(make_study, tmp_path, monkeypatch, key):
+    module = f"own_{key.replace('.', '_')}"
+    (tmp_path / f"{module}.py").write_text("import json, own_rules\nclass Mine:\n    name, update = 'mine', print\n")
+    (tmp_path / "own_rules.py").write_text("LIMIT = 80\n")
+    monkeypatch.syspath_prepend(tmp_path)
+    (study := make_study({key: f"python:{module}:Mine"})).freeze()
+    assert study.deviations().empty
+    (tmp_path / "own_rules.py").write_text("LIMIT = 120\n")
+    with zipfile.ZipFile(path := study.archive()) as archive:
+        names = archive.namelist()
+        assert {archive.read(n) for n in names if n.endswith("own_rules.py")} == {b"LIMIT = 80\n", b"LIMIT = 120\n"}
+    assert any(name.endswith(f"/{module}.py") for name in names) and not any("json/" in name for name in names)
+    assert study.deviations().part.tolist() == [f"code of python:{module}:Mine"]
+    with pytest.warns(UserWarning, match="run code"):
+        assert len(list(tahi.Study.restore(path, tmp_path / "copy").folder.rglob("own_rules.py"))) == 2
 
 
 def test_blocks_balance_and_follow_the_seed(make_study):
@@ -186,7 +262,7 @@ def test_other_changes_are_logged_once_and_tasks_are_held(study):
     change(study, {"agent.max_new_tokens": 99, "design.primary_outcome": "rating", "worker.idle_seconds": 0})
     study.session("p").trigger()
     rows = study.deviations()[["part", "registered", "now"]].to_numpy().tolist()
-    assert rows == [["design.primary_outcome", "solo_success", "rating"], ["agent.max_new_tokens", 256, 99]]
+    assert rows == [["design.primary_outcome", "frozen", "rating"], ["agent.max_new_tokens", 0, 99]]
     path = study.folder / "tasks.jsonl"
     path.write_text(path.read_text().replace("winter", "a cold winter"))
     with pytest.raises(tahi.TahiError, match="changing tasks"):
@@ -265,9 +341,7 @@ def test_a_misspelt_primary_outcome_is_not_registered(study):
     change(study, {"design.primary_outcome": "SUS"})
     with pytest.warns(UserWarning, match="no outcome that the report knows"):
         assert study.freeze().parts["design.primary_outcome"] == "SUS"
-    assert {key.removesuffix("_unenforced") for key in _LOGGED | EFFORT} | {"frozen", "held_out", "choices"} == {
-        *_OUTCOMES
-    }
+    assert {key.removesuffix("_unenforced") for key in _LOGGED | EFFORT} <= {*_OUTCOMES}
 
 
 def test_others_can_save_while_a_frozen_study_hashes_its_model(study, monkeypatch):

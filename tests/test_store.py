@@ -1,6 +1,7 @@
 """The log, the job table and the cache, on SQLite and on PostgreSQL."""
 
 import os
+import shutil
 import signal
 import sqlite3
 import subprocess
@@ -19,6 +20,8 @@ from tahi_nb.core.settings import with_values
 from tahi_nb.store import database, locks
 from tahi_nb.store.log import Cache
 from tahi_nb.study.workspace import Workspace
+from tahi_nb.widgets.editors import Workbench
+from tahi_nb.widgets.visit import VisitPage
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])
@@ -218,6 +221,44 @@ def test_a_lock_held_by_a_database_browser_is_not_blamed_on_the_disk(impatient, 
     browser.close()
     study.enrol("p")
     assert list(study.participants) == ["p"]
+
+
+def test_reading_and_reopening_need_no_write_lock(impatient, study, workspace):
+    study.freeze()
+    (visit := study.visit("p")).consent()
+    visit.proceed()
+    visit.guide("")
+    (session := visit.session()).edit("Bees hum.")
+    with subprocess.Popen([sys.executable, "-c", SUSPENDED, workspace.database.path]) as holder:
+        try:
+            os.waitid(os.P_PID, holder.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+            again = tahi.Study(study.folder)
+            assert again.session("p").id == again.visit("p").session().id == session.next().id == session.id
+            assert again.session("p").draft == "Bees hum." and again.session("p").rubric == []
+            assert again.enrol("p") == again.people().arm[0] == again.sessions().arm[0]
+            assert again.agent("p").version == 0 and again.deviations().empty and len(again.progress()) == 1
+            for widget in (Workbench(again.session("p")), VisitPage(again.visit("p"))):
+                assert "Bees hum." in str(widget.get_state())
+                widget.close()
+            assert again.archive().exists() and again.export(formats=["csv"]).exists()
+        finally:
+            holder.send_signal(signal.SIGCONT)
+
+
+@pytest.mark.parametrize("keep", [True, False])
+def test_a_folder_swapped_for_a_copy_is_noticed(make_study, tmp_path, keep):
+    (session := (study := make_study()).session("p")).say("Before.")
+    shutil.copytree(study.folder, tmp_path / "copy")
+    study.folder.rename(tmp_path / "old") if keep else shutil.rmtree(study.folder)
+    (tmp_path / "copy").rename(study.folder)
+    for action in (lambda: session.say("Lost."), study.sessions):
+        with pytest.raises(tahi.TahiError, match=r"replaced while the study was open.*Open the study again"):
+            action()
+    study._workspace.database.close()
+    (session := tahi.Study(study.folder).session("p")).say("After.")
+    assert [note.text for note in session.state.messages] == ["Before.", "After."]
+    if keep:
+        assert [note.text for note in tahi.Study(tmp_path / "old").session("p").state.messages] == ["Before."]
 
 
 def test_an_edit_of_the_url_is_not_ignored_in_silence(study, workspace, url):

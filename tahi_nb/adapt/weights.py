@@ -46,7 +46,7 @@ def is_worse(sample: str, episode: Episode, criteria: Sequence[Criterion]) -> bo
         or repetition(sample) > repetition(episode.final) + 0.15
     )
 
-# %% ../../nbs/adapt/weights.ipynb #d852721d
+# %% ../../nbs/adapt/weights.ipynb #92b05dda
 def _with_negatives(pair: Pair, episode: Episode, lesson: Lesson) -> Pair:
     seeds = range(lesson.like.seed, lesson.like.seed + lesson.settings.weights.negatives)
     like = shaped(replace(lesson.like, messages=pair.messages, temperature=0.8), episode)
@@ -73,7 +73,7 @@ def _recalled(lesson: Lesson, usable: Sequence[Episode]) -> list[Pair]:
 
 def _fits(model: "LocalModel", lesson: Lesson, episode: Episode) -> bool:
     """Whether there is room to draft this episode's task, and to revise it."""
-    longest = max(model.count_tokens(episode.draft), model.count_tokens(episode.final), lesson.like.max_new_tokens)
+    longest = max(model.count_tokens(episode.draft), model.count_tokens(episode.final))
     return len(model.encode_chat(lesson.briefing.chat(episode.instruction))) + longest + 256 <= model.window
 
 # %% ../../nbs/adapt/weights.ipynb #5b588e40

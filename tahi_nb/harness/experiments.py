@@ -85,7 +85,7 @@ def _chosen(given: Sequence[str] | None, known: Sequence[str], own: bool = False
 def _tallies(results: Sequence[Mapping[str, Any]], at: int = 0) -> list[Tally]:
     return [Tally.model_validate(result["tallies"][at]) for result in results]
 
-# %% ../../nbs/harness/experiments.ipynb #a34d47a3
+# %% ../../nbs/harness/experiments.ipynb #0af10a3b
 class Lab:
     """A folder of runs on one model. `settings` are as for `Study.create`, and `ray` is a cluster's address."""
 
@@ -117,7 +117,7 @@ class Lab:
                 left = jobs.open(participant="harness")
                 ids = [
                     next((job.id for job in left if job.payload.get("run") == run), None)
-                    or jobs.add("call", "harness", "baseline", function="tahi_nb.harness.runs:perform", run=run)
+                    or jobs.add("call", "harness", "baseline", work="harness", run=run)
                     for run in runs
                 ]
             try:

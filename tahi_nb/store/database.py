@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['FORMAT', 'meta', 'events', 'jobs', 'cache', 'Database']
 
-# %% ../../nbs/store/database.ipynb #46b208c0
+# %% ../../nbs/store/database.ipynb #4b385ff8
 import json
 import os
 import threading
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +21,10 @@ import sqlalchemy as sa
 from ..core.criteria import new_id
 from ..core.errors import TahiError
 from .locks import PATIENCE, Busy, busy, in_turn
+from .upgrade import upgraded_payload, upgraded_uid
 
-# %% ../../nbs/store/database.ipynb #f7c0b393
-FORMAT = 1
+# %% ../../nbs/store/database.ipynb #515eee41
+FORMAT = 2
 
 _schema = sa.MetaData()
 meta = sa.Table("meta", _schema, sa.Column("key", sa.Text, primary_key=True), sa.Column("value", sa.Text))
@@ -65,7 +66,7 @@ cache = sa.Table(
     sa.Column("value", sa.Text, nullable=False),
 )
 
-# %% ../../nbs/store/database.ipynb #7fbe115a
+# %% ../../nbs/store/database.ipynb #4015378a
 def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # transactions are begun explicitly, in `Database.write`
     if connection.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
@@ -94,6 +95,13 @@ def _sync(path: Path) -> None:
         raise TahiError(
             f"{path} cannot be synced: {error.strerror}. The last action may not be saved. Check the disk."
         ) from error
+
+
+def _identity(path: Path) -> tuple[int, int] | None:
+    """What tells a file from a copy that has taken its name."""
+    with suppress(OSError):
+        return (stat := path.stat()).st_dev, stat.st_ino
+    return None
 
 
 def _whereabouts(path: Path) -> dict[str, str]:
@@ -134,7 +142,7 @@ class _Transactions(threading.local):
 
 _transactions = _Transactions()
 
-# %% ../../nbs/store/database.ipynb #5d76d9c4
+# %% ../../nbs/store/database.ipynb #55c926cf
 class Database:
     """A study's database. Within one thread, all use of the study inside a `write()` joins its transaction.
 
@@ -145,6 +153,7 @@ class Database:
     def __init__(self, path: Path, create: bool = False, url: str = "") -> None:
         self.path, self._key, self._local, self._schema = path, path.resolve(), threading.local(), ""
         self.patient, self._url = False, ""
+        self._file = _identity(path)
         if path.suffix != ".url":
             self._engine = _sqlite(path)
         else:
@@ -158,13 +167,42 @@ class Database:
                     connection.execute(sa.schema.CreateSchema(self._schema))
                 _schema.create_all(connection)
                 connection.execute(meta.insert().values(key="format", value=str(FORMAT)))
-        with self.read() as connection:
-            stored = connection.scalar(sa.select(meta.c.value).where(meta.c.key == "format"))
-        if stored != str(FORMAT):
+            self._file = _identity(path)
+        if self._format() == "1":
+            self._upgrade()
+        if (stored := self._format()) != str(FORMAT):
             raise TahiError(f"{path} has format {stored}, and this tahi_nb reads format {FORMAT}. Upgrade tahi_nb.")
+
+    def _format(self) -> str | None:
+        with self.read() as connection:
+            return connection.scalar(sa.select(meta.c.value).where(meta.c.key == "format"))
+
+    def _upgrade(self) -> None:
+        with self.write() as connection:
+            for seq, payload in connection.execute(sa.select(jobs.c.seq, jobs.c.payload).filter_by(kind="call")).all():
+                connection.execute(jobs.update().filter_by(seq=seq).values(payload=upgraded_payload(payload)))
+            marks = connection.scalars(sa.select(events.c.uid).where(events.c.kind.in_(["withdraw", "refill"]))).all()
+            for uid in marks:
+                connection.execute(events.update().filter_by(uid=uid).values(uid=upgraded_uid(self.path.parent, uid)))
+            connection.execute(meta.update().filter_by(key="format").values(value=str(FORMAT)))
+        if marks:
+            self.scrub()
+
+    @property
+    def replaced(self) -> bool:
+        """Whether the file that was opened has been moved, deleted or swapped for another."""
+        return self._file is not None and _identity(self.path) != self._file
+
+    def _check_file(self) -> None:
+        if self.replaced:
+            raise TahiError(
+                f"{self.path} was moved, deleted or replaced while the study was open, so the last action is not saved "
+                "in it. Open the study again, and restart any `tahi serve`."
+            )
 
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
+        self._check_file()
         try:
             with self._engine.connect() as connection:
                 yield connection
@@ -232,11 +270,13 @@ class Database:
                 _transactions.open[self._key] = connection
                 try:
                     yield connection
+                    self._check_file()  # the wait for the lock, or the work, may have been long
                     connection.commit()
                 finally:
                     del _transactions.open[self._key]
                     connection.rollback()
             if durable and not self._schema:
+                self._check_file()
                 _sync(self.path)
 
     @contextmanager

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['JobKind', 'Job', 'Jobs']
 
-# %% ../../nbs/store/jobs.ipynb #f0b85964
+# %% ../../nbs/store/jobs.ipynb #0c961813
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -14,7 +14,7 @@ import sqlalchemy as sa
 from ..core.criteria import new_id
 from ..core.errors import TahiError
 from .database import Database, jobs
-from .log import refuse_withdrawn
+from .log import Log
 
 # %% ../../nbs/store/jobs.ipynb #d03668af
 JobKind = Literal["turn", "grade", "solve", "update", "call"]
@@ -45,7 +45,7 @@ class Job:
         """Whether this is an update that may take long. One marked `quick` trains no adapter."""
         return self.kind == "update" and not self.payload.get("quick")
 
-# %% ../../nbs/store/jobs.ipynb #be8e9e0f
+# %% ../../nbs/store/jobs.ipynb #1ea76aa3
 class Jobs:
     """The jobs of one study."""
 
@@ -56,7 +56,7 @@ class Jobs:
         """Queue a job, and return its id."""
         row = {"id": new_id(), "kind": kind, "participant": participant, "arm": arm, "session": session}
         with self._database.write() as connection:
-            refuse_withdrawn(connection, participant)
+            Log(self._database).refuse_withdrawn(participant)
             connection.execute(jobs.insert().values(**row, payload=payload))
         return str(row["id"])
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Agent']
 
-# %% ../../nbs/study/agents.ipynb #95d54c57
+# %% ../../nbs/study/agents.ipynb #edbe8268
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -19,10 +19,12 @@ from ..core.errors import TahiError
 from ..core.lineage import Lineage
 from ..core.tasks import Task
 from ..rubric.grading import read
+from .carrying import carry
 from .dispatch import Activity, activity, follow
+from .episodes import episodes, heritage
 from .workspace import Workspace
 
-# %% ../../nbs/study/agents.ipynb #1c719eac
+# %% ../../nbs/study/agents.ipynb #c0c8d74c
 _Note = TypeVar("_Note", MemoryLine, Skill, Criterion)
 
 
@@ -41,6 +43,11 @@ def _without(notes: Sequence[_Note], key: str) -> tuple[_Note, ...]:
     return tuple(note for note in notes if note.id != key)
 
 
+def _put_back(notes: Sequence[_Note], earlier: Sequence[_Note], key: str) -> tuple[_Note, ...]:
+    at, rest = next((at for at, note in enumerate(earlier) if note.id == key), None), _without(notes, key)
+    return tuple(notes) if at is None else (*rest[:at], earlier[at], *rest[at:])
+
+
 def _with_line(context: Context, line: MemoryLine) -> dict[str, object]:
     """A line in the person's words is also a standing criterion, if a check can hold the agent to it."""
     criterion = Criterion(id=line.id, text=line.text, evidence=line.evidence)
@@ -48,7 +55,7 @@ def _with_line(context: Context, line: MemoryLine) -> dict[str, object]:
     criteria = _put(context.criteria, criterion) if checked else _without(context.criteria, line.id)
     return {"memory": _put(context.memory, line), "criteria": criteria}
 
-# %% ../../nbs/study/agents.ipynb #a0e383cc
+# %% ../../nbs/study/agents.ipynb #b0bdd280
 class Agent:
     """One participant's agent within their arm. As a cell's value it shows its versions."""
 
@@ -110,17 +117,23 @@ class Agent:
         """Run the arm's update again now, for the latest session or import; also retries one that failed."""
         if not self._workspace.settings.arm(self.arm).adapts:
             raise TahiError(f"{self.participant} is in the arm {self.arm}, which does not adapt.")
-        if not (taught := self._workspace.log.read(["finish", "import"], participant=self.participant, arm=self.arm)):
+        if not (every := [episode.session for episode in episodes(self._workspace, self.participant, self.arm)]):
             raise TahiError(f"{self.participant} has no finished session to learn from. Finish one first.")
-        imports = len(list(takewhile(lambda event: event.session is None, reversed(taught))))
-        job = self._workspace.jobs.add("update", self.participant, self.arm, taught[-1].session, new=imports or 1)
+        undone = heritage(self._workspace, self.participant, self.arm).undone
+        taught = [key for key in every if key not in undone] or every
+        imports = len(list(takewhile(lambda key: not self._workspace.log.last(session=key), reversed(taught))))
+        session, until = None if imports else taught[-1], every.index(taught[-1]) + 1
+        job = self._workspace.jobs.add("update", self.participant, self.arm, session, new=imports or 1, until=until)
         follow(self._workspace, job, wait)
 
     def rollback(self, version: int) -> None:
-        """Put the context and adapter back as they stood at `version`. Later versions are kept, and can return."""
+        """Put the agent back as it stood at `version`. What came later teaches it nothing, unless that returns too."""
         with self._workspace.database.write():
             self._live(-1 if version is None else version)
             self._append("researcher", ev.RolledBack(version=version))
+            marks = self._workspace.log.read(["trigger", "finish"], participant=self.participant, arm=self.arm)
+            if marks and marks[-1].body.kind == "trigger" and self._workspace.settings.arm(self.arm).adapts:
+                carry(self._workspace, str(marks[-1].session))
 
     def remember(self, text: str) -> MemoryLine:
         """Add a memory line in the person's words."""
@@ -175,6 +188,26 @@ class Agent:
             refused = next((criterion for criterion in context.criteria if criterion.id == note_id), line)
             rest = {"memory": _without(context.memory, note_id), "criteria": _without(context.criteria, note_id)}
             return {**rest, "removed": _put(context.removed, refused)}
+
+        self._edit(change)
+
+    def restore(self, note_id: str) -> None:
+        """Undo `forget`: put a memory line or a skill back as it last stood, in its place."""
+
+        def change(context: Context) -> dict[str, object]:
+            line = heritage(self._workspace, self.participant, self.arm).versions
+            contexts = [update.context for update in self.updates if update.context and update.version in line]
+            if not (had := [old for old in contexts if note_id in [n.id for n in (*old.memory, *old.skills)]]):
+                raise TahiError(f"The agent never had a memory line or skill {note_id!r}.")
+            old = had[-1]
+            names = [skill.name for skill in old.skills if skill.id == note_id]
+            return {
+                "memory": _put_back(context.memory, old.memory, note_id),
+                "skills": _put_back(context.skills, old.skills, note_id),
+                "criteria": _put_back(context.criteria, old.criteria, note_id),
+                "removed": _without(context.removed, note_id),
+                "forgotten_skills": tuple(name for name in context.forgotten_skills if name not in names),
+            }
 
         self._edit(change)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FOLDERS', 'DOCUMENTS', 'belongs', 'Contents', 'pack', 'is_archive', 'unpack']
 
-# %% ../../nbs/study/archive.ipynb #e5a10e7b
+# %% ../../nbs/study/archive.ipynb #7e377b63
 import json
 import os
 import re
@@ -15,7 +15,7 @@ import zlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
@@ -32,9 +32,10 @@ from ..core.plan import file_name
 from ..core.state import fold
 from ..core.tasks import STORED, Task
 from ..store.database import FORMAT
+from ..store.upgrade import upgraded_payload, upgraded_uid
 
-# %% ../../nbs/study/archive.ipynb #202ed763
-FOLDERS = ("attachments", "adapters", "people", "derived", "evaluation", "texts")
+# %% ../../nbs/study/archive.ipynb #a1a5c02d
+FOLDERS = ("attachments", "adapters", "people", "derived", "evaluation", "texts", "own_code")
 DOCUMENTS = ("settings.ini", "tasks.jsonl", "rubric.txt", "registration.json")
 _MANIFEST = "tahi-archive.json"
 _PLAIN_PART = re.compile(r'[^./\\:*?"<>|\0-\x1f][^/\\:*?"<>|\0-\x1f]{0,200}')
@@ -78,7 +79,7 @@ class _Cached(BaseModel):
     key: str
     value: str
 
-# %% ../../nbs/study/archive.ipynb #e6b3ddec
+# %% ../../nbs/study/archive.ipynb #b72399ba
 @dataclass
 class Contents:
     """What an archive holds. `files` maps a path within the study to a function that opens the file."""
@@ -95,6 +96,10 @@ class Contents:
         """Each participant's id by the uid of their first event, which is the same in every copy of a study."""
         firsts = {event.participant: event.uid for event in reversed(self.events) if event.participant}
         return {uid: name for name, uid in reversed(firsts.items())}
+
+    def keyed(self, folder: Path) -> "Contents":
+        """The contents with any withdrawals of format 1 marked as the study in `folder` marks them."""
+        return replace(self, events=[e.model_copy(update={"uid": upgraded_uid(folder, e.uid)}) for e in self.events])
 
     def text(self, name: str) -> bytes:
         """The content of one of the files."""
@@ -151,7 +156,7 @@ def is_archive(path: FilePath) -> bool:
         with Path(path).open("rb") as file:
             return file.read(42)[30:] == b"events.jsonl"
 
-# %% ../../nbs/study/archive.ipynb #0b2195fc
+# %% ../../nbs/study/archive.ipynb #e448e65e
 def _rows(archive: zipfile.ZipFile, table: str, model: type[BaseModel], count: int) -> list[Any]:
     rows = []
     with archive.open(f"{table}.jsonl") as member:
@@ -215,14 +220,15 @@ def _read(archive: zipfile.ZipFile, size: int) -> Contents:
     if broken := archive.testzip():
         raise ValueError(f"{broken} fails its checksum")
     manifest = _Manifest.model_validate_json(archive.read(_MANIFEST))
-    if manifest.format != FORMAT:
+    if not 1 <= manifest.format <= FORMAT:
         raise ValueError(f"it has format {manifest.format}, and this tahi_nb reads {FORMAT}; upgrade tahi_nb")
     if unsafe := [name for name in manifest.files if not belongs(name)]:
         raise ValueError(f"it holds {unsafe[0]!r}, which does not belong in a study")
     members = {name: archive.getinfo(f"study/{name}") for name in ("settings.ini", "tasks.jsonl", *manifest.files)}
+    jobs = _rows(archive, "jobs", _Job, manifest.rows["jobs"])
     contents = Contents(
         _rows(archive, "events", ev.Event, manifest.rows["events"]),
-        [dict(row) for row in _rows(archive, "jobs", _Job, manifest.rows["jobs"])],
+        [dict(job, payload=upgraded_payload(job.payload)) for job in jobs],
         [dict(row) for row in _rows(archive, "cache", _Cached, manifest.rows["cache"])],
         {name: partial(archive.open, member) for name, member in members.items()},
         manifest.origin,

@@ -23,7 +23,7 @@ from .workspace import Workspace
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/cohort.ipynb #8396a1bc
+# %% ../../nbs/study/cohort.ipynb #082bc1a1
 class Cohort:
     """A study's settings, tasks and participants."""
 
@@ -82,10 +82,11 @@ class Cohort:
         """The sessions that the design gives to its first `places` newcomers."""
         import pandas as pd
 
-        rows, settings = [], self.settings
+        rows, settings, file_first = [], self.settings, roster.file_first(self._workspace)
         for place in range(places):
             arms, row = allocate(settings, place)
-            slots = schedule(self._workspace.tasks, settings, ev.Enrolled(place=place, row=row, arms=arms), arms[0])
+            enrolled = ev.Enrolled(place=place, row=row, arms=arms, file_first=file_first)
+            slots = schedule(self._workspace.tasks, settings, enrolled, arms[0])
             rows += [(place, at + 1, slot.task.id, slot.arm, slot.practice) for at, slot in enumerate(slots)]
         return pd.DataFrame(rows, columns=["place", "position", "task", "arm", "practice"])
 
@@ -94,7 +95,7 @@ class Cohort:
         roster.exclude(self._workspace, participant_id(participant), reason)
 
     def include(self, participant: str, reason: str) -> None:
-        """Take an exclusion back."""
+        """Take an exclusion back. If a newcomer has taken their place, they stay on without one."""
         roster.exclude(self._workspace, participant_id(participant), reason, excluded=False)
 
     def refill(self, participant: str) -> None:
@@ -102,7 +103,7 @@ class Cohort:
         roster.refill(self._workspace, participant_id(participant))
 
     def freeze(self, again: bool = False) -> Registered:
-        """Register tasks, prompts, models and settings. `again` replaces a registration, until participants come."""
+        """Register tasks, prompts, models, code and settings. `again` replaces that, until participants come."""
         check_design(self._workspace.tasks, self.settings)
         write_texts(self.folder)
         return freeze(self._workspace.log, self.folder, self.settings, again)

@@ -27,12 +27,13 @@ def assign(arms: Iterable[_T], place: int, seed: int | str, size: int = 0) -> _T
     random.Random(f"{seed}:{block}").shuffle(order)
     return order[within]
 
-# %% ../../nbs/study/design.ipynb #367cf507
-def latin_row(items: Sequence[_T], row: int) -> list[_T]:
-    """One row of the balanced Latin square of `items`. The rows repeat."""
+# %% ../../nbs/study/design.ipynb #3af23f9b
+def latin_row(items: Sequence[_T], row: int, given_first: bool = False) -> list[_T]:
+    """One row of the balanced Latin square of `items`. The rows repeat. With `given_first`, row 0 is `items`."""
     count = len(items)
-    steps = [(at + 1) // 2 if at % 2 else -(at // 2) for at in range(count)]
-    order = [items[(row + step) % count] for step in steps]
+    steps = [((at + 1) // 2 if at % 2 else -(at // 2)) % count for at in range(count)]
+    named = dict(zip(steps if given_first else range(count), items, strict=True))
+    order = [named[(row + step) % count] for step in steps]
     return order[::-1] if count % 2 and row // count % 2 else order
 
 # %% ../../nbs/study/design.ipynb #24f992f2
@@ -57,7 +58,7 @@ def allocate(settings: Settings, place: int) -> tuple[tuple[str, ...], int]:
         arms = tuple(random.Random(f"{seed}:arms:{place}").sample(arms, len(arms)))
     return arms, row
 
-# %% ../../nbs/study/design.ipynb #eb94b06a
+# %% ../../nbs/study/design.ipynb #aa205854
 @dataclass(frozen=True)
 class Slot:
     """One session that a participant is due."""
@@ -79,7 +80,7 @@ def schedule(tasks: Sequence[Task], settings: Settings, enrolled: Enrolled, arm:
     if design.task_order == "shuffled":
         random.Random(f"{seed}:tasks:{enrolled.row}").shuffle(counted)
     elif design.task_order == "latin":
-        counted = latin_row(counted, enrolled.row)
+        counted = latin_row(counted, enrolled.row, enrolled.file_first)
     arms = enrolled.arms or (arm,)
     if design.assignment == "session":
         each = [assign(arms, at, f"{seed}:sessions:{enrolled.place}") for at in range(len(counted))]

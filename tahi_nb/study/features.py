@@ -167,7 +167,7 @@ def read_features(run: "Runtime", pause: Callable[[], None]) -> dict[str, Any]:
                 Cache(workspace.database, state.participant)[f"features:{state.id}"] = kept
     return {"read": len(states), "reason": ""}
 
-# %% ../../nbs/study/features.ipynb #5c4f83f9
+# %% ../../nbs/study/features.ipynb #4d37cfa7
 class Unread(NamedTuple):
     """A session that no model has read. Reading it takes two calls on about this prompt."""
 
@@ -188,7 +188,7 @@ def unread(workspace: Workspace) -> list[Unread]:
 def queue_reading(workspace: Workspace) -> list[str]:
     """Queue a job for each agent with unread sessions, and return the jobs' ids."""
     agents = dict.fromkeys((state.participant, state.arm) for state in _waiting(workspace, workspace.log.read()))
-    return [workspace.jobs.add("call", *agent, function="tahi_nb.study.features:read_features") for agent in agents]
+    return [workspace.jobs.add("call", *agent, work="features") for agent in agents]
 
 # %% ../../nbs/study/features.ipynb #e0b01974
 def feature_rows(workspace: Workspace) -> dict[str, dict[str, Any]]:

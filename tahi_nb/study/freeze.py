@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['flat_settings', 'registration', 'freeze', 'hold', 'deviations_frame']
 
-# %% ../../nbs/study/freeze.ipynb #57c9ef80
+# %% ../../nbs/study/freeze.ipynb #49ef8180
 import hashlib
 import json
+import re
 import warnings
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -20,12 +21,14 @@ from ..core.design_events import Deviated, Registered, Withdrawn
 from ..core.errors import TahiError
 from ..core.resources import data_path
 from ..core.settings import Channel, Settings
+from ..store.database import FORMAT
 from ..store.log import Log
+from .own_code import keep_code
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/freeze.ipynb #4b447288
+# %% ../../nbs/study/freeze.ipynb #21eba47e
 @lru_cache(maxsize=4096)
 def _file_hash(path: Path, *_: int) -> str:
     with path.open("rb") as file:
@@ -40,7 +43,7 @@ def _hash(paths: Iterable[Path]) -> str:
 
 
 def _revision(name: str, fetch: bool) -> str:
-    """A hub model's commit, or a folder's hash. An endpoint or a function has only its name."""
+    """A hub model's commit, or a folder's hash. An endpoint has only its name, and a function its code."""
     if Path(name).is_dir():
         return _hash(Path(name).iterdir())
     if ":" in name:
@@ -63,7 +66,7 @@ def flat_settings(settings: Settings) -> dict[str, Any]:
     values |= {f"arm.{name}": arm for name, arm in values.pop("arms").items()}
     return {f"{section}.{key}": value for section, keys in values.items() for key, value in keys.items()}
 
-# %% ../../nbs/study/freeze.ipynb #d9b573f1
+# %% ../../nbs/study/freeze.ipynb #438f8944
 _HOUSEKEEPING = [f"serve.{key}" for key in ("url", "places", "pages", "completion_code", "completion_url")]
 
 
@@ -72,10 +75,16 @@ def _parts(folder: Path, settings: Settings, models: bool = True, fetch: bool = 
     from tahi_nb import __version__
 
     parts = {key: value for key, value in flat_settings(settings).items() if key not in _HOUSEKEEPING}
+    for name in sorted({value for value in parts.values() if str(value).startswith("python:")}):
+        if digest := keep_code(folder, name):
+            parts[f"code of {name}"] = digest
+        elif fetch:
+            parts[f"code of {name}"] = "not found on PYTHONPATH when the study was frozen"
     parts["tasks"] = _hash([folder / "tasks.jsonl", *folder.glob("attachments/*/*")])
     parts["prompts"] = _hash(data_path("prompts").iterdir())
     parts["rubric.txt"] = _hash([folder / "rubric.txt"])
-    parts["texts"] = _hash([*folder.glob("texts/*")])
+    shown = (path for path in folder.glob("texts/*") if path.stem != "sharing" or settings.serve.compare_with_others)
+    parts["texts"] = _hash(shown)
     parts["tahi_nb"] = __version__
     names = {settings.agent.model, settings.verifier.model, settings.inducer.model, settings.verifier.entailment}
     names.add(settings.agent.twin)
@@ -85,6 +94,19 @@ def _parts(folder: Path, settings: Settings, models: bool = True, fetch: bool = 
         names.add(DEFAULT)
     revisions = {name: _revision(name, fetch) for name in sorted(names - {"", "auto", "none"}) if models}
     return parts | {f"revision of {name}": revision for name, revision in revisions.items() if revision}
+
+
+def _as_registered(now: dict[str, Any], frozen: Registered) -> dict[str, Any]:
+    """The parts, with the registered value wherever format 1 would have read the same from what stands there now."""
+
+    def unchanged(was: Any, value: Any) -> bool:
+        if isinstance(was, bool):
+            return bool(value == ("yes" if was else "no"))
+        return isinstance(value, str) and re.split(r"(?:^|\s)[#;]", value)[0].strip() == was
+
+    return now | {
+        part: was for part, was in frozen.parts.items() if frozen.format == 1 and unchanged(was, now.get(part))
+    }
 
 
 _DESIGN = ("tasks", "agent.model", "study.arms", "study.sessions", "study.seed", "study.preset")
@@ -102,7 +124,7 @@ def registration(log: Log) -> Registered | None:
     """The registration in force, if the study is frozen."""
     return event.body if (event := log.newest("freeze")) and isinstance(event.body, Registered) else None
 
-# %% ../../nbs/study/freeze.ipynb #0bd7d0b7
+# %% ../../nbs/study/freeze.ipynb #08e60645
 _QUALITY = ("frozen", "held_out", "choices", "solo_success", "hidden_met", "rating")
 _OUTCOMES = (*_QUALITY, "edit_distance", "turns", "active_minutes", "input_tokens", "output_tokens", *get_args(Channel))
 
@@ -120,27 +142,32 @@ def _check_outcome(name: str) -> None:
 def freeze(log: Log, folder: Path, settings: Settings, again: bool = False) -> Registered:
     """Register the study, and write the registration to `registration.json`."""
     parts = _parts(folder, settings, fetch=True)
-    body = Registered(digest=hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest(), parts=parts)
+    digest = hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()
     people = sum(
         not (b.pilot or (b.persona if isinstance(b, ev.Enrolled) else b.simulated))
         for b in (event.body for event in log.read(["enrol", "withdraw"]))
         if isinstance(b, ev.Enrolled | Withdrawn)
     )
-    if (frozen := registration(log)) is None or frozen.digest != body.digest:
+    frozen = registration(log)
+    if frozen and frozen.format == 1 and (people or not again):  # it can differ only in the parts that it has
+        parts = {part: value for part, value in _as_registered(parts, frozen).items() if part in frozen.parts}
+    changed = ", ".join(part for part in parts if frozen is None or parts[part] != frozen.parts.get(part))
+    if changed or (again and frozen and not people and frozen.digest != digest):
         if frozen and (people or not again):
-            changed = ", ".join(part for part in parts if parts[part] != frozen.parts.get(part))
             remedy = "Participants have enrolled, so it stands" if people else "Use `tahi freeze --again` to replace it"
             raise TahiError(
                 f"The study is already frozen, and these differ from that registration: {changed}. {remedy}."
             )
         _check_outcome(settings.design.primary_outcome)
-        log.append(ev.Event(actor="researcher", body=body.model_copy(update={"enrolled": people})))
+        log.append(
+            ev.Event(actor="researcher", body=Registered(digest=digest, parts=parts, enrolled=people, format=FORMAT))
+        )
     event = log.read(["freeze"])[-1]
     record = {"time": event.time.isoformat(), **event.body.model_dump(mode="json", exclude={"kind"})}
     (folder / "registration.json").write_text(json.dumps(record, indent=1, ensure_ascii=False), encoding="utf-8")
     return Registered.model_validate(event.body)
 
-# %% ../../nbs/study/freeze.ipynb #27ef6e26
+# %% ../../nbs/study/freeze.ipynb #ce1e8ed5
 def _unlogged(log: Log, was: dict[str, Any], now: dict[str, Any]) -> list[Deviated]:
     logged = (event.body for event in log.read(["deviation"], after=log.last(kind="freeze")))
     seen = was | {body.part: body.now for body in logged if isinstance(body, Deviated)}
@@ -154,7 +181,7 @@ def hold(log: Log, folder: Path, settings: Settings, models: bool = True, refuse
     """In a frozen study, refuse a change that spoils the design, and log any other that is new."""
     if (frozen := registration(log)) is None:
         return
-    now, was = _parts(folder, settings, models), frozen.parts
+    now, was = _as_registered(_parts(folder, settings, models), frozen), frozen.parts
     for part in (part for part in was if refuse and _spoils(part, was) and now.get(part) != was[part]):
         shown = ", ".join(value) if isinstance(value := was[part], list) else value
         undo = "Restore tasks.jsonl and attachments/" if part == "tasks" else f"Set it back to {shown} in settings.ini"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Merged', 'merge']
 
-# %% ../../nbs/study/merge.ipynb #de062bfb
+# %% ../../nbs/study/merge.ipynb #cbf1d684
 import hashlib
 import re
 from collections import Counter, defaultdict
@@ -20,7 +20,7 @@ import sqlalchemy as sa
 
 from ..core import events as ev
 from ..core.criteria import clean_text
-from ..core.design_events import Withdrawn, tombstone
+from ..core.design_events import Withdrawn
 from ..core.errors import TahiError, suggest
 from ..core.files import FilePath
 from ..core.settings import Settings
@@ -78,7 +78,7 @@ def _differences(workspace: Workspace, contents: Contents) -> Iterator[str]:
         if path.is_file() and path.read_bytes().splitlines() != contents.text(name).splitlines():
             yield f"{name} differs"
 
-# %% ../../nbs/study/merge.ipynb #52361ac7
+# %% ../../nbs/study/merge.ipynb #32aed443
 _ANNOTATIONS = {"tag", "review", "code", "exclude", "include"}  # researchers may add these on both sides
 
 
@@ -89,6 +89,7 @@ class _Here:
         columns = db.events.c.uid, db.events.c.participant, db.events.c.kind, db.events.c.session
         with workspace.database.read() as connection:
             rows = connection.execute(sa.select(*columns)).all()
+        self.tombstone = workspace.log.tombstone
         self.owners = {row.uid: row.participant for row in rows}
         self.sessions = {row.session: row.participant for row in rows if row.session}
         self.work: dict[str, set[str]] = defaultdict(set)
@@ -104,7 +105,9 @@ def _names(here: _Here, contents: Contents, rename: Mapping[str, str]) -> dict[s
     known = {name: here.owners[uid] for uid, name in people.items() if here.owners.get(uid)}
     new = {name: clean_text(rename.get(name, name), "new id").strip() for name in people.values() if name not in known}
     wanted = Counter(new.values())
-    clashes = [name for name, to in new.items() if to in here.taken or tombstone(to) in here.owners or wanted[to] > 1]
+    clashes = [
+        name for name, to in new.items() if to in here.taken or here.tombstone(to) in here.owners or wanted[to] > 1
+    ]
     if clashes:
         raise TahiError(
             f"In this study, someone else has or had the id {', '.join(new[name] for name in clashes)}. Nothing was "
@@ -137,7 +140,7 @@ def _until_open_turns(events: list[ev.Event]) -> tuple[list[ev.Event], list[str]
     cuts = {event.participant: event.seq for event in reversed(turns)}
     return [event for event in events if event.seq < cuts.get(event.participant, event.seq + 1)], list(map(str, cuts))
 
-# %% ../../nbs/study/merge.ipynb #4a58e8e7
+# %% ../../nbs/study/merge.ipynb #587eb69d
 def _renamed(workspace: Workspace, contents: Contents, names: Mapping[str, str]) -> Contents:
     """The contents under the ids `names`. Folders are named by hashes of ids, so they move too."""
     changed = {old: new for old, new in names.items() if old != new}
@@ -197,7 +200,7 @@ def _withdrawals(workspace: Workspace, here: _Here, contents: Contents, merged: 
                 delete_rows(workspace, name, mark.by)
                 merged.withdrawn_there += 1
             else:  # the id that it bars may be someone else's here
-                used = workspace.log.last(uid=event.uid) or event.uid in map(tombstone, here.taken)
+                used = workspace.log.last(uid=event.uid) or event.uid in map(here.tombstone, here.taken)
                 workspace.log.append(event.model_copy(update={"uid": f"withdrawn:{mark.enrolment}"}) if used else event)
             here.gone.add(mark.enrolment)
 
@@ -246,7 +249,7 @@ def _copy_and_store(workspace: Workspace, contents: Contents, rename: Mapping[st
             raise TahiError(f"The archive's files cannot be copied: {error.strerror}. Nothing was merged.") from error
         raise
 
-# %% ../../nbs/study/merge.ipynb #a5671f04
+# %% ../../nbs/study/merge.ipynb #d1a9c99c
 def merge(
     workspace: Workspace,
     archive: FilePath,
@@ -259,6 +262,7 @@ def merge(
     """Merge an archive into a study. `rename` and `prefix` give newcomers other ids, and `skip` leaves people out."""
     merged, skipped = Merged(), [skip] if isinstance(skip, str) else list(skip)
     with settled(workspace), unpack(archive) as contents:
+        contents = contents.keyed(workspace.folder)
         people, gone = contents.people, _Here(workspace).gone
         if unknown := [name for name in (*(rename or ()), *skipped) if name not in people.values()]:
             raise TahiError(f"The archive has no participant {unknown[0]!r}. {suggest(unknown[0], people.values())}")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['stamped', 'write_archive', 'settings_of', 'copy_file', 'restore']
 
-# %% ../../nbs/study/restore.ipynb #ae0138d8
+# %% ../../nbs/study/restore.ipynb #140e5fb8
 import shutil
 import warnings
 from collections.abc import Iterable
@@ -18,12 +18,14 @@ from typing import Any
 from ..core.errors import TahiError
 from ..core.events import Event
 from ..core.files import FilePath, decode
-from ..core.settings import Settings, parse_settings
+from ..core.settings import Settings
 from ..store import database as db
+from ..store.tombstones import make_key, read_key
 from .archive import DOCUMENTS, FOLDERS, Contents, belongs, is_archive, pack, unpack
+from .freeze import hold
 from .traces import delete, honour
 from .withdrawal import settled
-from .workspace import STORES, Workspace
+from .workspace import STORES, Workspace, first_format, stored_settings
 
 # %% ../../nbs/study/restore.ipynb #5a41e8ad
 def stamped(workspace: Workspace, folder: str, suffix: str = "") -> Path:
@@ -32,10 +34,12 @@ def stamped(workspace: Workspace, folder: str, suffix: str = "") -> Path:
     names = (f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in range(1, 10_000))
     return next(path for name in names if not (path := workspace.folder / folder / name).exists())
 
-# %% ../../nbs/study/restore.ipynb #86097f38
+# %% ../../nbs/study/restore.ipynb #89f94e80
 def write_archive(workspace: Workspace, path: FilePath | None = None) -> Path:
     """Archive a study as it stands, by default into its `archives/`. Only an earlier archive is ever overwritten."""
     folder = workspace.folder
+    with suppress(TahiError):  # the archive holds the study's own code as it is now; a slip in the settings stops none
+        hold(workspace.log, folder, workspace.settings, models=False, refuse=False)
     with settled(workspace):
         target = Path(path).expanduser().resolve() if path else stamped(workspace, "archives", ".zip")
         if target.exists() and not is_archive(target):
@@ -56,10 +60,11 @@ def write_archive(workspace: Workspace, path: FilePath | None = None) -> Path:
         pack(Contents(events, jobs, cache, files, str(folder)), target)
     return target
 
-# %% ../../nbs/study/restore.ipynb #c70101f5
+# %% ../../nbs/study/restore.ipynb #e7dfd919
 def settings_of(contents: Contents) -> Settings:
     """The settings of an archived study."""
-    return parse_settings(decode(contents.text("settings.ini"), "settings.ini"), "The archive's settings.ini")
+    text = decode(contents.text("settings.ini"), "settings.ini")
+    return stored_settings(text, "The archive's settings.ini", first_format(contents.events))
 
 
 def copy_file(contents: Contents, name: str, target: Path) -> None:
@@ -73,7 +78,7 @@ def copy_file(contents: Contents, name: str, target: Path) -> None:
     finally:
         delete(scratch)
 
-# %% ../../nbs/study/restore.ipynb #a0c680e1
+# %% ../../nbs/study/restore.ipynb #6677f8a7
 def _later_withdrawals(contents: Contents) -> list[Event] | None:
     """The withdrawals from the study that an archive was taken from, or None if that is not where it was."""
     if contents.origin and not contents.origin.startswith(("//", "\\\\")):  # only a folder of this machine is looked at
@@ -109,7 +114,7 @@ def _build(contents: Contents, folder: Path, withdrawals: list[Event]) -> None:
     db.Database(folder / "study.db", create=True).close()
     workspace = Workspace(folder)
     try:
-        contents = honour(contents, workspace, withdrawals)
+        contents = honour(contents.keyed(folder), workspace, withdrawals)
         for name in contents.files:
             copy_file(contents, name, folder / name)
         with workspace.database.write() as connection:
@@ -120,7 +125,7 @@ def _build(contents: Contents, folder: Path, withdrawals: list[Event]) -> None:
     finally:
         workspace.database.close()
 
-# %% ../../nbs/study/restore.ipynb #625b1d84
+# %% ../../nbs/study/restore.ipynb #8ab5ee0f
 def restore(archive: FilePath, folder: FilePath) -> None:
     """Make a study in a new folder from an archive, on SQLite. If that fails, nothing of it is left."""
     target = Path(folder).expanduser().resolve()
@@ -132,7 +137,12 @@ def restore(archive: FilePath, folder: FilePath) -> None:
         try:
             delete(scratch)
             scratch.mkdir(parents=True)
+            if key := read_key(target) or (b"" if withdrawals is None else read_key(Path(contents.origin))):
+                make_key(scratch, key)  # so that withdrawn ids stay barred
             _build(contents, scratch, withdrawals or [])
+            if key := read_key(scratch):  # the target may hold a `private/` that was kept
+                make_key(target, key)
+                delete(scratch / "private")
             for path in sorted(scratch.iterdir(), key=lambda path: path.name == "study.db"):
                 path.rename(target / path.name)
         except OSError as error:

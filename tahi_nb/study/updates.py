@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['lesson_of', 'record_update', 'adaptations', 'run_update']
 
-# %% ../../nbs/study/updates.ipynb #5de851db
+# %% ../../nbs/study/updates.ipynb #63de82b6
 import shutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from ..adapt.briefing import beside_adapter, brief
@@ -23,14 +24,14 @@ from ..core.criteria import Criterion
 from ..core.errors import explain, trace
 from ..core.history import Episode
 from ..core.lineage import AgentVersion
-from ..core.state import SessionState
 from ..models.protocol import Reply
 from ..rubric.evolution import evolve
-from .episodes import practice_sessions
+from .carrying import own_changes
+from .episodes import episodes, heritage, practice_sessions
 from .runtime import Runtime
 from .turns import evolve_rubric
 
-# %% ../../nbs/study/updates.ipynb #2c644dd2
+# %% ../../nbs/study/updates.ipynb #1d84164d
 def lesson_of(
     run: Runtime,
     history: Sequence[Episode],
@@ -41,7 +42,8 @@ def lesson_of(
     trains: bool,
 ) -> Lesson:
     """The lesson of the last episode, after `number` updates, for an adaptation that `trains` an adapter or not."""
-    model, like = run.trainer if trains else run.model, run.like("update", number)
+    model = run.trainer if trains else run.model
+    like = run.like("update", number, model=model)
     lesson = Lesson(
         history, 1, context, run.settings, run.arm, model, run.inducer, like, run.max_steps, out, report=report
     )
@@ -50,7 +52,7 @@ def lesson_of(
     told = beside_adapter(context, model) if run.arm.context else Context()
     return replace(lesson, briefing=brief(told, [], "", run.settings, model.count_tokens))
 
-# %% ../../nbs/study/updates.ipynb #e02967b5
+# %% ../../nbs/study/updates.ipynb #2d24e474
 def _standing(context: Context, criteria: Sequence[Criterion], removed: Sequence[Criterion] = ()) -> Context:
     refused = {criterion.id: criterion for criterion in (*context.removed, *removed) if criterion.origin != "plan"}
     kept = [
@@ -62,15 +64,13 @@ def _standing(context: Context, criteria: Sequence[Criterion], removed: Sequence
     return context.model_copy(update={"criteria": tuple(kept), "removed": tuple(refused.values()), "memory": memory})
 
 
-def _after_session(context: Context, state: SessionState) -> Context:
-    """`context` with a session's changes to the rubric applied to its standing criteria."""
-    criteria = {criterion.id: criterion for criterion in context.criteria}
-    for body in (event.body for event in state.events):
-        if isinstance(body, ev.CriterionSet) and body.kind != "criterion_carry":
-            criteria[body.criterion.id] = body.criterion
-        elif isinstance(body, ev.CriterionRemoved):
-            criteria.pop(body.id, None)
-    return _standing(context, list(criteria.values()), state.removed)
+def _after_sessions(run: Runtime, context: Context) -> Context:
+    """`context` with the changes that sessions made to their rubrics applied to its standing criteria."""
+    undone = heritage(run.workspace, run.job.participant, run.job.arm).undone
+    for state in (run.workspace.state(session) for session in _unlearnt(run) if session not in undone):
+        criteria = {c.id: c for c in context.criteria} | own_changes(state, context, undone)
+        context = _standing(context, [criterion for criterion in criteria.values() if criterion], state.removed)
+    return context
 
 
 def _after_import(run: Runtime, context: Context, history: Sequence[Episode], new: int) -> Context:
@@ -79,12 +79,11 @@ def _after_import(run: Runtime, context: Context, history: Sequence[Episode], ne
         context = _standing(context, result.apply(context.criteria))
     return context
 
-# %% ../../nbs/study/updates.ipynb #588dc774
+# %% ../../nbs/study/updates.ipynb #8b5bec40
 def _finished(run: Runtime) -> list[str]:
     """The agent's finished sessions, up to the job's."""
-    done = [
-        str(e.session) for e in run.workspace.log.read(["finish"], participant=run.job.participant, arm=run.job.arm)
-    ]
+    finishes = run.workspace.log.read(["finish"], participant=run.job.participant, arm=run.job.arm)
+    done = [str(e.session) for e in finishes if e.body != ev.Finished(skipped=True) or e.session == run.job.session]
     return done[: done.index(run.job.session) + 1] if run.job.session else []
 
 
@@ -104,8 +103,7 @@ def _unlearnt(run: Runtime) -> list[str]:
 def _lesson(run: Runtime, history: Sequence[Episode], adaptation: Adaptation, pause: Callable[[], None]) -> Lesson:
     job, context, new, trains = run.job, run.agent.context, run.job.payload.get("new", 1), adaptation.name == "weights"
     if not trains and job.session:
-        for session in _unlearnt(run):
-            context = _after_session(context, run.workspace.state(session))
+        context = _after_sessions(run, context)
     elif not trains:
         context = _after_import(run, context, history, new)
     updates = run.workspace.lineage(job.participant, job.arm).updates
@@ -118,20 +116,22 @@ def _lesson(run: Runtime, history: Sequence[Episode], adaptation: Adaptation, pa
     lesson = lesson_of(run, history, context, _next_adapter(run), len(updates), report, trains)
     return replace(lesson, new=new, trained=run.agent.trained, trials=trials)
 
-# %% ../../nbs/study/updates.ipynb #ce3f9345
+# %% ../../nbs/study/updates.ipynb #4bb5c689
 def _basis(agent: AgentVersion, outcome: Outcome) -> tuple[int, int]:
     """The versions that an outcome would replace."""
     return agent.context_version if outcome.context else 0, agent.adapter_version if outcome.adapter else 0
 
 
-def record_update(run: Runtime, by: str, outcome: Outcome, made_by: ev.Provenance | None = None) -> bool:
+def record_update(
+    run: Runtime, by: str, outcome: Outcome, made_by: ev.Provenance | None = None, through: str = ""
+) -> bool:
     """Log an outcome, unless the person has meanwhile edited or rolled back what it was built on."""
     job = run.job
     with run.workspace.database.write():
         lineage = run.workspace.lineage(job.participant, job.arm)
         if _basis(lineage.current, outcome) != _basis(run.agent, outcome):
             return False
-        body = ev.Updated(**dict(outcome), version=len(lineage.updates) + 1, by=by)
+        body = ev.Updated(**dict(outcome), version=len(lineage.updates) + 1, by=by, through=through)
         who = {"participant": job.participant, "arm": job.arm, "session": job.session}
         run.workspace.log.append(ev.Event(uid=f"{job.id}:{by}", **who, actor="adaptation", body=body, made_by=made_by))
     return True
@@ -155,7 +155,7 @@ def adaptations(run: Runtime) -> list[Adaptation]:
     chosen += [WeightAdaptation()] if run.arm.weights else []
     return [one for one in chosen if not run.workspace.log.last(uid=f"{run.job.id}:{one.name}")]
 
-# %% ../../nbs/study/updates.ipynb #37a338b6
+# %% ../../nbs/study/updates.ipynb #1b72c27e
 def run_update(run: Runtime, pause: Callable[[], None]) -> None:
     """Close the job's session and any left unclosed before it, and adapt. `pause` lets waiting turns run."""
     workspace, job = run.workspace, run.job
@@ -165,15 +165,24 @@ def run_update(run: Runtime, pause: Callable[[], None]) -> None:
         evolve_rubric(closing)
         closing.grade(solo=True)
         workspace.record(workspace.state(session), "verifier", ev.Closed())
+    # An import's job names the number of episodes that it ends with.
+    every = [] if job.session else episodes(workspace, job.participant, job.arm)[: job.payload.get("until")]
+    last = every[-1].session if every else job.session or ""
+    rollbacks = partial(workspace.log.last, kind="rollback", participant=job.participant, arm=job.arm)
     while due := adaptations(run):
-        run, start = Runtime(workspace, job), time.monotonic()
+        seen, run, start = rollbacks(), Runtime(workspace, job), time.monotonic()
         try:
-            if history := run.history_until(job.session, job.payload.get("until")):
+            if history := run.history_until(last):
                 outcome = due[0].update(_lesson(run, history, due[0], pause))
+            elif last in heritage(workspace, job.participant, job.arm).undone:
+                outcome = Outcome(status="skipped", reason="What it would learn from was rolled back.")
             else:
                 outcome = Outcome(status="skipped", reason="There is no deliverable to learn from.")
         except Exception as error:
             trace(error)
             outcome = Outcome(status="failed", reason=explain(error))
-        record_update(run, due[0].name, outcome, run.made_by(Reply("", seconds=time.monotonic() - start)))
+        made_by = run.made_by(Reply("", seconds=time.monotonic() - start))
+        with workspace.database.write():
+            if rollbacks() == seen:  # or its history may no longer be the agent's to learn from
+                record_update(run, due[0].name, outcome, made_by, last)
         _sweep(run)

@@ -45,20 +45,16 @@ def side_by_side(
                 del running[done]
                 done.result()
 
-# %% ../../nbs/study/worker.ipynb #928b7076
+# %% ../../nbs/study/worker.ipynb #6f783cea
 class _Shift:
     """One worker's time in charge."""
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace, self.id, self.patience = workspace, new_id(), workspace.settings.worker.idle_seconds
-        self._inode = workspace.database.path.stat().st_ino
 
     def here(self) -> bool:
         """The folder may be deleted, or made anew, under an idle worker."""
-        try:
-            return self.workspace.database.path.stat().st_ino == self._inode
-        except OSError:
-            return False
+        return not self.workspace.database.replaced
 
     def relieved(self) -> bool:
         """Whether another executor waits to take over."""
