@@ -73,7 +73,7 @@ def degenerate(text: str, expected: int = 0) -> bool:
     found = [word.casefold() for word in words(text)]
     return len(found) < max(1, min(expected / 4, 12)) or repeated_share(found) > 0.5
 
-# %% ../../nbs/agent/enforce.ipynb #ef221c23
+# %% ../../nbs/agent/enforce.ipynb #09475877
 _FIELD = re.compile(r"^[A-Z][a-z]{2,20}:", re.MULTILINE)  # "Title:", which a retry should not copy from the task
 
 
@@ -106,7 +106,7 @@ def _told(request: Request, faults: Sequence[Check], checks: Sequence[Check], nu
     return replace(
         request,
         messages=messages,
-        banned=[*request.banned, *banned(checks), *echoes],
+        banned=[*request.banned, *banned(checks, _instruction(request)), *echoes],
         seed=request.seed + 100 * number,
         temperature=max(request.temperature, 0.7) if number > 1 else request.temperature,
     )
@@ -122,6 +122,7 @@ def enforce(
     on_attempt: Callable[[Attempt], None] | None = None,
     on_text: Callable[[str], None] | None = None,
     stop: Callable[[], bool] | None = None,
+    revising: bool = False,
 ) -> Enforced:
     """Answer a request with the text that best meets the criteria, within `retries` more tries."""
     stopped, attempts = stop or (lambda: False), []
@@ -148,6 +149,7 @@ def enforce(
             echoed = any(sentence in text for sentence in said)
             rank = (
                 not is_figure(text) if page else echoed or degenerate(text, expected),
+                reply.finish != "done",
                 0 if page else max(_invented(text, source) - _invented(first.text, source), 0),
                 len(failed),
                 len(missed := faults(text)),
@@ -183,6 +185,8 @@ def enforce(
                 written = model.generate(asked, on_text, stop)
             else:
                 written = retry.run(reply.text.rstrip() if sound else "")
+                if revising and any(part.finish == "length" for part in retry.replies):  # it ends well, but too soon
+                    written = replace(written, finish="length")
         except NotRecorded:
             raise
         except TahiError as error:  # such as a prompt that no longer fits: the draft in hand is still good

@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = ['Briefing', 'bare', 'follow_up', 'requests_for', 'step_request']
 
-# %% ../../nbs/agent/writer.ipynb #ad595cc8
+# %% ../../nbs/agent/writer.ipynb #41061c3f
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from ..core import events as ev
 from ..core.criteria import Criterion
 from ..core.pages import gist
 from ..core.plan import Step, leaves
 from ..core.resources import prompt
+from ..core.spans import place_now
 from ..core.state import SessionState, own_edits
 from ..models.protocol import Message, Request
 
@@ -53,7 +55,7 @@ def follow_up(chat: Sequence[Message], text: str, message: str) -> list[Message]
     """`chat`, answered with `text`, and then the person's `message`."""
     return [*chat, {"role": "assistant", "content": text}, {"role": "user", "content": message}]
 
-# %% ../../nbs/agent/writer.ipynb #413ed5af
+# %% ../../nbs/agent/writer.ipynb #8e88d0cb
 def requests_for(state: SessionState, file: str, criteria: Sequence[Criterion]) -> list[str]:
     """Everything in this session that bears on `file`, a line each. Of the rubric, only `criteria` may be named."""
     feedback = state.running.feedback if state.running else state.feedback
@@ -63,7 +65,9 @@ def requests_for(state: SessionState, file: str, criteria: Sequence[Criterion]) 
         lines.append(prompt("feedback", kind="edit", change=change))
     for body in (event.body for event in feedback):
         if isinstance(body, ev.Commented) and body.file == file:
-            lines.append(prompt("feedback", kind="comment", quote=body.quote, text=body.text))
+            lines.append(
+                prompt("feedback", kind="comment", quote=body.quote, place=place_now(state, body), text=body.text)
+            )
         elif isinstance(body, ev.Planned) and head:
             lines.append(prompt("feedback", kind="plan", text=body.change))
         elif isinstance(body, ev.CriterionRemoved) and body.id not in state.carried:
@@ -77,7 +81,7 @@ def requests_for(state: SessionState, file: str, criteria: Sequence[Criterion]) 
             lines.append(prompt("feedback", kind="criterion", text=criterion.text))
     return lines
 
-# %% ../../nbs/agent/writer.ipynb #6f123fbe
+# %% ../../nbs/agent/writer.ipynb #96de0fa4
 def step_request(
     state: SessionState,
     step: Step,
@@ -88,7 +92,7 @@ def step_request(
 ) -> Request:
     """The request that writes a step's file, or revises it if it exists, with the sampling and adapter of `like`."""
     steps, instruction = leaves(state.steps), instruction or state.task.instruction
-    earlier = [other.file for other in steps[: steps.index(step)] if other.file != step.file]
+    earlier = [other.file for other in takewhile(lambda other: other != step, steps) if other.file != step.file]
     notes = {file: gist(head.text) for file in earlier if (head := state.head(file))}
     # The agent's own one-step plan only restates the task, and the bare instruction is what its adapter trains on.
     steered = len(steps) > 1 or any(event.body.kind == "plan_edit" for event in state.events)

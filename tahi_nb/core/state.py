@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEEDBACK', 'Version', 'Note', 'Turn', 'SessionState', 'own_edits', 'fold']
 
-# %% ../../nbs/core/state.ipynb #d8ae0176
+# %% ../../nbs/core/state.ipynb #ed1bd9e6
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
@@ -15,7 +15,7 @@ from . import events as ev
 from .criteria import Criterion, Verdict
 from .diffs import describe_edit, shorten
 from .errors import TahiError
-from .plan import DEFAULT_FILE, Step, leaves, subtree
+from .plan import DEFAULT_FILE, Step, final_file, leaves, subtree
 from .tasks import Task
 from .tool_events import Acted
 
@@ -38,7 +38,7 @@ class Version:
     made_by: ev.Provenance | None = None
     changes: tuple[str, ...] = ()
 
-# %% ../../nbs/core/state.ipynb #1c8cd8c2
+# %% ../../nbs/core/state.ipynb #7ef2b5f5
 @dataclass(frozen=True)
 class Note:
     """A message, or a comment when it has a `quote`."""
@@ -50,6 +50,8 @@ class Note:
     file: str = ""
     version: str = ""
     quote: str = ""
+    start: int | None = None
+    place: str = ""
 
 # %% ../../nbs/core/state.ipynb #8c1ea697
 @dataclass
@@ -69,7 +71,7 @@ class Turn:
     spent: bool = False  # it handed back because a budget was used up
     start: int = 0  # the position of its trigger among the session's events
 
-# %% ../../nbs/core/state.ipynb #17b9f7dc
+# %% ../../nbs/core/state.ipynb #e562880c
 @dataclass
 class SessionState:
     """Everything that can be shown of one session."""
@@ -93,6 +95,9 @@ class SessionState:
     labels: dict[tuple[str, str], Verdict] = field(default_factory=dict)  # the person's, likewise
     feedback: list[ev.Event] = field(default_factory=list)  # the person's events that no turn has answered
     step_states: dict[str, str] = field(default_factory=dict)
+    deliverable: str = ""  # as the log names it; `file` is the name to use
+    alone: bool = False  # the person began the deliverable without a draft by the agent
+    skipped: bool = False
     finished: bool = False
     closed: bool = False
 
@@ -103,7 +108,9 @@ class SessionState:
 
     @property
     def file(self) -> str:
-        """The deliverable: the file of the last step that has one written."""
+        """The deliverable. Where the log names none, it is the file of the last step that has one written."""
+        if self.deliverable:
+            return self.deliverable
         written = self.files
         planned = [step.file for step in leaves(self.steps)]
         return ([name for name in planned if name in written] or written or planned or [DEFAULT_FILE])[-1]
@@ -115,13 +122,27 @@ class SessionState:
 
     @property
     def first_draft(self) -> Version | None:
-        """The deliverable as the agent first handed it over."""
-        return self.draft_of(self.file)
+        """The deliverable as the agent first handed it over. A task skipped or written alone has none."""
+        return None if self.skipped or self.alone else self.draft_of(self.file)
 
     @property
     def pending(self) -> list[str]:
         """What goes with the next trigger, in plain words."""
         return _in_words(self)
+
+    def deliverable_under(self, steps: tuple[Step, ...]) -> str:
+        """The deliverable if `steps` became the plan. It follows the plan only until there is work on it."""
+        in_hand = self.running.wrote if self.running and not self.deliverable else []
+        written = any(version.file == self.file and version not in in_hand for version in self.versions)
+        awaited = self.turns and any(step.file == self.deliverable for step in leaves(steps))
+        return self.file if written or awaited else final_file(steps)
+
+    def would_cut(self, file: str, finish: str) -> bool:
+        """Whether a reply that ended so is unfinished, and so must be kept beside the current version."""
+        head = self.head(file)
+        if finish == "done" or head is None or not head.text.strip():
+            return False
+        return finish == "stopped" or head.finish == "done"
 
     def head(self, file: str | None = None) -> Version | None:
         """The current version of `file`, by default of the deliverable."""
@@ -178,7 +199,7 @@ def own_edits(state: SessionState, events: Iterable[ev.Event]) -> dict[str, str]
             )
     return {file: "; ".join(parts) for file, parts in told.items()}
 
-# %% ../../nbs/core/state.ipynb #7a171a86
+# %% ../../nbs/core/state.ipynb #a4a337f1
 def _in_words(state: SessionState) -> list[str]:
     lines = [f"Edited {file}: {change}" for file, change in own_edits(state, state.feedback).items()]
     texts = {criterion.id: shorten(criterion.text) for criterion in (*state.removed, *state.criteria)}
@@ -186,21 +207,21 @@ def _in_words(state: SessionState) -> list[str]:
         match event.body:
             case ev.Said(text=text):
                 lines.append(f"Message: “{shorten(text)}”")
-            case ev.Commented(quote=quote, text=text):
-                lines.append(f"Comment on “{shorten(quote, 30)}”: {shorten(text)}")
+            case ev.Commented(quote=quote, text=text, place=place):
+                lines.append(f"Comment on “{shorten(quote, 30)}”{place and f' ({place})'}: {shorten(text)}")
             case ev.Planned(change=change):
                 lines.append(f"Plan: {shorten(change, 100)}")
             case ev.CriterionSet(kind=kind, criterion=criterion):
-                verb = "Added" if kind == "criterion_add" else "Changed"
+                verb = {"criterion_add": "Added", "criterion_restore": "Put back"}.get(kind, "Changed")
                 lines.append(f"{verb} criterion “{shorten(criterion.text)}”")
             case ev.CriterionRemoved(id=key):
-                lines.append(f"Removed criterion “{texts[key]}”")
+                lines += [f"Removed criterion “{texts[key]}”"] if key in texts else []
             case ev.Graded(verdicts=verdicts):
                 marks = {True: "met", False: "not met", None: "unsure"}
                 lines += [f"Marked “{texts[key]}” as {marks[v.passed]}" for key, v in verdicts.items() if key in texts]
     return lines
 
-# %% ../../nbs/core/state.ipynb #0c8407e1
+# %% ../../nbs/core/state.ipynb #e00ca5af
 def _apply_turn(state: SessionState, event: ev.Event) -> None:
     match body := event.body:
         case ev.Triggered():
@@ -216,7 +237,8 @@ def _apply_turn(state: SessionState, event: ev.Event) -> None:
         case ev.TurnEnded():
             turn = next(turn for turn in state.turns if turn.id == body.turn)
             turn.status, turn.error = body.status, body.error
-            early, left = bool(turn.question) or turn.spent, "pending" if body.status == "done" else body.status
+            cut = any(version.kept_beside and version.finish == "length" for version in turn.wrote)
+            early, left = bool(turn.question) or turn.spent or cut, "pending" if body.status == "done" else body.status
             state.step_states = {k: left if v == "running" else v for k, v in state.step_states.items()}
             if body.status != "done" or turn.replan or early:  # it did not answer the feedback, so the next turn must
                 state.feedback = turn.feedback + state.feedback
@@ -224,20 +246,26 @@ def _apply_turn(state: SessionState, event: ev.Event) -> None:
             turn = next(turn for turn in state.turns if turn.id == body.turn)
             turn.stars, turn.rated = body.stars, True
         case ev.Finished():
-            state.finished = True
+            state.finished, state.skipped = True, body.skipped
         case ev.Closed():
             state.closed = True
 
-# %% ../../nbs/core/state.ipynb #ff94c66e
+# %% ../../nbs/core/state.ipynb #4e72a3b3
 def _apply_work(state: SessionState, event: ev.Event) -> None:
     match body := event.body:
         case ev.Planned():
             same = {(s.id, s.description, s.file) for s in state.steps}
             kept = {s.id for s in body.steps if (s.id, s.description, s.file) in same}
-            state.steps = body.steps
+            if body.kind == "plan_edit":  # a deleted step that is put back is as far on as it was
+                kept |= state.step_states.keys() - ({s.id for s in state.steps} & {s.id for s in body.steps})
+            state.steps, state.deliverable = body.steps, body.deliverable or state.deliverable
             state.step_states = {key: value for key, value in state.step_states.items() if key in kept}
+        case ev.Designated():
+            state.deliverable = body.file
         case ev.Wrote():
-            fields = body.model_dump(exclude={"kind", "unmerged"})
+            if body.alone:
+                state.alone, state.deliverable = True, body.file
+            fields = body.model_dump(exclude={"kind", "unmerged", "alone"})
             merged = body.unmerged is not None
             version = Version(**fields, actor=event.actor, time=event.time, merged=merged, made_by=event.made_by)
             state.versions.append(version)
@@ -248,13 +276,17 @@ def _apply_work(state: SessionState, event: ev.Event) -> None:
         case ev.Said():
             state.messages.append(Note(event.uid, event.actor, body.text, event.time))
         case ev.Commented():
-            state.comments.append(
-                Note(event.uid, event.actor, body.text, event.time, body.file, body.version, body.quote)
-            )
+            state.comments.append(Note(event.uid, event.actor, time=event.time, **body.model_dump(exclude={"kind"})))
 
-# %% ../../nbs/core/state.ipynb #8d357880
+# %% ../../nbs/core/state.ipynb #0711f834
 def _apply_rubric(state: SessionState, event: ev.Event) -> None:
     match body := event.body:
+        case ev.CriterionSet(kind="criterion_restore", criterion=back):
+            order = [e.body.criterion.id for e in state.events if isinstance(e.body, ev.CriterionSet)]
+            state.criteria = sorted([*state.criteria, back], key=lambda criterion: order.index(criterion.id))
+            state.removed = [criterion for criterion in state.removed if criterion.id != back.id]
+        case ev.Retracted():
+            state.labels.pop((body.id, body.version), None)
         case ev.CriterionSet(criterion=new):
             old = next((criterion for criterion in state.criteria if criterion.id == new.id), None)
             state.criteria = [new if c is old else c for c in state.criteria] if old else [*state.criteria, new]
@@ -275,8 +307,17 @@ def _apply_rubric(state: SessionState, event: ev.Event) -> None:
             verdicts = state.labels if body.kind == "verify" else state.grades
             verdicts.update({(key, body.version): verdict for key, verdict in body.verdicts.items()})
 
-# %% ../../nbs/core/state.ipynb #918febd0
+# %% ../../nbs/core/state.ipynb #9b66a6e8
 FEEDBACK = (ev.Planned, ev.Wrote, ev.Said, ev.Commented, ev.CriterionSet, ev.CriterionRemoved, ev.Graded)
+
+
+def _takes_back(body: ev.Body, earlier: ev.Body) -> bool:
+    match body, earlier:
+        case ev.Retracted(id=key, version=version), ev.Graded(version=judged, verdicts=verdicts):
+            return version == judged and key in verdicts
+        case ev.CriterionSet(kind="criterion_restore", criterion=back), ev.CriterionRemoved(id=key):
+            return back.id == key
+    return False
 
 
 def fold(events: Iterable[ev.Event]) -> SessionState:
@@ -288,6 +329,11 @@ def fold(events: Iterable[ev.Event]) -> SessionState:
     for event in rest:
         for apply in (_apply_turn, _apply_work, _apply_rubric):
             apply(state, event)
+        if isinstance(event.body, ev.Retracted | ev.CriterionSet):
+            standing = [each for each in state.feedback if not _takes_back(event.body, each.body)]
+            if len(standing) < len(state.feedback):  # the agent hears of neither
+                state.feedback = standing
+                continue
         if event.actor == "person" and isinstance(event.body, FEEDBACK):
             state.feedback.append(event)
     return state

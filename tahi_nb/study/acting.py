@@ -23,7 +23,7 @@ from .workspace import Workspace
 class _Repeated(Exception):
     """The action was already taken under this key."""
 
-# %% ../../nbs/study/acting.ipynb #afdd79cc
+# %% ../../nbs/study/acting.ipynb #0a1ec98f
 class Acting:
     """The part of a `Session` that reads it, and admits an action."""
 
@@ -68,7 +68,7 @@ class Acting:
 
     @contextmanager
     def _acting(self, channel: Channel | None = None, even_finished: bool = False) -> Iterator[SessionState]:
-        if channel and not self._allows(channel):
+        if channel and not (self._allows(channel) or (channel == "deliverable" and self.state.alone)):
             raise TahiError(f"The {channel} channel is switched off for this task, so that was not saved.")
         with self._workspace.database.write():
             if (uid := getattr(self._once, "uid", "")) and self._workspace.log.last(uid=uid):
@@ -81,6 +81,8 @@ class Acting:
             yield state
 
     def _record(self, state: SessionState, body: ev.Body) -> None:
+        if isinstance(body, ev.Wrote) and state.head() is None and (body.file == state.file or not state.steps):
+            body = body.model_copy(update={"alone": True})
         self._workspace.record(state, "person", body, uid=getattr(self._once, "uid", ""))
         self._once.uid = ""
 

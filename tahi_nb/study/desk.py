@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['steps_in_scope', 'given_files', 'Desk']
 
-# %% ../../nbs/study/desk.ipynb #d4d54f50
+# %% ../../nbs/study/desk.ipynb #f5829c53
 import math
 import re
 from dataclasses import replace
@@ -25,6 +25,7 @@ from ..core.state import SessionState, Turn, own_edits
 from ..core.tasks import Task
 from ..core.tool_events import Acted
 from ..models.protocol import image_url, takes_images
+from .hand_edits import lost_edits, with_hand_edits
 from .ledger import Ledger
 
 # %% ../../nbs/study/desk.ipynb #4fb78c27
@@ -44,7 +45,7 @@ def given_files(task: Task, folder: Path | None = None) -> dict[str, str | Path]
         given.setdefault(re.sub(r"[^\w-]", "_", Path(task.table).stem)[:50] + ".csv", task.source)
     return given
 
-# %% ../../nbs/study/desk.ipynb #42e6adb2
+# %% ../../nbs/study/desk.ipynb #76dae0ff
 _MOST_FILES = 20  # that one command may add to the log
 _MOST_IMAGE = 3_500_000  # bytes that providers take
 
@@ -126,6 +127,9 @@ class Desk:
             told = f"Saved {file}."
             if step and state.step_state(step) != "running":
                 self._ledger.start(step)
+            if state.would_cut(file, finish):
+                self._ledger.record(wrote.model_copy(update={"kept_beside": True}))
+                return f"The text was cut off, so {file} was left as it is."
             if head and head.text != seen:
                 if (merged := merge(seen, text, head.text)) is None:
                     fork = next((v.id for v in reversed(state.versions) if (v.file, v.text) == (file, seen)), None)
@@ -134,6 +138,12 @@ class Desk:
                 check_limit("deliverable", len(merged.encode()), file)
                 wrote = wrote.model_copy(update={"text": merged, "unmerged": text})
                 told = f"Saved {file}, merged with a change that the person has just made."
+            if (kept := with_hand_edits(state, file, wrote.text)) != wrote.text:
+                text = kept if wrote.text == text else text
+                wrote = wrote.model_copy(update={"text": kept})
+                told += " It undid edits that the person made by hand, which were put back. Read it before you edit it."
+            if lost := lost_edits(state, file, wrote.text):
+                told += f" These edits of the person's are gone, so do not say that they are kept: {'; '.join(lost)}."
             self._ledger.record(wrote)
         self.known[file] = text
         return told

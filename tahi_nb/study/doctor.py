@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Finding', 'missing_models', 'doctor']
 
-# %% ../../nbs/study/doctor.ipynb #950edb43
+# %% ../../nbs/study/doctor.ipynb #150035c4
 import json
 import shutil
 from collections.abc import Callable, Iterator
@@ -14,6 +14,7 @@ from functools import partial
 from pathlib import Path
 from typing import Literal
 
+from ..agent.length import tokens_allowed
 from ..core.errors import TahiError, explain
 from ..core.settings import Settings, parse_settings
 from ..models.hosted import HostedModel
@@ -55,7 +56,7 @@ def missing_models(settings: Settings) -> dict[str, bool]:
     names = dict.fromkeys([*needed, _entailment_name(settings)])
     return {name: name in needed for name in names if name and needs_download(name)}
 
-# %% ../../nbs/study/doctor.ipynb #ed13e46a
+# %% ../../nbs/study/doctor.ipynb #f6253ccf
 _HELLO = Request([{"role": "user", "content": "Say hello."}], 16)
 
 
@@ -80,8 +81,9 @@ def _abilities(model: HostedModel, role: Role, workspace: Workspace) -> Iterator
         yield Finding(role, "warning", "It does not answer in JSON when asked, so it cannot plan or judge.")
     if lost := [name for name in model.rejected if name in ("temperature", "seed")]:
         yield Finding(role, "warning", f"The server rejects {' and '.join(lost)}, so it samples by its own settings.")
-    if role == "agent" and not model.small and (most := workspace.settings.agent.max_new_tokens) < 1024:
-        yield Finding(role, "warning", f"Drafts are cut off at {most} tokens. Raise agent.max_new_tokens.")
+    most = tokens_allowed(model, workspace.settings.agent.max_new_tokens)
+    if role == "agent" and not model.small and most < 1024:
+        yield Finding(role, "warning", f"First drafts are cut off at {most} tokens. Set agent.max_new_tokens = 0.")
 
 
 def _role(settings: Settings, role: Role, workspace: Workspace | None) -> Iterator[Finding]:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['uses_tools', 'drive']
 
-# %% ../../nbs/study/driver.ipynb #f111e29b
+# %% ../../nbs/study/driver.ipynb #bb22eeab
 import time
 from collections.abc import Callable
 from dataclasses import replace
@@ -16,11 +16,11 @@ from ..agent.briefs import opening, plain_deliverable, plain_question
 from ..agent.folder import shown_as
 from ..agent.planner import Plan, only_step, plan_of
 from ..agent.sandbox import execution_off, sandbox_problem
-from ..agent.tools import arguments_of, tools_named
+from ..agent.tools import arguments_of, tools_named, without_images
 from ..core import events as ev
 from ..core.diffs import shorten
 from ..core.errors import TahiError
-from ..core.plan import leaves
+from ..core.plan import SCRIPTS, leaves
 from ..core.resources import prompt
 from ..core.state import SessionState
 from ..core.tool_events import Acted
@@ -35,9 +35,8 @@ def uses_tools(run: Runtime) -> bool:
     """Whether this job's agent is driven through tools."""
     return run.settings.agent.driver != "guided" and takes_tools(run.model)
 
-# %% ../../nbs/study/driver.ipynb #f333021b
+# %% ../../nbs/study/driver.ipynb #19f4b72a
 _MOST_BLUNDERS = 4
-_SCRIPTS = (".py", ".sh", ".r", ".js")
 
 
 def _plan_is_theirs(state: SessionState) -> bool:
@@ -72,7 +71,8 @@ class _Turn:
         self.chat = opening(
             state, briefing, named, self.tools, list(desk.given), desk.embedded, self.run.settings, self.run.max_steps
         )
-        self.like = replace(self.run.like(state.task.id, len(state.turns)), no_repeat=0, tools=tools_named(self.tools))
+        longest = max((without_images(text, desk.embedded) for text in desk.known.values()), key=len, default="")
+        self.like = replace(ledger.like(state, longest), no_repeat=0, tools=tools_named(self.tools))
         self.deadline, self.calls = time.monotonic() + self.run.settings.tools.max_seconds, 0
         self.over = self.quiet = False
 
@@ -179,29 +179,31 @@ class _Turn:
             return False
         if "ask" in self.tools and not any(turn.question for turn in state.turns) and plain_question(reply.text):
             return bool(self.ask(reply.text.strip()))
-        file = (
-            (steps_in_scope(state) or [only_step(state.task)])[-1].file
-            if state.steps or not state.files
-            else state.file
-        )
-        if (text := plain_deliverable(reply.text, file, self.desk.known.get(file))) is None:
+        files = [step.file for step in steps_in_scope(state)] if self.turn.step else []
+        file = files[-1] if files else state.file if state.steps or state.files else only_step(state.task).file
+        cut = reply.finish == "length"  # a part of a text need not resemble the whole
+        if (text := plain_deliverable(reply.text, file, None if cut else self.desk.known.get(file))) is None:
             return False
         if not state.steps:
             self.ledger.record_plan(Plan((only_step(state.task).model_copy(update={"file": file}),), (), Reply("")))
-        return bool(self.desk.put(file, text, finish="length" if reply.finish == "length" else "done"))
+        return bool(self.desk.put(file, text, finish="length" if cut else "done"))
 
-    def ensure_plan(self) -> None:
-        """A model that wrote without planning gets a plan of one step, which names its deliverable."""
+    def ensure_deliverable(self, whole: bool) -> None:
+        """Name the deliverable of a model that wrote without a plan, or in a `whole` turn left its own plan aside."""
         with self.ledger.atomic():
-            if (state := self.ledger.state).steps or not (wrote := state.turns[-1].wrote):
+            if not (wrote := (state := self.ledger.state).turns[-1].wrote):
                 return
             rank = {
-                v.file: (not v.file.lower().endswith(_SCRIPTS), v.file.endswith((".html", ".svg", ".md")), at)
+                v.file: (not v.file.lower().endswith(SCRIPTS), v.file.endswith((".html", ".svg", ".md")), at)
                 for at, v in enumerate(wrote)
             }
             step = only_step(state.task).model_copy(update={"file": max(rank, key=lambda file: rank[file])})
-            self.ledger.record_plan(Plan((step,), (), Reply("")))
-            self.steps = (step,)
+            unplanned = all(step.file != planned.file for planned in state.steps)
+            if not state.steps:
+                self.ledger.record_plan(Plan((step,), (), Reply("")))
+                self.steps = (step,)
+            elif whole and unplanned and not (state.head() or self.turn.step or _plan_is_theirs(state)):
+                self.ledger.record(ev.Designated(file=step.file))
 
     def enforce(self, may_retry: bool) -> None:
         self.quiet = True
@@ -231,7 +233,7 @@ class _Turn:
         failed = budget == "errors" or (isinstance(ended, Reply) and (self.turn.replan or not state.files))
         if failed and empty_handed and not self.over:
             return False
-        self.ensure_plan()
+        self.ensure_deliverable(whole=isinstance(ended, Reply) and not self.over)
         if self.run.arm.enforce and not (self.turn.replan or self.run.stopped()):
             self.enforce(may_retry=isinstance(ended, Reply) and not (taken or self.over))
         closing = next((reply.text.strip() for reply in reversed(replies) if reply.text.strip()), "")

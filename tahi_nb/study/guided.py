@@ -5,23 +5,23 @@
 # %% auto #0
 __all__ = ['told', 'steps_due', 'guide']
 
-# %% ../../nbs/study/guided.ipynb #f51e3e20
+# %% ../../nbs/study/guided.ipynb #d0588ba7
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from ..agent.folder import readable_text
-from ..agent.planner import make_plan
+from ..agent.planner import make_plan, only_step
 from ..agent.writer import follow_up, step_request
 from ..core import events as ev
 from ..core.attachments import attachment_paths
 from ..core.errors import TahiError
 from ..core.pages import gist
-from ..core.plan import Step, leaves
+from ..core.plan import Step
 from ..core.resources import prompt
+from ..core.segments import split_sentences
 from ..core.state import SessionState, Turn
 from ..core.tasks import Task
-from ..core.text import split_sentences
 from .charts import write_chart
 from .deliverables import settle
 from .desk import steps_in_scope
@@ -43,16 +43,27 @@ def told(task: Task, folder: Path | None = None) -> str:
         files[name] = text[:most].strip(), whole and len(text) <= most
     return prompt("attached", instruction=task.instruction, files=files) if files else task.instruction
 
-# %% ../../nbs/study/guided.ipynb #e3ca420c
+# %% ../../nbs/study/guided.ipynb #9eb9f079
 def steps_due(state: SessionState, turn: Turn) -> list[Step]:
-    """The steps that a turn still has to write: the one it names, or those not done or corrected, and the last."""
-    due, steps = steps_in_scope(state, turn), leaves(state.steps)
+    """The steps that a turn still has to write: the one named, or those undone or corrected, and the deliverable."""
+    steps, written = steps_in_scope(state, turn), {version.step for version in turn.wrote}
     if turn.step is None:
-        touched = {event.body.file for event in turn.feedback if isinstance(event.body, ev.Commented)}
-        due = [s for s in steps if state.step_state(s.id) != "done" or s.file in touched or s is steps[-1]]
-    return [step for step in due if step.id not in {version.step for version in turn.wrote}]
+        bodies = [event.body for event in turn.feedback]
+        said = " ".join(body.text for body in bodies if isinstance(body, ev.Said))
+        touched = {body.file for body in bodies if isinstance(body, ev.Commented)}
+        due = [s for s in steps if s.id in written or state.step_state(s.id) != "done" or s.file in touched]
+        due += [step for step in steps if step.file in said]
+        asked = not all(isinstance(body, ev.Planned | ev.Wrote) for body in bodies)
+        if all(step.file != state.file for step in steps):  # its step was deleted
+            steps.append(Step(id="deliverable", description=only_step(state.task).description, file=state.file))
+            due += steps[-1:] * (asked or not due)
+        else:
+            own = max(at for at, step in enumerate(steps) if step.file == state.file)
+            due += [steps[own]] * (asked or not due or any(step in due for step in steps[:own]))
+        steps = [step for step in steps if step in due]
+    return [step for step in steps if step.id not in written]
 
-# %% ../../nbs/study/guided.ipynb #4877e6b9
+# %% ../../nbs/study/guided.ipynb #3ac373b7
 def _plan(ledger: Ledger, turn: Turn) -> None:
     run, state = ledger.run, ledger.state
     run.show("Planning")
@@ -66,7 +77,7 @@ def _plan(ledger: Ledger, turn: Turn) -> None:
         now = ledger.state
         if not plan.steps or now.steps != state.steps:  # the person edited the plan meanwhile, and theirs stands
             return
-        if now.versions:  # the deliverable that exists stays the deliverable
+        if now.head() and all(step.file != now.file for step in plan.steps):  # the deliverable stays what it is
             plan = replace(plan, steps=(*plan.steps[:-1], plan.steps[-1].model_copy(update={"file": now.file})))
         ledger.record_plan(plan)
 
@@ -79,10 +90,10 @@ def _write(ledger: Ledger, state: SessionState, step: Step) -> None:
     if state.task.table and step.file.endswith(".html"):
         reply, unenforced = write_chart(run, state, step, named, theirs, log)
     else:
-        briefing, like = run.briefing(state.task.instruction, state), run.like(state.task.id, len(state.turns))
+        briefing, like = run.briefing(state.task.instruction, state), ledger.like(state, base.text if base else "")
         request = step_request(state, step, briefing, like, named, told(state.task, run.workspace.folder))
-        reply, unenforced = run.write(request, theirs, state.task.material, log)
-    if not reply.text:
+        reply, unenforced = run.write(request, theirs, state.task.material, log, revising=base is not None)
+    if not reply.text.strip():
         if reply.finish == "stopped":
             return
         raise TahiError("The model returned no text. Try again, or reword the request.")
@@ -95,8 +106,7 @@ def _write(ledger: Ledger, state: SessionState, step: Step) -> None:
         finish=reply.finish,
     )
     with ledger.atomic():
-        # Half a revision does not replace the whole text that it was revising.
-        half = base is not None and reply.finish == "stopped"
+        half = ledger.state.would_cut(step.file, reply.finish)
         ledger.record(wrote.model_copy(update={"kept_beside": True}) if half else settle(ledger.state, wrote), reply)
 
 

@@ -70,10 +70,11 @@ def unmet(ledger: Ledger, desk: Desk) -> list[tuple[str, str]]:
         failing += [(file, criterion.reading or criterion.text) for criterion in criteria if criterion.id in failed]
     return failing
 
-# %% ../../nbs/study/handover.ipynb #75637b91
+# %% ../../nbs/study/handover.ipynb #f85a127c
 def settle_best(ledger: Ledger, desk: Desk) -> None:
     """Make each file's best try its current version, with the unenforced draft beside it."""
     state = ledger.state
     for file in {version.file: None for version in state.turns[-1].wrote}:
         if len(tries := _tries(state, file)) > 1:
-            desk.put(file, _best(tries).text, unenforced=tries[0].text)
+            cut = (head := state.head(file)) is not None and head.finish == "length"  # and no repair makes it whole
+            desk.put(file, _best(tries).text, tries[0].text, "length" if cut else "done")

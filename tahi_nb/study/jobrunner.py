@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['run_job']
 
-# %% ../../nbs/study/jobrunner.ipynb #6da0e475
+# %% ../../nbs/study/jobrunner.ipynb #33b3401b
 import pkgutil
 from collections.abc import Callable
 from contextlib import suppress
@@ -15,6 +15,7 @@ from ..core.context import Outcome
 from ..core.errors import TahiError, explain, trace
 from ..core.events import TurnEnded
 from ..store.jobs import Job
+from .ledger import TurnOver
 from .runtime import Runtime
 from .solo import run_solve
 from .turns import run_turn
@@ -22,14 +23,13 @@ from .updates import adaptations, record_update, run_update
 from .withdrawal import after_job, is_withdrawn
 from .workspace import Workspace
 
-# %% ../../nbs/study/jobrunner.ipynb #c46e51f7
+# %% ../../nbs/study/jobrunner.ipynb #97732e73
 _MOST_ATTEMPTS = 3
-
-
-def _function(name: str) -> Any:
-    if not name.startswith("tahi_nb."):
-        raise TahiError(f"A job may only call a function of tahi_nb, not {name}.")
-    return pkgutil.resolve_name(name)
+_WORK = {  # what a `call` job's `work` stands for; these lie above this package
+    "evaluation": "tahi_nb.analysis.trials:perform",
+    "features": "tahi_nb.study.features:read_features",
+    "harness": "tahi_nb.harness.runs:perform",
+}
 
 
 def _perform(workspace: Workspace, job: Job, pause: Callable[[], None]) -> Any:
@@ -40,7 +40,8 @@ def _perform(workspace: Workspace, job: Job, pause: Callable[[], None]) -> Any:
     run = Runtime(workspace, job)
     match job.kind:
         case "turn":
-            run_turn(run)
+            with suppress(TurnOver):
+                run_turn(run)
         case "grade":
             run.grade()
         case "update":
@@ -48,14 +49,14 @@ def _perform(workspace: Workspace, job: Job, pause: Callable[[], None]) -> Any:
         case "solve":
             return run_solve(run, pause)
         case "call":
-            return _function(job.payload["function"])(run, pause)
+            return pkgutil.resolve_name(_WORK[job.payload["work"]])(run, pause)
     return None
 
 
 def _fail(workspace: Workspace, job: Job, reason: str) -> None:
     """Fail a job, and say so in the log where someone would otherwise wait for it."""
     with workspace.database.write():
-        if is_withdrawn(workspace, job.participant):
+        if is_withdrawn(workspace, job.participant) or workspace.jobs.get(job.id).status == "done":
             return
         workspace.jobs.set(job.id, status="failed", error=reason, progress=None)
         if job.kind == "turn" and (state := workspace.state(str(job.session))).running:

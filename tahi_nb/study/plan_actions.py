@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['PlanActions']
 
-# %% ../../nbs/study/plan_actions.ipynb #4d9bc450
+# %% ../../nbs/study/plan_actions.ipynb #701bf8a0
 from ..core import events as ev
 from ..core.criteria import clean_text
+from ..core.errors import TahiError
 from ..core.plan import Step, file_name, find_step, place, subtree
 from ..core.state import SessionState
 from .acting import Acting
 
-# %% ../../nbs/study/plan_actions.ipynb #10858a84
+# %% ../../nbs/study/plan_actions.ipynb #e1cbfcfb
 class PlanActions(Acting):
     """What a person can do to a session's plan."""
 
@@ -44,6 +45,23 @@ class PlanActions(Acting):
                         state, "verifier", ev.CriterionRemoved(id=criterion.id, why="Its step was deleted.")
                     )
 
+    def restore_step(self, step_id: str) -> None:
+        """Put a deleted step back where it was, with the steps and criteria that went with it."""
+        with self._acting("plan") as state:
+            plans = [event.body.steps for event in state.events if isinstance(event.body, ev.Planned)]
+            if not (had := [steps for steps in plans if any(step.id == step_id for step in steps)]):
+                raise TahiError(f"The plan never had a step {step_id!r}.")
+            steps, back = state.steps, [s for s in subtree(had[-1], step_id) if s.id not in {t.id for t in state.steps}]
+            for step in back:
+                index = [other for other in had[-1] if other.parent == step.parent].index(step)
+                parent = step.parent if any(other.id == step.parent for other in steps) else None
+                steps = place(steps, step.model_copy(update={"parent": parent}), index)
+            self._plan(state, steps, f"put back “{find_step(steps, step_id).description}”")
+            ever = {e.body.criterion.id: e.body.criterion for e in state.events if isinstance(e.body, ev.CriterionSet)}
+            for c in ever.values():
+                if c.step in {step.id for step in back} and c not in (*state.criteria, *state.removed):
+                    self._workspace.record(state, "verifier", ev.CriterionSet(kind="criterion_restore", criterion=c))
+
     def move_step(self, step_id: str, index: int, parent: str | None = None) -> None:
         """Put a step at position `index` among the children of `parent`, or at the top level."""
         with self._acting("plan") as state:
@@ -52,4 +70,6 @@ class PlanActions(Acting):
 
     def _plan(self, state: SessionState, steps: tuple[Step, ...], change: str) -> None:
         if steps != state.steps:
-            self._record(state, ev.Planned(kind="plan_edit", steps=steps, change=change))
+            file = state.deliverable_under(steps)
+            change += f", so the deliverable is now {file}" if state.steps and file != state.file else ""
+            self._record(state, ev.Planned(kind="plan_edit", steps=steps, change=change, deliverable=file))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['summed', 'Runtime']
 
-# %% ../../nbs/study/runtime.ipynb #26d02baf
+# %% ../../nbs/study/runtime.ipynb #b74cbcde
 import time
 import zlib
 from collections.abc import Callable, MutableMapping, Sequence
@@ -15,6 +15,7 @@ from typing import Any
 
 from ..adapt.briefing import beside_adapter, brief
 from ..agent.enforce import Attempt, enforce
+from ..agent.length import tokens_allowed
 from ..agent.writer import Briefing, bare
 from ..core.criteria import Criterion, Verdict
 from ..core.events import CriterionSet, Provenance
@@ -38,7 +39,7 @@ def summed(replies: Sequence[Reply], kept: Reply) -> Reply:
     """The reply `kept`, with the cost of all `replies`. The sum is an estimate if any part of it is."""
     return Reply(kept.text, kept.finish, *total_cost(replies), estimated=any(reply.estimated for reply in replies))
 
-# %% ../../nbs/study/runtime.ipynb #c8e5ffa7
+# %% ../../nbs/study/runtime.ipynb #c7ccb81c
 class Runtime:
     """The agent that a job is for, as it stands when the job starts or at the `version` that the job names."""
 
@@ -82,12 +83,13 @@ class Runtime:
     @cached_property
     def history(self) -> list[Episode]:
         """Earlier sessions, which an arm that does not adapt never sees."""
-        return history(self.workspace, self.job.participant, self.job.arm) if self.arm.adapts else []
+        job = self.job
+        return history(self.workspace, job.participant, job.arm, job.payload.get("version")) if self.arm.adapts else []
 
-    def history_until(self, session: str | None, count: int | None = None) -> list[Episode]:
-        """The history that ends with `session`, or is empty without it; with no session, its first `count` episodes."""
+    def history_until(self, session: str) -> list[Episode]:
+        """The history that ends with `session`, or is empty without it."""
         ends = [at + 1 for at, episode in enumerate(self.history) if episode.session == session]
-        return self.history[: count if session is None else max(ends, default=0)]
+        return self.history[: max(ends, default=0)]
 
     @cached_property
     def _graders(self) -> Graders:
@@ -106,12 +108,16 @@ class Runtime:
         """The most steps that the agent may plan."""
         return self.settings.agent.max_steps or (1 if is_small(self.model) else 4)
 
-    def like(self, *occasion: object) -> Request:
-        """The agent's sampling settings and adapter, with a seed that `occasion` and the study's seed fix."""
+    def like(
+        self, *occasion: object, task: Task | None = None, said: str = "", revised: str = "", model: Model | None = None
+    ) -> Request:
+        """The agent's sampling and adapter, a seed for `occasion`, and room to do `task` as `said` or to revise."""
         agent = self.settings.agent
         seed = zlib.crc32(repr((self.settings.study.seed, *occasion)).encode())
         adapter = self.workspace.adapter_path(self.agent.adapter) if self.arm.weights else None
-        return Request([], agent.max_new_tokens, agent.temperature, seed, adapter=adapter, no_repeat=agent.no_repeat)
+        asked, source = (f"{task.instruction}\n{said}", task.source) if task else ("", "")
+        tokens = tokens_allowed(model or self.model, agent.max_new_tokens, asked, source, revised)
+        return Request([], tokens, agent.temperature, seed, adapter=adapter, no_repeat=agent.no_repeat)
 
     def briefing(self, instruction: str, state: SessionState | None = None) -> Briefing:
         """What the agent is told before `instruction`. In a session, memory follows what became of its criteria."""
@@ -132,6 +138,7 @@ class Runtime:
         criteria: Sequence[Criterion],
         source: str,
         on_attempt: Callable[[Attempt], None] | None = None,
+        revising: bool = False,
     ) -> tuple[Reply, str | None]:
         """A draft, with the cost of all attempts; and its text before enforcement, if the arm enforces."""
         if not (self.arm.enforce and criteria):
@@ -139,7 +146,9 @@ class Runtime:
             return replace(reply, text=bare(reply.text)), None
         # Attempts are not streamed: the person sees no draft until it has been checked.
         swaps, retries = self.agent.context.replacements, self.settings.enforce.retries
-        result = enforce(self.model, request, criteria, source, retries, swaps, on_attempt, None, self.stopped)
+        result = enforce(
+            self.model, request, criteria, source, retries, swaps, on_attempt, None, self.stopped, revising
+        )
         replies = [attempt.reply for attempt in result.attempts if attempt.reply]
         return summed(replies, Reply(bare(result.text), result.reply.finish)), bare(result.attempts[0].text)
 

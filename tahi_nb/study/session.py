@@ -5,7 +5,9 @@
 # %% auto #0
 __all__ = ['Session']
 
-# %% ../../nbs/study/session.ipynb #7e1cab7e
+# %% ../../nbs/study/session.ipynb #ce8cc9a5
+import time
+import warnings
 from numbers import Real
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,7 +15,7 @@ from typing import TYPE_CHECKING
 from ..core import events as ev
 from ..core.attachments import attachment_paths
 from ..core.criteria import clean_text, new_id
-from ..core.errors import TahiError
+from ..core.errors import TahiError, suggest
 from ..core.plan import find_step
 from ..core.state import SessionState
 from ..core.visit_events import Active
@@ -27,7 +29,10 @@ from .workspace import Workspace
 if TYPE_CHECKING:
     from tahi_nb.study.study import Study
 
-# %% ../../nbs/study/session.ipynb #e38ec0d2
+# %% ../../nbs/study/session.ipynb #7e42d96f
+_GRACE = 5  # seconds that a turn has to hand back after Stop
+
+
 class Session(FileActions, PlanActions, RubricActions):
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
@@ -40,7 +45,7 @@ class Session(FileActions, PlanActions, RubricActions):
 
     @property
     def draft(self) -> str:
-        """The current text of the last step's deliverable."""
+        """The current text of the deliverable."""
         return head.text if (head := self.state.head()) else ""
 
     @property
@@ -60,7 +65,11 @@ class Session(FileActions, PlanActions, RubricActions):
         return attachment_paths(self.task, self._workspace.folder)
 
     def activity(self) -> Activity | None:
-        """What the agent is doing, if anything."""
+        """What the agent is doing, if anything. A turn that has not heeded `stop` is ended here."""
+        if self._told_to_stop(_GRACE):
+            with self._workspace.database.write():
+                if self._told_to_stop(_GRACE):
+                    self._end_turn()
         return activity(self._workspace, self.participant, self._arm)
 
     def revision(self) -> int:
@@ -88,9 +97,39 @@ class Session(FileActions, PlanActions, RubricActions):
         """End the agent's turn early. What it has written is kept."""
         with self._workspace.database.write():
             for job in self._workspace.jobs.open(session=self.id, kind="turn"):
-                self._workspace.jobs.set(job.id, stop=True)
-                if self._workspace.jobs.set(job.id, only="queued", status="done") and (state := self.state).running:
-                    self._workspace.record(state, "agent", ev.TurnEnded(turn=state.running.id, status="stopped"))
+                self._workspace.jobs.set(job.id, stop=True, payload={"stopped": time.time()} | job.payload)
+                if job.status == "queued":
+                    self._end_turn()
+
+    def write_alone(self, text: str = "") -> None:
+        """Begin the deliverable without a draft by the agent, in any arm. That ends the agent's turn."""
+        text = clean_text(text, "deliverable", empty=True)
+        with self._acting() as state:
+            if state.first_draft and text:
+                raise TahiError("The agent has written a draft, so that was not saved. Edit it, or skip the task.")
+            if state.first_draft:  # it came just in time
+                return
+            self._end_turn()
+            head = state.head()
+            if not state.alone or (head and text not in ("", head.text)):
+                text = text or (head.text if head else "")
+                self._record(state, ev.Wrote(file=state.file, text=text, base=head.id if head else None, alone=True))
+        self._grade(wait=None)
+
+    def skip(self) -> None:
+        """Leave the task undone, whatever the agent is doing. Nothing is learnt from it."""
+        with self._acting(even_finished=True) as state:
+            if not state.finished:
+                self._skip(state)
+
+    def set_deliverable(self, file: str) -> None:
+        """Make `file` the one that is graded, and that `finish` stores."""
+        with self._acting() as state:
+            if state.head(file) is None:
+                raise TahiError(f"No file {file!r} has been written in this task. {suggest(file, state.files)}")
+            if file != state.file:
+                self._record(state, ev.Designated(file=file))
+        self._grade(wait=None)
 
     def rate(self, stars: int | None) -> None:
         """Give the agent's last turn 1 to 5 stars, or None to skip. A later rating replaces an earlier one."""
@@ -112,21 +151,49 @@ class Session(FileActions, PlanActions, RubricActions):
         """Accept the deliverable, evolve the rubric, close the session and update the agent; or retry that."""
         with self._acting(even_finished=True) as state:
             if not state.finished:
-                if state.running:
+                if state.running and not self._told_to_stop(0):
                     raise TahiError("The agent is still on its turn. Wait for it, or stop it, and then finish.")
-                if not state.versions:
-                    raise TahiError("There is no deliverable yet. Trigger the agent, or write one, and then finish.")
+                if (head := state.head()) is None:
+                    raise TahiError(
+                        f"There is no deliverable yet: {state.file} is not written. Trigger the agent, write it, "
+                        "make another file the deliverable, or skip the task."
+                    )
+                if state.alone and not head.text.strip():
+                    return self._skip(state)
+                self._end_turn()
                 self._record(state, ev.Finished())
             self._queue_update(state)
             jobs = self._workspace.jobs.open(session=self.id)
-        for job in jobs:
-            follow(self._workspace, job.id, wait)
+        try:
+            for job in jobs:
+                follow(self._workspace, job.id, wait)
+        except TahiError as error:
+            if not state.alone:
+                raise
+            # The fault that made them write alone must not stop them here.
+            warnings.warn(f"The task is finished, and will be graded with the next one. {error}", stacklevel=2)
 
     def say(self, text: str) -> None:
         """Leave the agent a message for its next turn."""
         text = clean_text(text, "message")
         with self._acting("message") as state:
             self._record(state, ev.Said(text=text))
+
+    def _told_to_stop(self, seconds_ago: float) -> bool:
+        jobs = self._workspace.jobs.open(session=self.id, kind="turn")
+        return any(job.stop and job.payload.get("stopped", 0) <= time.time() - seconds_ago for job in jobs)
+
+    def _end_turn(self) -> None:
+        """End the running turn without waiting for the worker. Whatever that still writes is refused."""
+        for job in self._workspace.jobs.open(session=self.id, kind="turn"):
+            self._workspace.jobs.set(job.id, stop=True, status="done", progress=None)
+        if (state := self.state).running:
+            self._workspace.record(state, "agent", ev.TurnEnded(turn=state.running.id, status="stopped"))
+
+    def _skip(self, state: SessionState) -> None:
+        self._end_turn()
+        self._record(state, ev.Finished(skipped=True))
+        self._workspace.record(state, "verifier", ev.Closed())
 
     def _queue_update(self, state: SessionState) -> None:
         if not (state.closed or self._workspace.jobs.open(session=self.id, kind="update")):

@@ -5,38 +5,25 @@
 # %% auto #0
 __all__ = ['evolve_rubric', 'run_turn']
 
-# %% ../../nbs/study/turns.ipynb #9433f47a
+# %% ../../nbs/study/turns.ipynb #395be5a8
 from ..core import events as ev
 from ..core.state import SessionState, Turn
 from ..core.text import words
 from ..rubric.evolution import evolve
+from .blinding import arms_look_alike, evolve_apart
+from .carrying import carry, room
 from .driver import drive, uses_tools
 from .episodes import episode_of
 from .guided import guide
-from .ledger import Ledger, room
+from .hand_edits import loss_notice
+from .ledger import Ledger
 from .runtime import Runtime
 
-# %% ../../nbs/study/turns.ipynb #dc24d30f
+# %% ../../nbs/study/turns.ipynb #d52cf8ed
 def _state(run: Runtime) -> SessionState:
     return run.workspace.state(str(run.job.session))
 
-
-def _carry(run: Runtime) -> None:
-    """Put the agent's standing criteria into the rubric, with any edit made to its memory since the last turn."""
-    context = run.agent.context
-    with run.workspace.database.write():
-        state = _state(run)
-        sets = {e.body.criterion.id: e.body for e in state.events if isinstance(e.body, ev.CriterionSet)}
-        as_carried = {c.id: c for c in state.criteria if sets[c.id].kind == "criterion_carry"}
-        seen = {key for c in (*state.criteria, *state.removed) for key in (c.id, c.text)} | state.carried
-        new = [c for c in context.criteria if not seen & {c.id, c.text}][: room(state)]
-        for criterion in (*new, *(c for c in context.criteria if as_carried.get(c.id, c) != c)):
-            run.workspace.record(state, "adaptation", ev.CriterionSet(kind="criterion_carry", criterion=criterion))
-        gone = (as_carried.keys() - {c.id for c in context.criteria}) | {c.id for c in context.removed}
-        for key in gone & {criterion.id for criterion in state.criteria}:
-            run.workspace.record(state, "adaptation", ev.CriterionRemoved(id=key, why="It was taken out of memory."))
-
-# %% ../../nbs/study/turns.ipynb #759aeed1
+# %% ../../nbs/study/turns.ipynb #985ef49a
 def evolve_rubric(run: Runtime) -> None:
     """Revise the session's rubric from what the person has done."""
     before = _state(run)
@@ -45,10 +32,14 @@ def evolve_rubric(run: Runtime) -> None:
     run.show("Updating the rubric")
     earlier = run.history_until(before.id)[:-1] if before.finished else run.history
     removed = [*run.agent.context.removed, *before.removed]
-    result = evolve(before.criteria, [*earlier, episode], removed, run.inducer, run.settings.paper)
+    if not before.finished and arms_look_alike(run.workspace, before.participant):
+        result = evolve_apart(before, [*earlier, episode], removed, run.inducer, run.settings.paper)
+    else:
+        result = evolve(before.criteria, [*earlier, episode], removed, run.inducer, run.settings.paper)
     made_by = run.made_by(model=run.inducer) if run.inducer else ev.Provenance(settings=run.settings.digest)
     with run.workspace.database.write():
-        state = _state(run)
+        if (state := _state(run)).finished != before.finished:  # the person did not wait
+            return
         untouched = {c.id for c in state.criteria if c in before.criteria}  # by the person, while the inducer ran
         bodies: list[ev.Body] = [ev.CriterionRemoved(id=r.id, why=r.why) for r in result.retired if r.id in untouched]
         bodies += [ev.CriterionSet(kind="criterion_change", criterion=c) for c in result.changed if c.id in untouched]
@@ -57,13 +48,17 @@ def evolve_rubric(run: Runtime) -> None:
         for body in bodies:
             run.workspace.record(state, "verifier", body, made_by)
 
-# %% ../../nbs/study/turns.ipynb #3b267913
+# %% ../../nbs/study/turns.ipynb #e3375020
 def _account(state: SessionState, turn: Turn) -> str:
     """What the turn did to the files, as facts."""
     lines = []
     for file in dict.fromkeys(version.file for version in turn.wrote):
         versions = [version for version in turn.wrote if version.file == file]
         base, last = versions[0].base, versions[-1]
+        if last.kept_beside and last.finish != "done":
+            why = "was stopped early" if last.finish == "stopped" else "was cut off at the length limit"
+            lines.append(f"The revision of {file} {why}. It is kept beside the current version, which stays as it was.")
+            continue
         verb = "Wrote" if base is None else "Left unchanged:" if state.version(base).text == last.text else "Revised"
         count = len(words(last.text)) if file.endswith((".md", ".txt")) else None
         lines.append(f"{verb} {file}." if count is None else f"{verb} {file} ({count:,} word{'s' * (count != 1)}).")
@@ -73,14 +68,14 @@ def _account(state: SessionState, turn: Turn) -> str:
             lines.append("It is kept beside the current version, which stays as it was.")
     return " ".join(lines)
 
-# %% ../../nbs/study/turns.ipynb #eec62b4c
+# %% ../../nbs/study/turns.ipynb #76641897
 def run_turn(run: Runtime) -> None:
     """Take the session's running turn to its end."""
     if (turn := _state(run).running) is None or turn.id != run.job.payload["turn"]:
         return
     run.show("Starting")
     if run.arm.adapts:
-        _carry(run)
+        carry(run.workspace, str(run.job.session))
     if turn.feedback and not turn.wrote:
         evolve_rubric(run)
         if _state(run).versions:
@@ -93,7 +88,10 @@ def run_turn(run: Runtime) -> None:
     stopped = run.stopped()
     run.grade()
     with run.workspace.database.write():
-        state = _state(run)
-        if account := _account(state, state.turns[-1]):
+        if (state := _state(run)).running is None or state.running.id != turn.id:
+            return
+        if account := _account(state, state.running):
             ledger.tell(account)
+        if notice := loss_notice(state):
+            ledger.tell(notice)
         run.workspace.record(state, "agent", ev.TurnEnded(turn=turn.id, status="stopped" if stopped else "done"))

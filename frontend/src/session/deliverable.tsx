@@ -3,14 +3,14 @@ import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { FigureCompare } from "../figure/compare";
 import { FigureEditor } from "../figure/editor";
 import { isFigure } from "../figure/view";
-import { Button, count, Empty, Panel, Scroller } from "../parts/controls";
+import { Button, count, Empty, focusPanel, Panel, Scroller } from "../parts/controls";
 import { TextForm } from "../parts/forms";
 import { Markdown } from "../parts/markdown";
 import { Draft } from "../sync/draft";
 import { useKept, useRedraw, useUniqueId } from "../sync/hooks";
 import type { Deliverable as File } from "../types";
 import { Changes } from "./changes";
-import { editorState, isProse, markComments, selectedText, setReadOnly } from "./editor";
+import { editorState, isProse, markComments, selectedText, setReadOnly, textBeforeSelection } from "./editor";
 import { agentBusy, closed, type SessionProps, StartButton } from "./shared";
 import { Trouble } from "./trouble";
 
@@ -88,13 +88,13 @@ function Tabs({ id, tab, figure, unseen, onPick }: TabsProps) {
 function Writing({ file, draft, ...props }: { file: File; draft: Draft } & SessionProps) {
   const { link } = props;
   const { editor } = draft;
-  const [note, setNote] = useKept<{ quote: string; text: string }>(link, `comment:${file.name}`);
+  const [note, setNote] = useKept<{ quote: string; lead?: string; text: string }>(link, `comment:${file.name}`);
   const host = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => host.current?.replaceChildren(editor.dom), [editor]);
 
   const quote = selectedText(editor);
   const open = !closed(props);
-  const comment = () => open && quote && setNote({ quote, text: note?.text ?? "" });
+  const comment = () => open && quote && setNote({ quote, lead: textBeforeSelection(editor), text: note?.text ?? "" });
   const press = (event: KeyboardEvent) => {
     const modifier = (event.ctrlKey || event.metaKey) && !event.getModifierState("AltGraph");
     if (modifier && event.altKey && event.code === "KeyM") comment();
@@ -119,7 +119,7 @@ function Writing({ file, draft, ...props }: { file: File; draft: Draft } & Sessi
             save="Add comment"
             value={note.text}
             onChange={change}
-            onSave={(text) => link.act("comment", { quote: note.quote, text, file: file.name })}
+            onSave={(text) => link.act("comment", { ...note, text, file: file.name })}
           >
             <q>{note.quote}</q>
           </TextForm>
@@ -150,6 +150,20 @@ function Writing({ file, draft, ...props }: { file: File; draft: Draft } & Sessi
   );
 }
 
+function WriteAlone(props: SessionProps) {
+  const { link } = props;
+  const begin = () => {
+    focusPanel();
+    if (agentBusy(props)) link.act("stop");
+    link.act("write_alone");
+  };
+  return (
+    <Button icon="edit" disabled={link.waiting("write_alone").length > 0} onClick={begin}>
+      Write it myself
+    </Button>
+  );
+}
+
 function BeforeFirstDraft(props: SessionProps) {
   const { activity } = props;
   const streamed = activity?.kind === "turn" && activity.file && !isFigure(activity.file) ? activity.text : "";
@@ -166,7 +180,7 @@ function BeforeFirstDraft(props: SessionProps) {
           ) : agentBusy(props) ? (
             <Empty>The agent is at work. Its draft will appear here.</Empty>
           ) : props.view.turn?.error ? (
-            <Empty>There is no draft yet.</Empty>
+            <Empty>The agent could not write a draft. You can try again, write it yourself, or skip this task.</Empty>
           ) : (
             <>
               <h4>Ready when you are</h4>
@@ -179,7 +193,31 @@ function BeforeFirstDraft(props: SessionProps) {
           )}
         </div>
       )}
+      {!closed(props) && (
+        <div class="tahi-foot tahi-alone">
+          <WriteAlone {...props} />
+        </div>
+      )}
     </Panel>
+  );
+}
+
+/** Says that the file on the screen is not the one that Finish stores. */
+function WorkingFile({ name, onShow, ...props }: { name: string; onShow(): void } & SessionProps) {
+  const { link, view } = props;
+  const written = view.files.some((each) => each.name === view.file);
+  const over = view.finished && !view.locked;
+  return (
+    <div class="tahi-notice" data-tone="unsure" role="status">
+      <p>
+        {name} is a working file. The deliverable is <b>{view.file}</b>
+        {written ? "." : ", which is not written yet."}
+      </p>
+      {written ? <Button onClick={onShow}>Show it</Button> : !over && <WriteAlone {...props} />}
+      {!over && (
+        <Button onClick={() => link.act("set_deliverable", { file: name })}>Make {name} the deliverable</Button>
+      )}
+    </div>
   );
 }
 
@@ -193,10 +231,16 @@ export function Deliverable(props: SessionProps) {
   const id = useUniqueId();
 
   // The deliverable is shown until the person picks one or works in one; a new file never displaces their typing.
-  const file = view.files.find((each) => each.name === picked) ?? view.files.find((each) => each.name === view.file);
+  const named = (name?: string) => view.files.find((each) => each.name === name);
+  const file = named(picked) ?? named(view.file) ?? view.files.at(-1);
   const draft = file && drafts.get(file.name);
   const revision = file?.versions.slice(1).findLast((version) => version.actor === "agent")?.id;
   useLayoutEffect(() => void (tab === "Changes" && setSeen(revision)), [tab, revision]);
+  useLayoutEffect(() => {
+    if (!view.alone) return;
+    setPicked(view.file);
+    if (isFigure(view.file) && !named(view.file)?.text) setTab("Preview");
+  }, [view.alone]);
   if (!file) return <BeforeFirstDraft {...props} />;
 
   const figure = isFigure(file.name);
@@ -216,7 +260,9 @@ export function Deliverable(props: SessionProps) {
       {view.files.length > 1 ? (
         <select aria-label="File" value={file.name} onChange={(event) => open(event.currentTarget.value)}>
           {view.files.map(({ name }) => (
-            <option key={name}>{name}</option>
+            <option key={name} value={name}>
+              {name === view.file ? `${name} (deliverable)` : name}
+            </option>
           ))}
         </select>
       ) : (
@@ -227,6 +273,7 @@ export function Deliverable(props: SessionProps) {
   );
   return (
     <Panel name="Deliverable" tools={tools}>
+      {file.name !== view.file && <WorkingFile name={file.name} onShow={() => open(view.file)} {...props} />}
       {view.files.map((each) => {
         const its = drafts.get(each.name);
         return (

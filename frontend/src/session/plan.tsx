@@ -1,7 +1,8 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Button, Empty, focusPanel, Panel } from "../parts/controls";
+import { Button, Empty, Panel } from "../parts/controls";
 import { Adder, Adding, Field, Form, Question } from "../parts/forms";
 import { Icon, type IconName } from "../parts/icons";
+import { Bin, Deleted } from "../parts/removal";
 import { useKept, useOpener } from "../sync/hooks";
 import type { Step } from "../types";
 import { agentBusy, closed, type SessionProps } from "./shared";
@@ -35,7 +36,7 @@ function outline(steps: Step[], parent: string | null = null, prefix: number[] =
     const number = [...prefix, index + 1];
     const below = outline(steps, step.id, number);
     const can = { up: index > 0, down: index < siblings.length - 1, out: parent !== null, in: index > 0 };
-    return [{ step, number, can, nested: below.length > 0 }, ...below];
+    return [{ step, number, can }, ...below];
   });
 }
 
@@ -43,15 +44,12 @@ interface Placed {
   step: Step;
   number: number[];
   can: Record<Direction, boolean>;
-  nested: boolean;
 }
 
-function StepItem({ step, number, can, nested, ...props }: Placed & SessionProps) {
+function StepItem({ step, number, can, ...props }: Placed & SessionProps) {
   const { link } = props;
   const [form, setForm] = useKept<Wording>(link, `step:${step.id}`);
-  const [asking, setAsking] = useState(false);
   const editButton = useOpener(form !== undefined);
-  const deleteButton = useOpener(asking);
   const name = number.join(".");
   const [state, icon] = STATES[step.state] ?? [step.state, "dot"];
 
@@ -71,10 +69,6 @@ function StepItem({ step, number, can, nested, ...props }: Placed & SessionProps
     if (!form?.text.trim()) return;
     link.act("rename_step", { id: step.id, text: form.text.trim(), file: form.file.trim() || null });
     close();
-  };
-  const remove = () => {
-    focusPanel();
-    link.act("remove_step", { id: step.id });
   };
   const keys = { onEnter: save, onEscape: close };
 
@@ -98,6 +92,7 @@ function StepItem({ step, number, can, nested, ...props }: Placed & SessionProps
               {state}
             </span>
             <span class="tahi-file">{step.file}</span>
+            {step.file === props.view.file && <span class="tahi-tag">Deliverable</span>}
           </p>
         </>
       )}
@@ -118,13 +113,15 @@ function StepItem({ step, number, can, nested, ...props }: Placed & SessionProps
           {MOVES.map(([way, arrow, label]) => (
             <Button key={way} icon={arrow} label={label} disabled={!can[way]} onClick={() => move(way)} />
           ))}
-          <Button icon="remove" label="Delete step" buttonRef={deleteButton} onClick={() => setAsking(true)} />
+          <Bin
+            link={link}
+            label="Delete step"
+            name="remove_step"
+            undo="restore_step"
+            id={step.id}
+            text={step.description}
+          />
         </div>
-      )}
-      {asking && (
-        <Question label="Delete step" yes="Delete" onYes={remove} onClose={() => setAsking(false)}>
-          <p>Delete this step{nested && " and those under it"}?</p>
-        </Question>
       )}
     </li>
   );
@@ -164,6 +161,7 @@ export function Plan(props: SessionProps) {
           <Adding link={link} name="add_step" />
         </ol>
       </div>
+      {!closed(props) && <Deleted link={link} undo="restore_step" />}
       {!closed(props) && <Adder link={link} name="add_step" label="Add a step" />}
     </Panel>
   );

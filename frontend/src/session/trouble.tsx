@@ -51,7 +51,11 @@ export function Trouble({ link, file, draft, onCompare }: TroubleProps) {
   };
   return (
     <div class="tahi-notice" data-tone="unsure" role="alert">
-      <p>You and the agent changed the same words. Your text stands, and its revision is kept beside it.</p>
+      <p>
+        {agents.cut
+          ? "The agent's revision was cut off before its end. Your text stands, and the part it wrote is kept beside it."
+          : "You and the agent changed the same words. Your text stands, and its revision is kept beside it."}
+      </p>
       <Button onClick={then(compare)}>Compare</Button>
       <Button onClick={then(() => setDismissed(agents.id))}>Keep mine</Button>
     </div>

@@ -33,13 +33,14 @@ function Finish(props: SessionProps) {
   };
   const finish = () => link.act("finish");
   const last = view.number >= view.total;
-  const waiting = link.waiting("finish").length > 0;
+  const waiting = link.waiting("finish", "skip").length > 0;
+  const written = view.files.some((file) => file.name === view.file);
   const label = view.finished ? "Go on" : last ? "Finish" : "Finish and go on";
   return (
     <div class="tahi-finish">
       <Button
         buttonRef={opener}
-        disabled={waiting || (!view.finished && (agentBusy(props) || !view.files.length))}
+        disabled={waiting || (!view.finished && (agentBusy(props) || !written))}
         onClick={view.finished ? finish : ask}
       >
         {waiting ? "Finishing…" : label}
@@ -55,14 +56,42 @@ function Finish(props: SessionProps) {
           onClose={() => setAsking(false)}
         >
           <p>
-            <b>Finish this task?</b> The draft as it stands, with your edits, becomes your final version. You cannot
-            come back to it.
+            <b>Finish this task?</b> The deliverable, <b>{view.file}</b>, becomes your final version as it stands, with
+            your edits. You cannot come back to it.
           </p>
           {unrated && view.turn?.ratable && (
             <Rating link={link} session={view.id} turn={view.turn} question="Rate the last turn" />
           )}
           {link.blocked && <p data-tone="fail">First settle the notice above your draft.</p>}
           {leftInBoxes(opener.current) && <p data-tone="fail">Something you typed in a box has not been sent.</p>}
+        </Question>
+      )}
+    </div>
+  );
+}
+
+/** The way on that needs neither the agent nor a draft. */
+function Skip(props: SessionProps) {
+  const [asking, setAsking] = useState(false);
+  const opener = useOpener(asking);
+  if (closed(props)) return null;
+  const skip = () => props.link.act("skip");
+  return (
+    <div class="tahi-finish">
+      <Button kind="quiet" buttonRef={opener} onClick={() => setAsking(true)}>
+        Skip this task
+      </Button>
+      {asking && (
+        <Question
+          label="Skip this task"
+          yes="Yes, skip"
+          no="Keep working"
+          onYes={skip}
+          onClose={() => setAsking(false)}
+        >
+          <p>
+            <b>Skip this task?</b> You go on without a final version of it. You cannot come back to it.
+          </p>
         </Question>
       )}
     </div>
@@ -150,6 +179,7 @@ export function Workbench({ problem, arrived, tools, ...props }: WorkbenchProps)
         <SaveState link={link} />
         {tools}
         <FullScreen />
+        <Skip {...props} />
         <Finish {...props} />
       </header>
       <Handover {...props} />
