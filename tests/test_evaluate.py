@@ -130,6 +130,13 @@ def test_the_frozen_rubric_is_the_researchers_and_the_guidelines_from_before_any
     assert row(arms, measure="Frozen: researcher's rubric, before enforcement")["gain"] == 0
 
 
+def test_arms_are_compared_on_their_gains_over_the_unadapted_agent(results):
+    arms, solo = analyse(results, "arms"), analyse(results, "solo").query("condition == 'adapted'").set_index("arm")
+    found = row(arms, outcome="solo_success")
+    assert (found["reference_mean"], found["mean"]) == pytest.approx((solo.gain["baseline"], solo.gain["learner"]))
+    assert found["gain"] > 0 == row(arms, outcome="solo_success_unenforced")["gain"] and math.isnan(found["relative"])
+
+
 def test_held_out_rubrics_hold_guidelines_and_what_evolved(results):
     rubric = results.verdicts("held-out").query("participant == 'ann' and task == 'towns' and condition == 'baseline'")
     assert list(rubric.criterion[rubric.origin == "person"]) == ['Never says "truly".', "At most 100 words."]
@@ -324,7 +331,7 @@ def test_within_subjects_people_are_compared_with_themselves_on_the_unadapted_pl
     for name in ("ann", "bob"):
         for _ in range(2):
             work(study, name, *PEOPLE[name][1:])
-    assert not evaluate(study, ["frozen", "held-out"], progress=False).failed.any()
+    assert not evaluate(study, ["solo", "frozen", "held-out"], progress=False).failed.any()
     assert set(analyse(study, "frozen").measure) == {"Unadapted plan's criteria"}
     held = row(analyse(study, "arms"), measure="Held-out rubric")
     assert (held["design"], held["people"], held["condition"]) == ("within", 2, "enforce") and held["gain"] > 0
@@ -454,10 +461,6 @@ def test_imported_sessions_stand_apart_and_are_in_no_comparison_of_arms(done, tm
 
     before = analyse(done, "arms")
     assert before.note.str.contains("by name, not at random: 4").all()
-    assert list(before.outcome[before.note.str.contains("not like for like")]) == [
-        "solo_success",
-        "solo_success_unenforced",
-    ]
     done.import_cowork(saved(tmp_path, context()), "eve", "learner")
     assert not evaluate(done, ["solo", "frozen", "held-out"], progress=False).failed.any()
     results = Results(done)

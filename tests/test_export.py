@@ -12,7 +12,6 @@ import tahi_nb as tahi
 from tahi_nb.cli.main import app
 from tahi_nb.core import events as ev
 from tahi_nb.core.context import Context
-from tahi_nb.core.design_events import tombstone
 from tahi_nb.core.visit_events import Answered, Chose, Consented, Guided
 from tahi_nb.study.coding import Coder
 from tahi_nb.study.export import safe_cell
@@ -108,7 +107,7 @@ def test_redaction_reaches_every_table_and_every_nested_text(full):
     folder = full.export(redact=["Quillfeather", "zoe\u0308"])
     for path in folder.glob("*.parquet"):
         path.write_text(pd.read_parquet(path).to_json(force_ascii=False, date_format="iso"), "utf-8")
-    guessable = (tombstone("gone"), full._workspace.log.read(["import"])[0].uid)
+    guessable = (full._workspace.log.tombstone("gone"), full._workspace.log.read(["import"])[0].uid)
     words = ("k.writer", "zq", "20 7946", "7946 0000", "uillfeather", "QUILLFEATHER", "Zoë", "Second Coder", *guessable)
     assert holders(folder, *words) == []
     (session,) = (row for row in rows(folder, "sessions") if row["finished"])

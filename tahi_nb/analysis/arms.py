@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['EFFORT', 'session_effort', 'later_half', 'effort', 'arm_effects', 'blind_choices', 'questionnaires']
 
-# %% ../../nbs/analysis/arms.ipynb #a63e500e
+# %% ../../nbs/analysis/arms.ipynb #6c018ab0
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,7 +15,7 @@ import numpy as np
 from .contrasts import Row, apart, between_arms, grid, noted, paired, table
 from .inference import person_test
 from .outcomes import FROZEN
-from .results import Results, results_of
+from .results import Results, matched, results_of
 from ..core.state import SessionState
 from ..study.study import Study
 from ..study.visit_frames import choices_frame, scores_frame
@@ -23,7 +23,7 @@ from ..study.visit_frames import choices_frame, scores_frame
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/analysis/arms.ipynb #92170d29
+# %% ../../nbs/analysis/arms.ipynb #0453f6dc
 EFFORT = {
     "edit_distance": "Share of the words changed",
     "turns": "Agent's turns",
@@ -38,12 +38,11 @@ EFFORT = {
 _LOGGED = {
     "hidden_met": "Hidden preferences met",
     "hidden_met_unenforced": "Hidden preferences met, before enforcement",
-    "solo_success": "Own evolved rubric",
-    "solo_success_unenforced": "Own evolved rubric, before enforcement",
     "rating": "Stars",
 }
 _CHANNELS = {"plan_edit": "plan", "file_edit": "deliverable", "comment": "deliverable", "message": "message"}
-_CHANNELS |= dict.fromkeys(["criterion_add", "criterion_change", "criterion_remove", "verify"], "rubric")
+_CHANNELS |= {f"criterion_{verb}": "rubric" for verb in ("add", "change", "remove", "restore")}
+_CHANNELS |= {"verify": "rubric", "unverify": "rubric", "designate": "plan"}
 
 
 def _actions(state: SessionState) -> Counter[str]:
@@ -92,9 +91,9 @@ def effort(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
             rows.append(row | {"condition": "later half", "reference": "earlier half"})
     return table("effort", rows, exclusions, ["overall", "overall_low", "overall_high"])
 
-# %% ../../nbs/analysis/arms.ipynb #4e182f64
-_NO_ZERO: Row = {"relative": np.nan}  # a rating scale has no true zero, so a gain is no share of anything
-_UNLIKE = "Each arm evolves its own rubric, so this is not like for like."
+# %% ../../nbs/analysis/arms.ipynb #066b0914
+_NO_ZERO: Row = {"relative": np.nan}  # a difference of ratings, or of gains, is no share of anything
+_GAIN = "Each arm's gain over the unadapted agent on the same criteria."
 
 
 def _compared(results: Results, scores: "pd.DataFrame") -> Iterator[Row]:
@@ -105,30 +104,33 @@ def _compared(results: Results, scores: "pd.DataFrame") -> Iterator[Row]:
         yield noted(row, f"Put in their arm by name, not at random: {count}.") if named else row
 
 
-def _scores(verdicts: "pd.DataFrame") -> "pd.DataFrame":
-    keys = ["simulated", "arm", "participant", "task", "condition"]
-    rows = verdicts.groupby(keys)["passed"].agg(score="mean", decided="count", unsure="size").reset_index()
-    return rows.assign(unsure=rows["unsure"] - rows["decided"])
-
-
-def _outcomes(results: Results, exclusions: bool) -> Iterator[tuple[str, str, "pd.DataFrame"]]:
-    """Each outcome's key, its name and its scores."""
+def _gains(verdicts: "pd.DataFrame", conditions: Sequence[str]) -> "pd.DataFrame":
+    """Each draft's gain as its `score`, under the first of `conditions` that its arm has."""
     import pandas as pd
 
+    arms = []
+    for (simulated, arm), own in verdicts.groupby(["simulated", "arm"]):
+        condition = next((name for name in conditions if (own["condition"] == name).any()), conditions[0])
+        pairs = matched(own, [condition, "baseline"])
+        arms.append(pairs.assign(score=pairs[condition] - pairs["baseline"], simulated=simulated, arm=arm))
+    return pd.concat(arms)
+
+
+def _outcomes(results: Results, exclusions: bool) -> Iterator[tuple[str, str, "pd.DataFrame", str]]:
+    """Each outcome's key, its name, its scores and a note on them."""
     sessions, frozen = session_effort(results, exclusions), results.verdicts("frozen", exclusions)
     agents = sessions[["participant", "arm"]].drop_duplicates()
-    held_out = results.verdicts("held-out", exclusions).merge(agents)
     graded = [("frozen", f"Frozen: {name.lower()}", frozen[frozen["rubric"] == key]) for key, name in FROZEN.items()]
-    for key, name, verdicts in [*graded, ("held_out", "Held-out rubric", held_out)]:
-        after, before = (_scores(verdicts[verdicts["condition"] == c]) for c in ("adapted", "unenforced"))
-        yield key, name, after
-        if len(before):
-            rest = after[~after["arm"].isin(before["arm"])]
-            yield f"{key}_unenforced", f"{name}, before enforcement", pd.concat([rest, before])
+    graded.append(("held_out", "Held-out rubric", results.verdicts("held-out", exclusions).merge(agents)))
+    graded.append(("solo_success", "Own evolved rubric", results.verdicts("solo", exclusions)))
+    for key, name, verdicts in graded:
+        if (verdicts["condition"] == "baseline").any():
+            yield key, name, _gains(verdicts, ["adapted"]), _GAIN
+        if {"baseline", "unenforced"} <= set(verdicts["condition"]):
+            yield f"{key}_unenforced", f"{name}, before enforcement", _gains(verdicts, ["unenforced", "adapted"]), _GAIN
     for key, name in (_LOGGED | EFFORT).items():
         if key == (plain := key.removesuffix("_unenforced")) or not sessions[key].equals(sessions[plain]):
-            counts = {"unsure": sessions["solo_unsure"]} if key == "solo_success" else {}
-            yield key, name, sessions.assign(score=sessions[key], **counts)
+            yield key, name, sessions.assign(score=sessions[key]), ""
 
 
 def arm_effects(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
@@ -137,12 +139,12 @@ def arm_effects(study: Study | Results, exclusions: bool = False) -> "pd.DataFra
     Each `kind` is a family for Holm's correction: the primary outcome of a frozen study, quality, and effort.
     """
     results, rows = results_of(study), []
-    for key, measure, scores in _outcomes(results, exclusions):
+    for key, measure, scores, note in _outcomes(results, exclusions):
         kind = "primary outcome" if key == results.primary else "effort" if key in EFFORT else "quality"
         unit = "number" if key in (*EFFORT, "rating") and key != "edit_distance" else "share"
         marks: Row = {"outcome": key, "measure": measure, "unit": unit, "kind": kind, "family": kind}
-        marks |= _NO_ZERO if key == "rating" else {}
-        rows += [noted(row, _UNLIKE * key.startswith("solo_success")) | marks for row in _compared(results, scores)]
+        marks |= _NO_ZERO if key == "rating" or note else {}
+        rows += [noted(row, note) | marks for row in _compared(results, scores)]
     rows.sort(key=lambda row: row["kind"] != "primary outcome")
     return table("arms", rows, exclusions, ["outcome", "kind", "design"])
 

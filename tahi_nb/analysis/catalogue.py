@@ -42,16 +42,17 @@ ANALYSES = {
     "questionnaires": Analysis(arms.questionnaires),
 }
 
-# %% ../../nbs/analysis/catalogue.ipynb #82e42990
+# %% ../../nbs/analysis/catalogue.ipynb #fed04d51
 def missing(results: Results, name: str) -> str:
     """A sentence on what an analysis that has just been run lacks of its evaluation, or nothing."""
-    stages = {"arms": ["frozen", "held-out"], "shared": ["solo", "shared"]}.get(name, [ANALYSES[name].stage])
-    counts = {stage: results.done[stage] for stage in stages if stage in results.done}
-    if not (lacking := [stage for stage, (found, wanted) in counts.items() if found < wanted]):
+    stages = {"arms": ["solo", "frozen", "held-out"], "shared": ["solo", "shared"]}.get(name, [ANALYSES[name].stage])
+    counts = {key: count for key, count in results.done.items() if key[0] in stages}
+    short = {stage for (stage, _), (found, wanted) in counts.items() if found < wanted}
+    if not (lacking := [stage for stage in stages if stage in short]):
         return ""
-    found, wanted = map(sum, zip(*counts.values(), strict=True))
+    found, wanted = map(sum, zip(*(count for key, count in counts.items() if key[0] in short), strict=True))
     state = f"Only {found:,} of {wanted:,} results have been computed" if found else "Not evaluated"
-    return f"{state} for {' and '.join(lacking)}. Run `tahi evaluate --only {','.join(lacking)}` on the study."
+    return f"{state} for {', '.join(lacking)}. Run `tahi evaluate --only {','.join(lacking)}` on the study."
 
 # %% ../../nbs/analysis/catalogue.ipynb #4280f14f
 def analyse(study: Study | Results, name: str = "solo", exclusions: bool = False) -> "pd.DataFrame":

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEWEST_RATERS', 'Comparison', 'compare', 'compare_file']
 
-# %% ../../nbs/analysis/compare.ipynb #9ba969d4
+# %% ../../nbs/analysis/compare.ipynb #c82fa6eb
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -14,11 +14,12 @@ from typing import Any, Literal, get_args
 import numpy as np
 import pandas as pd
 
-from .columns import blanks, column_of, encode, finite, people_of
+from .columns import blanks, column_of, encode, finite, people_of, ratings_of
 from .intervals import Codes, Estimate, Flags, Floats, plain_difference, powered_difference
 from .predictors import Predictor, centre, predict_ratings
 from ..core.errors import TahiError, suggest
 from ..core.files import FilePath
+from ..core.names import name_key, one_spelling
 from ..core.numerals import Mark, mostly_numbers
 from ..core.tables import cell_text, read_table
 
@@ -52,11 +53,15 @@ class Comparison(Estimate):
             lines.append(f"{arm}: {rated:,} of {sessions:,} sessions rated{people}")
         return "\n  ".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
-# %% ../../nbs/analysis/compare.ipynb #429e3617
+# %% ../../nbs/analysis/compare.ipynb #c7d7fcea
 def _two_arms(column: "pd.Series[Any]", chosen: Sequence[Any] | None) -> tuple[Any, Any]:
     found = column[~blanks(column)].drop_duplicates().tolist()
     found.sort(key=None if all(isinstance(value, int | float) for value in found) else str)
-    for name in () if chosen is None else chosen:
+    spelt = {name_key(str(name)): name for name in found}
+    chosen = (
+        None if chosen is None else [name if name in found else spelt.get(name_key(str(name)), name) for name in chosen]
+    )
+    for name in chosen or ():
         if name not in found:
             raise TahiError(f"Column {column.name!r} has no arm {name!r}. {suggest(str(name), map(str, found))}")
     pair = found if chosen is None else list(dict.fromkeys(chosen))
@@ -108,7 +113,7 @@ def _rated_differ(prediction: Floats, rated: Flags, later: Flags, person: Codes)
         if np.count_nonzero(np.bincount(person[arm & ~rated])) > 1
     )
 
-# %% ../../nbs/analysis/compare.ipynb #a7100b6b
+# %% ../../nbs/analysis/compare.ipynb #34e35a9b
 def compare(
     frame: pd.DataFrame,
     arm: Hashable = "arm",
@@ -117,6 +122,7 @@ def compare(
     cluster: Hashable | None = None,
     *,
     arms: Sequence[Any] | None = None,
+    scale: Sequence[float] | None = None,
     predictor: Predictor = "auto",
     level: float = 0.95,
     seed: int = 0,
@@ -131,19 +137,26 @@ def compare(
         raise TahiError(f"There is no predictor {predictor!r}. {suggest(str(predictor), get_args(Predictor))}")
     if not 0 < level < 1:
         raise TahiError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
-    pair, notes = _two_arms(column_of(frame, arm), arms), []
-    if blank := blanks(column_of(frame, arm)).sum():
+    labels, notes = column_of(frame, arm), []
+    if not pd.api.types.is_numeric_dtype(labels):
+        texts = [label for label in labels.unique() if isinstance(label, str)]
+        spelt = dict(zip(texts, one_spelling([text.strip() for text in texts]), strict=True))
+        labels = labels.astype(object).map(lambda label: spelt.get(label, label))
+    pair = _two_arms(labels, arms)
+    if blank := blanks(labels).sum():
         notes.append(f"Rows with no arm were left out: {blank:,}.")
-    frame = frame[column_of(frame, arm).isin(pair).to_numpy()]
-    later, y = column_of(frame, arm).isin(pair[1:]).to_numpy(bool), finite(frame, rating)
+    frame, labels = frame[labels.isin(pair).to_numpy()], labels[labels.isin(pair).to_numpy()]
+    later, y = labels.isin(pair[1:]).to_numpy(bool), ratings_of(frame, rating, scale)
     columns, rated = [column_of(frame, name) for name in features], ~np.isnan(y)
+    given = finite(frame, rating)
+    if (off := given[~rated & ~np.isnan(given)]).size:
+        notes.append(f"Values off the scale, such as {off[0]:g}, count as no rating: {off.size:,}.")
+    if cluster is None and "participant" in frame:
+        people = column_of(frame, "participant")[rated]
+        if people[~blanks(people)].astype(str).map(name_key).duplicated().any():
+            cluster = "participant"
+            notes.append("Participants repeat, so the interval treats each value of 'participant' as one person.")
     person = people_of(frame, cluster)
-    if (
-        cluster is None
-        and "participant" in frame
-        and column_of(frame, "participant")[rated].dropna().duplicated().any()
-    ):
-        notes.append("Participants repeat but were treated as independent. Name 'participant' as the cluster.")
     sides = (~later, later)
     raters = tuple(int(np.count_nonzero(np.bincount(person[side & rated]))) for side in sides)
     for name, count in zip(pair, raters, strict=True):
@@ -180,7 +193,7 @@ def compare(
         notes=tuple(notes),
     )
 
-# %% ../../nbs/analysis/compare.ipynb #fb3330a2
+# %% ../../nbs/analysis/compare.ipynb #664ccb1a
 def compare_file(
     path: FilePath,
     arm: str = "arm",
@@ -193,14 +206,18 @@ def compare_file(
     **options: Any,
 ) -> Comparison:
     """`compare` on a ratings file, however it was saved. Errors name the file's rows."""
-    table = read_table(path, [arm, rating, *features], sheet=sheet)
+    table = read_table(path, [arm, rating, *features, *filter(None, [cluster])], sheet=sheet)
     arm, rating, features = table.column(arm), table.column(rating), [table.column(name) for name in features]
     cluster = table.column(cluster) if cluster else None
     numeric = [rating, *(name for name in features if name not in (arm, cluster) and mostly_numbers(table.texts(name)))]
     for index, row in enumerate(table.rows):
         if cluster and cell_text(row[arm]) and not cell_text(row[cluster]):
             raise TahiError(f"{table.where(index)}: {cluster!r} is empty. Fill it in or delete the row.")
-    frame = table.frame(numeric, decimal)
-    if options.get("arms") is None and len(names := set(frame[arm]) - {""}) == 2 and all(map(str.isdecimal, names)):
+    frame = table.frame(numeric, decimal).set_axis(pd.Index(table.places, name=f"{table.name},"))
+    if (
+        options.get("arms") is None
+        and len(names := set(map(name_key, frame[arm])) - {""}) == 2
+        and all(map(str.isdecimal, names))
+    ):
         options["arms"] = sorted(names, key=int)
     return compare(frame, arm, rating, features, cluster, **options)

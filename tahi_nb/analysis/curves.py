@@ -5,61 +5,59 @@
 # %% auto #0
 __all__ = ['MEASURES', 'learning_curves']
 
-# %% ../../nbs/analysis/curves.ipynb #0d9d2ba9
+# %% ../../nbs/analysis/curves.ipynb #d47e12a9
 from html import escape
 from typing import TYPE_CHECKING
 
 from .contrasts import set_apart
-from .style import SYMBOLS, arm_colour, titled
+from .style import SYMBOLS, arm_colour, sample_sizes, titled
 from ..core.errors import TahiError, suggest
 
 if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
-# %% ../../nbs/analysis/curves.ipynb #a125892d
+# %% ../../nbs/analysis/curves.ipynb #75783cb7
 _MOST_LINES = 20
 MEASURES = {
     "hidden_met": "Hidden preferences met by the first draft",
-    "solo_success": "Final criteria passed by the first draft",
     "edit_distance": "Share of the words changed",
     "rating": "Stars",
 }
+_OWN_RUBRIC = {"solo_success": "Final criteria passed by the first draft"}
 
-# %% ../../nbs/analysis/curves.ipynb #afa5cf80
-def learning_curves(sessions: "pd.DataFrame", measure: str = "solo_success") -> "go.Figure":
+# %% ../../nbs/analysis/curves.ipynb #0546eb3b
+def learning_curves(sessions: "pd.DataFrame", measure: str = "edit_distance") -> "go.Figure":
     """Plot a column of `Study.sessions()`; where enforcement changed it, also as it was before."""
     import plotly.graph_objects as go
 
-    if measure not in MEASURES:
-        raise TahiError(f"There is no measure {measure!r}. {suggest(measure, MEASURES)}")
+    if measure not in (titles := MEASURES | _OWN_RUBRIC):
+        raise TahiError(f"There is no measure {measure!r}. {suggest(measure, titles)}")
     if "imported" in sessions:
         sessions = set_apart(sessions, sessions["imported"].astype(bool))
     if sessions["simulated"].nunique() > 1:
         sessions = sessions.assign(arm=sessions["arm"].mask(sessions["simulated"], sessions["arm"] + " (simulated)"))
-    figure, arms = go.Figure(), sorted(sessions["arm"].unique())
-    for arm, rows in sessions.dropna(subset=measure).groupby("arm"):
-        colour, people = arm_colour(str(arm), arms), rows["participant"].nunique()
-        for _, own in rows.groupby("participant") if 1 < people <= _MOST_LINES else ():
+    arms, sessions = sorted(sessions["arm"].unique()), sessions.dropna(subset=measure)
+    panels = max(sessions["arm"].nunique(), 1) if measure in _OWN_RUBRIC else 1
+    figure = go.Figure().set_subplots(1, panels)
+    for at, (arm, rows) in enumerate(sessions.groupby("arm")):
+        colour, place = arm_colour(str(arm), arms), {"row": 1, "col": at % panels + 1}
+        for _, own in rows.groupby("participant") if 1 < rows["participant"].nunique() <= _MOST_LINES else ():
             faint = {"line": {"color": colour, "width": 1}, "opacity": 0.25, "showlegend": False, "hoverinfo": "skip"}
-            figure.add_scatter(x=own["number"], y=own[measure], mode="lines", **faint)
-        lines = {measure: (f"{escape(str(arm))} (n = {people})", "solid")}
+            figure.add_scatter(x=own["number"], y=own[measure], mode="lines", **faint, **place)
+        size, marks = sample_sizes(rows.groupby("number")["participant"].nunique())
+        lines = {measure: (f"{escape(str(arm))} ({size})", "solid", marks)}
         if (raw := f"{measure}_unenforced") in rows and not rows[raw].equals(rows[measure]):
-            lines[raw] = (f"{escape(str(arm))}, before enforcement", "dot")
-        for column, (name, dash) in lines.items():
-            means = rows.groupby("number")[column].mean()
-            figure.add_scatter(
-                x=means.index,
-                y=means,
-                name=name,
-                mode="lines+markers",
-                line={"color": colour, "dash": dash},
-                marker_symbol=SYMBOLS[arms.index(arm) % len(SYMBOLS)],
-            )
-    figure.update_layout(
-        xaxis={"title": "Session", "dtick": max(sessions["number"].nunique() // 10, 1)},
-        yaxis={"range": [0.8, 5.2]} if measure == "rating" else {"range": [-0.04, 1.04], "tickformat": ".0%"},
-        showlegend=True,
-        legend={"orientation": "h", "x": 0, "y": -0.25, "xanchor": "left", "yanchor": "top"},
-    )
-    return titled(figure, MEASURES[measure], sessions["simulated"])
+            lines[raw] = (f"{escape(str(arm))}, before enforcement", "dot", {"mode": "lines+markers"})
+        for column, (name, dash, marks) in lines.items():
+            means, symbol = rows.groupby("number")[column].mean(), SYMBOLS[arms.index(arm) % len(SYMBOLS)]
+            look = {"name": name, "line": {"color": colour, "dash": dash}, "marker_symbol": symbol}
+            figure.add_scatter(x=means.index, y=means, **look, **marks, **place)
+    figure.update_xaxes(title="Session", dtick=max(sessions["number"].nunique() // 10, 1))
+    figure.update_yaxes({"range": [0.8, 5.2]} if measure == "rating" else {"range": [-0.04, 1.04], "tickformat": ".0%"})
+    legend = {"orientation": "h", "x": 0, "y": -0.25, "xanchor": "left", "yanchor": "top"}
+    notes = ["Each arm has its own rubric: no comparison of arms"] if panels > 1 else []
+    if excluded := "excluded" in sessions and sessions.loc[sessions["excluded"].astype(bool), "participant"].nunique():
+        notes.append(f"Includes {excluded} excluded")
+    figure.update_layout(showlegend=True, legend=legend)
+    return titled(figure, titles[measure], sessions["simulated"], ". ".join(notes))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PARTS', 'cost_of', 'estimate', 'run_part', 'evaluate']
 
-# %% ../../nbs/analysis/evaluate.ipynb #fd68b5ea
+# %% ../../nbs/analysis/evaluate.ipynb #7f2955d0
 import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
@@ -14,7 +14,7 @@ from itertools import takewhile
 from statistics import mean
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
 
-from .schedule import STAGES, Schedule
+from .schedule import POOLED, STAGES, Schedule
 from .units import Unit, digest, fingerprints, home, load, store
 from ..core.criteria import Criterion, new_id
 from ..core.errors import TahiError, suggest
@@ -24,7 +24,7 @@ from ..models.protocol import Model
 from ..models.roles import Role, model_name
 from ..rubric.grading import read
 from ..rubric.judge import Judge
-from ..store.log import Cache, refuse_withdrawn
+from ..store.log import Cache
 from ..study.dispatch import ensure_worker, follow
 from ..study.features import queue_reading, unread
 from ..study.study import Study
@@ -33,7 +33,7 @@ from ..study.workspace import Workspace
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/analysis/evaluate.ipynb #79aeef18
+# %% ../../nbs/analysis/evaluate.ipynb #d4637416
 PARTS = (*STAGES, "features")
 _BATCH = {"draft": 8, "grade": 32, "plan": 8}
 _AT_ONCE = 8  # jobs in the queue; an interrupted evaluation leaves no more than these behind
@@ -50,7 +50,8 @@ def _chosen(only: str | Iterable[str] | None) -> list[str]:
 
 def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
     """How many results a part reads, and the units that the missing ones need."""
-    wanted, due, seen = {cell.unit.file: cell.unit for cell in schedule.cells(part)}, [], set()
+    cells = schedule.cells(part) + (schedule.cells(part, exclusions=True) if part in POOLED else [])
+    wanted, due, seen = {cell.unit.file: cell.unit for cell in cells}, [], set()
     waiting = deque(wanted.values())
     while waiting:
         if (unit := waiting.popleft()).file not in seen:
@@ -60,7 +61,7 @@ def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
                 waiting += unit.needs
     return len(wanted), due
 
-# %% ../../nbs/analysis/evaluate.ipynb #6b1cf939
+# %% ../../nbs/analysis/evaluate.ipynb #27cfc414
 def _first_turn(state: SessionState) -> tuple[float, float, float]:
     events = takewhile(lambda event: event.body.kind != "turn_end", state.events)
     costs = [e.made_by for e in events if e.made_by and e.actor == "agent" and e.body.kind != "plan"]
@@ -111,7 +112,7 @@ class _Rates:
     def of(self, unit: Unit) -> Counter[str]:
         spec = unit.spec
         if unit.kind in ("draft", "plan"):
-            prompt, reply, seconds = self.draft[unit.agent[1] if spec.get("agent") else ""]
+            prompt, reply, seconds = self.draft[unit.agent[1] if unit.owners else ""]
             cost = self.calls("agent", 1, prompt, reply)
             return Counter({**cost, "drafts": unit.kind == "draft", "minutes": seconds / 60})
         if unit.kind == "grade" and unit.task:
@@ -160,7 +161,7 @@ def estimate(study: Study, only: str | Iterable[str] | None = None) -> "pd.DataF
     """
     return cost_of(Schedule(study), _chosen(only))
 
-# %% ../../nbs/analysis/evaluate.ipynb #f20f7034
+# %% ../../nbs/analysis/evaluate.ipynb #1ef7e3af
 def _batches(units: Iterable[Unit]) -> Iterator[list[Unit]]:
     alike = defaultdict(list)
     for unit in units:
@@ -180,12 +181,12 @@ def _queue(schedule: Schedule, units: Sequence[Unit]) -> str:
         "tasks": {names[id(unit.task)]: unit.task.model_dump(mode="json") for unit in units if unit.task},
         "units": [{"file": unit.file, "spec": unit.spec, "task": names[id(unit.task)]} for unit in units],
     }
-    with workspace.database.write() as connection:  # nobody can withdraw between the check and the folder
+    with workspace.database.write():  # nobody can withdraw between the check and the folder
         for participant in first.owners:
-            refuse_withdrawn(connection, participant)
+            workspace.log.refuse_withdrawn(participant)
         store(path := home(workspace, first.owners, create=True) / f"job-{new_id()}.json", batch)
         file = path.relative_to(workspace.folder).as_posix()
-        return workspace.jobs.add("call", *first.agent, function="tahi_nb.analysis.trials:perform", file=file)
+        return workspace.jobs.add("call", *first.agent, work="evaluation", file=file)
 
 
 def _outcome(workspace: Workspace, job_id: str, units: Sequence[Unit], bar: Any) -> dict[str, str]:

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['TITLES', 'sides', 'plot']
 
-# %% ../../nbs/analysis/figures.ipynb #1e3556d0
+# %% ../../nbs/analysis/figures.ipynb #acbc2117
 from collections.abc import Sequence
 from html import escape
 from textwrap import wrap
 from typing import TYPE_CHECKING, Any
 
-from .style import GREY, arm_colour, titled
+from .style import GREY, arm_colour, sample_sizes, titled
 from ..core.errors import TahiError
 
 if TYPE_CHECKING:
@@ -163,11 +163,12 @@ def _levels(rows: "pd.DataFrame", arms: Sequence[str]) -> "go.Figure":
         figure.update_xaxes(type="category", range=[-0.6, len(own) - 0.4], tickfont_size=12, **place)
     return figure
 
-# %% ../../nbs/analysis/figures.ipynb #ec42423d
+# %% ../../nbs/analysis/figures.ipynb #be641f67
 def _curves(rows: "pd.DataFrame", arms: Sequence[str]) -> "go.Figure":
     panels, mixed = dict(list(rows.groupby(["simulated", "arm"]))), rows["simulated"].nunique() > 1
     titles = [
-        f"{arm}{', simulated' * bool(sim and mixed)} (n = {own['people'].max()})" for (sim, arm), own in panels.items()
+        f"{arm}{', simulated' * bool(sim and mixed)} ({sample_sizes(own['people'])[0]})"
+        for (sim, arm), own in panels.items()
     ]
     figure = _panels(titles, 3, 290, 0.04, shared_yaxes=True)
     looks = {
@@ -185,7 +186,8 @@ def _curves(rows: "pd.DataFrame", arms: Sequence[str]) -> "go.Figure":
                     {"color": fixed or arm_colour(str(arm), arms), "dash": dash},
                     {"row": at // 3 + 1, "col": at % 3 + 1},
                 )
-                figure.add_scatter(x=own["number"], y=own["mean"], line=line, showlegend=False, **look, **place)
+                marked = look | (sample_sizes(own["people"])[1] if condition == "adapted" else {})
+                figure.add_scatter(x=own["number"], y=own["mean"], line=line, showlegend=False, **marked, **place)
         if (rows["condition"] == condition).any():
             figure.add_scatter(x=[None], y=[None], line={"color": fixed or "#222222", "dash": dash}, **look)
     last = int(rows["number"].max())

@@ -57,12 +57,12 @@ def solo_curves(study: Study | Results, exclusions: bool = False) -> "pd.DataFra
     frame = pd.DataFrame(rows, columns=["arm", "number", "condition", "people", "mean", "simulated"])
     return frame.assign(analysis="curves", exclusions=exclusions)
 
-# %% ../../nbs/analysis/outcomes.ipynb #ba6375c7
+# %% ../../nbs/analysis/outcomes.ipynb #dddce26e
 def frozen_rubric(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
     """The same drafts and graders, on criteria that no arm could influence.
 
     These are the lines of the study's `rubric.txt`, and the guidelines that each person wrote before seeing any draft.
-    A study with neither uses the criteria that the unadapted agent plans for each task.
+    Unless everyone has one of those, the criteria that the unadapted agent plans for each task are used as well.
     """
     verdicts = results_of(study).verdicts("frozen", exclusions)
     rows = (row for key, name in FROZEN.items() for row in _gains(verdicts[verdicts["rubric"] == key], name))

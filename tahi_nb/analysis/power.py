@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plan_study', 'pilot_values']
 
-# %% ../../nbs/analysis/power.ipynb #ab3f87c3
+# %% ../../nbs/analysis/power.ipynb #bbecc7c1
 import math
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable
@@ -17,7 +17,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .columns import column_of, finite, people_of
+from .columns import column_of, people_of, ratings_of
 from .compare import FEWEST_RATERS
 from .intervals import likeness_of
 from ..core.errors import TahiError
@@ -108,12 +108,12 @@ def plan_study(
         rows.append((int(count), share, total, total * int(count), ratings, design.power(total / groups)))
     return pd.DataFrame(rows, columns=["sessions_each", "share_rated", "people", "sessions", "ratings", "power"])
 
-# %% ../../nbs/analysis/power.ipynb #2f322a04
+# %% ../../nbs/analysis/power.ipynb #9bf17a69
 def pilot_values(
     frame: pd.DataFrame, arm: Hashable = "arm", rating: Hashable = "rating", cluster: Hashable = "participant"
 ) -> dict[str, float]:
     """The `sd`, `likeness` and share `rated` of a pilot's sessions, to pass to `plan_study`. Small pilots mislead."""
-    rated = ~np.isnan(y := finite(frame, rating))
+    rated = ~np.isnan(y := ratings_of(frame, rating))
     arms = pd.factorize(column_of(frame, arm)[rated].astype(str), use_na_sentinel=False)[0]
     values, person = y[rated] - pd.Series(y[rated]).groupby(arms).transform("mean"), people_of(frame[rated], cluster)
     sizes, spare = np.bincount(person), len(values) - len(set(arms))

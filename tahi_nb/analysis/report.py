@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['summary', 'summary_text', 'report']
 
-# %% ../../nbs/analysis/report.ipynb #3296b15b
+# %% ../../nbs/analysis/report.ipynb #4e7fbb93
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -20,41 +20,42 @@ from .arms import later_half
 from .catalogue import ANALYSES, missing
 from .curves import MEASURES, learning_curves
 from .figures import TITLES, plot
-from .methods import methods_text, participant_flow, verdict_counts
+from .methods import methods_text, participant_flow, undrafted_sessions, verdict_counts
 from .results import Results
-from .style import save_figure
+from .style import printed
 from .tables import readable, to_latex
 from ..core.errors import TahiError
 from ..core.pages import is_figure
 from ..core.resources import data_path
+from ..study.reports import write_reports
 from ..study.study import Study
+from ..study.withdrawal import settled
 
 if TYPE_CHECKING:
     import pandas as pd
     import plotly.graph_objects as go
 
-# %% ../../nbs/analysis/report.ipynb #21b15d44
+# %% ../../nbs/analysis/report.ipynb #2e590041
 def _percent(share: float | None) -> str:
     return "" if share is None or share != share else f"{share:.0%}"
 
 
 def summary(sessions: "pd.DataFrame") -> list[dict[str, Any]]:
-    """A row an arm, for reading: means over participants, overall and for the later half of their sessions."""
+    """A row an arm, for reading: means over participants, of measures that no arm's own rubric enters."""
+
+    def mean(some: "pd.DataFrame", column: str) -> float:
+        return float(some.groupby("participant")[column].mean().mean())
+
     table = []
     for arm, rows in sessions.groupby("arm"):
         later = rows[later_half(rows)]
-
-        def share(some: "pd.DataFrame", column: str) -> str:
-            return _percent(some.groupby("participant")[column].mean().mean())
-
         row = {"Arm": arm, "Participants": rows["participant"].nunique(), "Sessions": len(rows)}
         if rows["hidden_met"].notna().any():
-            row["Hidden preferences met"] = share(rows, "hidden_met")
-            row["In the later half"] = share(later, "hidden_met")
-            row["Later half, before enforcement"] = share(later, "hidden_met_unenforced")
-        table.append(
-            row | {"Solo success": share(rows, "solo_success"), "Unsure verdicts": int(rows["solo_unsure"].sum())}
-        )
+            row["Hidden preferences met"] = _percent(mean(rows, "hidden_met"))
+            row["In the later half"] = _percent(mean(later, "hidden_met"))
+            row["Later half, before enforcement"] = _percent(mean(later, "hidden_met_unenforced"))
+        row["Words changed"] = _percent(mean(rows, "edit_distance"))
+        table.append(row | {"Stars": f"{mean(rows, 'rating'):.1f}" if rows["rating"].notna().any() else ""})
     columns = max(table, key=len, default={})
     return [{column: row.get(column, "") for column in columns} for row in table]
 
@@ -65,8 +66,9 @@ def summary_text(sessions: "pd.DataFrame") -> str:
 
     return pd.DataFrame(summary(sessions)).set_index("Arm").rename_axis(None).T.to_string()
 
-# %% ../../nbs/analysis/report.ipynb #e4c1ecf6
+# %% ../../nbs/analysis/report.ipynb #41a4d5ed
 _EXAMPLES = 2  # participants an arm
+_GRADED = {"frozen": "frozen", "held_out": "held-out", "solo_success": "solo"}  # outcomes, and their analyses
 
 
 @dataclass
@@ -101,7 +103,7 @@ class _Exhibits:
         options = {"full_html": False, "include_plotlyjs": False, "default_height": figure.layout.height or 420}
         return str(figure.to_html(div_id=f"figure-{name}", config=config, **options))
 
-# %% ../../nbs/analysis/report.ipynb #c292dd33
+# %% ../../nbs/analysis/report.ipynb #3a28d1da
 def _examples(rows: "pd.DataFrame") -> Iterator[dict[str, Any]]:
     """The first and last sessions of each arm's first participants: chosen by order, never by outcome."""
     for arm, some in rows[~rows["excluded"].astype(bool)].dropna(subset="first_draft").groupby("arm"):
@@ -119,16 +121,24 @@ def _group(
 
     rows = (sessions := results.sessions())[sessions["simulated"] == simulated]
     arms, start, sections = sorted(set(rows["arm"])), "simulated " * simulated, []
-    overview = pd.DataFrame(summary(rows))
-    overview.attrs["simulated"] = simulated
+    out, undrafted = rows["excluded"].astype(bool), undrafted_sessions(results)
+
+    def overview(some: "pd.DataFrame", ending: str = "") -> dict[str, Any] | None:
+        table = pd.DataFrame(summary(some))
+        table.attrs["simulated"] = simulated
+        return shown.table(table, f"Overview{ending}", f"{start}overview{ending}")
+
     imported = rows["imported"].astype(bool)
     measures = [measure for measure in MEASURES if rows[measure].notna().any()]
     group = {
         "simulated": simulated,
         "imported": int(imported.sum()),
         "placed": 0 if simulated else len(set(results.placed) & set(rows.loc[~imported, "participant"])),
+        "undrafted": undrafted[undrafted["simulated"] == simulated].groupby(["how", "arm"]).size().to_dict(),
         "coached": int(rows["coached"].sum()),
-        "summary": shown.table(overview, "Overview", f"{start}overview"),
+        "excluded": rows.loc[out, "participant"].nunique(),
+        "summary": overview(rows),
+        "summary_excluding": out.any() and overview(rows[~out], ", with exclusions"),
         "curves": [shown.figure(learning_curves(rows, measure), f"{start}curve {measure}") for measure in measures],
         "drafts": list(_examples(rows)),
     }
@@ -145,7 +155,7 @@ def _group(
         sections.append({"name": name, "title": TITLES[name], "missing": missing(results, name), "blocks": blocks})
     return group | {"sections": sections}
 
-# %% ../../nbs/analysis/report.ipynb #51ffbd36
+# %% ../../nbs/analysis/report.ipynb #f75e317a
 def _page(study: Study, shown: _Exhibits) -> str:
     from plotly.offline import get_plotlyjs
 
@@ -175,6 +185,7 @@ def _page(study: Study, shown: _Exhibits) -> str:
         "registration": study.registration,
         "primary": results.primary,
         "computed": {outcome for table in tables.get("arms", ()) for outcome in table["outcome"]},
+        "unevaluated": missing(results, _GRADED[primary]) if (primary := results.primary or "") in _GRADED else "",
         "methods": methods_text(results),
     }
     template = jinja2.Template(data_path("report.html.j2").read_text(encoding="utf-8"), autoescape=True)
@@ -183,24 +194,25 @@ def _page(study: Study, shown: _Exhibits) -> str:
     page: str = template.render(**values, **about, groups=groups, pulse=pulse, plotly=plotly, is_figure=is_figure)
     return page
 
-# %% ../../nbs/analysis/report.ipynb #4f741cce
+# %% ../../nbs/analysis/report.ipynb #4c383963
 def report(
     study: Study, path: str | Path | None = None, *, tables: str | Path | None = None, figures: str | Path | None = None
 ) -> Path:
     """Write the report on a study's finished sessions, by default as `report.html` in its folder.
 
-    Into the folder `tables` goes each table as LaTeX, and into `figures` each figure as PDF.
+    Into the folder `tables` goes each table as LaTeX, and into `figures` each figure as PDF. A withdrawal deletes them.
     """
-    page = _page(study, shown := _Exhibits())
-    target = Path(path or study.folder / "report.html")
-    try:
-        target.write_text(page, encoding="utf-8", errors="replace")
-        for folder in filter(None, (tables, figures)):
-            Path(folder).mkdir(parents=True, exist_ok=True)
-        for name, latex in shown.tables.items() if tables else ():
-            Path(tables or "", f"{name}.tex").write_text(latex, encoding="utf-8")
-    except OSError as error:
-        raise TahiError(f"The report cannot be written to {error.filename or target}: {error.strerror}.") from error
-    for name, figure in shown.figures.items() if figures else ():
-        save_figure(figure, Path(figures or "", f"{name}.pdf"))
+    target, workspace = Path(path or study.folder / "report.html"), study._workspace
+    with settled(workspace):
+        files = {target: _page(study, shown := _Exhibits()).encode(errors="replace")}
+        if tables:
+            files |= {Path(tables, f"{name}.tex"): latex.encode() for name, latex in shown.tables.items()}
+        try:
+            for folder in filter(None, (tables, figures)):
+                Path(folder).mkdir(parents=True, exist_ok=True)
+            write_reports(workspace, files)
+            for name, figure in shown.figures.items() if figures else ():
+                write_reports(workspace, {Path(figures or "", f"{name}.pdf"): printed(figure, "pdf")})
+        except OSError as error:
+            raise TahiError(f"The report cannot be written to {error.filename or target}: {error.strerror}.") from error
     return target

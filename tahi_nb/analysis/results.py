@@ -5,20 +5,20 @@
 # %% auto #0
 __all__ = ['Results', 'results_of', 'matched']
 
-# %% ../../nbs/analysis/results.ipynb #bbc7b431
+# %% ../../nbs/analysis/results.ipynb #8acc935c
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from .contrasts import set_apart
-from .schedule import Schedule
+from .schedule import POOLED, Schedule
 from .units import load
 from ..study.study import Study
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/analysis/results.ipynb #d73c5b76
+# %% ../../nbs/analysis/results.ipynb #48c89a0d
 _CELL = ["participant", "arm", "task", "session", "rubric", "condition", "agent"]
 
 
@@ -27,8 +27,8 @@ class Results:
 
     def __init__(self, study: Study) -> None:
         self.study, self.schedule = study, Schedule(study)
-        self.done: dict[str, tuple[int, int]] = {}  # for each stage that has been read: cells found, and wanted
-        self._frames: dict[str, pd.DataFrame] = {}
+        self.done: dict[tuple[str, bool], tuple[int, int]] = {}  # for what has been read: cells found, and wanted
+        self._frames: dict[tuple[str, bool], pd.DataFrame] = {}
 
     @cached_property
     def people(self) -> "pd.DataFrame":
@@ -59,7 +59,7 @@ class Results:
         return registered.parts.get("design.primary_outcome") if registered else None
 
     def sessions(self, exclusions: bool = False) -> "pd.DataFrame":
-        """The finished sessions."""
+        """The finished sessions, without those that were skipped."""
         return self.kept(self.schedule.sessions, exclusions)
 
     def verdicts(self, stage: str, exclusions: bool = False) -> "pd.DataFrame":
@@ -67,17 +67,17 @@ class Results:
 
         For the stage `shared` it is the share of other people's rubrics that cover the criterion.
         """
-        if stage not in self._frames:
-            self._frames[stage] = self._read(stage)
-        return self.kept(self._frames[stage], exclusions)
+        if (key := (stage, exclusions and stage in POOLED)) not in self._frames:
+            self._frames[key] = self._read(*key)
+        return self.kept(self._frames[key], exclusions)
 
-    def _read(self, stage: str) -> "pd.DataFrame":
+    def _read(self, stage: str, exclusions: bool) -> "pd.DataFrame":
         import pandas as pd
 
-        cells, top = self.schedule.cells(stage), self.schedule.workspace.folder
+        cells, top = self.schedule.cells(stage, exclusions), self.schedule.workspace.folder
         stored = {file: load(top / file) for file in {cell.unit.file for cell in cells}}
         found = [(cell, stored[cell.unit.file]) for cell in cells if stored[cell.unit.file] is not None]
-        self.done[stage] = len(found), len(cells)
+        self.done[stage, exclusions] = len(found), len(cells)
         rows: list[tuple[Any, ...]] = []
         for cell, result in found:
             if stage == "shared":

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plain', 'written_rubric', 'summarise', 'held_out_rubric', 'covered']
 
-# %% ../../nbs/analysis/rubrics.ipynb #56bb7c86
+# %% ../../nbs/analysis/rubrics.ipynb #1f1cd695
 import json
 import re
 from collections.abc import Sequence
@@ -15,7 +15,7 @@ from ..core.criteria import Criterion
 from ..core.errors import TahiError, check_limit
 from ..core.history import Episode
 from ..core.resources import prompt
-from ..core.text import split_sentences
+from ..core.segments import split_sentences
 from ..models.protocol import Model, Request, closed
 from ..rubric.evidence import check_of, support
 from ..rubric.relations import alike, contradicts, leaves

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['predictor_scores', 'feature_importance', 'rated_differences', 'difference_warning']
 
-# %% ../../nbs/analysis/satisfaction.ipynb #f7687a72
+# %% ../../nbs/analysis/satisfaction.ipynb #458e0705
 import math
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
@@ -16,13 +16,13 @@ import pandas as pd
 from scipy.special import stdtrit
 from scipy.stats import rankdata
 
-from .columns import column_of, encode, expand, finite, people_of
+from .columns import column_of, encode, expand, finite, people_of, ratings_of
 from .inference import holm
 from .intervals import Codes, Estimate, Flags, Floats, clustered_mean, plain_difference
 from .predictors import Fit, deal_folds, forest, ridge
 from ..core.errors import TahiError
 
-# %% ../../nbs/analysis/satisfaction.ipynb #4d2a24dd
+# %% ../../nbs/analysis/satisfaction.ipynb #8994444e
 _FITS: dict[str, Fit] = {"linear": ridge, "forest": forest}
 _FEWEST_RATINGS, _FEWEST_RATERS, _SHUFFLES = 10, 3, 5
 
@@ -52,7 +52,7 @@ def _marked(table: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
 def _rated(
     frame: pd.DataFrame, features: Sequence[Hashable], rating: Hashable, cluster: Hashable | None, seed: int
 ) -> _Rated:
-    rows = ~np.isnan(y := finite(frame, rating))
+    rows = ~np.isnan(y := ratings_of(frame, rating))
     person = people_of(frame[rows], cluster)
     if rows.sum() < _FEWEST_RATINGS or len(set(person)) < _FEWEST_RATERS:
         raise TahiError(
@@ -159,7 +159,7 @@ def feature_importance(
     order = np.argsort(-table.groupby("feature", sort=False)["importance"].transform("max").to_numpy(), kind="stable")
     return _marked(table.iloc[order].reset_index(drop=True), frame)
 
-# %% ../../nbs/analysis/satisfaction.ipynb #783547b1
+# %% ../../nbs/analysis/satisfaction.ipynb #e9f6ab87
 def _rank_biserial(values: Floats, rated: Flags, person: Codes) -> Estimate:
     ranks = rankdata(values)
     placed = np.zeros(len(values))  # the share of the other group that lies below
@@ -179,7 +179,7 @@ def rated_differences(
     warn: bool = True,
 ) -> pd.DataFrame:
     """A row for each feature that varies, or each value of a text: its means and rank-biserial correlation."""
-    rated, person, rows = ~np.isnan(finite(frame, rating)), people_of(frame, cluster), []
+    rated, person, rows = ~np.isnan(ratings_of(frame, rating)), people_of(frame, cluster), []
     if len(rated) and rated.all():
         raise TahiError("Every session is rated, so there are no unrated ones to compare with.")
     if min(len(set(person[rated])), len(set(person[~rated]))) < 2:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['readable', 'to_latex']
 
-# %% ../../nbs/analysis/tables.ipynb #35e2cd97
+# %% ../../nbs/analysis/tables.ipynb #84074e12
 import math
 import re
 from typing import TYPE_CHECKING, Any
@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from .figures import sides
 from .style import simulated_label
 from ..core.errors import TahiError
+from ..study.reports import LATEX_HEAD
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -105,7 +106,7 @@ def readable(table: "pd.DataFrame") -> "pd.DataFrame":
         text.insert(0, "Simulated", ["yes" if flag else "no" for flag in table["simulated"]])
     return text.loc[:, (text != "").any()] if rows else text
 
-# %% ../../nbs/analysis/tables.ipynb #23683243
+# %% ../../nbs/analysis/tables.ipynb #7e57b7b6
 _LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -133,7 +134,7 @@ def to_latex(table: "pd.DataFrame", caption: str = "") -> str:
     numeric = [len(text) and text[name].str.fullmatch(r"[-−+<\d.,%\[\] ]*").all() for name in text.columns]
     head, *body = [" & ".join(map(_escaped, row)) + r" \\" for row in [text.columns, *text.to_numpy()]]
     lines = [
-        r"% \usepackage{booktabs,adjustbox}",
+        LATEX_HEAD,
         r"\begin{table}",
         r"\centering",
         *([rf"\caption{{{_escaped('. '.join(filter(None, marks)))}.}}"] if any(marks) else []),

@@ -59,11 +59,12 @@ def _become(run: Runtime, agent: _Spec | None) -> None:
         limits = run.settings.context.model_copy(update=agent.get("limits", {}))
         run.settings = run.settings.model_copy(update={"context": limits})
 
-# %% ../../nbs/analysis/trials.ipynb #63d98e36
+# %% ../../nbs/analysis/trials.ipynb #c201af2b
 def _drafts(run: Runtime, agent: _Spec | None, tasks: list[Task], pause: _Pause) -> list[_Spec]:
     _become(run, agent)
     fields = ("text", "unenforced", "file", "input_tokens", "output_tokens", "seconds")
-    drafts = [{name: getattr(draft, name) for name in fields} for draft in solo_drafts(run, tasks, pause)]
+    made = solo_drafts(run, tasks, pause, plans=bool(agent and agent.get("plans")))
+    drafts = [{name: getattr(draft, name) for name in fields} for draft in made]
     if run.stopped():
         raise TahiError("The job was stopped, so its drafts may be cut short.")
     return drafts

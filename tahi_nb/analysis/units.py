@@ -37,7 +37,7 @@ class Unit:
         """How many stages of work must come before it."""
         return max((unit.depth + 1 for unit in self.needs), default=0)
 
-# %% ../../nbs/analysis/units.ipynb #ac9a0d78
+# %% ../../nbs/analysis/units.ipynb #2116c3e7
 _WHERE = ("device", "base_url", "key_variable", "adapter_root")  # these move a model without changing it
 
 
@@ -48,7 +48,8 @@ def digest(value: object) -> str:
 
 @lru_cache(maxsize=1)
 def _defaults() -> Settings:
-    return parse_settings()
+    """What fingerprints are relative to. A default that changes is pinned here, or stored results would be renamed."""
+    return parse_settings("[agent]\nmax_new_tokens = 256")
 
 
 def fingerprints(settings: Settings) -> dict[str, str]:

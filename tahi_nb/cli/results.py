@@ -48,7 +48,7 @@ def report(
     """Write one self-contained HTML page with every analysis. Run `tahi evaluate` first for those that need a model."""
     print(f"Report: {tahi.report(tahi.Study(folder), out, tables=tables, figures=figures)}")
 
-# %% ../../nbs/cli/results.ipynb #02613b1d
+# %% ../../nbs/cli/results.ipynb #614fc149
 def compare(
     file: Annotated[Path, typer.Argument(help="A table with a row a session; unrated rows have no rating.")],
     arm: Annotated[str, typer.Option(help="The column of the arm.")] = "arm",
@@ -60,12 +60,23 @@ def compare(
         Literal[".", ","] | None, typer.Option(help="The decimal mark, if the file is ambiguous.")
     ] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
+    scale: Annotated[
+        tuple[float, float] | None, typer.Option(help="The lowest and highest rating; other values count as none.")
+    ] = None,
 ) -> None:
     """Compare two arms from sparse ratings."""
     from tahi_nb.analysis.compare import compare_file
 
     print(
         compare_file(
-            file, arm, rating, listed(features), cluster, decimal=decimal, sheet=sheet, arms=listed(arms) or None
+            file,
+            arm,
+            rating,
+            listed(features),
+            cluster,
+            decimal=decimal,
+            sheet=sheet,
+            arms=listed(arms) or None,
+            scale=scale,
         )
     )

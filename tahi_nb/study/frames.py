@@ -52,7 +52,7 @@ def states_of(events: Sequence[ev.Event]) -> list[SessionState]:
             sessions[event.session].append(event)
     return [fold(some) for some in sessions.values()]
 
-# %% ../../nbs/study/frames.ipynb #ba5d130d
+# %% ../../nbs/study/frames.ipynb #6b971012
 def _success(state: SessionState, version: str | None) -> tuple[float | None, int | None]:
     """The share passed among decided verdicts, and the number unsure."""
     if version is None or not state.closed:
@@ -78,7 +78,7 @@ def _coached(state: SessionState) -> bool:
 
 
 def _row(state: SessionState, enrolled: ev.Enrolled, number: int = 0, excluded: bool = False) -> dict[str, Any]:
-    draft, final = state.first_draft, state.head()
+    draft, final = state.first_draft, None if state.skipped else state.head()
     coached, persona = _coached(state), enrolled.persona
     active = [event.body.seconds for event in state.events if isinstance(event.body, Active)]
     solo, unsure = _success(state, draft.id if draft and not coached else None)
@@ -127,6 +127,8 @@ def _row(state: SessionState, enrolled: ev.Enrolled, number: int = 0, excluded: 
         "pilot": enrolled.pilot,
         "excluded": excluded,
         "imported": state.task.imported,
+        "skipped": state.skipped,
+        "alone": state.alone,
     }
 
 # %% ../../nbs/study/frames.ipynb #14a36b5f

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Solo', 'solo_drafts', 'run_solve']
 
-# %% ../../nbs/study/solo.ipynb #519ebacc
+# %% ../../nbs/study/solo.ipynb #86b04648
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -14,12 +14,12 @@ from ..agent.planner import only_step
 from ..agent.supervision import wipe
 from ..agent.writer import bare
 from ..core.criteria import new_id
-from ..core.plan import leaves
+from ..core.state import SessionState
 from ..core.tasks import Task
 from ..models.protocol import Reply, Request, total_cost
 from .charts import solve_chart
 from .driver import drive, uses_tools
-from .guided import told
+from .guided import guide, told
 from .ledger import Ledger
 from .runtime import Runtime
 
@@ -35,16 +35,26 @@ class Solo:
     output_tokens: int
     seconds: float
 
-# %% ../../nbs/study/solo.ipynb #488fe19a
+# %% ../../nbs/study/solo.ipynb #7aed16cf
 _BATCH = 8
 
 
 def _request(run: Runtime, task: Task) -> Request:
     chat = run.briefing(task.instruction).chat(told(task, run.workspace.folder))
-    return replace(run.like(task.id, 1), messages=chat)
+    return replace(run.like(task.id, 1, task=task), messages=chat)
 
 
-def _alone(run: Runtime, task: Task, pause: Callable[[], None]) -> Solo:
+def _costs(state: SessionState) -> list[Reply]:
+    made = [event.made_by for event in state.events if event.made_by]
+    return [Reply("", "done", each.input_tokens, each.output_tokens, each.seconds) for each in made]
+
+
+def _handed_over(state: SessionState) -> Solo:
+    head = state.head()
+    return Solo(head.text if head else "", head.unenforced if head else None, state.file, *total_cost(_costs(state)))
+
+
+def _alone(run: Runtime, task: Task, pause: Callable[[], None], plans: bool) -> Solo:
     costs = []
     if uses_tools(run):
         ledger, scratch = Ledger(run, task), run.workspace.personal(run.job.participant) / "solo" / new_id()
@@ -52,30 +62,35 @@ def _alone(run: Runtime, task: Task, pause: Callable[[], None]) -> Solo:
             driven = drive(ledger, scratch / "session", pause)
         finally:
             wipe(scratch)
-        state = ledger.state
-        made = [event.made_by for event in state.events if event.made_by]
-        costs = [Reply("", "done", each.input_tokens, each.output_tokens, each.seconds) for each in made]
         if driven:
-            file = leaves(state.steps)[-1].file if state.turns[-1].spent and state.steps else state.file
-            head = state.head(file)
-            return Solo(head.text if head else "", head.unenforced if head else None, file, *total_cost(costs))
+            return _handed_over(ledger.state)
+        costs = _costs(ledger.state)
+    if plans:
+        guide(ledger := Ledger(run, task))
+        return _handed_over(ledger.state)
     if task.table:
         reply, unenforced = solve_chart(run, task)
     else:
         reply, unenforced = run.write(_request(run, task), run.agent.context.criteria, task.material)
     return Solo(reply.text, unenforced, only_step(task).file, *total_cost([*costs, reply]))
 
-# %% ../../nbs/study/solo.ipynb #e1a8a340
-def solo_drafts(run: Runtime, tasks: Sequence[Task], pause: Callable[[], None] = lambda: None) -> list[Solo]:
-    """A solo draft for each task. `pause` is called often, to let more urgent work go first."""
-    singly = uses_tools(run) or (run.arm.enforce and run.agent.context.criteria) or any(task.table for task in tasks)
+# %% ../../nbs/study/solo.ipynb #b7561063
+def solo_drafts(
+    run: Runtime, tasks: Sequence[Task], pause: Callable[[], None] = lambda: None, plans: bool = False
+) -> list[Solo]:
+    """A solo draft for each task. `pause` is called often, to let more urgent work go first.
+
+    With `plans` the guided driver takes a whole turn, as in a session, and does not write in one go.
+    """
+    enforces = run.arm.enforce and run.agent.context.criteria
+    singly = plans or uses_tools(run) or enforces or any(task.table for task in tasks)
     size, drafts = 1 if singly else _BATCH, []
     for start in range(0, len(tasks), size):
         pause()
         run.show("Drafting", start / len(tasks))
         some = tasks[start : start + size]
         if singly:
-            drafts.append(_alone(run, some[0], pause))
+            drafts.append(_alone(run, some[0], pause, plans))
             continue
         for task, reply in zip(some, run.model.generate_many([_request(run, task) for task in some]), strict=True):
             drafts.append(Solo(bare(reply.text), None, only_step(task).file, *total_cost([reply])))

@@ -43,11 +43,15 @@ def described(table: str, column: str = "") -> tuple[str, str]:
     """A column's type and meaning; without a column, what a row of the table is. An unlisted one counts as text."""
     return _codebook().get((table, column)) or _codebook().get(("*", column), ("text", ""))
 
-# %% ../../nbs/study/tidy.ipynb #92b4a49a
+# %% ../../nbs/study/tidy.ipynb #8b6ab6d1
 def _messages(state: SessionState) -> _Rows:
     for event in state.events:
         if isinstance(body := event.body, ev.Said | ev.Commented):
-            span = (body.quote, body.file, body.version) if isinstance(body, ev.Commented) else (None,) * 3
+            span = (
+                (body.quote, body.start, body.place, body.file, body.version)
+                if isinstance(body, ev.Commented)
+                else (None,) * 5
+            )
             yield event.time, event.actor, body.kind, body.text, *span
 
 
@@ -97,7 +101,7 @@ def _ratings(state: SessionState) -> _Rows:
 
 
 _BY_SESSION = {
-    "messages": (_messages, "time actor kind text quote file version"),
+    "messages": (_messages, "time actor kind text quote start place file version"),
     "versions": (_versions, "time actor file version base text unenforced finish kept_beside"),
     "edits": (_edits, "time file version before after saves distance"),
     "steps": (_steps, "time actor plan change step parent description file"),

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['answers_frame', 'scores_frame', 'choices_frame', 'waits_frame']
 
-# %% ../../nbs/study/visit_frames.ipynb #7847fdc9
+# %% ../../nbs/study/visit_frames.ipynb #5aa2cc30
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 from ..core import events as ev
 from ..core.visit_events import Answered, Chose
+from .waits import logged_waits, matched_seconds
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -93,20 +94,14 @@ def choices_frame(workspace: Workspace, everything: bool = False) -> "pd.DataFra
     columns = ("task", "against", "preferred", "identical", "own_first", "other_arm")
     return _frame(rows, columns, identical=bool, own_first=bool)
 
-# %% ../../nbs/study/visit_frames.ipynb #b679eabe
+# %% ../../nbs/study/visit_frames.ipynb #c61d47f2
 def waits_frame(workspace: Workspace) -> "pd.DataFrame":
-    """By arm, the real seconds of turns and of updates, and the share that ran past `serve`'s. Pilots count."""
+    """By arm, the real seconds of turns and of updates, and the share that ran past the matched wait. Pilots count."""
     import pandas as pd
 
-    serve, began, waits = workspace.settings.serve, {}, {}
-    for event in workspace.log.read(["trigger", "turn_end", "finish", "session_close", "update"]):
-        body = event.body
-        key = ("turn", body.turn) if isinstance(body, ev.Triggered | ev.TurnEnded) else ("update", str(event.session))
-        if body.kind in ("trigger", "finish"):
-            began[key] = event.time
-        elif key in began:
-            waits[key] = (event.arm, key[0], (event.time - began[key]).total_seconds())
-    frame = pd.DataFrame(list(waits.values()), columns=["arm", "wait", "seconds"]).astype({"seconds": float})
-    frame["over"] = frame["seconds"] > frame["wait"].map({"turn": serve.turn_seconds, "update": serve.update_seconds})
+    waits = logged_waits(workspace)
+    matched = {kind: matched_seconds(waits, kind) for kind in ("turn", "update")}
+    rows = [(wait.arm, wait.kind, wait.seconds, wait.seconds > matched[wait.kind]) for wait in waits]
+    frame = pd.DataFrame(rows, columns=["arm", "wait", "seconds", "over"]).astype({"seconds": float, "over": bool})
     summary = {"count": ("seconds", "size"), "median": ("seconds", "median"), "longest": ("seconds", "max")}
     return frame.groupby(["wait", "arm"]).agg(**summary, over=("over", "mean")).reset_index()
