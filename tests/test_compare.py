@@ -150,7 +150,7 @@ def test_doubts_are_noted():
         "differ from unrated"
         in compare(frame.assign(rating=frame.rating.where(frame.x > -0.3)), features=["x"]).notes[0]
     )
-    assert "Participants repeat" in compare(frame.rename(columns={"person": "participant"})).notes[0]
+    assert ends(compare(frame.rename(columns={"person": "participant"}))) == ends(compare(frame, cluster="person"))
     assert compare(frame.assign(arm=frame.arm.mask(frame.index < 3))).notes == ("Rows with no arm were left out: 3.",)
 
 
@@ -181,3 +181,39 @@ def test_a_file_gives_the_same_as_its_frame(tmp_path):
     frame.rename(columns=str.title).to_csv(tmp_path / "r.csv", sep=";", decimal=",", index=False, encoding="utf-16")
     options = {"features": ["x", "idle"], "cluster": "person"}
     assert ends(compare_file(tmp_path / "r.csv", **options)) == pytest.approx(ends(compare(frame, **options)))
+
+
+def ratings_file(folder, *more):
+    rows = [f"u{n // 2},{'old' if n < 6 else 'new'},{stars}" for n, stars in enumerate("233421455344")]
+    (folder / "r.csv").write_text("\n".join(["user,arm,rating", *rows, *more]))
+    return folder / "r.csv"
+
+
+def test_people_and_arms_are_the_same_however_they_are_spelt(tmp_path):
+    clean = compare_file(ratings_file(tmp_path, "u0,old,5"), cluster="user")
+    assert compare_file(ratings_file(tmp_path, "U0 ,Old,5"), cluster="user") == clean
+    assert compare(pd.read_csv(tmp_path / "r.csv"), cluster="user") == clean
+    assert ends(compare_file(tmp_path / "r.csv", cluster="user", arms=["New", "OLD"])) == ends(clean)
+
+
+@pytest.mark.parametrize("code", [-99, 99, -999])
+def test_a_missing_value_code_is_no_rating(tmp_path, code):
+    found = compare_file(ratings_file(tmp_path, f"u0,old,{code}"))
+    assert ends(found) == ends(compare_file(ratings_file(tmp_path)))
+    assert found.notes == (f"Values off the scale, such as {code}, count as no rating: 1.",)
+
+
+@pytest.mark.parametrize("value", [-1, -9, 9, 44, 98])
+def test_a_value_that_stands_apart_needs_the_scale(tmp_path, value):
+    clean, file = compare_file(ratings_file(tmp_path)), ratings_file(tmp_path, f"u0,old,{value}")
+    with pytest.raises(TahiError, match=f"has {value} at r.csv, row 14, and otherwise runs from 1 to 5"):
+        compare_file(file)
+    assert ends(compare_file(file, scale=(1, 5))) == ends(clean)
+    assert compare_file(file, scale=(-100, 100)).rated == (6, 7)
+
+
+@pytest.mark.parametrize(
+    "values", [[-1, 1, 1, 0], [-3, -1, 0, 3], [40, 99, 77, 60], [9, 99, 30, 88], [3, 9, 7, 10], [-99, -60, 20, 80]]
+)
+def test_the_ends_of_a_real_scale_are_ratings(values):
+    assert compare(pd.DataFrame({"arm": [*"aabb"], "rating": values})).rated == (2, 2)

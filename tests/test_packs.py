@@ -69,9 +69,11 @@ def test_spellings_of_the_split(save):
     assert [task.split for task in tasks] == ["held-out"] * len(held) + ["study"] * len(study)
 
 
-def test_an_unknown_split_is_a_study_task_and_is_said(save):
-    with pytest.warns(UserWarning, match="row 2: split 'hled-out'"):
-        assert read_tasks(save("instruction,split\nWrite.,hled-out\n"))[0].split == "study"
+def test_a_misspelt_split_is_refused_and_another_is_a_study_task(save):
+    with pytest.raises(TahiError, match="row 2: split 'hled-out' could mean held out"):
+        read_tasks(save("instruction,split\nWrite.,hled-out\n"))
+    with pytest.warns(UserWarning, match="row 2: split 'spring'"):
+        assert read_tasks(save("instruction,split\nWrite.,spring\n"))[0].split == "study"
 
 
 def test_meta_is_strict_json(save):
@@ -88,6 +90,7 @@ def test_meta_is_strict_json(save):
         ("title,introduction\nBees,\n", "row 2: no introduction"),
         ("id,text\na,One.\n", "no column 'instruction'"),
         ('[{"instruction": ["a"]}]', "record 1: instruction is a list"),
+        ('{"a": {"instruction": "One."}, "b": {"instrction": "Two."}}', "record 2: no instruction"),
         ("\n", "there are no rows"),
     ],
 )
@@ -137,3 +140,44 @@ def test_a_study_s_own_tasks_make_another_study(make_study, save, tmp_path):
     assert [path.read_text() for path in second.session("p").attachments.values()] == [
         "hive,honey\nnorth,12\nsouth,9\n"
     ]
+
+
+ROWS = [
+    {"id": "a", "instruction": "One.", "split": "study"},
+    {"id": "b", "instruction": "Two.", "split": "held-out"},
+]
+KEYED = {row["id"]: {"instruction": row["instruction"], "split": row["split"]} for row in ROWS}
+SHAPES = {
+    "keyed by id": KEYED,
+    "keyed, with ids": {row["id"]: row for row in ROWS},
+    "keyed and wrapped": {"title": "Spring", "about": {"by": "us"}, "tasks": KEYED},
+    "wrapped twice": {"data": {"count": 2, "tasks": ROWS}},
+    "lists by column": {key: [row[key] for row in ROWS] for key in ROWS[0]},
+    "by column and id": {key: {name: row[key] for name, row in KEYED.items()} for key in KEYED["a"]},
+    "columns and data": {"columns": list(ROWS[0]), "index": [0, 1], "data": [list(row.values()) for row in ROWS]},
+    "by split": {"train": [{"id": "a", "instruction": "One."}], "test": [{"id": "b", "instruction": "Two."}]},
+    "nested": [{"id": r["id"], "task": {"instruction": r["instruction"]}, "meta": {"split": r["split"]}} for r in ROWS],
+    "wholly nested": [{"fields": row} for row in ROWS],
+}
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_json_of_any_usual_shape(save, shape):
+    assert read_tasks(save(json.dumps(SHAPES[shape]))) == [Task(**row) for row in ROWS]
+
+
+def test_nested_data_stays_data_and_two_candidates_are_named(save):
+    [task] = read_tasks(save('[{"id": 1, "instruction": "One.", "origin": {"id": 9, "source": "web"}}]'))
+    assert task == Task(id="1", instruction="One.", meta={"origin": {"id": 9, "source": "web"}})
+    with pytest.raises(TahiError, match="two keys could each be 'instruction'"):
+        read_tasks(save('[{"en": {"instruction": "One."}, "de": {"instruction": "Eins."}}]'))
+
+
+def test_one_id_in_two_spellings_is_one(save, make_study):
+    with pytest.raises(TahiError, match="row 3: the id 'T1' is also in row 2"):
+        read_tasks(save("id,instruction\nt1,One.\nT1,Two.\n"))
+    file = save("participant,instruction,before,after\nP01,Do.,a,b\np01 ,Do.,c,d\n")
+    assert [edit.participant for edit in read_edits(file)] == ["P01", "P01"]
+    study = make_study({"study.arms": "context"})
+    study.session("p01")
+    assert study.import_edits(file) == {"p01": 2}

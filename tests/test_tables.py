@@ -1,3 +1,4 @@
+import csv
 import io
 import json
 import math
@@ -7,6 +8,7 @@ import zipfile
 import openpyxl
 import pytest
 
+from tahi_nb.core.datasets import read_dataset, table_csv
 from tahi_nb.core.errors import LIMITS, TahiError
 from tahi_nb.core.files import read_text
 from tahi_nb.core.tables import read_table
@@ -42,6 +44,7 @@ FORMS = {
     "decomposed accents": CLEAN.replace("é", "e\u0301"),
     "bom": CLEAN.encode("utf-8-sig"),
     "utf-16": CLEAN.encode("utf-16"),
+    "utf-16, unmarked": CLEAN.encode("utf-16-le"),
     "utf-32": CLEAN.encode("utf-32"),
     "title": "Ratings, spring\n\n" + CLEAN,
     "padded title": "Rating,,\n,,\n" + CLEAN + ",,\n\n",
@@ -74,10 +77,10 @@ def test_a_title_is_skipped_without_expected_names(save):
 @pytest.mark.parametrize(
     ("text", "encoding"),
     [
-        ("pay = £5\n", "cp1252"),
+        ("note = Tell the customer that we refund £5.\n", "cp1252"),
         ("note = “a” at 25 °C ± 2 µm\n", "cp1252"),
         ("name = Zoë\n", "cp1252"),
-        ("note = It’s a “naïve” plan – 50% of €20\n", "cp1252"),
+        ("note = It’s a “naïve” plan, and the customer is to pay for it – 50% of €20\n", "cp1252"),
         ("note = Écrivez un résumé très bref, où ça?\n", "cp1252"),
         ("note = Größe und Übung für die Bären\n", "cp1252"),
         ("note = ¿Qué año? ¡Mañana! São João, £5 ½ 20°\n", "cp1252"),
@@ -85,7 +88,6 @@ def test_a_title_is_skipped_without_expected_names(save):
         ("note = この論文の要旨を、できるだけ短く書いてください。\n", "cp932"),
         ("note = Écrivez un résumé très bref, où ça?\n", "mac_roman"),
         ("note = Napisz krótkie streszczenie artykułu, używając własnych słów i zdań\n", "cp1250"),
-        ("[study]\nname = Zoë's pilot\n", "utf-16-le"),
     ],
 )
 def test_a_guessed_encoding_is_right_and_is_said(save, text, encoding):
@@ -147,9 +149,9 @@ def test_an_ambiguous_number_needs_the_mark(save):
         ("a,xx\n1,2\n", "no column 'x'. Did you mean 'xx'?"),
         ('{"x": 1}\n{"x": }\n', "line 2: not valid JSON"),
         ('{"x": 1}\n[1]\n', "line 2: not a record"),
-        ('{"x": "\\ud83d"}', "line 1: a \\u escape is half"),
+        ('{"x": "\\ud83d"}', "record 1: a \\u escape is half"),
         (b"PK\x03\x04 cut short", "not a readable xlsx"),
-        (b"\xd0\xcf\x11\xe0 old", "Save it as CSV"),
+        (b"\xd0\xcf\x11\xe0 old", "as CSV or xlsx"),
         (workbook(["a", "x"], [1, "=A2*2"]), "cell B2: a formula has no saved result"),
     ],
 )
@@ -212,3 +214,38 @@ def test_a_row_of_totals_is_left_out_only_if_it_adds_up(save):
 def test_a_stray_nul_is_found(save):
     with pytest.raises(TahiError, match="line 3: a NUL"):
         read_table(save("id,instruction\n1,Describe the hive.\n2,Describe the queen.\0\n"))
+
+
+def test_a_stray_quote_never_merges_rows(save):
+    tsv = 'id\tinstruction\n{}\t"Go, she said\n{}\tDescribe a hive.\n{}\tDescribe a nail of 5"\n'
+    assert read_table(save(tsv.format("t1", "t2", "t3"))).texts("instruction") == [
+        '"Go, she said',
+        "Describe a hive.",
+        'Describe a nail of 5"',
+    ]
+    with pytest.raises(TahiError, match="lines 2 to 4: the quotation marks could enclose one cell, or belong"):
+        read_table(save(tsv.format("go", "hive", "nail")))
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+@pytest.mark.parametrize(("title", "expect"), [("", []), ("Ratings\n\n", []), ("Ratings, spring\n", ["note"])])
+def test_what_cells_hold_does_not_change_the_separator(save, separator, title, expect):
+    notes = ["Short, warm; kind, please.", "| a | b |\n|---|---|", "It's 'a', 'b'", "def f():\n    return 1", "1,5"]
+    csv.writer(text := io.StringIO(), delimiter=separator).writerows([("id", "note"), *enumerate(notes)])
+    assert read_table(save(title + text.getvalue()), expect).texts("note") == notes
+
+
+def test_a_chart_table_keeps_a_name_that_holds_a_separator(save):
+    text = table_csv(save(workbook(["town", "rain; mm"], ["Ayr", 9])))
+    assert read_dataset(text)["rain; mm"].cells == (9,)
+
+
+def test_a_chart_table_past_its_limit_is_refused_unparsed(save, monkeypatch):
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("xl/worksheets/sheet1.xml", "<c><v>123456789</v></c>" * 600_000)
+    text = "a,b\n" + "1,2\n" * 1_300_000
+    monkeypatch.setattr(csv, "reader", pytest.fail)
+    monkeypatch.setattr(openpyxl, "load_workbook", pytest.fail)
+    for read in (lambda: table_csv(save(text)), lambda: table_csv(save(packed.getvalue())), lambda: read_dataset(text)):
+        with pytest.raises(TahiError, match="limit of 5,000,000"):
+            read()

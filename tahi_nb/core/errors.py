@@ -15,9 +15,10 @@ from collections.abc import Iterable
 class TahiError(Exception):
     """Base of every error that a user can cause."""
 
-# %% ../../nbs/core/errors.ipynb #96155598
+# %% ../../nbs/core/errors.ipynb #42b5170c
 LIMITS = {
     "file": (200_000_000, "bytes"),
+    "table": (5_000_000, "bytes"),  # of a chart task, which carries it into the log
     "deliverable": (2_000_000, "bytes"),
     "message": (100_000, "characters"),
     "rubric": (500, "criteria"),

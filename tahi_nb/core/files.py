@@ -5,88 +5,58 @@
 # %% auto #0
 __all__ = ['FilePath', 'read_bytes', 'decode', 'read_text']
 
-# %% ../../nbs/core/files.ipynb #34f11434
-import codecs
+# %% ../../nbs/core/files.ipynb #dee68234
 import os
-import re
 import warnings
 from pathlib import Path
 
+import chardet
+
 from .errors import TahiError, check_limit
 
-# %% ../../nbs/core/files.ipynb #0c6cfdaf
+# %% ../../nbs/core/files.ipynb #509ec7b1
 FilePath = str | os.PathLike[str]
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-    (codecs.BOM_UTF8, "utf-8"),
-)
+_UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949, 950)] + ["gb18030", "mac-roman"]
 
-# %% ../../nbs/core/files.ipynb #61519251
-def read_bytes(path: FilePath) -> bytes:
-    """The file's content, refused before reading if it is past the size limit."""
+# %% ../../nbs/core/files.ipynb #59995655
+def read_bytes(path: FilePath, limit: str = "file") -> bytes:
+    """The file's content, refused before reading if it is past the size `limit`."""
     file = Path(path).expanduser()
     try:
         if file.exists() and not file.is_file():
             raise TahiError(f"{path}: this is {'a folder' if file.is_dir() else 'not a plain file'}. Name a file.")
-        check_limit("file", file.stat().st_size, file.name)
+        check_limit(limit, file.stat().st_size, file.name)
         return file.read_bytes()
     except FileNotFoundError:
         raise TahiError(f"{path}: no such file. Check the name and the folder.") from None
     except OSError as error:
         raise TahiError(f"{path}: cannot be read ({error.strerror}). Close it elsewhere, or copy it.") from None
 
-# %% ../../nbs/core/files.ipynb #b20c81e6
-_CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949, 950)] + ["gb18030", "mac_roman"]
-
-
-# What other scripts look like when read as Western text: runs of accents, and symbols or capitals inside words.
-_GARBLED = re.compile(r"[^\0-\x7f\xa0‘’“”«»–—…]{3,}|[a-z][ŠŽŒŸƒ†‡ˆ‰˜¡¢¤¥¦§¨©¬¯¶¸¹³¼¾¿][a-z]")
-
-
-def _is_western(data: bytes) -> bool:
-    text = data.decode("cp1252", errors="replace")
-    garbled, beyond_ascii = sum(map(len, _GARBLED.findall(text))), len(text) - len(text.encode("ascii", "ignore"))
-    return "\0" not in text and "\ufffd" not in text and garbled < beyond_ascii / 3
-
-
-def _guess(data: bytes, name: str) -> str:
-    # Windows' Western code page is by far the commonest, and a detector often misses it when accents are few.
-    encoding = "cp1252"
-    if not _is_western(data):
-        from charset_normalizer import from_bytes
-
-        sample = data if b"\0" in data else b"\n".join(line for line in data.splitlines() if not line.isascii())
-        best = from_bytes(sample, threshold=0.5, cp_isolation=[*_CODE_PAGES, "utf_16_le", "utf_16_be"]).best()
-        if best is None:
-            raise TahiError(f"{name}: this is not text in a known encoding. Save it as UTF-8.")
-        encoding = best.encoding
-    warnings.warn(f"{name} is not UTF-8; read as {encoding}. If letters look wrong, save it as UTF-8.", stacklevel=2)
-    return encoding
-
-# %% ../../nbs/core/files.ipynb #61fa55a1
+# %% ../../nbs/core/files.ipynb #50bac576
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """Bytes as text, with `\\n` line ends and no byte-order mark. `name` is for messages."""
-    encoding = encoding or next((codec for mark, codec in _MARKS if data.startswith(mark)), None)
-    if encoding is None and 20 * data.count(b"\0") <= len(data):  # UTF-16 has far more
-        trial = data.decode(errors="replace")
-        # UTF-8 with a few broken bytes is still UTF-8: another reading would garble every accent.
-        nearly = 2 * trial.count("\ufffd") < len(trial) - len(trial.encode("ascii", "ignore")) and b"\0" not in data
-        if nearly or trial.encode() == data:
-            encoding = "utf-8"
-    encoding = encoding or _guess(data, name)
+    found = (
+        encoding
+        or chardet.detect(data, max_bytes=len(data) + 1, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False)[
+            "encoding"
+        ]
+    )
+    if found is None:
+        raise TahiError(f"{name}: this is not text. Save it as UTF-8 text, or a table as CSV or xlsx with no password.")
     try:
-        text = data.decode(encoding)
+        text = data.decode(found)
     except UnicodeDecodeError as error:
         line = data[: error.start].count(b"\n") + 1
-        raise TahiError(f"{name}, line {line}: not valid {encoding} text. Save the file as UTF-8.") from None
+        raise TahiError(f"{name}, line {line}: not valid {found} text. Save the file as UTF-8.") from None
     except LookupError:
         raise TahiError(f"{name}: there is no encoding {encoding!r}. Try 'utf-8' or 'cp1252'.") from None
     if "\0" in text:
         line = text[: text.index("\0")].count("\n") + 1
         raise TahiError(f"{name}, line {line}: a NUL character, so not a text file. Delete it, or save as UTF-8 text.")
+    if not encoding and found not in _UNICODE:
+        word = next((word[:40] for word in text.split() if not word.isascii()), "")
+        warnings.warn(f"{name} is read as {found}, with {word!r}. If that is wrong, save it as UTF-8.", stacklevel=2)
     return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 # %% ../../nbs/core/files.ipynb #05c3ed09

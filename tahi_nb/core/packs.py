@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['pack_names', 'read_tasks', 'PastEdit', 'read_edits']
 
-# %% ../../nbs/core/packs.ipynb #d48cbdd2
+# %% ../../nbs/core/packs.ipynb #8e87a6d8
 import json
 import re
 import warnings
 from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, Literal
 
@@ -18,6 +19,7 @@ from .criteria import Frozen
 from .datasets import table_csv
 from .errors import TahiError, suggest
 from .files import FilePath, read_text
+from .names import name_key, one_spelling
 from .resources import data_path, prompt
 from .tables import Table, cell_text, read_table
 from .tasks import TABLE_SUFFIXES, Task
@@ -35,15 +37,17 @@ def _locate(path: FilePath) -> FilePath:
         raise TahiError(f"{name!r} is neither a file nor a task pack. {suggest(name, pack_names())}")
     return data_path("packs", f"{name}.jsonl")
 
-# %% ../../nbs/core/packs.ipynb #22f0321b
+# %% ../../nbs/core/packs.ipynb #a4a428af
 _HELD_OUT = {"heldout", "holdout", "held", "test", "testing", "eval", "evaluation"}
 _FILE_COLUMNS = ("table", "attachments", "attachment")
 _STUDY = {"", "study", "train", "training", "main", "na", "none"}
 
 
 def _split(cell: str, where: str, unknown: dict[str, str]) -> Literal["study", "held-out"]:
-    word = re.sub(r"[\W_]+", "", cell.casefold())
+    word = re.sub(r"[\W_]+", "", name_key(cell))
     if word not in _HELD_OUT | _STUDY:
+        if get_close_matches(word, _HELD_OUT, cutoff=0.75):
+            raise TahiError(f"{where}: split {cell!r} could mean held out. Write 'held-out' or 'study'.")
         unknown.setdefault(cell, where)
     return "held-out" if word in _HELD_OUT else "study"
 
@@ -94,7 +98,7 @@ def _stored(table: Table, beside: Path) -> list[Task] | None:
     except ValueError:
         return None
 
-# %% ../../nbs/core/packs.ipynb #a937a2dd
+# %% ../../nbs/core/packs.ipynb #7bfcfc65
 def _instruction_key(table: Table) -> str:
     key = "instruction" if "instruction" in table.columns else "instructions"
     if key not in table.columns and not {"title", "introduction"} <= set(table.columns):
@@ -108,14 +112,14 @@ def _instruction_key(table: Table) -> str:
 
 def _ids(table: Table, key: str) -> list[str]:
     ids = [_text(table, index, key) for index in range(len(table.rows))]
-    given, seen = set(ids), dict[str, int]()
+    given, seen = set(map(name_key, ids)), dict[str, int]()
     for index, written in enumerate(ids):
         where, task_id = table.where(index), written or f"task-{index + 1}"
         if not written and task_id in given:
             raise TahiError(f"{where}: no id, and {task_id!r} is taken. Give this task an id.")
-        if (first := seen.setdefault(task_id, index)) != index:
+        if (first := seen.setdefault(name_key(task_id), index)) != index:
             raise TahiError(f"{where}: the id {task_id!r} is also in {table.places[first]}. Give each task its own.")
-    return list(seen)
+    return [written or f"task-{number}" for number, written in enumerate(ids, 1)]
 
 
 def _wording(table: Table, index: int, key: str, show: Sequence[str]) -> tuple[str, str, set[str]]:
@@ -154,8 +158,8 @@ def _hidden(table: Table, tasks: Sequence[Task]) -> str:
             )
     return ""
 
-# %% ../../nbs/core/packs.ipynb #ceece22b
-_KNOWN = ("id", "task_id", "instruction", "instructions", "title", "introduction", "source", "split")
+# %% ../../nbs/core/packs.ipynb #6d0fdaef
+_KNOWN = ("id", "task_id", "instruction", "instructions", "title", "introduction", "split")
 
 
 def read_tasks(
@@ -171,7 +175,9 @@ def read_tasks(
     `instruction` names the column of instructions. The columns in `show` go before each one, and are its source.
     """
     file, show = _locate(path), [show] if isinstance(show, str) else list(show)
-    table = read_table(file, [*_KNOWN, *show, *filter(None, [instruction])], sheet=sheet, encoding=encoding)
+    table = read_table(
+        file, [*_KNOWN, *show, *filter(None, [instruction])], sheet=sheet, encoding=encoding, group="split"
+    )
     beside = Path(file).expanduser().parent
     if not (instruction or show) and (stored := _stored(table, beside)):
         return stored
@@ -214,16 +220,16 @@ class PastEdit(Frozen):
     before: str
     after: str
 
-# %% ../../nbs/core/packs.ipynb #a0339371
+# %% ../../nbs/core/packs.ipynb #ac5df5dc
 def read_edits(path: FilePath, *, sheet: str | None = None, encoding: str | None = None) -> list[PastEdit]:
     """The edits in a file with the columns participant, instruction, before and after, in file order."""
-    table = read_table(path, PastEdit.model_fields, sheet=sheet, encoding=encoding)
+    table = read_table(path, PastEdit.model_fields, sheet=sheet, encoding=encoding, group="participant")
     keys = [table.column(field) for field in PastEdit.model_fields]
     edits = []
-    for index in range(len(table.rows)):
+    for index, participant in enumerate(one_spelling(table.texts("participant"))):
         cells = {key: _text(table, index, key) for key in keys}
         if empty := next((key for key in keys if not cells[key]), None):
             hint = "Fill it in (repeat the draft if it was accepted)" if empty == "after" else "Fill it in"
             raise TahiError(f"{table.where(index)}: {empty!r} is empty. {hint} or delete the row.")
-        edits.append(PastEdit(**cells))
+        edits.append(PastEdit(**cells | {"participant": participant}))
     return edits

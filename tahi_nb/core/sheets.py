@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['read_sheets']
 
-# %% ../../nbs/core/sheets.ipynb #efd137f0
+# %% ../../nbs/core/sheets.ipynb #4c7ffc15
 import io
 import re
 import warnings
 import zipfile
 import zlib
 from datetime import datetime, time
+from itertools import accumulate
 from typing import Any
 
-from .errors import TahiError, check_limit
+from .errors import LIMITS, TahiError, check_limit
 
-# %% ../../nbs/core/sheets.ipynb #ce8dd971
+# %% ../../nbs/core/sheets.ipynb #9953428f
 def _value(cell: Any) -> Any:
     value = cell.value
     if value is None or isinstance(value, str):
@@ -27,40 +28,42 @@ def _value(cell: Any) -> Any:
         return value.date().isoformat()
     return value if isinstance(value, int | float) else str(value)
 
+# %% ../../nbs/core/sheets.ipynb #13a692cf
+# openpyxl reads a formula that was never calculated as an empty cell, and its fast mode does not report merged cells.
+_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
+_MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
+_CONTENT = re.compile(rb"<(?:\w+:)?[vt](?: [^>]*)?>([^<]*)")
 
-def _rows(page: Any, merged: bool) -> list[list[Any]]:
-    if not merged:
-        page.reset_dimensions()  # some programs save a wrong size
+
+def _rows(page: Any, xml: bytes, name: str) -> list[list[Any]]:
+    from openpyxl.utils import column_index_from_string
+
+    if found := _UNCALCULATED.search(xml):
+        raise TahiError(f"{name}, cell {found[1].decode()}: a formula has no saved result. Open the file and save it.")
+    page.reset_dimensions()  # some programs save a wrong size
     rows = [[_value(cell) for cell in row] for row in page.iter_rows()]
-    for span in page.merged_cells.ranges if merged else ():
-        if span.min_col == span.max_col:
-            for row in rows[span.min_row : span.max_row]:
-                row[span.min_col - 1] = rows[span.min_row - 1][span.min_col - 1]
+    for letters, first, last in _MERGED_DOWN.findall(xml):
+        column = column_index_from_string(letters.decode())
+        for row in (span := rows[int(first) - 1 : int(last)]):
+            row += [""] * (column - len(row))
+            row[column - 1] = span[0][column - 1]
     return rows
 
-# %% ../../nbs/core/sheets.ipynb #86a0e4b7
-# openpyxl reads a formula that was never calculated as an empty cell.
-_UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 
-
-def read_sheets(data: bytes, name: str, also: str | None = None) -> dict[str, list[list[Any]]]:
-    """The rows of each visible sheet, and of the sheet `also`. `name` is for messages."""
-    import openpyxl
+def read_sheets(data: bytes, name: str, sheet: str | None = None, limit: str = "file") -> dict[str, list[list[Any]]]:
+    """The rows of each visible sheet, and of `sheet`. Cells are measured against `limit` before they are parsed."""
+    from openpyxl import load_workbook
 
     try:
         archive = zipfile.ZipFile(io.BytesIO(data))
-        check_limit("file", sum(part.file_size for part in archive.infolist()), f"{name}, unpacked")
-        merged = False
-        for xml in (archive.read(part) for part in archive.namelist() if "/worksheets/" in part):
-            merged = merged or b"mergeCell " in xml
-            if found := _UNCALCULATED.search(xml):
-                raise TahiError(
-                    f"{name}, cell {found[1].decode()}: a formula has no saved result. "
-                    "Open the workbook in a spreadsheet and save it."
-                )
+        check_limit("file", unpacked := sum(part.file_size for part in archive.infolist()), f"{name}, unpacked")
+        parts = [part for part in archive.namelist() if re.search(r"worksheets/|sharedStrings", part)]
+        sizes = accumulate(len(cell[1]) + 1 for part in parts for cell in _CONTENT.finditer(archive.read(part)))
+        if unpacked > (most := LIMITS[limit][0]):
+            check_limit(limit, next((size for size in sizes if size > most), 0), f"{name}, the first of its cells")
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions, which are not read
-            # The faster, read-only mode does not report merged cells.
-            pages = openpyxl.load_workbook(io.BytesIO(data), read_only=not merged, data_only=True).worksheets
-            return {p.title: _rows(p, merged) for p in pages if p.sheet_state == "visible" or p.title == also}
+            pages = load_workbook(io.BytesIO(data), read_only=True, data_only=True).worksheets
+            shown = [page for page in pages if page.sheet_state == "visible" or page.title == sheet]
+            return {page.title: _rows(page, archive.read(page._worksheet_path), name) for page in shown}
     except (zipfile.BadZipFile, zlib.error, OSError, LookupError, ValueError, TypeError, SyntaxError, RuntimeError):
         raise TahiError(f"{name}: not a readable xlsx workbook. Save it again as xlsx or CSV.") from None

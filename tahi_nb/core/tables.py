@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['column_key', 'cell_text', 'Table', 'json_values', 'parse_table', 'read_table']
 
-# %% ../../nbs/core/tables.ipynb #8cc61818
+# %% ../../nbs/core/tables.ipynb #6e4812fe
 import csv
 import io
 import json
@@ -15,24 +15,25 @@ import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import islice
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from unicodedata import normalize
 
 from .errors import LIMITS, TahiError, suggest
 from .files import FilePath, decode, read_bytes
+from .names import name_key
 from .numerals import MISSING, Mark, decimal_marks, mostly_numbers, read_number
 from .sheets import read_sheets
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/core/tables.ipynb #c8783d42
+# %% ../../nbs/core/tables.ipynb #62ef7049
+@lru_cache(maxsize=1024)
 def column_key(label: str) -> str:
     """A column's name without its case, spacing and invisible characters."""
-    return re.sub(r"[\s_-]+", "_", re.sub("[\ufeff\u200b]", "", normalize("NFC", label)).strip().casefold())
+    return re.sub(r"[\s_-]+", "_", name_key(label))
 
 # %% ../../nbs/core/tables.ipynb #7ca72047
 def cell_text(value: object) -> str:
@@ -134,7 +135,7 @@ def _header(grid: _Grid, expect: Collection[str]) -> int:
     usual = sorted(widths)[len(widths) // 2]
     return next(index for index, width in enumerate(widths) if width > usual * 2 / 3)
 
-# %% ../../nbs/core/tables.ipynb #3f5e2679
+# %% ../../nbs/core/tables.ipynb #d1d839f6
 def _from_grid(name: str, grid: _Grid, expect: Collection[str], separator: str = "") -> Table:
     if not grid:
         return Table(name, [], [], [])
@@ -157,57 +158,73 @@ def _from_grid(name: str, grid: _Grid, expect: Collection[str], separator: str =
     for number, cells in body:
         if separator and last and len(cells) == 1:
             raise TahiError(
-                f"{name}, row {number}: one cell under a header of {last + 1}. "
+                f"{name}, row {number}: one cell under a header of {last + 1}, split at {separator!r}. "
                 "Complete or delete the row, and put quotes around any cell with a line break."
             )
     rows = [{key: cells[i] if i < len(cells) else "" for i, key in enumerate(keys) if key} for _, cells in body]
     written = {key: cell_text(label) or key for key, label in zip(keys, labels, strict=True) if key}
     return Table(name, list(written), rows, [f"row {number}" for number, _ in body], separator, written)
 
-# %% ../../nbs/core/tables.ipynb #fb23632c
-def _split(text: str, separator: str, name: str, strict: bool = True) -> Iterator[tuple[int, list[Any]]]:
-    csv.field_size_limit(LIMITS["file"][0])
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=strict)
-    number = 0
+# %% ../../nbs/core/tables.ipynb #f6d52bef
+def _header_line(text: str, expect: Collection[str]) -> str:
+    """The line that names most of the expected columns, or else the first with cells that does not stand apart."""
+    lines = [line[:2000] for line in text[:1_000_000].split("\n")[:_TOP]]
+    cells = [re.split(r"[,;\t|]", line.replace('"', "")) for line in lines]
+    joined = [len(row) > 1 and bool(below.strip()) for row, below in zip(cells, [*lines[1:], "end"], strict=True)]
+    return lines[max(range(len(lines)), key=lambda index: (_hits(cells[index], expect), joined[index]))]
+
+
+def _separator(header: str) -> str:
+    sniffer = csv.Sniffer()
+    sniffer.preferred = ["\t"]  # which no column's name holds; of the others, the commonest
     try:
-        for number, cells in enumerate(reader, 1):
+        return sniffer.sniff(header, ",;\t|").delimiter
+    except csv.Error:
+        return "\x1f"  # there is one column
+
+# %% ../../nbs/core/tables.ipynb #2e825884
+_QUOTED = re.compile(r'(?<![^\t\n])"(?:((?:[^"]++|"")*+)"(?![^\t\n]))?')
+
+
+def _has_quoting(name: str, tsv: str) -> bool:
+    quoted = list(_QUOTED.finditer(tsv))
+    if any(cell[1] is None for cell in quoted):
+        return False
+    for cell in quoted:
+        if 0 < len(re.findall(r"\n+", cell[1])) <= min(cell[1].count("\t"), len(re.findall(r"\n[^\t\n]+", cell[1]))):
+            lines = tsv[tsv.rfind("\n", 0, cell.start()) + 1 : cell.end()]
+            if re.fullmatch(r"([^\d\t\n]*)\d+\t.*(\n+\1\d+\t.*)+", lines):
+                return False
+            first, last = (tsv.count("\n", 0, at) + 1 for at in cell.span())
+            raise TahiError(
+                f"{name}, lines {first} to {last}: the quotation marks could enclose one cell, or belong to the text "
+                "of separate rows. Save the table as xlsx or CSV, or type those marks as “ and ”."
+            )
+    return True
+
+# %% ../../nbs/core/tables.ipynb #be1d3492
+def _delimited(name: str, text: str, expect: Collection[str]) -> Table:
+    text = re.sub(r'(?i)\A"?sep=.*', "", text)  # a note to Excel, and no row
+    separator, grid, number = _separator(_header_line(text, expect)), _Grid(), 0
+    quote = '"' if separator != "\t" or _has_quoting(name, text) else None
+    csv.field_size_limit(LIMITS["file"][0])
+    rows = csv.reader(io.StringIO(text), delimiter=separator, quotechar=quote, skipinitialspace=True, strict=True)
+    try:
+        for number, cells in enumerate(rows, 1):
             if any(cell.strip() for cell in cells):
-                yield number, cells
+                grid.append((number, cells))
     except csv.Error:
         raise TahiError(
             f"{name}, row {number + 1}: a quoted cell does not end where it should. "
             'Close the quote, and write any quote inside the cell twice ("").'
         ) from None
-
-# %% ../../nbs/core/tables.ipynb #4fe02ef9
-def _delimited(name: str, text: str, expect: Collection[str]) -> Table:
-    def fit(separator: str) -> tuple[int, bool, float, int]:
-        grid = list(islice(_split(text[:1_000_000], separator, name, strict=False), _TOP))
-        if not grid:
-            return 0, False, 0, 0
-        (_, labels), *body = grid[_header(grid, expect) :]
-        even = sum(len(cells) == len(labels) for _, cells in body) / len(grid)
-        return _hits(labels, expect), len(labels) > 1 and bool(body), even, len(labels)
-
-    if stated := re.match(r'"?sep=([^"\n])"?[,;\t]*(?=\n)', text, re.IGNORECASE):
-        separator, text = stated[1], text[stated.end() :]
-    else:
-        separator = max(",\t;|", key=fit)
-    try:
-        grid = list(_split(text, separator, name))
-    except TahiError:
-        # Plain TSV has no quoting: a cell may start with a quotation mark.
-        grid = [(n, line.split("\t")) for n, line in enumerate(text.split("\n"), 1) if line.strip()]
-        widths = {len(cells) for _, cells in grid}
-        if separator != "\t" or len(widths) > 1 or widths == {1}:
-            raise
     return _from_grid(name, grid, expect, separator)
 
-# %% ../../nbs/core/tables.ipynb #078c0ada
-def _workbook(name: str, data: bytes, expect: Collection[str], sheet: str | None) -> Table:
+# %% ../../nbs/core/tables.ipynb #741903a4
+def _workbook(name: str, data: bytes, expect: Collection[str], sheet: str | None, limit: str) -> Table:
     grids = {
         title: grid
-        for title, rows in read_sheets(data, name, sheet).items()
+        for title, rows in read_sheets(data, name, sheet, limit).items()
         if (grid := [(number, cells) for number, cells in enumerate(rows, 1) if _filled(cells)])
     }
     if sheet is not None and sheet not in grids:
@@ -218,21 +235,14 @@ def _workbook(name: str, data: bytes, expect: Collection[str], sheet: str | None
         raise TahiError(f"{name}: sheets {best[0]!r} and {best[1]!r} could each be the table. Keep or name one sheet.")
     return _from_grid(name, grids[best[0]] if best else [], expect)
 
-# %% ../../nbs/core/tables.ipynb #fae75fde
+# %% ../../nbs/core/tables.ipynb #b17562f4
 # A string, which is kept; or what hand-written JSON has and JSON has not: a comment, a last comma, a code fence.
 _LOOSE = re.compile(r'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)|//.*|,(?=\s*+[\]}])|^```\w*$', re.MULTILINE)
 
 
 def json_values(name: str, text: str) -> Iterator[tuple[str, Any]]:
     """Each value in a text of JSON or JSON Lines, with its line. `name` is for messages."""
-    try:
-        return iter(list(_values(name, text)))
-    except TahiError:
-        return _values(name, _LOOSE.sub(r"\1", text))
-
-
-def _values(name: str, text: str) -> Iterator[tuple[str, Any]]:
-    decoder, gap = json.JSONDecoder(strict=False), re.compile(r"[\s,\ufeff]*")
+    text, decoder, gap = _LOOSE.sub(r"\1", text), json.JSONDecoder(strict=False), re.compile(r"[\s,\ufeff]*")
     at, line = 0, 1
     while (skipped := gap.match(text, at)) and (start := skipped.end()) < len(text):
         line += text.count("\n", at, start)
@@ -245,38 +255,84 @@ def _values(name: str, text: str) -> Iterator[tuple[str, Any]]:
         yield f"line {line}", value
         line += text.count("\n", start, at)
 
-# %% ../../nbs/core/tables.ipynb #5c1ee763
-def _unwrap(value: Any, expect: Collection[str]) -> Any:
-    if not isinstance(value, dict):
-        return value
-    parts, hits = list(value.values()), _hits(list(value), expect)
-    lists = [part for part in parts if isinstance(part, list) and part and isinstance(part[0], dict)]
-    if len(lists) == 1 and _hits(list(lists[0][0]), expect) >= hits:
-        return lists[0]
-    if hits and all(isinstance(part, dict) and part.keys() == parts[0].keys() for part in parts):
-        return [{column: value[column][index] for column in value} for index in parts[0]]
-    return value
+# %% ../../nbs/core/tables.ipynb #2eeb3b81
+_IDS = ("id", "task_id")
 
 
-def _records(name: str, text: str, expect: Collection[str]) -> Table:
-    found = list(json_values(name, text))
-    if len(found) == 1 and isinstance(records := _unwrap(found[0][1], expect), list):
-        found = [(f"record {number}", record) for number, record in enumerate(records, 1)]
-    rows = []
-    for place, record in found:
+def _leaves(record: dict[str, Any], path: str = "") -> Iterator[tuple[str, str, Any]]:
+    for label, value in record.items():
+        yield from _leaves(value, f"{path}{label}.") if isinstance(value, dict) else [(path + label, label, value)]
+
+
+def _names(value: Any, expect: Collection[str]) -> int:
+    """How many of the expected columns a record has, at any depth. For a list, its first record."""
+    record = value[0] if isinstance(value, list) and value else value
+    return _hits([name for leaf in _leaves(record) for name in leaf[:2]], expect) if isinstance(record, dict) else -1
+
+
+def _unwrap(value: Any, expect: Collection[str], group: str) -> list[Any]:
+    """The records in a file's one JSON value."""
+    if not (isinstance(value, dict) and value):
+        return value if isinstance(value, list) else [value]
+    parts, own = list(value.values()), _hits(list(value), expect)
+    if {"columns", "data"} <= value.keys() and isinstance(value["columns"], list) and _names(value["data"], ()) < 0:
+        return [dict(zip(map(str, value["columns"]), row, strict=True)) for row in value["data"]]
+    inner = {key: _unwrap(part, expect, group) for key, part in value.items() if not own or isinstance(part, list)}
+    inner = {key: rows for key, rows in inner.items() if _names(rows, expect) >= own + bool(expect)}
+    several = any(
+        len(rows) > 1 and (len(inner) == 1 or all(_names(row, expect) for row in rows)) for rows in inner.values()
+    )
+    groups = {key: rows for key, rows in inner.items() if several or isinstance(value[key], list)}
+    if groups:
+        return [({group: key} if len(groups) > 1 else {}) | row for key, rows in groups.items() for row in rows]
+    if all(isinstance(part, list) for part in parts):
+        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
+    objects = {key: part for key, part in value.items() if isinstance(part, dict)}
+    keys = Counter(key for part in objects.values() for key in part)
+    numbered = all(map(str.isdecimal, keys))
+    if len(objects) == len(parts) and (own or numbered):
+        ids = {key: {} if numbered or _hits(list(value), _IDS) else {"id": key} for key in keys}
+        return [ids[key] | {name: value[name].get(key) for name in value} for key in keys]
+    if inner and not own and (len(inner) == 1 or keys.total() > len(keys)):
+        return [part if _hits(list(part), _IDS) else {"id": key} | part for key, part in objects.items()]
+    return [value]
+
+# %% ../../nbs/core/tables.ipynb #093e0ef3
+def _flat(record: dict[str, Any], expect: Collection[str]) -> Iterator[tuple[str, Any]]:
+    """A record's cells. An object within it that holds a column which the record lacks gives up all of its own."""
+    keys = set(map(column_key, record))
+    for label, value in record.items():
+        if isinstance(value, dict) and (not expect or _names({label: value}, set(expect) - keys)):
+            for path, name, cell in _leaves({label: value}):
+                yield name if expect and column_key(name) not in keys and column_key(path) not in expect else path, cell
+        else:
+            yield label, value
+
+
+def _records(name: str, text: str, expect: Collection[str], group: str) -> Table:
+    found, telling = list(json_values(name, text)), set(expect) - {*_IDS, "title"}  # a whole file has those too
+    try:
+        if len(found) == 1:
+            found = [(f"record {n}", record) for n, record in enumerate(_unwrap(found[0][1], telling, group), 1)]
+    except (TypeError, ValueError, RecursionError):
+        raise TahiError(f"{name}: its lists differ in length or in kind. Write a list of records.") from None
+    rows, labels = {}, dict[str, str]()
+    for index, (place, record) in enumerate(found):
         if not isinstance(record, dict):
             raise TahiError(f'{name}, {place}: not a record. Write each row as {{"column": "value"}}.')
-        rows.append({column_key(label): cell for label, cell in record.items()})
-        if len(rows[-1]) < len(record):
-            raise TahiError(f"{name}, {place}: two keys differ only in case or spacing. Rename or delete one.")
         if re.search("[\ud800-\udfff]", json.dumps(record, ensure_ascii=False)):
             raise TahiError(f"{name}, {place}: a \\u escape is half of a character. Complete or delete it.")
-    labels = {column_key(label): label.strip() for label in {label: 0 for _, record in found for label in record}}
-    kept = [index for index, row in enumerate(rows) if _filled(list(row.values()))]
-    rows = [{key: rows[index].get(key) for key in labels} for index in kept]
-    return Table(name, list(labels), rows, [found[index][0] for index in kept], labels=labels)
+        row: dict[str, Any] = {}
+        for label, cell in _flat(record, expect):
+            if (key := column_key(label)) in row:
+                raise TahiError(f"{name}, {place}: two keys could each be {key!r}. Rename or delete one.")
+            row[key], labels[key] = cell, label.strip()
+        if _filled(list(row.values())):
+            rows[index] = row
+    whole = [{key: row.get(key) for key in labels} for row in rows.values()]
+    return Table(name, list(labels), whole, [found[index][0] for index in rows], labels=labels)
 
-# %% ../../nbs/core/tables.ipynb #b264a744
+# %% ../../nbs/core/tables.ipynb #9563ab12
 def _adds_up(table: Table, column: str) -> bool:
     try:
         *values, total = table.numbers(column)
@@ -300,22 +356,29 @@ def _with_rows(table: Table) -> Table:
     return _without_total(table)
 
 
-def parse_table(name: str, text: str, expect: Iterable[str] = ()) -> Table:
+def parse_table(name: str, text: str, expect: Iterable[str] = (), group: str = "group") -> Table:
     """The table in a text of CSV, TSV, JSON or JSONL. `name` is for messages."""
     keys = {column_key(label) for label in expect}
     if fenced := re.fullmatch(r"```\w*(\n.*\n)```\s*", text, re.DOTALL):  # pasted from a chat
         text = fenced[1]
     is_json = re.match(r'\s*(\[\s*)?\{\s*["}]', text) or name.lower().endswith((".json", ".jsonl", ".ndjson"))
-    return _with_rows(_records(name, text, keys) if is_json else _delimited(name, text, keys))
+    return _with_rows(_records(name, text, keys, group) if is_json else _delimited(name, text, keys))
 
-# %% ../../nbs/core/tables.ipynb #00994ce2
+# %% ../../nbs/core/tables.ipynb #0ccff563
 def read_table(
-    path: FilePath, expect: Iterable[str] = (), *, sheet: str | None = None, encoding: str | None = None
+    path: FilePath,
+    expect: Iterable[str] = (),
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    group: str = "group",
+    limit: str = "file",
 ) -> Table:
-    """Read a user's table. The column names in `expect` help to find the header and sheet; none is required."""
-    name, data = Path(path).name, read_bytes(path)
+    """Read a user's table. The column names in `expect` help to find the header and sheet; none is required.
+
+    Where JSON holds its records in named lists, the names become the column `group`.
+    """
+    name, data = Path(path).name, read_bytes(path, limit)
     if data.startswith(b"PK\x03\x04"):
-        return _with_rows(_workbook(name, data, {column_key(label) for label in expect}, sheet))
-    if data.startswith((b"\xd0\xcf\x11\xe0", b"%PDF", b"\x1f\x8b", b"PAR1\x15")):
-        raise TahiError(f"{name}: this format cannot be read. Save it as CSV, or as xlsx without a password.")
-    return parse_table(name, decode(data, name, encoding), expect)
+        return _with_rows(_workbook(name, data, {column_key(label) for label in expect}, sheet, limit))
+    return parse_table(name, decode(data, name, encoding), expect, group)

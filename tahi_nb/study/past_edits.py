@@ -5,30 +5,42 @@
 # %% auto #0
 __all__ = ['import_edits']
 
-# %% ../../nbs/study/past_edits.ipynb #8b92fd5b
+# %% ../../nbs/study/past_edits.ipynb #461fa2c1
 import hashlib
 from os import PathLike
 
 from ..core import events as ev
 from ..core.errors import TahiError
 from ..core.history import past_episode
+from ..core.names import name_key
 from ..core.packs import read_edits
 from .dispatch import follow
-from .episodes import history
+from .episodes import episodes
 from .roster import enrol_for_import, participant_id
 from .workspace import Workspace
 
-# %% ../../nbs/study/past_edits.ipynb #1782f900
+# %% ../../nbs/study/past_edits.ipynb #c1cdb536
+def _as_enrolled(participant: str, enrolled: list[str]) -> str:
+    """An id as the study already spells it."""
+    name = participant_id(participant)
+    same = [name] if name in enrolled else [known for known in enrolled if name_key(known) == name_key(name)]
+    if len(same) > 1:
+        raise TahiError(f"{name!r} could be {same[0]!r} or {same[1]!r}. Spell it as one of them. Nothing was imported.")
+    return same[0] if same else name
+
+
 def import_edits(workspace: Workspace, path: str | PathLike[str], arm: str | None, wait: bool) -> dict[str, int]:
     """Log a file's new rows, queue an update for each of their participants, and count the rows."""
     settings, edits = workspace.settings, read_edits(path)
-    counts, jobs = dict.fromkeys((participant_id(edit.participant) for edit in edits), 0), []
+    enrolled = [str(event.participant) for event in workspace.log.read(["enrol"])]
+    names = {written: _as_enrolled(written, enrolled) for written in dict.fromkeys(e.participant for e in edits)}
+    counts, jobs = dict.fromkeys(names.values(), 0), []
     with workspace.database.write():
         arms = {name: enrol_for_import(workspace, name, arm) for name in counts}
         if idle := [name for name in counts if not settings.arm(arms[name]).adapts]:
             raise TahiError(f"{idle[0]} is in the arm {arms[idle[0]]}, which does not adapt. Nothing was imported.")
         for edit in edits:
-            name, texts = participant_id(edit.participant), (edit.instruction, edit.before, edit.after)
+            name, texts = names[edit.participant], (edit.instruction, edit.before, edit.after)
             key = f"import-{hashlib.sha256(repr((name, *texts)).encode()).hexdigest()[:16]}"
             if not workspace.log.last(uid=key):
                 counts[name] += 1
@@ -36,7 +48,7 @@ def import_edits(workspace: Workspace, path: str | PathLike[str], arm: str | Non
                 workspace.log.append(ev.Event(uid=key, participant=name, arm=arms[name], actor="researcher", body=body))
         for name, count in counts.items():
             if count:
-                until = len(history(workspace, name, arms[name]))
+                until = len(episodes(workspace, name, arms[name]))
                 jobs.append(workspace.jobs.add("update", name, arms[name], new=count, until=until))
     for job in jobs:
         follow(workspace, job, wait)

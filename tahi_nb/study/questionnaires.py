@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['SUS', 'TLX', 'version_of', 'study_text', 'write_texts', 'Item', 'Questionnaire', 'questionnaires']
 
-# %% ../../nbs/study/questionnaires.ipynb #bd550718
+# %% ../../nbs/study/questionnaires.ipynb #b43d6dac
 import hashlib
+import re
 import shutil
 from collections.abc import Mapping
 from numbers import Real
@@ -17,8 +18,10 @@ from typing import Literal
 from ..core.criteria import Frozen, clean_text
 from ..core.errors import TahiError, suggest
 from ..core.files import read_text
+from ..core.names import name_key, one_spelling
+from ..core.numerals import read_number
 from ..core.resources import data_path
-from ..core.tables import cell_text, read_table
+from ..core.tables import Table, read_table
 from ..core.visit_events import Answered
 
 # %% ../../nbs/study/questionnaires.ipynb #d9127cef
@@ -26,7 +29,7 @@ def version_of(text: str) -> str:
     """A short hash of a text's words. Line ends and spacing do not change it."""
     return hashlib.sha256(" ".join(text.split()).encode()).hexdigest()[:12]
 
-# %% ../../nbs/study/questionnaires.ipynb #ce1a4ee4
+# %% ../../nbs/study/questionnaires.ipynb #358b8082
 def _source(folder: Path, stem: str, *suffixes: str) -> Path:
     found = [path for suffix in suffixes if (path := folder / "texts" / f"{stem}{suffix}").exists()]
     if len(found) > 1:
@@ -34,7 +37,7 @@ def _source(folder: Path, stem: str, *suffixes: str) -> Path:
     return found[0] if found else data_path("texts", stem + suffixes[0])
 
 
-def study_text(folder: Path, name: Literal["consent", "guidelines", "debrief"]) -> str:
+def study_text(folder: Path, name: Literal["consent", "guidelines", "debrief", "sharing"]) -> str:
     """One of the texts of the study in `folder`."""
     if not (text := read_text(_source(folder, name, ".md")).strip()):
         raise TahiError(f"texts/{name}.md is empty. Write it, or delete it to get the default.")
@@ -143,23 +146,62 @@ TLX = Questionnaire(
     ),
 )
 
-# %% ../../nbs/study/questionnaires.ipynb #6054319f
-_COLUMNS = ("questionnaire", "item", "text", "type", "points", "low", "high", "scale", "reverse")
-_YES, _NO = ("yes", "y", "true", "1", "x"), ("", "no", "n", "false", "0")
+# %% ../../nbs/study/questionnaires.ipynb #6eb95052
+_COLUMNS = {
+    "questionnaire": r"(questionnaire|survey|instrument)( name| id)?",
+    "item": r"item|(item |question )?(id|code)|(item|variable) name|variable",
+    "text": r"((item|question) )?(text|wording)|question|statement",
+    "type": r"((item|question|answer|response) )?type",
+    "points": r"((number|no|num|n)( of)? )?((scale|likert|response) )?(points?|steps)",
+    "low": r"(low(er|est)?|left)( end)?( anchor| label)?|min(imum)? (anchor|label)|(anchor|label) (low|left)",
+    "high": r"(high(est)?|upper|right)( end)?( anchor| label)?|max(imum)? (anchor|label)|(anchor|label) (high|right)",
+    "scale": r"(sub ?)?scale( name)?|construct",
+    "reverse": r"(is )?reversed?( coded| scored| keyed| coding| scoring| item)?",
+    "notes": r"((my|internal|researcher s?) )?(notes?|comments?|remarks?|citation|reference|source)",
+}
+_YES, _NO = ("yes", "y", "true", "1", "x", "r", "reverse", "reversed"), ("", "no", "n", "false", "0")
+_TYPES = dict.fromkeys(("", "likert"), "likert") | dict.fromkeys(("text", "free text", "open"), "text")
 
 
+def _columns(table: Table) -> dict[str, list[str]]:
+    """The table's cells under the names in `_COLUMNS`."""
+    keys: dict[str, str] = {}
+    for key in (key for key in table.columns if any(table.texts(key))):
+        words, label = " ".join(re.findall(r"[^\W_]+", key)), table.labels[key]
+        column = next((column for column, usual in _COLUMNS.items() if re.fullmatch(usual, words)), None)
+        if column is None:
+            raise TahiError(
+                f"{table.name}: the column {label!r} is not known, and would have no effect. "
+                f"Rename it ('notes' is not read) or delete it. {suggest(key, _COLUMNS)}"
+            )
+        if keys.setdefault(column, key) != key and column != "notes":
+            raise TahiError(
+                f"{table.name}: {table.labels[keys[column]]!r} and {label!r} both give {column!r}. Keep one."
+            )
+    keys |= {column: table.column(column) for column in ("questionnaire", "text") if column not in keys}
+    cells = {column: table.texts(keys[column]) if column in keys else [""] * len(table.rows) for column in _COLUMNS}
+    return cells | {column: one_spelling(cells[column]) for column in ("questionnaire", "scale")}
+
+# %% ../../nbs/study/questionnaires.ipynb #811964ef
 def _item(row: Mapping[str, str], number: int) -> Item:
-    kind, points, reverse = row["type"].lower() or "likert", row["points"] or "7", row["reverse"].lower()
+    kind, reverse = name_key(row["type"]), name_key(row["reverse"])
+    points = read_number(re.sub(r"^1 ?(-|–|to) ?|,0+$|[ -]points?$", "", name_key(row["points"])) or "7", ".")
     if not (row["questionnaire"] and row["text"]):
         raise TahiError("no questionnaire or no text. Fill them in or delete the row.")
-    if kind not in ("likert", "text"):
+    if kind not in _TYPES:
         raise TahiError(f"there is no type {kind!r}. {suggest(kind, ['likert', 'text'])}")
-    if kind == "text":
+    if _TYPES[kind] == "text":
         if row["scale"]:
             raise TahiError("free text cannot be part of a scale. Leave `scale` empty.")
         return Item(id=row["item"] or f"q{number}", text=row["text"])
-    if points not in map(str, range(2, 12)):
-        raise TahiError(f"points is {points!r}. Give a whole number from 2 to 11.")
+    if points is None or points not in range(2, 12):
+        raise TahiError(f"points is {row['points']!r}. Give a whole number from 2 to 11.")
+    if re.fullmatch(r"\d+ ?(-|–|to) ?\d+|\d+[ -]points?.*", name_key(row["scale"])):
+        raise TahiError(
+            f"scale is {row['scale']!r}, but names the score that an item counts in. Put a range in `points`."
+        )
+    if row["low"].isdecimal() and row["high"].isdecimal() and not row["points"]:
+        raise TahiError("low and high are the words at the two ends, but hold numbers. Give `points` as well.")
     if reverse not in (*_YES, *_NO):
         raise TahiError(f"reverse is {reverse!r}. Write yes or no.")
     ends = {end: row[end] for end in _AGREEMENT} if row["low"] or row["high"] else _AGREEMENT
@@ -177,20 +219,15 @@ def _item(row: Mapping[str, str], number: int) -> Item:
 def questionnaires(folder: Path) -> dict[str, Questionnaire]:
     """The built-in questionnaires and those of the study in `folder`, by name in lower case."""
     table = read_table(_source(folder, "questions", ".csv", ".xlsx"), _COLUMNS)
-    table.column("questionnaire")
-    table.column("text")
-    for column in set(table.columns) - set(_COLUMNS):  # a misspelt `reverse` would spoil scores in silence
-        if (hint := suggest(column, set(_COLUMNS) - set(table.columns))).startswith("Did"):
-            raise TahiError(f"{table.name}: the column {column!r} is not known. {hint}")
-    found: dict[str, list[Item]] = {}
-    for index, cells in enumerate(table.rows):
-        row = {column: cell_text(cells.get(column)) for column in _COLUMNS}
+    columns, found = _columns(table), dict[str, list[Item]]()
+    for index in range(len(table.rows)):
+        row = {column: cells[index] for column, cells in columns.items()}
         items = found.setdefault(name := row["questionnaire"].lower(), [])
         try:
             item = _item(row, len(items) + 1)
             if name in ("sus", "tlx"):
                 raise TahiError(f"{name} is built in. Give your questionnaire another name.")
-            if any(item.id == other.id for other in items):
+            if any(name_key(item.id) == name_key(other.id) for other in items):
                 raise TahiError(f"{name} has the item {item.id!r} twice. Rename one.")
             if any(item.scale and item.scale == other.scale and item.values != other.values for other in items):
                 raise TahiError(f"the items of the scale {item.scale!r} differ in points. Give them all the same.")
