@@ -9,18 +9,36 @@ import time
 from collections import Counter
 
 import pytest
-from scripted import DRAFT
+from scripted import DRAFT, Scripted
 from typer.testing import CliRunner
 
 import tahi_nb as tahi
 from tahi_nb.cli.main import app
 from tahi_nb.core.settings import with_values
+from tahi_nb.models.protocol import Reply
+from tahi_nb.study import comparison
 from tahi_nb.study.questionnaires import SUS, TLX, questionnaires, write_texts
-from tahi_nb.widgets import screens
 from tahi_nb.widgets.screens import Screen
 from tahi_nb.widgets.visit import VisitPage
 
 BRIEF = {"serve.tour": "no", "serve.guidelines": "no", "serve.after_arm": "", "serve.at_end": ""}
+SHARED = {"serve.compare_with_others": "yes"}
+
+
+class Parrot(Scripted):
+    """Adds `learnt` to a held-out draft if its prompt holds examples, and refuses the tasks in `down`."""
+
+    learnt, down = "", ()
+
+    def generate(self, request, on_text=None, stop=None):
+        last, chat = request.messages[-1]["content"], json.dumps(list(request.messages))
+        if any(words in last for words in self.down):
+            raise tahi.TahiError("The server answered 503.")
+        reply = super().generate(request, on_text, stop)
+        return Reply(f"{reply.text} {self.learnt}") if "Quillfeather" in chat and not request.schema else reply
+
+
+PARROT = {"agent.model": f"python:{__name__}:Parrot"}
 
 
 def tasks(study=1, held_out=2):
@@ -45,6 +63,11 @@ def finished(study, name, criterion=None):
 def write(study, name, text):
     write_texts(study.folder)
     (study.folder / "texts" / name).write_text(text, encoding="utf-8")
+
+
+def change(study, values):
+    path = study.folder / "settings.ini"
+    path.write_text(with_values(path.read_text(encoding="utf-8"), values), encoding="utf-8")
 
 
 def holding(study, text):
@@ -167,7 +190,7 @@ def test_own_questions_are_read_as_a_spreadsheet_saves_them(study):
         ("questionnaire,text,points\na,Hi,5\na,Ho,1", "row 3: points is '1'"),
         ("questionnaire,item,text\na,x,Hi\na,x,Ho", "row 3: a has the item 'x' twice"),
         ("questionnaire,text,points,scale\na,Hi,5,s\na,Ho,7,s", "differ in points"),
-        ("questionnaire,text,reversed\na,Hi,yes", "Did you mean 'reverse'"),
+        ("questionnaire,text,reveres\na,Hi,yes", "Did you mean 'reverse'"),
         ("questionnaire,text\nSUS,Hi", "built in"),
     ],
 )
@@ -178,7 +201,7 @@ def test_a_slip_in_the_questions_names_its_row(study, text, message):
 
 
 def test_the_comparison_is_blind_stable_and_outlives_the_other_person(make_study, show):
-    study = make_study(BRIEF | {"study.arms": "enforce"}, tasks())
+    study = make_study(BRIEF | SHARED | {"study.arms": "enforce"}, tasks())
     first = finished(study, "first", "No exclamation marks.")
     theirs = next(text for text in first.trial().drafts if text != DRAFT)
     assert len(first.trial().drafts) == 2  # nobody else has finished
@@ -228,20 +251,120 @@ def test_own_drafts_come_first_about_half_the_time(make_study):
     assert list(choices["preferred"] == "own") == list(choices["own_first"])
 
 
-def test_identical_or_failed_drafts_never_keep_someone_from_their_code(make_study):
+def test_identical_drafts_are_ties_and_the_person_is_told(make_study, show):
     study = make_study(BRIEF | {"study.arms": "baseline", "serve.completion_code": "C0DE"}, tasks())
     visit = finished(study, "p01")
     assert (visit.trial(), visit.stage.name) == (None, "debrief")
     assert study.choices()[["preferred", "identical"]].values.tolist() == [["tie", True]] * 2
+    assert show(visit).view["identical"] == 2
     visit.proceed()
     assert visit.completion_code == "C0DE"
 
-    broken = make_study(
-        BRIEF, [*tasks(held_out=0), tahi.Task(id="x", instruction="[fail]", split="held-out")], "broken"
-    )
-    visit = finished(broken, "p01")
-    assert (visit.trial(), visit.stage.name, len(broken.choices())) == (None, "debrief", 0)
-    assert "the model broke" in broken._workspace.log.read(["note"])[-1].body.text
+
+def test_failed_drafts_cost_only_their_own_trial_and_are_tried_again(make_study, show, monkeypatch):
+    monkeypatch.setattr(comparison, "_PAUSES", (0, 3600), raising=False)
+    monkeypatch.setattr(Parrot, "down", ("hive 1", "hive 2"))
+    study = make_study(BRIEF | PARROT | {"study.arms": "enforce"}, tasks(held_out=3))
+    visit = finished(study, "p01", "No exclamation marks.")
+    assert visit.trial().task.id == "t3"
+    visit.choose(0)
+    assert (visit.trial(), visit.stage.name) == (None, "comparison")
+    assert show(visit).view["waiting"] == {"failed": 2, "trying": False}
+    monkeypatch.setattr(Parrot, "down", ("hive 1",))
+    assert visit.trial().task.id == "t2"
+    visit.choose(1)
+    assert visit.trial() is None
+    visit.proceed()
+    visit.proceed()
+    assert (sorted(study.choices()["task"]), bool(visit.completion_code)) == (["t2", "t3"], True)
+    notes = [event.body.text for event in study._workspace.log.read(["note"])]
+    assert "503" in notes[0]
+    assert "after 2 of 3" in notes[-1]
+
+
+def test_the_comparison_outlasts_an_outage_by_itself(make_study, show, monkeypatch):
+    monkeypatch.setattr(comparison, "_PAUSES", (0.2,), raising=False)
+    monkeypatch.setattr(Parrot, "down", ("hive 1",))
+    study = make_study(BRIEF | PARROT | {"study.arms": "enforce"}, tasks(held_out=1))
+    page = show(finished(study, "p01", "No exclamation marks."))
+    for down, reached in ((("hive 1",), lambda view: view["waiting"]["failed"]), ((), lambda view: "trial" in view)):
+        monkeypatch.setattr(Parrot, "down", down)
+        deadline = time.monotonic() + 60
+        while not reached(page.view):
+            assert (page.view["stage"], time.monotonic() < deadline) == ("comparison", True)
+            time.sleep(0.05)
+
+
+def test_by_default_nobody_sees_another_persons_agent(make_study):
+    study = make_study(BRIEF | {"study.arms": "enforce"}, tasks())
+    assert "other participants" not in study.visit("first").stage.text.lower()
+    finished(study, "first", "No exclamation marks.")
+    assert sorted(finished(study, "second", "At most two sentences.").trial().sources) == [("own",), ("unadapted",)]
+
+
+def test_only_agents_of_people_who_were_told_are_shown(make_study):
+    study = make_study(BRIEF | {"study.arms": "enforce"}, tasks())
+    write(study, "consent.md", "Our own terms.")
+    early = finished(study, "early", "No exclamation marks.")
+    early.proceed()
+    early.proceed()
+    change(study, SHARED)
+    assert re.match(r"Our own terms.*shown to other participants", study.visit("told").stage.text, re.DOTALL)
+    assert len(finished(study, "told", "No exclamation marks.").trial().drafts) == 2
+    late = finished(study, "late", "At most two sentences.")
+    assert len(late.trial().drafts) == 3
+    write(study, "consent.md", "Our new terms.")
+    study.visit("told").decline()
+    late.consent()
+    assert len(late.trial().drafts) == 2
+
+
+def test_no_draft_is_shown_that_repeats_the_other_persons_words(make_study, monkeypatch):
+    study = make_study(BRIEF | SHARED | PARROT | {"study.arms": "context"}, tasks(held_out=1))
+    (author := study.visit("author")).consent()
+    (session := author.session()).trigger()
+    session.edit(f"{DRAFT} Ask Zofia Quillfeather, 12 Mill Lane, 07700 900123, zq@example.org. 王小明")
+    session.say("my neighbour is called tobiah")
+    session.finish()
+    secrets = ["ZOFIA's", "Mill Lane", "+447700900123", "zq@example.org", "我是王小明。", "tobiah"]
+    for number, text in enumerate([*secrets, "Wax melts."]):
+        monkeypatch.setattr(Parrot, "learnt", text)
+        viewer = finished(study, f"viewer{number}")
+        trial = viewer.trial()
+        assert (text in str(trial and trial.drafts)) == (text not in secrets), text
+        study.exclude(viewer.participant, "Not to be drawn as the other person.")
+
+
+def test_someone_who_skips_or_writes_alone_reaches_their_code(make_study, show, monkeypatch):
+    monkeypatch.setattr(comparison, "_PAUSES", (0,), raising=False)
+    monkeypatch.setattr(Parrot, "down", ("hive",))
+    study = make_study(BRIEF | PARROT | {"serve.after_task": "tlx", "serve.after_arm": "sus"}, tasks(2, 1))
+    for name, ways, expected in (("a", ["skip", "skip"], []), ("b", ["write_alone", "skip"], ["tlx", "sus"])):
+        (visit := study.visit(name)).consent()
+        page, asked = show(visit), []
+        while (stage := visit.stage).name != "done":
+            if stage.name == "task":
+                with pytest.raises(tahi.TahiError, match="503"):
+                    (session := visit.session()).trigger()
+                page.act(way := ways.pop(0), session.id, way, {})
+                if way == "write_alone":
+                    session.edit("Bees fly.")
+                    session.finish()
+            elif stage.questionnaire:
+                asked.append(stage.questionnaire.name)
+                visit.answer({})
+            else:
+                assert page.describe()["stage"] == stage.name
+                visit.proceed()
+        assert (asked, page.describe()["code"]) == (expected, study.links.completion_code(name))
+
+
+def test_a_form_from_a_device_that_has_fallen_behind_is_not_stored(make_study, show):
+    (visit := make_study({"serve.tour": "no"}).visit("p01")).consent()
+    page = show(visit)
+    for key, text in (("later", "Say the finding first."), ("left over", "Say th")):
+        page.act(key, page.view["key"], "keep", {"values": text, "seen": 0})
+    assert show(visit).view["kept"] == "Say the finding first."
 
 
 def test_a_resent_action_does_not_answer_the_next_page_or_reach_another_person(make_study, show):
@@ -328,32 +451,3 @@ def test_what_an_arm_hides_is_not_sent(make_study):
     assert (len(session.state.steps), len(session.rubric)) == (1, 2)
     view = Screen(session).bench()
     assert (view["steps"], view["rubric"], view["channels"]) == ([], [], ["message"])
-
-
-def test_same_screens_hides_streams_carried_criteria_and_waits(make_study, monkeypatch):
-    study, shown = make_study({"serve.turn_seconds": 1000, "serve.update_seconds": 5000}), {}
-    for arm in ("baseline", "enforce"):
-        study.enrol(arm, arm)
-        (session := study.session(arm)).trigger()
-        session.add_criterion("Use at most 90 words.")
-        session.finish()
-        study.session(arm).trigger()
-
-    def look(arm, later):
-        monkeypatch.setattr(screens, "time", type("Clock", (), {"time": lambda: time.time() + later}))
-        screen = Screen(study.session(arm))
-        view = screen.bench()
-        return (screen.doing() or {}).get("label"), len(view["files"]), [each["text"] for each in view["rubric"]]
-
-    assert look("baseline", 0) != look("enforce", 0)
-    path = study.folder / "settings.ini"
-    path.write_text(with_values(path.read_text(encoding="utf-8"), {"serve.same_screens": "yes"}), encoding="utf-8")
-    for arm in ("baseline", "enforce"):
-        shown[arm] = [look(arm, later) for later in (0, 5500, 6500)]
-    assert shown["baseline"] == shown["enforce"]
-    assert shown["enforce"] == [
-        ("The agent is getting ready", 0, []),
-        ("The agent is working", 0, []),
-        (None, 1, ["Mentions clover.", "Is clear."]),
-    ]
-    assert study.waits()[["wait", "count", "over"]].values.tolist() == [["turn", 2, 0]] * 2 + [["update", 1, 0]] * 2

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Stage', 'Visit', 'check_visits']
 
-# %% ../../nbs/study/visits.ipynb #fe153cd5
+# %% ../../nbs/study/visits.ipynb #48567c0f
 import hashlib
 import json
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,13 +16,13 @@ from typing import TYPE_CHECKING
 
 from ..core import events as ev
 from ..core.criteria import clean_text
-from ..core.design_events import tombstone
 from ..core.errors import TahiError, suggest
 from ..core.visit_events import Answered, Consented, Guided, Reached
-from .comparison import Trial, compared_tasks, load_json, next_trial, store_json
+from .comparison import Trial, TrialsLeft, compared_tasks, load_json, store_json, trials_left
 from .links import Links, forget
 from .questionnaires import Questionnaire, questionnaires, study_text, version_of
 from .session import Session
+from .sharing import consent_text
 from .workspace import Workspace
 
 if TYPE_CHECKING:
@@ -46,7 +47,7 @@ class Stage:
         consent = version_of(self.text) if self.name in ("consent", "declined") else ""
         return hashlib.sha256(repr((self.name, consent, asked, self.occasion, self.session)).encode()).hexdigest()[:16]
 
-# %% ../../nbs/study/visits.ipynb #eab5fec2
+# %% ../../nbs/study/visits.ipynb #582658ce
 _KINDS = ("consent", "decline", "reach", "guidelines", "answer", "session_start", "finish")
 _OCCASIONS = {"start": "at_start", "task": "after_task", "arm": "after_arm", "end": "at_end"}
 
@@ -78,12 +79,12 @@ def _unanswered(
 def _stages(study: "Study", workspace: Workspace, participant: str) -> Iterator[Stage]:
     """The stages that are still to come. Only the first is certain."""
     events, serve, folder = workspace.log.read(_KINDS, participant=participant), workspace.settings.serve, study.folder
-    if workspace.log.last(uid=tombstone(participant)):
+    if workspace.log.withdrawn(participant):
         yield Stage("withdrawn")
     bodies = [event.body for event in events]
     if Reached(point="debrief") in bodies:
         yield Stage("done", study_text(folder, "debrief"))
-    text = study_text(folder, "consent")
+    text = consent_text(workspace)
     latest = next((body for body in reversed(bodies) if isinstance(body, Consented)), None)
     if latest is None or latest.version != version_of(text):
         yield Stage("consent", text)
@@ -101,8 +102,10 @@ def _stages(study: "Study", workspace: Workspace, participant: str) -> Iterator[
         if serve.guidelines == "before" and not guided:
             yield Stage("guidelines", study_text(folder, "guidelines"))
     elif isinstance((start := marks[-2]).body, ev.SessionStarted) and not start.body.practice:
-        yield from _unanswered(workspace, events, "task", start)
-        if all(slot.arm != start.arm for slot in due):
+        worked = [e for e in marks if isinstance(e.body, ev.Finished) and not e.body.skipped and e.arm == start.arm]
+        if marks[-1] in worked:
+            yield from _unanswered(workspace, events, "task", start)
+        if worked and all(slot.arm != start.arm for slot in due):
             yield from _unanswered(workspace, events, "arm", start)
     if due:
         yield Stage("task")
@@ -113,7 +116,7 @@ def _stages(study: "Study", workspace: Workspace, participant: str) -> Iterator[
         yield Stage("comparison")
     yield Stage("debrief", study_text(folder, "debrief"))
 
-# %% ../../nbs/study/visits.ipynb #78362200
+# %% ../../nbs/study/visits.ipynb #a26395b7
 class Visit:
     """One participant's way through a study. As a cell's value it shows their page."""
 
@@ -156,6 +159,10 @@ class Visit:
     def proceed(self) -> None:
         """Go on from the tour or the debrief, or leave out what is left of the comparison."""
         with self._at("tour", "comparison", "debrief") as stage:
+            if stage.name == "comparison":
+                made = len(self._workspace.log.read(["choice"], participant=self.participant))
+                told = f"The blind comparison was left after {made} of {len(compared_tasks(self._workspace))} trials."
+                self._append(ev.Noted(text=told), actor="verifier")
             self._append(Reached.model_validate({"point": stage.name}))
 
     def guide(self, text: str) -> None:
@@ -166,6 +173,8 @@ class Visit:
 
     def session(self) -> Session:
         """Their open session, else their next task."""
+        if (stage := self.stage).name == "task" and stage.session:  # reopening only reads
+            return Session(self.study, self._workspace, stage.session)
         with self._at("task"):
             return self.study.session(self.participant)
 
@@ -178,46 +187,57 @@ class Visit:
         return body.scores
 
     def trial(self, wait: bool = True) -> Trial | None:
-        """The drafts to compare next. None if there are none left or, without `wait`, none ready."""
-        while self.stage.name == "comparison":
-            found = next_trial(self._workspace, self.participant, wait)
-            if found is None or (isinstance(found, Trial) and len(found.drafts) > 1):
-                return found
-            with self._workspace.database.write():
-                if self.stage.name != "comparison" or next_trial(self._workspace, self.participant, False) != found:
-                    continue  # another tab got there first
-                if isinstance(found, Trial):  # all agents wrote the same, so there is nothing to ask
-                    self._append(found.chose(None), found.arm, actor="verifier")
-                    continue
-                if found:
-                    self._append(ev.Noted(text=found), actor="verifier")
-                self._append(Reached(point="comparison"), actor="verifier")
-        return None
+        """The drafts to compare next. None if there are none left, or none ready.
+
+        Drafts that keep failing leave the visit at the comparison: call this again to retry, or `proceed` without them.
+        """
+        left = self._trials(retry=wait)
+        while wait and left.soon and not left.ready:
+            time.sleep(0.05)
+            left = self._trials()
+        return left.ready
 
     def choose(self, best: int | None, least: int | None = None, key: str | None = None) -> None:
         """Choose among the trial's drafts by position, from 0. With `key`, only if it is still the trial's."""
         self.trial(wait=key is None)
         with self._at("comparison"):
-            trial = next_trial(self._workspace, self.participant, wait=False)
-            if not isinstance(trial, Trial) or key not in (None, trial.key):
+            trial = trials_left(self._workspace, self.participant).ready
+            if trial is None or key not in (None, trial.key):
                 raise TahiError("The drafts have changed, so that choice was not saved. Please choose again.")
             self._append(trial.chose(best, least), trial.arm)
-        self.trial(wait=False)
+        self._trials()
 
     def withdraw(self) -> None:
         """Leave the study, and have everything of theirs deleted."""
         self.study.withdraw(self.participant, by="person")
 
-    def _keep(self, key: str, values: object) -> None:
-        """Store a half-filled form, so that it is there on any device. It is not an answer, and is not logged."""
-        with self._workspace.database.write():
-            if (stage := self.stage).key == key and stage.name in ("guidelines", "questionnaire"):
-                text = clean_text(json.dumps(values, ensure_ascii=False), "form")
-                store_json(self._workspace.personal(self.participant) / "form.json", [key, json.loads(text)])
+    def _trials(self, retry: bool = False) -> TrialsLeft:
+        """What is left to compare, after logging what needs no choice: identical drafts, and the comparison's end."""
+        while self.stage.name == "comparison":
+            left, retry = trials_left(self._workspace, self.participant, retry), False
+            if len(left.ready.drafts) > 1 if left.ready else left.count:
+                return left
+            with self._workspace.database.write():
+                if self.stage.name == "comparison" and trials_left(self._workspace, self.participant) == left:
+                    body = left.ready.chose(None) if left.ready else Reached(point="comparison")
+                    self._append(body, left.ready.arm if left.ready else None, actor="verifier")
+        return TrialsLeft(0)
 
-    def _kept(self, key: str) -> object:
+    def _keep(self, key: str, values: object, seen: int) -> tuple[object, int]:
+        """Store a half-filled form, unless another device has done so since revision `seen`. Gives what is stored."""
+        with self._workspace.database.write():
+            stage, (_, revision) = self.stage, self._kept(key)
+            if stage.key != key or stage.name not in ("guidelines", "questionnaire"):
+                return values, seen + 1
+            if seen >= revision:
+                values = json.loads(clean_text(json.dumps(values, ensure_ascii=False), "form"))
+                store_json(self._workspace.personal(self.participant) / "form.json", [key, values, seen + 1])
+            return self._kept(key)
+
+    def _kept(self, key: str) -> tuple[object, int]:
+        """A half-filled form and its revision. It is not an answer, and is not logged."""
         stored = load_json(self._workspace.personal(self.participant) / "form.json")
-        return stored[1] if stored and stored[0] == key else None
+        return (stored[1], stored[2] if stored[2:] else 1) if stored and stored[0] == key else (None, 0)
 
     def _has(self, kind: str) -> bool:
         return bool(self._workspace.log.last(participant=self.participant, kind=kind))
@@ -238,10 +258,11 @@ class Visit:
                 )
             yield stage
 
-# %% ../../nbs/study/visits.ipynb #522b6c49
+# %% ../../nbs/study/visits.ipynb #3fddef6c
 def check_visits(workspace: Workspace) -> None:
     """Raise now what a participant would otherwise meet: a slip in a text, a questionnaire or its name."""
-    for name in ("consent", "guidelines", "debrief"):
+    consent_text(workspace)
+    for name in ("guidelines", "debrief"):
         study_text(workspace.folder, name)
     for occasion in _OCCASIONS:
         _asked(workspace, occasion)

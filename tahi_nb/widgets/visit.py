@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['VisitPage']
 
-# %% ../../nbs/widgets/visit.ipynb #ed5032a1
+# %% ../../nbs/widgets/visit.ipynb #69615936
 import hashlib
 import os
 import time
 from contextlib import suppress
 
 from ..core.errors import TahiError
-from ..study.comparison import compared_tasks
+from ..study.comparison import TrialsLeft
 from ..study.session import Session
 from ..study.study import Study
 from ..study.visits import Stage, Visit
@@ -25,7 +25,7 @@ from .views import left_to_rate, task_view
 _NOT_AGREED = ("consent", "declined", "withdrawn", "closed")
 _ON_A_PAGE = ("consent", "decline", "proceed", "guide", "answer", "choose")
 
-# %% ../../nbs/widgets/visit.ipynb #18a830ae
+# %% ../../nbs/widgets/visit.ipynb #29564f31
 class VisitPage(LiveWidget):
     """A participant's page."""
 
@@ -69,7 +69,9 @@ class VisitPage(LiveWidget):
         if name == "withdraw":
             visit.withdraw()
         elif name == "keep":
-            visit._keep(target, args["values"])
+            return visit._keep(target, args["values"], args.get("seen", 0))
+        elif name == "retry":
+            visit._trials(retry=True)
         elif name in _ON_A_PAGE:
             self._on_page(target, name, args)
         else:
@@ -132,10 +134,10 @@ class VisitPage(LiveWidget):
         visit, stage = self.visit, self.visit.stage
         if stage.name not in ("declined", "withdrawn") and not self._open():
             stage = Stage("closed")
-        trial = visit.trial(wait=False) if stage.name == "comparison" else None
-        if stage.name == "comparison" and trial is None:
+        left = visit._trials() if stage.name == "comparison" else TrialsLeft(0)
+        if stage.name == "comparison" and not left.count:
             stage = visit.stage
-        self._waiting = stage.name == "comparison" and trial is None
+        trial, self._waiting = left.ready, left.count > 0 and not left.ready
         if stage.name != "task":
             self._screen = None
         elif self._screen is None or self._screen.session.id != stage.session:
@@ -147,18 +149,23 @@ class VisitPage(LiveWidget):
             return view | {"task": self._screen.bench()}
         if trial:
             shown = {"key": trial.key, "task": trial.task.id, **task_view(trial.task)}
-            place = {"number": len(self._compared()) + 1, "total": len(compared_tasks(self._workspace))}
+            place = {"number": (done := len(self._compared())) + 1, "total": done + left.count}
             view["trial"] = shown | place | {"drafts": list(trial.drafts)}
+        elif left.count:
+            view["waiting"] = {"failed": left.failed, "trying": left.soon}
         return view if stage.name in _NOT_AGREED else view | self._extras(stage, sessions)
 
     def _extras(self, stage: Stage, sessions: list[str]) -> Json:
         visit, settings = self.visit, self._workspace.settings
         due = visit.study.due(visit.participant)
-        extras: Json = {"done": len(sessions), "total": len(sessions) + len(due), "kept": visit._kept(stage.key)}
+        extras: Json = {"done": len(sessions), "total": len(sessions) + len(due)}
+        extras["kept"], extras["revision"] = visit._kept(stage.key)
         latest = self._workspace.log.read(["finish", "answer", "guidelines", "choice"], participant=visit.participant)
         # Only on the page after the task, and never once the debrief has told them about the arms.
         if latest and latest[-1].body.kind == "finish" and stage.name not in ("debrief", "done"):
             extras["previous"] = left_to_rate(self._workspace.state(sessions[-1]))
+        if stage.name == "debrief":
+            extras["identical"] = sum(event.body.kind == "choice" and event.actor != "person" for event in latest)
         if stage.name == "tour":
             arms = [settings.arm(slot.arm) for slot in due[:1]]
             extras["channels"] = [channel for arm in arms for channel in arm.channels]

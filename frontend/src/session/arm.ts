@@ -22,9 +22,10 @@ export interface BenchProps extends SessionProps {
 /** An editor's props: read-only if its channel is off, or while a turn is held back from the screen. */
 export function through(props: BenchProps, channel: Channel): BenchProps {
   const { view } = props;
-  const open = view.channels.includes(channel) && !(view.same && agentBusy(props));
+  const offered = view.channels.includes(channel) || (channel === "deliverable" && view.alone);
+  const open = offered && !(view.same && agentBusy(props));
   const toStart = channel === "deliverable" && !view.files.length;
   if (open || toStart || view.finished) return props;
-  const locked = view.channels.includes(channel) ? "You can edit again when the agent has finished" : "Read only";
+  const locked = offered ? "You can edit again when the agent has finished" : "Read only";
   return { ...props, view: { ...view, finished: true, locked } };
 }

@@ -1,16 +1,18 @@
 import { useEffect, useState } from "preact/hooks";
 import { FigureView } from "../figure/view";
-import { Progress, Scroller, TaskText } from "../parts/controls";
+import { Button, count, Progress, Scroller, TaskText } from "../parts/controls";
 import { Markdown } from "../parts/markdown";
 import { useKept } from "../sync/hooks";
 import { Choices, Submit } from "./parts";
 import type { PageProps, Trial } from "./types";
 
 const NONE = -1;
-const PATIENCE = 90_000;
+const PATIENCE = 30_000;
 const PAGE = /^\s*<(!doctype|html|svg|\?xml|figure|div|style|body|head)\b/i;
 
 function Waiting(props: PageProps) {
+  const { link, view } = props;
+  const { failed = 0, trying = true } = view.waiting ?? {};
   const [long, setLong] = useState(false);
   useEffect(() => {
     const timer = window.setTimeout(() => setLong(true), PATIENCE);
@@ -20,17 +22,30 @@ function Waiting(props: PageProps) {
     <>
       <h1>One last comparison</h1>
       <p>You will see a few drafts side by side, and say which you prefer. They can take some minutes to write.</p>
-      <Progress activity={{ label: "Writing the drafts", fraction: null }} />
-      {long && (
+      {failed > 0 && (
+        <div class="tahi-notice" data-tone="unsure" role="alert">
+          <p>
+            The drafts for {count(failed, "comparison")} could not be written, and will be tried again. Your choices so
+            far are saved. You get your completion code also if you go on now.
+          </p>
+        </div>
+      )}
+      {trying && <Progress activity={{ label: "Writing the drafts", fraction: null }} />}
+      {(long || failed > 0) && (
         <div class="tahi-actions">
+          {failed > 0 && (
+            <Button kind="primary" disabled={link.waiting("retry").length > 0} onClick={() => link.act("retry")}>
+              Try again
+            </Button>
+          )}
           <Submit
             {...props}
             name="proceed"
             kind="plain"
-            doubt="The comparison is an important part of the study."
+            doubt={trying ? "The comparison is an important part of the study." : undefined}
             yes="Leave it out"
           >
-            I cannot wait
+            {failed > 0 ? "Go on without them" : "I cannot wait"}
           </Submit>
         </div>
       )}
@@ -58,7 +73,7 @@ function Drafts({ trial, ...props }: PageProps & { trial: Trial }) {
             {PAGE.test(text) ? (
               <FigureView text={text} label={`Figure of ${names[index]}`} />
             ) : (
-              <Markdown text={text.trim() || "(This draft is empty.)"} />
+              <Markdown text={text} />
             )}
           </section>
         ))}

@@ -1,6 +1,6 @@
 /** The pages that are mostly text. */
 import { useLayoutEffect, useState } from "preact/hooks";
-import { Button } from "../parts/controls";
+import { Button, count } from "../parts/controls";
 import { Markdown } from "../parts/markdown";
 import { pulse } from "../sync/served";
 import { Shelf } from "../sync/storage";
@@ -59,9 +59,15 @@ export function Declined(props: PageProps) {
 }
 
 export function Debrief(props: PageProps) {
+  const { text, identical = 0 } = props.view;
   return (
     <>
-      <Markdown text={props.view.text} />
+      <Markdown text={text} />
+      {identical > 0 && (
+        <p class="tahi-note">
+          You were not asked to compare {count(identical, "set")} of drafts that came out the same.
+        </p>
+      )}
       <div class="tahi-actions">
         <Submit {...props} name="proceed">
           Show my completion code

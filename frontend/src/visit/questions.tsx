@@ -1,7 +1,7 @@
 import { Button, count, Scroller, TaskText } from "../parts/controls";
 import { Field } from "../parts/forms";
 import { Markdown } from "../parts/markdown";
-import { useForm } from "../sync/form";
+import { type Form, useForm } from "../sync/form";
 import { Choices, Submit } from "./parts";
 import type { Item, PageProps } from "./types";
 
@@ -36,17 +36,34 @@ function Scale({ item, value, onPick }: { item: Item; value?: number; onPick(val
   );
 }
 
+function Displaced<T>({ form }: { form: Form<T> }) {
+  if (!form.displaced.length) return null;
+  return (
+    <div class="tahi-notice" data-tone="unsure" role="alert">
+      <p>This page shows what you saved from another device. Here you had typed this; copy what you still want:</p>
+      {form.displaced.map((text) => (
+        <q key={text}>{text}</q>
+      ))}
+      <Button kind="quiet" onClick={form.discard}>
+        Discard
+      </Button>
+    </div>
+  );
+}
+
 export function Questionnaire(props: PageProps) {
   const { link, view } = props;
   const { items = [], occasion = "" } = view.form ?? {};
-  const [answers, setAnswers] = useForm<Answers>(link, view.key, (view.kept as Answers) ?? {});
+  const form = useForm<Answers>(link, view.key, (view.kept as Answers) ?? {}, view.revision ?? 0);
+  const answers = form.value;
   const given = (id: string) => (Object.hasOwn(answers, id) ? answers[id] : undefined);
   const blank = items.filter((item) => item.values.length && given(item.id) === undefined).length;
   return (
     <>
       <h1>{TITLES[occasion]}</h1>
+      <Displaced form={form} />
       {items.map((item) => {
-        const set = (value: Answers[string]) => setAnswers({ ...answers, [item.id]: value });
+        const set = (value: Answers[string]) => form.set({ ...answers, [item.id]: value });
         return item.values.length ? (
           <Scale key={item.id} item={item} value={given(item.id) as number} onPick={set} />
         ) : (
@@ -72,7 +89,8 @@ export function Questionnaire(props: PageProps) {
 
 export function Guidelines(props: PageProps) {
   const { link, view } = props;
-  const [text, setText] = useForm<string>(link, view.key, (view.kept as string) ?? "");
+  const form = useForm<string>(link, view.key, (view.kept as string) ?? "", view.revision ?? 0);
+  const text = form.value;
   return (
     <>
       <Markdown text={view.text} />
@@ -84,8 +102,9 @@ export function Guidelines(props: PageProps) {
           </Scroller>
         </details>
       )}
+      <Displaced form={form} />
       <div class="tahi-long">
-        <Field label="Your guidelines" value={text} onInput={setText} />
+        <Field label="Your guidelines" value={text} onInput={form.set} />
       </div>
       <div class="tahi-actions">
         <Submit {...props} name="guide" args={{ text }} doubt={text.trim() ? undefined : "You have not written any."}>

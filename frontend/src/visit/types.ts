@@ -33,7 +33,13 @@ export interface VisitView {
   open?: boolean;
   done?: number;
   total?: number;
+  /** A half-filled form, and how often it has been saved. */
   kept?: unknown;
+  revision?: number;
+  /** No trial is ready: how many have failed, and whether drafts are on their way. */
+  waiting?: { failed: number; trying: boolean };
+  /** Trials that were not shown, because their drafts were the same. */
+  identical?: number;
   previous?: SessionView["previous"];
   task?: BenchView;
   example?: Task;
