@@ -139,6 +139,7 @@ def fetch(url, **headers):
 
 def test_two_people_go_from_link_to_code_through_a_closed_tab_and_a_killed_server(make_study, person, scan, tmp_path):
     settings = {"study.arms": "enforce", "serve.at_end": "closing", "serve.comparisons": 1}
+    settings |= {"serve.compare_with_others": "yes"}
     study = make_study(WORKER | settings, TASKS)
     with Served(study.folder, tmp_path / "log") as server:
         links = study.links.invite(2)

@@ -228,7 +228,7 @@ def test_guessing_ids_does_not_tell_who_withdrew(make_study, tmp_path):
         assert holders(study.folder, NAME, hashlib.sha256(NAME.encode()).hexdigest()[:12]) == []
         with pytest.raises(tahi.TahiError, match="withdrawn"):
             study.enrol(NAME)
-        marks.append({event.uid for event in study._workspace.log.read(["withdraw", "refill"])})
+        marks.append({event.uid for event in study._workspace.log.read(["withdraw"])})
     assert not marks[0] & marks[1]
     archive = study.archive(tmp_path / "shared.zip")
     study.folder.rename(tmp_path / "elsewhere")

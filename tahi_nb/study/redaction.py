@@ -51,7 +51,7 @@ def pseudonyms(events: Iterable[Event]) -> dict[str, str]:
             names[event.participant] = f"P-{hashlib.sha256(event.uid.encode()).hexdigest()[:10]}"
     return names
 
-# %% ../../nbs/study/redaction.ipynb #373da76c
+# %% ../../nbs/study/redaction.ipynb #47fc4928
 def _word(term: str) -> str:
     """A pattern for a term as a whole word, in scripts that have words."""
     spaced = [end.isalnum() and east_asian_width(end) != "W" for end in (term[0], term[-1])]
@@ -66,7 +66,7 @@ _IDS = {"id", "session", "sessions", "turn", "version", "base", "step", "parent"
 _CHOICES = {"kind", "status", "origin", "channel", "grader", "how", "finish", "split", "role", "by", "part"}
 _FREE_KEYS = {"replacements", "meta"}
 _ADDRESSES = re.compile(r"(.*\.)?(url|base_url|completion_url|completion_code)")
-_HASHED = re.compile(r"(?:refill-)?(?:import|withdrawn)-[0-9a-f]{16,}|[0-9a-f]{16}/\w+")  # hashes of an id
+_HASHED = re.compile(r"(?:refill-)?(?:import|withdrawn|tombstone)-[0-9a-f]{16,}|[0-9a-f]{16}/\w+")  # hashes of an id
 
 
 class Redactor:
