@@ -1,6 +1,7 @@
 """Plain figures, and scripted models for chart tasks: `python:charting:small` and `python:charting:capable`."""
 
 import json
+import re
 
 from scripted import Scripted
 
@@ -77,3 +78,31 @@ def small():
 
 def capable():
     return Capable()
+
+
+class Forgetful(Scripted):
+    """Draws every page from scratch, whatever the person did to the last, by the words of the latest request."""
+
+    def page(self, said):
+        asked = [line for line in said.splitlines() if line.startswith("- ") and "[" in line][-1:] or [""]
+        page = svg_bars(
+            title="Rain" if "[short]" in asked[0] else "Rain by town", css="text { fill: #111 }" * bool(asked[0])
+        )
+        if "[sorted]" in asked[0]:
+            page = svg_bars((90, 70, 45)).replace("Ely", "@").replace("Rye", "Ely").replace("@", "Rye")
+        if "[dots]" in asked[0]:
+            page = re.sub(r'<rect x="(\d+)" y="(\d+)" width="70" height="\d+"', r'<circle cx="\1" cy="\2" r="5"', page)
+        return page[:300] if "[cut]" in asked[0] else "I cannot." if "[refuse]" in asked[0] else page
+
+    def generate(self, request, on_text=None, stop=None):
+        last = request.messages[-1]
+        if request.tools:
+            said = "\n".join(f"- {line}" for message in request.messages for line in message["content"].splitlines())
+            said = "\n".join(line for line in said.splitlines() if re.search(r"\[(short|sorted|dots)]", line))
+            call = {"id": "1", "name": "write", "arguments": {"file": "chart.html", "text": self.page(said)}}
+            return Reply("Done.") if last["role"] == "tool" else Reply("", calls=[call])
+        return super().generate(request, on_text, stop) if request.schema else Reply(self.page(last["content"]))
+
+
+class ForgetfulCaller(Forgetful):
+    tools = True

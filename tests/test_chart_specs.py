@@ -17,8 +17,7 @@ from tahi_nb.agent.charts import (
     truthful,
 )
 from tahi_nb.agent.layouts import Layout, layouts, options
-from tahi_nb.core import datasets
-from tahi_nb.core.datasets import read_dataset, table_csv
+from tahi_nb.core.datasets import read_dataset
 from tahi_nb.core.history import Episode
 from tahi_nb.core.pages import draw, is_figure, page_rows, page_spec, recoloured, redraw, with_spec
 from tahi_nb.core.specs import Spec, read_spec, summarise
@@ -51,7 +50,7 @@ def test_a_column_gets_its_type(name, cells, kind, first):
     assert (column.kind, column.cells[0]) == (kind, first)
 
 
-def test_a_task_file_brings_an_xlsx_table(tmp_path, monkeypatch):
+def test_a_task_file_brings_an_xlsx_table(tmp_path):
     book = openpyxl.Workbook()
     for row in (["Town", "Rain (mm)"], ["Ayr", 90.5], ["Ely", None]):
         book.active.append(row)
@@ -59,9 +58,6 @@ def test_a_task_file_brings_an_xlsx_table(tmp_path, monkeypatch):
     (tmp_path / "tasks.csv").write_text("instruction,table\nShow the rain.,rain.xlsx\n")
     (task,) = tahi.read_tasks(tmp_path / "tasks.csv")
     assert read_dataset(task.material)["Rain (mm)"].cells == (90.5, None)
-    monkeypatch.setattr(datasets, "LARGEST", 10)
-    with pytest.raises(tahi.TahiError, match="past the limit of 10"):
-        table_csv(tmp_path / "rain.xlsx")
 
 
 def test_rows_are_summarised_and_blanks_passed_over():

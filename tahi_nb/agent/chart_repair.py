@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = ['mending', 'repair_spec']
 
-# %% ../../nbs/agent/chart_repair.ipynb #2f5c7775
+# %% ../../nbs/agent/chart_repair.ipynb #17b2ca88
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil, floor
 from typing import Any
 
 from ..core.datasets import Dataset
 from ..core.errors import TahiError
-from ..core.pages import draw
 from ..core.specs import Drawn, Spec, summarise
 from ..core.vega import lies_down
 from ..rubric.anatomy import read_figure
@@ -151,12 +150,14 @@ def mending(check: Chart, spec: Spec, drawn: Drawn) -> dict[str, Any]:
             return _type(check, spec)
     return (always | positive if check.present else always).get(check.aspect, {})
 
-# %% ../../nbs/agent/chart_repair.ipynb #2cd88b46
-def repair_spec(spec: Spec, checks: Sequence[Chart], data: Dataset, source: str) -> tuple[Spec, list[str]]:
+# %% ../../nbs/agent/chart_repair.ipynb #42228d17
+def repair_spec(
+    spec: Spec, checks: Sequence[Chart], data: Dataset, source: str, page_of: Callable[[Spec], str]
+) -> tuple[Spec, list[str]]:
     """The spec that fails the fewest checks, and what was put right. With no browser, only plain keys are set."""
 
     def failing(one: Spec) -> list[Chart]:
-        return [check for check in checks if check.test(draw(one, data), source).passed is False]
+        return [check for check in checks if check.test(page_of(one), source).passed is False]
 
     def mended(one: Spec, faults: Sequence[Chart]) -> Spec:
         # What moves the axes comes before what words them.
@@ -168,7 +169,7 @@ def repair_spec(spec: Spec, checks: Sequence[Chart], data: Dataset, source: str)
         return one
 
     try:
-        read_figure(draw(spec, data))
+        read_figure(page_of(spec))
     except TahiError:
         plain = [check for check in checks if check.aspect in ("side", "align", "font", "family", "palette", "sorted")]
         plain += [check for check in checks if check.aspect in ("tidy", "case", "reads") or check.part == "grid"]

@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['compile_chart', 'is_about_charts']
 
-# %% ../../nbs/rubric/chart_grammar.ipynb #aa8243ef
+# %% ../../nbs/rubric/chart_grammar.ipynb #b13b1db8
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any
 
 from .chart_checks import Chart
@@ -19,8 +21,19 @@ from .compiler import Reading
 from .grammar import Unread
 from .units import quote
 
-# %% ../../nbs/rubric/chart_grammar.ipynb #a5fb99f0
-_FRAME = {"part", "not", "or", "have", "optional", "vague", "contains"}
+# %% ../../nbs/rubric/chart_grammar.ipynb #92bde37c
+_FRAME = {"part": "P", "not": "N", "remove": "R", "or": "O", "have": "H", "all": "E", "contains": "C", "reads": "C"}
+_FRAME |= {"optional": "", "about": ""}
+# The orders of terms that can be read, where A is a demand, Q a quotation and the rest are as above.
+_PARTS = "(?:[HE]*P(?:O?[HE]*P)*)"
+_SHAPES = (
+    rf"H*N?[HRC]*{_PARTS}H*",  # has no legend
+    rf"{_PARTS}H*N?[HR]*",  # the legend is not shown
+    rf"{_PARTS}?[HE]*N?[HC]*{_PARTS}?[HCE]*A(?:O?[HE]*A)*{_PARTS}?H*",  # the title is not bold; no red bars
+    rf"(?:H*N?{_PARTS}|{_PARTS}?H*N?C+)C*Q(?:OQ)*",  # the title reads "Rain"
+    rf"{_PARTS}N?Q(?:OQ)*",
+)
+_ONE_VALUE = ("side", "align", "type", "colour", "palette", "family", "case", "upright")
 _WORDLESS = ("marks", "grid", "background")
 
 
@@ -34,31 +47,35 @@ class _Clause:
 
     @property
     def asks(self) -> set[str]:
-        return {term.kind for term in self.terms} - _FRAME
+        return {term.kind for term in self.terms} - _FRAME.keys()
 
     @property
     def negated(self) -> bool:
-        return (sum(term.kind == "not" for term in self.terms) + (self.joint == "without")) % 2 == 1
+        return (sum(term.kind in ("not", "remove") for term in self.terms) + (self.joint == "without")) % 2 == 1
 
 
 def _one_part(clause: _Clause) -> _Clause:
     """The clause with "the legend has a title" as one part. Other ties between two parts are not understood."""
     parts = [term for term in clause.terms if term.kind == "part" and term.value not in ("text", "labels")]
-    values, rest = {term.value for term in parts}, [term for term in clause.terms if term not in parts]
+    values = {term.value for term in parts}
     owner = next((one for one in ("axis titles", "x title", "y title", "legend") if values == {one, "title"}), "")
-    if owner and not (clause.of("or") or clause.asks & {"side", "overlap", "largest"}):
-        return _Clause(clause.joint, [Term("part", owner.replace("legend", "legend title"), parts[0].said), *rest])
+    owned = parts and (parts[0].value != "title" or clause.of("not") or clause.of("have") or clause.of("remove"))
+    if owner and owned and not (clause.of("or") or clause.asks & {"side", "overlap", "largest"}):
+        one = Term("part", owner.replace("legend", "legend title"), "title")
+        return _Clause(
+            clause.joint, [one if term is parts[-1] else term for term in clause.terms if term not in parts[:-1]]
+        )
     if len(values - {"background"} if clause.of("contrast") else values) > 1 and not clause.of("or"):
         return _Clause(clause.joint, [*clause.terms, Term("?", "", "")])
     bare = parts and re.search(r"(?i)ax[ie]s$", parts[0].said) and not clause.asks and "labels" not in clause.of("part")
     if bare and len(values) == 1:  # "no y-axis" is not about its title
         ticks = parts[0].value.replace("axis titles", "ticks").replace("title", "ticks")
-        return _Clause(clause.joint, [parts[0]._replace(value=ticks), *rest])
+        return _Clause(clause.joint, [it._replace(value=ticks) if it in parts else it for it in clause.terms])
     return clause
 
 
 def _continues(last: _Clause, clause: _Clause) -> bool:
-    bare = {term.kind for term in last.terms} == {"part"} and not last.negated
+    bare = {term.kind for term in last.terms} - {"all"} == {"part"} and not last.negated
     subjects = bare and clause.terms[0].kind == "part" and clause.asks - {"?"}
     colours = last.of("colour") and {term.kind for term in clause.terms} == {"colour"}
     return bool(clause.joint == "and" and (subjects or colours)) or (clause.asks == {"keyed"} and not clause.of("part"))
@@ -77,7 +94,8 @@ def _clauses(sentence: str) -> list[_Clause]:
     for clause in map(_one_part, (clause for clause in found if clause.terms)):
         while clauses and _continues(clauses[-1], clause):
             last = clauses.pop()
-            clause = _Clause(last.joint, [*last.terms, *clause.terms])
+            joint = [Term("or", "and", "and")] * bool(last.of("colour") and not clause.of("part"))
+            clause = _Clause(last.joint, [*last.terms, *joint, *clause.terms])
         clauses.append(clause)
     return clauses
 
@@ -119,12 +137,13 @@ def _measured(clause: _Clause, named: Sequence[str]) -> list[Chart]:
         return [Chart(aspect="contrast", **_bounds(clause, True))]
     if rest == {"size"} and not named:
         return [Chart(aspect="size", values=(clause.of("size")[0],), **_bounds(clause, False))]
-    if not rest and "colo" in said:
+    if not rest and "colo" in said and set(named) <= {"marks"}:
         return [Chart(aspect="colours", part="marks", **_bounds(clause, False))]
     aspect = "words" if "word" in said else "font"
     parts = _parts(named, aspect)
     sized = re.search(r"px|pixel|pt|point", said) or any(re.search("(?i)font", term.said) for term in clause.terms)
     sized = sized or (parts == ["text"] and min(clause.terms[-1].numbers()) > 5)
+    sized = sized and "colo" not in said and max(next(it for it in clause.terms if it.kind == "bound").numbers()) <= 72
     if rest or not parts or set(parts) & set(_WORDLESS) or (parts == ["text"] if aspect == "words" else not sized):
         raise Unread
     return [Chart(aspect=aspect, part=part, **_bounds(clause, part in ("text", "labels"))) for part in parts]
@@ -139,11 +158,15 @@ def _fault_free(clause: _Clause, aspect: str, named: Sequence[str]) -> Sequence[
     if aspect == "colour-blind" and values == ["no"]:
         either = (Chart(aspect="uses", part="marks", values=(name,), present=False) for name in ("red", "green"))
         return [AnyOf(checks=tuple(either))]
-    if aspect in ("colour-blind", "agrees"):
+    if aspect in ("colour-blind", "agrees") and set(named) <= {"marks"}:
         return [Chart(aspect=aspect, part="marks")]
     if aspect == "contrast" and set(parts) <= {"background", "text"}:
         parts = ["text"]
-    if set(parts) & set(_WORDLESS) or (aspect == "clear" and parts != ["legend"]):
+    if (
+        set(parts) & set(_WORDLESS)
+        or aspect in ("colour-blind", "agrees")
+        or (aspect == "clear" and parts != ["legend"])
+    ):
         raise Unread
     if aspect == "legible":
         size = [Chart(aspect="font", part=part, low=14 if "large" in values else 10) for part in parts]
@@ -163,11 +186,9 @@ def _styled(clause: _Clause, aspect: str, named: Sequence[str]) -> list[Chart]:
         present, values = present == (values == ("yes",)), ()
     elif aspect == "side" and parts == ["title"] and set(values) <= {"left", "right"}:
         aspect = "align"
-    elif aspect == "colour" and len(values) > 1 and values[0] in ("dark", "light"):
-        values = values[1:]
-    if aspect == "type" and named == ["marks"] and clause.of("or"):  # "a bar or line chart"
-        values = ("bar", *values)
     if aspect == "colour" and not parts:
+        if present and not (clause.of("have") or values == ("grey",)):  # "the chart is blue" may mean its background
+            raise Unread
         every = present and (values == ("grey",) or len(values) > 1)
         aspect, parts = "colour" if every else "uses", ["marks"]
     texts = [part for part in parts if part not in _WORDLESS]
@@ -178,6 +199,7 @@ def _styled(clause: _Clause, aspect: str, named: Sequence[str]) -> list[Chart]:
         "keyed": ["legend"] * (parts == ["legend"] and present),
         "colour": [part for part in parts if part != "grid"],
         "zero": [next((part for part in parts if part in ("x title", "y title")), "marks")],
+        "upright": [part for part in parts if "ticks" in part],
         "family": texts or ["text"],
         "units": (["axis titles"] if parts in ([], ["labels"]) else texts) * present,
     }.get(aspect, ["marks"] * (set(parts) <= {"marks"}) if aspect in ("type", "palette", "sorted", "uses") else texts)
@@ -185,17 +207,56 @@ def _styled(clause: _Clause, aspect: str, named: Sequence[str]) -> list[Chart]:
     if not allowed or lost or (aspect == "sorted" and not present) or (aspect == "case" and len(values) > 1):
         raise Unread
     optional = bool(clause.of("optional"))
-    return [Chart(aspect=aspect, part=part, values=values, present=present, optional=optional) for part in allowed]
+    checks = [Chart(aspect=aspect, part=part, values=values, present=present, optional=optional) for part in allowed]
+    if present and "and" in clause.of("or"):  # "blue and orange" asks for both
+        if allowed != ["marks"]:
+            raise Unread
+        checks += [Chart(aspect="uses", part="marks", values=(value,)) for value in values]
+    return checks
+
+
+def _is_plain(clause: _Clause) -> bool:
+    """Whether every term has a place in one of the shapes, and so a bearing on the check."""
+    asks, said = clause.asks, {it.said.casefold() for it in clause.terms if it.kind == "part"}
+    placed = [term for term in clause.terms if _FRAME.get(term.kind) != ""]
+    placed = [term for term in placed if term[:2] != ("sorted", "") or not any(clause.of("sorted"))]  # said twice
+    shape = "".join(_FRAME.get(term.kind, "Q" if term.kind == "quote" else "A") for term in placed)
+    either, negated = "" in clause.of("or"), bool(clause.of("not"))
+    doubts = (
+        "?" in asks or not any(re.fullmatch(one, shape) for one in _SHAPES),
+        any(not asks & set(kinds.split()) for kinds in clause.of("about")),  # the legend is coloured
+        any(a.kind == b.kind in _ONE_VALUE for a, b in pairwise(placed)),  # white on black
+        either and not clause.negated and (len(asks) > 1 or re.search("PO[HE]*P", shape)),  # bold or centred
+        negated and (re.search("N.*E", shape) or "need" in clause.of("have")),  # not all; need not
+        not asks and "not" in clause.of("not") and not re.search("[HRC]", shape),  # but not the legend
+        clause.of("reads") and "quote" not in asks,
+        said & {"bar", "point", "dot", "slice", "mark"} and "colour" in asks and "E" not in shape,  # a bar is red
+        any(re.search("ax[ie]s$", it) for it in said)
+        and asks - {"zero", "units", "tidy"}
+        and "labels" not in clause.of("part"),
+        "zero" in asks and "axis titles" in clause.of("part") and said != {"axis"},
+        said & {"ticks", "tick", "numbers"} and not asks,  # the marks on the axis, or their labels
+    )
+    return not any(doubts)
 
 
 def _read(clause: _Clause, named: Sequence[str]) -> Sequence[Check]:
     asks = clause.asks
-    if "?" in asks:
+    if not _is_plain(clause):
         raise Unread
     if "bound" in asks:
         return _measured(clause, named)
-    if "quote" in asks and asks <= {"quote", "reads"}:
+    if asks == {"quote"}:
         aspect = "contains" if clause.of("contains") or not named else "reads"
+        known = not (clause.of("contains") or clause.of("reads")) and any(
+            found and "?" not in {term.kind for term in found} for found in map(terms, clause.of("quote"))
+        )  # the legend is on the "right"
+        several = any(
+            it.kind == "part" and re.search(r"(?i)(?:label|tick|title)s$|^(?:legend|key|text)$", it.said)
+            for it in clause.terms
+        )
+        if known or (several and aspect == "reads"):
+            raise Unread
         parts, values = _parts(named, aspect), tuple(clause.of("quote"))
         if not parts or set(parts) & set(_WORDLESS):
             raise Unread
@@ -214,46 +275,37 @@ def _read(clause: _Clause, named: Sequence[str]) -> Sequence[Check]:
     if asks == {"legible", "colour-blind"}:
         asks = {"colour-blind"}
     together = asks <= {"overlap", "clipped", "clear"} or asks <= {"bold", "align", "side", "colour", "family", "case"}
-    if (len(asks) > 1 and not together) or asks & {"quote", "reads", "size"}:
+    if (len(asks) > 1 and not together) or asks & {"quote", "size"}:
         raise Unread
     plain = ("overlap", "clear", "clipped", "contrast", "colour-blind", "agrees", "tidy", "legible")
     return [one for ask in sorted(asks) for one in (_fault_free if ask in plain else _styled)(clause, ask, named)]
 
-# %% ../../nbs/rubric/chart_grammar.ipynb #ed95af77
-_CONDITION = r"(?i)\b(?:if|unless|except|when(?:ever)?|where|otherwise|apart|aside|other than|only|than)\b"
+# %% ../../nbs/rubric/chart_grammar.ipynb #b0c006a5
+def _checks(clauses: Sequence[_Clause]) -> Iterator[Check]:
+    named: list[str] = []
+    for last, clause in pairwise([_Clause("."), *clauses]):
+        kinds = {term.kind for term in clause.terms}
+        leans = clause.joint in ("and", "aside") and not kinds & {"not", "remove", "have"}  # on the clause before
+        if leans and last.negated and clause.asks == last.asks and not (clause.asks and "part" in kinds):
+            clause.joint = "without"  # no legend, grid or title
+        elif leans and "part" not in kinds and last.negated:
+            raise Unread  # not bold and centred
+        elif leans and "part" not in kinds and clause.asks == last.asks and clause.asks & {"side", "align", "quote"}:
+            raise Unread  # on the left and right
+        whole = clause.asks & {"type", "palette", "colour-blind", "agrees", "sorted", "size"} or clause.joint == "."
+        named = clause.of("part") or ([] if whole else named)
+        yield from _read(clause, named)
 
 
 @lru_cache(maxsize=4096)
 def compile_chart(text: str) -> Reading:
-    """Read a criterion about a figure. The reading is whole only if every word of it was understood."""
-    checks: list[Check] = []
-    left: list[str] = []
-    named: list[str] = []
-    last, separable = _Clause("."), True
-    for clause in _clauses(text) if len(text) <= 600 else ():
-        kinds = {term.kind for term in clause.terms}
-        if last.negated and clause.joint == "and" and not kinds & {"not", "have"} and clause.asks == last.asks:
-            clause.joint = "without" if not clause.asks or "part" not in kinds else "and"  # "no legend, grid or title"
-        whole = clause.asks & {"type", "palette", "colour-blind", "agrees", "sorted", "size"} or clause.joint == "."
-        named = clause.of("part") or ([] if whole else named)
-        said = " ".join(term.said for term in clause.terms)
-        try:
-            checks += _read(clause, named)
-            left += [term.said for term in clause.terms if term.kind == "vague"]
-            left += [shade for shade in clause.of("colour")[:-1] if shade in ("dark", "light")]
-            separable = separable and not (clause.negated and (clause.of("vague") or set(left) & {"dark", "light"}))
-        except Unread:
-            left.append(said)
-            further = clause.joint in ("and", ".") and not re.search(_CONDITION, said)
-            separable = separable and further and not (clause.of("or") and not clause.negated)
-        last = clause
-    if not (checks and separable):
-        return Reading(plain=f"Not understood as a rule: {quote(text)}. A judge or you must decide.")
-    check = all_of(checks)
-    if not left:
-        return Reading(check=check, whole=True, grader="check", plain=check.describe())
-    rest = ", ".join(map(quote, left[:3]))
-    return Reading(check=check, plain=f"Checked in part: {check.describe()} Not understood as a rule: {rest}.")
+    """Read a criterion about a figure. There is a check only if every word of it was understood."""
+    asked = re.sub(r"(?is)^\s*(?:can|could|would|will) you\b(.*?)\??\s*$", r"\1", text)
+    with suppress(Unread):
+        if checks := list(dict.fromkeys(_checks(_clauses(asked) if len(text) <= 600 else ()))):
+            check = all_of(checks)
+            return Reading(check=check, whole=True, grader="check", plain=check.describe())
+    return Reading(plain=f"Not understood as a rule: {quote(text)}. A judge or you must decide.")
 
 # %% ../../nbs/rubric/chart_grammar.ipynb #9e0faff6
 def is_about_charts(text: str) -> bool:

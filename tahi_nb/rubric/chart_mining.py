@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Suggestion', 'suggestions', 'mine_figures']
 
-# %% ../../nbs/rubric/chart_mining.ipynb #a8151edf
+# %% ../../nbs/rubric/chart_mining.ipynb #6e5fef5e
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import ceil, floor
 from typing import Any, NamedTuple
@@ -22,7 +23,7 @@ from .geometry import kinds_of
 from .relations import alike
 from .typography import family_of, in_case, title_align
 
-# %% ../../nbs/rubric/chart_mining.ipynb #f6eb3d6e
+# %% ../../nbs/rubric/chart_mining.ipynb #ad7d0b23
 class Suggestion(NamedTuple):
     """A check, what the person did to suggest it, and how many sessions it needs; 0 is for its own task only."""
 
@@ -119,7 +120,11 @@ def _fonts(old: Figure, new: Figure) -> Iterator[Suggestion]:
 
 
 def _colours(old: Figure, new: Figure) -> Iterator[Suggestion]:
-    added = [colour for colour in new.colours if colour not in old.colours]
+    # A colour counts where it has taken the place of another. One mark that is picked out says nothing of its series.
+    replaced = set(old.colours) - set(new.colours)
+    commonest = [colour for colour, _ in Counter(mark.colour for mark in new.marks).most_common()]
+    heirs = [colour for colour in commonest if colour in new.colours and colour not in old.colours][: len(replaced)]
+    added = [colour for colour in new.colours if colour in heirs]
     palette = next((name for name, colours in PALETTES.items() if set(new.colours) <= set(colours)), None)
     if added and palette and (len(added) > 1 or new.colours == PALETTES[palette][:1]):
         yield _suggest("recoloured the marks", "palette", "marks", values=(palette,))

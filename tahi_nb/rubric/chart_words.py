@@ -12,12 +12,13 @@ from typing import NamedTuple
 
 from .colours import NAMES
 
-# %% ../../nbs/rubric/chart_words.ipynb #13d536e4
+# %% ../../nbs/rubric/chart_words.ipynb #cb6ff716
 _CHART = r"(?:[ -]?(?:chart|graph|plot|diagram)s?)"
 _AXIS = r"[ -]?ax[ie]s(?:['’]s)?"
 _X, _Y = rf"(?:x|horizontal){_AXIS}", rf"(?:y|vertical|value){_AXIS}"
 _BOTH = rf"(?:x(?:{_AXIS}|-)? (?:and|&) (?:the )?y{_AXIS}|ax[ie]s)"
 _TICKS = r"(?:tick(?:[ -]mark)?(?: labels?| text| values)?|ticks|numbers|category (?:labels|names))"
+_END = r"(?= ?(?:[.,;!)]|and\b|$))"
 _NAMED = r"(?: (?:titles?|names?|captions?))?"
 _BLIND = (
     r"(?:red[-/ ]green )?(?:colou?r[- ]?blind(?:ness)?|cvd|colou?r[- ]vision deficienc(?:y|ies)|deuteran\w+|protan\w+)"
@@ -36,13 +37,13 @@ _LEXICON = {
         "ticks": rf"(?:ax[ie]s )?{_TICKS}",
         "x ticks": rf"(?:{_X}|x) {_TICKS}",
         "y ticks": rf"(?:{_Y}|y) {_TICKS}",
-        "legend": r"(?:colou?r )?(?:legends?|key)(?: (?:text|labels|entries|box))?",
+        "legend": r"(?:colou?r )?(?:legends?|key)(?: (?:text|labels|entries))?",
         "legend title": r"legend(?:['’]s)? (?:title|heading)|title (?:on|of|for) the legend",
         "grid": r"(?:background )?grid[- ]?(?:lines?)?",
         "values": r"(?:value|data|bar) labels?|(?:values?|numbers?|labels?) (?:are |is )?(?:shown |printed |written )?"
         r"(?:on|above|on top of|next to|beside) (?:the |each |every |all )?(?:bar|mark|slice)s?|"
         r"(?:label (?:the |each |every )?bars?|bars? (?:is |are )?labell?ed) with (?:its|their|the) values?",
-        "marks": r"marks?|bars?|lines?|points?|dots?|slices?|series",
+        "marks": rf"marks?|bars?(?! or \w+{_CHART})|lines?|points?|dots?|slices?|series",
         "background": r"backgrounds?",
         "labels": r"labels?|labell?ed",
         "text": r"texts?|fonts?|lettering|typeface",
@@ -65,7 +66,7 @@ _LEXICON = {
         "right": r"right[- ](?:align|justif)\w*|flush right",
     },
     "type": {
-        "bar": rf"(?:bar|column){_CHART}|(?:uses?|as|using) bars",
+        "bar": rf"(?:bar|column){_CHART}|(?:uses?|as|using) bars|bar(?= or \w+{_CHART})",
         **{f"{how} bar": rf"{how} (?:bar|column)s?{_CHART}?" for how in ("horizontal", "vertical", "stacked")},
         "grouped bar": rf"(?:grouped|clustered|side-by-side) (?:bar|column)s?{_CHART}?",
         "line": rf"line{_CHART}|line(?= or \w+{_CHART})",
@@ -90,9 +91,10 @@ _LEXICON = {
     | {"lower": r"lower[- ]?case"},
     "sorted": {
         "": r"sort(?:ed)?|order(?:ed)?|ranked|by (?:value|size|height|length)",
-        "descending": r"descending|decreasing|(?:from )?(?:larg|high|bigg|tall|long)\w* to (?:small|low|short)\w*|"
+        "descending": r"descending|decreasing order|"
+        r"(?:from )?(?:larg|high|bigg|tall|long)\w* to (?:small|low|short)\w*|"
         r"(?:larg|high|bigg)est first",
-        "ascending": r"ascending|increasing|(?:from )?(?:small|low|short)\w* to (?:larg|high|bigg|tall|long)\w*|"
+        "ascending": r"ascending|increasing order|(?:from )?(?:small|low|short)\w* to (?:larg|high|bigg|tall|long)\w*|"
         r"(?:small|low)est first",
     },
     "upright": {"yes": r"horizontal(?:ly)?|upright|level", "no": r"rotated?|slanted|tilted|angled|sideways|vertical"},
@@ -125,11 +127,11 @@ _LEXICON = {
     },
     "agrees": {
         "": r"(?:(?:plotted|shown|bar) )?(?:values?|numbers?|data|heights?|lengths?|bars|points|chart|figure)"
-        r"(?: (?!not|never|and)\w+){0,4} "
+        r"(?: (?:shown|plotted|drawn|in the chart|of the bars|do|all|must|should|are|is|be|exactly))* "
         r"(?:agrees?|match(?:es)?|corresponds?|consistent|faithful|true|reflects?|comes?|equals?)"
         r"(?: with| to| from)?(?: (?:those|the values|the numbers) (?:in|of))?"
         r" (?:the )?(?:source |given |input |original |underlying )?(?:data ?)?(?:table|data(?:set)?|source|csv)"
-        r"|(?:values|numbers|data) (?:\w+ ){0,2}(?:correct|accurate)(?:ly)?"
+        r"|(?:values|numbers|data) (?:(?:is|are|must|should|be|all|shown|plotted) )*(?:correct|accurate)(?:ly)?"
         r"|(?:match(?:es)?|agrees? with|faithful to) the (?:source )?(?:table|data)"
     },
     "zero": {"": r"(?:starts?|begins?|starting) (?:at|from) (?:zero|0)|zero[- ]base(?:line|d)|includes? (?:zero|0)"},
@@ -146,22 +148,38 @@ _LEXICON = {
     "contains": {"": r"mentions?|contains?|includes?"},
     "optional": {"": r",? ?if (?:there (?:is|are) (?:one|any)|any|present|shown),?|any(?= legend)"},
     "not": {
-        "": r"no|not|never|none|nothing|non-|avoids?|removes?|hides?|hidden|drop|delete|omits?|get rid of|free of|"
-        r"(?:turn(?:ed)? )?off|removed|leave out|lose|"
-        r"(?:do|does|is|are|should|must|ca)n['’]?t|dont|neither|hate|dislike"
+        "no": r"no|nothing|neither|avoids?|free of",
+        "not": r"not|never|none|non-|(?:do|does|is|are|should|must|ca)n['’]?t|dont",
     },
-    "joint": {"and": r"and|&|,|plus|as well as", ".": r"[.;:!?]|\s[-–—]\s", "with": r"with|but"}
+    "remove": {
+        "": r"removes?|removed|hides?|hidden|drop|delete|deleted|omits?|omitted|get rid of|leave out|lose|"
+        rf"turn(?:ed)? off|off{_END}"
+    },
+    "joint": {"and": r"and|&|,|plus|as well as", ".": r"[.;!]|\s[-–—]\s", "with": r"with|but", "aside": r"[():]"}
     | {"without": r"without|rather than|instead of"},
     "or": {"": r"or|nor|/"},
-    "vague": {"": r"descriptive|informative|meaningful|clear|concise|appropriate|proper|suitable|good|short|helpful"},
-    "have": {"": r"ha(?:s|ve)|add|shows?|needs?|gives?|displays?|there|present|shown|visible|an?|uses?|using|used"},
+    "all": {"": r"all|every|each|both|always|everything"},
+    "have": {
+        "": r"ha(?:s|ve)|add|shows?|gives?|displays?|there|present|shown|visible|an?|uses?|using|used|want|"
+        rf"on{_END}"
+    }
+    | {"need": r"needs?"},
+    # Words that add nothing to a demand of one of these kinds, and that ask for something else beside any other.
+    "about": {
+        "colour palette colour-blind contrast bound keyed": r"colou?r(?:s|ed)?|palette|scheme",
+        "side align clear clipped": r"side|corner|edges?|area|aligned|align|position(?:ed)?|located?|moved?|sits?",
+        "bound legible largest size sorted": r"sized?|sizes",
+        "type family case bold": r"type|style",
+        "overlap clear clipped": r"other|each other|one another|anything|elements?",
+        "side align colour palette type family case bold bound sorted upright": r"like|prefer",
+        "type palette colour": r"only",
+    },
+    "?": {"": rf"(?:an|any|either) axis|(?:is|are) right{_END}"},
     "": {
-        "": r"the|is|are|be|been|it|its|they|them|their|this|that|should|must|shall|please|always|all|every|each|both|"
-        r"any|of|in|on|at|to|for|as|do|does|i|we|you|want|like|prefer|would|make|sure|ensure|keep|put|place[ds]?|set|"
-        r"position(?:ed)?|located?|moved?|sits?|appears?|go(?:es)?|stays?|aligned|align|drawn?|charts?|graphs?|plots?|"
-        r"figures?|visuali[sz]ation|page|area|side|corner|sized?|sizes|colou?r(?:s|ed)?|palette|scheme|clearly|properly|"
-        r"each other|one another|other|anything|anywhere|everywhere|elements?|meets?|type|style|written|gets?|also|"
-        r"edges?|everything|only|can|could|['’]s|[()]"
+        "": r"the|is|are|be|been|it|its|they|them|their|this|that|should|must|shall|please|any|of|in|on|at|to|for|as|"
+        r"do|does|i|we|you|would|would like|make|sure|ensure|keep|put|place[ds]?|set|appears?|go(?:es)?|stays?|drawn?|"
+        r"charts?|graphs?|plots?|figure|visuali[sz]ation|page|clearly|properly|anywhere|everywhere|meets?|written|"
+        r"gets?|also|['’]s"
     },
 }
 _NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['write_chart', 'solve_chart']
 
-# %% ../../nbs/study/charts.ipynb #bbb92aa0
+# %% ../../nbs/study/charts.ipynb #4cb275c3
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cache, partial
 
 from ..agent.chart_repair import repair_spec
 from tahi_nb.agent.charts import (
@@ -29,11 +30,11 @@ from ..core.datasets import read_dataset
 from ..core.errors import TahiError
 from ..core.events import Commented, Said
 from ..core.history import Episode, Remark
-from ..core.pages import draw, is_figure, page_spec, redraw
+from ..core.pages import draw, is_cut, is_figure, page_spec, with_spec
 from ..core.plan import Step
 from ..core.resources import prompt
-from ..core.specs import read_spec
-from ..core.state import SessionState
+from ..core.specs import Spec, read_spec
+from ..core.state import SessionState, Version
 from ..core.tasks import Task
 from ..models.loading import is_small
 from ..models.protocol import Reply, Request
@@ -43,13 +44,13 @@ from ..rubric.evidence import RECENT
 from ..rubric.grading import verdict_on
 from ..rubric.relations import leaves
 from ..rubric.remarks import statements
+from .hand_edits import is_plain, lineage, with_hand_edits
 from .runtime import Runtime, summed
 
-# %% ../../nbs/study/charts.ipynb #cf4989ed
-_AFRESH = (
-    "I drew the chart afresh. Your wording, colours, sizes and the legend's side are kept; "
-    "finer changes by hand are only in the version before."
-)
+# %% ../../nbs/study/charts.ipynb #09f3e02a
+# Keys that say more than the gesture that sets them: a dragged legend's side, or every label's size for one axis's.
+_LAYOUT = ("legend", "title_anchor", "font_size", "axis_title_size", "legend_size", "title_size", "width", "height")
+_Draw = Callable[[Spec], str]
 _Log = Callable[[Attempt], None]
 _Draft = tuple[Reply, str | None]
 
@@ -64,21 +65,56 @@ def _charts(criteria: Sequence[Criterion]) -> list[Chart]:
     return [leaf for check in enforceable(criteria, True).values() for leaf in leaves(check) if isinstance(leaf, Chart)]
 
 
-def _enforced(run: Runtime, task: Task, reply: Reply, criteria: Sequence[Criterion], log: _Log) -> _Draft:
+def _as_drawn(versions: Sequence[Version]) -> dict[str, object]:
+    """The layout that the last of `versions` was drawn with, before the person's gestures changed its spec."""
+    drawn: dict[str, object] = {}
+    last = None
+    for version in versions:
+        if spec := page_spec(version.text):
+            if last is None or is_plain(version.text):
+                drawn = {key: getattr(spec, key) for key in _LAYOUT}
+            elif version.actor != "person":
+                drawn |= {key: getattr(spec, key) for key in _LAYOUT if getattr(spec, key) != getattr(last, key)}
+        last = spec
+    return drawn
+
+
+def _drawer(state: SessionState, file: str, head: str) -> _Draw:
+    """How a spec becomes this file's next page: as the last was drawn, and with the person's edits made again."""
+    data, held, drawn = read_dataset(state.task.material), page_spec(head), _as_drawn(lineage(state, file))
+
+    @cache
+    def page(spec: Spec) -> str:
+        same = {key: value for key, value in drawn.items() if held and getattr(spec, key) == getattr(held, key)}
+        plain = draw(spec.changed({key: it for key, it in same.items() if getattr(spec, key) != "none"}), data)
+        return with_spec(with_hand_edits(state, file, plain), **dict(spec))
+
+    return page
+
+
+def _enforced(
+    run: Runtime, task: Task, reply: Reply, criteria: Sequence[Criterion], log: _Log, page_of: _Draw
+) -> _Draft:
     """The page for a spec's draft, repaired if the arm enforces; and then the page as it was."""
-    if not (run.arm.enforce and criteria) or (spec := seen_spec(reply.text)) is None:
+    if not (run.arm.enforce and criteria) or (spec := _spec_of(reply.text)) is None:
         return reply, None
     run.show("Checking the chart")
     checks, data = enforceable(criteria, True), read_dataset(task.material)
     log(Attempt(reply.text, "draft", failures(reply.text, checks, task.material), reply=reply))
     if not any(leaf.test(reply.text, task.material).passed is not True for leaf in _charts(criteria)):
         return reply, reply.text
-    repaired, notes = repair_spec(spec, _charts(criteria), data, task.material)
+    repaired, notes = repair_spec(spec, _charts(criteria), data, task.material, page_of)
     if repaired == spec:
         return reply, reply.text
-    page = draw(repaired, data)
+    page = page_of(repaired)
     log(Attempt(page, "repair", failures(page, checks, task.material), " ".join(notes)))
     return replace(reply, text=page), reply.text
+
+
+def _spec_of(page: str) -> Spec | None:
+    """The spec to go on from. Edits of layout in the SVG alone stay there, and are carried over as they are."""
+    held, seen = page_spec(page), seen_spec(page)
+    return seen and seen.changed({key: getattr(held, key) for key in _LAYOUT})
 
 
 def _by_spec(
@@ -86,6 +122,7 @@ def _by_spec(
     task: Task,
     briefing: Briefing,
     like: Request,
+    page_of: _Draw,
     head: str = "",
     requests: Sequence[str] = (),
     said: str = "",
@@ -95,7 +132,7 @@ def _by_spec(
     learnt = run.agent.context.sessions if run.arm.context or run.arm.weights else ()
     accepted = [episode.final for episode in run.history[-RECENT:] if episode.session in learnt]
     question, form = spec_question(task.instruction, task.material, style_keys(accepted, briefing.system))
-    data, spec = read_dataset(task.material), seen_spec(head)
+    data, spec = read_dataset(task.material), _spec_of(head)
     briefing = replace(briefing, examples=[pair for pair in briefing.examples if read_spec(pair[1])])
     replies, request = [], shaped(replace(like, messages=briefing.chat(question)), _episode(task, form))
     if spec is None:
@@ -108,8 +145,10 @@ def _by_spec(
         replies.append(run.model.generate(replace(request, messages=chat, schema=schema), None, run.stopped))
         if replies[-1].finish == "stopped":
             return summed(replies, Reply("", "stopped"))
+        if replies[-1].finish == "length":
+            raise TahiError("The model's reply was cut off, so the chart is as it was. Try again.")
         new = truthful(revised(new, replies[-1].text), data, None if '"x"' in replies[-1].text else new)
-    page = head if new == spec else draw(new, data)  # left as it is, a page keeps every edit
+    page = head if new == spec else page_of(new)  # left as it is, a page keeps every edit
     return summed(replies, Reply(page))
 
 
@@ -126,6 +165,7 @@ def _freely(
     requests: Sequence[str],
     criteria: Sequence[Criterion],
     log: _Log,
+    keep: Callable[[str], str] = str,
 ) -> _Draft:
     question = page_question(task.instruction, task.material)
     briefing = replace(briefing, examples=[pair for pair in briefing.examples if is_figure(pair[1])])
@@ -145,8 +185,14 @@ def _freely(
             log(Attempt("", "retry", note=str(error)))  # the page in hand is still good
             break
         page = page_in(replies[-1].text)
-        if tried and not (is_figure(page) and replies[-1].finish == "done"):
+        if replies[-1].finish == "done" and is_cut(page):
+            replies[-1] = replace(replies[-1], finish="length")
+        if is_figure(page) and replies[-1].finish == "done":
+            page = keep(page)
+        elif tried:
             break
+        elif is_figure(head) and replies[-1].finish == "done":
+            raise TahiError("The model wrote no chart, so yours is as it was. Try again, or reword the request.")
         tried.append(
             Attempt(page, "retry" if tried else "draft", failures(page, checks, task.material), reply=replies[-1])
         )
@@ -159,10 +205,12 @@ def _freely(
             for key in tried[-1].failed
         ]
         chat = follow_up(chat, page, prompt("chart_revise", requests=faults, spec=False))
-    best = min(tried, key=lambda attempt: len(attempt.failed))
+    best = min(
+        tried, key=lambda attempt: (attempt.reply is None or attempt.reply.finish != "done", len(attempt.failed))
+    )
     return summed(replies, Reply(best.text, (best.reply or replies[0]).finish)), tried[0].text if checks else None
 
-# %% ../../nbs/study/charts.ipynb #8da9a3fb
+# %% ../../nbs/study/charts.ipynb #581d9dee
 def write_chart(
     run: Runtime,
     state: SessionState,
@@ -174,11 +222,14 @@ def write_chart(
     """A session's chart, new or revised, and its page before enforcement. Only `named` criteria may be in a prompt."""
     task, version = state.task, state.head(step.file)
     head = version.text if version and version.finish != "stopped" else ""
-    briefing, like = run.briefing(task.instruction, state), run.like(task.id, len(state.turns))
+    briefing = run.briefing(task.instruction, state)
+    like = run.like(task.id, len(state.turns), task=task, revised="" if _writes_specs(run) else head)
     steered = any(event.body.kind == "plan_edit" for event in state.events)
     requests = [*[step.description] * steered, *requests_for(state, step.file, named)]
     if not _writes_specs(run):
-        return _freely(run, task, briefing, like, head, requests, theirs, log)
+        return _freely(
+            run, task, briefing, like, head, requests, theirs, log, partial(with_hand_edits, state, step.file)
+        )
     said = [
         *[step.description] * steered,
         *(note.text for note in (*state.messages, *state.comments) if note.actor == "person"),
@@ -190,16 +241,19 @@ def write_chart(
     wanted = [check for check in asked if not head or check.test(head, task.material).passed is not True]
     fresh = [event.body for event in (state.running.feedback if state.running else state.feedback)]
     just_said = "\n".join(body.text for body in fresh if isinstance(body, Said | Commented))
-    reply = _by_spec(run, task, briefing, like, head, requests, just_said, wanted)
-    reply, unenforced = _enforced(run, task, reply, theirs, log)
-    if head and reply.text not in ("", head) and (page_spec(head) is None or redraw(head) != head):
-        run.workspace.record(state, "agent", Said(text=_AFRESH))
-    return reply, unenforced
+    page_of = _drawer(state, step.file, head)
+    reply = _by_spec(run, task, briefing, like, page_of, head, requests, just_said, wanted)
+    return _enforced(run, task, reply, theirs, log, page_of)
 
-# %% ../../nbs/study/charts.ipynb #fab428d7
+# %% ../../nbs/study/charts.ipynb #e6a12b5f
 def solve_chart(run: Runtime, task: Task) -> tuple[Reply, str | None]:
     """A solo chart, and its page before enforcement."""
-    briefing, like, criteria = run.briefing(task.instruction), run.like(task.id, 1), run.agent.context.criteria
+    briefing, like, criteria = (
+        run.briefing(task.instruction),
+        run.like(task.id, 1, task=task),
+        run.agent.context.criteria,
+    )
     if not _writes_specs(run):
         return _freely(run, task, briefing, like, "", (), criteria, lambda attempt: None)
-    return _enforced(run, task, _by_spec(run, task, briefing, like), criteria, lambda attempt: None)
+    page_of = partial(draw, data=read_dataset(task.material))
+    return _enforced(run, task, _by_spec(run, task, briefing, like, page_of), criteria, lambda attempt: None, page_of)

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['figure_version', 'described', 'figure_edit', 'undo_stacks', 'undo', 'part_comment']
 
-# %% ../../nbs/study/figures.ipynb #d0716b52
+# %% ../../nbs/study/figures.ipynb #c7128e44
 from ..core.diffs import describe_edit
 from ..core.errors import TahiError, check_limit
 from ..core.events import Commented, Wrote
-from ..core.figure_changes import counterparts, figure_changes
+from ..core.figure_changes import figure_changes
 from ..core.figure_edits import FigureEdit, apply_edit
+from ..core.figure_identity import same_leaves
 from ..core.figure_parts import Part, find_part, parts
 from ..core.state import SessionState, Version
 
@@ -35,21 +36,19 @@ def described(state: SessionState, wrote: Wrote) -> Wrote:
     before = state.version(wrote.base).text if wrote.base else ""
     return wrote.model_copy(update={"changes": tuple(change.words for change in figure_changes(before, wrote.text))})
 
-# %% ../../nbs/study/figures.ipynb #8bb1898d
+# %% ../../nbs/study/figures.ipynb #49b4e386
 def _same_part(state: SessionState, part: Part, seen: Version, head: Version) -> Part | None:
     """What `part` of the version `seen` has become in `head`."""
     now = parts(head.text)
     if part.role == "figure" or not now[0].leaves:
         return now[0] if part.role == "figure" else None
-    matched = counterparts(*([*each.leaves[0].node.lineage()][-1] for each in (part, now[0])))
-    nodes = {matched[leaf.node] for leaf in part.leaves if leaf.node in matched}
-    found = [each for each in now if each.role == part.role and {leaf.node for leaf in each.leaves} == nodes]
-    if all(version.actor == "person" for version in state.versions[state.versions.index(seen) + 1 :]):
-        found = found or [each for each in now[1:] if {leaf.node for leaf in each.leaves} == nodes]
-        return next(iter(found), None)
-    # After the agent's turn a place in the tree proves little, so the name decides.
-    named = [each for each in found or now if each.name == part.name and (found or not part.name[-1].isdigit())]
-    return named[0] if len(named) == 1 else None
+    theirs = all(version.actor == "person" for version in state.versions[state.versions.index(seen) + 1 :])
+    matched = same_leaves(parts(seen.text)[0].leaves, now[0].leaves, surely=not theirs)
+    indices = {leaf.node.index for leaf in part.leaves}
+    inside = {new for old, new in matched.items() if old.node.index in indices}
+    found = [each for each in now[1:] if set(each.leaves) == inside]
+    found += [each for each in now[1:] if each.name == part.name and part.leaves[1:] and not theirs]
+    return min(found, key=lambda each: each.role != part.role, default=None)
 
 
 def figure_edit(state: SessionState, part: str, edit: FigureEdit, file: str | None, base: str | None) -> Wrote:
