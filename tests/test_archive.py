@@ -206,7 +206,7 @@ DAMAGE = {
     "line 2": [_replacing("events.jsonl", b'"kind":"enrol"', b'"kind":"unheard_of"')],
     "lines, not": [lambda members: members.update({"events.jsonl": members["events.jsonl"].split(b"\n", 1)[1]})],
     "out of order": [_replacing("events.jsonl", b'"seq":2,', b'"seq":1,')],
-    "upgrade tahi_nb": [_replacing("tahi-archive.json", b'"format": 1', b'"format": 2')],
+    "upgrade tahi_nb": [_replacing("tahi-archive.json", b'"format": 2', b'"format": 3')],
     "no item named": [lambda members: members.pop("study/settings.ini")],
 }
 

@@ -59,7 +59,7 @@ def test_the_default_order_is_balanced_in_each_arm_and_starts_with_the_files(mak
 def test_personas_run_side_by_side_have_one_order_in_every_arm(make_study):
     study = make_study({"study.arms": "baseline, enforce"})
     names = simulate_all(study, ["terse", "skimmer", "clinical"], sessions=1, at_once=6)
-    assert [study.schedule(name)[0].task.id for name in names] == ["spring"] * 2 + ["autumn"] * 2 + ["towns"] * 2
+    assert [study.schedule(name)[0].task.id for name in names] == ["spring"] * 2 + ["summer"] * 2 + ["winter"] * 2
 
 
 def test_a_replacement_by_name_gets_the_order_that_was_left(study):

@@ -142,7 +142,7 @@ class _Transactions(threading.local):
 
 _transactions = _Transactions()
 
-# %% ../../nbs/store/database.ipynb #55c926cf
+# %% ../../nbs/store/database.ipynb #01687398
 class Database:
     """A study's database. Within one thread, all use of the study inside a `write()` joins its transaction.
 
@@ -173,9 +173,9 @@ class Database:
         if (stored := self._format()) != str(FORMAT):
             raise TahiError(f"{path} has format {stored}, and this tahi_nb reads format {FORMAT}. Upgrade tahi_nb.")
 
-    def _format(self) -> str | None:
+    def _format(self) -> str:
         with self.read() as connection:
-            return connection.scalar(sa.select(meta.c.value).where(meta.c.key == "format"))
+            return str(connection.scalar(sa.select(meta.c.value).where(meta.c.key == "format")))
 
     def _upgrade(self) -> None:
         with self.write() as connection:

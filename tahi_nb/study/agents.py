@@ -24,7 +24,7 @@ from .dispatch import Activity, activity, follow
 from .episodes import episodes, heritage
 from .workspace import Workspace
 
-# %% ../../nbs/study/agents.ipynb #c0c8d74c
+# %% ../../nbs/study/agents.ipynb #00eef089
 _Note = TypeVar("_Note", MemoryLine, Skill, Criterion)
 
 
@@ -43,8 +43,13 @@ def _without(notes: Sequence[_Note], key: str) -> tuple[_Note, ...]:
     return tuple(note for note in notes if note.id != key)
 
 
+def _ids(context: Context) -> set[str]:
+    return {line.id for line in context.memory} | {skill.id for skill in context.skills}
+
+
 def _put_back(notes: Sequence[_Note], earlier: Sequence[_Note], key: str) -> tuple[_Note, ...]:
-    at, rest = next((at for at, note in enumerate(earlier) if note.id == key), None), _without(notes, key)
+    rest = _without(notes, key)
+    at = next((index for index, note in enumerate(earlier) if note.id == key), None)
     return tuple(notes) if at is None else (*rest[:at], earlier[at], *rest[at:])
 
 
@@ -55,7 +60,7 @@ def _with_line(context: Context, line: MemoryLine) -> dict[str, object]:
     criteria = _put(context.criteria, criterion) if checked else _without(context.criteria, line.id)
     return {"memory": _put(context.memory, line), "criteria": criteria}
 
-# %% ../../nbs/study/agents.ipynb #b0bdd280
+# %% ../../nbs/study/agents.ipynb #f4846bd0
 class Agent:
     """One participant's agent within their arm. As a cell's value it shows its versions."""
 
@@ -197,7 +202,7 @@ class Agent:
         def change(context: Context) -> dict[str, object]:
             line = heritage(self._workspace, self.participant, self.arm).versions
             contexts = [update.context for update in self.updates if update.context and update.version in line]
-            if not (had := [old for old in contexts if note_id in [n.id for n in (*old.memory, *old.skills)]]):
+            if not (had := [old for old in contexts if note_id in _ids(old)]):
                 raise TahiError(f"The agent never had a memory line or skill {note_id!r}.")
             old = had[-1]
             names = [skill.name for skill in old.skills if skill.id == note_id]

@@ -5,16 +5,16 @@
 # %% auto #0
 __all__ = ['simulate_all']
 
-# %% ../../nbs/study/crowd.ipynb #d12905ff
+# %% ../../nbs/study/crowd.ipynb #c8c00197
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 from ..core.errors import TahiError
 from .persona_protocol import Persona
-from .simulate import simulate
+from .simulate import enrol_persona, simulate
 from .study import Study
 
-# %% ../../nbs/study/crowd.ipynb #c145e646
+# %% ../../nbs/study/crowd.ipynb #87e11c34
 def simulate_all(
     study: Study, personas: Sequence[Persona | str], arms: Sequence[str] = (), sessions: int = 10, at_once: int = 1
 ) -> list[str]:
@@ -27,6 +27,8 @@ def simulate_all(
         study.settings.arm(arm)
     if at_once == 1:
         return [name for persona in personas for name in simulate(study, persona, arms, sessions)]
+    for persona in personas:  # in order, so that each has the same order of tasks in every arm
+        enrol_persona(study, persona, arms)
     pool = ThreadPoolExecutor(at_once)
     try:
         runs = [pool.submit(simulate, study, persona, [arm], sessions) for persona in personas for arm in arms]
