@@ -23,7 +23,7 @@ def readings():
 
 def read_as(criterion):
     reading = compile_criterion(criterion)
-    return reading.plain if reading.whole else f"partly {reading.check.describe()}" if reading.check else "judge"
+    return reading.plain if reading.whole or reading.check else "judge"
 
 
 def test_each_phrasing_is_read_as_listed():
@@ -38,7 +38,7 @@ def test_a_condition_leaves_no_check_at_all(form):
 
 def test_the_part_that_was_not_understood_is_named():
     assert compile_criterion("No bullets and sounds like Orwell").plain == (
-        "Checked in part: Uses no bullets. Not understood as a rule: “sounds like orwell”."
+        "Not understood as a rule: “sounds like orwell”. A judge or you must decide."
     )
 
 
@@ -94,7 +94,3 @@ def test_any_text_has_a_reading(text):
     reading = compile_criterion(text)
     assert reading.plain
     assert reading.whole == (reading.grader != "judge")
-
-
-def test_a_slip_is_mended_only_outside_quotation_marks():
-    assert read_as('aviod "sentance"') == "Does not contain “sentance”."

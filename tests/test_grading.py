@@ -44,8 +44,8 @@ def test_a_check_needs_no_judge():
     assert (verdict.passed, verdict.grader, model.requests) == (False, "check", [])
 
 
-def test_a_partial_reading_can_fail_but_not_pass():
-    assert grade("one two three", "Under 3 words and friendly").passed is False
+def test_a_criterion_that_is_read_in_part_gets_no_verdict():
+    assert grade("one two three", "Under 3 words and friendly").passed is None
     assert grade("one", "Under 3 words and friendly").passed is None
     assert grade("one two three", "Under 3 words unless it is a survey").passed is None
 

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['HEADING', 'as_paragraphs', 'as_list', 'without_list', 'body_start', 'sentence_ends']
 
-# %% ../../nbs/agent/layout.ipynb #9d2632c4
+# %% ../../nbs/agent/layout.ipynb #38596f44
 import re
 from collections.abc import Callable
 from itertools import pairwise
 
-from ..core.text import blocks, split_sentences
+from ..core.segments import split_sentences
+from ..core.text import blocks
 
 # %% ../../nbs/agent/layout.ipynb #6023e61e
 HEADING = re.compile(r"^[ \t]*#{1,6}[ \t]+(.*)$", re.MULTILINE)

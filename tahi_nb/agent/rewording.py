@@ -6,14 +6,14 @@
 __all__ = ['CAPITAL', 'guarded', 'outside_quotes', 'substitution', 'replaced', 'with_short_sentences', 'deduplicated',
            'without_headings', 'stripped']
 
-# %% ../../nbs/agent/rewording.ipynb #bd25732e
+# %% ../../nbs/agent/rewording.ipynb #837398b4
 import re
 from collections import Counter
 from collections.abc import Callable, Mapping
 from itertools import pairwise
 
 from .layout import HEADING, sentence_ends, without_list
-from ..core.text import plain, words
+from ..core.text import is_english, plain, words
 from ..rubric.units import FINDERS, phrase_pattern
 
 # %% ../../nbs/agent/rewording.ipynb #3a3c0102
@@ -81,7 +81,7 @@ def substitution(pattern: str, new: str) -> Callable[[str], str]:
     """A function that replaces a pattern in the same places."""
     return lambda text: outside_quotes(text, lambda part: re.sub(pattern, new, part))
 
-# %% ../../nbs/agent/rewording.ipynb #1a7a2d5a
+# %% ../../nbs/agent/rewording.ipynb #d16d7e7a
 def _replace(text: str, old: str, new: str) -> str:
     def put(found: re.Match[str]) -> str:
         article, comma, phrase, gap = found["article"] or "", found["comma"] or "", found["phrase"], found["gap"]
@@ -106,6 +106,8 @@ def _replace(text: str, old: str, new: str) -> str:
 
 def replaced(text: str, replacements: Mapping[str, str]) -> str:
     """The text with the person's replacements, other than those of a negation, a hedge or a number."""
+    if not replacements or not is_english(text):  # those are known only in English
+        return text
     for old, new in sorted(replacements.items(), key=lambda pair: -len(pair[0])):
         flipped = re.fullmatch(
             rf"(?i)(?:un|in|im|non-?|dis|ir)(?:{re.escape(old)}|{re.escape(new)})", max(old, new, key=len)
@@ -114,7 +116,7 @@ def replaced(text: str, replacements: Mapping[str, str]) -> str:
             text = text if re.search(phrase_pattern(old), new, re.IGNORECASE) else _replace(text, old, new)
     return text
 
-# %% ../../nbs/agent/rewording.ipynb #022e06aa
+# %% ../../nbs/agent/rewording.ipynb #f72589d8
 _SHORT_FORMS = {r"\b([Cc])an['’]t": r"\1annot", r"\b([Ww])on['’]t": r"\1ill not", r"\b([Ll])et['’]s": r"\1et us"}
 _SHORT_FORMS |= {r"\b((?i:is|are|was|were|do|does|did|has|have|had|could|would|should))n['’]t(?![^.!?]*\?)": r"\1 not"}
 _SHORT_FORMS |= {
@@ -143,7 +145,12 @@ def _split(sentence: str) -> str:
     joint = re.search(
         rf"; (?=(?:the|a|an) \w+ \w+ \w+ )|; {_NEW_CLAUSE}|, (?:and|(but|so|yet)) {_NEW_CLAUSE}", sentence
     )
-    if not joint or len((head := sentence[: joint.start()]).split()) < 3 or head.count("(") > head.count(")"):
+    if (
+        not joint
+        or not is_english(sentence)
+        or len((head := sentence[: joint.start()]).split()) < 3
+        or head.count("(") > head.count(")")
+    ):
         return sentence
     reaches = re.search(
         r"(?i)\b(?:that|if|whether|when|because|although|while|not|no|never|may|might|could)\b|n['’]t|:", head

@@ -5,52 +5,52 @@
 # %% auto #0
 __all__ = ['banned', 'opening', 'lead', 'steerable', 'Retry']
 
-# %% ../../nbs/agent/steering.ipynb #59c9e070
+# %% ../../nbs/agent/steering.ipynb #0ddefb53
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 from .layout import HEADING, sentence_ends
 from .repair import is_fixed_line, repair
-from ..core.text import sentences, words
+from ..core.text import is_english, sentences, words
 from ..models.protocol import Model, Reply, Request, total_cost
 from ..rubric.checks import AnyOf, Check, Count, Edge, Person, Phrase, Rule
 from ..rubric.relations import forbids, is_length
 from ..rubric.units import FINDERS
 
-# %% ../../nbs/agent/steering.ipynb #2766ba40
+# %% ../../nbs/agent/steering.ipynb #f51c1a72
 _SINGULAR, _PLURAL = ("I", "me", "my", "myself"), ("we", "us", "our", "ours", "ourselves")
 _SECOND = ("you", "your", "yours", "yourself")
 _PRONOUNS = {"first singular": _SINGULAR, "first plural": _PLURAL, "first": _SINGULAR + _PLURAL, "second": _SECOND}
 _PRONOUNS["third"] = _SINGULAR + _PLURAL + _SECOND
 
 
-def banned(checks: Sequence[Check]) -> list[str]:
-    """The words that would fail a check wherever they stood."""
+def banned(checks: Sequence[Check], task: str = "") -> list[str]:
+    """The words that would fail a check wherever they stood, in a text in the language of `task`."""
     found: list[str] = []
     for check in checks:
         if isinstance(check, Phrase) and forbids(check) and check.scope == "text":
             found += check.phrases
-        elif isinstance(check, Person) and forbids(check) and check.scope == "text":
+        elif isinstance(check, Person) and forbids(check) and check.scope == "text" and is_english(task):
             found += _PRONOUNS[check.person]
     return found
 
-# %% ../../nbs/agent/steering.ipynb #e028dde4
+# %% ../../nbs/agent/steering.ipynb #4e54554a
 def _capital(phrase: str) -> str:
     return phrase[0].upper() + phrase[1:]
 
 
-def opening(checks: Sequence[Check]) -> str:
+def opening(checks: Sequence[Check], task: str = "") -> str:
     """The words that a text must start with, if the checks say."""
     for check in checks:
         if getattr(check, "scope", "") in ("text", "first sentence", "first line", "first paragraph"):
             if isinstance(check, Phrase) and check.present and check.where == "start":
                 return _capital(check.phrases[0])
             if isinstance(check, Edge) and check.present and check.where == "start" and check.unit == "questions":
-                return "How can"
+                return "How can" * is_english(task)
     return ""
 
-# %% ../../nbs/agent/steering.ipynb #d90e6eb0
+# %% ../../nbs/agent/steering.ipynb #2130ffdc
 def _borrowed(check: Check, source: str) -> str:
     """The start of the source's last sentence that would pass, as far as the words that make it pass."""
     for sentence in sentences(source[-20000:])[::-1]:
@@ -71,14 +71,14 @@ def lead(check: Check, source: str = "") -> str:
             return f"# {phrase}\n\n"
         if check.scope.startswith(("text", "last")) and not is_fixed_line(phrase):
             return (phrase[0].islower() and check.where == "anywhere" and _borrowed(check, source)) or _capital(phrase)
-    if isinstance(check, Person) and check.scope == "text" and not forbids(check) and check.person != "third":
-        return {"first singular": "I", "second": "You"}.get(check.person, "We")
+    if isinstance(check, Person) and check.scope == "text" and not forbids(check) and is_english(source):
+        return {"first singular": "I", "second": "You", "third": ""}.get(check.person, "We")
     if isinstance(check, Count) and check.low and check.scope in ("text", "last sentence"):
         if check.unit in ("numbers", "percentages", "years", "amounts of money", "citations"):
             return _borrowed(Count(unit=check.unit, low=1), source)
-        return "How can" if check.unit == "questions" else ""
+        return "How can" if check.unit == "questions" and is_english(source) else ""
     asks = isinstance(check, Edge) and check.present and (check.unit, check.where) == ("questions", "end")
-    return "How can" if asks else ""
+    return "How can" if asks and is_english(source) else ""
 
 # %% ../../nbs/agent/steering.ipynb #8ccec83a
 def steerable(check: Check, source: str = "") -> bool:
@@ -102,7 +102,7 @@ def _closes(check: Check) -> bool:
 def _finished(text: str) -> bool:
     return bool(re.search(r"[.!?。][\"'”’)\]*]*\s*\Z", text[-12:]))
 
-# %% ../../nbs/agent/steering.ipynb #86836de7
+# %% ../../nbs/agent/steering.ipynb #ee04fdbe
 _REWRITES = 3  # of faulty sentences, in one retry
 _SENTENCE = 20  # words kept free for each part that is still to come
 
@@ -219,7 +219,7 @@ class Retry:
 
     def run(self, good: str = "") -> Reply:
         """Write the text, or complete the `good` start of one."""
-        body = good or self._body(self.request.prefix or opening(self.checks))
+        body = good or self._body(self.request.prefix or opening(self.checks, self.source or self.instruction))
         body = self._cut(body, lambda text: self._fits(text, len(self._missing(text)))) if body else ""
         tail, missing = "", self._missing(body) if body else []
         if (

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Change', 'gaps', 'changes', 'Piece', 'word_diff', 'merge', 'shorten', 'describe_edit']
 
-# %% ../../nbs/core/diffs.ipynb #d94b6f87
+# %% ../../nbs/core/diffs.ipynb #f3e42cf4
 import re
 from collections.abc import Hashable, Iterator, Sequence
 from itertools import accumulate
@@ -13,9 +13,10 @@ from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein
 
-# %% ../../nbs/core/diffs.ipynb #bd70785a
-_TOKEN = re.compile(r"\w+|\s+|[^\w\s]")
-_MARKUP_TOKEN = re.compile(r"-?\d*\.\d+|\w+|\s+|[^\w\s]")
+from .segments import letters, segments
+
+# %% ../../nbs/core/diffs.ipynb #61a3a87d
+_MARKUP_TOKEN = re.compile(r"-?\d*\.\d+|[\w\x80-\U0010ffff]+|\s+|.")
 _TAG_OR_LINE = re.compile(r"<[^<\n]*\n?|[^<\n]+\n?|\n")
 
 # %% ../../nbs/core/diffs.ipynb #c3267a6a
@@ -39,7 +40,7 @@ def gaps(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[tuple[int, int, i
             found.append((i, j, k, m))
     return found
 
-# %% ../../nbs/core/diffs.ipynb #3c1e041c
+# %% ../../nbs/core/diffs.ipynb #03dcbd3b
 def _word_changes(old: str, a: list[str], b: list[str], start: int = 0) -> list[Change]:
     offsets = list(accumulate(map(len, a), initial=start))
     spans: list[list[int]] = []
@@ -51,13 +52,17 @@ def _word_changes(old: str, a: list[str], b: list[str], start: int = 0) -> list[
     return [Change(offsets[i], offsets[j], "".join(b[k:m])) for i, j, k, m in spans]
 
 
+def _markup_tokens(markup: str) -> list[str]:
+    return [part for run in _MARKUP_TOKEN.findall(markup) for part in ([run] if run.isascii() else segments(run))]
+
+
 def _markup_changes(old: str, new: str) -> Iterator[Change]:
     a, b = _TAG_OR_LINE.findall(old), _TAG_OR_LINE.findall(new)
     offsets = [0, *accumulate(map(len, a))]
     for i, j, k, m in gaps(a, b):
         pairs = [(n, n + 1, b[k + n - i]) for n in range(i, j)] if j - i == m - k else [(i, j, "".join(b[k:m]))]
         for first, last, text in pairs:
-            was, now = (_MARKUP_TOKEN.findall(each) for each in (old[offsets[first] : offsets[last]], text))
+            was, now = (_markup_tokens(each) for each in (old[offsets[first] : offsets[last]], text))
             if len(was) * len(now) < 10**7 or Levenshtein.distance(was, now, score_cutoff=500) <= 500:
                 yield from _word_changes(old, was, now, offsets[first])
             else:  # a long stretch that was written anew
@@ -67,7 +72,7 @@ def _markup_changes(old: str, new: str) -> Iterator[Change]:
 def changes(old: str, new: str) -> list[Change]:
     """What turns `old` into `new`, in order."""
     if not (old.lstrip("\ufeff \t\r\n").startswith("<") and old.rstrip().endswith(">")):
-        return _word_changes(old, _TOKEN.findall(old), _TOKEN.findall(new))
+        return _word_changes(old, segments(old), segments(new))
     found: list[Change] = []
     for change in _markup_changes(old, new):
         touching = found and found[-1].end == change.start
@@ -101,11 +106,12 @@ def merge(base: str, mine: str, theirs: str) -> str | None:
         at = end
     return "".join(parts) + base[max(at, 0) :]
 
-# %% ../../nbs/core/diffs.ipynb #ad9b20ab
+# %% ../../nbs/core/diffs.ipynb #0f56d4bc
 def shorten(text: str, width: int = 60) -> str:
     """`text` on one line, with an ellipsis past `width` characters."""
     line = " ".join(text.split())
-    return line if len(line) <= width else line[: width - 1] + "…"
+    shown = letters(line[: width * 20])
+    return line if len(shown) <= width else "".join(shown[: width - 1]).rstrip() + "…"
 
 # %% ../../nbs/core/diffs.ipynb #5e50c24b
 def describe_edit(old: str, new: str, most: int = 3) -> str:

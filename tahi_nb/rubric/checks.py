@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Check', 'Count', 'Phrase', 'Mentions', 'Repeats', 'Edge', 'Person', 'Rule', 'AnyOf', 'AllOf', 'all_of', 'load_check']
 
-# %% ../../nbs/rubric/checks.ipynb #99b87b44
+# %% ../../nbs/rubric/checks.ipynb #4c194fd4
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
@@ -15,13 +15,23 @@ from pydantic import Field, StringConstraints, TypeAdapter, ValidationError, mod
 
 from ..core.criteria import Frozen, Verdict
 from ..core.errors import TahiError
-from ..core.text import plain
+from ..core.text import is_english, plain
 from . import faults
 from .chart_checks import Chart
 from .letters import read_letter
-from .matching import Where, find_phrase, near_miss
+from .matching import Where, find_phrase, is_letter, marked_with, near_miss
 from .scopes import Outcome, Scoped, combine
-from .units import FINDERS, LENGTHS, NEARLY, Unit, parts, phrase_pattern, quote, singular
+from tahi_nb.rubric.units import (
+    ENGLISH_UNITS,
+    FINDERS,
+    LENGTHS,
+    NEARLY,
+    Unit,
+    parts,
+    phrase_pattern,
+    quote,
+    singular,
+)
 
 # %% ../../nbs/rubric/checks.ipynb #979e7df0
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
@@ -51,7 +61,7 @@ class _Bounded(Scoped):
             return f"exactly {self.low}" if self.low else "no"
         return f"between {self.low} and {self.high}" if self.low else f"at most {self.high}"
 
-# %% ../../nbs/rubric/checks.ipynb #36195fb4
+# %% ../../nbs/rubric/checks.ipynb #4b22ec27
 class Count(_Bounded):
     """The number of some unit lies between `low` and `high`, both included."""
 
@@ -59,6 +69,7 @@ class Count(_Bounded):
     unit: Unit
     average: bool = False  # over the pieces of an "each" scope, rather than in every one
     strict: bool = False  # an average's bound is itself excluded: 14.5 is "under 15"
+    only: bool = False  # "only 3 bullets": more is a fault, and fewer may or may not be
 
     @model_validator(mode="after")
     def _strict_has_one_bound(self) -> Self:
@@ -67,11 +78,15 @@ class Count(_Bounded):
         return self
 
     def _bounds(self) -> str:
+        if self.only:
+            return f"only {self.high}"
         if self.strict:
             return f"more than {self.low}" if self.high is None else f"fewer than {self.high}"
         return super()._bounds()
 
     def _test(self, text: str, source: str) -> Outcome:
+        if self.unit == "headings" and self.scope.endswith("paragraph"):
+            return None, "a heading is not counted as part of a paragraph"
         found = FINDERS[self.unit](text)
         if self.unit == "paragraphs" and self.high == 1 and len(FINDERS["list items"](text)) > 1:
             return False, "there is a list, so this is not a single paragraph"
@@ -81,7 +96,14 @@ class Count(_Bounded):
         near = NEARLY[self.unit](text) if self.unit in NEARLY and not found else []
         if near and self._holds(0) != self._holds(len(near)):
             return None, f"{quote(near[0], 40)} may or may not count as a {singular(self.unit)}"
-        return self._holds(len(found)), f"{reason}; there should be {'none' if self.high == 0 else self._bounds()}"
+        passed = None if self.only and len(found) < self.low else self._holds(len(found))
+        return passed, f"{reason}; there should be {'none' if self.high == 0 else self._bounds()}"
+
+    def needs_english(self) -> bool:
+        return self.unit in ENGLISH_UNITS
+
+    def _on_sentences(self) -> bool:
+        return super()._on_sentences() or self.unit == "sentences"
 
     def _on_body(self) -> bool:
         return super()._on_body() or (self.scope == "text" and self.unit in ("sentences", "paragraphs", "lines"))
@@ -98,7 +120,13 @@ class Count(_Bounded):
         nothing = self.high == 0 and (self.average or self.unit in LENGTHS)
         return f"uses {'exactly 0' if nothing else self._bounds()} {noun}{' on average' * self.average}"
 
-# %% ../../nbs/rubric/checks.ipynb #868f790d
+# %% ../../nbs/rubric/checks.ipynb #35273398
+def _by_markers(check: "Phrase | Edge", text: str, markers: str) -> Outcome | None:
+    """The outcome if bullets or headings start with what is asked in their own markers, which their text lacks."""
+    matching, total = marked_with(text, check.scope, markers) if check.where == "start" else (0, 0)
+    return (matching == total if check.present else None, f"{matching} of {total} are so marked") if matching else None
+
+
 class Phrase(Scoped):
     """One of `phrases` is there, or (`present=False`) none is. Whole words, in any case."""
 
@@ -120,6 +148,10 @@ class Phrase(Scoped):
         shown = plain(text).split()
         return not self.present, f"{verb} {quote(' '.join(shown[:6] if self.where == 'start' else shown[-6:]))}"
 
+    def _over(self, text: str, source: str) -> Outcome:
+        markers = "|".join(map(re.escape, self.phrases))
+        return _by_markers(self, text, markers) or super()._over(text, source)
+
     def _on_nothing(self, source: str) -> bool | None:
         return True if self.scope.startswith("each") and not self.present else super()._on_nothing(source)
 
@@ -136,20 +168,31 @@ class Phrase(Scoped):
         verb = verb.format("s") if self.present else "does not " + verb.format("")
         return f"{verb} {listed}{' in any form' * self.forms}"
 
-# %% ../../nbs/rubric/checks.ipynb #afa36b96
+# %% ../../nbs/rubric/checks.ipynb #58252699
 class Mentions(_Bounded):
-    """A word or phrase occurs between `low` and `high` times."""
+    """A word or phrase occurs between `low` and `high` times. Its other forms, as in "bees", may or may not count."""
 
     kind: Literal["mentions"] = "mentions"
     phrase: _Words
+    letter: bool = False  # the phrase is one letter, and counts inside words
 
     def _test(self, text: str, source: str) -> Outcome:
-        count = len(re.findall(phrase_pattern(self.phrase), plain(text), re.IGNORECASE))
-        return self._holds(count), f"{quote(self.phrase)} occurs {count:,} time{'s' * (count != 1)}"
+        inside = re.escape(self.phrase)
+        patterns = [inside, inside] if self.letter else [phrase_pattern(self.phrase, forms) for forms in (False, True)]
+        count, loosely, anywhere = (len(re.findall(one, plain(text), re.IGNORECASE)) for one in (*patterns, inside))
+        reason = f"{quote(self.phrase)} occurs {count:,} time{'s' * (count != 1)}"
+        if anywhere > loosely and (is_letter(self.phrase) or not is_english(text)):
+            loosely = anywhere
+        if self._holds(count) != self._holds(loosely):
+            return None, f"{reason}, or {loosely:,} if other forms count"
+        return self._holds(count), reason
 
     def _predicate(self) -> str:
         one = (self.low if self.high is None else self.high) == 1
-        return f"uses “{self.phrase}” {'exactly 0' if self.high == 0 else self._bounds()} time{'s' * (not one)}"
+        if self.letter and self.high == 0:
+            return f"does not contain the letter “{self.phrase}”"
+        times = f"{'exactly 0' if self.high == 0 else self._bounds()} time{'s' * (not one)}"
+        return f"uses {'the letter ' * self.letter}“{self.phrase}” {times}"
 
 # %% ../../nbs/rubric/checks.ipynb #3ff111ae
 class Repeats(Scoped):
@@ -167,7 +210,7 @@ class Repeats(Scoped):
         what = "word" if self.length == 1 else f"{self.length}-word phrase"
         return f"uses no {what} more than {self.high} time{'s' * (self.high != 1)}"
 
-# %% ../../nbs/rubric/checks.ipynb #7e398488
+# %% ../../nbs/rubric/checks.ipynb #23007e3b
 class Edge(Scoped):
     """The text starts or ends with some unit: a heading, a question, a number, a full stop."""
 
@@ -177,16 +220,25 @@ class Edge(Scoped):
     present: bool = True
 
     def _test(self, text: str, source: str) -> Outcome:
+        if self.unit == "headings" and self.scope.endswith("paragraph"):
+            return None, "a heading is not counted as part of a paragraph"
         found, piece = faults.at_edge(text, self.unit, self.where)
         doubt = not found and (self.unit, self.where) in faults.OF_LETTERS and NEARLY[self.unit](text)
         return None if doubt else found == self.present, f"{self.where}s with {quote(piece)}"
+
+    def _over(self, text: str, source: str) -> Outcome:
+        markers = {"dashes": "[-–]", "hyphens": "-", "asterisks": r"\*", "numbers": r"\d+.", "digits": r"\d+."}
+        return _by_markers(self, text, markers.get(self.unit, "")) or super()._over(text, source)
+
+    def needs_english(self) -> bool:
+        return self.unit in ENGLISH_UNITS
 
     def _predicate(self) -> str:
         noun = singular(self.unit)
         verb = f"{self.where}s" if self.present else f"does not {self.where}"
         return f"{verb} with {'an' if noun[0] in 'aeiou' else 'a'} {noun}"
 
-# %% ../../nbs/rubric/checks.ipynb #e85b3928
+# %% ../../nbs/rubric/checks.ipynb #33e687d2
 class Person(Scoped):
     """The pronouns of a grammatical person are there, or are not. The third person is the absence of the others."""
 
@@ -196,15 +248,20 @@ class Person(Scoped):
 
     def _test(self, text: str, source: str) -> Outcome:
         found = faults.pronoun(text, self.person)
+        if found and not faults.pronoun(re.sub(r'"[^"\n]{1,1000}"|“[^“”]{1,1000}”', "", text), self.person):
+            return None, f"says {quote(found)}, but only in a quotation"
         whose = "first- or second" if self.person == "third" else self.person.replace(" ", "-person ", 1)
         reason = f"says {quote(found)}" if found else f"has no {whose}{'-person' * (' ' not in self.person)} pronoun"
         return (bool(found) != (self.person == "third")) == self.present, reason
+
+    def needs_english(self) -> bool:
+        return True
 
     def _predicate(self) -> str:
         order, _, number = self.person.partition(" ")
         return f"{'uses' if self.present else 'does not use'} the {order} person {number}".strip()
 
-# %% ../../nbs/rubric/checks.ipynb #9754d6dc
+# %% ../../nbs/rubric/checks.ipynb #0d67859f
 class Rule(Scoped):
     """A rule without parameters, on case, repetition, acronyms or the source. `faults.RULES` lists them."""
 
@@ -214,8 +271,13 @@ class Rule(Scoped):
     def _test(self, text: str, source: str) -> Outcome:
         if "source" in self.name and not source.strip():
             return None, "there is no source to compare with"
+        if re.search("case|capital", self.name) and text.lower() == text.upper():
+            return None, "there is no letter that has a case"
         fault = faults.RULES[self.name].find(text, source)
         return fault is None, fault or self._predicate()
+
+    def needs_english(self) -> bool:
+        return self.name in ("title case", "sentence case", "acronyms defined", "numbers in source")
 
     def _predicate(self) -> str:
         return faults.RULES[self.name].predicate

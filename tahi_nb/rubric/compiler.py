@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Reading', 'compile_criterion', 'has_condition']
 
-# %% ../../nbs/rubric/compiler.ipynb #0878e1e7
+# %% ../../nbs/rubric/compiler.ipynb #9b49045e
 import re
 from functools import lru_cache
 from itertools import pairwise
@@ -13,13 +13,13 @@ from typing import Literal
 
 from ..core.criteria import Frozen
 from .checks import AllOf, AnyOf, Check, Count, Phrase, all_of
-from .clauses import follow_on, split_clauses
+from .clauses import TURN, follow_on, split_clauses
 from .grammar import Clause, Unread, read_clause
 from .units import quote
 
-# %% ../../nbs/rubric/compiler.ipynb #bd451252
+# %% ../../nbs/rubric/compiler.ipynb #8624f656
 class Reading(Frozen):
-    """How a sentence was read. Unless `whole`, its `check` is only a part: it can fail a draft but not pass one."""
+    """How a sentence was read. Unless it was read `whole`, it has no `check`."""
 
     check: Check | None = None
     whole: bool = False
@@ -27,31 +27,9 @@ class Reading(Frozen):
     plain: str  # for the person: how it was read, or which part was not understood
     faithful: bool = False  # it asks that the text follow from the source
 
-# %% ../../nbs/rubric/compiler.ipynb #6c55d000
+# %% ../../nbs/rubric/compiler.ipynb #856e8a3a
 _LONGEST = 2000  # characters; a longer criterion goes to the judge
 _Read = list[tuple[Clause, Check]]
-_CONDITION = re.compile(
-    r"\b(?:if|unless|except\w*|when\w*|where\w*|only|but|or|otherwise|for|in|on|per|each|apart|aside|besides?|other|"
-    r"exclud\w+|includ(?:ing|ed)|count\w*|ignor\w+|plus|without|can|could|may|might|fine|ok|okay|allowed|optional\w*|"
-    r"though|although|however|until|provided|assuming|depend\w*|sometimes|usually|mostly|generally|possible|"
-    r"necessary|needed|longer|shorter|more|less|actually|kidding|mind|that|which|outside|inside|save|barring|\d+)\b"
-)
-_DEMAND = re.compile(
-    r"(?:(?:it|the \w+|should|must|please|also|do|does|not|don't|doesn't|never) )*"
-    r"(?:no|avoid|be|is|sound|read|use|keep|make|mention|state|explain|describe|summari[sz]e|highlight|name|cover|"
-    r"end|start|open|close|include|has|have|give|thank|focus|write|say)s?\b"
-)
-
-
-def _is_further_demand(clause: Clause, following: Clause | None) -> bool:
-    """Whether a clause that was not read leaves the meaning of the others as it is."""
-    if re.fullmatch("[!a]*[Kz]+", clause.shape("_vd")):
-        return True
-    if clause.joint in ":-" or _CONDITION.search(clause.words()) or not re.search(r"[?K]", clause.shape()):
-        return False
-    if following and following.joint != "." and not (following.joint == "&" and re.match("[v!]", following.shape())):
-        return False  # "include a summary, 50 words at most"
-    return bool(_DEMAND.match(clause.words())) or (clause.joint == "&" and not following)
 
 
 def _restates(clause: Clause, read: _Read) -> bool:
@@ -61,6 +39,12 @@ def _restates(clause: Clause, read: _Read) -> bool:
     last, check = read[-1]
     if clause.shape("_vd") == "!":
         return "!" in last.shape() and bool(re.search(r"\b(?:them|it|any|none|ever)\b", clause.words()))
+    banned = isinstance(check, Phrase) and not check.present
+    if banned and re.fullmatch("y?Q+", clause.shape("_v")) and not clause.negated:  # 'never "utilise", just "use"'
+        if last.joint == "-" or clause.says("instead") or (clause.says(TURN) and "v" not in clause.shape()):
+            return True
+        if clause.says("say|use|write|put"):
+            raise Unread  # in its place, or in any case?
     listed = isinstance(check, Count) and check.low > 0 and check.unit in ("bullets", "numbered items", "list items")
     prose = clause.shape("_va!") in ("U", "X") and re.search("paragraph|prose", clause.words())
     return bool(listed and prose and (clause.negated or "!" in clause.shape()))
@@ -93,8 +77,6 @@ def _drop_replacements(read: _Read) -> _Read:
         replaces = second.joint == "-" or (second.joint == "," and re.match(r"(?:not|never) \W", second.words()))
         if replaces and _is_optional(one) and not re.search("mention|includ|contain", first.words()):
             kept.pop(at, None)
-        elif replaces and isinstance(one, Phrase) and isinstance(other, Phrase) and other.where == "anywhere":
-            kept[at + 1] = second, other.model_copy(update={"where": one.where})
         elif _is_optional(other) and ((first.joint == "-" and not at) or "instead" in second.words()):
             kept.pop(at + 1, None)
     return list(kept.values())
@@ -122,44 +104,34 @@ def _combine(read: _Read) -> Check:
     return all_of(checks)
 
 
-def _reading(check: Check | None, faithful: bool, left: list[str]) -> Reading:
-    said = [check.describe()] if check else []
-    understood = " ".join(said + ["Every sentence follows from the source."] * faithful)
-    if not left:
-        return Reading(
-            check=check, whole=True, grader="entailment" if faithful else "check", plain=understood, faithful=faithful
-        )
-    rest = f"Not understood as a rule: {', '.join(quote(part) for part in left[:3])}."
-    plain = f"Checked in part: {understood} {rest}" if understood else f"{rest} A judge or you must decide."
-    return Reading(check=check, plain=plain, faithful=faithful)
+def _unread(part: str) -> Reading:
+    return Reading(plain=f"Not understood as a rule: {quote(part)}. A judge or you must decide.")
 
-# %% ../../nbs/rubric/compiler.ipynb #7777c3b1
+# %% ../../nbs/rubric/compiler.ipynb #8c776863
 @lru_cache(maxsize=4096)
 def compile_criterion(text: str) -> Reading:
-    """Read a criterion. The reading is whole only if every word of it was understood."""
+    """Read a criterion. It has a check only if every word of it was understood."""
     clauses = split_clauses(text) if len(text) <= _LONGEST else []
     read: _Read = []
-    left: list[str] = []
-    faithful, separable = False, True
-    for last, clause, following in zip([Clause([]), *clauses], clauses, [*clauses[1:], None], strict=False):
-        follow_on(last, clause, understood=bool(read) and read[-1][0] is last)
-        shape = clause.shape("_vdy")
+    faithful = False
+    for last, clause in pairwise([Clause([]), *clauses]):
+        follow_on(last, clause)
+        shape = clause.shape("_vdyt")
         try:
             if re.fullmatch("!?E", shape) and clause.values("E")[0] != (clause.negated or "!" in shape):
                 faithful = True
             elif not _restates(clause, read):
                 read.append((clause, read_clause(clause)))
-                left += clause.doubts
         except Unread:
-            left.append(clause.words().strip())
-            separable = separable and _is_further_demand(clause, following)
-    alternatives = any(clause.joint in "/|" for clause in clauses)
-    if not separable or not (read or faithful) or (alternatives and (left or faithful)):
-        return _reading(None, False, left or [text])
+            return _unread(clause.words() if len(clauses) > 1 else text)
+    if not clauses or (faithful and any(clause.joint in "/|" for clause in clauses)):
+        return _unread(text)
     try:
-        return _reading(_combine(_drop_replacements(read)) if read else None, faithful, left)
+        check = _combine(_drop_replacements(read)) if read else None
     except Unread:
-        return _reading(None, False, [text])
+        return _unread(text)
+    said = " ".join(([check.describe()] if check else []) + ["Every sentence follows from the source."] * faithful)
+    return Reading(check=check, whole=True, grader="entailment" if faithful else "check", plain=said, faithful=faithful)
 
 # %% ../../nbs/rubric/compiler.ipynb #979df4f4
 def has_condition(text: str) -> bool:

@@ -17,10 +17,11 @@ from ..core.text import blocks, plain, sentences, words
 from .letters import read_letter
 from .units import FINDERS, Unit, quote
 
-# %% ../../nbs/rubric/faults.ipynb #68152cf1
+# %% ../../nbs/rubric/faults.ipynb #07b66af5
 _SINGULAR = (
     r"(?<!Phase )(?<!phase )(?<!Type )(?<!type )(?<!War )(?<!Part )(?<!Table )(?<!Stage )(?<!Class )(?<![(/.-])"
     r"I(?![/-]|\.\w)|(?<![(/.-])i(?= [a-z]|['’])|[Mm]e|[Mm]y|MY|[Mm]yself|(?:(?<=is )|(?<=of )|(?<=are )|(?<=was ))mine"
+    r"|Mine(?= is| are| was| were)"
 )
 _PLURAL = r"[Ww]e|WE|[Oo]urs?|OUR|us|Us|[Oo]urselves|[Ll]et['’]s"
 _SECOND = r"(?i:you|yours?|yourself|yourselves)"

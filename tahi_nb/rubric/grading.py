@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_sentence', 'read', 'read_for', 'verdict_on', 'Graders', 'grade']
 
-# %% ../../nbs/rubric/grading.ipynb #e76a790e
+# %% ../../nbs/rubric/grading.ipynb #35bc0bd0
 import re
 from collections.abc import MutableMapping, Sequence
 from hashlib import sha256
@@ -16,7 +16,7 @@ from ..core.criteria import Criterion, Verdict
 from ..core.errors import TahiError, check_limit, suggest
 from ..core.pages import is_figure
 from ..core.specs import read_spec
-from ..core.text import visible_text
+from ..core.text import is_english, visible_text
 from ..models.protocol import Model, takes_images
 from ..models.recording import NotRecorded
 from .anatomy import read_figure
@@ -30,17 +30,18 @@ from .geometry import kinds_of
 from .judge import Judge
 from .scopes import combine
 
-# %% ../../nbs/rubric/grading.ipynb #a516e0ce
+# %% ../../nbs/rubric/grading.ipynb #d3a8d18d
 def read_sentence(text: str, figure: bool | None = None) -> Reading:
     """A sentence as a rule for a figure or for prose. If `figure` is not known, its own words decide."""
     prose = compile_criterion(text)
     if figure is False or (figure is None and not is_about_charts(text)):
         return prose
     chart = compile_chart(text)
-    if chart.whole or (chart.check and not prose.whole):
+    if chart.whole:
         return chart
     # To the prose grammar, "mentions" and "includes" make a phrase of whatever follows.
-    return chart if figure and is_about_charts(text) and not re.search('["“]', text) else prose
+    drawn = is_about_charts(text) or re.search(r"(?i)\b(?:lines?|points?|numbers)\b", text)
+    return chart if figure and drawn and not re.search('["“]', text) else prose
 
 # %% ../../nbs/rubric/grading.ipynb #69dc587d
 def read(criterion: Criterion, figure: bool | None = None) -> Reading:
@@ -116,7 +117,7 @@ def _storable(text: str) -> str:
     """Half of a surrogate pair cannot be written to a log, nor read by a tokenizer."""
     return text.encode(errors="replace").decode()
 
-# %% ../../nbs/rubric/grading.ipynb #9331ae60
+# %% ../../nbs/rubric/grading.ipynb #827feb9d
 _SOURCE = 12_000  # characters of a table that a judge of figures is shown
 
 
@@ -160,12 +161,17 @@ class Graders:
         checked = reading.check and (
             _on_page(reading.check, page, source) if page else reading.check.test(text, source)
         )
+        if checked and checked.passed is None and self.judge and not page and not is_english(text):
+            return self._judged(text, sentence, source, labels, checked.reason, page)
         if checked and (checked.passed is False or reading.grader == "check"):
             return checked
         if reading.faithful and not source.strip():
             return Verdict(passed=None, reason="There is no source to compare with.", grader="none")
         if reading.faithful and self.entailment:
-            entailed = self._entailed(self.entailment, _words_of(page) if page else text, source)
+            said = _words_of(page) if page else text
+            if self.entailment.name == DEFAULT and not (is_english(said) and is_english(source)):
+                return self._judged(text, sentence, source, labels, "The entailment model knows only English.", page)
+            entailed = self._entailed(self.entailment, said, source)
             if entailed.passed is False or reading.whole:
                 return checked if checked and checked.passed is None and entailed.passed else entailed
         return self._judged(

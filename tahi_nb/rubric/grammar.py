@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = ['EACH', 'Unread', 'Clause', 'read_clause']
 
-# %% ../../nbs/rubric/grammar.ipynb #13c29f25
+# %% ../../nbs/rubric/grammar.ipynb #a1406959
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from .checks import AnyOf, Check, Count, Edge, Mentions, Person, Phrase, Repeats, Rule, all_of
-from .tokens import Token, tags
+from .tokens import Token, tags, tokenise
 from .units import LENGTHS, Scope, Unit
+from .vocabulary import STYLES
 
-# %% ../../nbs/rubric/grammar.ipynb #947a7541
+# %% ../../nbs/rubric/grammar.ipynb #fce73f33
 class Unread(Exception):
     """A clause has no certain meaning."""
 
@@ -28,7 +30,6 @@ class Clause:
     listed: str = ""  # the joints within its list of things, as in "a, b or c"
     negated: bool = False  # by an earlier clause's "not"
     scope: Scope = "text"  # an earlier clause's subject; once read, its own
-    doubts: list[str] = field(default_factory=list)  # what keeps its check from being the whole of it
 
     def shape(self, ignore: str = "_") -> str:
         """Its tags, without those in `ignore`."""
@@ -38,16 +39,21 @@ class Clause:
         """The values of its tokens that have one of the tags `wanted`."""
         return [token.value for token in self.tokens if token.tag in wanted]
 
+    def says(self, pattern: str) -> bool:
+        """Whether these words are among its own, outside quotation marks."""
+        own = " ".join("§" if token.tag == "Q" else token.text for token in self.tokens if token.text)
+        return bool(re.search(rf"(?<!\w)(?:{pattern})(?!\w)", own))
+
     def words(self) -> str:
         """What the person wrote, more or less."""
-        return " ".join(token.text for token in self.tokens)
+        return " ".join(token.text for token in self.tokens if token.text)
 
 
 def _need(condition: object) -> None:
     if not condition:
         raise Unread
 
-# %% ../../nbs/rubric/grammar.ipynb #6dfc2e98
+# %% ../../nbs/rubric/grammar.ipynb #424f10a1
 EACH: dict[Unit, Scope] = {"sentences": "each sentence", "paragraphs": "each paragraph", "lines": "each line"}
 EACH |= {"bullets": "each bullet", "list items": "each bullet", "headings": "each heading"}
 _SUBJECTS = [
@@ -64,7 +70,7 @@ _SUBJECTS = [
 
 def _find_subject(clause: Clause, negated: bool) -> None:
     """Turn a unit that is the clause's subject into its scope."""
-    kept = [at for at, token in enumerate(clause.tokens) if token.tag not in "_vdwmy"]
+    kept = [at for at, token in enumerate(clause.tokens) if token.tag not in "_vdwmyt"]
     shape = "".join(clause.tokens[at].tag for at in kept)
     for pattern in _SUBJECTS:
         if (match := re.fullmatch(pattern, shape)) and (token := clause.tokens[kept[match.start("it")]]).value in EACH:
@@ -82,21 +88,24 @@ def _find_subject(clause: Clause, negated: bool) -> None:
 def _bounds(clause: Clause, negated: bool, unit: str) -> dict[str, Any]:
     stated = {bound for bound in clause.values("C") if bound != "cap"}
     _need(len(stated) <= 1)
-    bound = stated.pop() if stated else "at most" if clause.values("C") or "y" in clause.shape() else None
+    bound = stated.pop() if stated else "at most" if clause.values("C") or set("my") <= set(clause.shape()) else None
     (number,) = clause.values("NR")
+    before = next((first.text for first, second in pairwise(clause.tokens) if second.tag in "NR"), "")
+    if not bound and before == "to" and isinstance(number, int):
+        _need(clause.says("keeps?"))  # "keep the title to ten words"
+        bound = "at most"
+    _need(bound or before != "into" or unit not in ("words", "characters"))
+    _need(not (negated and clause.says("remove|delete|drop|cut|lose|omit|skip|strip|out")))  # so many, or down to it?
     if isinstance(number, tuple):
-        _need(not negated and bound in (None, "at most", "about"))
-        if bound == "about":
-            clause.doubts.append("about")
-            return {"low": round(number[0] * 0.75), "high": round(number[1] * 1.25)}
+        _need(not negated and bound in (None, "at most"))
         at_most = bound and re.search(r"max|most|tops|up ?to", clause.words())
         return {"low": 0 if at_most else number[0], "high": number[1]}
     if negated:
         _need(bound in ("under", "over", "or more"))
         bound = {"under": "at least", "over": "at most", "or more": "under"}[bound or ""]
-    if bound is None and unit in ("words", "characters") and number > 20:
-        clause.doubts.append(f"whether {number} is exact")
-        return {"low": round(number * 0.75), "high": round(number * 1.25)}
+    if bound is None and unit and number and "y" in clause.shape() and "A" not in clause.shape():
+        return {"low": number, "high": number, "only": number > 1 or unit not in LENGTHS}
+    _need(bound or unit not in ("words", "characters") or number <= 20)  # "100 words" is seldom meant exactly
     _need("m" not in clause.shape() or bound in ("under", "at most"))
     if "A" in clause.shape() and bound in ("under", "over") and number:
         return {"high" if bound == "under" else "low": number, "strict": True}
@@ -112,16 +121,52 @@ def _bounds(clause: Clause, negated: bool, unit: str) -> dict[str, Any]:
     _need((high is None and low) or (high is not None and high >= low))
     return {"low": low, "high": high}
 
-# %% ../../nbs/rubric/grammar.ipynb #8652a3a2
+# %% ../../nbs/rubric/grammar.ipynb #dadd0958
+def _largest(clause: Clause) -> int:
+    (number,) = clause.values("NR")
+    return int(number[1] if isinstance(number, tuple) else number)
+
+
+def _is_letters(clause: Clause) -> bool:
+    """Whether the quoted things are letters of the alphabet: "the letter ‘q’"."""
+    single = all(len(phrase) == 1 and phrase.isalpha() for phrase in clause.values("Q"))
+    _need(single or "l" not in clause.shape())
+    return single and clause.says("(?:letter|character)s? §")
+
+
+def _is_literal(clause: Clause, negated: bool) -> bool:
+    """Whether a quoted phrase is words for the text to have. It may also be a term, as in ‘is a "haiku"’."""
+    phrases, shape = clause.values("Q"), clause.shape()
+    if re.search("[wlM]", shape) or not re.search(r"\w", "".join(phrases)):
+        return not clause.says("(?:is|be) (?:the \\w+ )?§") or bool(re.search("[Bb]", shape))
+    if clause.scope.endswith("heading") and re.search("QS|SQ", shape):
+        return True
+    if clause.says("(?:an?|some|the|its|your) §"):
+        return False
+    if re.search("[Bb]", shape):
+        return True
+    if clause.says("(?:is|are|be|being|reads?|as|in|into|with|on) (?:not )?§"):
+        return False
+    is_term = any(  # "bullet points", "passive voice"
+        re.fullmatch(STYLES, phrase.lower()) or (" " in phrase and tags(tokenise(phrase)) in tuple("ULPX"))
+        for phrase in phrases
+    )
+    bans = negated and not clause.says("makes?(?! sure)|get|keeps?|stays?|remains?|go|goes|shows?|gives?|runs?|comes?")
+    holds = "holds" in clause.values("v") or bool(re.search("[+T]", shape)) or clause.says("§ .*in")
+    return (holds or bans) and (not is_term or clause.says("contains?|says?|times?"))
+
+
 def _counted(clause: Clause, shape: str, negated: bool) -> Check:
     """A bound on one thing: "under 80 words", "a list of 3 items", "‘very’ at most twice"."""
     if re.fullmatch(r"a?C*[NR]C*UC*[ae]?C*[NR]C*UC*e?C*", shape):  # 3 bullets of at most 10 words each
         cut = tags(clause.tokens).index("U") + 1
         _need(not re.match("C+_*[eC]", tags(clause.tokens[cut:])))  # whose bound is "max" in "3 bullets max, each ..."?
-        first = Clause(clause.tokens[:cut], scope=clause.scope, doubts=clause.doubts)
+        first = Clause(clause.tokens[:cut], scope=clause.scope)
+        # "One sentence is under 5 words" and "includes one sentence under 5 words" allow other sentences.
+        _need("e" in shape or not (re.match("_*v", tags(clause.tokens[cut:])) or first.says("includes?|contains?")))
         unit, one = first.values("U")[0], first.values("NR") == [1] and not first.values("C")
         _need(unit in EACH and "!" not in first.shape() and (one or "e" in shape or unit != "sentences"))
-        rest = Clause(clause.tokens[cut:], scope=clause.scope if one else EACH[unit], doubts=clause.doubts)
+        rest = Clause(clause.tokens[cut:], scope=clause.scope if one else EACH[unit])
         _need(one or "e" in shape or rest.values("U") == ["sentences"] or unit == "bullets")
         return all_of([read_clause(first), read_clause(rest)])
     if re.fullmatch("r?N?Wr?CNT", shape):  # no word more than three times
@@ -133,9 +178,12 @@ def _counted(clause: Clause, shape: str, negated: bool) -> Check:
     _need("e" not in shape or clause.scope.startswith("each"))
     if "Q" in shape:
         _need("A" not in shape and ("T" in shape or re.search("[NR]C*Q", shape)))
-        return Mentions(phrase=clause.values("Q")[0], scope=clause.scope, **_bounds(clause, negated, ""))
+        letter = _is_letters(clause)
+        return Mentions(phrase=clause.values("Q")[0], letter=letter, scope=clause.scope, **_bounds(clause, negated, ""))
     token = next(token for token in clause.tokens if token.tag == "U")
-    _need(("i" in shape) == bool(re.search(r"\blists?$", token.text)) and not ("+" in shape and token.value in LENGTHS))
+    _need(("i" in shape) == bool(re.search(r"\blists?$", token.text)) and ("+" not in shape or "C" in shape))
+    _need(not clause.says(r"single \w+s"))  # "single quotes"
+    _need(token.value != "characters" or clause.scope != "text" or _largest(clause) > 9 or clause.says("uses"))
     _need(not re.search("(?:quot|speech).* marks|bold.* words?", token.text))
     _need("A" not in shape or clause.scope.startswith("each"))
     _need(not ("T" in shape and token.value in LENGTHS))
@@ -159,6 +207,11 @@ def _thing(clause: Clause, token: Token, negated: bool) -> Check:
     if token.value == "paragraphs" and token.text.endswith("s") and not negated:
         return Count(unit="list items", high=0, scope=scope)
     _need(token.value not in LENGTHS)
+    # "Is a question" and "is entirely bullets" ask more than that there be one.
+    is_one = clause.says(f"(?:is|are|be|as) (?:an? )?{re.escape(token.text)}") and not clause.says("there")
+    _need(not is_one or re.match("bullets|.* items|tables", token.value) or scope.endswith(("sentence", "line")))
+    # Nor is a name on its own a demand, as in "No semicolons. Period."
+    _need(clause.shape() != "U" or negated or token.text.endswith("s") or re.search("bullet|list", token.text))
     if not negated and re.match("bold|italic|quot|paren|.*bracket", token.value):  # "in bold" means all of it
         _need(
             not re.search(rf"(?<!something )\bin {re.escape(token.text)}|^{re.escape(token.text)} the ", clause.words())
@@ -171,11 +224,12 @@ def _thing(clause: Clause, token: Token, negated: bool) -> Check:
 
 def _things(clause: Clause, shape: str, negated: bool) -> Check:
     """A list of phrases, units and persons: all of them, one of them, or none."""
-    _need(re.fullmatch(r"[Bb]?(?:[aoM+2F]*[QUPK]x?)+[MF2]*|(?:[aoM+2F]*[QU])+b", shape))
-    _need(negated or not re.search("Ux|m", clause.shape()))
+    shape = shape.removeprefix("e") if clause.scope.startswith("each") else shape
+    _need(re.fullmatch(r"[Bb]?(?:[aoM+2F]*[QUP]x?)+[MF2]*|(?:[aoM+2F]*[QU])+b", shape))
+    _need(negated or "m" not in clause.shape())
     _need(not negated or "2" not in shape)
     _need(not re.search("” (?:with|in|into|as|to|on|of) (?:the \\w+ )?“", clause.words()))  # no list, but a relation
-    things = [token for token in clause.tokens if token.tag in "QUPK"]
+    things = [token for token in clause.tokens if token.tag in "QUP"]
     if not clause.listed and len({(token.tag, token.value) for token in things}) == 1 and things[0].tag == "P":
         things = things[:1]  # "address the reader in the second person"
     _need(len(things) == len(clause.listed) + 1 or {token.tag for token in things} == {"Q"})
@@ -189,15 +243,17 @@ def _things(clause: Clause, shape: str, negated: bool) -> Check:
     edge = next(iter(clause.values("Bb")), "anywhere")
     _need(edge == "anywhere" or negated or either or len(things) == 1)
     _need("y" not in clause.shape() or clause.values("P") == ["third"])
-    if "K" in shape:
-        _need(negated and edge == "anywhere")
-        clause.doubts += [token.text for token in things if token.tag == "K"]
+    _need("t" not in clause.shape() or negated or clause.values("P") == ["third"])
     phrases = tuple(clause.values("Q"))
     groups = [phrases] if phrases and (negated or either) else [(phrase,) for phrase in phrases]
     forms = "F" in shape or "M" in shape
     checks: list[Any] = [
         Phrase(phrases=group, where=edge, present=not negated, forms=forms, scope=clause.scope) for group in groups
     ]
+    if phrases and _is_letters(clause):
+        _need(edge == "anywhere")
+        bounds: dict[str, Any] = {"high": 0} if negated else {"low": 1}
+        checks = [Mentions(phrase=phrase, letter=True, scope=clause.scope, **bounds) for phrase in phrases]
     checks += [_thing(clause, token, negated) for token in things if token.tag in "UP"]
     _need(checks)
     return AnyOf(checks=tuple(checks)) if either and len(checks) > 1 else all_of(checks)
@@ -205,8 +261,10 @@ def _things(clause: Clause, shape: str, negated: bool) -> Check:
 
 def _rule(clause: Clause, negated: bool) -> Check:
     ((name, wanted),) = clause.values("L")
+    _need("b" not in clause.shape() or name == "capital first")
+    _need(name != "capital first" or clause.says(r"(?:start|begin|open)\w*|first|capitali[sz]ed"))
     if negated and wanted and name == "upper case":
-        if re.search(r"letters$|(?<!all )(?<!all)caps$", clause.words()) and "all" not in clause.words():
+        if re.search(r"letters$|upper ?case$|(?<!all )(?<!all)caps$", clause.words()) and "all" not in clause.words():
             return Rule(name="lower case", scope=clause.scope)
         return Count(unit="all-caps words", high=0, scope=clause.scope)
     _need(wanted != negated)
@@ -219,19 +277,7 @@ def _rule(clause: Clause, negated: bool) -> Check:
     )
     return Rule(name=name, scope=clause.scope)
 
-# %% ../../nbs/rubric/grammar.ipynb #d07c9291
-def _drop_qualifier(clause: Clause) -> None:
-    """For "ends with a question that invites a reply" a question is needed, though it may not be enough."""
-    wanted = re.match(r"[vd_+]*B?(?:aU|w?Q)(?=.*[?K])", tags(clause.tokens))
-    rest = " ".join(token.text for token in clause.tokens[wanted.end() :]) if wanted else ""
-    qualifies = re.match(
-        r"(?:that|which|about|followed by|(?:show|explain|compar|summari[sz]|describ|list)ing)\b", rest
-    )
-    if wanted and qualifies and not re.search(r"\b(?:if|unless|except|when\w*|where\w*|only|for|in)\b", rest):
-        del clause.tokens[wanted.end() :]
-        clause.doubts.append(rest)
-
-
+# %% ../../nbs/rubric/grammar.ipynb #73ce4fd6
 def _permits(clause: Clause) -> bool:
     """Whether it only allows: "you may skip the title" forbids nothing, though "you may not use bullets" does."""
     allows = re.fullmatch("[^!NR]*m[^NR]*![^NR]*", clause.shape())
@@ -244,16 +290,15 @@ def read_clause(clause: Clause) -> Check:
     _need(negations <= 1)
     _need(not _permits(clause))
     negated = negations == 1
-    if not negated:
-        _drop_qualifier(clause)
     if "S" not in clause.shape():
         _find_subject(clause, negated)
     scopes = [token for token in clause.tokens if token.tag == "S"]
     scopes = [token for token in scopes if token.value != "text"] or scopes[:1]
     _need(len(scopes) <= 1)
-    shape = clause.shape("_vd!Swmy")
+    shape = clause.shape("_vd!Swlmyt")
     if scopes:
         clause.scope = scopes[0].value
+        _need(not re.search("yS|Sy(?![NC])", clause.shape()))  # "only the title is ..." speaks of the rest too
         _need(negated or "C" in shape or not re.match("(?:in|for|on) (?:any|a) ", scopes[0].text))  # in one, or in all?
         # "Don't start every sentence with ‘I’" allows some to.
         _need(
@@ -261,6 +306,20 @@ def read_clause(clause: Clause) -> Check:
             or re.search("[NR]", shape)
             or not re.match("each|every|all", scopes[0].text)
         )
+    if clause.shape("_v") == "SQ" and clause.says("(?:is|be|reads?) §"):  # the whole of that part
+        _need(
+            not negated and re.search("(?:title|line|sentence)$", clause.scope) and not clause.scope.startswith("each")
+        )
+        return all_of(Phrase(phrases=clause.values("Q"), where=end, scope=clause.scope) for end in ("start", "end"))
+    _need("Q" not in shape or shape == "sQQ" or _is_literal(clause, negated))
+    _need(not clause.says("sources?") or "citations" not in clause.values("U") or clause.says("cites?"))
+    _need(not clause.says("leaves?") or clause.says("out") or "L" in shape)
+    _need(not clause.says("(?:say|write|include|contain|mention|with|has|have)s? (?:please|thanks|thank you|hey)"))
+    _need(Token("!", None, "out") not in clause.tokens or clause.says("(?:leave|keep|take)s?"))
+    if "any" in clause.values("d"):  # "write a 3-sentence summary" is the text, and "include" one a part of it
+        _need(clause.says("write|make|want|give me|is|be") and not negated and not re.search("[Bb]", shape))
+    if clause.says("(?:use|occurrence|instance)s? of") and "N" not in shape:
+        shape = shape.replace("T", "")
     if clause.scope == "some heading":
         _need(negated or "Q" in shape or (scopes[0:1] and scopes[0].text == "some heading"))
         if re.search("!.*S", clause.shape()):
@@ -269,14 +328,11 @@ def read_clause(clause: Clause) -> Check:
             raise Unread
     elif scopes and re.search(r"Ba?S|ba?S.*b", clause.shape("_vd")) and shape.strip("aBb"):
         raise Unread  # "start with the title ‘X’" is not "the title starts with ‘X’"
-    if re.fullmatch("C*[NR]C*zU", shape) and not negated:  # "two short paragraphs": the count can be checked
-        clause.doubts += [token.text for token in clause.tokens if token.tag == "z"]
-        shape = shape.replace("z", "")
     if re.search("[NR]", shape):
         return _counted(clause, shape, negated)
     if clause.scope in ("title", "subject line") and scopes and re.fullmatch(r"\+?[Bb]?a?b?", shape):
         _need("end" not in clause.values("Bb") and not re.search(r"\bin the (?:title|subject)", clause.words()))
-        _need(negated or "a" in shape or scopes[0].text != "subject")  # "stay on the subject"
+        _need(negated or "a" in shape or not clause.says("subject|includ(?:ing|ed)"))  # "stay on the subject"
         if negated and clause.scope == "subject line":
             return Phrase(phrases=("Subject:",), where="start", present=False)
         return (
@@ -284,18 +340,13 @@ def read_clause(clause: Clause) -> Check:
             if negated
             else Count(unit="words", low=1, scope=clause.scope)
         )
-    if re.fullmatch("2?[a+]?Lx?", shape):
+    if re.fullmatch("2?[a+]?Lx?", shape) or (shape, clause.values("b")) == ("bL", ["start"]):
         return _rule(clause, negated)
     if shape == "X":
         _need(not negated)
         return Count(unit=clause.values("X")[0], high=0, scope=clause.scope)
     if shape == "rQ" and negated:
         return Mentions(phrase=clause.values("Q")[0], high=1, scope=clause.scope)
-    if re.fullmatch(r"[?KU]*~Q+", shape):  # "no hype words like ‘novel’": these at least
-        _need(
-            negated
-            and not re.search(r"\b(?:too|many|much|over\w*|excess\w*|un\w+|if|when|only|except)\b", clause.words())
-        )
-        clause.doubts.append("words like these")
-        return Phrase(phrases=tuple(clause.values("Q")), present=False, scope=clause.scope)
+    if shape == "sQQ" and re.search("” (?:with|for|by) “", clause.words()) and not negated:
+        return Phrase(phrases=clause.values("Q")[:1], present=False, scope=clause.scope)
     return _things(clause, shape, negated)

@@ -8,7 +8,7 @@ __all__ = ['DOCUMENT', 'BE', 'OPEN', 'WANTED', 'FAULTS', 'FAITHFUL', 'UNFAITHFUL
 # %% ../../nbs/rubric/idioms.ipynb #a4db2be1
 from .faults import RuleName
 
-# %% ../../nbs/rubric/idioms.ipynb #9408c67e
+# %% ../../nbs/rubric/idioms.ipynb #312df63c
 DOCUMENT = (
     "(?:(?:cover|product|short|status|news|blog|final|whole) )?"
     "(?:abstract|summary|text|draft|e ?mail|response|answer|reply|output|deliverable|piece|post|message|note|letter|"
@@ -61,7 +61,8 @@ WANTED: dict[RuleName, str] = {
     "(?:all|block|in) capital(?:s| letters)",
     "title case": "title ?cased?",
     "sentence case": "sentence ?cased?",
-    "capital first": f"{OPEN} with (?:an? )?(?:capital(?:i[sz]ed)?|upper ?case)(?: letter| word)?s?|"
+    "capital first": f"(?:{OPEN} )?with (?:an? )?(?:capital(?:i[sz]ed)?|upper ?case)(?: letter| word)?s?|"
+    f"first letter {BE}(?:a capital(?: letter)?|capitali[sz]ed|upper ?case)|"
     "capitali[sz]e the first (?:letter|word)|(?<=sentence )(?:(?:must|should) be|is) capitali[sz]ed",
     "acronyms defined": f"(?:(?:defin|expand|explain)(?:e|es|s)?|(?:spell|write)s? out) {_ACRONYM}{_FIRST_USE}|"
     f"{_ACRONYM}(?: (?:you use|used))? {BE}(?:defined|expanded|explained|(?:spelled|spelt|written) out)(?: in full)?"

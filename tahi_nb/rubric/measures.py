@@ -73,7 +73,7 @@ def floors(pairs: _Pairs) -> list[int]:
     found = ((1 / slack, _step(1 / top)) for top, slack in _limits(flipped))
     return [low for low in dict.fromkeys(floor(slack / step) * step for slack, step in found) if low]
 
-# %% ../../nbs/rubric/measures.ipynb #a7d7ac3f
+# %% ../../nbs/rubric/measures.ipynb #1bd0cd38
 @lru_cache(maxsize=8192)
 def _count(unit: Unit, text: str) -> int:
     return len(FINDERS[unit](text))
@@ -81,7 +81,7 @@ def _count(unit: Unit, text: str) -> int:
 
 @lru_cache(maxsize=256)
 def _longest(text: str) -> int:
-    return max((len(sentence.split()) for sentence in sentences(text)), default=0)
+    return max((len(words(sentence)) for sentence in sentences(text)), default=0)
 
 
 def _pairs(history: Sequence[Episode], measure: Callable[[str], int]) -> list[tuple[int, int]]:

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['Finding', 'wording', 'fixed_in', 'mine', 'replacements']
 
-# %% ../../nbs/rubric/mining.ipynb #279b3b85
+# %% ../../nbs/rubric/mining.ipynb #c07d40d3
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..core.history import Episode
 from ..core.text import plain
-from .alignment import FUNCTION_WORDS, content_words
+from .alignment import FUNCTION_WORDS, content_words, in_english
 from .chart_mining import mine_figures
 from .checks import Check, Count, Edge, Phrase, all_of
 from .evidence import RECENT, Support, observe, weigh
@@ -126,10 +126,10 @@ def mine(history: Sequence[Episode], barred: Sequence[Check] = ()) -> list[Findi
         findings.append(Finding(guess.text or wording(guess.check), guess.check, why, found))
     return [*findings, *drawn]
 
-# %% ../../nbs/rubric/mining.ipynb #b7764ce2
+# %% ../../nbs/rubric/mining.ipynb #8c5d8095
 def replacements(history: Sequence[Episode]) -> dict[str, str]:
     """What the person has put in place of a phrase in two sessions or more, and still does; empty if nothing."""
-    history = [episode for episode in history[-RECENT:] if not episode.figure]
+    history = [episode for episode in history[-RECENT:] if not episode.figure and in_english(episode)]
     chosen: dict[str, list[str]] = defaultdict(list)
     for episode in history:
         for old, new in dict.fromkeys(swap for change in changes(episode) for swap in change.swaps):

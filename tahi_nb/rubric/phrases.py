@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['labels', 'changes', 'phrase_guesses']
 
-# %% ../../nbs/rubric/phrases.ipynb #dcd8ae52
+# %% ../../nbs/rubric/phrases.ipynb #0db863e3
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -14,8 +14,9 @@ from itertools import islice
 from rapidfuzz.distance import Postfix
 
 from ..core.history import Episode
-from ..core.text import blocks, plain, sentences, split_sentences, unmarked
-from .alignment import FUNCTION_WORDS, TOKEN, Alignment, align, content_words, tokens, typed
+from ..core.segments import split_sentences
+from ..core.text import blocks, plain, sentences, unmarked
+from .alignment import FUNCTION_WORDS, TOKEN, Alignment, align, content_words, in_english, tokens, typed
 from .checks import Phrase
 from .letters import read_letter
 from .measures import Guess
@@ -38,7 +39,7 @@ def labels(text: str) -> list[str]:
     """The labels that start a line or a sentence, in order."""
     return list(dict.fromkeys(_LABEL.findall(f"{plain(text)}\n")))[:_MOST]
 
-# %% ../../nbs/rubric/phrases.ipynb #31a851ca
+# %% ../../nbs/rubric/phrases.ipynb #ffc2c64b
 def changes(episode: Episode) -> list[Alignment]:
     """The person's changes in a session, aligned."""
     return [align(edit.before, edit.after) for edit in typed(episode) if edit.before != edit.after]
@@ -59,7 +60,7 @@ def _recurring(history: Sequence[Episode], find: Callable[[Episode], Iterable[st
 
 def _starts(sentence: str, episode: Episode | None = None, most: int = 8) -> Iterator[str]:
     """Each way that a sentence could be said to start, up to the first word of the task's own."""
-    shown = unmarked(sentence[:400])
+    shown = unmarked(sentence[:400]) if not episode or in_english(episode) else ""
     for count, word in enumerate(islice(TOKEN.finditer(shown), most), 1):
         if episode and content_words(word[0], episode):
             return
@@ -142,7 +143,7 @@ def _insertions(history: Sequence[Episode]) -> Iterator[Guess]:
     for phrase in _recurring(history, fresh):
         yield Guess(Phrase(phrases=(phrase,)), 2, f"added “{phrase}”", "wording")
 
-# %% ../../nbs/rubric/phrases.ipynb #316a0cdf
+# %% ../../nbs/rubric/phrases.ipynb #55cecfd2
 def _picked_out(episode: Episode) -> list[str]:
     """The words and short phrases that the person took out of sentences that stayed."""
     olds = [swap.old for change in changes(episode) for swap in change.swaps if swap.old]
@@ -185,4 +186,5 @@ def _deletions(history: Sequence[Episode]) -> Iterator[Guess]:
 
 def phrase_guesses(history: Sequence[Episode]) -> list[Guess]:
     """Every check on wording that the edits hint at, the likelier of each family first."""
-    return [*_structure(history), *_edges(history), *_insertions(history), *_deletions(history)]
+    english = list(filter(in_english, history))  # single words are told from a task's own by English lists
+    return [*_structure(history), *_edges(history), *_insertions(english), *_deletions(english)]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Statement', 'is_one_off', 'about_task', 'statements', 'same_subject', 'same_request']
 
-# %% ../../nbs/rubric/remarks.ipynb #e96a175f
+# %% ../../nbs/rubric/remarks.ipynb #dea5b581
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from rapidfuzz import fuzz
 
 from ..core.criteria import Evidence
 from ..core.history import Episode, Remark
-from ..core.text import split_sentences
+from ..core.segments import split_sentences
 from .alignment import FUNCTION_WORDS, content_words, tokens
 from .chart_checks import Chart
 from .checks import Check, Mentions, Phrase

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['Outcome', 'verdict', 'combine', 'Scoped']
 
-# %% ../../nbs/rubric/scopes.ipynb #f6730c83
+# %% ../../nbs/rubric/scopes.ipynb #34d8abfd
 import re
 from collections.abc import Sequence
 
 from ..core.criteria import Frozen, Verdict
+from ..core.text import is_english
 from .letters import read_letter
 from .units import Scope, parts, quote
 
@@ -28,7 +29,12 @@ def combine(verdicts: Sequence[Verdict], decisive: bool) -> Verdict:
     reason = " ".join(dict.fromkeys(one.reason for one in verdicts if one.passed is passed))
     return Verdict(passed=passed, reason=reason, grader="check")
 
-# %% ../../nbs/rubric/scopes.ipynb #791e6533
+# %% ../../nbs/rubric/scopes.ipynb #e62933bb
+def _resplit(text: str) -> str:
+    """The text with its doubtful sentence ends taken the other way: the points in "z. B.", and the spaces in Thai."""
+    return re.sub(r"(?<=[\u0e00-\u0eff]) (?=\w)", ". ", re.sub(r"(?<=[^\n])\b(\w{1,4})\.(?= )", r"\1", text))
+
+
 class Scoped(Frozen):
     """A check on the whole of a text, or on the pieces that `scope` names."""
 
@@ -43,6 +49,13 @@ class Scoped(Frozen):
     def _on_body(self) -> bool:
         """Whether it is about sentences or paragraphs, which a letter has only in its body."""
         return self.scope.endswith(("sentence", "paragraph", "body"))
+
+    def _on_sentences(self) -> bool:
+        return self.scope.endswith("sentence")
+
+    def needs_english(self) -> bool:
+        """Whether it knows only English, and so gives no verdict on a text in another language."""
+        return False
 
     def _on_nothing(self, source: str) -> bool | None:
         """The outcome where the text has no such piece."""
@@ -70,7 +83,11 @@ class Scoped(Frozen):
 
     def test(self, text: str, source: str = "") -> Verdict:
         """Grade `text`, giving the count or the quotation that decided it."""
+        if self.needs_english() and not is_english(text):
+            return verdict(None, "this check knows only English, and the text seems to be in another language")
         passed, reason = self._over(text, source)
+        if self._on_sentences() and not is_english(text) and self._over(_resplit(text), source)[0] is not passed:
+            return verdict(None, f"{reason}; but it depends on where sentences end in this language")
         if passed is not None and self._tipped(text, source, passed):
             return verdict(None, f"{reason}; but it depends on whether the greeting, sign-off or postscript counts")
         return verdict(passed, reason)

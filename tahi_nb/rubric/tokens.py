@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['Token', 'tags', 'tokenise']
 
-# %% ../../nbs/rubric/tokens.ipynb #942cda38
+# %% ../../nbs/rubric/tokens.ipynb #0a676fd8
 import re
 from functools import cache
 from typing import Any, NamedTuple
 
-from .faults import NUMBER_WORDS
+from .faults import NUMBER_WORDS, pronoun
+from .units import FINDERS, LENGTHS
 from .vocabulary import LEXICON
-from .wording import restate
 
 # %% ../../nbs/rubric/tokens.ipynb #ee71ecf3
 class Token(NamedTuple):
@@ -27,10 +27,10 @@ def tags(tokens: list[Token]) -> str:
     """The tags of `tokens` as one string."""
     return "".join(token.tag for token in tokens)
 
-# %% ../../nbs/rubric/tokens.ipynb #39e9e839
+# %% ../../nbs/rubric/tokens.ipynb #953432ce
 _QUOTED = re.compile(
     r"“([^“”]+)”|[\"“”„]([^\"“”]+)[\"“”]|`([^`]+)`|«([^»]+)»|"
-    r"(?<![\w'’])['‘’]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’‘](?!\w)|(?<!\S)\*(\w[^*]*)\*"
+    r"(?<![\w'’])['‘’]((?:[^'‘’]|(?<=\w)['’](?=\w))+)['’‘](?!\w)"
 )
 _CLICHES = (
     "delve|delves|leverage|utili[sz]e|novel|very|really|basically|actually|literally|obviously|simply|moreover|"
@@ -64,6 +64,7 @@ _UNQUOTED = [
     r"(?:key)?(?:words|terms) to (?:avoid|include|use):|(?:black|block|ban) ?list:|"
     rf"(?:words|terms) (?:like|such as)) )({_NOT_LITERAL}{_ONE}(?:{_JOINT}{_CLAUSE}{_ONE})+){_THEN}",
     r"(\bthe hashtag )(#\w+)",
+    r"(\b(?:the|no) letter )([^\W\d])" + _THEN,
     r"(\bthe (?:number|year) )(\d+(?:\.\d+)?%?)" + _THEN,
     rf"(\bthe (?:acronym|abbreviation|pronouns?|(?:\w+ )?name) )({_NAME}(?:{_JOINT}{_NAME})*){_THEN}",
     rf"(\bthe (?:key)?(?:word|term):? )((?:{_CLICHES}|{_NAME}|{_NOT_LITERAL}{_ONE})(?:,? or {_CLAUSE}{_ONE})*){_THEN}",
@@ -105,7 +106,8 @@ def _lift(text: str) -> tuple[str, list[str]]:
             and re.search(r"\w", phrase)
             and not re.match(r"[.,]| in any form| or “|\s*(?:at|exactly|between) ", after)
         ):
-            return mark(phrase.rstrip(".,")) + (phrase[-1] if re.match(r" ?$| [A-Z\"“'‘]| and| or", after) else "")
+            joint = re.match(r" [A-Z]" if phrase[-1] == "." else r" [A-Z\"“'‘]| and| or", after)
+            return mark(phrase.rstrip(".,")) + phrase[-1] * bool(joint)
         return mark(phrase)
 
     def bare(match: re.Match[str]) -> str:
@@ -118,7 +120,7 @@ def _lift(text: str) -> tuple[str, list[str]]:
         text = re.sub(pattern, bare, text.lower() if shouted else text, flags=re.IGNORECASE)
     return text, phrases
 
-# %% ../../nbs/rubric/tokens.ipynb #1fc73dba
+# %% ../../nbs/rubric/tokens.ipynb #dbc158af
 _SMALL = f"(?:{'|'.join(sorted(NUMBER_WORDS, key=len, reverse=True))})\\b"
 _TENS = rf"(?:(?:twen|thir|for|fif|six|seven|eigh|nine)ty (?:one|two|three|four|five|six|seven|eight|nine)\b|{_SMALL})"
 _HUNDREDS = rf"(?:(?:(?:a|{_TENS}) )?hundred(?: (?:and )?{_TENS})?|{_TENS})"
@@ -132,11 +134,11 @@ _RANGE = re.compile(
 _SINGLE = re.compile(rf"(?:an? |one )?single\b|{_NUMBER}")
 _JOINTS = {
     ".": r"[.!?]+|\n",
-    ":": r"[:—–]|--?|i\.e\.,?|meaning",
+    ":": r"[:—–]|--?",
     ",": r"[,()]",
     ";": ";",
     "|": r",? ?or else",
-    "&": r"(?:, ?)?(?:and|but|&|plus|yet|while|as well as|then|so)\b|,? ?with(?= no\b| at (?:least|most))",
+    "&": r"(?:, ?)?(?:and|but|plus|yet|while|as well as)\b|&|,? ?with(?= no\b| at (?:least|most))",
     "/": r"(?:, ?)?(?:and/or|n?or)\b|/",
     "-": r"(?:, ?)?(?:instead of|rather than|in place of|as opposed to)\b",
 }
@@ -194,38 +196,53 @@ def _next(text: str, at: int) -> Token:
     unknown = re.match(r"[\w']+(?:[.,]\d+)?|.", text[at:], re.DOTALL)
     return max(found, key=lambda token: len(token.text), default=Token("?", None, unknown[0] if unknown else ""))
 
-# %% ../../nbs/rubric/tokens.ipynb #403abcdc
-_EXAMPLES = re.compile(
-    r" ↦(?! §)| ?\((?:e\.?g\.?,? |like |such as |no )?(?:(?:§|i|we|me|my|our|us|you|your|[a-z]+'[a-z]+|[^\w\s()]{1,3}|"
-    r"or|and|"
-    r"etc\.?)[, /]*){1,12}\)|"
-    r",? (?:like|such as) (?:(?:§|i|we|me|my|our|us|you|your|[a-z]+'[a-z]+)(?![\w'])(?:,? (?:or|and) | ?, ?)?){1,12}"
-)
+# %% ../../nbs/rubric/tokens.ipynb #1c45b6e6
+_EXAMPLES = re.compile(r"\((?:e\.?g\.?,? |like |such as )?([^()]+)\)|,? ?(?:like|such as) ([^.;]+)")
+
+
+def _are_examples(listed: str, thing: Token) -> bool:
+    """Whether the check for `thing` would find each of these by itself, so that they add nothing to it."""
+    examples = [one.strip() for one in re.split(r",| or | and |/|\betc\b\.?", listed) if one.strip()]
+    if thing.tag == "P":
+        return all(pronoun(one.capitalize(), thing.value) == one.capitalize() for one in examples)
+    found = FINDERS[thing.value] if thing.tag == "U" and thing.value not in LENGTHS else None
+    return bool(found and all({one, one.strip("()")} & set(found(one)) for one in examples))
+
+
+def _folded(text: str) -> str:
+    """In lower case, with one kind of apostrophe and of space, and without hyphens or a list marker."""
+    text = re.sub(r"^(?:[-*•]|\d+[.)]) +(?=[a-z])", "", re.sub("[’‘]", "'", text.lower()))
+    text = re.sub(r"(?<=[a-z\d])[-‑](?=[a-z])|(?<=[a-z])-(?= (?:or|and) )", " ", text)
+    return re.sub(r"(?<=\() | (?=[,.)])", "", re.sub(r"[^\S\n]+", " ", text)).strip()
 
 
 def tokenise(criterion: str) -> list[Token]:
-    """Tag every part of a criterion. Nothing is dropped but words that carry no meaning here."""
+    """Tag every word and mark of a criterion. None is dropped, changed or moved."""
     text, phrases = _lift(criterion.strip())
     phrases = [phrases[int(index)] for index in re.findall(r"\x00(\d+)\x00", text)]
-    text = restate(re.sub(r"\x00\d+\x00", "§", text.replace("§", "¶")))
+    text = _folded(re.sub(r"\x00\d+\x00", "§", text.replace("§", "¶")))
+
+    def written(start: int, end: int) -> str:
+        quoted = iter(phrases[text.count("§", 0, start) :])
+        return re.sub("§", lambda _: next(quoted), text[start:end])
+
     found: list[Token] = []
     at = 0
     while at < len(text):
-        examples = (
-            _EXAMPLES.match(text, at) if found and found[-1].tag in "UPL" and found[-1].value != "words" else None
-        )
-        if examples or text.startswith("↦ §", at):
-            token = Token("x" if examples else "_", None, examples[0] if examples else "↦ §")
-        elif text[at] == " ":
+        examples = _EXAMPLES.match(text, at)
+        if text[at] == " ":
             token = Token("_", None, " ")
+        elif found and examples and _are_examples(written(*examples.span(examples.lastindex or 0)), found[-1]):
+            token = Token("x", None, examples[0])
         elif text[at] == "§":
-            phrase = phrases[text.count("§", 0, at)]
-            token = Token("Q" if len(phrase) <= 300 else "?", phrase, "§")
+            token = Token("Q" if len(phrase := written(at, at + 1)) <= 300 else "?", phrase, "§")
         else:
             token = _next(text, at)
             if token.tag == "P" and "§" in token.text and phrases[text.count("§", 0, at)].lower() != "you":
                 token = token._replace(tag="?")  # 'address the reader as "Dr Lee"'
         at += len(token.text)
+        if token.tag == "T" and token.value:  # "twice" is a number too
+            found.append(Token("N", token.value, ""))
         if token.text != " ":
             found.append(token._replace(text=f"“{token.value}”") if token.text == "§" else token)
     return found
