@@ -63,6 +63,21 @@ def test_a_researcher_grades_blind_then_replays_and_tags(study, tmp_path):
         expect(named(replay, "status", "Save state")).to_have_text("Saved")
         found = tags(study)[["at", "code", "note"]].values.tolist()
         assert found == [[at, "repair", "Cuts the hype."], [at + 1, "states a rule", ""]]
+        named(replay, "textbox", "New code").fill("aside")
+        named(replay, "textbox", "New code").press("Enter")
+        expect(named(replay, "status", "Save state")).to_have_text("Saved")
+        expect(named(replay, "region", "Codes").locator(".tahi-clip")).to_have_text(
+            ["repair", "states a rule", "aside"]
+        )
+        slider.press("ArrowLeft")
+        for _ in range(2):
+            slider.press("1")
+        expect(named(replay, "status", "Save state")).to_have_text("Saved")
+        expect(named(replay, "textbox", "Note on repair")).to_have_value("Cuts the hype.")
+        named(replay, "button", "repair").dblclick()
+        expect(named(replay, "button", "repair")).to_have_attribute("aria-pressed", "false")
+        named(replay, "button", "Undo").click()
+        expect(named(replay, "textbox", "Note on repair")).to_have_value("Cuts the hype.")
         slider.press("End")
         expect(named(replay, "region", "Conversation")).to_contain_text("Never use exclamation marks.")
         named(replay, "button", "As it reads").click()

@@ -206,7 +206,6 @@ def test_each_editor_works_alone_and_loses_no_typing(make_study, page, show):
     )
     enter(plan, "Add a step", "Spare step")
     button(item(plan, "Step 2"), "Delete step").click()
-    button(plan, "Delete").click()
     expect(item(plan, "Step 2")).to_have_count(0)
     button(item(rubric, "Is clear."), "Reword").click()
     enter(rubric, "Criterion", "No exclamation marks.")
@@ -268,6 +267,81 @@ def test_each_editor_works_alone_and_loses_no_typing(make_study, page, show):
     button(plan, "Replace").click()
     expect(item(plan, "Step 1")).to_contain_text("To do")
     assert session.state.turns[-1].replan
+
+
+def test_unsent_text_outlives_another_tab_and_a_deletion_can_be_undone(make_study, browser, lab, page, show, tmp_path):
+    study = make_study({"study.arms": "context"})
+    session = study.session("p01")
+    session.trigger()
+    hive = "🐝 Young workers nurse. Older workers build. The oldest workers"
+    session.edit(hive)
+    for text in ("At most 50 words.", "At most 60 words.", "At most 70 words."):
+        session.add_criterion(text)
+        session.agent.remember(text.replace("At most", "Likes"))
+    for text in ("Gather facts", "Check them"):
+        session.add_step(text)
+    show(study, "s", "ContextEditor(s)")
+    page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
+
+    def fill_boxes(tab, whose):
+        editor(tab).press("ControlOrMeta+End")
+        for _ in "workers":
+            tab.keyboard.press("Shift+ArrowLeft")
+        button(tab, "Comment on selection").click()
+        for name in boxes:
+            box(tab, name).fill(f"{name} from {whose}")
+
+    boxes = ("Comment", "Add a criterion", "Add a step", "Message to the agent")
+    with browser.new_page() as other:
+        start = f"import tahi_nb as tahi\ntahi.Study({str(study.folder)!r}).session('p01')"
+        lab.open(other, f"{tmp_path.name}-other", start)
+        expect(editor(other)).to_have_text(hive)
+        fill_boxes(page, "tab 1")
+        fill_boxes(other, "tab 2")
+        for name in boxes[:-1]:
+            box(other, name).press("Enter")
+        expect(other.locator(".tahi-commented")).to_have_text("workers")
+        assert other.locator(".tahi-commented").evaluate("mark => mark.previousSibling.data").endswith("oldest ")
+        expect(region(other, "Messages").get_by_role("log")).to_contain_text("3 of 3")
+        box(other, boxes[-1]).press("Enter")
+        expect(editor(other)).to_contain_text("They also dance.")
+    assert session.state.comments[0].start == hive.rindex("workers")
+    page.reload()
+    for name in boxes:
+        expect(box(page, name)).to_have_value(f"{name} from tab 1")
+
+    for panel, first, label in (
+        ("Rubric", "At most 50 words.", "Remove"),
+        ("Plan", "Step 2", "Delete step"),
+        ("Memory", "Likes 50 words.", "Remove"),
+    ):
+        rows = region(page, panel).locator(".tahi-item:not(.tahi-waiting)")
+        expect(button(region(page, "Messages"), "5 stars")).to_be_visible()
+        before = rows.locator(".tahi-criterion, .tahi-step").all_inner_texts()
+        button(item(region(page, panel), first), label).click()
+        expect(rows).to_have_count(len(before) - 1)
+        page.mouse.down(click_count=2)  # the second half of a double click, on what has moved up
+        page.mouse.up(click_count=2)
+        saved(page.locator(".tahi", has=region(page, panel)))
+        expect(rows).to_have_count(len(before) - 1)
+        button(region(page, panel), "Undo").click()
+        expect(rows.locator(".tahi-criterion, .tahi-step")).to_have_text(before, use_inner_text=True)
+
+    judged = item(region(page, "Rubric"), "At most 50 words.")
+    for verdict in ("Fail", "Pass"):
+        button(judged, "Mark as failed").click()
+        expect(judged.locator(".tahi-verdict")).to_have_text(verdict)
+    assert session.state.labels == {}
+
+    page.get_by_role("tab", name="Changes").click()
+    button(page, "Accept: They also dance.").click()
+    saved(page.locator(".tahi[data-screen=workbench]"))
+    [accepted] = [event.body for event in session.state.events if event.body.kind == "accept"]
+    assert accepted.changes == ((len(session.state.version(accepted.base).text), "", " They also dance."),)
+    page.evaluate("() => localStorage.clear()")
+    for tab in ("Edit", "Changes"):
+        page.get_by_role("tab", name=tab).click()
+    expect(region(page, "Difference")).to_have_text(session.draft)
 
 
 def test_markup_in_texts_stays_inert(make_study, lab, page, show):
@@ -339,7 +413,6 @@ def test_an_agent_can_be_read_edited_and_rolled_back(make_study, page, show):
         button(page, "Download as Markdown").click()
     assert download.value.path().read_text(encoding="utf-8") == agent.export_markdown()
     button(item(skills, "Shorten"), "Remove").click()
-    button(skills, "Forget it").click()
     expect(item(skills, "Shorten")).to_have_count(0)
 
     page.get_by_role("button", name=re.compile("^Version 0")).click()

@@ -25,7 +25,7 @@ from .study import Study
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/study/coding.ipynb #54deb0ae
+# %% ../../nbs/study/coding.ipynb #be5bca9b
 OVERALL = "Overall quality"
 Stage = Literal["first", "final", "both"]
 
@@ -47,7 +47,7 @@ class Draft:
 
 
 def _stages(state: SessionState) -> dict[str, tuple[str, Version]]:
-    versions = {"first": state.first_draft, "final": state.head()} if state.finished else {}
+    versions = {"first": state.first_draft, "final": state.head()} if state.finished and not state.skipped else {}
     return {stage: (_hash(state.task.instruction, v.text), v) for stage, v in versions.items() if v}
 
 
@@ -77,7 +77,7 @@ def covered(events: Sequence[ev.Event]) -> set[tuple[str, str]]:
     marks = {(e.body.coder, e.body.session): e.body.on for e in events if isinstance(e.body, Reviewed)}
     return {pair for pair, on in marks.items() if on} | {(body.coder, body.session) for _, body in _standing(events)}
 
-# %% ../../nbs/study/coding.ipynb #b186cb13
+# %% ../../nbs/study/coding.ipynb #d2d8ed95
 class Coder:
     """One researcher's annotations of a study. The same name finds them again."""
 
@@ -90,13 +90,13 @@ class Coder:
     def __repr__(self) -> str:
         return f"Coder({self.name!r})"
 
-    def tag(self, session: str, event: int | str, code: str, note: str = "") -> None:
-        """Put a code on an event, named by its position or id in `timeline`. Tagging again replaces the note."""
-        self._tag(session, event, code, True, clean_text(note, "note", empty=True))
+    def tag(self, session: str, event: int | str, code: str, note: str | None = None) -> None:
+        """Put a code on an event, named by its position or id in `timeline`. A `note` replaces any earlier one."""
+        self._tag(session, event, code, True, None if note is None else clean_text(note, "note", empty=True))
 
     def untag(self, session: str, event: int | str, code: str) -> None:
-        """Take a code off an event."""
-        self._tag(session, event, code, False, "")
+        """Take a code off an event. Its note comes back if the code is put on again."""
+        self._tag(session, event, code, False, None)
 
     def review(self, session: str, done: bool = True) -> None:
         """Mark a session as gone through, so that it counts towards agreement even if it got no tag."""
@@ -107,6 +107,17 @@ class Coder:
     def tagged(self) -> list[Tagged]:
         """This coder's tags."""
         return [body for _, body in _standing(self._own("tag"))]
+
+    @property
+    def codes(self) -> list[str]:
+        """This coder's codes in the order of first use. One that has no tag or note left goes only if it is last."""
+        codes, uses = list[str](), dict[str, dict[str, bool]]()
+        for tag in self._tags():
+            uses.setdefault(tag.code, {})[tag.event] = tag.on or bool(tag.note)
+            codes += [] if tag.code in codes else [tag.code]
+            while codes and not any(uses[codes[-1]].values()):
+                codes.pop()
+        return codes
 
     @property
     def reviewed(self) -> list[str]:
@@ -159,14 +170,19 @@ class Coder:
                 answers.setdefault(key, {})[question] = answer
         return answers
 
+    def _tags(self) -> list[Tagged]:
+        return [event.body for event in self._own("tag") if isinstance(event.body, Tagged)]
+
     def _own(self, kind: str) -> list[ev.Event]:
         return [event for event in self._log.read([kind]) if getattr(event.body, "coder", None) == self.name]
 
-    def _tag(self, session: str, event: int | str, code: str, on: bool, note: str) -> None:
+    def _tag(self, session: str, event: int | str, code: str, on: bool, note: str | None) -> None:
         with self.study._workspace.database.write():
             events = moments(self.study, session)
-            where = {"session": session, "event": events[locate(events, event)].uid}
-            self._append(events[0], Tagged(coder=self.name, **where, code=_name(code, "code"), on=on, note=note))
+            uid, code = events[locate(events, event)].uid, _name(code, "code")
+            if note is None:
+                note = next((tag.note for tag in self._tags()[::-1] if (tag.event, tag.code) == (uid, code)), "")
+            self._append(events[0], Tagged(coder=self.name, session=session, event=uid, code=code, on=on, note=note))
 
     def _append(self, start: ev.Event, body: CodingBody) -> None:
         self._log.append(ev.Event(participant=start.participant, arm=start.arm, actor="researcher", body=body))
@@ -188,26 +204,32 @@ def tags(study: Study) -> "pd.DataFrame":
     columns = "coder code note participant arm session event at actor kind text"
     return pd.DataFrame(rows, columns=columns.split())
 
-# %% ../../nbs/study/coding.ipynb #3e010f46
+# %% ../../nbs/study/coding.ipynb #2955707b
 def grades(study: Study) -> "pd.DataFrame":
     """Blind grades unblinded: a row for each answer and each session's first or final draft that it is about."""
     import pandas as pd
 
-    bodies = [event.body for event in study._workspace.log.read(["code"]) if isinstance(event.body, Coded)]
+    bodies = [event.body for event in study._workspace.log.read(["code", "tag", "review"])]
     states = states_of(study._workspace.log.read()) if bodies else []
     keys = {version.id: key for state in states for key, version in _stages(state).values()}
-    answers: dict[str | None, dict[tuple[str, str], Grade | None]] = {}
+    answers: dict[str | None, dict[tuple[str, str], tuple[Grade | None, bool]]] = {}
+    drafts = {state.id: [key for key, _ in _stages(state).values()] for state in states}
+    replayed: set[tuple[str, str | None]] = set()  # coder and draft
     for body in bodies:
-        answers.setdefault(keys.get(body.version), {})[body.coder, body.question] = body.answer
+        if isinstance(body, Coded):
+            blind = (body.coder, keys.get(body.version)) not in replayed
+            answers.setdefault(keys.get(body.version), {})[body.coder, body.question] = body.answer, blind
+        elif isinstance(body, Tagged | Reviewed):
+            replayed |= {(body.coder, key) for key in drafts.get(body.session, ())}
     rows = []
     for state in states:
         criteria = {" ".join(criterion.text.split()): criterion.id for criterion in state.criteria}
         for stage, (key, version) in _stages(state).items():
-            for (coder, question), answer in answers.get(key, {}).items():
+            for (coder, question), (answer, blind) in answers.get(key, {}).items():
                 verdict = state.grades.get((criteria.get(question, ""), version.id))
                 score = answer if isinstance(answer, int) else {"pass": 1, "fail": 0}.get(answer or "")
                 where = (state.participant, state.arm, state.id, state.index + 1, state.task.id, stage, key)
                 if answer is not None:
-                    rows.append((coder, question, answer, score, *where, verdict.passed if verdict else None))
-    columns = "coder question answer score participant arm session position task stage draft grader_passed"
+                    rows.append((coder, question, answer, score, *where, verdict.passed if verdict else None, blind))
+    columns = "coder question answer score participant arm session position task stage draft grader_passed blind"
     return pd.DataFrame(rows, columns=columns.split()).astype({"score": float, "grader_passed": "boolean"})

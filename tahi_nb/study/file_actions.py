@@ -5,23 +5,24 @@
 # %% auto #0
 __all__ = ['FileActions']
 
-# %% ../../nbs/study/file_actions.ipynb #2c59082e
-from collections.abc import Callable
+# %% ../../nbs/study/file_actions.ipynb #586ffb71
+from collections.abc import Callable, Iterable
 
 from ..core import events as ev
 from ..core.criteria import clean_text
-from ..core.diffs import shorten
+from ..core.diffs import changes, shorten
 from ..core.errors import TahiError
 from ..core.figure_changes import figure_changes
 from ..core.figure_edits import FigureEdit
 from ..core.figure_parts import Part, parts
 from ..core.plan import file_name
+from ..core.spans import occurrences, which_one
 from ..core.state import SessionState, Version
 from . import figures
 from .acting import Acting
 from .deliverables import settle
 
-# %% ../../nbs/study/file_actions.ipynb #93498245
+# %% ../../nbs/study/file_actions.ipynb #67929dce
 class FileActions(Acting):
     """What a person can do to a session's files."""
 
@@ -40,15 +41,38 @@ class FileActions(Acting):
         self._grade(wait=None)
         return self.state.version(wrote.id)
 
-    def comment(self, quote: str, text: str, file: str | None = None) -> None:
-        """Remark on the span `quote` of a file."""
+    def comment(
+        self, quote: str, text: str, file: str | None = None, occurrence: int | None = None, base: str | None = None
+    ) -> None:
+        """Remark on the span `quote`. Where it repeats, `occurrence` says which, from 1; without it, all are meant."""
         quote, text = clean_text(quote, "quote"), clean_text(text, "comment")
         with self._acting("deliverable") as state:
-            file = file or state.file
-            version = next((v for v in reversed(state.versions) if v.file == file and quote in v.text), None)
+            file = file or (state.version(base).file if base else state.file)
+            seen = [state.version(base)] if base else sorted(state.versions, key=lambda v: not v.kept_beside)
+            version = next((v for v in reversed(seen) if v.file == file and quote in v.text), None)
             if version is None:
                 raise TahiError(f"{file} does not contain “{shorten(quote)}”. Quote a span exactly as it stands.")
-            self._record(state, ev.Commented(file=file, version=version.id, quote=quote, text=text))
+            starts = dict(enumerate(occurrences(version.text, quote), 1))
+            if occurrence is not None and occurrence not in starts:
+                raise TahiError(
+                    f"{file} has no occurrence {occurrence!r} of “{shorten(quote)}”. Choose from 1 to {len(starts)}."
+                )
+            start = starts[occurrence or 1] if occurrence or len(starts) == 1 else None
+            place = "" if start is None else which_one(version.text, quote, start)
+            self._record(
+                state, ev.Commented(file=file, version=version.id, quote=quote, text=text, start=start, place=place)
+            )
+
+    def accept(self, base: str, version: str, only: Iterable[tuple[int, str, str]] | None = None) -> None:
+        """Accept the changes from `base` to `version`, or `only` these: position in `base`, old words, new words."""
+        with self._acting("deliverable") as state:
+            old, new = state.version(base), state.version(version)
+            if only is None:
+                only = [(start, old.text[start:end], text) for start, end, text in changes(old.text, new.text)]
+            accepted = ev.Accepted(file=new.file, base=base, version=version, changes=tuple(only))
+            if not all(old.text.startswith(was, at) and now in new.text for at, was, now in accepted.changes):
+                raise TahiError(f"Those changes do not lead from version {base} to {version}. Compare them again.")
+            self._record(state, accepted)
 
     def parts(self, file: str | None = None) -> list[Part]:
         """What can be selected in a figure, each with its `id`, `role` and `name`."""

@@ -42,7 +42,7 @@ def locate(events: Sequence[ev.Event], event: int | str) -> int:
             return at
     raise TahiError(f"The session has no event {event!r}. Give a position from 0 to {len(events) - 1}, or an id.")
 
-# %% ../../nbs/study/replay.ipynb #0dc3b088
+# %% ../../nbs/study/replay.ipynb #fbe6abaf
 _PLAIN = {
     "session_start": "Opened the task",
     "step_start": "Began a step",
@@ -50,7 +50,12 @@ _PLAIN = {
     "session_close": "Closed the session",
     "score": "Scored on the persona's hidden rules",
 }
-_VERBS = {"criterion_add": "Added", "criterion_carry": "Carried over", "criterion_change": "Changed"}
+_VERBS = {
+    "criterion_restore": "Put back",
+    "criterion_add": "Added",
+    "criterion_carry": "Carried over",
+    "criterion_change": "Changed",
+}
 
 
 def _written(body: ev.Wrote, texts: dict[str, str]) -> str:
@@ -70,6 +75,12 @@ def _verdicts(body: ev.Graded, texts: dict[str, str]) -> str:
 
 def _in_words(body: ev.Body, texts: dict[str, str]) -> str:
     match body:
+        case ev.Finished(skipped=True):
+            return "Skipped the task"
+        case ev.Designated():
+            return f"Made {body.file} the deliverable"
+        case ev.Wrote(alone=True):
+            return f"Began to write {body.file} alone"
         case ev.Wrote():
             return _written(body, texts)
         case ev.Graded():
@@ -77,7 +88,11 @@ def _in_words(body: ev.Body, texts: dict[str, str]) -> str:
         case ev.Said():
             return f"Said: {body.text}"
         case ev.Commented():
-            return f"Commented on “{shorten(body.quote)}”: {body.text}"
+            return f"Commented on “{shorten(body.quote)}”{body.place and f' ({body.place})'}: {body.text}"
+        case ev.Accepted():
+            return "Accepted: " + "; ".join(describe_edit(old, new) or "spacing" for _, old, new in body.changes)
+        case ev.Retracted():
+            return f"Took back their verdict on “{texts.get(body.id, body.id)}”"
         case ev.Planned():
             return f"Plan: {body.change or '; '.join(step.description for step in body.steps)}"
         case ev.CriterionSet():
@@ -128,7 +143,7 @@ def state_at(study: "Study", session: str, event: int | str = -1) -> SessionStat
     events = moments(study, session)
     return fold(events[: locate(events, event) + 1])
 
-# %% ../../nbs/study/replay.ipynb #5c5a8bd0
+# %% ../../nbs/study/replay.ipynb #7ab7beae
 _Item = Criterion | MemoryLine | Skill
 _Row = dict[str, Any]
 
@@ -164,7 +179,8 @@ def _criterion_rows(state: SessionState) -> Iterator[_Row]:
     for event in state.events:
         if isinstance(body := event.body, ev.CriterionSet):
             new = body.criterion
-            change = "carried over" if body.kind == "criterion_carry" else _change(known.get(new.id), new)
+            returns = {"criterion_carry": "carried over", "criterion_restore": "put back"}
+            change = returns.get(body.kind) or _change(known.get(new.id), new)
             known[new.id] = new
             verdict = state.verdict(new.id, draft.id) if (draft := state.first_draft) else None
             stands = any((each.id, each.text) == (new.id, new.text) for each in state.criteria)

@@ -5,14 +5,25 @@
 # %% auto #0
 __all__ = ['RubricActions']
 
-# %% ../../nbs/study/rubric_actions.ipynb #47e44e5a
+# %% ../../nbs/study/rubric_actions.ipynb #ddce38a2
 from ..core import events as ev
 from ..core.criteria import Criterion, Evidence, Verdict, clean_text
 from ..core.errors import TahiError, check_limit
+from ..core.state import SessionState
 from .acting import Acting
 from .verdicts import RubricItem, rubric_items, stands
 
-# %% ../../nbs/study/rubric_actions.ipynb #c47b2e8c
+# %% ../../nbs/study/rubric_actions.ipynb #9ab644d0
+def _last_judged(state: SessionState, criterion_id: str, file: str) -> str | None:
+    """The latest version with a verdict of the person's, unless the agent has written since."""
+    for version in (v for v in reversed(state.versions) if v.file == file and not v.kept_beside):
+        if (criterion_id, version.id) in state.labels:
+            return version.id
+        if version.actor == "agent":
+            break
+    return None
+
+# %% ../../nbs/study/rubric_actions.ipynb #fb6a6707
 class RubricActions(Acting):
     """What a person can do to a session's rubric."""
 
@@ -50,15 +61,27 @@ class RubricActions(Acting):
         with self._acting("rubric") as state:
             self._record(state, ev.CriterionRemoved(id=state.criterion(criterion_id).id))
 
+    def restore_criterion(self, criterion_id: str, wait: bool = False) -> None:
+        """Undo `remove_criterion`: the criterion is back in its place, with its evidence and verdicts."""
+        with self._acting("rubric") as state:
+            criterion = {c.id: c for c in state.removed}.get(criterion_id) or state.criterion(criterion_id)
+            if all(c.id != criterion.id and c.text != criterion.text for c in state.criteria):
+                check_limit("rubric", len(state.criteria) + 1)
+                self._record(state, ev.CriterionSet(kind="criterion_restore", criterion=criterion))
+        self._grade(wait)
+
     def verify(self, criterion_id: str, passed: bool | None) -> None:
-        """Give the person's own verdict on the current version. It wins over the grader's."""
+        """Give the person's own verdict on the current version, which wins over the grader's. None takes it back."""
         if passed not in (True, False, None):
             raise TahiError(f"A verdict is True, False or None, not {passed!r}.")
         with self._acting("rubric") as state:
             if (head := state.head(state.file_of(state.criterion(criterion_id)))) is None:
                 raise TahiError("There is no draft to give a verdict on yet. Trigger the agent first.")
-            verdict = Verdict(passed=passed, reason="Your verdict.", grader="person")
-            self._record(state, ev.Graded(kind="verify", version=head.id, verdicts={criterion_id: verdict}))
+            if passed is not None:
+                verdict = Verdict(passed=passed, reason="Your verdict.", grader="person")
+                self._record(state, ev.Graded(kind="verify", version=head.id, verdicts={criterion_id: verdict}))
+            elif judged := _last_judged(state, criterion_id, head.file):
+                self._record(state, ev.Retracted(id=criterion_id, version=judged))
 
     def check(self, wait: bool = True) -> None:
         """Grade the current versions, also on the criteria that need a model."""

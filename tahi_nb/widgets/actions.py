@@ -5,17 +5,21 @@
 # %% auto #0
 __all__ = ['destination', 'perform', 'answer']
 
-# %% ../../nbs/widgets/actions.ipynb #bb0cbc46
+# %% ../../nbs/widgets/actions.ipynb #180f3af3
 from collections.abc import Callable
+
+from rapidfuzz.distance import Postfix
 
 from ..core.errors import TahiError
 from ..core.events import Body, Wrote
 from ..core.plan import Step, find_step
+from ..core.spans import occurrences
 from ..core.state import Version
 from ..study.session import Session
 from .blame import blame
 from .figures import comparison_view, figure_view
 from .live import Json
+from .screens import stop_turn
 
 # %% ../../nbs/widgets/actions.ipynb #a3d49390
 def destination(steps: tuple[Step, ...], step_id: str, direction: str) -> tuple[int, str | None]:
@@ -34,9 +38,23 @@ def destination(steps: tuple[Step, ...], step_id: str, direction: str) -> tuple[
         return children(grandparent).index(parent) + 1, grandparent
     return min(max(index + {"up": -1, "down": 1}.get(direction, 0), 0), len(siblings) - 1), parent
 
-# %% ../../nbs/widgets/actions.ipynb #ad9ce66c
+# %% ../../nbs/widgets/actions.ipynb #df1605d8
 def _move_step(session: Session, id: str, direction: str) -> None:
     session.move_step(id, *destination(session.state.steps, id, direction))
+
+
+def _comment(session: Session, quote: str, text: str, file: str, lead: str | None = None) -> None:
+    """`lead` is all that stood before the selection, in a text that may have been merged or revised since."""
+    if lead is None:
+        return session.comment(quote, text, file)
+    holders = [v for v in reversed(session.state.versions) if v.file == file and quote in v.text]
+    if seen := next((v for v in holders if v.text.startswith(lead + quote)), None):
+        return session.comment(quote, text, file, len(occurrences(lead + quote, quote)), seen.id)
+    if not holders:
+        return session.comment(quote, text, file)
+    now = holders[0]
+    shared = [Postfix.similarity(lead, now.text[:start]) for start in occurrences(now.text, quote)]
+    return session.comment(quote, text, file, shared.index(max(shared)) + 1, now.id)
 
 
 def _rate(session: Session, stars: int | None, turn: str) -> None:
@@ -48,13 +66,17 @@ def _rate(session: Session, stars: int | None, turn: str) -> None:
 _ACTIONS: dict[str, Callable[..., object]] = {
     "trigger": lambda s, step=None: s.trigger(step, wait=False),
     "replan": lambda s: s.replan(wait=False),
-    "stop": lambda s: s.stop(),
+    "stop": stop_turn,
     "rate": _rate,
     "spend": lambda s, seconds: s.spend(seconds),
     "finish": lambda s: s.finish(wait=False),
+    "skip": lambda s: s.skip(),
+    "write_alone": lambda s: s.write_alone(),
+    "set_deliverable": lambda s, file: s.set_deliverable(file),
     "edit": lambda s, text, file, base: s.edit(text, file, base),
     "say": lambda s, text: s.say(text),
-    "comment": lambda s, quote, text, file: s.comment(quote, text, file),
+    "comment": _comment,
+    "accept": lambda s, base, version, changes: s.accept(base, version, changes),
     "edit_figure": lambda s, **args: s.edit_figure(**args),
     "comment_on": lambda s, part, text, file, base: s.comment_on(part, text, file, base),
     "undo": lambda s, file: s.undo(file),
@@ -62,11 +84,13 @@ _ACTIONS: dict[str, Callable[..., object]] = {
     "add_step": lambda s, text: s.add_step(text),
     "rename_step": lambda s, id, text, file: s.rename_step(id, text, file),
     "remove_step": lambda s, id: s.remove_step(id),
+    "restore_step": lambda s, id: s.restore_step(id),
     "move_step": _move_step,
     "add_criterion": lambda s, text: s.add_criterion(text, wait=False),
     "reword_criterion": lambda s, id, text: s.reword_criterion(id, text),
     "correct_reading": lambda s, id, text: s.correct_reading(id, text),
     "remove_criterion": lambda s, id: s.remove_criterion(id),
+    "restore_criterion": lambda s, id: s.restore_criterion(id),
     "verify": lambda s, id, passed: s.verify(id, passed),
     "check": lambda s: s.check(wait=False),
 }

@@ -40,12 +40,19 @@ class Stretch(TypedDict):
     after: str
     actor: str | None
 
-# %% ../../nbs/widgets/blame.ipynb #3d91f1a2
-def _route(state: SessionState, early: Version, late: Version) -> list[Version]:
-    """The versions from `early` to `late`, with a run of one actor's autosaves as one."""
-    between = state.versions[state.versions.index(early) + 1 : state.versions.index(late)]
-    line = [version for version in between if version.file == late.file and not version.kept_beside]
-    return [early, *(list(run)[-1] for _, run in groupby([*line, late], key=lambda version: version.actor))]
+# %% ../../nbs/widgets/blame.ipynb #0ce5cf44
+def _descent(state: SessionState, version: Version) -> list[Version]:
+    """The versions that lead to `version`, and itself. One that was kept beside does not follow the one before it."""
+    if version.kept_beside:
+        return [*(_descent(state, state.version(version.base)) if version.base else []), version]
+    until = state.versions[: state.versions.index(version) + 1]
+    return [each for each in until if each.file == version.file and not each.kept_beside]
+
+
+def _runs(versions: Sequence[Version]) -> tuple[list[str], list[int]]:
+    """The text after each run of one actor's saves, and those actors."""
+    ends = [list(run)[-1] for _, run in groupby(versions, key=lambda version: version.actor)]
+    return [end.text for end in ends], [1 if end.actor == "agent" else 2 for end in ends]
 
 # %% ../../nbs/widgets/blame.ipynb #48c16d74
 def _authors(texts: Sequence[str], actors: Sequence[int]) -> bytearray:
@@ -56,24 +63,34 @@ def _authors(texts: Sequence[str], actors: Sequence[int]) -> bytearray:
             marks[start:end] = bytes([actor]) * len(text)
     return marks
 
-# %% ../../nbs/widgets/blame.ipynb #ec30abe0
+# %% ../../nbs/widgets/blame.ipynb #d1d2ae56
+def _named(actors: set[int]) -> str:
+    return _ACTORS[min(actors)] if len(actors) == 1 else "both"
+
+
 def blame(state: SessionState, before: str, after: str) -> list[Stretch]:
     """What turns the version with id `before` into the one with id `after`, which may be the earlier of the two."""
     old, new = state.version(before), state.version(after)
-    forwards = state.versions.index(old) <= state.versions.index(new)
-    route = _route(state, old, new) if forwards else _route(state, new, old)
-    texts, actors = [v.text for v in route], [1 if v.actor == "agent" else 2 for v in route[1:]]
-    in_late, in_early = _authors(texts, actors), _authors(texts[::-1], actors[::-1])
-    in_old, in_new = (in_early, in_late) if forwards else (in_late, in_early)
+    to_old, to_new = _descent(state, old), _descent(state, new)
+    common = [a for a, b in zip(to_old, to_new, strict=False) if a is b]
+    (back, undoers), (on, doers) = _runs(to_old[len(common) :]), _runs(to_new[len(common) :])
+    texts, actors = [*back[::-1], common[-1].text if common else "", *on], [*undoers[::-1], *doers]
+    in_new, in_old = _authors(texts, actors), _authors(texts[::-1], actors[::-1])
+    if clash := bool(back and on):  # neither was made from the other, so the person's words are theirs, however old
+        written, writers = _runs(to_new)
+        own = _authors(["", *written], writers)
+        in_new = bytearray(map(max, in_new, own))
 
     stretches, at, shift = [], 0, 0
     for start, end, text in _changes(old.text, new.text):
-        # Whoever wrote the new words answers for a replacement, though another may have removed the old ones first.
-        found = {*in_new[start + shift : start + shift + len(text)]} - {0} or {*in_old[start:end]} - {0} or {*actors}
-        actor = _ACTORS[found.pop()] if len(found) == 1 else "both"
-        shared = old.text[at:start]
+        shared, gone = old.text[at:start], old.text[start:end]
         stretches.append(Stretch(before=shared, after=shared, actor=None))
-        stretches.append(Stretch(before=old.text[start:end], after=text, actor=actor))
+        wrote, removed = {*in_new[start + shift : start + shift + len(text)]} - {0}, {*in_old[start:end]} - {0}
+        if clash and wrote and removed and wrote != removed:
+            stretches.append(Stretch(before=gone, after="", actor=_named(removed)))
+            gone = ""
+        # Whoever wrote the new words answers for a replacement, though another may have removed the old ones first.
+        stretches.append(Stretch(before=gone, after=text, actor=_named(wrote or removed or {*actors})))
         at, shift = end, shift + len(text) - (end - start)
     stretches.append(Stretch(before=old.text[at:], after=old.text[at:], actor=None))
     return [stretch for stretch in stretches if stretch["before"] or stretch["after"]]

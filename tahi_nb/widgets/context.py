@@ -25,7 +25,7 @@ class AgentWidget(LiveWidget):
         """Grows with the participant's log."""
         return self._log.last(participant=self.agent.participant)
 
-# %% ../../nbs/widgets/context.ipynb #27794d22
+# %% ../../nbs/widgets/context.ipynb #770c89ce
 def edit_context(agent: Agent, name: str, args: Json) -> None:
     """Take one action on an agent's memory or skills."""
     context, key, text = agent.context, args.get("id"), args.get("text")
@@ -41,5 +41,8 @@ def edit_context(agent: Agent, name: str, args: Json) -> None:
     elif name == "forget":
         if key in [line.id for line in context.memory] + [skill.id for skill in context.skills]:
             agent.forget(args["id"])
+    elif name in ("restore_line", "restore_skill"):
+        if key not in [line.id for line in context.memory] + [skill.id for skill in context.skills]:
+            agent.restore(args["id"])
     else:
         raise TahiError(f"There is no action {name!r}. Reload the page.")

@@ -79,7 +79,7 @@ class RubricEditor(_SessionWidget):
     def __init__(self, session: Session) -> None:
         super().__init__(session, "rubric")
 
-# %% ../../nbs/widgets/editors.ipynb #fc98a909
+# %% ../../nbs/widgets/editors.ipynb #c2edca2a
 class Workbench(_SessionWidget):
     """The task and all four editors, from one task to the next until none is left."""
 
@@ -96,7 +96,7 @@ class Workbench(_SessionWidget):
         if session is None:
             raise TahiError("That belongs to an earlier task, so it was not saved.")
         result = perform(session, key, name, args)
-        if name == "finish" and session is self.session and (following := session.next()):
+        if name in ("finish", "skip") and session is self.session and (following := session.next()):
             self.session = following
         return result
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Replay', 'BlindGrader', 'Histories']
 
-# %% ../../nbs/widgets/replay.ipynb #4cd42524
+# %% ../../nbs/widgets/replay.ipynb #d943c9bc
 import hashlib
 from collections.abc import Iterable
 
@@ -20,6 +20,7 @@ from ..study.session import Session
 from ..study.study import Study
 from ..study.verdicts import rubric_items
 from .live import Json, LiveWidget, checked
+from .views import note_view
 
 # %% ../../nbs/widgets/replay.ipynb #afeb4168
 def _names(given: Iterable[str], what: str) -> list[str]:
@@ -41,7 +42,7 @@ class _StudyWidget(LiveWidget):
     def revision(self) -> object:
         return self._log.last()
 
-# %% ../../nbs/widgets/replay.ipynb #be116842
+# %% ../../nbs/widgets/replay.ipynb #62b96895
 def _file(state: SessionState, name: str) -> Json:
     line = [version for version in state.versions if version.file == name and not version.kept_beside]
     now = line[-1] if line else next(version for version in state.versions if version.file == name)
@@ -64,11 +65,11 @@ def _moment_view(state: SessionState) -> Json:
         ],
         "file": state.versions[-1].file if state.versions else None,
         "files": [_file(state, name) for name in state.files],
-        "thread": [{"actor": note.actor, "text": note.text, "quote": note.quote} for note in notes],
+        "thread": [note_view(state, note) for note in notes],
         "rubric": [{key: getattr(item, key) for key in shown} for item in rubric_items(state)],
     }
 
-# %% ../../nbs/widgets/replay.ipynb #65e7a342
+# %% ../../nbs/widgets/replay.ipynb #f7972251
 class Replay(_StudyWidget):
     """Scrub through any session, starting with `session`. A named `coder` can tag events, with `codes` or new ones."""
 
@@ -101,7 +102,7 @@ class Replay(_StudyWidget):
             "first": self._first,
             "sessions": sessions,
             "coder": self.coder and self.coder.name,
-            "codes": list(dict.fromkeys([*self._codes, *sorted(tag.code for tag in tagged)])),
+            "codes": list(dict.fromkeys([*self._codes, *(self.coder.codes if self.coder else ())])),
             "tags": [tag.model_dump(include={"event", "code", "note"}) for tag in tagged],
             "reviewed": self.coder.reviewed if self.coder else [],
         }
@@ -119,7 +120,7 @@ class Replay(_StudyWidget):
     def act(self, key: str, target: str, name: str, args: Json) -> object:
         """Tag, untag, or mark a session as reviewed."""
         if self.coder and name == "tag":
-            self.coder.tag(args["session"], args["event"], args["code"], args.get("text", ""))
+            self.coder.tag(args["session"], args["event"], args["code"], args.get("text"))
         elif self.coder and name == "untag":
             self.coder.untag(args["session"], args["event"], args["code"])
         elif self.coder and name == "review":

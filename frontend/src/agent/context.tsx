@@ -1,6 +1,7 @@
 import { useState } from "preact/hooks";
-import { Button, Empty, EvidenceList, focusPanel, Panel } from "../parts/controls";
-import { Adder, Adding, Field, Form, Question, TextForm } from "../parts/forms";
+import { Button, Empty, EvidenceList, Panel } from "../parts/controls";
+import { Adder, Adding, Field, Form, TextForm } from "../parts/forms";
+import { Bin, Deleted } from "../parts/removal";
 import { useKept, useOpener } from "../sync/hooks";
 import type { Link } from "../sync/link";
 import type { ContextView, Line, Skill } from "../types";
@@ -14,27 +15,17 @@ interface ToolsProps {
 }
 
 function Tools({ link, item, editing, onEdit, onPin }: ToolsProps) {
-  const [asking, setAsking] = useState(false);
   const editButton = useOpener(editing);
-  const removeButton = useOpener(asking);
-  const forget = () => {
-    focusPanel();
-    link.act("forget", { id: item.id });
-  };
+  const about = "name" in item ? { undo: "restore_skill", text: item.name } : { undo: "restore_line", text: item.text };
   if (editing) return null;
   return (
     <>
       <div class="tahi-tools tahi-corner">
         <Button icon="pin" label="Pin" pressed={item.pinned} onClick={onPin} />
         <Button icon="edit" label="Edit" buttonRef={editButton} onClick={onEdit} />
-        <Button icon="remove" label="Remove" buttonRef={removeButton} onClick={() => setAsking(true)} />
+        <Bin link={link} label="Remove" name="forget" id={item.id} {...about} />
       </div>
       <EvidenceList evidence={item.evidence} />
-      {asking && (
-        <Question label="Remove" yes="Forget it" onYes={forget} onClose={() => setAsking(false)}>
-          <p>Should the agent forget this?</p>
-        </Question>
-      )}
     </>
   );
 }
@@ -169,6 +160,7 @@ export function Context({ link, view }: { link: Link; view: ContextView }) {
             <Adding link={link} name="remember" />
           </ul>
         </div>
+        <Deleted link={link} undo="restore_line" />
         <Adder link={link} name="remember" label="Add something to remember" />
       </Panel>
       <Panel name="Skills">
@@ -180,6 +172,7 @@ export function Context({ link, view }: { link: Link; view: ContextView }) {
             ))}
           </ul>
         </div>
+        <Deleted link={link} undo="restore_skill" />
         <div class="tahi-adder">
           {form ? (
             <SkillForm link={link} id={null} form={form} onChange={setForm} />

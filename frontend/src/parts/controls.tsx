@@ -4,7 +4,7 @@ import type { Activity, Evidence, Task } from "../types";
 import { Icon, type IconName } from "./icons";
 
 interface ButtonProps {
-  onClick(): void;
+  onClick(event: MouseEvent): void;
   children?: ComponentChildren;
   icon?: IconName;
   /** The name of a button that shows only its icon, or a fuller name for one that is repeated. */
@@ -26,7 +26,7 @@ export function Button({ onClick, children, icon, label, kind, disabled, pressed
       title={children ? undefined : label}
       aria-disabled={disabled}
       aria-pressed={pressed}
-      onClick={() => disabled || onClick()}
+      onClick={(event) => disabled || onClick(event)}
     >
       {icon && <Icon name={icon} />}
       {children}
@@ -92,11 +92,20 @@ export function Empty({ children }: { children: ComponentChildren }) {
   return <p class="tahi-empty">{children}</p>;
 }
 
-export function Progress({ activity: { label, fraction } }: { activity: Pick<Activity, "label" | "fraction"> }) {
+interface ProgressProps {
+  activity: Pick<Activity, "label" | "fraction"> & { seconds?: number };
+}
+
+export function clock(seconds: number): string {
+  return `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
+}
+
+export function Progress({ activity: { label, fraction, seconds } }: ProgressProps) {
   return (
     <div class="tahi-progress">
       <span class="tahi-spinner" />
       <span role="status">{label}…</span>
+      {seconds !== undefined && <span role="timer">{clock(seconds)}</span>}
       {fraction !== null && <progress value={fraction} max={1} aria-label={label} />}
     </div>
   );

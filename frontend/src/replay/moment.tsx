@@ -23,7 +23,7 @@ export interface Moment {
   /** The file that was written last. */
   file: string | null;
   files: File[];
-  thread: { actor: Actor; text: string; quote: string }[];
+  thread: { actor: Actor; text: string; quote: string; place?: string }[];
   rubric: { id: string; text: string; passed: boolean | null; reason: string; grader: string; origin: string }[];
 }
 

@@ -1,6 +1,6 @@
 /** Scrub through a session, and tag its events. */
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Button, Empty, Panel } from "../parts/controls";
+import { Button, clock, Empty, Panel } from "../parts/controls";
 import { Notices, SaveState } from "../parts/status";
 import type { Link } from "../sync/link";
 import { useAnswer } from "./asking";
@@ -28,8 +28,6 @@ interface Place {
 }
 
 const BLANK: Moment = { steps: [], file: null, files: [], thread: [], rubric: [] };
-
-const clock = (seconds: number) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 
 interface EventsProps {
   events: Timeline["events"];
@@ -102,7 +100,7 @@ export function Replay({ link, view, problem }: { link: Link; view: ReplayView; 
   if (!current) return <Empty>This study has no sessions yet.</Empty>;
 
   const tags = withWaiting(link, view.tags);
-  const codes = [...new Set([...view.codes, ...tags.map((tag) => tag.code)])];
+  const codes = [...new Set([...view.codes, ...link.waiting("tag").map(({ args }) => String(args.code))])];
   const reviewed =
     (link.waiting("review").findLast(({ args }) => args.session === session)?.args.done as boolean | undefined) ??
     view.reviewed.includes(session);
@@ -115,7 +113,7 @@ export function Replay({ link, view, problem }: { link: Link; view: ReplayView; 
     const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: listed ? -1 : 0, ArrowDown: listed ? 1 : 0 }[key.key];
     const code = /^[1-9]$/.test(key.key) && view.coder ? codes[Number(key.key) - 1] : undefined;
     if (step) go(at + step);
-    else if (code && event) toggle(link, session, event, code, tags);
+    else if (code && event && !key.repeat) toggle(link, session, event, code, tags);
     else return;
     key.preventDefault();
   };

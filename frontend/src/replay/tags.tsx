@@ -1,6 +1,7 @@
 /** A coder's own codes on one event. */
 import { Button } from "../parts/controls";
 import { Field } from "../parts/forms";
+import { Deleted, remove } from "../parts/removal";
 import { useKept } from "../sync/hooks";
 import type { Link } from "../sync/link";
 
@@ -21,7 +22,9 @@ export function withWaiting(link: Link, stored: Tag[]): Tag[] {
 
 export function toggle(link: Link, session: string, event: string, code: string, tags: Tag[]): void {
   const on = tags.some((tag) => tag.event === event && tag.code === code);
-  link.act(on ? "untag" : "tag", { session, event, code });
+  link.dropUndos(link.undos.filter(({ args }) => args.event === event && args.code === code));
+  if (on) remove(link, "untag", "tag", { session, event, code }, code);
+  else link.act("tag", { session, event, code });
 }
 
 function Note({ link, session, tag: { event, code, note } }: { link: Link; session: string; tag: Tag }) {
@@ -64,7 +67,12 @@ export function Tagger({ link, session, event, codes, tags }: TaggerProps) {
     <section class="tahi-tagger" aria-label="Codes">
       <div class="tahi-row">
         {codes.map((code, at) => (
-          <Button key={code} label={code} pressed={has(code)} onClick={() => toggle(link, session, event, code, tags)}>
+          <Button
+            key={code}
+            label={code}
+            pressed={has(code)}
+            onClick={({ detail }) => detail < 2 && toggle(link, session, event, code, tags)}
+          >
             {at < 9 && <kbd>{at + 1}</kbd>}
             <span class="tahi-clip">{code}</span>
           </Button>
@@ -74,6 +82,7 @@ export function Tagger({ link, session, event, codes, tags }: TaggerProps) {
       {here.map((tag) => (
         <Note key={`${event}:${tag.code}`} link={link} session={session} tag={tag} />
       ))}
+      <Deleted link={link} undo="tag" />
     </section>
   );
 }

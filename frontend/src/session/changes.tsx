@@ -3,24 +3,26 @@ import { isolateHistory } from "@codemirror/commands";
 import { ChangeSet } from "@codemirror/state";
 import { useEffect, useRef, useState } from "preact/hooks";
 import { Button, count, Empty, Scroller } from "../parts/controls";
+import { ignoreRepeat } from "../parts/removal";
 import { changesBetween, type Draft } from "../sync/draft";
-import { useKept } from "../sync/hooks";
 import type { Link } from "../sync/link";
 import type { Deliverable, Piece, Version } from "../types";
 
 export const LATEST = "latest";
 const WHO = { agent: "the agent", person: "you", both: "you and the agent" };
 
+type Change = [start: number, before: string, after: string];
+
 interface Placed extends Piece {
-  /** Names the change for as long as the earlier version stays the same. */
-  mark: string;
+  /** The characters before it in the earlier version, counted as Python counts them. */
+  start: number;
 }
 
-function place(pieces: Piece[], from: string): Placed[] {
+function place(pieces: Piece[]): Placed[] {
   let inEarlier = 0;
   return pieces.map((piece) => {
-    const placed = { ...piece, mark: `${from}:${inEarlier}:${piece.after.slice(0, 40)}` };
-    inEarlier += piece.before.length;
+    const placed = { ...piece, start: inEarlier };
+    inEarlier += [...piece.before].length;
     return placed;
   });
 }
@@ -70,7 +72,6 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
   const [pickedTo, setTo] = useState(LATEST);
   const [shown, setShown] = useState<{ from: string; to: string; pieces: Placed[] }>();
   const [error, setError] = useState("");
-  const [accepted = [], setAccepted] = useKept<string[]>(link, `accepted:${file.name}`);
   const [rejected, setRejected] = useState<Placed[]>([]);
   const box = useRef<HTMLDivElement>(null);
   const resolve = (id: string) => (id === LATEST ? file.head : id);
@@ -82,7 +83,7 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
     link.ask<Piece[]>("compare", { before: from, after: to }).then(
       (pieces) => {
         if (!wanted) return;
-        setShown({ from, to, pieces: place(pieces, from) });
+        setShown({ from, to, pieces: place(pieces) });
         setError("");
       },
       (reason: Error) => wanted && setError(reason.message),
@@ -96,7 +97,12 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
   const index = file.versions.findIndex((version) => version.id === shown?.from);
   const changeable = pickedTo === LATEST && !readOnly && !draft.conflict;
   const reviewing = changeable && !file.versions[index]?.kept_beside;
-  const isAccepted = (piece: Placed) => reviewing && piece.actor === "agent" && accepted.includes(piece.mark);
+  const sending = link
+    .waiting("accept")
+    .flatMap(({ args }) => (args.changes as Change[]).map(([at, , words]) => [args.base, at, words]));
+  const accepted = [...file.accepted, ...sending].filter(([base]) => base === shown?.from);
+  const isAccepted = ({ actor, start, after }: Placed) =>
+    reviewing && actor === "agent" && accepted.some(([, at, words]) => at === start && words === after);
   const open = pieces.filter(
     (piece) => reviewing && piece.actor === "agent" && !isAccepted(piece) && !rejected.includes(piece),
   );
@@ -104,18 +110,20 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
   const changed = pieces.filter((piece) => piece.actor && !rejected.includes(piece));
 
   /** Hand the focus to the next change before this one's buttons go. */
-  const moveOn = () => {
+  const moveOn = (click: MouseEvent) => {
+    ignoreRepeat(click);
     const buttons = [...(box.current?.querySelectorAll<HTMLElement>(".tahi-decide button") ?? [])];
     const at = buttons.indexOf(document.activeElement as HTMLElement);
     const next = at < 0 ? undefined : (buttons[at + 2] ?? buttons[at - 2]);
     (next ?? box.current?.closest<HTMLElement>(".tahi-scroll"))?.focus({ preventScroll: !next });
   };
-  const accept = (chosen: Placed[]) => {
-    moveOn();
-    setAccepted([...accepted, ...chosen.map((piece) => piece.mark)]);
+  const accept = (chosen: Placed[]) => (click: MouseEvent) => {
+    moveOn(click);
+    const changes = chosen.map(({ start, before, after }): Change => [start, before, after]);
+    link.act("accept", { base: shown?.from, version: shown?.to, changes });
   };
-  const reject = (chosen: Placed[]) => {
-    moveOn();
+  const reject = (chosen: Placed[]) => (click: MouseEvent) => {
+    moveOn(click);
     // The editor may be ahead of this comparison. Mapping keeps whatever has been typed since.
     const later = pieces.map((piece) => (rejected.includes(piece) ? piece.before : piece.after));
     const shift = (piece: Placed) => later.slice(0, pieces.indexOf(piece)).join("").length;
@@ -142,8 +150,8 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
         {piece.after && <ins>{piece.after}</ins>}
         {open.includes(piece) && (
           <span class="tahi-decide">
-            <Button icon="tick" label={`Accept: ${name.slice(0, 60)}`} onClick={() => accept([piece])} />
-            <Button icon="cross" label={`Reject: ${name.slice(0, 60)}`} onClick={() => reject([piece])} />
+            <Button icon="tick" label={`Accept: ${name.slice(0, 60)}`} onClick={accept([piece])} />
+            <Button icon="cross" label={`Reject: ${name.slice(0, 60)}`} onClick={reject([piece])} />
           </span>
         )}
       </span>
@@ -170,14 +178,14 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
         {shown && !actors.length && <p class="tahi-note">These two versions are the same.</p>}
         <div class="tahi-prose tahi-diff" ref={box} aria-busy={shown?.from !== from || shown?.to !== to}>
           {pieces.map((piece) => (
-            <span key={`${piece.mark}:${piece.actor}`}>{show(piece)}</span>
+            <span key={`${shown?.from}:${piece.start}:${piece.after.slice(0, 40)}:${piece.actor}`}>{show(piece)}</span>
           ))}
         </div>
       </Scroller>
       {changeable && !open.length && changed.length > 0 && (
         <div class="tahi-foot">
           <span class="tahi-note">{count(changed.length, "difference")}</span>
-          <Button kind="quiet" icon="undo" onClick={() => reject(changed)}>
+          <Button kind="quiet" icon="undo" onClick={reject(changed)}>
             Use version {index + 1}
           </Button>
         </div>
@@ -185,10 +193,10 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
       {open.length > 0 && (
         <div class="tahi-foot">
           <span class="tahi-note">{count(open.length, "change")} by the agent to review</span>
-          <Button kind="quiet" icon="tick" onClick={() => accept(open)}>
+          <Button kind="quiet" icon="tick" onClick={accept(open)}>
             Accept all
           </Button>
-          <Button kind="quiet" icon="cross" onClick={() => reject(open)}>
+          <Button kind="quiet" icon="cross" onClick={reject(open)}>
             Reject all
           </Button>
         </div>

@@ -2,6 +2,7 @@
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { Compartment, EditorState, StateEffect, StateField } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView, keymap, type ViewUpdate } from "@codemirror/view";
+import type { Entry } from "../types";
 
 const lock = new Compartment();
 const setMarks = StateEffect.define<DecorationSet>();
@@ -43,12 +44,13 @@ export function setReadOnly(editor: EditorView, readOnly: boolean): void {
   }
 }
 
-/** Highlight each commented span that is still in the text. A comment holds only its quote, so a repeat is skipped. */
-export function markComments(editor: EditorView, comments: { quote: string; text: string }[]): void {
+/** Highlight each commented span that is still in the text. */
+export function markComments(editor: EditorView, comments: Entry[]): void {
   const whole = editor.state.doc.toString();
-  const marks = comments.flatMap(({ quote, text }) => {
-    const from = whole.indexOf(quote);
-    if (from < 0 || from !== whole.lastIndexOf(quote)) return [];
+  const marks = comments.flatMap(({ quote, text, occurrence }) => {
+    let from = occurrence ? whole.indexOf(quote) : -1;
+    for (let seen = 1; from >= 0 && seen < (occurrence ?? 0); seen++) from = whole.indexOf(quote, from + 1);
+    if (from < 0) return [];
     return [Decoration.mark({ class: "tahi-commented", attributes: { title: text } }).range(from, from + quote.length)];
   });
   editor.dispatch({ effects: setMarks.of(Decoration.set(marks, true)) });
@@ -56,4 +58,10 @@ export function markComments(editor: EditorView, comments: { quote: string; text
 
 export function selectedText({ state }: EditorView): string {
   return state.sliceDoc(state.selection.main.from, state.selection.main.to).trim();
+}
+
+/** All that stands before `selectedText`. It tells the kernel which version and which occurrence that is. */
+export function textBeforeSelection({ state }: EditorView): string {
+  const { from, to } = state.selection.main;
+  return state.sliceDoc(0, to - state.sliceDoc(from, to).trimStart().length);
 }

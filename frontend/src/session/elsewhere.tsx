@@ -41,11 +41,13 @@ export function OtherTab({ session }: { session: string }) {
 
 interface Left {
   time: number;
+  value?: Left | string;
   text?: unknown;
   args?: { text?: unknown };
 }
 
 function textOf(left: Left | string): string {
+  if (typeof left !== "string" && left.value) return textOf(left.value);
   const text = typeof left === "string" ? left : (left.text ?? left.args?.text);
   return typeof text === "string" ? text.trim() : "";
 }

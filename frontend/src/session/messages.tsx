@@ -11,18 +11,19 @@ import { agentBusy, closed } from "./shared";
 const WAITING = { label: "Waiting for the agent", fraction: null };
 
 interface BubbleProps {
-  entry: Pick<Entry, "actor" | "text" | "quote">;
+  entry: Pick<Entry, "actor" | "text" | "quote" | "place">;
   waiting?: boolean;
   /** What the person is called. */
   person?: string;
 }
 
-export function Bubble({ entry: { actor, text, quote }, waiting, person = "You" }: BubbleProps) {
+export function Bubble({ entry: { actor, text, quote, place }, waiting, person = "You" }: BubbleProps) {
   return (
     <div class={`tahi-bubble${waiting ? " tahi-waiting" : ""}`} data-actor={actor}>
       <span class="tahi-who">{actor === "agent" ? "Agent" : person}</span>
       <div>
         {quote && <q>{quote}</q>}
+        {place && <p class="tahi-note">{place}</p>}
         {actor === "agent" ? <Markdown text={text} /> : <p>{text}</p>}
       </div>
     </div>
@@ -75,7 +76,7 @@ function Composer(props: BenchProps) {
       <Button kind={view.turn && !busy ? "primary" : "plain"} disabled={busy && !words} onClick={send}>
         {busy && writes ? "Add to next turn" : "Send to agent"}
       </Button>
-      {busy && !view.same && (
+      {busy && (
         <Button icon="stop" disabled={link.waiting("stop").length > 0} onClick={() => link.act("stop")}>
           Stop
         </Button>

@@ -1,17 +1,7 @@
 import { useEffect, useRef } from "preact/hooks";
-import {
-  Button,
-  Empty,
-  EvidenceList,
-  focusPanel,
-  Panel,
-  Progress,
-  type Tone,
-  toneOf,
-  VERDICTS,
-  Verdict,
-} from "../parts/controls";
+import { Button, Empty, EvidenceList, Panel, Progress, type Tone, toneOf, VERDICTS, Verdict } from "../parts/controls";
 import { Adder, Adding, TextForm } from "../parts/forms";
+import { Bin, Deleted } from "../parts/removal";
 import { useKept, useOpener } from "../sync/hooks";
 import type { Criterion } from "../types";
 import { agentBusy, closed, type SessionProps } from "./shared";
@@ -36,26 +26,24 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
   const [reading, setReading] = useKept<string>(link, `reading:${id}`);
   const rewordButton = useOpener(wording !== undefined);
   const readingButton = useOpener(reading !== undefined);
-  const mine = criterion.grader === "person" && !criterion.stale ? passed : null;
+  const sent = link.waiting("verify").findLast(({ args }) => args.id === id);
+  const mine = sent ? sent.args.passed : criterion.grader === "person" && !criterion.stale ? passed : null;
   const reason = account(criterion);
   const open = !closed(props);
-  const remove = () => {
-    focusPanel();
-    link.act("remove_criterion", { id });
-  };
 
   return (
     <li class="tahi-item" aria-label={criterion.text} data-new={criterion.new || undefined}>
       {open && wording === undefined && (
         <div class="tahi-tools tahi-corner">
           <Button icon="edit" label="Reword" buttonRef={rewordButton} onClick={() => setWording(criterion.text)} />
-          {criterion.new ? (
-            <Button kind="quiet" onClick={remove}>
-              Refuse
-            </Button>
-          ) : (
-            <Button icon="remove" label="Remove" onClick={remove} />
-          )}
+          <Bin
+            {...{ link, id }}
+            label={criterion.new ? "Refuse" : "Remove"}
+            worded={criterion.new}
+            name="remove_criterion"
+            undo="restore_criterion"
+            text={criterion.text}
+          />
         </div>
       )}
       {criterion.new && (
@@ -85,11 +73,20 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
                 kind="quiet"
                 label={verdict ? "Mark as passed" : "Mark as failed"}
                 pressed={mine === verdict}
-                onClick={() => mine !== verdict && link.act("verify", { id, passed: verdict })}
+                onClick={({ detail }) =>
+                  detail < 2 && link.act("verify", { id, passed: mine === verdict ? null : verdict })
+                }
               >
                 {verdict ? "passed" : "failed"}
               </Button>
             ))}
+            {criterion.grader === "person" && criterion.stale && !sent && (
+              <Button
+                icon="undo"
+                label="Take my verdict back"
+                onClick={() => link.act("verify", { id, passed: null })}
+              />
+            )}
           </fieldset>
         )}
       </div>
@@ -195,6 +192,7 @@ export function Rubric(props: SessionProps) {
           <Adding link={link} name="add_criterion" />
         </ul>
       </div>
+      {!closed(props) && <Deleted link={link} undo="restore_criterion" />}
       {!closed(props) && <Adder link={link} name="add_criterion" label="Add a criterion" />}
     </Panel>
   );

@@ -14,7 +14,7 @@ export function agentBusy({ link, view }: SessionProps): boolean {
 }
 
 export function closed({ link, view }: SessionProps): boolean {
-  return view.finished || link.waiting("finish").length > 0;
+  return view.finished || link.waiting("finish", "skip").length > 0;
 }
 
 export function StartButton(props: SessionProps) {

@@ -1,5 +1,6 @@
 import type { AnyModel } from "@anywidget/types";
 import { useCallback, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import { Kept } from "./kept";
 import { Link } from "./link";
 import { newKey } from "./storage";
 
@@ -30,13 +31,14 @@ export function useLink(model: AnyModel, scope: string): Link {
 
 /** State that outlives a reload, such as a half-written message. `undefined` clears it. */
 export function useKept<T>(link: Link, name: string): [T | undefined, (value: T | undefined) => void] {
-  const [value, setValue] = useState(() => link.shelf.get<T>(`field:${name}`));
+  const redraw = useRedraw();
+  const kept = useMemo(() => new Kept<T>(link.shelf, name), [link, name]);
+  useLayoutEffect(() => kept.hold(), [kept]);
   const set = (next: T | undefined) => {
-    if (next === undefined || next === "") link.shelf.drop(`field:${name}`);
-    else link.shelf.put(`field:${name}`, next);
-    setValue(next);
+    kept.set(next);
+    redraw();
   };
-  return [value, set];
+  return [kept.value, set];
 }
 
 /** An id for ARIA attributes. Preact's own would repeat from one widget on the page to the next. */

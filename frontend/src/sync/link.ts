@@ -10,7 +10,7 @@ const RESEND_AFTER = 2000;
 const OFFLINE_AFTER = 5000;
 
 /** Orders rather than content: after a reload they would come as a surprise, so they are not kept. */
-const FLEETING = new Set(["trigger", "replan", "stop", "check", "finish", "adapt", "rollback", "withdraw"]);
+const FLEETING = new Set(["trigger", "replan", "stop", "check", "finish", "skip", "adapt", "rollback", "withdraw"]);
 
 export type Arguments = Record<string, unknown>;
 
@@ -24,6 +24,11 @@ export interface Action {
 
 export interface Failure extends Action {
   error: string;
+}
+
+/** The action that would take a deletion back, with the words that were deleted. */
+export interface Undo extends Action {
+  text: string;
 }
 
 export interface Answer {
@@ -57,6 +62,7 @@ export class Link {
   readonly shelf: Shelf;
   readonly sources = new Set<Source>();
   failures: Failure[];
+  undos: Undo[];
   offline = false;
   onChange = () => {};
 
@@ -75,6 +81,7 @@ export class Link {
     this.shelf = new Shelf(scope);
     this.queue = this.shelf.list<Action>("action:").map(([, action]) => action);
     this.failures = this.shelf.list<Failure>("failure:").map(([, failure]) => failure);
+    this.undos = this.shelf.list<Undo>("undo:").map(([, undo]) => undo);
   }
 
   open(): void {
@@ -129,12 +136,23 @@ export class Link {
 
   /** Withdraw waiting orders, since what they were meant to follow did not get through. */
   halt(): void {
-    this.queue = this.queue.filter((action) => !FLEETING.has(action.name) || action.name === "stop");
+    this.queue = this.queue.filter((action) => !FLEETING.has(action.name) || ["stop", "skip"].includes(action.name));
   }
 
   dismiss(failure: Failure): void {
     this.shelf.drop(`failure:${failure.key}`);
     this.failures = this.failures.filter((other) => other !== failure);
+    this.onChange();
+  }
+
+  offerUndo(undo: Undo): void {
+    this.shelf.put(`undo:${undo.key}`, undo);
+    this.undos = [...this.undos, undo];
+  }
+
+  dropUndos(undos: Undo[]): void {
+    for (const { key } of undos) this.shelf.drop(`undo:${key}`);
+    this.undos = this.undos.filter((undo) => !undos.includes(undo));
     this.onChange();
   }
 

@@ -42,6 +42,23 @@ export class Shelf {
     if (this.get(name) !== undefined) localStorage.removeItem(this.prefix + name);
   }
 
+  /** Note something for this tab alone. It outlives a reload. */
+  note(name: string, value: string): void {
+    try {
+      sessionStorage.setItem(this.prefix + name, value);
+    } catch {
+      // `recall` then finds nothing.
+    }
+  }
+
+  recall(name: string): string | null {
+    try {
+      return sessionStorage.getItem(this.prefix + name);
+    } catch {
+      return null;
+    }
+  }
+
   clear(): void {
     for (const [name] of this.list("")) this.drop(name);
   }
