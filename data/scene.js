@@ -298,6 +298,7 @@
     texts,
     shapes: drawn.map((shape) => ({ ...shape, fill: hex(shape.fill), stroke: hex(shape.stroke) })),
     frame,
+    panels: new Set(svgs.filter((box) => frame && area(box) > area(frame) / 2).map(String)).size,
     ground,
     pictures,
     scripts: [...document.scripts].filter((script) => !/json|template|plain/.test(script.type)).length,

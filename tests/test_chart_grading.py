@@ -13,6 +13,7 @@ from tahi_nb.core.pages import draw
 from tahi_nb.core.specs import PALETTES, Spec
 from tahi_nb.models.protocol import Reply
 from tahi_nb.rubric import browser
+from tahi_nb.rubric.chart_grammar import compile_chart
 from tahi_nb.rubric.colours import _ciede2000, colour_blind_safe, contrast
 from tahi_nb.rubric.grading import read_sentence
 from tahi_nb.rubric.judge import PROBE
@@ -21,6 +22,12 @@ from tahi_nb.rubric.judge import PROBE
 @pytest.mark.parametrize(
     ("sentence", "reading"),
     [
+        ("Chart is a bar chart (not a pie chart)", "Is a bar chart. Is not a pie chart."),
+        ("The legend is removed (no legend)", "Has no legend."),
+        ("Do not remove the legend", "Has a legend."),
+        ("Gridlines off, legend on", "Has no gridlines. Has a legend."),
+        ("Sort the bars in descending order", "The bars are sorted in descending order."),
+        ("A bar or line chart", "Is a bar or line chart."),
         ("legend on top", "The legend is at the top."),
         ("Every axis has a title", "Has axis titles."),
         ("The chart has a title and both axes are labelled", "Has a title. Has axis titles."),
@@ -54,6 +61,30 @@ def test_a_sentence_is_read_whole(sentence, reading):
 )  # fmt: skip
 def test_a_sentence_is_never_half_read(sentence):
     assert read_sentence(sentence, figure=True).check is None
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    ["Bars are blue not red", "The title is bold or centred", "The title or the legend is bold", "A bar is red",
+     "Only the title is bold", "Not all bars are blue", "Move the legend off the plot", "Drop the legend to the bottom",
+     "The title does not need to be bold", "The y-axis need not start at zero", "Remove the title colour",
+     "The legend is in a corner", "Pie chart to bar chart", "White text on black", "The y-axis is blue",
+     "The line is increasing", "At least 3 colours in the title", 'The legend is on the "right"', "Gridlines: none",
+     'The legend says "winter"', "The data is not correct", "The title matches the data", "An axis has a title",
+     "The title is bold but not the legend", "The title is not bold and centred", "The title is right",
+     "The legend can be at the top", "Is the legend at the top?", "Replace the pie chart with a bar chart",
+     "The y-axis title is horizontal", "The chart is blue", "No other legend", "Remove the legend box"],
+)  # fmt: skip
+def test_known_words_in_an_unknown_order_give_no_check(sentence):
+    assert compile_chart(sentence).check is None
+
+
+@pytest.mark.browser
+def test_several_charts_or_two_value_axes_are_not_read_as_one():
+    right = "".join(f'<text x="430" y="{284 - 100 * n}" style="text-anchor:start">{5 * n}</text>' for n in range(3))
+    for page in (svg_bars(more=right), svg_bars() + svg_bars((10, 20, 30))):
+        verdicts = [tahi.grade(page, text, TABLE, kind="html") for text in ("Starts at zero", "Text is at least 9px")]
+        assert [verdict.passed for verdict in verdicts] == [None, True]
 
 
 def test_prose_is_not_graded_as_a_chart():
@@ -138,10 +169,9 @@ CASES = {
             "Text has enough contrast",
             "Colour-blind safe",
             "Values agree with the table",
-            "Has a descriptive title",
             "Avoid red and green together",
         ],
-        [],
+        ["Has a descriptive title"],
     ),
     "boxes": (
         div_bars,

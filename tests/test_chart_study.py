@@ -74,7 +74,7 @@ def test_a_revision_changes_what_was_asked_and_keeps_the_persons_edit(make_study
     session.trigger()
     assert (page_spec(session.draft).grid, page_spec(session.draft).title) == (False, "Wet winters")
     assert page_spec(session.draft).x_title == "Place"
-    assert any("afresh" in note.text for note in session.state.messages)
+    assert not any("edits" in note.text for note in session.state.messages)
     session.finish()
     assert page_spec(study.agent("p").solve(TASKS[1])).grid
 

@@ -56,6 +56,20 @@ def test_texts_are_found_by_their_role(figure, texts):
     assert {role: find_part(figure, role).text for role in texts} == texts
 
 
+@pytest.mark.parametrize(
+    ("sheet", "colours"),
+    [
+        ("rect { fill: red } @media print { rect { fill: blue } }", ["#ff0000"] * 2),
+        ("@media screen and (min-width: 600px) { rect { fill: red } }", ["#ff0000"] * 2),
+        ("svg > rect { fill: red }", ["#ff0000", "#000000"]),
+        ("rect[data-kind=wet] { fill: rgb(0 0 255) } rect:hover, rect::after { fill: red }", ["#000000", "#0000ff"]),
+    ],
+)
+def test_style_sheets_are_read_as_a_browser_reads_them(sheet, colours):
+    bars = '<rect width="9" height="5"/><g><rect data-kind="wet" width="9" height="7"/></g>'
+    assert [leaf.colour for leaf in parts(f"<svg><style>{sheet}</style>{bars}</svg>")[0].leaves] == colours
+
+
 def test_a_legend_with_no_name_is_known_by_its_look():
     assert len(find_part(MINIFIED.replace("class='legend' ", ""), "legend").leaves) == 4
 

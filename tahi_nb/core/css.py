@@ -5,91 +5,103 @@
 # %% auto #0
 __all__ = ['declared', 'inherited', 'numbers', 'pixels', 'font_size', 'read_colour', 'colour_name', 'paint', 'in_css', 'restyle']
 
-# %% ../../nbs/core/css.ipynb #7c70ce31
+# %% ../../nbs/core/css.ipynb #241e43e4
 import colorsys
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple
+from itertools import chain
+from typing import NamedTuple, cast
+from xml.etree.ElementTree import Element, SubElement
 
-import webcolors
+import cssselect2
+import tinycss2
+from tinycss2.color4 import Color, parse_color
 
 from .diffs import Change
 from .markup import Node, glyphs, set_attributes
 
-# %% ../../nbs/core/css.ipynb #7603cc5f
-_DECLARATION = re.compile(r"""(?<![\w-])([\w-]++)\s*:\s*((?:[^;("']++|\([^)]*+\)|"[^"]*+"|'[^']*+')*+)""")
-_COMPOUND = re.compile(r"([\w-]+|\*)?((?:[.#][\w-]+|:nth-child\(\d+\))*)")
+# %% ../../nbs/core/css.ipynb #bbab312c
 _NUMBER = re.compile(r"[-+]?(?:\d{1,20}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?")
 _SHORTHANDS = {"font-size": "font", "background-color": "background"}
 _UNITS = {"pt": 4 / 3, "in": 96, "cm": 96 / 2.54, "mm": 96 / 25.4, "rem": 16}
 _HEADINGS = {"h1": "2em", "h2": "1.5em", "h3": "1.17em", "small": "0.83em"}
 
 
-class _Rule(NamedTuple):
-    weight: tuple[int, int, int]
-    path: list[tuple[str, list[str]]]  # a tag and its conditions for each generation; empty if it cannot be read
-    values: dict[str, str]
+class _Declaration(NamedTuple):
+    name: str
+    value: str
+    important: bool
 
 
-def _declarations(block: str) -> dict[str, str]:
-    return {name.lower(): value.strip() for name, value in _DECLARATION.findall(block)}
+def _declarations(block: object) -> list[_Declaration]:
+    found = (each for each in tinycss2.parse_blocks_contents(block, True, True) if each.type == "declaration")
+    return [_Declaration(it.lower_name, tinycss2.serialize(it.value).strip(), it.important) for it in found]
 
 
-def _rule(selector: str, values: dict[str, str]) -> _Rule:
-    plain = re.sub(r":(?:where|is)\(([^()]*)\)", r"\1", selector).replace(":root", "*").replace(">", " ")
-    found = [_COMPOUND.fullmatch(compound) for compound in plain.split()]
-    path = [((each[1] or "*").lower(), re.findall(r"[.#:][^.#:]+", each[2])) for each in found if each]
-    weight = (plain.count("#"), plain.count(".") + plain.count(":"), sum(tag != "*" for tag, _ in path))
-    return _Rule((0, 0, 0) if selector.strip().startswith(":where") else weight, path if all(found) else [], values)
+def _on_screen(query: str) -> bool:
+    """Whether one media query holds."""
+    widths = re.findall(r"\(\s*(min|max)-width\s*:([^)]*)\)", query)
+    rest = set(re.findall(r"[\w-]+", re.sub(r"\(\s*(?:min|max)-width[^)]*\)", "", query)))
+    fits = all(pixels(width) <= 1000 if end == "min" else pixels(width) >= 1000 for end, width in widths)
+    ours = {"not", "only", "and", "all", "screen", "prefers-color-scheme", "light"}
+    return (fits and rest <= ours) != ("not" in rest)
 
 
-def _rules(node: Node, name: str) -> list[_Rule]:
-    """The rules of the page that set the property `name`, weakest first."""
-    if "rules" not in node.known:
-        if node.parent:
-            _rules(node.parent, name)
-            node.known["rules"] = node.parent.known["rules"]
-        else:
-            sheet = "".join(each.source[each.opened : each.closing] for each in node.walk() if each.tag == "style")
-            sheet = re.sub(r"/\*.*?(?:\*/|\Z)|<!\[CDATA\[|\]\]>", "", sheet, flags=re.S)
-            blocks = [block.split("{")[-2:] for block in sheet.split("}") if "{" in block]
-            rules = [_rule(one, _declarations(body)) for head, body in blocks for one in head.split(";")[-1].split(",")]
-            node.known["rules"] = {}
-            for rule in sorted(rules, key=lambda rule: rule.weight):
-                for key in {*rule.values, *(long for long, short in _SHORTHANDS.items() if short in rule.values)}:
-                    node.known["rules"].setdefault(key, []).append(rule)
-    return list(node.known["rules"].get(name, ()))
+def _style_rules(sheet: object) -> Iterator[tuple[object, list[_Declaration]]]:
+    for rule in tinycss2.parse_stylesheet(sheet, True, True):
+        if rule.type == "qualified-rule":
+            yield rule.prelude, _declarations(rule.content)
+        elif rule.type == "at-rule" and rule.content and rule.lower_at_keyword in ("media", "supports", "layer"):
+            queries = tinycss2.serialize(rule.prelude).lower().split(",") if rule.lower_at_keyword == "media" else [""]
+            yield from _style_rules(rule.content) if any(map(_on_screen, queries)) else ()
 
 
-def _fits(node: Node, tag: str, conditions: list[str]) -> bool:
-    has = {f"#{node.attrs.get('id')}", *(f".{name}" for name in node.attrs.get("class", "").split())}
-    if node.parent and any(each[0] == ":" for each in conditions):
-        has.add(f":nth-child({node.parent.children.index(node) + 1})")
-    return tag in ("*", node.tag or "body") and has.issuperset(conditions)
+def _cascade(root: Node) -> set[_Declaration]:
+    """Note on each element what the page's style sheets say of it, weakest first. Returns all that they say."""
+    sheets = (it for it in root.walk() if it.tag == "style" and _on_screen(it.attrs.get("media", "")))
+    sheet = re.sub(r"<!\[CDATA\[|\]\]>", "", "".join(it.source[it.opened : it.closing] for it in sheets))
+    matcher, said = cssselect2.Matcher(), set()
+    for selectors, block in _style_rules(sheet):
+        said.update(block)
+        with suppress(cssselect2.SelectorError):  # a browser drops the rule too
+            for selector in cssselect2.compile_selector_list(selectors):
+                matcher.add_selector(selector, block)
+    page, has_body = Element("html"), any(it.tag == "body" for it in root.walk())
+    elements = {root: page if has_body else SubElement(page, "body")}
+    for node in (it for it in root.walk() if said and it.parent):
+        above = elements[node.parent or root]
+        elements[node] = above if node.tag == "html" else SubElement(above, node.tag, node.attrs)
+    nodes = {element: node for node, element in reversed(elements.items())}
+    for each in cssselect2.ElementWrapper.from_html_root(page).iter_subtree():
+        matched = (block for _, _, pseudo, block in matcher.match(each) if not pseudo)
+        nodes.get(each.etree_element, root).known.setdefault("sheet", []).extend(chain(*matched))
+    return said
 
 
-def _applies(rule: _Rule, node: Node) -> bool:
-    above = node.lineage()
-    if not (rule.path and _fits(next(above), *rule.path[-1])):
-        return False
-    return all(any(_fits(each, *step) for each in above) for step in reversed(rule.path[:-1]))
+def _in_sheets(node: Node) -> set[_Declaration]:
+    if "sheets" not in node.known:
+        node.known["sheets"] = _in_sheets(node.parent) if node.parent else _cascade(node)
+    return cast(set[_Declaration], node.known["sheets"])
 
 
-def _own(node: Node) -> dict[str, str]:
+def _own(node: Node) -> list[_Declaration]:
     if "style" not in node.known:
-        node.known["style"] = _declarations(node.attrs.get("style", ""))
-    return dict(node.known["style"])
+        node.known["style"] = _declarations(node.attrs["style"]) if "style" in node.attrs else []
+    return list(node.known["style"])
 
-# %% ../../nbs/core/css.ipynb #3e7a6d64
+
+def _setting(name: str, among: Iterable[_Declaration]) -> list[_Declaration]:
+    return [each for each in among if each.name in (name, _SHORTHANDS.get(name))]
+
+# %% ../../nbs/core/css.ipynb #4248ad67
 def declared(node: Node, name: str) -> str:
     """The value of a property that is set on `node` itself, by its style, a style sheet or an attribute."""
     if (key := f"declared {name}") not in node.known:
-        blocks = [*(rule.values for rule in _rules(node, name) if _applies(rule, node)), _own(node)]
-        values = [value for block in blocks for each, value in block.items() if each in (name, _SHORTHANDS.get(name))]
-        values.sort(key=lambda value: "!important" in value)
+        found = _setting(name, [*(node.known.get("sheet", ()) if _in_sheets(node) else ()), *_own(node)])
         attribute = node.attrs.get(name, "") if node.svg or node.tag == "svg" else ""
-        node.known[key] = value = values[-1].replace("!important", "").strip() if values else attribute
+        node.known[key] = value = max(reversed(found), key=lambda it: it.important).value if found else attribute
         if "var(" in value:
             node.known[key] = re.sub(
                 r"var\(\s*(--[\w-]+)[^)]*\)", lambda it: inherited(node, it[1].lower())[:200], value
@@ -128,24 +140,14 @@ def font_size(node: Node) -> float:
         node.known["font size"] = pixels(sized[0] if sized else value, outer, outer) or outer
     return float(node.known["font size"])
 
-# %% ../../nbs/core/css.ipynb #c790b691
+# %% ../../nbs/core/css.ipynb #8c65aec9
 @lru_cache(maxsize=1024)
 def read_colour(value: str) -> str | None:
     """A CSS colour as `#rrggbb`, or None if it is none, see-through or not one colour."""
-    value = value.strip().lower()
-    if re.fullmatch(r"#(?:[0-9a-f]{3,4}|[0-9a-f]{6}|[0-9a-f]{8})", value):
-        return value[:7] if len(value) > 5 else "#" + "".join(2 * digit for digit in value[1:4])
-    if value.startswith(("rgb", "hsl")) and len(found := numbers(value)) >= 3 and found[3:] != [0]:
-        a, b, c = found[:3]
-        whole = 100 if "%" in value.split()[0] else 255
-        shares = (
-            colorsys.hls_to_rgb(a / 360, c / 100, b / 100) if value[0] == "h" else (a / whole, b / whole, c / whole)
-        )
-        return "#" + "".join(f"{round(255 * min(max(share, 0), 1)):02x}" for share in shares)
-    try:
-        return str(webcolors.name_to_hex(value))
-    except ValueError:
+    found = parse_color(value)
+    if not isinstance(found, Color) or not found.alpha or found.space not in ("srgb", "hsl", "hwb"):
         return None
+    return "#" + "".join(f"{round(255 * min(max(share, 0), 1)):02x}" for share in found.to("srgb").coordinates)
 
 # %% ../../nbs/core/css.ipynb #b5d78831
 _HUES = {15: "red", 42: "orange", 68: "yellow", 160: "green", 195: "teal", 255: "blue", 305: "purple", 345: "pink"}
@@ -168,26 +170,21 @@ def paint(node: Node, name: str) -> str:
     value = value or ("black" if name in ("fill", "color") else "none")
     return "" if value in ("none", "transparent") else read_colour(value) or value
 
-# %% ../../nbs/core/css.ipynb #355cbddc
+# %% ../../nbs/core/css.ipynb #8621ffa5
 def in_css(node: Node, name: str) -> bool:
     """Whether an attribute might not be enough to set this property on `node`."""
-    return not node.svg or bool({name, _SHORTHANDS.get(name)} & _own(node).keys() or _rules(node, name))
+    return not node.svg or bool(_setting(name, [*_own(node), *_in_sheets(node)]))
 
-# %% ../../nbs/core/css.ipynb #364a2a0d
+# %% ../../nbs/core/css.ipynb #71b5b0a2
 def restyle(node: Node, values: Mapping[str, str], attributes: Mapping[str, str | None] | None = None) -> list[Change]:
     """The changes that give `node` these properties, each where it takes effect, and any other `attributes`."""
-    style, written = node.attrs.get("style", ""), dict(attributes or {})
+    own, written = _own(node), dict(attributes or {})
     for name, value in values.items():
         if not in_css(node, name):
             written[name] = value or None
             continue
-        blocks = [_own(node), *(rule.values for rule in _rules(node, name))]
-        if any("!important" in block.get(key, "") for block in blocks for key in (name, _SHORTHANDS.get(name, ""))):
-            value += " !important"
-        rivals = [found for found in _DECLARATION.finditer(style) if found[1].lower() in (name, _SHORTHANDS.get(name))]
-        if rivals and rivals[-1][1].lower() == name:
-            style = style[: rivals[-1].start(2)] + value + style[rivals[-1].end(2) :]
-        else:
-            style = f"{style.rstrip('; ')}; {name}: {value}".removeprefix("; ")
+        important = any(each.important for each in _setting(name, [*_own(node), *_in_sheets(node)]))
+        own = [*(each for each in own if each.name != name), _Declaration(name, value, important)]
+        style = "; ".join(f"{each.name}: {each.value}{' !important' * each.important}" for each in own)
         written["style"] = style
     return set_attributes(node, {name: value for name, value in written.items() if value != node.attrs.get(name)})

@@ -5,12 +5,13 @@
 # %% auto #0
 __all__ = ['number_in', 'Figure', 'read_figure']
 
-# %% ../../nbs/rubric/anatomy.ipynb #30276391
+# %% ../../nbs/rubric/anatomy.ipynb #00e841e1
 import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import groupby, pairwise
 from statistics import median
 
 from ..core.geometry import Box, around
@@ -29,7 +30,7 @@ def number_in(text: str) -> float | None:
     )
     return float(found[1] + found[2].replace(",", "")) * _SCALES[found[3]] if found else None
 
-# %% ../../nbs/rubric/anatomy.ipynb #48b66ac8
+# %% ../../nbs/rubric/anatomy.ipynb #c1c0e1fe
 _LEGEND = r"(?<!with-)(?<!has-)(?<!no-)legend|swatch|-ramp|^key$|colou?rbar"
 _NAMED = {  # role: the names that mean it, and how many elements out to look
     "subtitle": (r"sub-?title", 1),
@@ -140,6 +141,19 @@ def _ticks(texts: Sequence[Text], marks: Box) -> None:
             text.role = role
 
 
+def _scales(texts: Sequence[Text], edge: Callable[[Box], float], along: Callable[[Box], float]) -> int:
+    """How many runs there are of three or more numbers that share an edge and go in even steps."""
+    rows: dict[int, list[float]] = {}
+    for text in sorted(texts, key=lambda text: along(text.box)):
+        if (number := number_in(text.text)) is not None and not text.role.startswith("legend"):
+            rows.setdefault(round(edge(text.box)), []).append(number)
+    found = 0
+    for row in rows.values():
+        runs = sum(step != "0" and len([*run]) > 1 for step, run in groupby(f"{b - a:.4g}" for a, b in pairwise(row)))
+        found += min(runs, 1) if sorted(row) in (row, row[::-1]) else runs  # one scale may have gaps
+    return found
+
+
 def _titles(texts: Sequence[Text], plot: Box, axes: bool) -> None:
     ticks = [text for text in texts if text.role.endswith("tick")]
     usual = median(text.size for text in ticks) if ticks else min((text.size for text in texts), default=0)
@@ -176,7 +190,7 @@ def _titles(texts: Sequence[Text], plot: Box, axes: bool) -> None:
         under = [t for t in above if not t.role and min(abs(t.box.x - title.x), abs(t.box.left - title.left)) < 4]
         give("subtitle", under)
 
-# %% ../../nbs/rubric/anatomy.ipynb #687e5e00
+# %% ../../nbs/rubric/anatomy.ipynb #6c7d1edc
 @dataclass(frozen=True)
 class Figure:
     """A scene with its parts told apart. Each text has a `role`, or none if it is a free remark."""
@@ -227,6 +241,15 @@ class Figure:
         if not 0 <= down <= 1 or (inside and abs(down - 0.5) >= abs(across - 0.5)):
             return row, column, inside
         return column, row, inside
+
+    @cached_property
+    def several(self) -> bool:
+        """Whether there is more than one chart, or a second scale in one direction."""
+        middle = self.plot.x if self.plot else 0
+        edges: list[Callable[[Box], float]] = [lambda it: it.right, lambda it: it.right if it.x < middle else it.left]
+        upright = max(_scales(self.scene.texts, edge, lambda box: box.y) for edge in edges)
+        level = _scales(self.scene.texts, lambda box: box.y, lambda box: box.x)
+        return max(self.scene.panels, upright, level) > 1
 
     @property
     def unseen(self) -> str:

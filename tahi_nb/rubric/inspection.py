@@ -219,7 +219,7 @@ def _size(check: Chart, figure: Figure) -> Outcome:
     size = round(frame.width if check.values == ("wide",) else frame.height)
     return check.holds(size), f"the figure is {size} px {check.values[0]}"
 
-# %% ../../nbs/rubric/inspection.ipynb #4dde8dd1
+# %% ../../nbs/rubric/inspection.ipynb #0e647a5f
 _ASPECTS: dict[str, Callable[[Chart, Figure], Outcome]] = {
     "has": _has,
     "keyed": _keyed,
@@ -274,6 +274,16 @@ def inspect(check: Chart, page: str, source: str = "") -> tuple[bool | None, str
         return None, str(error)
     if figure.unseen and not (check.aspect == "has" and check.present and _texts(check, figure)):
         return None, figure.unseen
+    of_all_text = check.part == "text" and check.aspect in (
+        "font",
+        "family",
+        "overlap",
+        "clipped",
+        "contrast",
+        "contains",
+    )
+    if figure.several and not of_all_text:
+        return None, "the page has several charts or two value axes, whose parts are not told apart"
     if not figure.marks and (check.aspect in _OF_MARKS or check.part == "marks" or not figure.texts()):
         return False if check.aspect in ("type", "agrees", "has") and check.present else None, "no chart is drawn"
     if check.aspect == "agrees":

@@ -16,7 +16,7 @@ from pydantic import BaseModel
 from ..core.geometry import Box
 from .browser import measure
 
-# %% ../../nbs/rubric/scene.ipynb #4234d564
+# %% ../../nbs/rubric/scene.ipynb #9703079c
 class Item(BaseModel):
     """Something on the page. `hints` are the classes and ids of its element, and then of those around it."""
 
@@ -65,6 +65,7 @@ class Scene(BaseModel):
     texts: list[Text]
     shapes: list[Shape]
     frame: Box | None  # the largest SVG image
+    panels: int  # SVG images of about that size
     ground: str
     pictures: int  # images and canvases, whose content is not known
     scripts: int
