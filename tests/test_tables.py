@@ -225,6 +225,9 @@ def test_a_stray_quote_never_merges_rows(save):
     ]
     with pytest.raises(TahiError, match="lines 2 to 4: the quotation marks could enclose one cell, or belong"):
         read_table(save(tsv.format("go", "hive", "nail")))
+    for text in (tsv.format("", "", ""), tsv.replace("{}\t", "").replace("id\t", "")):
+        with pytest.raises(TahiError, match="lines 2 to 4"):
+            read_table(save(text, "t.tsv"), ["instruction"])
 
 
 @pytest.mark.parametrize("separator", ",;\t|")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pack_names', 'read_tasks', 'PastEdit', 'read_edits']
 
-# %% ../../nbs/core/packs.ipynb #8e87a6d8
+# %% ../../nbs/core/packs.ipynb #c73ad1ab
 import json
 import re
 import warnings
@@ -19,9 +19,9 @@ from .criteria import Frozen
 from .datasets import table_csv
 from .errors import TahiError, suggest
 from .files import FilePath, read_text
-from .names import name_key, one_spelling
+from .names import cell_text, name_key, one_spelling
 from .resources import data_path, prompt
-from .tables import Table, cell_text, read_table
+from .tables import Table, read_table
 from .tasks import TABLE_SUFFIXES, Task
 
 # %% ../../nbs/core/packs.ipynb #093dea9a

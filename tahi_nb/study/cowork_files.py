@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Order', 'is_cowork', 'read_cowork']
 
-# %% ../../nbs/study/cowork_files.ipynb #e54c0041
+# %% ../../nbs/study/cowork_files.ipynb #b4c7db7b
 import hashlib
 import io
 import json
@@ -21,7 +21,7 @@ from typing import Any, Literal
 
 from ..core.errors import TahiError, check_limit
 from ..core.files import FilePath, decode, read_bytes
-from ..core.tables import json_values
+from ..core.records import json_values
 from .cowork_shapes import Json, Recording, read_session, typed, whole
 
 Order = Literal["newest-first", "oldest-first"]
