@@ -10,6 +10,7 @@ import pytest
 from scripted import DRAFT, Scripted
 
 from tahi_nb.core import events as ev
+from tahi_nb.core.tool_events import Acted
 from tahi_nb.models.protocol import Reply
 from tahi_nb.widgets import screens
 from tahi_nb.widgets.screens import Screen
@@ -119,6 +120,26 @@ def test_arms_look_alike_by_default_if_there_are_several(make_study, settings, s
     study = make_study(BRIEF | ARMS | settings)
     assert seen(visiting(study, "p01", "context"))[0]["task"]["same"] is same
     assert Screen(study.session("in a notebook")).describe()["same"] is False
+
+
+def test_what_enforcement_adds_to_a_turn_is_not_sent(make_study, clock):
+    study, clock.ahead, pages = make_study(BRIEF | ARMS), 1000, []
+    tries = [
+        ev.Wrote(file="text.md", text="Bees fly!"),
+        ev.Attempted(file="text.md", text="Bees fly!", how="draft"),
+        Acted(kind="execute", target="wc text.md"),
+    ]
+    for arm, extra in (("baseline", []), ("enforce", tries)):
+        state = (visit := visiting(study, arm, arm)).session().state
+        agent = [
+            ("agent", body) for body in (*extra, ev.Wrote(file="text.md", text="Bees fly."), ev.Said(text="Done."))
+        ]
+        turn = [("person", ev.Triggered(turn="t")), *agent, ("agent", ev.TurnEnded(turn="t"))]
+        turn.insert(2 if extra else len(turn), ("person", ev.Said(text="Typed while waiting.")))
+        for actor, body in turn:
+            study._workspace.record(state, actor, body)
+        pages.append(seen(visit))
+    assert pages[0] == pages[1]
 
 
 def piloted(study, arm, turns, update=0):

@@ -110,8 +110,8 @@ export function Withdraw({ link }: PageProps) {
           onClose={() => setAsking(false)}
         >
           <p>
-            <b>Withdraw from the study?</b> All of your work is deleted, and your link stops working. If you came from
-            a recruitment platform, only what is needed to pay you is kept. This cannot be undone.
+            <b>Withdraw from the study?</b> All of your work is deleted, and your link stops working. If you came from a
+            recruitment platform, only what is needed to pay you is kept. This cannot be undone.
           </p>
           <p>If you only want a break, close the page and {comeBack()} later.</p>
         </Question>

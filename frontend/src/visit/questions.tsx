@@ -39,7 +39,7 @@ function Scale({ item, value, onPick }: { item: Item; value?: number; onPick(val
 function Displaced<T>({ form }: { form: Form<T> }) {
   if (!form.displaced.length) return null;
   return (
-    <div class="tahi-notice" data-tone="unsure" role="alert">
+    <div class="tahi-notice tahi-displaced" data-tone="unsure" role="alert">
       <p>This page shows what you saved from another device. Here you had typed this; copy what you still want:</p>
       {form.displaced.map((text) => (
         <q key={text}>{text}</q>
