@@ -1,6 +1,7 @@
 """The deliverable stays what it is, a cut reply loses nothing, and a model's fault is no dead end."""
 
 import threading
+import zipfile
 from dataclasses import replace
 
 import pytest
@@ -186,6 +187,23 @@ def test_a_cut_reply_in_place_of_a_tool_call_is_kept_beside_the_whole_text(begin
     revise_long(session)
     assert session.draft == LONG and "cut off" in session.state.messages[-1].text
     assert CALLER.requests[-1].max_new_tokens > 5000
+
+
+def test_the_guided_driver_reads_attachments_whole_and_says_which_it_cannot(make_study, prompts, tmp_path):
+    (tmp_path / "log.txt").write_text(LONG)
+    (tmp_path / "torn.pdf").write_bytes(b"%PDF-1.4")
+    page = b"1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj 2 0 obj<</Type/Pages/Kids[3 0 R]/Count 1>>endobj "
+    page += b"3 0 obj<</Type/Page/Parent 2 0 R/Contents 4 0 R/Resources<</Font<</F<</Subtype/Type1>>>>>>>>endobj "
+    page += b"4 0 obj<</Length 34>>stream\nBT /F 9 Tf (Swarmed in May.) Tj ET\nendstream endobj"
+    (tmp_path / "may.pdf").write_bytes(b"%PDF-1.4\n" + page + b"\ntrailer<</Root 1 0 R>>\nstartxref\n1\n%%EOF")
+    with zipfile.ZipFile(tmp_path / "june.docx", "w") as word:
+        space = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+        word.writestr("word/document.xml", f'<document xmlns="{space}"><p><t>Requeened in June.</t></p></document>')
+    files = [tmp_path / name for name in ("log.txt", "torn.pdf", "may.pdf", "june.docx")]
+    session = make_study(tasks=[tahi.Task(id="a", instruction="Summarise.", attachments=files)]).session("p01")
+    session.trigger()
+    assert any(all(text in chat for text in (LONG, "Swarmed in May.", "Requeened in June.")) for chat in prompts())
+    assert [note.text for note in session.state.messages][:-1] == ["The agent cannot read torn.pdf."]
 
 
 def to_the_end(session):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['IMAGE_SUFFIXES', 'readable_text', 'shown_as', 'image_page', 'Folder']
 
-# %% ../../nbs/agent/folder.ipynb #2cf03f08
+# %% ../../nbs/agent/folder.ipynb #c2eba62c
 import csv
 import html
 import io
@@ -15,18 +15,35 @@ import stat
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
 
+import docx2txt
+from pypdf import PdfReader
+
 from ..core.errors import TahiError
 from ..core.files import decode
-from ..core.tables import cell_text, read_table
+from ..core.names import cell_text
+from ..core.tables import read_table
 from ..models.protocol import image_url
 
 # %% ../../nbs/agent/folder.ipynb #f8c37652
 IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _MOST_READ = 4_000_000  # bytes
 
-# %% ../../nbs/agent/folder.ipynb #97e5f462
+# %% ../../nbs/agent/folder.ipynb #b6a22942
+def _document_text(path: Path) -> str:
+    try:
+        pdf = path.suffix.lower() == ".pdf"
+        text = "\n\n".join(page.extract_text() for page in PdfReader(path).pages) if pdf else docx2txt.process(path)
+    except Exception as error:  # a damaged file fails in many ways
+        raise TahiError(f"{path.name} cannot be read: {error}. Save it again, or attach its text.") from error
+    if not text.strip():
+        raise TahiError(f"{path.name} holds no text, and may be a scan. Attach its text.")
+    return str(text.encode(errors="replace").decode())
+
+
 def readable_text(path: Path) -> tuple[str, bool]:
-    """A file as text, with a workbook as CSV; and whether that is all of it."""
+    """A file as text, also a PDF or Word file, with a workbook as CSV; and whether that is all of it."""
+    if path.suffix.lower() in (".pdf", ".docx"):
+        return _document_text(path), True
     if path.suffix.lower() in (".xlsx", ".xlsm"):
         table, lines = read_table(path), io.StringIO()
         rows = ([cell_text(row.get(column)) for column in table.columns] for row in table.rows)

@@ -12,15 +12,15 @@ from ..models.loading import is_small
 from ..models.protocol import Model
 from ..models.reading import estimate_tokens
 
-# %% ../../nbs/agent/length.ipynb #d8d29189
+# %% ../../nbs/agent/length.ipynb #3e89ed5d
 _PARAGRAPH, _AMPLE = 256, 4096
 _WORDS = re.compile(r"(?i)(?<![\d,.])(\d{1,2}[,. ]\d{3}|\d{1,5})[ -]words?\b")
 
 
 def tokens_allowed(model: Model, cap: int, asked: str = "", source: str = "", revised: str = "") -> int:
     """The limit for a reply to `asked` about `source`. A `cap` other than 0 is the limit for a first draft."""
-    small = is_small(model)
-    wanted = [2 * int(re.sub(r"\D", "", number)) for number in _WORDS.findall(asked.replace(source, ""))]
-    rewritten = 0 if small else 2 * estimate_tokens(asked)  # a translation is as long as its source
-    first = cap or max(_PARAGRAPH if small else _AMPLE, rewritten, *wanted)
-    return max(first, int(model.count_tokens(revised) * (1.25 if small else 2)) + 64) if revised else first
+    least, slack = (_PARAGRAPH, 1.4) if (small := is_small(model)) else (_AMPLE, 2)
+    sizes = [int(re.sub(r"\D", "", number)) for number in _WORDS.findall(asked.replace(source, ""))]
+    sizes.append(0 if small else estimate_tokens(asked))  # a translation is as long as its source
+    first = cap or max(least, int(slack * max(sizes)))
+    return max(first, int(slack * model.count_tokens(revised)) + 64) if revised else first

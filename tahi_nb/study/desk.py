@@ -45,7 +45,7 @@ def given_files(task: Task, folder: Path | None = None) -> dict[str, str | Path]
         given.setdefault(re.sub(r"[^\w-]", "_", Path(task.table).stem)[:50] + ".csv", task.source)
     return given
 
-# %% ../../nbs/study/desk.ipynb #76dae0ff
+# %% ../../nbs/study/desk.ipynb #46c678ab
 _MOST_FILES = 20  # that one command may add to the log
 _MOST_IMAGE = 3_500_000  # bytes that providers take
 
@@ -103,7 +103,7 @@ class Desk:
             raise TahiError(f"You have not seen a file {shorten(file)!r}. {suggest(file, self.known)}")
         if isinstance(text, Path):
             text, whole = readable_text(text)
-            if not whole or file.lower().endswith((".xlsx", ".xlsm")):
+            if not whole or file.lower().endswith((".xlsx", ".xlsm", ".pdf", ".docx")):
                 raise TahiError(f"{file} cannot be edited as text. Use a script.")
         old, new = (with_images(part, self.embedded) for part in (old, new))
         return self.put(file, replace_passage(text, old, new, bool(every)))

@@ -30,7 +30,7 @@ def binding(state: SessionState, file: str) -> list[Criterion]:
 class TurnOver(Exception):
     """The person ended the turn without waiting for the agent."""
 
-# %% ../../nbs/study/ledger.ipynb #38d6ecf6
+# %% ../../nbs/study/ledger.ipynb #313358b2
 class Ledger:
     """The job's session; or, given a `solo` task, a session of one turn that is kept nowhere."""
 
@@ -98,7 +98,8 @@ class Ledger:
     def like(self, state: SessionState, revised: str) -> Request:
         """The sampling of this turn, with room for what the person has asked and for the text being `revised`."""
         said = [note.text for note in (*state.messages, *state.comments) if note.actor == "person"]
-        said += [each.text for each in self.nameable(state)] + [step.description for step in state.steps]
+        said += [each.text for each in state.criteria if each.origin == "person" and each.id not in state.carried]
+        said += [step.description for step in state.steps]
         return self.run.like(state.task.id, len(state.turns), task=state.task, said="\n".join(said), revised=revised)
 
     def nameable(self, state: SessionState) -> list[Criterion]:

@@ -194,7 +194,7 @@ function BeforeFirstDraft(props: SessionProps) {
         </div>
       )}
       {!closed(props) && (
-        <div class="tahi-foot tahi-alone">
+        <div class="tahi-alone">
           <WriteAlone {...props} />
         </div>
       )}
