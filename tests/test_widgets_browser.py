@@ -6,11 +6,11 @@ import pytest
 from lab import VIEWPORT, chromium, jupyterlab, restart_kernel, run_all
 from playwright.sync_api import expect
 from scripted import DRAFT
+from test_blinding import piloted
 
 import tahi_nb as tahi
 from tahi_nb.core import events as ev
 from tahi_nb.core.context import GuardResult, Trial
-from tahi_nb.core.settings import with_values
 from tahi_nb.study.workspace import Workspace
 
 pytestmark = pytest.mark.browser
@@ -175,7 +175,8 @@ def test_a_session_through_all_four_editors_survives_a_reload_and_a_restart(make
 
 def test_a_visit_in_a_notebook_holds_a_turn_back_and_asks_for_its_rating(make_study, page, show):
     brief = {"serve.guidelines": "no", "serve.after_arm": "", "serve.at_end": "", "study.sessions": 1}
-    study = make_study(brief | {"study.arms": "baseline", "serve.same_screens": "yes", "serve.turn_seconds": 3600})
+    study = make_study(brief | {"study.arms": "baseline", "serve.same_screens": "yes"})
+    piloted(study, "baseline", [3600, 3600])
     session = study.session("p01")
     session.edit("Bees fly.", "text.md")
     show(study, "study.visit('p01')")
@@ -185,8 +186,7 @@ def test_a_visit_in_a_notebook_holds_a_turn_back_and_asks_for_its_rating(make_st
     type_at(page, "ControlOrMeta+End", "x")
     expect(editor(page)).to_have_text("Bees fly.")
 
-    path = study.folder / "settings.ini"
-    path.write_text(with_values(path.read_text(encoding="utf-8"), {"serve.turn_seconds": 0}), encoding="utf-8")
+    button(page, "Stop").click()
     expect(button(page, "4 stars")).to_be_visible()
     button(page, "Finish").click()
     button(page.get_by_role("alertdialog"), "4 stars").click()
