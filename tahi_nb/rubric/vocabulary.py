@@ -274,7 +274,7 @@ PLAIN_FORMS = {
     f"{BE}(?:spelled|spelt|written) out(?: (?:as|in) words)?",
 }
 
-# %% ../../nbs/rubric/vocabulary.ipynb #eeb56376
+# %% ../../nbs/rubric/vocabulary.ipynb #11bf1ddf
 LEXICON: list[tuple[str, object, str]] = [
     *(("L", (name, True), rule.predicate.replace("four", "(?:four|4)")) for name, rule in RULES.items()),
     *(("L", (name, True), form) for name, form in WANTED.items()),
@@ -297,7 +297,7 @@ LEXICON: list[tuple[str, object, str]] = [
     ),
     *(("b", edge, form) for edge, form in EDGES.items()),
     ("v", "holds", _HOLDS),
-    ("d", "any", f"an? {DOCUMENT}|(?:(?<=word )|(?<=sentence )|(?<=paragraph )|(?<=line )){DOCUMENT}"),
+    ("d", "any", f"an? {DOCUMENT}(?! address)|(?:(?<=word )|(?<=sentence )|(?<=paragraph )|(?<=line )){DOCUMENT}"),
     ("y", None, f"just(?= (?:\\d|a single|once|twice|{'|'.join(NUMBER_WORDS)}))"),
     *((tag, None, form) for tag, form in _WORDS.items() if tag != "w"),
 ]
