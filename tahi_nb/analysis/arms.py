@@ -91,7 +91,7 @@ def effort(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
             rows.append(row | {"condition": "later half", "reference": "earlier half"})
     return table("effort", rows, exclusions, ["overall", "overall_low", "overall_high"])
 
-# %% ../../nbs/analysis/arms.ipynb #066b0914
+# %% ../../nbs/analysis/arms.ipynb #7dae6200
 _NO_ZERO: Row = {"relative": np.nan}  # a difference of ratings, or of gains, is no share of anything
 _GAIN = "Each arm's gain over the unadapted agent on the same criteria."
 
@@ -112,7 +112,7 @@ def _gains(verdicts: "pd.DataFrame", conditions: Sequence[str]) -> "pd.DataFrame
     for (simulated, arm), own in verdicts.groupby(["simulated", "arm"]):
         condition = next((name for name in conditions if (own["condition"] == name).any()), conditions[0])
         pairs = matched(own, [condition, "baseline"])
-        arms.append(pairs.assign(score=pairs[condition] - pairs["baseline"], simulated=simulated, arm=arm))
+        arms.append(pairs.assign(score=pairs[condition] - pairs["baseline"], simulated=bool(simulated), arm=str(arm)))
     return pd.concat(arms)
 
 

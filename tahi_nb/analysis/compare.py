@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEWEST_RATERS', 'Comparison', 'compare', 'compare_file']
 
-# %% ../../nbs/analysis/compare.ipynb #c82fa6eb
+# %% ../../nbs/analysis/compare.ipynb #9a48ea49
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -19,9 +19,9 @@ from .intervals import Codes, Estimate, Flags, Floats, plain_difference, powered
 from .predictors import Predictor, centre, predict_ratings
 from ..core.errors import TahiError, suggest
 from ..core.files import FilePath
-from ..core.names import name_key, one_spelling
+from ..core.names import cell_text, name_key, one_spelling
 from ..core.numerals import Mark, mostly_numbers
-from ..core.tables import cell_text, read_table
+from ..core.tables import read_table
 
 # %% ../../nbs/analysis/compare.ipynb #27c6e63c
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -113,7 +113,7 @@ def _rated_differ(prediction: Floats, rated: Flags, later: Flags, person: Codes)
         if np.count_nonzero(np.bincount(person[arm & ~rated])) > 1
     )
 
-# %% ../../nbs/analysis/compare.ipynb #34e35a9b
+# %% ../../nbs/analysis/compare.ipynb #b3bb4552
 def compare(
     frame: pd.DataFrame,
     arm: Hashable = "arm",
@@ -139,7 +139,7 @@ def compare(
         raise TahiError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
     labels, notes = column_of(frame, arm), []
     if not pd.api.types.is_numeric_dtype(labels):
-        texts = [label for label in labels.unique() if isinstance(label, str)]
+        texts = [label for label in labels.tolist() if isinstance(label, str)]
         spelt = dict(zip(texts, one_spelling([text.strip() for text in texts]), strict=True))
         labels = labels.astype(object).map(lambda label: spelt.get(label, label))
     pair = _two_arms(labels, arms)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Results', 'results_of', 'matched']
 
-# %% ../../nbs/analysis/results.ipynb #8acc935c
+# %% ../../nbs/analysis/results.ipynb #47601f59
 from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -13,12 +13,13 @@ from typing import TYPE_CHECKING, Any
 from .contrasts import set_apart
 from .schedule import POOLED, Schedule
 from .units import load
+from ..core.events import Enrolled
 from ..study.study import Study
 
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/analysis/results.ipynb #48c89a0d
+# %% ../../nbs/analysis/results.ipynb #6926f924
 _CELL = ["participant", "arm", "task", "session", "rubric", "condition", "agent"]
 
 
@@ -50,7 +51,8 @@ class Results:
     @cached_property
     def placed(self) -> list[str]:
         """The people whom the researcher put in an arm by name, where the design would have drawn one."""
-        return list(self.people.index[self.people["place"].isna() & ~self.people["simulated"]])
+        named = {e.participant for e in self.schedule.events if isinstance(e.body, Enrolled) and not e.body.assigned}
+        return list(self.people.index[self.people.index.isin(named) & ~self.people["simulated"]])
 
     @cached_property
     def primary(self) -> str | None:

@@ -88,7 +88,7 @@ def rate(verdicts: Sequence[dict[str, Any] | None]) -> Rate:
     passed = [verdict["passed"] for verdict in verdicts if verdict]
     return Rate(passed.count(False), len(passed) - passed.count(None), passed.count(None), len(verdicts) - len(passed))
 
-# %% ../../nbs/harness/diagnosis_contrasts.ipynb #d78be1df
+# %% ../../nbs/harness/diagnosis_contrasts.ipynb #103e4adf
 class Contrasts(Schedule):
     """The cases of a study's adapting agents, pilots included. Its stages are `first drafts` and `contrasts`."""
 
@@ -101,7 +101,7 @@ class Contrasts(Schedule):
         self.examined = [who for who in agents if len(self._drafted(who)) > 1]
         self.cases = [case for who in self.examined for case in self._cases(who, criteria)]
 
-    def cells(self, stage: str) -> list[Cell]:
+    def cells(self, stage: str, exclusions: bool = False) -> list[Cell]:
         """The gradings of a stage."""
         return [
             Cell(*case.who, "", "", case.source, condition, "", unit)

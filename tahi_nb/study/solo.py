@@ -35,12 +35,12 @@ class Solo:
     output_tokens: int
     seconds: float
 
-# %% ../../nbs/study/solo.ipynb #7aed16cf
+# %% ../../nbs/study/solo.ipynb #8b7eeef9
 _BATCH = 8
 
 
 def _request(run: Runtime, task: Task) -> Request:
-    chat = run.briefing(task.instruction).chat(told(task, run.workspace.folder))
+    chat = run.briefing(task.instruction).chat(told(task, run.workspace.folder, run.model))
     return replace(run.like(task.id, 1, task=task), messages=chat)
 
 
