@@ -53,7 +53,7 @@ def _need(condition: object) -> None:
     if not condition:
         raise Unread
 
-# %% ../../nbs/rubric/grammar.ipynb #424f10a1
+# %% ../../nbs/rubric/grammar.ipynb #ce7e0652
 EACH: dict[Unit, Scope] = {"sentences": "each sentence", "paragraphs": "each paragraph", "lines": "each line"}
 EACH |= {"bullets": "each bullet", "list items": "each bullet", "headings": "each heading"}
 _SUBJECTS = [
@@ -104,6 +104,8 @@ def _bounds(clause: Clause, negated: bool, unit: str) -> dict[str, Any]:
         _need(bound in ("under", "over", "or more"))
         bound = {"under": "at least", "over": "at most", "or more": "under"}[bound or ""]
     if bound is None and unit and number and "y" in clause.shape() and "A" not in clause.shape():
+        if unit in ("words", "characters") and number > 20:  # a budget
+            return {"high": number}
         return {"low": number, "high": number, "only": number > 1 or unit not in LENGTHS}
     _need(bound or unit not in ("words", "characters") or number <= 20)  # "100 words" is seldom meant exactly
     _need("m" not in clause.shape() or bound in ("under", "at most"))

@@ -70,7 +70,7 @@ class Statement(NamedTuple):
     standing: bool | None
     evidence: Evidence
 
-# %% ../../nbs/rubric/remarks.ipynb #6c095dcb
+# %% ../../nbs/rubric/remarks.ipynb #1a651210
 def _bare(text: str) -> str:
     unmarked = " ".join(_ALWAYS.sub("", _ONCE.sub("", text)).split())
     unmarked = re.sub(r"(?i)^(?:(?:way|far|much|still) )?too \w+[,:;] (?=\w)", "", unmarked)
@@ -93,8 +93,9 @@ def _requests(sentence: str, figure: bool) -> list[tuple[str, Check | None]]:
     bare = _bare(sentence)
     if (check := _compiled(bare, figure, sentence)) or _CONDITION.search(sentence):
         return [(bare, check)]
-    clauses = [_bare(clause) for clause in _JOINT.split(bare)]
-    found = [(clause, _compiled(clause, figure)) for clause in clauses if len(clauses) > 1 and _CLAUSE.match(clause)]
+    clauses = _JOINT.split(bare)
+    asked = [_bare(one) for one in clauses if _CLAUSE.match(_bare(one)) or one.lower().endswith(" please")]
+    found = [(clause, _compiled(clause, figure)) for clause in asked if len(clauses) > 1]
     return found if any(check for _, check in found) else [(bare, None)]
 
 
