@@ -62,6 +62,7 @@ def test_the_library_chart_keeps_every_edit_over_several_revisions(make_study, a
     session.edit_figure("legend", move=(-130, -20))
     session.edit_figure("y-axis labels", font_size=14)
     session.edit_figure("2020", delete=True)
+    session.edit_figure("y-axis title", delete=True)
     session.edit_figure(next(part.id for part in session.parts() if "2019; " in part.name), scale=(0.5, 1), move=(2, 0))
     legend = where(session.draft, "legend")
 

@@ -113,6 +113,45 @@ def test_a_dragged_legend_and_a_retyped_title_reach_the_source_the_log_and_the_r
     assert any("Rain & sun by city" in text for text in rubric), rubric
 
 
+def test_edits_in_the_browser_are_still_there_after_the_agent_revises(make_study, page, show):
+    tasks = [task for task in tahi.read_tasks("charts") if task.id == "charts-02"]
+    study = make_study({"agent.model": "python:charting:small"}, tasks)
+    session = study.session("p01")
+    session.trigger()
+    session.say("Make it a bar chart.")
+    session.trigger()
+    show(study)
+    bar, chart = "[aria-label^='year: 2015'][aria-label$=Riverside]", page.frame_locator(".tahi-stage iframe")
+    session.edit_figure(next(it.id for it in session.parts() if "2015" in it.name and "Riv" in it.name), colour="pink")
+    expect(inside(page, bar)).to_have_attribute("fill", "#ffc0cb")
+    for old, new in (("2013", "Flood"), ("Hilltop", "Hill")):
+        settled(page)
+        page.mouse.dblclick(*centre(inside(page, f"text:text-is('{old}')")))
+        write(page, "New text", new)
+        told(page, new)
+    x, y = centre(inside(page, ".role-legend"))
+    drag(page, (x, y), (x - 90, y + 15))
+    told(page, "legend moved")
+
+    def place():
+        legend, plot = (inside(page, selector).bounding_box() for selector in (".role-legend", ".role-mark"))
+        return legend["x"] - plot["x"], legend["y"] - plot["y"]
+
+    dropped = place()
+    session.say("No gridlines please")
+    session.trigger()
+    expect(chart.locator(".role-axis-grid")).to_have_count(0)
+    settled(page)
+    assert place() == pytest.approx(dropped, abs=1)
+    expect(chart.locator("[fill='#ffc0cb']")).to_have_count(1)
+    expect(inside(page, bar)).to_have_attribute("fill", "#ffc0cb")
+    expect(chart.locator("text:text-is('Flood'), text:text-is('Hill')")).to_have_count(2)
+    page.get_by_role("tab", name="Compare").click()
+    expect(page.get_by_role("region", name="Difference").get_by_role("listitem")).to_have_text(
+        ["grid deleted"], ignore_case=True
+    )
+
+
 def test_parts_land_where_they_are_dropped_and_keys_do_the_rest(study, page, show):
     session = study.session("p01")
     figures = {"a.svg": (MINIFIED, ".legend", "rect"), "b.svg": (MATPLOTLIB, "#legend_1", "#patch_2")}

@@ -19,7 +19,7 @@ from .geometry import Matrix, matrix
 from .markup import patch, set_attributes
 from .standing_edits import OF_THE_PAGE, Drawing, HandEdit, value_of
 
-# %% ../../nbs/core/carrying.ipynb #78ead0d9
+# %% ../../nbs/core/carrying.ipynb #993243a2
 _Due = list[tuple[HandEdit, Leaf]]
 
 
@@ -63,7 +63,9 @@ def _step(drawing: Drawing, edit: HandEdit, leaf: Leaf) -> Matrix:
 def _moved(drawing: Drawing, due: _Due, text: str) -> str:
     steps: dict[tuple[Matrix, str], list[Leaf]] = {}
     for edit, leaf in due:
-        steps.setdefault((_step(drawing, edit, leaf), "" if edit.floats else edit.value), []).append(leaf)
+        steps.setdefault(
+            (_step(drawing, edit, leaf), "" if edit.floats and edit.stretch == (1, 1) else edit.value), []
+        ).append(leaf)
     for (step, note), found in steps.items():
         moves: list[Change] = []
         for part in _parts(found, text):
@@ -72,7 +74,7 @@ def _moved(drawing: Drawing, due: _Due, text: str) -> str:
             in_svg = (change for node in part.nodes for change in transform(node, step))
             moves += in_svg if part.nodes[0].svg else source_changes(part, html, "move")
         text = patch(text, moves)
-        if note:  # nothing else would show that a mark's offset has been added already
+        if note:  # nothing else would show that an offset or a scale has been applied already
             nodes = [node for part in _parts(found, text) for node in part.nodes]
             text = patch(text, (change for node in nodes for change in set_attributes(node, {"data-moved": note})))
     return text

@@ -108,7 +108,7 @@ def edited_by_hand(standing: Sequence[HandEdit], old: str, new: str) -> list[Han
         edits += [HandEdit(aspect, first, after[0])] * (value_of(first, aspect) != value_of(after[0], aspect))
     return edits
 
-# %% ../../nbs/core/standing_edits.ipynb #4dd895df
+# %% ../../nbs/core/standing_edits.ipynb #556f4f30
 def _kin(leaf: Leaf) -> Hashable:
     return leaf.role, leaf.colour if leaf.role == "mark" else ""
 
@@ -191,12 +191,12 @@ class Drawing:
             return edit.aspect == "add" or (edit.aspect != "delete" and value_of(leaf, edit.aspect) == edit.value)
         (at, size), (wanted, its_size) = pose(leaf), pose(edit.now)
         sized = math.dist(size, its_size) <= 0.01 * max(its_size)
+        noted = any(node.attrs.get("data-moved") == edit.value for node in leaf.node.lineage())
         if edit.floats:
             first, its = self.lead(edit, leaf)
             near = min(math.dist(pose(its)[0], to) for to in (pose(first.now)[0], self.place(first.now))) < 0.5
-            return near and (sized or math.dist(edit.stretch, (1, 1)) < 0.005)
+            return near and (sized or noted or math.dist(edit.stretch, (1, 1)) < 0.005)
         copied = _transforms(edit.now.node) - _transforms(edit.was.node)
-        noted = any(node.attrs.get("data-moved") == edit.value for node in leaf.node.lineage())
         return noted or (sized and math.dist(at, wanted) < 0.5) or bool(copied and copied <= _transforms(leaf.node))
 
     def lost(self) -> list[HandEdit]:

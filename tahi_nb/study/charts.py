@@ -47,9 +47,20 @@ from ..rubric.remarks import statements
 from .hand_edits import is_plain, lineage, with_hand_edits
 from .runtime import Runtime, summed
 
-# %% ../../nbs/study/charts.ipynb #09f3e02a
+# %% ../../nbs/study/charts.ipynb #95e0d7c8
 # Keys that say more than the gesture that sets them: a dragged legend's side, or every label's size for one axis's.
-_LAYOUT = ("legend", "title_anchor", "font_size", "axis_title_size", "legend_size", "title_size", "width", "height")
+_LAYOUT: tuple[str, ...] = (
+    "legend",
+    "title_anchor",
+    "font_size",
+    "axis_title_size",
+    "legend_size",
+    "title_size",
+    "width",
+    "height",
+)
+_LAYOUT += ("background",)
+_TITLES = ("title", "subtitle", "x_title", "y_title", "legend_title")  # one that was deleted leaves its room
 _Draw = Callable[[Spec], str]
 _Log = Callable[[Attempt], None]
 _Draft = tuple[Reply, str | None]
@@ -66,15 +77,15 @@ def _charts(criteria: Sequence[Criterion]) -> list[Chart]:
 
 
 def _as_drawn(versions: Sequence[Version]) -> dict[str, object]:
-    """The layout that the last of `versions` was drawn with, before the person's gestures changed its spec."""
+    """The spec that the last of `versions` was drawn from, before the person's gestures changed it."""
     drawn: dict[str, object] = {}
     last = None
     for version in versions:
         if spec := page_spec(version.text):
             if last is None or is_plain(version.text):
-                drawn = {key: getattr(spec, key) for key in _LAYOUT}
+                drawn = dict(spec)
             elif version.actor != "person":
-                drawn |= {key: getattr(spec, key) for key in _LAYOUT if getattr(spec, key) != getattr(last, key)}
+                drawn |= {key: value for key, value in spec if value != getattr(last, key)}
         last = spec
     return drawn
 
@@ -85,8 +96,9 @@ def _drawer(state: SessionState, file: str, head: str) -> _Draw:
 
     @cache
     def page(spec: Spec) -> str:
-        same = {key: value for key, value in drawn.items() if held and getattr(spec, key) == getattr(held, key)}
-        plain = draw(spec.changed({key: it for key, it in same.items() if getattr(spec, key) != "none"}), data)
+        keys = [*_LAYOUT, *(key for key in _TITLES if getattr(spec, key) == "")]
+        same = {key: drawn[key] for key in keys if held and key in drawn and getattr(spec, key) == getattr(held, key)}
+        plain = draw(spec.changed(same), data)
         return with_spec(with_hand_edits(state, file, plain), **dict(spec))
 
     return page
