@@ -24,7 +24,7 @@ from .dispatch import Activity, activity, follow
 from .episodes import episodes, heritage
 from .workspace import Workspace
 
-# %% ../../nbs/study/agents.ipynb #00eef089
+# %% ../../nbs/study/agents.ipynb #a333242b
 _Note = TypeVar("_Note", MemoryLine, Skill, Criterion)
 
 
@@ -48,8 +48,8 @@ def _ids(context: Context) -> set[str]:
 
 
 def _put_back(notes: Sequence[_Note], earlier: Sequence[_Note], key: str) -> tuple[_Note, ...]:
-    rest = _without(notes, key)
-    at = next((index for index, note in enumerate(earlier) if note.id == key), None)
+    rest: tuple[_Note, ...] = _without(notes, key)
+    at: int | None = next((index for index, note in enumerate(earlier) if note.id == key), None)
     return tuple(notes) if at is None else (*rest[:at], earlier[at], *rest[at:])
 
 
