@@ -6,7 +6,7 @@
 __all__ = ['EVENT_FEATURES', 'LM_FEATURES', 'event_features', 'record', 'read_features', 'Unread', 'unread', 'queue_reading',
            'feature_rows']
 
-# %% ../../nbs/study/features.ipynb #095ab93a
+# %% ../../nbs/study/features.ipynb #8773322f
 import json
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..core import events as ev
 from ..core.diffs import shorten
 from ..core.resources import prompt
+from ..core.segments import split_words
 from ..core.settings import Settings
 from ..core.state import FEEDBACK, SessionState, own_edits
 from ..models.protocol import Request, closed
@@ -48,7 +49,7 @@ LM_FEATURES = {
     "overreached": "Agent overreached",
 }
 
-# %% ../../nbs/study/features.ipynb #cf1bb691
+# %% ../../nbs/study/features.ipynb #0bb79b60
 def _work(state: SessionState) -> list[ev.Event]:
     """What the person did, and what they saw the agent do in any arm."""
     own, agents = (*FEEDBACK, ev.Triggered, ev.Finished), (ev.Planned, ev.Wrote, ev.Said, ev.TurnEnded)
@@ -66,7 +67,7 @@ def event_features(state: SessionState) -> dict[str, float]:
     said = [body.text for body in own if isinstance(body, ev.Said | ev.Commented)]
     return {
         "messages": len(said),
-        "message_words": sum(len(text.split()) for text in said),
+        "message_words": sum(len(split_words(text)) for text in said),
         "plan_edits": sum(isinstance(body, ev.Planned) for body in own),
         "rubric_edits": sum(isinstance(body, ev.CriterionSet | ev.CriterionRemoved | ev.Graded) for body in own),
         "broken_turns": sum(turn.status in ("stopped", "failed") for turn in state.turns),
