@@ -51,7 +51,7 @@ def pseudonyms(events: Iterable[Event]) -> dict[str, str]:
             names[event.participant] = f"P-{hashlib.sha256(event.uid.encode()).hexdigest()[:10]}"
     return names
 
-# %% ../../nbs/study/redaction.ipynb #47fc4928
+# %% ../../nbs/study/redaction.ipynb #f4de0b2c
 def _word(term: str) -> str:
     """A pattern for a term as a whole word, in scripts that have words."""
     spaced = [end.isalnum() and east_asian_width(end) != "W" for end in (term[0], term[-1])]
@@ -62,7 +62,21 @@ def _key(term: str) -> str:
     return " ".join(normalize("NFC", term).casefold().split())
 
 
-_IDS = {"id", "session", "sessions", "turn", "version", "base", "step", "parent", "event", "digest", "failed", "done"}
+_IDS = {
+    "through",
+    "id",
+    "session",
+    "sessions",
+    "turn",
+    "version",
+    "base",
+    "step",
+    "parent",
+    "event",
+    "digest",
+    "failed",
+    "done",
+}
 _CHOICES = {"kind", "status", "origin", "channel", "grader", "how", "finish", "split", "role", "by", "part"}
 _FREE_KEYS = {"replacements", "meta"}
 _ADDRESSES = re.compile(r"(.*\.)?(url|base_url|completion_url|completion_code)")
