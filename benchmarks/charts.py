@@ -18,11 +18,11 @@ from typing import Any
 from learning import kept
 
 import tahi_nb as tahi
-from tahi_nb.agent.layouts import layouts
-from tahi_nb.core.datasets import read_dataset, table_csv
-from tahi_nb.core.pages import page_spec
-from tahi_nb.rubric.anatomy import read_figure
-from tahi_nb.study.persona_protocol import Persona
+from tahi_nb.domains.charts.checking.anatomy import read_figure
+from tahi_nb.domains.charts.spec.encodings import layouts
+from tahi_nb.domains.charts.spec.pages import page_spec
+from tahi_nb.inputs.datasets import read_dataset, table_csv
+from tahi_nb.simulation.personas.persona_protocol import Persona
 
 
 def tasks_over(data: Path | None) -> list[tahi.Task]:

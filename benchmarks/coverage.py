@@ -20,9 +20,9 @@ import numpy as np
 import pandas as pd
 from scipy.stats import norm
 
-from tahi_nb.analysis.compare import compare
-from tahi_nb.analysis.predictors import Predictor, predict_ratings
-from tahi_nb.core.tables import read_table
+from tahi_nb.analysis.stats.compare import compare
+from tahi_nb.analysis.stats.predictors import Predictor, predict_ratings
+from tahi_nb.inputs.table_files import read_table
 
 Draw = Callable[[np.random.Generator], tuple[pd.DataFrame, float]]
 EFFECT = 0.3

@@ -19,7 +19,7 @@ from rapidfuzz.distance import Levenshtein
 
 import tahi_nb as tahi
 from tahi_nb.agent.writer import Briefing
-from tahi_nb.core.packs import read_edits
+from tahi_nb.inputs.task_files import read_edits
 from tahi_nb.rubric.agreement import wilson
 
 Row = dict[str, str]

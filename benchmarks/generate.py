@@ -18,17 +18,17 @@ from pathlib import Path
 from typing import Any
 
 # Before torch, as in a study, so that its setting for waiting threads holds. It holds for both sides.
-from tahi_nb.models.local import LocalModel  # isort: skip
+from tahi_nb.models.local.local_model import LocalModel  # isort: skip
 
 import psutil
 import torch
 
 from tahi_nb.core.errors import TahiError
-from tahi_nb.core.packs import read_tasks
 from tahi_nb.core.tasks import Task
-from tahi_nb.models.engine import Feed, Track
-from tahi_nb.models.kernels import ByteProduct
-from tahi_nb.models.llama import LeanEngine
+from tahi_nb.inputs.task_files import read_tasks
+from tahi_nb.models.local.engine import Feed, Track
+from tahi_nb.models.local.kernels import ByteProduct
+from tahi_nb.models.local.llama import LeanEngine
 from tahi_nb.models.protocol import Message, Request
 
 REVISE = "Revise the abstract: use British spelling, and keep everything else as it is."

@@ -121,7 +121,7 @@ def main() -> None:
     try:
         judge = None
         if arguments.judge:
-            from tahi_nb.models.local import LocalModel
+            from tahi_nb.models.local.local_model import LocalModel
 
             judge = LocalModel(arguments.judge)
         labels = label_agreement(arguments.data, judge) if arguments.data else None

@@ -32,7 +32,7 @@ sys.path.append(str(Path(__file__).resolve().parent.parent / "tests"))
 from provider import Provider, plain
 
 PROCESSES = multiprocessing.get_context("forkserver")
-PROCESSES.set_forkserver_preload(["__main__", "openai.resources", "tahi_nb.study.study", "tahi_nb.study.worker"])
+PROCESSES.set_forkserver_preload(["__main__", "openai.resources", "tahi_nb.study.study", "tahi_nb.worker.job_loop"])
 TASKS = [tahi.Task(id=str(at), instruction=f"Describe hive {at}.") for at in range(2000)]
 REPLY_SECONDS = 2.0
 
@@ -132,7 +132,7 @@ def waits(folder: Path, crowds: list[int], settings: dict[str, Any]) -> list[dic
     """The wait for a graded first draft, and the worker's peak memory, for each number of people."""
     study = tahi.Study.create(folder, "writing", settings | {"study.arms": "baseline", "design.task_order": "latin"})
     study.session("warm-up").trigger()
-    (worker,) = (one for one in psutil.Process().children() if "tahi_nb.study.worker" in one.cmdline())
+    (worker,) = (one for one in psutil.Process().children() if "tahi_nb.worker.job_loop" in one.cmdline())
 
     def wait(session: tahi.Session) -> float:
         began = time.perf_counter()

@@ -14,8 +14,8 @@ from typing import Any
 from synthetic import RULES, grow
 
 import tahi_nb as tahi
-from tahi_nb.analysis.schedule import STAGES, Schedule
-from tahi_nb.analysis.units import home, store
+from tahi_nb.analysis.evaluation.schedule import STAGES, Schedule
+from tahi_nb.analysis.evaluation.units import home, store
 
 SESSIONS, HELD_OUT = 20, 5  # for each person
 

@@ -25,16 +25,16 @@ from tahi_nb.agent.planner import make_plan
 from tahi_nb.core.criteria import Criterion
 from tahi_nb.core.errors import TahiError
 from tahi_nb.core.history import Episode, Remark
-from tahi_nb.core.packs import read_edits, read_tasks
 from tahi_nb.core.resources import prompt
 from tahi_nb.core.tasks import Task
-from tahi_nb.core.text import words
-from tahi_nb.models.local import LocalModel
+from tahi_nb.inputs.task_files import read_edits, read_tasks
+from tahi_nb.models.local.local_model import LocalModel
 from tahi_nb.models.protocol import Message, Model, Request
-from tahi_nb.rubric.evolution import evolve
+from tahi_nb.rubric.checks.prose import words
+from tahi_nb.rubric.evolution.revision import evolve
 from tahi_nb.rubric.grading import Graders
-from tahi_nb.study.persona_protocol import Persona
-from tahi_nb.study.personas import load_persona, persona_names
+from tahi_nb.simulation.personas.persona_files import load_persona, persona_names
+from tahi_nb.simulation.personas.persona_protocol import Persona
 
 PARTS = ("compiler", "labels", "evolution", "people")
 PARTIAL_REVISIONS = 8

@@ -7,7 +7,7 @@ import tahi_nb as tahi
 from tahi_nb.core import events as ev
 from tahi_nb.core.criteria import Criterion, Verdict, new_id
 from tahi_nb.core.plan import Step
-from tahi_nb.study.workspace import Workspace
+from tahi_nb.workspace.study_folder import Workspace
 
 WORDS = ["the", "a", "hive", "bee", "clover", "field", "honey", "queen", "summer", "visits", "keeps", "finds", "many"]
 RULES = ["At most 60 words.", "No exclamation marks.", "Mentions clover.", "One paragraph."]

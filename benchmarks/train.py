@@ -15,10 +15,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tahi_nb.adapt.training import Pair, Recipe, train
+from tahi_nb.adapt.weights.training import Pair, Recipe, train
 from tahi_nb.core.errors import TahiError
-from tahi_nb.core.packs import read_tasks
-from tahi_nb.models.local import LocalModel
+from tahi_nb.inputs.task_files import read_tasks
+from tahi_nb.models.local.local_model import LocalModel
 
 RECIPE = Recipe()
 NEGATIVES = 2
@@ -44,7 +44,7 @@ def make_pairs(data: Path | None, count: int) -> list[Pair]:
 
 def run_ours(model: LocalModel, pairs: list[Pair], folder: Path) -> dict[str, Any]:
     """One update by `train`."""
-    import tahi_nb.adapt.objectives  # noqa: F401  (loads peft before the clock starts, as for the peer)
+    import tahi_nb.adapt.weights.objectives  # noqa: F401  (loads peft before the clock starts, as for the peer)
 
     began = time.perf_counter()
     trained = train(model, pairs, RECIPE, None, folder / "adapter")

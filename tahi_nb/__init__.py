@@ -16,7 +16,11 @@ def _register_display() -> None:
     from IPython.display import display
 
     formatter = shell.display_formatter.ipython_display_formatter
-    views = ("session", "Session", "Workbench"), ("agents", "Agent", "AgentVersions"), ("visits", "Visit", "VisitPage")
+    views = [
+        ("sessions.session", "Session", "Workbench"),
+        ("agents", "Agent", "AgentVersions"),
+        ("visits.visit", "Visit", "VisitPage"),
+    ]
     for home, name, view in views:
         formatter.for_type_by_name(
             f"{__name__}.study.{home}", name, lambda value, view=view: display(__getattr__(view)(value))

@@ -5,7 +5,7 @@ from pathlib import Path
 import nbformat
 from conftest import SCRIPTED
 
-from tahi_nb.study.workspace import create_workspace
+from tahi_nb.workspace.study_folder import create_workspace
 
 ROOT = Path(__file__).parent.parent
 SHELLS = ("sh", "bash")

@@ -1,10 +1,10 @@
 """Small synthetic figures, written as different tools write them."""
 
 from tahi_nb.core import events as ev
-from tahi_nb.core.datasets import read_dataset
-from tahi_nb.core.pages import draw
-from tahi_nb.core.specs import Spec
-from tahi_nb.study.workspace import Workspace
+from tahi_nb.domains.charts.spec.pages import draw
+from tahi_nb.domains.charts.spec.specs import Spec
+from tahi_nb.inputs.datasets import read_dataset
+from tahi_nb.workspace.study_folder import Workspace
 
 RAIN = "city,season,rain\nOslo,wet,80\nOslo,dry,40\nLima,wet,20\nLima,dry,5\nPune,wet,150\nPune,dry,10\n"
 

@@ -28,7 +28,7 @@ def stage() -> None:
     shutil.rmtree(STAGE, ignore_errors=True)
     shutil.copytree(NBS, STAGE, ignore=shutil.ignore_patterns(".*", "*.ipynb", "nbdev.yml"))
     fronts = {}
-    for page in sorted(path.relative_to(NBS) for path in NBS.glob("[!.]*/*.ipynb")):
+    for page in sorted(path.relative_to(NBS) for path in NBS.glob("[!.]*/**/[!.]*.ipynb")):
         write_nb(notebook := notebook_page(page), STAGE / page)
         fronts[page] = notebook.frontmatter_
     for path in STAGE.glob("*/*.md"):

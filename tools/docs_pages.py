@@ -94,7 +94,7 @@ def definitions() -> dict[str, Path]:
     """The notebook of each public name that only one module defines."""
     found = [
         (node.name, module.relative_to(ROOT / "tahi_nb").with_suffix(".ipynb"))
-        for module in (ROOT / "tahi_nb").glob("*/*.py")
+        for module in (ROOT / "tahi_nb").glob("*/**/*.py")
         for node in public(ast.parse(module.read_text(encoding="utf-8")).body)
     ]
     counts = Counter(name for name, _ in found)

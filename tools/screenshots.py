@@ -13,7 +13,7 @@ from PIL import Image
 from playwright.sync_api import Locator, Page, expect
 
 import tahi_nb as tahi
-from tahi_nb.core.text import split_sentences
+from tahi_nb.rubric.checks.prose import split_sentences
 
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))

@@ -10,17 +10,17 @@ from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from .skills import DRAWN
-from ..agent.charts import as_written
 from ..agent.writer import Briefing
 from ..core.context import Context, MemoryLine, Skill
 from ..core.criteria import Criterion
 from ..core.history import Episode
 from ..core.resources import prompt
 from ..core.settings import Settings
-from ..core.text import words
+from ..domains.charts.chart_prompts import as_written
 from ..models.loading import is_small
 from ..models.protocol import Model
-from ..rubric.evidence import check_of
+from ..rubric.checks.prose import words
+from ..rubric.evolution.evidence import check_of
 from ..rubric.grading import verdict_on
 
 # %% ../../nbs/adapt/briefing.ipynb #45eabd05

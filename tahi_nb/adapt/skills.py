@@ -16,8 +16,8 @@ from ..core.context import Skill
 from ..core.criteria import Evidence
 from ..core.diffs import shorten
 from ..core.history import Episode
-from ..core.text import sentences, words
-from ..rubric.letters import read_letter
+from ..rubric.checks.letters import read_letter
+from ..rubric.checks.prose import sentences, words
 
 # %% ../../nbs/adapt/skills.ipynb #ed4bb207
 DRAWN = "drafting"  # the id of the skill that is read off the evidence

@@ -11,20 +11,20 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
-from .repair import repair
-from .steering import Retry, banned, lead, steerable
 from ..core.criteria import Criterion
 from ..core.errors import TahiError
-from ..core.pages import is_figure
 from ..core.resources import prompt
-from ..core.text import repeated_share, words
+from ..domains.charts.spec.pages import is_figure
+from ..domains.text.steering import Retry, banned, lead, steerable
+from ..domains.text.text_repair import repair
 from ..models.protocol import Message, Model, Reply, Request
 from ..models.recording import NotRecorded
-from ..rubric.checks import Check, Count
-from ..rubric.evidence import check_of
+from ..rubric.checks.prose import repeated_share, words
+from ..rubric.checks.relations import alike, contradicts, is_length, leaves
+from ..rubric.checks.text_units import FINDERS
+from ..rubric.checks.typed_checks import Check, Count
+from ..rubric.evolution.evidence import check_of
 from ..rubric.grading import verdict_on
-from ..rubric.relations import alike, contradicts, is_length, leaves
-from ..rubric.units import FINDERS
 
 # %% ../../nbs/agent/enforce.ipynb #3c9408db
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import re
 
 from ..models.loading import is_small
 from ..models.protocol import Model
-from ..models.reading import estimate_tokens
+from ..models.reply_parsing import estimate_tokens
 
 # %% ../../nbs/agent/length.ipynb #3e89ed5d
 _PARAGRAPH, _AMPLE = 256, 4096

@@ -17,9 +17,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .columns import column_of, people_of, ratings_of
-from .compare import FEWEST_RATERS
-from .intervals import likeness_of
+from .stats.compare import FEWEST_RATERS
+from .stats.intervals import likeness_of
+from .stats.rating_columns import column_of, people_of, ratings_of
 from ..core.errors import TahiError
 
 # %% ../../nbs/analysis/power.ipynb #c5ebfe99

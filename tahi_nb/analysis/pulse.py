@@ -14,15 +14,15 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 
-from .coders import coder_agreement
-from .compare import compare
-from .inference import holm
+from .evaluation.features import EVENT_FEATURES, LM_FEATURES, feature_rows, queue_reading
 from .pulse_figures import plot
 from .satisfaction import difference_warning, feature_importance, predictor_scores, rated_differences
+from .stats.coders import coder_agreement
+from .stats.compare import compare
+from .stats.inference import holm
 from ..core.errors import TahiError, suggest
-from ..study.dispatch import follow
-from ..study.features import EVENT_FEATURES, LM_FEATURES, feature_rows, queue_reading
 from ..study.study import Study
+from ..workspace.dispatch import follow
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

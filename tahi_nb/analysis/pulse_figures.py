@@ -12,10 +12,10 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 import pandas as pd
 
-from .style import GREY, PALETTE, titled
+from .evaluation.features import EVENT_FEATURES, LM_FEATURES
+from .plots.style import GREY, PALETTE, titled
 from ..core.diffs import shorten
 from ..core.errors import TahiError
-from ..study.features import EVENT_FEATURES, LM_FEATURES
 
 if TYPE_CHECKING:
     import plotly.graph_objects as go

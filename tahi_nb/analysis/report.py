@@ -16,20 +16,20 @@ from typing import TYPE_CHECKING, Any
 
 import jinja2
 
-from .arms import later_half
-from .catalogue import ANALYSES, missing
-from .curves import MEASURES, learning_curves
-from .figures import TITLES, plot
-from .methods import methods_text, participant_flow, undrafted_sessions, verdict_counts
+from .outcomes.arms import later_half
+from .outcomes.catalogue import ANALYSES, missing
+from .outcomes.methods import methods_text, participant_flow, undrafted_sessions, verdict_counts
+from .plots.curves import MEASURES, learning_curves
+from .plots.result_plots import TITLES, plot
+from .plots.style import printed
 from .results import Results
-from .style import printed
 from .tables import readable, to_latex
 from ..core.errors import TahiError
-from ..core.pages import is_figure
 from ..core.resources import data_path
-from ..study.reports import write_reports
+from ..domains.charts.spec.pages import is_figure
+from ..study.data.withdrawal import settled
 from ..study.study import Study
-from ..study.withdrawal import settled
+from ..workspace.report_files import write_reports
 
 if TYPE_CHECKING:
     import pandas as pd

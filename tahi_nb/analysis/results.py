@@ -10,9 +10,9 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from .contrasts import set_apart
-from .schedule import POOLED, Schedule
-from .units import load
+from .evaluation.schedule import POOLED, Schedule
+from .evaluation.units import load
+from .stats.contrasts import set_apart
 from ..core.events import Enrolled
 from ..study.study import Study
 

@@ -16,10 +16,10 @@ import pandas as pd
 from scipy.special import stdtrit
 from scipy.stats import rankdata
 
-from .columns import column_of, encode, expand, finite, people_of, ratings_of
-from .inference import holm
-from .intervals import Codes, Estimate, Flags, Floats, clustered_mean, plain_difference
-from .predictors import Fit, deal_folds, forest, ridge
+from .stats.inference import holm
+from .stats.intervals import Codes, Estimate, Flags, Floats, clustered_mean, plain_difference
+from .stats.predictors import Fit, deal_folds, forest, ridge
+from .stats.rating_columns import column_of, encode, expand, finite, people_of, ratings_of
 from ..core.errors import TahiError
 
 # %% ../../nbs/analysis/satisfaction.ipynb #8994444e

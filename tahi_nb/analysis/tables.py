@@ -10,10 +10,10 @@ import math
 import re
 from typing import TYPE_CHECKING, Any
 
-from .figures import sides
-from .style import simulated_label
+from .plots.result_plots import sides
+from .plots.style import simulated_label
 from ..core.errors import TahiError
-from ..study.reports import LATEX_HEAD
+from ..workspace.report_files import LATEX_HEAD
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .columns import column_of, finite
-from .inference import holm
-from .intervals import Floats
+from .stats.inference import holm
+from .stats.intervals import Floats
+from .stats.rating_columns import column_of, finite
 from ..core.errors import TahiError
 
 # %% ../../nbs/analysis/validity.ipynb #cba9126f

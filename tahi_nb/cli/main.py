@@ -18,11 +18,11 @@ from typing import Annotated
 import typer
 
 import tahi_nb as tahi
-from .data import export, import_, monitor, withdraw
-from .harness import harness
+from .data_commands import export, import_, monitor, withdraw
+from .harness_commands import harness
 from .options import Folder, Ray, listed, number_of, paired
-from .results import compare, evaluate, report
-from .serve import links, serve
+from .result_commands import compare, evaluate, report
+from .serve_commands import links, serve
 from ..core.errors import TahiError, explain
 
 # %% ../../nbs/cli/main.ipynb #411da917
@@ -58,7 +58,7 @@ def init(
     ] = None,
 ) -> None:
     """Create a study, with its settings.ini and a starter notebook."""
-    from tahi_nb.study.questionnaires import write_texts
+    from tahi_nb.inputs.questionnaires import write_texts
 
     settings = paired(values, "--set", "section.key=value") | ({"agent.model": model} if model else {})
     given = tahi.read_tasks(tasks, sheet=sheet, instruction=instruction, show=show or ())
@@ -78,7 +78,7 @@ def doctor(
     ] = None,
 ) -> None:
     """Try each configured model, the sandbox and the browser, and say what to mend."""
-    from tahi_nb.study.doctor import doctor as examine
+    from tahi_nb.worker.doctor import doctor as examine
 
     if folder is None and Path("tasks.jsonl").is_file() and Path("settings.ini").is_file():
         folder = Path()
@@ -115,7 +115,7 @@ def lab(folder: Folder, context: typer.Context) -> None:
 # %% ../../nbs/cli/main.ipynb #cf10b137
 def _announce_downloads(study: "tahi.Study") -> None:
     from tahi_nb.models.hub import require_hub, with_sizes
-    from tahi_nb.study.doctor import missing_models
+    from tahi_nb.worker.doctor import missing_models
 
     if not (missing := missing_models(study.settings)):
         return
@@ -141,8 +141,8 @@ def simulate(
 ) -> None:
     """Run simulated participants in each arm, and write the report."""
     from tahi_nb.analysis.report import summary_text
-    from tahi_nb.study.crowd import simulate_all
-    from tahi_nb.study.simulate import cast, default_persona
+    from tahi_nb.simulation.parallel_runs import simulate_all
+    from tahi_nb.simulation.simulate import cast, default_persona
 
     study = tahi.Study(folder)
     if ray is None:

@@ -117,7 +117,7 @@ def shorten(text: str, width: int = 60) -> str:
 def describe_edit(old: str, new: str, most: int = 3) -> str:
     """An edit in a few plain words: for a figure, what a reader sees of it, if anything."""
     if "<" in old[:100] and "<" in new[:100]:
-        from tahi_nb.core.figure_changes import figure_changes  # which is built on this module
+        from tahi_nb.domains.charts.editing.part_changes import figure_changes  # which is built on this module
 
         if seen := [change.words for change in figure_changes(old, new)]:
             return "; ".join(seen[:most]) + (f"; and {len(seen) - most} more" if len(seen) > most else "")

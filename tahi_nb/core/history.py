@@ -9,7 +9,7 @@ __all__ = ['Remark', 'Edit', 'Episode', 'past_episode']
 from typing import Literal
 
 from .criteria import Frozen
-from .pages import is_figure
+from ..domains.charts.spec.pages import is_figure
 
 # %% ../../nbs/core/history.ipynb #583115b9
 class Remark(Frozen):

@@ -27,7 +27,7 @@ from .criteria import Frozen
 from .errors import TahiError, suggest
 from .resources import data_path
 
-# %% ../../nbs/core/settings.ipynb #188eb139
+# %% ../../nbs/core/settings.ipynb #58deb5e1
 def _names(value: Any) -> Any:
     return tuple(dict.fromkeys(filter(None, map(str.strip, value.split(","))))) if isinstance(value, str) else value
 
@@ -66,6 +66,7 @@ class _Study(_Section):
     seed: NonNegativeInt
     preset: Literal["default", "paper"]
     scripts: bool
+    domain: str = Field(min_length=1)
 
 
 _Order = Literal["fixed", "shuffled", "latin"]

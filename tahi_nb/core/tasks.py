@@ -19,7 +19,7 @@ from .criteria import Frozen
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".json", ".jsonl")
 STORED = re.compile(r"attachments/[0-9a-f]{16}/\w[^/\\]*")  # an attachment's place within a study's folder
 
-# %% ../../nbs/core/tasks.ipynb #10be3e49
+# %% ../../nbs/core/tasks.ipynb #86822b17
 class Task(Frozen):
     """An instruction with an id. Held-out tasks are never given to participants."""
 
@@ -31,6 +31,7 @@ class Task(Frozen):
     meta: dict[str, Any] = Field(default_factory=dict)  # a file's other columns
     table: str = ""  # a chart task: the name of its table, which `source` holds as CSV
     attachments: tuple[str, ...] = ()  # paths; a study keeps its own copies
+    domain: str = ""  # empty: that of the setting `study.domain`
 
     @field_validator("attachments", mode="before")
     @classmethod

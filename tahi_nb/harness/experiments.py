@@ -11,18 +11,18 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..adapt.recipes import RECIPES, recipe
+from ..adapt.recipes.paper_recipes import RECIPES, recipe
 from ..core.errors import TahiError, suggest
 from ..core.settings import parse_settings, with_values
 from ..core.tasks import Task
+from .hidden_rules import Rule, read_rules
 from .measures import bound, kind_of_rule, pooled, violation_rate
-from .rules import Rule, read_rules
 from .runs import Run, Tally, memory_of
 from .world import load_world
 from ..models.loading import pick_model
-from ..study.dispatch import follow
 from ..study.study import Study
-from ..study.workspace import Workspace
+from ..workspace.dispatch import follow
+from ..workspace.study_folder import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd

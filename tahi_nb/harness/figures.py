@@ -11,7 +11,7 @@ from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..analysis.style import GREY, PALETTE, SYMBOLS, titled
+from ..analysis.plots.style import GREY, PALETTE, SYMBOLS, titled
 from ..core.errors import TahiError
 
 if TYPE_CHECKING:
@@ -88,7 +88,7 @@ def plot(table: "pd.DataFrame") -> "go.Figure":
 
 def write_results(table: "pd.DataFrame", folder: str | Path) -> Path:
     """Write an experiment's table, figure and learnt memory into a folder, and give the figure's path."""
-    from tahi_nb.study.export import safe_cell
+    from tahi_nb.study.data.export import safe_cell
 
     stem = Path(folder) / str(table.attrs.get("experiment", "harness"))
     try:

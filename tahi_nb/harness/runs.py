@@ -13,19 +13,19 @@ from itertools import cycle, islice, zip_longest
 from typing import Any, Literal
 
 from ..adapt.protocol import Lesson
-from ..adapt.recipe_feedback import DUPLICATE, Complaint, ask, calls_episode, feedback_of, trigram_cosine
-from ..adapt.recipes import recipe
+from ..adapt.recipes.field_feedback import DUPLICATE, Complaint, ask, calls_episode, feedback_of, trigram_cosine
+from ..adapt.recipes.paper_recipes import recipe
 from ..core.context import Context
 from ..core.criteria import Frozen
 from ..core.errors import TahiError
 from ..core.history import Episode
-from .acting import Harness, Played, harness_of, play
-from .rules import Rule, mended
+from .episode_loop import Harness, Played, harness_of, play
+from .hidden_rules import Rule, mended
 from .world import Call, Split, State, WorldTask, load_world, tasks_for
 from ..models.loading import is_small
 from ..models.protocol import Malformed, Refusal, Request, closed
 from ..models.recording import Recorded
-from ..study.runtime import Runtime
+from ..worker.runtime import Runtime
 
 # %% ../../nbs/harness/runs.ipynb #c31679d7
 class Run(Frozen):

@@ -74,7 +74,7 @@ def load_world(name: str = "town") -> World:
     if name != "town" and not name.startswith("python:"):
         raise TahiError(f"There is no world {name!r}. Use town, or python:module:Class for your own.")
     try:
-        path = "tahi_nb.harness.town:Town" if name == "town" else name.removeprefix("python:")
+        path = "tahi_nb.harness.errand_world:Town" if name == "town" else name.removeprefix("python:")
         world: World = pkgutil.resolve_name(path)()
     except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise TahiError(f"The world {name} cannot be made: {error}. Name a class on PYTHONPATH.") from error

@@ -37,11 +37,11 @@ def load_model(name: str, device: str = "auto", precision: str = "auto") -> Mode
         model: Model = make()
         return model
     if is_hosted(name):
-        from tahi_nb.models.endpoint import Endpoint
-        from tahi_nb.models.hosted import HostedModel
+        from tahi_nb.models.hosted.endpoint import Endpoint
+        from tahi_nb.models.hosted.hosted_model import HostedModel
 
         return HostedModel(Endpoint(name))
-    from tahi_nb.models.local import LocalModel
+    from tahi_nb.models.local.local_model import LocalModel
 
     return LocalModel(pick_model() if name == "auto" else name, device, precision)
 

@@ -15,10 +15,10 @@ from functools import cached_property
 from typing import Any
 
 from ..core.errors import TahiError
+from .hosted.vllm import served_name
 from .loading import is_hosted, is_small
 from .protocol import Malformed, Model, Refusal, Reply, Request, takes_images, takes_tools
-from .reading import estimate_tokens
-from .vllm import served_name
+from .reply_parsing import estimate_tokens
 
 # %% ../../nbs/models/recording.ipynb #2a90e521
 class NotRecorded(TahiError):

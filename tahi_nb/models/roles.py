@@ -11,7 +11,7 @@ from typing import Literal
 
 from ..core.errors import TahiError
 from ..core.settings import Settings
-from .endpoint import Endpoint
+from .hosted.endpoint import Endpoint
 from .loading import is_hosted
 
 # %% ../../nbs/models/roles.ipynb #1bfaca69

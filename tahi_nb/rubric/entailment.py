@@ -16,11 +16,11 @@ from typing import Any, NamedTuple
 
 from ..core.criteria import Verdict
 from ..core.errors import TahiError
-from ..core.text import blocks, plain, sentences
 from ..models.hub import cached_first
-from .faults import unsourced_numbers
-from .letters import is_courtesy, read_letter
-from .units import quote
+from .checks.letters import is_courtesy, read_letter
+from .checks.prose import blocks, plain, sentences
+from .checks.text_rules import unsourced_numbers
+from .checks.text_units import quote
 
 # %% ../../nbs/rubric/entailment.ipynb #d67fe79e
 DEFAULT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"

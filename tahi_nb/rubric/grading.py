@@ -14,21 +14,21 @@ from weakref import WeakKeyDictionary
 
 from ..core.criteria import Criterion, Verdict
 from ..core.errors import TahiError, check_limit, suggest
-from ..core.pages import is_figure
-from ..core.specs import read_spec
-from ..core.text import is_english, visible_text
+from ..domains.charts.checking.anatomy import read_figure
+from ..domains.charts.checking.browser import NotRendered, screenshot
+from ..domains.charts.checking.chart_checks import Chart, as_page
+from ..domains.charts.checking.chart_grammar import compile_chart, is_about_charts
+from ..domains.charts.checking.marks import kinds_of
+from ..domains.charts.spec.pages import is_figure
+from ..domains.charts.spec.specs import read_spec
+from ..domains.text.grammar.compiler import Reading, compile_criterion
 from ..models.protocol import Model, takes_images
 from ..models.recording import NotRecorded
-from .anatomy import read_figure
-from .browser import NotRendered, screenshot
-from .chart_checks import Chart, as_page
-from .chart_grammar import compile_chart, is_about_charts
-from .checks import AllOf, AnyOf, Check, load_check
-from .compiler import Reading, compile_criterion
+from .checks.prose import is_english, visible_text
+from .checks.scopes import combine
+from .checks.typed_checks import AllOf, AnyOf, Check, load_check
 from .entailment import DEFAULT, Entailment
-from .geometry import kinds_of
 from .judge import Judge
-from .scopes import combine
 
 # %% ../../nbs/rubric/grading.ipynb #d3a8d18d
 def read_sentence(text: str, figure: bool | None = None) -> Reading:

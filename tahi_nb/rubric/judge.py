@@ -17,11 +17,11 @@ from pydantic import BaseModel, ValidationError
 from ..core.criteria import Verdict
 from ..core.errors import TahiError
 from ..core.resources import prompt
+from ..domains.text.grammar.compiler import has_condition
 from ..models.protocol import Malformed, Message, Model, Refusal, Reply, Request, closed, image_url
 from .agreement import agreement
-from .checks import Check, Phrase, load_check
-from .compiler import has_condition
-from .units import Scope, Unit, quote
+from .checks.text_units import Scope, Unit, quote
+from .checks.typed_checks import Check, Phrase, load_check
 
 # %% ../../nbs/rubric/judge.ipynb #f9d4b6cf
 PROBE = (

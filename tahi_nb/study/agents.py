@@ -11,7 +11,7 @@ from itertools import takewhile
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ..adapt.portable import context_files, memory_markdown
+from ..adapt.memory_files import context_files, memory_markdown
 from ..core import events as ev
 from ..core.context import Context, MemoryLine, Skill
 from ..core.criteria import Criterion, clean_text
@@ -19,10 +19,10 @@ from ..core.errors import TahiError
 from ..core.lineage import Lineage
 from ..core.tasks import Task
 from ..rubric.grading import read
-from .carrying import carry
-from .dispatch import Activity, activity, follow
-from .episodes import episodes, heritage
-from .workspace import Workspace
+from ..workspace.dispatch import Activity, activity, follow
+from ..workspace.episodes import episodes, heritage
+from ..workspace.standing_criteria import carry
+from ..workspace.study_folder import Workspace
 
 # %% ../../nbs/study/agents.ipynb #a333242b
 _Note = TypeVar("_Note", MemoryLine, Skill, Criterion)

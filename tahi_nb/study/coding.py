@@ -18,9 +18,9 @@ from ..core.coding_events import Coded, CodingBody, Grade, Reviewed, Tagged
 from ..core.criteria import clean_text
 from ..core.errors import TahiError, suggest
 from ..core.state import SessionState, Version
-from .frames import states_of
 from .replay import locate, moments, narrate
 from .study import Study
+from .tables.frames import states_of
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -9,16 +9,16 @@ __all__ = ['Cohort']
 from typing import TYPE_CHECKING
 
 from ..core import events as ev
-from ..core.attachments import located
 from ..core.design_events import Registered
 from ..core.settings import Settings
 from ..core.tasks import Task
+from ..inputs.attachments import located
+from ..inputs.questionnaires import write_texts
 from . import roster
-from .design import Slot, allocate, check_design, schedule
-from .freeze import deviations_frame, freeze, hold, registration
-from .questionnaires import write_texts
 from .roster import participant_id
-from .workspace import Workspace
+from ..workspace.design import Slot, allocate, check_design, schedule
+from ..workspace.freeze import deviations_frame, freeze, hold, registration
+from ..workspace.study_folder import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd

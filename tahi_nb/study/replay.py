@@ -17,7 +17,7 @@ from ..core.diffs import describe_edit, shorten
 from ..core.errors import TahiError, suggest
 from ..core.lineage import fold_lineage
 from ..core.state import SessionState, fold
-from .frames import states_of
+from .tables.frames import states_of
 
 if TYPE_CHECKING:
     import pandas as pd

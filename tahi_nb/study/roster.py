@@ -15,9 +15,9 @@ from ..core.criteria import clean_text
 from ..core.design_events import Excluded, Refilled, Withdrawn
 from ..core.errors import TahiError, suggest
 from ..models.roles import check_arms
-from .design import Slot, allocate, check_design, schedule
-from .links import Links
-from .workspace import Workspace
+from .visits.links import Links
+from ..workspace.design import Slot, allocate, check_design, schedule
+from ..workspace.study_folder import Workspace
 
 if TYPE_CHECKING:
     import pandas as pd

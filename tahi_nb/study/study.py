@@ -15,29 +15,29 @@ from typing import TYPE_CHECKING, Literal
 from ..core import events as ev
 from ..core.criteria import new_id
 from ..core.errors import TahiError
-from ..core.packs import read_tasks
 from ..core.tasks import Task
+from ..inputs.task_files import read_tasks
 from .agents import Agent
 from .cohort import Cohort
-from .frames import counted, events_frame, sessions_frame
-from .links import Links
-from .merge import Merged, merge
-from .past_edits import import_edits
-from .restore import restore, write_archive
+from .data.merge import Merged, merge
+from .data.restore import restore, write_archive
+from .data.traces import Receipt
+from .data.withdrawal import finish_withdrawals, withdraw
+from .importers.past_edits import import_edits
 from .roster import participant_id
-from .session import Session
-from .spending import Spent, tokens_spent
-from .summaries import agreement_frame, rubrics_frame, updates_frame
-from .traces import Receipt
-from .visit_frames import answers_frame, choices_frame, scores_frame, waits_frame
-from .visits import Visit
-from .withdrawal import finish_withdrawals, withdraw
-from .workspace import Workspace, create_workspace
+from .sessions.session import Session
+from .tables.frames import counted, events_frame, sessions_frame
+from .tables.summaries import agreement_frame, rubrics_frame, updates_frame
+from .tables.visit_frames import answers_frame, choices_frame, scores_frame, waits_frame
+from .visits.links import Links
+from .visits.visit import Visit
+from ..workspace.spending import Spent, tokens_spent
+from ..workspace.study_folder import Workspace, create_workspace
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from tahi_nb.study.cowork import Brought
+    from tahi_nb.study.importers.cowork import Brought
 
 # %% ../../nbs/study/study.ipynb #ad03996d
 def _tasks(tasks: str | PathLike[str] | Iterable[Task]) -> list[Task]:
@@ -127,7 +127,7 @@ class Study(Cohort):
         """A block in which the study's jobs run on the Ray cluster at `address`; with None, on its worker as ever."""
         if address is None:
             return nullcontext(1)
-        from tahi_nb.study.cluster import on_ray
+        from tahi_nb.worker.ray_executor import on_ray
 
         return on_ray(self._workspace, address)
 
@@ -154,7 +154,7 @@ class Study(Cohort):
         wait: bool = True,
     ) -> "Brought":
         """Bring in one person's sessions from an export of the TAHI authors' app."""
-        from tahi_nb.study.cowork import import_cowork
+        from tahi_nb.study.importers.cowork import import_cowork
 
         return import_cowork(self, path, participant, arm, order=order, learn=learn, wait=wait)
 
@@ -169,7 +169,7 @@ class Study(Cohort):
         everything: bool = False,
     ) -> Path:
         """Write tidy tables, a codebook and preference pairs into a folder, and return it."""
-        from tahi_nb.study.export import export
+        from tahi_nb.study.data.export import export
 
         return export(
             self, folder, formats=formats, pseudonymise=pseudonymise, redact=redact, exact=exact, everything=everything
@@ -233,7 +233,7 @@ class Study(Cohort):
 
     def progress(self) -> "pd.DataFrame":
         """Where each participant is now, as the monitor shows it."""
-        from tahi_nb.study.monitor import Watch
+        from tahi_nb.study.tables.progress import Watch
 
         return Watch(self._workspace).frame()
 

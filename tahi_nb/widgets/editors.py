@@ -8,11 +8,11 @@ __all__ = ['PlanEditor', 'DeliverableEditor', 'MessageEditor', 'RubricEditor', '
 # %% ../../nbs/widgets/editors.ipynb #d5b56af8
 from ..core.errors import TahiError
 from ..study.agents import Agent
-from ..study.session import Session
-from .actions import answer, perform
-from .context import AgentWidget, edit_context
+from ..study.sessions.session import Session
 from .live import Json, LiveWidget, checked
+from .memory_editor import AgentWidget, edit_context
 from .screens import Screen
+from .session_messages import answer, perform
 from .views import evidence_view
 
 # %% ../../nbs/widgets/editors.ipynb #919f8fc4

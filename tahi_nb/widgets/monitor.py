@@ -12,10 +12,10 @@ from datetime import UTC, datetime
 
 from ..core.diffs import shorten
 from ..core.errors import TahiError
-from ..study.monitor import Watch
-from ..study.spending import tokens_spent
 from ..study.study import Study
+from ..study.tables.progress import Watch
 from .live import Json, LiveWidget, checked
+from ..workspace.spending import tokens_spent
 
 # %% ../../nbs/widgets/monitor.ipynb #24884a15
 _EVERY = 2  # seconds between looks at the study

@@ -15,14 +15,14 @@ from ..core.errors import TahiError
 from ..core.events import Finished
 from ..core.state import SessionState, fold
 from ..core.visit_events import Stopped
-from ..study.blinding import arms_look_alike, as_shown
-from ..study.dispatch import Activity
-from ..study.session import Session
-from ..study.verdicts import rubric_items
-from ..study.waits import logged_waits, matched_seconds
-from .acts import attachments_view
+from ..study.sessions.session import Session
+from ..study.visits.waits import logged_waits, matched_seconds
 from .live import Json
+from .tool_views import attachments_view
 from .views import activity_view, left_to_rate, session_view
+from ..workspace.blinding import arms_look_alike, as_shown
+from ..workspace.dispatch import Activity
+from ..workspace.verdicts import rubric_items
 
 # %% ../../nbs/widgets/screens.ipynb #3fbbfbd0
 _OVERDUE = 30  # seconds past the matched wait

@@ -9,8 +9,8 @@ __all__ = ['AgentVersions']
 import json
 
 from ..study.agents import Agent
-from .context import AgentWidget
 from .live import Json
+from .memory_editor import AgentWidget
 
 # %% ../../nbs/widgets/versions.ipynb #67d81a76
 _SHOWN = {"version", "by", "status", "reason", "losses", "guard"}

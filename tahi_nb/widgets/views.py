@@ -16,12 +16,12 @@ from ..core.events import Accepted, Rated
 from ..core.spans import occurrences, place_now, start_now
 from ..core.state import Note, SessionState
 from ..core.tasks import Task
-from ..core.text import words
-from ..study.dispatch import Activity
-from ..study.figures import undo_stacks
-from ..study.verdicts import RubricItem
-from .acts import with_acts
+from ..domains.charts.chart_actions import undo_stacks
+from ..rubric.checks.prose import words
 from .live import Json
+from .tool_views import with_acts
+from ..workspace.dispatch import Activity
+from ..workspace.verdicts import RubricItem
 
 # %% ../../nbs/widgets/views.ipynb #689e6db4
 def turn_view(state: SessionState) -> Json | None:

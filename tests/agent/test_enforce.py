@@ -1,0 +1,277 @@
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from tahi_nb.agent.enforce import enforce
+from tahi_nb.core.criteria import Criterion
+from tahi_nb.core.errors import TahiError
+from tahi_nb.domains.text.rewording import guarded, replaced, stripped
+from tahi_nb.domains.text.text_repair import repair
+from tahi_nb.models.protocol import Reply, Request
+from tahi_nb.rubric.checks.typed_checks import Count, Edge, Phrase, Rule, all_of
+
+ASK = Request([{"role": "user", "content": "Write about bees."}])
+DRAFT = "Bees dance in the dark hive. Others follow them closely. The angle gives the way. It may not work in rain."
+
+
+class Stubborn:
+    """Ignores the prompt, keeps the prefix, and streams its next script word by word until it is stopped."""
+
+    name = "stubborn"
+
+    def __init__(self, *scripts):
+        self.scripts, self.requests = scripts, []
+
+    def generate(self, request, on_text=None, stop=None):
+        script = self.scripts[min(len(self.requests), len(self.scripts) - 1)]
+        self.requests.append(request)
+        if isinstance(script, Exception):
+            raise script
+        text = request.prefix
+        for word in re.findall(r"\S+\s*", script):
+            if stop and stop():
+                return Reply(text, "stopped", 1, 1)
+            text += word
+            if on_text:
+                on_text(text)
+        return Reply(text, "done", 1, 1)
+
+
+def wanting(*checks):
+    return [
+        Criterion(id=f"c{index}", text=one.describe(), check=one.model_dump(mode="json"))
+        for index, one in enumerate(checks)
+    ]
+
+
+def none(unit):
+    return Count(unit=unit, high=0)
+
+
+@pytest.mark.parametrize(
+    ("text", "check", "expected"),
+    [
+        ("One ran. Two sat.", Count(unit="bullets", low=2), "- One ran.\n- Two sat."),
+        (
+            "Al ran. Bo sat. Cy hid. Di ate.",
+            Count(unit="bullets", low=2, high=2),
+            "- Al ran. Bo sat.\n- Cy hid. Di ate.",
+        ),
+        ("Facts.\n\n- One ran\n- Two sat.", none("list items"), "Facts.\n\nOne ran. Two sat."),
+        ("# T\n\nOne ran.\n\nTwo sat.", Count(unit="paragraphs", high=1), "# T\n\nOne ran. Two sat."),
+        ("One ran. Two sat.", Count(unit="paragraphs", low=2), "One ran.\n\nTwo sat."),
+        ("# Abstract\n\nOne ran.", none("headings"), "One ran."),
+        ("# It does not work\n\nOne ran.", none("headings"), "It does not work\n\nOne ran."),
+        ("One ran.", Edge(unit="headings", where="start"), "# Bee dances\n\nOne ran."),
+        ("One ran.", Phrase(phrases=("Summary",), scope="some heading"), "# Summary\n\nOne ran."),
+        ("One ran.", Phrase(phrases=("TL;DR:",), where="start"), "TL;DR: One ran."),
+        ("Abstract: one ran.", Phrase(phrases=("Abstract:",), present=False), "One ran."),
+        ("One ran.", Phrase(phrases=("Code is online.",), where="end"), "One ran.\n\nCode is online."),
+        ("It ran [1, 2] fast (Ng et al., 2020).", none("citations"), "It ran fast."),
+        ("It is **not** so, `**x**`.", none("Markdown marks"), "It is **not** so, `**x**`."),
+        ("It is **not** so.", none("bold spans"), "It is not so."),
+        (
+            "It ran! It can't stop.",
+            all_of([none("exclamation marks"), none("contractions")]),
+            "It ran. It cannot stop.",
+        ),
+        ("The bees ran home; they sat.", none("semicolons"), "The bees ran home. They sat."),
+        (
+            "The bees ran home. It sat. The bees ran home.",
+            Rule(name="no repeated sentence"),
+            "The bees ran home. It sat.",
+        ),
+    ],
+)
+def test_repairs(text, check, expected):
+    assert repair(text, [check], "Title: Bee dances").text == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "check"),
+    [
+        (DRAFT, Count(unit="words", high=10)),
+        (DRAFT, Phrase(phrases=("may",), present=False)),
+        (DRAFT, Phrase(phrases=("We show that",), where="start")),
+        (DRAFT, Phrase(phrases=("Results:",))),
+        ("It fell by 5%.", none("numbers")),
+        ("Scores lie in [1, 5].", none("citations")),
+        ("Ng (2020) disagrees.", none("citations")),
+        ("We do not claim that bees count, and they fly well.", Count(unit="words", high=8, scope="each sentence")),
+        ("There are 5! orders.", none("exclamation marks")),
+        ("```\na\n\nb\n```\n\nOne ran. Two sat.", Count(unit="bullets", low=2)),
+        ("<p>One ran. Two sat.</p>", Count(unit="bullets", low=2)),
+    ],
+)
+def test_what_would_change_the_meaning_is_left(text, check):
+    assert repair(text, [check]).text == text
+
+
+@pytest.mark.parametrize(
+    ("text", "table", "expected"),
+    [
+        ("Basically, we utilise a novel assay.", {"basically": "", "utilise": "use", "novel": ""}, "We use an assay."),
+        ("It is, in fact, so.", {"in fact": ""}, "It is so."),
+        ("The idea is novel. A novel and cheap test.", {"novel": ""}, None),
+        ("It may not fail in ten.", {"may": "will", "not": "", "ten": "many", "fail": "work"}, None),
+        ("It is safe.", {"safe": "unsafe"}, None),
+        ('She said "we utilise it" at https://a.org/utilise', {"utilise": "use"}, None),
+    ],
+)
+def test_replacements(text, table, expected):
+    assert replaced(text, table) == (expected or text)
+
+
+PIECES = [
+    "It may not work",
+    "We saw 3.5 bees",
+    "**no** gain",
+    "can't",
+    ". ",
+    "! ",
+    "; it ",
+    "\n\n",
+    "\n- ",
+    "\n# ",
+    " [2]",
+]
+CHECKS = [
+    none(unit) for unit in ("list items", "headings", "Markdown marks", "citations", "semicolons", "contractions")
+]
+CHECKS += [Count(unit="bullets", low=2), Count(unit="paragraphs", high=1), Count(unit="paragraphs", low=2)]
+
+
+@settings(deadline=None, max_examples=150)
+@given(st.lists(st.sampled_from(PIECES), max_size=12), st.lists(st.sampled_from(CHECKS), max_size=4))
+def test_a_repair_keeps_every_negation_hedge_and_number_and_breaks_nothing(pieces, checks):
+    text = " ".join(pieces)
+    after = repair(text, checks).text
+    assert set(guarded(after)) == set(guarded(text))
+    assert all(check.test(after).passed for check in checks if check.test(text).passed)
+
+
+def test_a_passing_draft_costs_one_plain_call():
+    model = Stubborn(DRAFT)
+    enforced = enforce(model, ASK, [*wanting(none("headings")), Criterion(text="Sounds modest.")], "")
+    assert (enforced.text, model.requests, [one.how for one in enforced.attempts]) == (DRAFT, [ASK], ["draft"])
+
+
+def test_repair_comes_before_any_retry():
+    model, seen = Stubborn(DRAFT), []
+    enforced = enforce(model, ASK, wanting(Count(unit="bullets", low=2)), "", on_attempt=seen.append)
+    assert [(one.how, one.failed) for one in seen] == [("draft", ["c0"]), ("repair", [])]
+    assert (len(model.requests), enforced.reply.text, enforced.attempts) == (1, DRAFT, seen)
+
+
+def test_a_retry_is_steered_and_stops_at_a_sentence_that_fits():
+    model = Stubborn("A novel " + DRAFT, DRAFT.lower()[0] + DRAFT[1:])
+    checks = Phrase(phrases=("We show that",), where="start"), Count(unit="words", high=15)
+    enforced = enforce(model, ASK, wanting(*checks, Phrase(phrases=("novel",), present=False)), "")
+    assert enforced.text == "We show that bees dance in the dark hive. Others follow them closely."
+    assert (model.requests[1].prefix, model.requests[1].banned) == ("We show that ", ["novel"])
+    assert "Uses at most 15 words." in model.requests[1].messages[0]["content"]
+
+
+def test_labels_and_a_closing_are_begun_for_the_model():
+    model = Stubborn(DRAFT, "Yield rose. More follows.", "hives need shade. More follows.")
+    labels = all_of(Phrase(phrases=(label,)) for label in ("Aim:", "Results:"))
+    closing = Phrase(phrases=("In short,",), where="start", scope="last sentence")
+    enforced = enforce(model, ASK, wanting(labels, closing), "")
+    assert enforced.text == f"Aim: {DRAFT}\n\nResults: Yield rose. In short, hives need shade."
+
+
+def test_a_figure_is_led_in_from_the_source():
+    enforced = enforce(Stubborn(DRAFT, "in May."), ASK, wanting(Count(unit="numbers", low=1)), "Yield rose 12% in May.")
+    assert enforced.text == f"{DRAFT} Yield rose 12% in May."
+
+
+def test_a_faulty_sentence_is_written_again():
+    bad = "Bees dance in the dark hive. They fly 9 miles. Rain stops them."
+    model = Stubborn(bad, bad, "They fly far. Rain stops them.")
+    enforced = enforce(model, ASK, wanting(Rule(name="numbers in source")), "Bees fly far.")
+    assert enforced.text == "Bees dance in the dark hive. They fly far. Rain stops them."
+
+
+@pytest.mark.parametrize(
+    "retry", ["", "Bees.", "the bees and " * 20, "# Worse! " + DRAFT + " 5", TahiError("Too long.")]
+)
+def test_a_bad_retry_never_replaces_the_draft(retry):
+    criteria = wanting(Phrase(phrases=("dark",), present=False), none("numbers"))
+    assert enforce(Stubborn(DRAFT, retry), ASK, criteria, "", retries=1).text == DRAFT
+
+
+def test_a_retry_that_recites_its_requirements_is_refused():
+    check = Phrase(phrases=("dark",), present=False)
+    recital = f"Bees dance in the hive. {none('numbers').describe()} Others follow them closely."
+    assert enforce(Stubborn(DRAFT, recital), ASK, wanting(check, none("numbers")), "").text == DRAFT
+
+
+def test_a_heading_is_the_tasks_title_or_else_the_models():
+    criteria, titled = (
+        wanting(Edge(unit="headings", where="start")),
+        [{"role": "user", "content": "Title: Bees\n\nGo."}],
+    )
+    assert enforce(Stubborn(DRAFT), Request(titled), criteria, "").text == f"# Bees\n\n{DRAFT}"
+    assert enforce(Stubborn(DRAFT, DRAFT, "Dances\nBees do."), ASK, criteria, "").text == f"# Dances\n\n{DRAFT}"
+
+
+def test_an_empty_draft_is_retried():
+    assert enforce(Stubborn("", DRAFT), ASK, wanting(none("headings")), "").text == DRAFT
+
+
+@pytest.mark.parametrize(("retries", "expected"), [(0, ["draft"]), (5, ["draft", "retry"])])
+def test_the_budget_holds_and_a_hopeless_fault_is_told_once(retries, expected):
+    enforced = enforce(Stubborn(DRAFT), ASK, wanting(Count(unit="tables", low=1)), "", retries)
+    assert ([one.how for one in enforced.attempts], enforced.text) == (expected, DRAFT)
+
+
+def test_stop_ends_it_with_the_text_so_far():
+    shown = []
+    criteria = wanting(Count(unit="words", low=50))
+    enforced = enforce(Stubborn(DRAFT), ASK, criteria, "", on_text=shown.append, stop=lambda: len(shown) > 1)
+    assert (enforced.text, enforced.reply.finish, len(enforced.attempts)) == ("Bees dance ", "stopped", 1)
+
+
+def test_a_request_for_this_task_beats_a_standing_one():
+    criteria = [Criterion(text="Use bullet points.", standing=False), Criterion(text="No bullet points.")]
+    assert enforce(Stubborn(DRAFT), ASK, criteria, "").text.startswith("- Bees")
+
+
+def test_a_first_draft_that_recites_a_criterion_is_tried_again():
+    class Reciter:
+        name, replies = "reciter", iter(["We. Get this under 60 words.", "Bees dance to share a route to the flowers."])
+
+        def generate(self, request, on_text=None, stop=None):
+            return Reply(next(self.replies))
+
+    request = Request([{"role": "user", "content": "Why do bees dance?"}])
+    result = enforce(Reciter(), request, [Criterion(text="Get this under 60 words.")], "")
+    assert result.text == "Bees dance to share a route to the flowers."
+
+
+@pytest.mark.parametrize(
+    ("retry", "taken"), [("In all, 95 bees came back.", True), ("In all, 44 bees came back.", False)]
+)
+def test_a_retry_that_makes_up_a_number_does_not_win(retry, taken):
+    draft, source = "Perhaps 95 bees came back.", "Of the 120 bees, 95 came back."
+    hedge = wanting(Phrase(phrases=("perhaps",), present=False))
+    assert enforce(Stubborn(draft, retry), ASK, hedge, source).text == (retry if taken else draft)
+
+
+def test_code_keeps_its_marks_when_parentheses_go():
+    assert stripped("Match `[,.]` first (as usual).", "parentheses") == "Match `[,.]` first, as usual."
+
+
+@pytest.mark.parametrize(
+    ("check", "body"),
+    [
+        (Count(unit="paragraphs", high=1), "It came. It is sound."),
+        (Count(unit="bullets", low=2), "- It came.\n- It is sound."),
+        (Phrase(phrases=("We are open daily.",), where="end"), "It came.\n\nIt is sound.\n\nWe are open daily."),
+    ],
+)
+def test_a_letter_is_repaired_between_its_greeting_and_its_sign_off(check, body):
+    letter = "Hi Ana,\n\n{}\n\nCheers,\nSam".format
+    assert repair(letter("It came.\n\nIt is sound."), [check]).text == letter(body)
