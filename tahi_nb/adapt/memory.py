@@ -5,26 +5,25 @@
 # %% auto #0
 __all__ = ['induce', 'ContextAdaptation']
 
-# %% ../../nbs/adapt/memory.ipynb #7b430be7
-from collections.abc import Sequence
+# %% ../../nbs/adapt/memory.ipynb #b5602c17
+from collections import ChainMap
+from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
 from rapidfuzz import fuzz, utils
 
 from .protocol import Lesson
-from .skills import draw_skill
+from ..agent.domain import Domain
 from ..core.context import Context, MemoryLine, Outcome, Skill
 from ..core.criteria import Criterion, Evidence
-from ..core.diffs import describe_edit
 from ..core.errors import TahiError
 from ..core.history import Episode
 from ..core.resources import prompt
-from ..domains.charts.chart_prompts import as_written
-from ..domains.text.text_mining import replacements
 from ..models.protocol import Model, Request, closed
+from ..rubric.checker import Checker
 from ..rubric.evolution.evidence import check_of, support
 
-# %% ../../nbs/adapt/memory.ipynb #e2f9c47b
+# %% ../../nbs/adapt/memory.ipynb #ecfb3b60
 class _Procedure(BaseModel):
     name: str
     steps: list[str]
@@ -35,7 +34,7 @@ class _Notes(BaseModel):
     skills: list[_Procedure]
 
 
-def _ask(model: Model, context: Context, episode: Episode) -> tuple[list[MemoryLine], list[Skill]]:
+def _ask(model: Model, context: Context, episode: Episode, domain: Domain) -> tuple[list[MemoryLine], list[Skill]]:
     def listed(items: object, most: int) -> dict[str, object]:
         return {"type": "array", "items": items, "maxItems": most}
 
@@ -48,31 +47,39 @@ def _ask(model: Model, context: Context, episode: Episode) -> tuple[list[MemoryL
         notes = _Notes.model_validate_json(reply.text)
     except ValidationError as error:
         raise TahiError(f"{model.name} did not return usable memory and skills.") from error
-    quote = describe_edit(episode.draft, episode.final) or "accepted the draft unchanged"
+    quote = domain.checker.account(episode.draft, episode.final) or "accepted the draft unchanged"
     evidence = (Evidence(session=episode.session, channel="deliverable", quote=quote),)
     known = {line.text: line for line in context.memory}
     lines = [known.get(text) or MemoryLine(text=text, evidence=evidence) for text in dict.fromkeys(notes.memory)]
     return lines, [Skill(name=skill.name, steps=tuple(skill.steps), evidence=evidence) for skill in notes.skills]
 
-# %% ../../nbs/adapt/memory.ipynb #64dccb88
-def _alike(a: str, b: str) -> bool:
-    checks = [check_of(Criterion(text=text)) for text in (a, b)]
+# %% ../../nbs/adapt/memory.ipynb #4a2ed089
+def _alike(a: str, b: str, checker: Checker) -> bool:
+    checks = [check_of(Criterion(text=text), checker) for text in (a, b)]
     if any(checks):
         return checks[0] == checks[1]
     return fuzz.token_sort_ratio(a, b, processor=utils.default_process) >= 85
 
 
-def _tested(line: MemoryLine, criterion: Criterion, history: Sequence[Episode]) -> MemoryLine:
-    found = support(criterion, history)
+def _tested(line: MemoryLine, criterion: Criterion, lesson: Lesson) -> MemoryLine:
+    found = support(criterion, lesson.history, lesson.domain(criterion.domain or lesson.history[-1].domain).checker)
     supported = found.supported or line.own or criterion.origin == "person"
     return line.model_copy(update={"supported": supported, "evidence": found.evidence or line.evidence})
 
-# %% ../../nbs/adapt/memory.ipynb #f90c5469
-def induce(context: Context, history: Sequence[Episode], inducer: Model | None = None, paper: bool = False) -> Context:
-    """`context` with its memory and skills brought up to date with `history`."""
-    proposed, skills = _ask(inducer, context, as_written(history[-1])) if inducer else ([], [])
-    old = {line.id: line for line in context.memory}
-    memory = {key: line for key, line in old.items() if line.own or line.pinned}
+
+def _by_domain(lesson: Lesson) -> list[tuple[Domain, list[Episode]]]:
+    names = dict.fromkeys(episode.domain for episode in lesson.history)
+    return [(lesson.domain(name), [each for each in lesson.history if each.domain == name]) for name in names]
+
+# %% ../../nbs/adapt/memory.ipynb #fc9f9a9a
+def induce(lesson: Lesson) -> Context:
+    """The lesson's context, with its memory and skills brought up to date with the history."""
+    context, last, paper = lesson.context, lesson.history[-1], lesson.settings.paper
+    domain = lesson.domain(last.domain)
+    proposed, skills = (
+        _ask(lesson.inducer, context, domain.writer.as_written(last), domain) if lesson.inducer else ([], [])
+    )
+    memory = {line.id: line for line in context.memory if line.own or line.pinned}
     if not paper:
         for criterion in context.criteria:
             line = memory.get(criterion.id) or MemoryLine(
@@ -80,18 +87,19 @@ def induce(context: Context, history: Sequence[Episode], inducer: Model | None =
             )
             if criterion.origin == "person":  # they may have reworded it in the rubric
                 line = line.model_copy(update={"text": criterion.text})
-            memory[criterion.id] = _tested(line, criterion, history)
-        skills = [skill for skill in (draw_skill(history), *skills) if skill]
+            memory[criterion.id] = _tested(line, criterion, lesson)
+        skills = [*filter(None, (each.writer.skill(its) for each, its in _by_domain(lesson))), *skills]
     for line in proposed:
         taken = (*(known.text for known in memory.values()), *(refused.text for refused in context.removed))
-        if not any(_alike(line.text, text) for text in taken):
-            memory[line.id] = line if paper else _tested(line, Criterion(text=line.text, origin="evolved"), history)
+        if not any(_alike(line.text, text, domain.checker) for text in taken):
+            criterion = Criterion(text=line.text, origin="evolved", domain=last.domain)
+            memory[line.id] = line if paper else _tested(line, criterion, lesson)
     kept = [skill for skill in context.skills if skill.own or skill.pinned]
     barred = {name for skill in kept for name in (skill.id, skill.name)} | set(context.forgotten_skills)
     kept += [skill for skill in skills if not barred & {skill.id, skill.name}]
     return context.model_copy(update={"memory": tuple(memory.values()), "skills": tuple(kept)})
 
-# %% ../../nbs/adapt/memory.ipynb #71157e38
+# %% ../../nbs/adapt/memory.ipynb #b093c284
 class ContextAdaptation:
     """Keeps the standing criteria in every adapting arm, and memory and skills where the arm has context."""
 
@@ -100,17 +108,17 @@ class ContextAdaptation:
     def update(self, lesson: Lesson) -> Outcome:
         """The next version of the context."""
         lesson.report("Taking notes", 0)
-        paper = lesson.settings.paper
+        found = [] if lesson.settings.paper else [each.checker.replacements(its) for each, its in _by_domain(lesson)]
         learnt = {
             "sessions": tuple(episode.session for episode in lesson.history),
-            "replacements": {} if paper else replacements(lesson.history),
+            "replacements": dict(ChainMap(*found)),
         }
-        context = lesson.context.model_copy(update=learnt)
+        lesson = replace(lesson, context=lesson.context.model_copy(update=learnt))
         if not lesson.arm.context:
-            return Outcome(context=context)
+            return Outcome(context=lesson.context)
         try:
-            return Outcome(context=induce(context, lesson.history, lesson.inducer, paper))
+            return Outcome(context=induce(lesson))
         except TahiError as error:
-            if paper:
+            if lesson.settings.paper:
                 raise
-            return Outcome(context=induce(context, lesson.history), reason=f"Made without the inducer. {error}")
+            return Outcome(context=induce(replace(lesson, inducer=None)), reason=f"Made without the inducer. {error}")

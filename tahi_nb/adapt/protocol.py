@@ -5,19 +5,20 @@
 # %% auto #0
 __all__ = ['Lesson', 'Adaptation']
 
-# %% ../../nbs/adapt/protocol.ipynb #079b94ea
+# %% ../../nbs/adapt/protocol.ipynb #44bd5c47
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
 
-from ..agent.writer import Briefing
+from ..agent.chats import Briefing
+from ..agent.domain import Domain
 from ..core.context import Context, Outcome, Trial
 from ..core.history import Episode
 from ..core.settings import Arm, Settings
 from ..models.protocol import Model, Request
 
-# %% ../../nbs/adapt/protocol.ipynb #d1fde1d7
+# %% ../../nbs/adapt/protocol.ipynb #730ad2e2
 @dataclass(frozen=True)
 class Lesson:
     """Everything that an update may use."""
@@ -36,10 +37,11 @@ class Lesson:
     trained: int = 0  # how many updates the live adapter has had
     trials: Sequence[Trial] = ()  # the guard's drafts from when the live adapter was the candidate
     report: Callable[[str, float], None] = lambda stage, fraction: None  # also lets waiting turns run
+    domain: Callable[[str], Domain] = lambda name: Domain(name, "file")  # that of an episode or a criterion, by name
 
-# %% ../../nbs/adapt/protocol.ipynb #4cfdf2ce
+# %% ../../nbs/adapt/protocol.ipynb #e957cf9a
 class Adaptation(Protocol):
-    """One way to adapt."""
+    """One way to adapt. One that has `trains = True` is given a local model to train an adapter on."""
 
     @property
     def name(self) -> str:

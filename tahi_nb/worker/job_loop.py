@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['side_by_side', 'serve']
 
-# %% ../../nbs/worker/job_loop.ipynb #621a7883
+# %% ../../nbs/worker/job_loop.ipynb #53426e90
 import sys
 import time
 from collections.abc import Callable
@@ -25,15 +25,15 @@ from .job_runner import run_job
 from ..workspace.dispatch import is_held, worker_lock
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/worker/job_loop.ipynb #0a28ea67
+# %% ../../nbs/worker/job_loop.ipynb #513727a6
 def side_by_side(
-    workspace: Workspace, worker: str, run: Callable[[Job], None], room: Callable[[], tuple[int, int]]
+    workspace: Workspace, worker: str, run: Callable[[Job], None], capacity: Callable[[], tuple[int, int]]
 ) -> None:
-    """Run jobs in threads until none is left. `room` gives how many may run at once, and how many of them be long."""
+    """Run jobs in threads until none is left. `capacity` gives how many may run at once, and how many be long."""
     running: dict[Future[None], Job] = {}
     with ThreadPoolExecutor(max_workers=1024, thread_name_prefix="tahi job") as pool:
         while True:
-            slots, long = room()
+            slots, long = capacity()
             while len(running) < slots:
                 urgent = sum(job.trains or job.kind == "call" for job in running.values()) >= long
                 if (job := workspace.jobs.claim(worker, urgent)) is None:
@@ -45,8 +45,8 @@ def side_by_side(
                 del running[done]
                 done.result()
 
-# %% ../../nbs/worker/job_loop.ipynb #6f783cea
-class _Shift:
+# %% ../../nbs/worker/job_loop.ipynb #3b29790a
+class _JobLoop:
     """One worker's time in charge."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -60,7 +60,7 @@ class _Shift:
         """Whether another executor waits to take over."""
         return is_held(self.workspace.folder, "relief")
 
-    def room(self) -> tuple[int, int]:
+    def capacity(self) -> tuple[int, int]:
         try:
             settings = self.workspace.settings
         except TahiError:  # the job itself will fail with this, where its participant sees it
@@ -73,7 +73,7 @@ class _Shift:
             self.patience = 0  # only a new worker inherits a mended environment
 
     def drain(self, urgent: bool = False) -> None:
-        while (urgent or not (self.room()[0] or self.relieved())) and (
+        while (urgent or not (self.capacity()[0] or self.relieved())) and (
             job := self.workspace.jobs.claim(self.id, urgent)
         ):
             self.run(job, partial(self.drain, urgent=True))
@@ -84,7 +84,7 @@ class _Shift:
         busy = time.monotonic()
         while self.here() and not self.relieved():
             if self.workspace.jobs.pending():
-                side_by_side(self.workspace, self.id, self.run, self.room)
+                side_by_side(self.workspace, self.id, self.run, self.capacity)
                 self.drain()
                 busy = time.monotonic()
             elif time.monotonic() - busy > self.patience:
@@ -94,19 +94,19 @@ class _Shift:
 
 def serve(folder: str | Path) -> None:
     """Run a study's jobs until idle, unless it already has a worker."""
-    shift = _Shift(workspace := Workspace(folder))
+    worker = _JobLoop(workspace := Workspace(folder))
     workspace.database.patient = True  # a job's work must not be lost to a lock that another program keeps
     # A job may arrive just as the worker leaves, and its client will have seen the lock still held.
-    while shift.here() and workspace.jobs.pending() and not shift.relieved():
+    while worker.here() and workspace.jobs.pending() and not worker.relieved():
         try:
             lock = worker_lock(workspace.folder).acquire(timeout=1)
         except Timeout:
             break
         with lock:
-            shift.work()
+            worker.work()
     workspace.database.close()
 
-# %% ../../nbs/worker/job_loop.ipynb #6ef0dcbf
+# %% ../../nbs/worker/job_loop.ipynb #5aa3d2df
 if __name__ == "__main__" and sys.argv[0].endswith("job_loop.py"):  # not when this notebook is run
     try:
         serve(sys.argv[1])

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['lesson_of', 'record_update', 'adaptations', 'run_update']
 
-# %% ../../nbs/worker/update_job.ipynb #63de82b6
+# %% ../../nbs/worker/update_job.ipynb #06775526
 import shutil
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 from ..adapt.briefing import beside_adapter, brief
@@ -18,41 +18,44 @@ from ..adapt.memory import ContextAdaptation
 from ..adapt.protocol import Adaptation, Lesson
 from ..adapt.recipes.paper_recipes import recipe
 from ..adapt.weights.weight_update import WeightAdaptation
+from ..agent.assignment import AgentSetup
+from ..agent.chats import Briefing
 from ..core import events as ev
 from ..core.context import Context, Outcome
 from ..core.criteria import Criterion
 from ..core.errors import explain, trace
 from ..core.history import Episode
-from ..core.lineage import AgentVersion
-from ..models.protocol import Reply
 from ..rubric.evolution.revision import evolve
-from .runtime import Runtime
-from .turn_job import evolve_rubric
+from .job_agent import Learnt, agent_provenance, learnt_by
+from .running_job import RunningJob
+from .turn_job import evolve_rubric, run_grade
 from ..workspace.episodes import episodes, heritage, practice_sessions
-from ..workspace.standing_criteria import own_changes
+from ..workspace.standing_criteria import domain_named, own_changes
 
-# %% ../../nbs/worker/update_job.ipynb #1d84164d
+# %% ../../nbs/worker/update_job.ipynb #ccbb9700
 def lesson_of(
-    run: Runtime,
-    history: Sequence[Episode],
-    context: Context,
+    run: RunningJob,
+    learnt: Learnt,
+    adaptation: Adaptation,
     out: Path,
     number: int,
     report: Callable[[str, float], None],
-    trains: bool,
 ) -> Lesson:
-    """The lesson of the last episode, after `number` updates, for an adaptation that `trains` an adapter or not."""
-    model = run.trainer if trains else run.model
-    like = run.like("update", number, model=model)
-    lesson = Lesson(
-        history, 1, context, run.settings, run.arm, model, run.inducer, like, run.max_steps, out, report=report
+    """The lesson of the last episode in an agent's history, after `number` updates. A new adapter goes to `out`."""
+    arm, version, history, trains = learnt.arm, learnt.version, learnt.history, getattr(adaptation, "trains", False)
+    model, context = run.models.trainer if trains else run.models.agent, version.context
+    agent = AgentSetup(
+        model, run.settings, adapter=run.workspace.adapter_path(version.adapter) if arm.weights else None
     )
-    if not (trains or run.arm.recipe.startswith("python:")):  # a researcher's own recipe may train too
-        return lesson
-    told = beside_adapter(context, model) if run.arm.context else Context()
-    return replace(lesson, briefing=brief(told, [], "", run.settings, model.count_tokens))
+    domain, briefing = cache(partial(domain_named, run.workspace)), Briefing()
+    if arm.context and (trains or arm.recipe):  # a researcher's own recipe may train too
+        briefing = brief(
+            beside_adapter(context, model), [], "", domain(history[-1].domain), run.settings, model.count_tokens
+        )
+    given = run.models.inducer, agent.sampling("update", number), agent.max_steps, out, briefing, version.trained
+    return Lesson(history, 1, context, run.settings, arm, model, *given, report=report, domain=domain)
 
-# %% ../../nbs/worker/update_job.ipynb #2d24e474
+# %% ../../nbs/worker/update_job.ipynb #d52e8e01
 def _standing(context: Context, criteria: Sequence[Criterion], removed: Sequence[Criterion] = ()) -> Context:
     refused = {criterion.id: criterion for criterion in (*context.removed, *removed) if criterion.origin != "plan"}
     kept = [
@@ -64,7 +67,7 @@ def _standing(context: Context, criteria: Sequence[Criterion], removed: Sequence
     return context.model_copy(update={"criteria": tuple(kept), "removed": tuple(refused.values()), "memory": memory})
 
 
-def _after_sessions(run: Runtime, context: Context) -> Context:
+def _after_sessions(run: RunningJob, context: Context) -> Context:
     """`context` with the changes that sessions made to their rubrics applied to its standing criteria."""
     undone = heritage(run.workspace, run.job.participant, run.job.arm).undone
     for state in (run.workspace.state(session) for session in _unlearnt(run) if session not in undone):
@@ -73,25 +76,28 @@ def _after_sessions(run: Runtime, context: Context) -> Context:
     return context
 
 
-def _after_import(run: Runtime, context: Context, history: Sequence[Episode], new: int) -> Context:
+def _after_import(run: RunningJob, context: Context, history: Sequence[Episode], new: int) -> Context:
     for end in range(len(history) - new, len(history)):
-        result = evolve(context.criteria, history[: end + 1], context.removed, run.inducer, run.settings.paper)
+        checker = domain_named(run.workspace, history[end].domain).checker
+        result = evolve(
+            context.criteria, history[: end + 1], checker, context.removed, run.models.inducer, run.settings.paper
+        )
         context = _standing(context, result.apply(context.criteria))
     return context
 
-# %% ../../nbs/worker/update_job.ipynb #8b5bec40
-def _finished(run: Runtime) -> list[str]:
+# %% ../../nbs/worker/update_job.ipynb #4dbff6cc
+def _finished(run: RunningJob) -> list[str]:
     """The agent's finished sessions, up to the job's."""
     finishes = run.workspace.log.read(["finish"], participant=run.job.participant, arm=run.job.arm)
     done = [str(e.session) for e in finishes if e.body != ev.Finished(skipped=True) or e.session == run.job.session]
     return done[: done.index(run.job.session) + 1] if run.job.session else []
 
 
-def _next_adapter(run: Runtime) -> Path:
+def _next_adapter(run: RunningJob) -> Path:
     return run.workspace.folder / "adapters" / run.workspace.new_adapter(run.job.participant, run.job.arm)
 
 
-def _unlearnt(run: Runtime) -> list[str]:
+def _unlearnt(run: RunningJob) -> list[str]:
     """The job's session, after any just before it whose own update of the context failed."""
     updates = run.workspace.log.read(["update"], participant=run.job.participant, arm=run.job.arm)
     learnt = {event.session for event in updates if isinstance(event.body, ev.Updated) and event.body.context}
@@ -100,80 +106,73 @@ def _unlearnt(run: Runtime) -> list[str]:
     return sessions[max((at + 1 for at, session in enumerate(sessions[:-1]) if session in learnt), default=0) :]
 
 
-def _lesson(run: Runtime, history: Sequence[Episode], adaptation: Adaptation, pause: Callable[[], None]) -> Lesson:
-    job, context, new, trains = run.job, run.agent.context, run.job.payload.get("new", 1), adaptation.name == "weights"
-    if not trains and job.session:
-        context = _after_sessions(run, context)
-    elif not trains:
-        context = _after_import(run, context, history, new)
+def _lesson(run: RunningJob, learnt: Learnt, adaptation: Adaptation) -> Lesson:
+    job, context, new = run.job, learnt.version.context, run.job.payload.get("new", 1)
+    if not getattr(adaptation, "trains", False):  # one that does comes second, and finds the criteria up to date
+        context = _after_sessions(run, context) if job.session else _after_import(run, context, learnt.history, new)
     updates = run.workspace.lineage(job.participant, job.arm).updates
-    trials = next((u.guard.trials for u in updates if u.version == run.agent.adapter_version and u.guard), ())
+    trials = next((u.guard.trials for u in updates if u.version == learnt.version.adapter_version and u.guard), ())
 
     def report(stage: str, fraction: float) -> None:
-        run.show(stage, fraction)
-        pause()
+        run.progress.show(stage, fraction)
+        run.progress.pause()
 
-    lesson = lesson_of(run, history, context, _next_adapter(run), len(updates), report, trains)
-    return replace(lesson, new=new, trained=run.agent.trained, trials=trials)
+    learnt = replace(learnt, version=replace(learnt.version, context=context))
+    return replace(lesson_of(run, learnt, adaptation, _next_adapter(run), len(updates), report), new=new, trials=trials)
 
-# %% ../../nbs/worker/update_job.ipynb #4bb5c689
-def _basis(agent: AgentVersion, outcome: Outcome) -> tuple[int, int]:
-    """The versions that an outcome would replace."""
-    return agent.context_version if outcome.context else 0, agent.adapter_version if outcome.adapter else 0
-
-
+# %% ../../nbs/worker/update_job.ipynb #b323b8af
 def record_update(
-    run: Runtime, by: str, outcome: Outcome, made_by: ev.Provenance | None = None, through: str = ""
-) -> bool:
-    """Log an outcome, unless the person has meanwhile edited or rolled back what it was built on."""
-    job = run.job
+    run: RunningJob, by: str, outcome: Outcome, made_by: ev.Provenance | None = None, through: str = ""
+) -> None:
+    """Log an outcome, unless the person has edited or rolled back what it was `made_by`."""
+    job, basis = run.job, made_by or ev.Provenance()
     with run.workspace.database.write():
         lineage = run.workspace.lineage(job.participant, job.arm)
-        if _basis(lineage.current, outcome) != _basis(run.agent, outcome):
-            return False
-        body = ev.Updated(**dict(outcome), version=len(lineage.updates) + 1, by=by, through=through)
-        who = {"participant": job.participant, "arm": job.arm, "session": job.session}
-        run.workspace.log.append(ev.Event(uid=f"{job.id}:{by}", **who, actor="adaptation", body=body, made_by=made_by))
-    return True
+        stale_context = outcome.context and lineage.current.context_version != basis.context_version
+        if not (stale_context or (outcome.adapter and lineage.current.adapter_version != basis.adapter_version)):
+            body = ev.Updated(**dict(outcome), version=len(lineage.updates) + 1, by=by, through=through)
+            who = {"participant": job.participant, "arm": job.arm, "session": job.session}
+            run.workspace.log.append(
+                ev.Event(uid=f"{job.id}:{by}", **who, actor="adaptation", body=body, made_by=made_by)
+            )
 
 
-def _sweep(run: Runtime) -> None:
+def _sweep(run: RunningJob) -> None:
     """Delete what a killed or refused update left in this agent's folder: anything that the log does not name."""
     job = run.job
     named = {run.workspace.adapter_path(u.adapter) for u in run.workspace.lineage(job.participant, job.arm).updates}
     for path in set(_next_adapter(run).parent.glob("*")) - named:
         shutil.rmtree(path, ignore_errors=True)
 
-# %% ../../nbs/worker/update_job.ipynb #8b66d78b
-def adaptations(run: Runtime) -> list[Adaptation]:
+# %% ../../nbs/worker/update_job.ipynb #67fcaaf7
+def adaptations(run: RunningJob) -> list[Adaptation]:
     """The adaptations of the job's arm that have not yet logged an outcome for it."""
     if run.job.session in practice_sessions(run.workspace, run.job.participant):
         return []
-    chosen: list[Adaptation] = []
-    if run.arm.adapts:
-        chosen.append(recipe(run.arm.recipe) if run.arm.recipe else ContextAdaptation())
-    chosen += [WeightAdaptation()] if run.arm.weights else []
+    arm, chosen = run.settings.arm(run.job.arm), list[Adaptation]()
+    if arm.adapts:
+        chosen.append(recipe(arm.recipe) if arm.recipe else ContextAdaptation())
+    chosen += [WeightAdaptation()] if arm.weights else []
     return [one for one in chosen if not run.workspace.log.last(uid=f"{run.job.id}:{one.name}")]
 
-# %% ../../nbs/worker/update_job.ipynb #1b72c27e
-def run_update(run: Runtime, pause: Callable[[], None]) -> None:
-    """Close the job's session and any left unclosed before it, and adapt. `pause` lets waiting turns run."""
+# %% ../../nbs/worker/update_job.ipynb #86d33620
+def run_update(run: RunningJob) -> None:
+    """Close the job's session and any left unclosed before it, and adapt."""
     workspace, job = run.workspace, run.job
     closed = {event.session for event in workspace.log.read(["session_close"], participant=job.participant)}
     for session in (session for session in _finished(run) if session not in closed):
-        closing = Runtime(workspace, replace(job, session=session))
-        evolve_rubric(closing)
-        closing.grade(solo=True)
+        evolve_rubric(closing := replace(run, job=replace(job, session=session)), learnt_by(run))
+        run_grade(closing, solo=True)
         workspace.record(workspace.state(session), "verifier", ev.Closed())
     # An import's job names the number of episodes that it ends with.
     every = [] if job.session else episodes(workspace, job.participant, job.arm)[: job.payload.get("until")]
     last = every[-1].session if every else job.session or ""
     rollbacks = partial(workspace.log.last, kind="rollback", participant=job.participant, arm=job.arm)
     while due := adaptations(run):
-        seen, run, start = rollbacks(), Runtime(workspace, job), time.monotonic()
+        seen, learnt, start = rollbacks(), learnt_by(run), time.monotonic()
         try:
-            if history := run.history_until(last):
-                outcome = due[0].update(_lesson(run, history, due[0], pause))
+            if history := learnt.until(last):
+                outcome = due[0].update(_lesson(run, replace(learnt, history=history), due[0]))
             elif last in heritage(workspace, job.participant, job.arm).undone:
                 outcome = Outcome(status="skipped", reason="What it would learn from was rolled back.")
             else:
@@ -181,7 +180,9 @@ def run_update(run: Runtime, pause: Callable[[], None]) -> None:
         except Exception as error:
             trace(error)
             outcome = Outcome(status="failed", reason=explain(error))
-        made_by = run.made_by(Reply("", seconds=time.monotonic() - start))
+        made_by = agent_provenance(run, learnt.version).model_copy(
+            update={"seconds": round(time.monotonic() - start, 3)}
+        )
         with workspace.database.write():
             if rollbacks() == seen:  # or its history may no longer be the agent's to learn from
                 record_update(run, due[0].name, outcome, made_by, last)

@@ -140,13 +140,13 @@ def test_a_session_reads_a_table_runs_a_script_and_writes_a_figure(wire, make_st
     assert [note.text for note in state.messages] == ["North leads.", "Wrote figure.py. Wrote figure.html."]
     costs = [event.made_by for event in state.events if event.actor == "agent" and event.made_by]
     assert (sum(c.input_tokens for c in costs), sum(c.output_tokens for c in costs)) == (400, 40)
-    assert "file_read" in set(session.study.events().kind)
+    assert "file_read" in set(tahi.Study(session._workspace.folder).events().kind)
 
 
 @needs_linux
 def test_a_solo_draft_uses_the_tools_and_leaves_nothing(start, model):
     session = start()
-    study, before = session.study, len(session.state.events)
+    study, before = tahi.Study(session._workspace.folder), len(session.state.events)
     model.script = list(FIGURE_TURN)
     workspace = study._workspace
     job = workspace.jobs.add("solve", "p01", "baseline", tasks=[study.tasks[1].model_dump(mode="json")])
@@ -162,7 +162,7 @@ def test_what_a_script_leaves_is_shown_only_if_it_is_a_plain_text_or_image(start
     session, image = start(), b"\x89PNG" + bytes(range(256)) * 2
     script = (
         f"echo {base64.b64encode(image).decode()} | base64 -d > plot.png; mkfifo pipe.txt; printf '\\0' > data.bin; "
-        f"ln -s {session.study.folder}/settings.ini link.txt; head -c 3000000 /dev/zero | tr '\\0' a > huge.txt"
+        f"ln -s {session._workspace.folder}/settings.ini link.txt; head -c 3000000 /dev/zero | tr '\\0' a > huge.txt"
     )
     reads = [("read", {"file": name}) for name in ("link.txt", "pipe.txt", "plot.png", "plot.png.html")]
     model.script = [[plan("plot.png"), run(script), *reads]]
@@ -193,7 +193,7 @@ def test_file_tools_stay_inside(start, model, tmp_path):
     session = start()
     names = [
         "../../../../settings.ini",
-        str(session.study.folder / "settings.ini"),
+        str(session._workspace.folder / "settings.ini"),
         str(tmp_path / "new.md"),
         "..",
         "a/b",
@@ -363,7 +363,7 @@ def test_the_time_budget_and_stop_cut_a_reply_short(start, model):
     model.script = [until]
     session.trigger()
     assert [act.target for act in bodies(session, "budget")] == ["seconds"]
-    path = session.study.folder / "settings.ini"
+    path = session._workspace.folder / "settings.ini"
     path.write_text(path.read_text().replace("max_seconds = 1", "max_seconds = 600"))
     model.script = [[plan("text.md"), write()], lambda stop: session.stop() or until(stop)]
     session.trigger()
@@ -494,7 +494,10 @@ def test_the_workbench_is_told_of_reads_questions_and_attachments(start, model):
     from tahi_nb.widgets.views import session_view
 
     def shown():
-        return [e["act"]["kind"] if "act" in e else e["text"] for e in session_view(session.state, [])["thread"]]
+        return [
+            e["act"]["kind"] if "act" in e else e["text"]
+            for e in session_view(session.state, [], session.domain)["thread"]
+        ]
 
     session = start()
     model.script = [[("read", {"file": "hives.csv"})] * 2, [("ask", {"text": "Which?"})]]

@@ -1,18 +1,27 @@
 import re
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tahi_nb.agent.enforce import enforce
+from tahi_nb.agent.assignment import AgentSetup, Assignment, Progress
+from tahi_nb.agent.enforce import write_file
+from tahi_nb.agent.planner import only_step
+from tahi_nb.agent.turn_log import scratch_log
 from tahi_nb.core.criteria import Criterion
 from tahi_nb.core.errors import TahiError
+from tahi_nb.core.settings import Arm
+from tahi_nb.core.tasks import Task
 from tahi_nb.domains.text.rewording import guarded, replaced, stripped
+from tahi_nb.domains.text.text_domain import TEXT
 from tahi_nb.domains.text.text_repair import repair
-from tahi_nb.models.protocol import Reply, Request
-from tahi_nb.rubric.checks.typed_checks import Count, Edge, Phrase, Rule, all_of
+from tahi_nb.inputs.settings_file import default_text, parse_settings, with_values
+from tahi_nb.models.protocol import Reply
+from tahi_nb.rubric.check import all_of
+from tahi_nb.rubric.checks.typed_checks import Count, Edge, Phrase, Rule
 
-ASK = Request([{"role": "user", "content": "Write about bees."}])
+ASK = "Write about bees."
 DRAFT = "Bees dance in the dark hive. Others follow them closely. The angle gives the way. It may not work in rain."
 
 
@@ -44,6 +53,16 @@ def wanting(*checks):
         Criterion(id=f"c{index}", text=one.describe(), check=one.model_dump(mode="json"))
         for index, one in enumerate(checks)
     ]
+
+
+def enforce(model, instruction, criteria, source, retries=2, stop=lambda: False):
+    agent = AgentSetup(
+        model, parse_settings(with_values(default_text(), {"enforce.retries": retries})), Arm(enforce=True)
+    )
+    state = scratch_log(Task(id="bees", instruction=instruction, source=source), criteria).read()
+    assignment, attempts = Assignment(agent, state, only_step(TEXT), TEXT.checker, Progress(stopped=stop)), []
+    reply, unenforced = write_file(TEXT.writer, assignment, attempts.append)
+    return SimpleNamespace(text=reply.text, reply=reply, unenforced=unenforced, attempts=attempts)
 
 
 def none(unit):
@@ -155,14 +174,16 @@ def test_a_repair_keeps_every_negation_hedge_and_number_and_breaks_nothing(piece
 def test_a_passing_draft_costs_one_plain_call():
     model = Stubborn(DRAFT)
     enforced = enforce(model, ASK, [*wanting(none("headings")), Criterion(text="Sounds modest.")], "")
-    assert (enforced.text, model.requests, [one.how for one in enforced.attempts]) == (DRAFT, [ASK], ["draft"])
+    (request,) = model.requests
+    assert (request.messages[1:], request.prefix, request.banned) == ([{"role": "user", "content": ASK}], "", ())
+    assert (enforced.text, [one.how for one in enforced.attempts]) == (DRAFT, ["draft"])
 
 
 def test_repair_comes_before_any_retry():
-    model, seen = Stubborn(DRAFT), []
-    enforced = enforce(model, ASK, wanting(Count(unit="bullets", low=2)), "", on_attempt=seen.append)
-    assert [(one.how, one.failed) for one in seen] == [("draft", ["c0"]), ("repair", [])]
-    assert (len(model.requests), enforced.reply.text, enforced.attempts) == (1, DRAFT, seen)
+    model = Stubborn(DRAFT)
+    enforced = enforce(model, ASK, wanting(Count(unit="bullets", low=2)), "")
+    assert [(one.how, one.failed) for one in enforced.attempts] == [("draft", ("c0",)), ("repair", ())]
+    assert (len(model.requests), enforced.unenforced, enforced.text) == (1, DRAFT, enforced.attempts[1].text)
 
 
 def test_a_retry_is_steered_and_stops_at_a_sentence_that_fits():
@@ -211,9 +232,9 @@ def test_a_retry_that_recites_its_requirements_is_refused():
 def test_a_heading_is_the_tasks_title_or_else_the_models():
     criteria, titled = (
         wanting(Edge(unit="headings", where="start")),
-        [{"role": "user", "content": "Title: Bees\n\nGo."}],
+        "Title: Bees\n\nGo.",
     )
-    assert enforce(Stubborn(DRAFT), Request(titled), criteria, "").text == f"# Bees\n\n{DRAFT}"
+    assert enforce(Stubborn(DRAFT), titled, criteria, "").text == f"# Bees\n\n{DRAFT}"
     assert enforce(Stubborn(DRAFT, DRAFT, "Dances\nBees do."), ASK, criteria, "").text == f"# Dances\n\n{DRAFT}"
 
 
@@ -228,10 +249,10 @@ def test_the_budget_holds_and_a_hopeless_fault_is_told_once(retries, expected):
 
 
 def test_stop_ends_it_with_the_text_so_far():
-    shown = []
+    asked = iter(range(99))
     criteria = wanting(Count(unit="words", low=50))
-    enforced = enforce(Stubborn(DRAFT), ASK, criteria, "", on_text=shown.append, stop=lambda: len(shown) > 1)
-    assert (enforced.text, enforced.reply.finish, len(enforced.attempts)) == ("Bees dance ", "stopped", 1)
+    enforced = enforce(Stubborn(DRAFT), ASK, criteria, "", stop=lambda: next(asked) > 1)
+    assert (enforced.text, enforced.reply.finish, len(enforced.attempts)) == ("Bees dance", "stopped", 1)
 
 
 def test_a_request_for_this_task_beats_a_standing_one():
@@ -246,7 +267,7 @@ def test_a_first_draft_that_recites_a_criterion_is_tried_again():
         def generate(self, request, on_text=None, stop=None):
             return Reply(next(self.replies))
 
-    request = Request([{"role": "user", "content": "Why do bees dance?"}])
+    request = "Why do bees dance?"
     result = enforce(Reciter(), request, [Criterion(text="Get this under 60 words.")], "")
     assert result.text == "Bees dance to share a route to the flowers."
 

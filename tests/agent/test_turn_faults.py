@@ -14,8 +14,8 @@ from agent.test_driver import CALLER, plan, write
 from tahi_nb import TahiError
 from tahi_nb.core import events as ev
 from tahi_nb.core.plan import Step
-from tahi_nb.core.settings import with_values
 from tahi_nb.core.state import fold
+from tahi_nb.inputs.settings_file import with_values
 from tahi_nb.models.protocol import ModelError, Reply
 
 LONG = " ".join(f"Hive number {n} gave honey in the warm summer months." for n in range(290))
@@ -86,7 +86,7 @@ def test_no_change_to_the_plan_changes_the_deliverable(begin, tools, whole):
         assert session.state.file == "text.md"
     session.remove_step(own.id)
     session.finish()
-    assert session.study.sessions().loc[0, ["first_draft", "final"]].tolist() == [DRAFT, MINE]
+    assert tahi.Study(session._workspace.folder).sessions().loc[0, ["first_draft", "final"]].tolist() == [DRAFT, MINE]
 
 
 @pytest.mark.parametrize("deleted", [False, True])
@@ -109,7 +109,7 @@ def test_a_person_may_choose_another_deliverable(begin):
     session.set_deliverable("new.md")
     session.move_step(session.state.steps[1].id, 0)
     session.finish()
-    assert session.study.sessions().loc[0, "final"] == MINE
+    assert tahi.Study(session._workspace.folder).sessions().loc[0, "final"] == MINE
     assert [e.actor for e in session.state.events if e.body.kind == "designate"] == ["person"]
 
 
@@ -161,7 +161,7 @@ def test_a_first_draft_has_room_for_the_length_asked(begin, model):
 def test_a_hosted_model_named_after_the_study_was_made_is_not_held_to_a_paragraph(begin):
     session = begin()
     with Provider(plain) as provider:
-        path = session.study.folder / "settings.ini"
+        path = session._workspace.folder / "settings.ini"
         path.write_text(with_values(path.read_text(encoding="utf-8"), provider.settings()), encoding="utf-8")
         session.trigger()
         assert max(body["max_tokens"] for body in provider.requests if "response_format" not in body) >= 4096
@@ -208,7 +208,7 @@ def test_the_guided_driver_reads_attachments_whole_and_says_which_it_cannot(make
 
 def to_the_end(session):
     """Skip what is left, and give the completion code."""
-    visit = session.study.visit("p01")
+    visit = tahi.Study(session._workspace.folder).visit("p01")
     while (stage := visit.stage.name) != "done":
         steps = {"consent": visit.consent, "task": lambda: visit.session().skip()}
         steps |= {"questionnaire": lambda: visit.answer({}), "guidelines": lambda: visit.guide("")}
@@ -237,12 +237,15 @@ def test_a_revision_of_a_text_written_alone_is_no_first_draft(begin):
     session.edit(MINE)
     session.trigger()
     session.finish()
-    assert session.draft == f"{MINE} They also dance." and session.study.sessions().first_draft.isna().all()
+    assert (
+        session.draft == f"{MINE} They also dance."
+        and tahi.Study(session._workspace.folder).sessions().first_draft.isna().all()
+    )
 
 
 @pytest.mark.parametrize("way", ["write_alone", "skip", "stop"])
 def test_a_model_that_hangs_holds_nobody_up_and_its_late_reply_is_dropped(begin, model, monkeypatch, way):
-    monkeypatch.setattr("tahi_nb.study.sessions.session._GRACE", 0.1, raising=False)
+    monkeypatch.setattr("tahi_nb.study.sessions.session_flow._GRACE", 0.1, raising=False)
     session = begin(instruction="Describe bees. [hang]")
     session.trigger(wait=False)
     assert model.hanging.wait(60)
@@ -274,4 +277,6 @@ def test_nothing_is_learnt_from_a_skipped_task(begin, prompts):
     second.finish()
     assert not any(MINE in chat or "exclamation" in chat for chat in prompts())
     assert "exclamation" not in str(second.agent.context)
-    assert session.study.sessions().loc[0, ["first_draft", "final", "solo_success"]].isna().all()
+    assert (
+        tahi.Study(session._workspace.folder).sessions().loc[0, ["first_draft", "final", "solo_success"]].isna().all()
+    )

@@ -6,7 +6,7 @@
 __all__ = ['TEXT', 'DUPLICATE', 'Complaint', 'Feedback', 'call_fields', 'calls_episode', 'of_calls', 'feedback_of',
            'trigram_cosine', 'ask']
 
-# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #47e25c52
+# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #36a3727f
 import json
 import math
 import tomllib
@@ -16,10 +16,9 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, NamedTuple
 
-from ...core.diffs import describe_edit
+from ...agent.domain import Domain
 from ...core.history import Episode, Remark
 from ...core.resources import data_path, prompt
-from ...domains.charts.chart_prompts import as_written
 from ...models.protocol import Malformed, Message, Model, Request
 from ...models.reply_parsing import read_json
 
@@ -57,7 +56,7 @@ def call_fields(call: Mapping[str, str]) -> list[tuple[str, str]]:
     name = call["name"]
     return [(name, ""), *((f"{name}.{key}", value) for key, value in call.items() if key != "name")]
 
-# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #a6f40239
+# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #25dbc150
 def calls_episode(
     session: str,
     task: str,
@@ -82,7 +81,7 @@ def of_calls(episode: Episode) -> bool:
     return episode.form.startswith(_CALLS)
 
 
-def feedback_of(episode: Episode) -> Feedback:
+def feedback_of(episode: Episode, domain: Domain | None = None) -> Feedback:
     """An episode as fields and complaints. In a session, an edit counts as a complaint that describes it."""
     if of_calls(episode):
         made, wanted = (
@@ -91,9 +90,10 @@ def feedback_of(episode: Episode) -> Feedback:
         said = [Complaint(remark.quote, remark.text) for remark in episode.remarks]
         return Feedback(episode.session, episode.instruction, made, said, wanted, json.loads(episode.form)["calls"])
     said = [Complaint(TEXT, f"On “{one.quote}”: {one.text}" if one.quote else one.text) for one in episode.remarks]
+    domain = domain or Domain(episode.domain, "file")
     edits = [(edit.before, edit.after) for edit in episode.edits]
-    said += [Complaint(TEXT, f"I edited it: {describe_edit(old, new)}") for old, new in edits if old != new]
-    written = as_written(episode)
+    said += [Complaint(TEXT, f"I edited it: {domain.editor.describe(old, new)}") for old, new in edits if old != new]
+    written = domain.writer.as_written(episode)
     return Feedback(episode.session, episode.instruction, [(TEXT, written.draft)], said, [(TEXT, written.final)])
 
 # %% ../../../nbs/adapt/recipes/field_feedback.ipynb #8f75bd14

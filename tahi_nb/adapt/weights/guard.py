@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['content_kept', 'repetition', 'guard']
 
-# %% ../../../nbs/adapt/weights/guard.ipynb #e7a4394a
+# %% ../../../nbs/adapt/weights/guard.ipynb #0f1bd938
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -14,14 +14,13 @@ from typing import TYPE_CHECKING
 
 from ..briefing import share_met
 from ..protocol import Lesson
+from ...agent.chats import Briefing, follow_up
+from ...agent.domain import Domain
 from ...agent.planner import make_plan
-from ...agent.writer import Briefing, follow_up
 from ...core.context import GuardResult, Trial
 from ...core.errors import TahiError
 from ...core.history import Episode
 from ...core.resources import prompt
-from ...core.tasks import Task
-from ...domains.charts.chart_prompts import shaped
 from ...models.protocol import Request
 from ...rubric.checks.prose import repeated_share, words
 
@@ -44,7 +43,7 @@ def repetition(text: str) -> float:
     """The share of three-word runs that occurred earlier in `text`."""
     return repeated_share(text.lower().split())
 
-# %% ../../../nbs/adapt/weights/guard.ipynb #65e72c58
+# %% ../../../nbs/adapt/weights/guard.ipynb #b962dea5
 # Each measure's margin, and the complaint. A negative margin means that higher is better.
 _MARGINS = {
     "preferences": (-0.15, "meets fewer of the standing criteria"),
@@ -55,10 +54,11 @@ _MARGINS = {
 
 
 def _measure(model: "LocalModel", lesson: Lesson, episode: Episode, texts: Sequence[str]) -> list[dict[str, float]]:
+    checker = lesson.domain(episode.domain).checker
     scores = model.score(Briefing().chat(episode.instruction), texts)
     return [
         {
-            "preferences": share_met(text, lesson.context.criteria, episode.source) if words(text) else 0.0,
+            "preferences": share_met(text, lesson.context.criteria, episode, checker) if words(text) else 0.0,
             "content": content_kept(text, episode),
             "surprise": -mean(logs),
             "repetition": repetition(text),
@@ -66,28 +66,33 @@ def _measure(model: "LocalModel", lesson: Lesson, episode: Episode, texts: Seque
         for text, logs in zip(texts, scores, strict=True)
     ]
 
-# %% ../../../nbs/adapt/weights/guard.ipynb #52a84050
-def _revises(model: "LocalModel", like: Request, episode: Episode) -> bool:
+# %% ../../../nbs/adapt/weights/guard.ipynb #8b1b097e
+def _revises(model: "LocalModel", sampling: Request, episode: Episode, domain: Domain) -> bool:
     ask = prompt("revise", requests=[remark.text for remark in episode.remarks[:1]])
     chat = follow_up(Briefing().chat(episode.instruction), episode.draft, ask)
-    text = model.generate(replace(like, messages=chat, max_new_tokens=min(like.max_new_tokens, 48))).text
+    request = replace(domain.writer.shaped(sampling, episode), messages=chat)
+    text = model.generate(replace(request, max_new_tokens=min(request.max_new_tokens, 48))).text
     terms, known = _terms(text), _terms(f"{episode.instruction} {episode.draft} {episode.final}")
     return bool(terms) and len(terms & known) >= len(terms) / 3 and repetition(text) < 0.3
 
 
-def _plans(model: "LocalModel", like: Request, episode: Episode) -> bool:
+def _plans(model: "LocalModel", sampling: Request, episode: Episode, domain: Domain) -> bool:
     try:
-        plan = make_plan(model, Task(id=episode.session, instruction=episode.instruction), like=like)
+        plan = make_plan(model, episode.task, domain, sampling=sampling)
     except TahiError:
         return False
     return all(_terms(step.description) and repetition(step.description) < 0.3 for step in plan.steps)
 
-# %% ../../../nbs/adapt/weights/guard.ipynb #feef2222
+# %% ../../../nbs/adapt/weights/guard.ipynb #93d4709d
 def _trials(model: "LocalModel", lesson: Lesson, episodes: Sequence[Episode], candidate: Path) -> list[Trial]:
     def draft(some: Sequence[Episode], adapter: Path | None) -> dict[str, str]:
-        like = replace(lesson.like, temperature=0.0, adapter=adapter)
-        requests = [shaped(replace(like, messages=lesson.briefing.chat(e.instruction)), e) for e in some]
-        replies = model.generate_many(requests)
+        greedy = replace(lesson.like, temperature=0.0, adapter=adapter)
+        replies = model.generate_many(
+            [
+                lesson.domain(e.domain).writer.shaped(replace(greedy, messages=lesson.briefing.chat(e.instruction)), e)
+                for e in some
+            ]
+        )
         return {episode.session: reply.text.strip() for episode, reply in zip(some, replies, strict=True)}
 
     before = {trial.session: trial.after for trial in lesson.trials}
@@ -105,7 +110,7 @@ def _trials(model: "LocalModel", lesson: Lesson, episodes: Sequence[Episode], ca
         for e in episodes
     ]
 
-# %% ../../../nbs/adapt/weights/guard.ipynb #838769b2
+# %% ../../../nbs/adapt/weights/guard.ipynb #ffe9dbde
 def guard(model: "LocalModel", lesson: Lesson, usable: Sequence[Episode], candidate: Path) -> GuardResult:
     """Compare `candidate` with the live adapter on the newest of the `usable` episodes and the oldest others."""
     episodes = [*usable[:-1][: lesson.settings.weights.guard_tasks - 1], usable[-1]]
@@ -117,14 +122,11 @@ def guard(model: "LocalModel", lesson: Lesson, usable: Sequence[Episode], candid
         measures[name] = (round(before, 3), round(after, 3))
         if (after - accepted) / margin > 1 and (after - before) / margin > 0:
             reasons.append(f"It {complaint} ({name} {after:.2f}; before {before:.2f}, accepted {accepted:.2f}).")
-    abilities = () if episodes[-1].chart else ((_revises, "revise"), (_plans, "plan"))  # a schema holds a chart's form
-    for able, verb in abilities:
+    greedy, last, domain = replace(lesson.like, temperature=0.0), episodes[-1], lesson.domain(episodes[-1].domain)
+    for able, verb in () if last.form else ((_revises, "revise"), (_plans, "plan")):  # a schema holds its form
         lesson.report("Checking the update", 0.95)
-        like = replace(lesson.like, temperature=0.0)
-        if (
-            not reasons
-            and not able(model, replace(like, adapter=candidate), episodes[-1])
-            and able(model, like, episodes[-1])
+        if not (reasons or able(model, replace(greedy, adapter=candidate), last, domain)) and able(
+            model, greedy, last, domain
         ):
             reasons.append(f"It can no longer {verb}.")
     return GuardResult(passed=not reasons, reasons=tuple(reasons), measures=measures, trials=tuple(trials))

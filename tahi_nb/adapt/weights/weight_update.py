@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pairs_of', 'is_worse', 'WeightAdaptation']
 
-# %% ../../../nbs/adapt/weights/weight_update.ipynb #ac375243
+# %% ../../../nbs/adapt/weights/weight_update.ipynb #418c068f
 import random
 import shutil
 from collections.abc import Sequence
@@ -15,45 +15,47 @@ from typing import TYPE_CHECKING
 from ..briefing import share_met
 from ..protocol import Lesson
 from .guard import content_kept, guard, repetition
-from .training import Pair, Recipe, train
+from .training import Hyperparameters, Pair, train
+from ...agent.chats import Briefing
 from ...agent.planner import plan_messages
-from ...agent.writer import Briefing
+from ...agent.writer import Writer
 from ...core.context import Outcome
 from ...core.criteria import Criterion
 from ...core.errors import TahiError
 from ...core.history import Episode
-from ...domains.charts.chart_prompts import as_written, shaped
 from ...models.loading import is_small
+from ...rubric.checker import Checker
 
 if TYPE_CHECKING:
     from tahi_nb.models.local.local_model import LocalModel
 
-# %% ../../../nbs/adapt/weights/weight_update.ipynb #66b5e690
+# %% ../../../nbs/adapt/weights/weight_update.ipynb #79b48da9
 def pairs_of(episode: Episode, max_steps: int = 1, guided: bool = True) -> list[Pair]:
     """A session's deliverable as a pair, and its plan as a second if the person edited it."""
     first, final = (episode.draft if episode.unenforced is None else episode.unenforced).strip(), episode.final.strip()
     pairs = [Pair(Briefing().chat(episode.instruction), final, [first] if first != final else [])]
-    if (edit := episode.plan_edit) and not episode.chart:
+    if edit := episode.plan_edit:
         pairs.append(Pair(plan_messages(episode.instruction, max_steps, guided), edit.after, [edit.before]))
     return pairs
 
-# %% ../../../nbs/adapt/weights/weight_update.ipynb #582eee4e
-def is_worse(sample: str, episode: Episode, criteria: Sequence[Criterion]) -> bool:
+# %% ../../../nbs/adapt/weights/weight_update.ipynb #56743ec2
+def is_worse(sample: str, episode: Episode, criteria: Sequence[Criterion], checker: Checker) -> bool:
     """Whether a sample shows a fault that the accepted version does not."""
     return (
-        share_met(sample, criteria, episode.source) < share_met(episode.final, criteria, episode.source)
+        share_met(sample, criteria, episode, checker) < share_met(episode.final, criteria, episode, checker)
         or content_kept(sample, episode) < 0.7
         or repetition(sample) > repetition(episode.final) + 0.15
     )
 
-# %% ../../../nbs/adapt/weights/weight_update.ipynb #92b05dda
+# %% ../../../nbs/adapt/weights/weight_update.ipynb #44337fbc
 def _with_negatives(pair: Pair, episode: Episode, lesson: Lesson) -> Pair:
     seeds = range(lesson.like.seed, lesson.like.seed + lesson.settings.weights.negatives)
-    like = shaped(replace(lesson.like, messages=pair.messages, temperature=0.8), episode)
-    requests = [replace(like, seed=seed) for seed in seeds]
+    domain = lesson.domain(episode.domain)
+    sampling = domain.writer.shaped(replace(lesson.like, messages=pair.messages, temperature=0.8), episode)
+    requests = [replace(sampling, seed=seed) for seed in seeds]
     samples = [reply.text.strip() for reply in lesson.model.generate_many(requests)]
     if not lesson.settings.paper:
-        samples = [text for text in samples if is_worse(text, episode, lesson.context.criteria)]
+        samples = [text for text in samples if is_worse(text, episode, lesson.context.criteria, domain.checker)]
     rejected = [text for text in dict.fromkeys([*pair.rejected, *samples]) if text and text != pair.chosen]
     return replace(pair, rejected=rejected)
 
@@ -61,9 +63,12 @@ def _with_negatives(pair: Pair, episode: Episode, lesson: Lesson) -> Pair:
 def _recalled(lesson: Lesson, usable: Sequence[Episode]) -> list[Pair]:
     """The replay of each epoch after the first: older sessions that still meet the criteria, before recent ones."""
     settings, criteria, past = lesson.settings.weights, lesson.context.criteria, lesson.history[: -lesson.new]
-    edge, newest = max(len(past) - settings.replay, 0), lesson.history[-1]
-    bar = share_met(newest.final, criteria, newest.source)
-    older = [e for e in past[:edge] if e in usable and share_met(e.final, criteria, e.source) >= bar]
+    edge = max(len(past) - settings.replay, 0)
+    met = {
+        e.session: share_met(e.final, criteria, e, lesson.domain(e.domain).checker)
+        for e in (*past[:edge], lesson.history[-1])
+    }
+    older = [e for e in past[:edge] if e in usable and met[e.session] >= met[lesson.history[-1].session]]
     draw, pairs = random.Random(lesson.like.seed), []
     for epoch in range(1, settings.epochs):
         some = [*draw.sample(older, len(older)), *reversed(past[edge:])][: settings.replay]
@@ -71,16 +76,21 @@ def _recalled(lesson: Lesson, usable: Sequence[Episode]) -> list[Pair]:
     return pairs
 
 
+def _as_trained(episode: Episode, writer: Writer) -> Episode:
+    """A plan whose last file the model was not free to name is not one that it could be taught to write."""
+    return writer.as_written(episode.model_copy(update={"plan_edit": None}) if writer.fixed_name else episode)
+
+
 def _fits(model: "LocalModel", lesson: Lesson, episode: Episode) -> bool:
     """Whether there is room to draft this episode's task, and to revise it."""
     longest = max(model.count_tokens(episode.draft), model.count_tokens(episode.final))
     return len(model.encode_chat(lesson.briefing.chat(episode.instruction))) + longest + 256 <= model.window
 
-# %% ../../../nbs/adapt/weights/weight_update.ipynb #5b588e40
+# %% ../../../nbs/adapt/weights/weight_update.ipynb #ed3bc2f5
 class WeightAdaptation:
     """Trains a LoRA adapter with DPO, and lets it go live if the guard agrees."""
 
-    name = "weights"
+    name, trains = "weights", True
 
     def update(self, lesson: Lesson) -> Outcome:
         """The next adapter, or why there is none."""
@@ -89,7 +99,9 @@ class WeightAdaptation:
         model, settings = lesson.model, lesson.settings.weights
         if not isinstance(model, LocalModel):
             raise TahiError(f"{model.name} is not a local model, so no adapter can be trained for it.")
-        lesson = replace(lesson, history=[as_written(episode) for episode in lesson.history])
+        lesson = replace(
+            lesson, history=[_as_trained(episode, lesson.domain(episode.domain).writer) for episode in lesson.history]
+        )
         newest = lesson.history[-lesson.new :]
         if not any(pair.rejected for episode in newest for pair in pairs_of(episode)):
             return Outcome(status="skipped", reason="The draft was accepted unchanged.")
@@ -109,11 +121,11 @@ class WeightAdaptation:
         pairs += _recalled(lesson, usable) if settings.nll_weight else []
         values = settings.model_dump(exclude={"negatives", "replay", "guard_tasks", "settle"})
         values["learning_rate"] *= min(1.0, max(0.25, settings.settle / (lesson.trained + 1))) if settings.settle else 1
-        recipe = Recipe(**values, seed=lesson.like.seed)
+        chosen = Hyperparameters(**values, seed=lesson.like.seed)
         trained = train(
             model,
             pairs,
-            recipe,
+            chosen,
             lesson.like.adapter,
             lesson.out,
             lambda done, total: lesson.report("Learning from your edits", 0.1 + 0.65 * done / total),

@@ -31,7 +31,7 @@ def storable(text: str) -> str:
     """A model's text without what no file can hold: a NUL, or half of a surrogate pair."""
     return clean_text(text, "deliverable", empty=True).replace("\0", "")
 
-# %% ../../../nbs/agent/tools/tool_calls.ipynb #8c79246e
+# %% ../../../nbs/agent/tools/tool_calls.ipynb #738da512
 def _listed(value: Any) -> Any:
     """Models often send a list as a string of JSON, or one item without its list."""
     if isinstance(value, str) and value.lstrip().startswith("["):
@@ -49,14 +49,14 @@ _File = Annotated[
 ]
 
 
-class _Step(BaseModel):
+class _StepArguments(BaseModel):
     description: _Line
     file: _File
     criteria: Annotated[list[_Line], BeforeValidator(_listed)] = []
 
 
 class _Plan(BaseModel):
-    steps: Annotated[list[_Step], BeforeValidator(_listed), Field(min_length=1)]
+    steps: Annotated[list[_StepArguments], BeforeValidator(_listed), Field(min_length=1)]
 
 
 class _Read(BaseModel):

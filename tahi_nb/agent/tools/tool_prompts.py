@@ -5,74 +5,58 @@
 # %% auto #0
 __all__ = ['opening', 'plain_question', 'plain_deliverable']
 
-# %% ../../../nbs/agent/tools/tool_prompts.ipynb #c8d81083
+# %% ../../../nbs/agent/tools/tool_prompts.ipynb #3f018c64
 import importlib.util
 import re
 from collections.abc import Collection, Sequence
 
-from rapidfuzz import fuzz
-
+from ..chats import Briefing, requests_for
 from .tool_calls import storable, without_images
-from ..writer import Briefing, bare, requests_for
+from ..turn_log import ActiveTurn, steps_in_scope
+from ..writer import Writer
 from ...core import events as ev
-from ...core.criteria import Criterion
 from ...core.diffs import shorten
-from ...core.plan import leaves, subtree
+from ...core.events import Acted
+from ...core.plan import leaves
 from ...core.resources import prompt
-from ...core.settings import Settings
 from ...core.state import SessionState
-from ...core.tool_events import Acted
 from ...models.protocol import Message
 from ...rubric.checks.prose import words
 
-# %% ../../../nbs/agent/tools/tool_prompts.ipynb #2fd7c717
-_LIBRARIES = (
-    "numpy",
-    "pandas",
-    "scipy",
-    "statsmodels",
-    "sklearn",
-    "matplotlib",
-    "seaborn",
-    "vl_convert",
-    "PIL",
-    "openpyxl",
-)
+# %% ../../../nbs/agent/tools/tool_prompts.ipynb #81faa6c4
+_LIBRARIES = "numpy pandas scipy statsmodels sklearn matplotlib seaborn vl_convert PIL openpyxl"
 
 
-def _files(state: SessionState, room: int, embedded: dict[str, str]) -> dict[str, str | None]:
+def _files(state: SessionState, chars_left: int, embedded: dict[str, str]) -> dict[str, str | None]:
     """The deliverable and then the newest files, in full for as long as there is room."""
     files: dict[str, str | None] = {}
     for name in dict.fromkeys([state.file, *(version.file for version in reversed(state.versions))]):
         if head := state.head(name):
             text = without_images(head.text, embedded)
-            files[name], room = (text, room - len(text)) if len(text) <= room else (None, room)
+            files[name], chars_left = (text, chars_left - len(text)) if len(text) <= chars_left else (None, chars_left)
     return files
 
-# %% ../../../nbs/agent/tools/tool_prompts.ipynb #cc29fb10
+# %% ../../../nbs/agent/tools/tool_prompts.ipynb #7d68cc15
 def opening(
+    active: ActiveTurn,
     state: SessionState,
-    briefing: Briefing,
-    criteria: Sequence[Criterion],
     tools: Collection[str],
     attachments: Sequence[str],
     embedded: dict[str, str],
-    settings: Settings,
-    most: int,
 ) -> list[Message]:
-    """The chat that starts the latest turn, with a plan of `most` steps. Of the rubric, only `criteria` are named."""
+    """The chat that starts the latest turn."""
+    briefing, settings, criteria = active.agent.briefing, active.agent.settings, active.agent.nameable(state)
     turn, steps, said = state.turns[-1], leaves(state.steps), {note.text for note in state.messages}
     system = prompt(
         "tools_system",
         tools=tools,
         seconds=settings.tools.seconds,
         calls=settings.tools.max_calls,
-        libraries=[name for name in _LIBRARIES if importlib.util.find_spec(name)],
+        libraries=[name for name in _LIBRARIES.split() if importlib.util.find_spec(name)],
         memory=briefing.system.removeprefix(Briefing().system).strip(),
         examples=[(asked, without_images(accepted, embedded)) for asked, accepted in briefing.examples],
     )
     own = {step.id: [c.text for c in criteria if c.step == step.id and c.origin == "plan"] for step in steps}
-    named = subtree(state.steps, turn.step) if turn.step and any(s.id == turn.step for s in state.steps) else ()
     files = dict.fromkeys([*state.files, *(step.file for step in steps), state.file])
     requests = {file: [line for line in requests_for(state, file, criteria) if line not in said] for file in files}
     ran = [event.body for event in state.events if isinstance(event.body, Acted) and event.body.kind == "execute"]
@@ -80,7 +64,8 @@ def opening(
     user = prompt(
         "tools_turn",
         instruction=state.task.instruction,
-        chart=prompt("chart_html") if state.task.table else "",
+        form=active.domain.writer.form,
+        file=active.domain.file if active.domain.writer.fixed_name and not state.files else "",
         attachments=attachments,
         steps=[s.model_dump() | {"state": state.step_state(s.id), "criteria": own[s.id]} for s in steps],
         edited=any(event.body.kind == "plan_edit" for event in state.events),
@@ -90,10 +75,10 @@ def opening(
         requests=requests if state.files or state.steps else {"the deliverable": requests[state.file]},
         resumed=any(isinstance(e.body, Acted | ev.Wrote) and e.actor == "agent" for e in state.events[turn.start :]),
         replan=turn.replan,
-        only=[f"{step.description} (file {step.file})" for step in steps if step in named],
+        only=[f"{step.description} (file {step.file})" for step in steps_in_scope(state) if turn.step],
         fresh=bool(turn.feedback) or any(state.step_state(step.id) != "done" for step in steps),
         deliverable=state.file,
-        most=most,
+        most=active.agent.max_steps,
     )
     return [{"role": "system", "content": system}, {"role": "user", "content": user}]
 
@@ -103,19 +88,11 @@ def plain_question(reply: str) -> bool:
     asks = reply.rstrip().endswith("?") and len(words(reply)) <= 60
     return asks and bool(re.search(r"(?i)\b(you|your|should I|shall I)\b", reply))
 
-# %% ../../../nbs/agent/tools/tool_prompts.ipynb #58023b47
+# %% ../../../nbs/agent/tools/tool_prompts.ipynb #76f76fc1
 _CALL_AS_TEXT = re.compile(r'<tool_call>|<function=|\[TOOL_CALLS\]|"name"\s*:\s*"(plan|read|write|edit|execute)"')
-_MARKUP = re.compile(r"(?is)<(!doctype|html|svg)\b.*</(html|svg)>")
 
 
-def plain_deliverable(reply: str, file: str, current: str | None = None) -> str | None:
-    """The content of `file` that a reply holds, if it does. Where there is a `current` text it must resemble that."""
-    text = bare(storable(reply))
-    if not text or _CALL_AS_TEXT.search(text):
-        return None
-    if file.endswith((".html", ".svg")):
-        return found[0] if (found := _MARKUP.search(text)) else None
-    fence = re.compile(r"(?s)```\w*\n(.*?)\n```")
-    if fenced := (fence.fullmatch if file.endswith((".md", ".txt")) else fence.search)(text):
-        text = fenced[1]
-    return text if not (current or "").strip() or fuzz.ratio(text[:20_000], str(current)[:20_000]) >= 60 else None
+def plain_deliverable(reply: str, writer: Writer, current: str = "") -> str | None:
+    """The deliverable that a reply holds, if it does, in place of the `current` one."""
+    text = writer.extract(storable(reply))
+    return text if not _CALL_AS_TEXT.search(reply) and writer.is_deliverable(text, current) else None

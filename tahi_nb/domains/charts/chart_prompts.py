@@ -6,7 +6,7 @@
 __all__ = ['spec_question', 'seen_spec', 'style_keys', 'truthful', 'revision_schema', 'revised', 'page_question', 'page_in',
            'as_written', 'shaped', 'spec_in']
 
-# %% ../../../nbs/domains/charts/chart_prompts.ipynb #9f43651b
+# %% ../../../nbs/domains/charts/chart_prompts.ipynb #c6be3b18
 import json
 import re
 from collections.abc import Iterable, Sequence
@@ -20,7 +20,7 @@ from ...core.resources import prompt
 from .chart_mining import suggestions
 from .chart_repair import mending
 from .checking.chart_checks import Chart
-from .checking.colours import contrast
+from .reading.colours import contrast
 from .spec.encodings import Layout, layouts, named, options
 from .spec.pages import gist, is_figure, page_rows, page_spec, redraw
 from .spec.specs import Spec, read_spec, summarise
@@ -205,10 +205,10 @@ def page_in(reply: str) -> str:
     found = re.search(r"(?is)<(?:!doctype|html|svg|div|figure|style)\b.*>", reply)
     return reply.strip() if (is_figure(reply) and reply.strip().endswith(">")) or not found else found[0]
 
-# %% ../../../nbs/domains/charts/chart_prompts.ipynb #fce8fcd9
+# %% ../../../nbs/domains/charts/chart_prompts.ipynb #96d00e3a
 def as_written(episode: Episode) -> Episode:
     """A chart episode as the model saw and wrote it: its real prompt, and specs for pages that hold one."""
-    if not episode.chart or episode.form:
+    if episode.form or episode.source in ("", episode.instruction):  # it had no table
         return episode
     try:
         if page_spec(episode.final) is None:
@@ -225,17 +225,15 @@ def as_written(episode: Episode) -> Episode:
     written["final"] = (spec := seen_spec(episode.final)) and spec.text()
     return episode.model_copy(update={"instruction": instruction, "form": form, "edits": edits, **written})
 
-# %% ../../../nbs/domains/charts/chart_prompts.ipynb #0f391f27
+# %% ../../../nbs/domains/charts/chart_prompts.ipynb #70664523
 _EXAMPLE = ("egg", "eggs", "farm", "farms", "sold")  # words of the prompt's example, which a small model may copy
 
 
-def shaped(request: Request, episode: Episode) -> Request:
-    """`request`, held to the schema of an episode from `as_written` if it has one."""
-    if not episode.form:
-        return request
-    schema = json.loads(episode.form)
+def shaped(request: Request, question: str = "", form: str = "") -> Request:
+    """`request`, held to the schema `form` of a spec's `question`; or without one, with room for a page."""
+    schema = json.loads(form or "null")
     tokens = max(request.max_new_tokens, 400 if schema else 4000)  # the default length is for a paragraph
-    own = (episode.instruction.rpartition("Task:")[2] + episode.form).casefold()
+    own = (question.rpartition("Task:")[2] + form).casefold()
     copied = [word for word in _EXAMPLE if schema and word.removesuffix("s") not in own]
     return replace(request, schema=schema, no_repeat=0, max_new_tokens=tokens, banned=[*request.banned, *copied])
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['mending', 'repair_spec']
 
-# %% ../../../nbs/domains/charts/chart_repair.ipynb #17b2ca88
+# %% ../../../nbs/domains/charts/chart_repair.ipynb #d942ba1f
 import re
 from collections.abc import Callable, Sequence
 from math import ceil, floor
@@ -14,8 +14,8 @@ from typing import Any
 from ...core.errors import TahiError
 from .checking.anatomy import read_figure
 from .checking.chart_checks import PARTS, Chart
-from .checking.colours import NAMES, contrast
 from .checking.typography import MINOR_WORDS
+from .reading.colours import NAMES, contrast
 from .spec.specs import Drawn, Spec, summarise
 from .spec.vega import lies_down
 from ...inputs.datasets import Dataset

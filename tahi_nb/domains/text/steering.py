@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['banned', 'opening', 'lead', 'steerable', 'Retry']
 
-# %% ../../../nbs/domains/text/steering.ipynb #0ddefb53
+# %% ../../../nbs/domains/text/steering.ipynb #338d5520
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,10 +13,11 @@ from dataclasses import dataclass, field, replace
 from .text_layout import HEADING, sentence_ends
 from .text_repair import is_fixed_line, repair
 from ...models.protocol import Model, Reply, Request, total_cost
+from ...rubric.check import AnyOf, Check
 from ...rubric.checks.prose import is_english, sentences, words
 from ...rubric.checks.relations import forbids, is_length
 from ...rubric.checks.text_units import FINDERS
-from ...rubric.checks.typed_checks import AnyOf, Check, Count, Edge, Person, Phrase, Rule
+from ...rubric.checks.typed_checks import Count, Edge, Person, Phrase, Rule
 
 # %% ../../../nbs/domains/text/steering.ipynb #f51c1a72
 _SINGULAR, _PLURAL = ("I", "me", "my", "myself"), ("we", "us", "our", "ours", "ourselves")
@@ -102,7 +103,7 @@ def _closes(check: Check) -> bool:
 def _finished(text: str) -> bool:
     return bool(re.search(r"[.!?。][\"'”’)\]*]*\s*\Z", text[-12:]))
 
-# %% ../../../nbs/domains/text/steering.ipynb #ee04fdbe
+# %% ../../../nbs/domains/text/steering.ipynb #2025704d
 _REWRITES = 3  # of faulty sentences, in one retry
 _SENTENCE = 20  # words kept free for each part that is still to come
 
@@ -117,7 +118,6 @@ class Retry:
     source: str = ""
     replacements: Mapping[str, str] = field(default_factory=dict)
     instruction: str = ""
-    on_text: Callable[[str], None] | None = None
     stop: Callable[[], bool] = lambda: False
     replies: list[Reply] = field(default_factory=list)
 
@@ -135,9 +135,9 @@ class Retry:
     def _fits(self, text: str, parts: int = 0) -> bool:
         """Whether the text, repaired, leaves room for so many more sentences."""
         shown = repair(text, self.checks, self.source, self.replacements, self.instruction).text
-        room = {"words": _SENTENCE * parts, "sentences": parts, "characters": 6 * _SENTENCE * parts}
+        needed = {"words": _SENTENCE * parts, "sentences": parts, "characters": 6 * _SENTENCE * parts}
         return all(
-            len(FINDERS[check.unit](shown)) + room[check.unit] <= check.high
+            len(FINDERS[check.unit](shown)) + needed[check.unit] <= check.high
             for check in self.checks
             if isinstance(check, Count) and is_length(check) and check.high is not None
         )
@@ -150,8 +150,6 @@ class Retry:
             ends = sentence_ends(text)[:-1]
             if len(ends) > state["ends"] and ends[-1] > len(prefix):
                 state.update(ends=len(ends), enough=enough(text[: ends[-1]]))
-            if self.on_text:
-                self.on_text(text)
 
         request = replace(self.request, prefix=prefix, seed=self.request.seed + len(self.replies))
         request = replace(request, temperature=max(request.temperature, 0.8)) if again else request
