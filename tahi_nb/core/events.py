@@ -4,25 +4,22 @@
 
 # %% auto #0
 __all__ = ['Body', 'Actor', 'Configured', 'Enrolled', 'SessionStarted', 'Finished', 'Scored', 'Closed', 'Triggered',
-           'StepStarted', 'Attempted', 'TurnEnded', 'Rated', 'Planned', 'Designated', 'Wrote', 'Said', 'Commented',
-           'Accepted', 'CriterionSet', 'CriterionRemoved', 'Noted', 'Graded', 'Retracted', 'Updated', 'RolledBack',
-           'Imported', 'Provenance', 'Event']
+           'StepStarted', 'Attempted', 'TurnEnded', 'Rated', 'Acted', 'Planned', 'Designated', 'Wrote', 'Said',
+           'Commented', 'Accepted', 'CriterionSet', 'CriterionRemoved', 'Noted', 'Graded', 'Retracted', 'Updated',
+           'RolledBack', 'Imported', 'Provenance', 'Event']
 
-# %% ../../nbs/core/events.ipynb #a565ab2d
+# %% ../../nbs/core/events.ipynb #4d903d23
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
-from .coding_events import CodingBody
 from .context import Outcome
 from .criteria import Criterion, Frozen, Verdict, new_id
-from .design_events import DesignBody
 from .history import Episode
 from .plan import Step
+from .study_events import CodingBody, DesignBody, VisitBody
 from .tasks import Task
-from .tool_events import Acted
-from .visit_events import VisitBody
 
 # %% ../../nbs/core/events.ipynb #00ed9c4a
 class Configured(Frozen):
@@ -120,7 +117,18 @@ class Rated(Frozen):
     turn: str
     stars: int | None
 
-# %% ../../nbs/core/events.ipynb #cf803abc
+# %% ../../nbs/core/events.ipynb #d9e02cdb
+class Acted(Frozen):
+    """One action of the tool-calling driver, with its result."""
+
+    kind: Literal["file_read", "execute", "tool_error", "ask", "budget", "hand_over"] = "file_read"
+    target: str = ""
+    text: str = ""
+    problem: str = ""  # why a script did not succeed: its exit status, or the limit that ended it
+    seconds: float = 0.0
+    done: tuple[str, ...] = ()  # steps that the hand-over completes, besides those that a write named
+
+# %% ../../nbs/core/events.ipynb #c3c11d7f
 class Planned(Frozen):
     """The whole plan, as the agent wrote it or as a person's edit left it."""
 
@@ -152,6 +160,15 @@ class Wrote(Frozen):
     finish: Literal["done", "length", "stopped"] = "done"
     changes: tuple[str, ...] = ()  # an edit of a figure, in plain words
     alone: bool = False  # the person began the deliverable without a draft by the agent
+    history: Literal["undo", "redo"] | None = None  # it takes an edit back, or makes it again
+
+    @model_validator(mode="before")
+    @classmethod
+    def _stored_history(cls, given: Any) -> Any:
+        """A version that was stored without `history` has it only in the words of its first change."""
+        if not isinstance(given, dict) or "history" in given or not given.get("changes"):
+            return given
+        return given | {"history": {"undone": "undo", "redone": "redo"}.get(given["changes"][0].partition(": ")[0])}
 
 
 class Said(Frozen):
@@ -243,38 +260,13 @@ class Imported(Frozen):
     kind: Literal["import"] = "import"
     episode: Episode
 
-# %% ../../nbs/core/events.ipynb #d72500ca
-Body = (
-    Configured
-    | Enrolled
-    | SessionStarted
-    | Finished
-    | Scored
-    | Closed
-    | Triggered
-    | StepStarted
-    | Attempted
-    | TurnEnded
-    | Rated
-    | Planned
-    | Designated
-    | Wrote
-    | Said
-    | Commented
-    | Accepted
-    | CriterionSet
-    | CriterionRemoved
-    | Noted
-    | Graded
-    | Retracted
-    | Updated
-    | RolledBack
-    | Imported
-    | DesignBody
-    | VisitBody
-    | CodingBody
-    | Acted
-)
+# %% ../../nbs/core/events.ipynb #a997eb61
+_SessionBody = Configured | Enrolled | SessionStarted | Finished | Scored | Closed | Noted
+_TurnBody = Triggered | StepStarted | Attempted | Acted | TurnEnded | Rated
+_WorkBody = Planned | Designated | Wrote | Said | Commented | Accepted
+_RubricBody = CriterionSet | CriterionRemoved | Graded | Retracted
+_AgentBody = Updated | RolledBack | Imported
+Body = _SessionBody | _TurnBody | _WorkBody | _RubricBody | _AgentBody | DesignBody | VisitBody | CodingBody
 Actor = Literal["person", "agent", "verifier", "adaptation", "researcher"]
 
 # %% ../../nbs/core/events.ipynb #3eaf99cc

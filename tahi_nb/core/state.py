@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['FEEDBACK', 'Version', 'Note', 'Turn', 'SessionState', 'own_edits', 'fold']
 
-# %% ../../nbs/core/state.ipynb #ed1bd9e6
-from collections.abc import Iterable
+# %% ../../nbs/core/state.ipynb #3917132f
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
@@ -15,11 +15,11 @@ from . import events as ev
 from .criteria import Criterion, Verdict
 from .diffs import describe_edit, shorten
 from .errors import TahiError
+from .events import Acted
 from .plan import DEFAULT_FILE, Step, final_file, leaves, subtree
 from .tasks import Task
-from .tool_events import Acted
 
-# %% ../../nbs/core/state.ipynb #9a6b4224
+# %% ../../nbs/core/state.ipynb #3732233e
 @dataclass(frozen=True)
 class Version:
     """One state of a file. See `events.Wrote` for the fields."""
@@ -37,6 +37,7 @@ class Version:
     finish: str = "done"
     made_by: ev.Provenance | None = None
     changes: tuple[str, ...] = ()
+    history: str | None = None
 
 # %% ../../nbs/core/state.ipynb #7ef2b5f5
 @dataclass(frozen=True)
@@ -71,7 +72,7 @@ class Turn:
     spent: bool = False  # it handed back because a budget was used up
     start: int = 0  # the position of its trigger among the session's events
 
-# %% ../../nbs/core/state.ipynb #e562880c
+# %% ../../nbs/core/state.ipynb #6e6df7ef
 @dataclass
 class SessionState:
     """Everything that can be shown of one session."""
@@ -97,9 +98,13 @@ class SessionState:
     step_states: dict[str, str] = field(default_factory=dict)
     deliverable: str = ""  # as the log names it; `file` is the name to use
     alone: bool = False  # the person began the deliverable without a draft by the agent
+    practice: bool = False
     skipped: bool = False
     finished: bool = False
     closed: bool = False
+    describe: Callable[[str, str, str], str] = field(  # an edit in words, from the file's name and both texts
+        default=lambda file, old, new: describe_edit(old, new, 5), repr=False, compare=False
+    )
 
     @property
     def files(self) -> list[str]:
@@ -182,7 +187,7 @@ class SessionState:
         states = {self.step_states.get(step.id, "pending") for step in leaves(subtree(self.steps, step_id))}
         return next(state for state in ("running", "failed", "stopped", "pending", "done") if state in states)
 
-# %% ../../nbs/core/state.ipynb #a83e1959
+# %% ../../nbs/core/state.ipynb #ad84f5d3
 def own_edits(state: SessionState, events: Iterable[ev.Event]) -> dict[str, str]:
     """For each file that the person changed in `events`, their changes in words, without any that the agent made."""
     spans: dict[str, tuple[str, str, str]] = {}  # a stretch of typing, by its last version: file, before, after
@@ -191,13 +196,11 @@ def own_edits(state: SessionState, events: Iterable[ev.Event]) -> dict[str, str]
             earlier = spans.pop(body.base or "", None)
             before = earlier[1] if earlier else state.version(body.base).text if body.base else ""
             spans[body.id] = (body.file, before, body.text)
-    told: dict[str, list[str]] = {}
+    phrases: dict[str, list[str]] = {}
     for file, before, after in spans.values():
         if before != after:
-            told.setdefault(file, []).append(
-                describe_edit(before, after, most=12 if file.endswith((".html", ".svg")) else 5)
-            )
-    return {file: "; ".join(parts) for file, parts in told.items()}
+            phrases.setdefault(file, []).append(state.describe(file, before, after))
+    return {file: "; ".join(parts) for file, parts in phrases.items()}
 
 # %% ../../nbs/core/state.ipynb #a4a337f1
 def _in_words(state: SessionState) -> list[str]:
@@ -307,7 +310,7 @@ def _apply_rubric(state: SessionState, event: ev.Event) -> None:
             verdicts = state.labels if body.kind == "verify" else state.grades
             verdicts.update({(key, body.version): verdict for key, verdict in body.verdicts.items()})
 
-# %% ../../nbs/core/state.ipynb #9b66a6e8
+# %% ../../nbs/core/state.ipynb #636ed27d
 FEEDBACK = (ev.Planned, ev.Wrote, ev.Said, ev.Commented, ev.CriterionSet, ev.CriterionRemoved, ev.Graded)
 
 
@@ -326,6 +329,7 @@ def fold(events: Iterable[ev.Event]) -> SessionState:
     if not (isinstance(first.body, ev.SessionStarted) and first.session and first.participant and first.arm):
         raise TahiError(f"A session's events begin with session_start, not {first.body.kind}.")
     state = SessionState(first.session, first.participant, first.arm, first.body.task, first.body.index, [first, *rest])
+    state.practice = first.body.practice
     for event in rest:
         for apply in (_apply_turn, _apply_work, _apply_rubric):
             apply(state, event)

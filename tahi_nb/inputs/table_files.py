@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Table', 'parse_table', 'read_table']
 
-# %% ../../nbs/inputs/table_files.ipynb #ea5fd9ac
+# %% ../../nbs/inputs/table_files.ipynb #8b579ba7
 import csv
 import io
 import math
@@ -13,6 +13,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
@@ -186,9 +187,29 @@ def _has_quoting(name: str, tsv: str) -> bool:
             )
     return True
 
-# %% ../../nbs/inputs/table_files.ipynb #753fee38
+# %% ../../nbs/inputs/table_files.ipynb #5cdf3ea0
+_TITLE = re.compile(
+    r'([^\n",;\t|]+(?:, [^\n",;\t|]+)+)\n++(?![^\n]*, )'
+)  # its commas are prose, and the next line's not
+
+
+def _heads_numbers(table: Table) -> bool:
+    """Whether a table's first row reads as a header: it has words above a column of numbers."""
+    numeric = [
+        label
+        for key, label in table.labels.items()
+        if not key.startswith("column_") and mostly_numbers(table.texts(key))
+    ]
+    return any(label.casefold() not in MISSING and not mostly_numbers([label]) for label in numeric)
+
+
 def _delimited(name: str, text: str, expect: Collection[str]) -> Table:
     text = re.sub(r'(?i)\A"?sep=.*', "", text)  # a note to Excel, and no row
+    if not expect and (title := _TITLE.match(text)):
+        with suppress(TahiError):
+            below = _delimited(name, text[title.end(1) :], expect)
+            if _heads_numbers(below):
+                return below
     separator, grid, number = _separator(_header_line(text, expect)), _Grid(), 0
     tabbed = separator == "\t" or (separator == _NONE and name.lower().endswith(".tsv"))
     quote = '"' if not tabbed or _has_quoting(name, text + "\n") else None

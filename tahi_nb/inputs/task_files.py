@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ['pack_names', 'read_tasks', 'PastEdit', 'read_edits']
 
-# %% ../../nbs/inputs/task_files.ipynb #c73ad1ab
-import json
+# %% ../../nbs/inputs/task_files.ipynb #db3d87ed
 import re
 import warnings
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, Literal
+from typing import Literal
 
 from ..core.criteria import Frozen
 from ..core.errors import TahiError, suggest
@@ -21,6 +20,7 @@ from ..core.tasks import TABLE_SUFFIXES, Task
 from .attachments import located, named_files
 from .datasets import table_csv
 from .files import FilePath, read_text
+from .json_records import strict_json
 from .spellings import cell_text, name_key, one_spelling
 from .table_files import Table, read_table
 
@@ -37,7 +37,7 @@ def _locate(path: FilePath) -> FilePath:
         raise TahiError(f"{name!r} is neither a file nor a task pack. {suggest(name, pack_names())}")
     return data_path("packs", f"{name}.jsonl")
 
-# %% ../../nbs/inputs/task_files.ipynb #a4a428af
+# %% ../../nbs/inputs/task_files.ipynb #3148bbdf
 _HELD_OUT = {"heldout", "holdout", "held", "test", "testing", "eval", "evaluation"}
 _FILE_COLUMNS = ("table", "attachments", "attachment")
 _STUDY = {"", "study", "train", "training", "main", "na", "none"}
@@ -65,20 +65,16 @@ def _table_text(file: Path, sheet: str, where: str) -> str:
     except TahiError as error:
         raise TahiError(f"{where}: {error}") from None
 
-
-def _json_safe(value: Any) -> Any:
-    return cell_text(value) if isinstance(value, str) else json.loads(json.dumps(value), parse_constant=lambda _: None)
-
-# %% ../../nbs/inputs/task_files.ipynb #310a675e
+# %% ../../nbs/inputs/task_files.ipynb #c240f2dd
 _CHART = re.compile(r"(?i)\b(chart|plot|graph(?!e|i[ct])|histogram|visuali[sz])")
 
 
 def _files(table: Table, beside: Path, key: str) -> list[dict[str, list[Path]]]:
-    """Each row's files, by column. If none is there and no chart is asked for, the columns may mean something else."""
+    """Each row's files, by column. If none is there and no chart is asked for, `table` may mean something else."""
     missing: list[str] = []
     rows = [
-        {column: named_files(row.get(column), beside, table.where(index), missing) for column in _FILE_COLUMNS}
-        for index, row in enumerate(table.rows)
+        {c: named_files(row.get(c), beside, table.where(at), missing if c == "table" else None) for c in _FILE_COLUMNS}
+        for at, row in enumerate(table.rows)
     ]
     if missing:
         tabled = (row for row in table.rows if cell_text(row.get("table")).lower().endswith(TABLE_SUFFIXES))
@@ -90,7 +86,7 @@ def _files(table: Table, beside: Path, key: str) -> list[dict[str, list[Path]]]:
 
 def _stored(table: Table, beside: Path) -> list[Task] | None:
     """The tasks of a study's own `tasks.jsonl`, in which a table is a name and `source` holds it."""
-    if table.name != "tasks.jsonl" or set(table.columns) != set(Task.model_fields):
+    if table.name != "tasks.jsonl" or {*table.columns, "domain"} != set(Task.model_fields):
         return None
     try:
         lines = read_text(beside / table.name).split("\n")
@@ -98,7 +94,7 @@ def _stored(table: Table, beside: Path) -> list[Task] | None:
     except ValueError:
         return None
 
-# %% ../../nbs/inputs/task_files.ipynb #7bfcfc65
+# %% ../../nbs/inputs/task_files.ipynb #8db0b911
 def _instruction_key(table: Table) -> str:
     key = "instruction" if "instruction" in table.columns else "instructions"
     if key not in table.columns and not {"title", "introduction"} <= set(table.columns):
@@ -144,8 +140,8 @@ def _hidden(table: Table, tasks: Sequence[Task]) -> str:
     advice = "with --show (in Python, `show=` of read_tasks)."
     seen: dict[tuple[str, ...], int] = {}
     for index, task in enumerate(tasks):
-        told = set(re.findall(r"\w+", task.instruction))
-        if not task.attachments and not told.issuperset(re.findall(r"\w+", task.source)):
+        given = set(re.findall(r"\w+", task.instruction))
+        if not task.attachments and not given.issuperset(re.findall(r"\w+", task.source)):
             return (
                 f"{table.where(index)}: drafts are checked against the source, but it is not part of the instruction, "
                 f"so neither agent nor participant sees it. If they should, name its column {advice}"
@@ -158,7 +154,7 @@ def _hidden(table: Table, tasks: Sequence[Task]) -> str:
             )
     return ""
 
-# %% ../../nbs/inputs/task_files.ipynb #6d0fdaef
+# %% ../../nbs/inputs/task_files.ipynb #7436bae6
 _KNOWN = ("id", "task_id", "instruction", "instructions", "title", "introduction", "split")
 
 
@@ -175,9 +171,8 @@ def read_tasks(
     `instruction` names the column of instructions. The columns in `show` go before each one, and are its source.
     """
     file, show = _locate(path), [show] if isinstance(show, str) else list(show)
-    table = read_table(
-        file, [*_KNOWN, *show, *filter(None, [instruction])], sheet=sheet, encoding=encoding, group="split"
-    )
+    expected = [*_KNOWN, *show, *filter(None, [instruction])]
+    table = read_table(file, expected, sheet=sheet, encoding=encoding, group="split")
     beside = Path(file).expanduser().parent
     if not (instruction or show) and (stored := _stored(table, beside)):
         return stored
@@ -192,21 +187,21 @@ def read_tasks(
         chart = named["table"][0] if named["table"] and named["table"][0].suffix.lower() in TABLE_SUFFIXES else None
         if chart:  # beside a table, too, a `source` column says where it came from
             source, used = _table_text(chart, _text(table, index, "sheet"), where), used - {"source"} | {*shown}
+        kept = {column: cell for column, cell in row.items() if column not in used and cell_text(cell)}
         task = Task(
             id=task_id,
             instruction=text,
             split=_split(_text(table, index, "split"), where, unknown),
             title=_text(table, index, "title"),
             source=source,
-            meta={column: _json_safe(cell) for column, cell in row.items() if column not in used and cell_text(cell)},
+            meta={c: cell_text(cell) if isinstance(cell, str) else strict_json(cell) for c, cell in kept.items()},
+            domain=_text(table, index, "domain") if file != path else "",  # a pack's; a file's may be a topic
             table=chart.name if chart else "",
             attachments=tuple(dict.fromkeys(str(found) for paths in named.values() for found in paths)),
         )
         tasks.append(task)
-    doubts = [
-        f"{at}: split {cell!r} is read as a study task. Write 'held-out' to hold it out."
-        for cell, at in unknown.items()
-    ]
+    advice = "is read as a study task. Write 'held-out' to hold it out."
+    doubts = [f"{at}: split {cell!r} {advice}" for cell, at in unknown.items()]
     for doubt in filter(None, [*doubts[:3], _hidden(table, tasks)]):
         warnings.warn(doubt, stacklevel=2)
     return tasks

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMAT', 'meta', 'events', 'jobs', 'cache', 'Database']
 
-# %% ../../nbs/store/database.ipynb #4b385ff8
+# %% ../../nbs/store/database.ipynb #1d09cccc
 import json
 import os
 import threading
@@ -19,7 +19,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from ..core.criteria import new_id
-from ..core.errors import TahiError
+from ..core.errors import TahiError, disk_errors
 from .locks import PATIENCE, Busy, busy, in_turn
 from .upgrade import upgraded_payload, upgraded_uid
 
@@ -66,7 +66,7 @@ cache = sa.Table(
     sa.Column("value", sa.Text, nullable=False),
 )
 
-# %% ../../nbs/store/database.ipynb #4015378a
+# %% ../../nbs/store/database.ipynb #6a53a78c
 def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # transactions are begun explicitly, in `Database.write`
     if connection.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
@@ -88,13 +88,9 @@ def _locked(error: sa.exc.DatabaseError) -> bool:
 
 
 def _sync(path: Path) -> None:
-    try:
-        with Path(f"{path}-wal").open("r+b", buffering=0) as file:  # SQLite holds no lock on this file
-            getattr(os, "fdatasync", os.fsync)(file.fileno())
-    except OSError as error:
-        raise TahiError(
-            f"{path} cannot be synced: {error.strerror}. The last action may not be saved. Check the disk."
-        ) from error
+    failure = disk_errors(f"{path} cannot be synced", "The last action may not be saved. Check the disk.")
+    with failure, Path(f"{path}-wal").open("r+b", buffering=0) as file:  # SQLite holds no lock on this file
+        getattr(os, "fdatasync", os.fsync)(file.fileno())
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

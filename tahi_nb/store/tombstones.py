@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['read_key', 'make_key', 'keyed', 'tombstone']
 
-# %% ../../nbs/store/tombstones.ipynb #260a1faf
+# %% ../../nbs/store/tombstones.ipynb #585c52cf
 import hashlib
 import hmac
 import os
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from ..core.errors import TahiError
+from ..core.errors import disk_errors
 
 # %% ../../nbs/store/tombstones.ipynb #50a8e25e
 def read_key(folder: Path) -> bytes:
@@ -24,19 +24,17 @@ def read_key(folder: Path) -> bytes:
     except FileNotFoundError:
         return b""
 
-# %% ../../nbs/store/tombstones.ipynb #6207799c
+# %% ../../nbs/store/tombstones.ipynb #a4c20e2f
 def make_key(folder: Path, key: bytes = b"") -> None:
     """Give a study a key, `key` or a new one, unless it has one. Call this before a tombstone is written."""
     path = folder / "private" / "tombstones.key"
-    try:
+    with disk_errors(f"{path} cannot be written", "Nothing was changed."):
         path.parent.mkdir(mode=0o700, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not read_key(folder):
                 with open(path, "wb", buffering=0, opener=lambda name, how: os.open(name, how, 0o600)) as file:
                     file.write(key or secrets.token_bytes(32))
                     os.fsync(file.fileno())
-    except OSError as error:
-        raise TahiError(f"{path} cannot be written: {error.strerror}. Nothing was changed.") from error
 
 # %% ../../nbs/store/tombstones.ipynb #d3315865
 def keyed(folder: Path, plain: str) -> str:

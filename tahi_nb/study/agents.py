@@ -5,26 +5,27 @@
 # %% auto #0
 __all__ = ['Agent']
 
-# %% ../../nbs/study/agents.ipynb #edbe8268
+# %% ../../nbs/study/agents.ipynb #04193bca
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from ..adapt.memory_files import context_files, memory_markdown
 from ..core import events as ev
 from ..core.context import Context, MemoryLine, Skill
 from ..core.criteria import Criterion, clean_text
-from ..core.errors import TahiError
+from ..core.errors import TahiError, disk_errors
 from ..core.lineage import Lineage
 from ..core.tasks import Task
+from ..rubric.checker import Checker
 from ..rubric.grading import read
 from ..workspace.dispatch import Activity, activity, follow
 from ..workspace.episodes import episodes, heritage
-from ..workspace.standing_criteria import carry
+from ..workspace.standing_criteria import carry, domain_named
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/study/agents.ipynb #a333242b
+# %% ../../nbs/study/agents.ipynb #b401de77
 _Note = TypeVar("_Note", MemoryLine, Skill, Criterion)
 
 
@@ -53,14 +54,14 @@ def _put_back(notes: Sequence[_Note], earlier: Sequence[_Note], key: str) -> tup
     return tuple(notes) if at is None else (*rest[:at], earlier[at], *rest[at:])
 
 
-def _with_line(context: Context, line: MemoryLine) -> dict[str, object]:
+def _with_line(context: Context, line: MemoryLine, checker: Checker) -> dict[str, object]:
     """A line in the person's words is also a standing criterion, if a check can hold the agent to it."""
     criterion = Criterion(id=line.id, text=line.text, evidence=line.evidence)
-    checked = read(criterion).grader == "check"
+    checked = read(criterion, checker).grader == "check"
     criteria = _put(context.criteria, criterion) if checked else _without(context.criteria, line.id)
     return {"memory": _put(context.memory, line), "criteria": criteria}
 
-# %% ../../nbs/study/agents.ipynb #f4846bd0
+# %% ../../nbs/study/agents.ipynb #7b009237
 class Agent:
     """One participant's agent within their arm. As a cell's value it shows its versions."""
 
@@ -73,6 +74,10 @@ class Agent:
     @property
     def _lineage(self) -> Lineage:
         return self._workspace.lineage(self.participant, self.arm)
+
+    @property
+    def _checker(self) -> Checker:
+        return domain_named(self._workspace, "").checker
 
     @property
     def version(self) -> int:
@@ -111,11 +116,9 @@ class Agent:
         """For each task a solo draft, and that draft as it was before any enforcement."""
         tasks = [tasks] if isinstance(tasks, str | Task) else tasks
         given = [t if isinstance(t, Task) else Task(id="solo", instruction=clean_text(t, "task")) for t in tasks]
-        payload: dict[str, Any] = {
-            "tasks": [task.model_dump(mode="json") for task in given],
-            "version": self._live(version),
-        }
-        rows = follow(self._workspace, self._workspace.jobs.add("solve", self.participant, self.arm, **payload))
+        stored, version = [task.model_dump(mode="json") for task in given], self._live(version)
+        job = self._workspace.jobs.add("solve", self.participant, self.arm, tasks=stored, version=version)
+        rows = follow(self._workspace, job)
         return [(row["text"], row["text"] if row["unenforced"] is None else row["unenforced"]) for row in rows]
 
     def adapt(self, wait: bool = True) -> None:
@@ -143,7 +146,7 @@ class Agent:
     def remember(self, text: str) -> MemoryLine:
         """Add a memory line in the person's words."""
         line = MemoryLine(text=clean_text(text, "memory line").strip(), own=True)
-        self._edit(lambda context: _with_line(context, line))
+        self._edit(lambda context: _with_line(context, line, self._checker))
         return line
 
     def edit_line(self, line_id: str, text: str | None = None, pinned: bool | None = None) -> None:
@@ -156,7 +159,7 @@ class Agent:
                 return {"memory": _put(context.memory, line)}
             worded = {"text": clean_text(text, "memory line").strip(), "own": True, "supported": True}
             replaced = (*context.removed, Criterion(text=line.text))  # or the same edits would teach it again
-            return _with_line(context, line.model_copy(update=worded)) | {"removed": replaced}
+            return _with_line(context, line.model_copy(update=worded), self._checker) | {"removed": replaced}
 
         self._edit(change)
 
@@ -225,12 +228,10 @@ class Agent:
         files = {Path(folder, name): text for name, text in context_files(self.context).items()}
         if taken := [path for path in files if path.exists()]:
             raise TahiError(f"{taken[0]} exists, and is not overwritten. Choose a new folder.")
-        try:
+        with disk_errors(f"Nothing can be written into {folder}", "Choose a folder."):
             for path, text in files.items():
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(text, encoding="utf-8")
-        except OSError as error:
-            raise TahiError(f"Nothing can be written into {folder}: {error.strerror}. Choose a folder.") from error
         return list(files)
 
     def _live(self, version: int | None) -> int | None:

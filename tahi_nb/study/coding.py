@@ -5,27 +5,23 @@
 # %% auto #0
 __all__ = ['OVERALL', 'Stage', 'Draft', 'covered', 'Coder', 'tags', 'grades']
 
-# %% ../../nbs/study/coding.ipynb #3789b9ae
+# %% ../../nbs/study/coding.ipynb #5aebb537
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from pathlib import PurePath
-from typing import TYPE_CHECKING, Any, Literal, get_args
+from typing import Any, Literal, get_args
 
 from ..core import events as ev
-from ..core.coding_events import Coded, CodingBody, Grade, Reviewed, Tagged
 from ..core.criteria import clean_text
 from ..core.errors import TahiError, suggest
 from ..core.state import SessionState, Version
-from .replay import locate, moments, narrate
-from .study import Study
-from .tables.frames import states_of
+from ..core.study_events import Coded, CodingBody, Grade, Reviewed, Tagged
+from ..domains.registry import domain_of
+from .replay import Readable, locate, moments, narrate, workspace_of
+from .tables.frames import Frame, counted, states_of, to_frame
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-# %% ../../nbs/study/coding.ipynb #be5bca9b
+# %% ../../nbs/study/coding.ipynb #426266d3
 OVERALL = "Overall quality"
 Stage = Literal["first", "final", "both"]
 
@@ -36,12 +32,12 @@ def _hash(*parts: str) -> str:
 
 @dataclass
 class Draft:
-    """What a coder is shown: the task, the text, its file's ending, and the criteria that it was held to."""
+    """What a coder is shown: the task, the text, its editor's mode, and the criteria that it was held to."""
 
     id: str
     instruction: str
     text: str
-    suffix: str
+    mode: str
     rubric: list[str] = field(default_factory=list)
     _sources: dict[str, str] = field(default_factory=dict, repr=False)  # the version's id, by session
 
@@ -56,8 +52,8 @@ def _pool(states: Iterable[SessionState], stage: Stage) -> dict[str, Draft]:
     for state in states:
         for name, (key, version) in _stages(state).items():
             if stage in (name, "both"):
-                suffix = "".join(PurePath(version.file).suffixes[-1:]).lower()
-                draft = pool.setdefault(key, Draft(key, state.task.instruction, version.text, suffix))
+                mode = domain_of(state.task).for_file(version.file).editor.mode
+                draft = pool.setdefault(key, Draft(key, state.task.instruction, version.text, mode))
                 own = {c.text for c in state.criteria if state.file_of(c) == state.file}
                 draft.rubric, draft._sources[state.id] = sorted({*draft.rubric, *own}), version.id
     return pool
@@ -77,15 +73,13 @@ def covered(events: Sequence[ev.Event]) -> set[tuple[str, str]]:
     marks = {(e.body.coder, e.body.session): e.body.on for e in events if isinstance(e.body, Reviewed)}
     return {pair for pair, on in marks.items() if on} | {(body.coder, body.session) for _, body in _standing(events)}
 
-# %% ../../nbs/study/coding.ipynb #d2d8ed95
+# %% ../../nbs/study/coding.ipynb #33f4e579
 class Coder:
     """One researcher's annotations of a study. The same name finds them again."""
 
-    def __init__(self, study: Study, name: str) -> None:
-        if not isinstance(study, Study):
-            raise TahiError(f"A coder annotates a Study, not {type(study).__name__}. Pass tahi.Study(folder).")
+    def __init__(self, study: Readable, name: str) -> None:
         self.study, self.name = study, _name(name, "coder's name")
-        self._log, self._known = study._workspace.log, dict[str, Draft]()
+        self._log, self._known = workspace_of(study).log, dict[str, Draft]()
 
     def __repr__(self) -> str:
         return f"Coder({self.name!r})"
@@ -100,7 +94,7 @@ class Coder:
 
     def review(self, session: str, done: bool = True) -> None:
         """Mark a session as gone through, so that it counts towards agreement even if it got no tag."""
-        with self.study._workspace.database.write():
+        with self._log.atomic():
             self._append(moments(self.study, session)[0], Reviewed(coder=self.name, session=session, on=bool(done)))
 
     @property
@@ -128,8 +122,8 @@ class Coder:
         """Drafts of finished sessions, by default those of `Study.sessions`, in this coder's own random order."""
         if stage not in get_args(Stage):
             raise TahiError(f"There is no stage {stage!r}. {suggest(str(stage), get_args(Stage))}")
-        wanted = set(self.study.sessions()["session"] if sessions is None else sessions)
-        states = states_of(self._log.read())
+        states = states_of(events := self._log.read())
+        wanted = {str(event.session) for event in counted(events)} if sessions is None else set(sessions)
         if sessions is not None and (unknown := wanted - {state.id for state in states}):
             raise TahiError(f"The study has no session {min(unknown)!r}. Give a list of ids from sessions().")
         self._known = _pool(states, "both")
@@ -147,7 +141,7 @@ class Coder:
         if key not in self._known:
             self._known = _pool(states_of(self._log.read()), "both")
         sources = self._known[key]._sources if key in self._known else {}
-        with self.study._workspace.database.write():
+        with self._log.atomic():
             starts = [start for session in sources for start in self._log.read(["session_start"], session=session)]
             if not starts:
                 raise TahiError(f"The study has no draft {key!r}. Its participant may have withdrawn.")
@@ -159,10 +153,9 @@ class Coder:
     def answers(self) -> dict[str, dict[str, Grade]]:
         """This coder's answers, by draft and question."""
         bodies = [event.body for event in self._own("code") if isinstance(event.body, Coded)]
-        keys = {version: draft.id for draft in self._known.values() for version in draft._sources.values()}
-        if any(body.version not in keys for body in bodies):
+        if {body.version for body in bodies} - {v for draft in self._known.values() for v in draft._sources.values()}:
             self._known = _pool(states_of(self._log.read()), "both")
-            keys = {version: draft.id for draft in self._known.values() for version in draft._sources.values()}
+        keys = {version: draft.id for draft in self._known.values() for version in draft._sources.values()}
         latest = {(keys[body.version], body.question): body.answer for body in bodies if body.version in keys}
         answers: dict[str, dict[str, Grade]] = {}
         for (key, question), answer in latest.items():
@@ -177,7 +170,7 @@ class Coder:
         return [event for event in self._log.read([kind]) if getattr(event.body, "coder", None) == self.name]
 
     def _tag(self, session: str, event: int | str, code: str, on: bool, note: str | None) -> None:
-        with self.study._workspace.database.write():
+        with self._log.atomic():
             events = moments(self.study, session)
             uid, code = events[locate(events, event)].uid, _name(code, "code")
             if note is None:
@@ -187,12 +180,10 @@ class Coder:
     def _append(self, start: ev.Event, body: CodingBody) -> None:
         self._log.append(ev.Event(participant=start.participant, arm=start.arm, actor="researcher", body=body))
 
-# %% ../../nbs/study/coding.ipynb #8bc85255
-def tags(study: Study) -> "pd.DataFrame":
+# %% ../../nbs/study/coding.ipynb #6cb7c322
+def tags(study: Readable) -> Frame:
     """A row for each tag that stands, with the event that it is on."""
-    import pandas as pd
-
-    standing, about = _standing(study._workspace.log.read(["tag"])), {}
+    standing, about = _standing(workspace_of(study).log.read(["tag"])), {}
     for session in {body.session for _, body in standing}:
         events = moments(study, session)
         for at, (event, text) in enumerate(zip(events, narrate(events), strict=True)):
@@ -201,16 +192,13 @@ def tags(study: Study) -> "pd.DataFrame":
         (body.coder, body.code, body.note, tag.participant, tag.arm, body.session, body.event, *about[body.event])
         for tag, body in standing
     ]
-    columns = "coder code note participant arm session event at actor kind text"
-    return pd.DataFrame(rows, columns=columns.split())
+    return to_frame(rows, "coder code note participant arm session event at actor kind text")
 
-# %% ../../nbs/study/coding.ipynb #2955707b
-def grades(study: Study) -> "pd.DataFrame":
+# %% ../../nbs/study/coding.ipynb #a6a9de6e
+def grades(study: Readable) -> Frame:
     """Blind grades unblinded: a row for each answer and each session's first or final draft that it is about."""
-    import pandas as pd
-
-    bodies = [event.body for event in study._workspace.log.read(["code", "tag", "review"])]
-    states = states_of(study._workspace.log.read()) if bodies else []
+    bodies = [event.body for event in workspace_of(study).log.read(["code", "tag", "review"])]
+    states = states_of(workspace_of(study).log.read()) if bodies else []
     keys = {version.id: key for state in states for key, version in _stages(state).values()}
     answers: dict[str | None, dict[tuple[str, str], tuple[Grade | None, bool]]] = {}
     drafts = {state.id: [key for key, _ in _stages(state).values()] for state in states}
@@ -232,4 +220,4 @@ def grades(study: Study) -> "pd.DataFrame":
                 if answer is not None:
                     rows.append((coder, question, answer, score, *where, verdict.passed if verdict else None, blind))
     columns = "coder question answer score participant arm session position task stage draft grader_passed blind"
-    return pd.DataFrame(rows, columns=columns.split()).astype({"score": float, "grader_passed": "boolean"})
+    return to_frame(rows, columns, score=float, grader_passed="boolean")

@@ -5,42 +5,50 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../../nbs/study/study.ipynb #216f3ea9
+# %% ../../nbs/study/study.ipynb #3b8ec1bc
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
-from ..core import events as ev
-from ..core.criteria import new_id
+from .tables.waits import waits_frame
+
 from ..core.errors import TahiError
+from ..core.settings import Settings
+from ..core.study_events import Registered
 from ..core.tasks import Task
+from ..inputs.attachments import located
+from ..inputs.files import FilePath
+from ..inputs.questionnaires import write_texts
 from ..inputs.task_files import read_tasks
+from . import roster
 from .agents import Agent
-from .cohort import Cohort
+from .data.export import FORMATS, export
 from .data.merge import Merged, merge
 from .data.restore import restore, write_archive
 from .data.traces import Receipt
 from .data.withdrawal import finish_withdrawals, withdraw
+from .importers.cowork import CoworkImport, import_cowork
+from .importers.cowork_files import Order
 from .importers.past_edits import import_edits
+from .links import Links
 from .roster import participant_id
 from .sessions.session import Session
-from .tables.frames import counted, events_frame, sessions_frame
-from .tables.summaries import agreement_frame, rubrics_frame, updates_frame
-from .tables.visit_frames import answers_frame, choices_frame, scores_frame, waits_frame
-from .visits.links import Links
+from .sessions.session_flow import start_session
+from .tables.frames import Frame, counted, events_frame, sessions_frame
+from .tables.progress import Watch
+from .tables.summaries import agreement_frame, deviations_frame, rubrics_frame, updates_frame
+from .tables.visit_frames import answers_frame, choices_frame, scores_frame
 from .visits.visit import Visit
+from ..workspace.design import Slot, check_design, schedule
+from ..workspace.dispatch import run_on_ray
+from ..workspace.freeze import freeze, hold, registration
 from ..workspace.spending import Spent, tokens_spent
 from ..workspace.study_folder import Workspace, create_workspace
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from tahi_nb.study.importers.cowork import Brought
-
-# %% ../../nbs/study/study.ipynb #ad03996d
-def _tasks(tasks: str | PathLike[str] | Iterable[Task]) -> list[Task]:
+# %% ../../nbs/study/study.ipynb #25df4173
+def _tasks(tasks: FilePath | Iterable[Task]) -> list[Task]:
     wrong = "tasks must be a file, a pack's name or Task objects, not {}. Save a table as CSV, and name that file."
     if isinstance(tasks, str | PathLike):
         tasks = read_tasks(tasks)
@@ -58,19 +66,20 @@ def _tasks(tasks: str | PathLike[str] | Iterable[Task]) -> list[Task]:
         raise TahiError("There is no study task. Give at least one task that is not held out.")
     return given
 
-# %% ../../nbs/study/study.ipynb #0fa68381
-class Study(Cohort):
-    """A study in a folder. Enrolment and the design come from `Cohort`."""
+# %% ../../nbs/study/study.ipynb #b70df890
+class Study:
+    """A study in a folder."""
 
-    def __init__(self, folder: str | Path) -> None:
-        super().__init__(Workspace(folder))
+    def __init__(self, folder: FilePath) -> None:
+        self._workspace = Workspace(folder)
+        self.folder = self._workspace.folder
         finish_withdrawals(self._workspace)
 
     @classmethod
     def create(
         cls,
-        folder: str | Path,
-        tasks: str | PathLike[str] | Iterable[Task] = "writing",
+        folder: FilePath,
+        tasks: FilePath | Iterable[Task] = "writing",
         settings: Mapping[str, object] | None = None,
     ) -> "Study":
         """Make a study from a file, a pack's name or `Task` objects. `settings` maps `section.key` to a value."""
@@ -80,29 +89,88 @@ class Study(Cohort):
     def __repr__(self) -> str:
         return f"Study({self.folder.name!r}, tasks={len(self.tasks)}, participants={len(self.participants)})"
 
+    @property
+    def settings(self) -> Settings:
+        """The settings as `settings.ini` stands now."""
+        return self._workspace.settings
+
+    @property
+    def tasks(self) -> list[Task]:
+        """Study and held-out tasks."""
+        return [located(task, self.folder) for task in self._workspace.tasks]
+
+    @property
+    def participants(self) -> dict[str, str]:
+        """Each participant's arm, or their first, in order of enrolment."""
+        return {str(event.participant): str(event.arm) for event in self._workspace.log.read(["enrol"])}
+
+    def enrol(
+        self, participant: str, arm: str | None = None, *, persona: str | None = None, pilot: bool = False
+    ) -> str:
+        """Enrol someone, into `arm` or the one that the design assigns, and return it.
+
+        A `persona` is simulated. A `pilot` takes no place in the design, and is left out of results.
+        Someone who was invited into an arm, or as a pilot, is enrolled so.
+        """
+        return roster.enrol(self._workspace, participant_id(participant), arm, persona, pilot)
+
+    def arms_of(self, participant: str) -> tuple[str, ...]:
+        """The arms that a participant passes through."""
+        enrolled, arm = roster.enrolment(self._workspace, participant_id(participant))
+        return enrolled.arms or (arm,)
+
+    def schedule(self, participant: str) -> list[Slot]:
+        """All of a participant's sessions, in order."""
+        terms = roster.enrolment(self._workspace, participant_id(participant))
+        return schedule(self._workspace.tasks, self.settings, *terms)
+
+    def due(self, participant: str) -> list[Slot]:
+        """The sessions that a participant has yet to start, in order: each a `task`, an `arm`, and if `practice`."""
+        return roster.due(self._workspace, participant_id(participant))
+
+    def remaining(self, participant: str) -> int:
+        """How many tasks a participant has not finished."""
+        return roster.remaining(self._workspace, participant_id(participant))
+
+    def allocation(self, places: int) -> Frame:
+        """The sessions that the design gives to its first `places` newcomers."""
+        return roster.allocation_frame(self._workspace, places)
+
+    def exclude(self, participant: str, reason: str) -> None:
+        """Leave a participant out of the analysis with exclusions. Their data stays, and so does their place."""
+        roster.exclude(self._workspace, participant_id(participant), reason)
+
+    def include(self, participant: str, reason: str) -> None:
+        """Take an exclusion back. If a newcomer has taken their place, they stay on without one."""
+        roster.exclude(self._workspace, participant_id(participant), reason, excluded=False)
+
+    def refill(self, participant: str) -> None:
+        """Give the next newcomer the arm and task order of someone who was excluded or has withdrawn."""
+        roster.refill(self._workspace, participant_id(participant))
+
+    def freeze(self, again: bool = False) -> Registered:
+        """Register tasks, prompts, models, code and settings. `again` replaces that, until participants come."""
+        check_design(self._workspace.tasks, self.settings)
+        write_texts(self.folder)
+        return freeze(self._workspace.log, self.folder, self.settings, self._workspace.tasks, again)
+
+    @property
+    def registration(self) -> Registered | None:
+        """What `freeze` registered: its `digest` and `parts`."""
+        return registration(self._workspace.log)
+
+    def deviations(self) -> Frame:
+        """A row for each change since the study was frozen."""
+        hold(self._workspace.log, self.folder, self.settings, self._workspace.tasks, refuse=False)
+        return deviations_frame(self._workspace.log.read(["freeze", "deviation"]))
+
+    def people(self) -> Frame:
+        """A row a participant."""
+        return roster.people_frame(self._workspace)
+
     def session(self, participant: str) -> Session:
         """A participant's open session, else their next task. A newcomer is enrolled."""
-        participant, workspace = participant_id(participant), self._workspace
-        if key := self._open(participant):  # which needs no lock
-            return Session(self, workspace, key)
-        with workspace.database.write():
-            self.enrol(participant)
-            if not (key := self._open(participant)):
-                workspace.record_settings(self.settings, models=False)
-                index = len(starts := workspace.log.read(["session_start"], participant=participant))
-                if not (due := self.due(participant)):
-                    raise TahiError(f"{participant} has finished all {index} tasks. See study.sessions().")
-                if starts:
-                    self._catch_up(str(starts[-1].session))
-                body, key = ev.SessionStarted(task=due[0].task, index=index, practice=due[0].practice), new_id()
-                who = {"participant": participant, "arm": due[0].arm, "session": key}
-                workspace.log.append(ev.Event(**who, actor="person", body=body))
-        return Session(self, workspace, key)
-
-    def _catch_up(self, key: str) -> None:
-        """Queue an update that never began, say for a slip in the settings, so that the next turn waits for it."""
-        if not any(self._workspace.log.last(session=key, kind=kind) for kind in ("session_close", "update")):
-            (session := Session(self, self._workspace, key))._queue_update(session.state)
+        return Session(self._workspace, start_session(self._workspace, participant_id(participant)))
 
     def agent(self, participant: str, arm: str | None = None) -> Agent:
         """A participant's agent. Of several, that in `arm`, by default the arm of their latest session."""
@@ -116,7 +184,7 @@ class Study(Cohort):
 
     def visit(self, participant: str) -> Visit:
         """A participant's whole way from consent to completion code. As a cell's value it shows their page."""
-        return Visit(self, self._workspace, participant_id(participant))
+        return Visit(self._workspace, participant_id(participant))
 
     @property
     def links(self) -> Links:
@@ -125,17 +193,13 @@ class Study(Cohort):
 
     def on_ray(self, address: str | None) -> AbstractContextManager[int]:
         """A block in which the study's jobs run on the Ray cluster at `address`; with None, on its worker as ever."""
-        if address is None:
-            return nullcontext(1)
-        from tahi_nb.worker.ray_executor import on_ray
-
-        return on_ray(self._workspace, address)
+        return nullcontext(1) if address is None else run_on_ray(self._workspace, address)
 
     def tokens_spent(self) -> Spent:
         """The tokens that hosted models have read and written for this study."""
         return tokens_spent(self._workspace)
 
-    def import_edits(self, path: str | PathLike[str], arm: str | None = None, wait: bool = True) -> dict[str, int]:
+    def import_edits(self, path: FilePath, arm: str | None = None, wait: bool = True) -> dict[str, int]:
         """Teach agents from a file of past edits, and count the new rows by participant.
 
         Newcomers join `arm`, else the arm that they were invited into, else the study's last arm that adapts.
@@ -145,106 +209,96 @@ class Study(Cohort):
 
     def import_cowork(
         self,
-        path: str | PathLike[str],
+        path: FilePath,
         participant: str,
         arm: str | None = None,
         *,
-        order: Literal["newest-first", "oldest-first"] = "newest-first",
+        order: Order = "newest-first",
         learn: bool = True,
         wait: bool = True,
-    ) -> "Brought":
+    ) -> CoworkImport:
         """Bring in one person's sessions from an export of the TAHI authors' app."""
-        from tahi_nb.study.importers.cowork import import_cowork
-
-        return import_cowork(self, path, participant, arm, order=order, learn=learn, wait=wait)
+        return import_cowork(self._workspace, path, participant_id(participant), arm, order, learn, wait)
 
     def export(
         self,
-        folder: str | Path | None = None,
+        folder: FilePath | None = None,
         *,
-        formats: Iterable[str] = ("csv", "parquet", "jsonl"),
+        formats: Iterable[str] = FORMATS,
         pseudonymise: bool = False,
         redact: bool | Iterable[str] = False,
         exact: bool = False,
         everything: bool = False,
     ) -> Path:
-        """Write tidy tables, a codebook and preference pairs into a folder, and return it."""
-        from tahi_nb.study.data.export import export
+        """Write tidy tables, a codebook and preference pairs into `folder`, by default a new one, and return it.
 
-        return export(
-            self, folder, formats=formats, pseudonymise=pseudonymise, redact=redact, exact=exact, everything=everything
-        )
+        `redact`, which also pseudonymises, is True or a list of terms. `exact` leaves CSV cells as they are.
+        """
+        return export(self._workspace, folder, formats, pseudonymise, redact, exact, everything)
 
-    def archive(self, path: str | Path | None = None) -> Path:
+    def archive(self, path: FilePath | None = None) -> Path:
         """Write the whole study as one file. It is safe while people work."""
         return write_archive(self._workspace, path)
 
     @classmethod
-    def restore(cls, archive: str | Path, folder: str | Path) -> "Study":
+    def restore(cls, archive: FilePath, folder: FilePath) -> "Study":
         """Make a study in a new folder from an archive."""
         restore(archive, folder)
         return cls(folder)
 
     def merge(
         self,
-        archive: str | Path,
+        archive: FilePath,
         *,
         rename: Mapping[str, str] | None = None,
         prefix: str = "",
         skip: Iterable[str] = (),
         accept_differences: bool = False,
     ) -> Merged:
-        """Add the participants of an archive from another machine."""
-        return merge(
-            self._workspace, archive, rename=rename, prefix=prefix, skip=skip, accept_differences=accept_differences
-        )
+        """Add the participants of another machine's archive. `rename` and `prefix` change ids; `skip` leaves out."""
+        return merge(self._workspace, archive, rename or {}, prefix, skip, accept_differences)
 
     def withdraw(self, participant: str, *, by: Literal["researcher", "person"] = "researcher") -> Receipt:
         """Delete everything of a participant's, for good. An anonymous count remains."""
         return withdraw(self._workspace, participant_id(participant), by=by)
 
-    def events(self) -> "pd.DataFrame":
+    def events(self) -> Frame:
         """A row an event."""
         return events_frame(self._workspace.log.read())
 
-    def sessions(self, everything: bool = False) -> "pd.DataFrame":
+    def sessions(self, everything: bool = False) -> Frame:
         """A row a session; practice and pilot sessions only with `everything`."""
-        return sessions_frame(self._counted(everything))
-
-    def _counted(self, everything: bool = False) -> list[ev.Event]:
         events = self._workspace.log.read()
-        return events if everything else counted(events)
+        return sessions_frame(events if everything else counted(events))
 
-    def answers(self) -> "pd.DataFrame":
+    def answers(self) -> Frame:
         """A row for each answer to a questionnaire's item."""
         return answers_frame(self._workspace)
 
-    def scores(self) -> "pd.DataFrame":
+    def scores(self) -> Frame:
         """A row for each score of a questionnaire."""
         return scores_frame(self._workspace)
 
-    def choices(self) -> "pd.DataFrame":
+    def choices(self) -> Frame:
         """The choices of the closing blind comparison."""
         return choices_frame(self._workspace)
 
-    def waits(self) -> "pd.DataFrame":
+    def waits(self) -> Frame:
         """How long participants waited, by arm."""
         return waits_frame(self._workspace)
 
-    def progress(self) -> "pd.DataFrame":
+    def progress(self) -> Frame:
         """Where each participant is now, as the monitor shows it."""
-        from tahi_nb.study.tables.progress import Watch
-
         return Watch(self._workspace).frame()
 
-    def rubrics(self) -> "pd.DataFrame":
+    def rubrics(self) -> Frame:
         """A row for each criterion of each session's LM-only, human-only and evolved rubric."""
-        return rubrics_frame(self._counted())
+        return rubrics_frame(counted(self._workspace.log.read()))
 
-    def updates(self) -> "pd.DataFrame":
+    def updates(self) -> Frame:
         """How many updates went live, were refused, failed or were skipped, by arm and adaptation."""
         return updates_frame(counted(self._workspace.log.read(["enrol", "update"])))
 
-    def agreement(self) -> "pd.DataFrame":
+    def agreement(self) -> Frame:
         """How often each grader agreed with people, among the verdicts that people also gave."""
-        return agreement_frame(self._counted())
+        return agreement_frame(counted(self._workspace.log.read()))

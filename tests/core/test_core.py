@@ -9,7 +9,7 @@ from tahi_nb import TahiError, Task
 from tahi_nb.agent.planner import make_plan
 from tahi_nb.agent.writer import bare
 from tahi_nb.core.diffs import merge, word_diff
-from tahi_nb.core.settings import default_text, parse_settings, with_values
+from tahi_nb.inputs.settings_file import default_text, parse_settings, with_values
 from tahi_nb.models.protocol import Reply
 from tahi_nb.store.database import Database
 from tahi_nb.store.jobs import Jobs

@@ -117,15 +117,20 @@ def test_edits_keep_their_order_and_ids(save):
 
 
 def test_columns_that_only_look_like_files_are_kept_as_data(save):
-    file = save("instruction,table,attachments\nSummarise the paragraph.,table2.csv,scan.pdf\n")
+    file = save("instruction,table,attachments\nSummarise the paragraph.,table2.csv,none yet\n")
     with pytest.warns(UserWarning, match=r"row 2: the attachment 'table2\.csv' is not there"):
         [task] = read_tasks(file)
-    assert (task.meta, task.table, task.attachments) == ({"table": "table2.csv", "attachments": "scan.pdf"}, "", ())
+    assert (task.meta, task.table, task.attachments) == ({"table": "table2.csv", "attachments": "none yet"}, "", ())
 
 
 @pytest.mark.parametrize(
     "rows",
-    ["Plot the sales.,gone.csv,", "Write.,,f.csv\nWrite more.,,gone.csv", "Write.,,f.csv; gone.csv"],
+    [
+        "Plot the sales.,gone.csv,",
+        "Write.,,f.csv\nWrite more.,,gone.csv",
+        "Write.,,f.csv; gone.csv",
+        "Write.,,gone.csv",
+    ],
 )
 def test_a_missing_file_is_an_error_where_files_are_clearly_meant(save, rows):
     with pytest.raises(TahiError, match=r"'gone\.csv' is not there"):

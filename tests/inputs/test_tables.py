@@ -78,6 +78,7 @@ def test_a_title_is_skipped_without_expected_names(save):
     ("text", "encoding"),
     [
         ("note = Tell the customer that we refund £5.\n", "cp1252"),
+        ("item,price\ntea,£5\n", "cp1252"),
         ("note = “a” at 25 °C ± 2 µm\n", "cp1252"),
         ("name = Zoë\n", "cp1252"),
         ("note = It’s a “naïve” plan, and the customer is to pay for it – 50% of €20\n", "cp1252"),
@@ -252,3 +253,17 @@ def test_a_chart_table_past_its_limit_is_refused_unparsed(save, monkeypatch):
     for read in (lambda: table_csv(save(text)), lambda: table_csv(save(packed.getvalue())), lambda: read_dataset(text)):
         with pytest.raises(TahiError, match="limit of 5,000,000"):
             read()
+
+
+@pytest.mark.parametrize("title", ["Honey by hive, 2024\n", "Honey, by hive, in kg\n\n"])
+@pytest.mark.parametrize("separator", [",", ";"])
+def test_a_title_with_a_comma_is_no_header(save, title, separator):
+    table = read_table(save(title + "hive,honey\nnorth,12\nsouth,9\n".replace(",", separator)))
+    assert (table.columns, table.numbers("honey")) == (["hive", "honey"], [12, 9])
+    assert table.places[0] == f"row {title.count(chr(10)) + 2}"
+
+
+@pytest.mark.parametrize("first", ["12", "NA"])
+def test_a_header_with_a_space_after_its_comma_is_no_title(save, first):
+    table = read_table(save(f"hive, honey\nnorth,{first}\nsouth,9\neast,4\n"))
+    assert table.texts("hive") == ["north", "south", "east"]

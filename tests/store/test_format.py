@@ -16,8 +16,10 @@ import sqlalchemy as sa
 
 import tahi_nb as tahi
 from tahi_nb.analysis.evaluation.schedule import Schedule
-from tahi_nb.core.settings import with_values
-from tahi_nb.inputs.questionnaires import write_texts
+from tahi_nb.core.events import Event
+from tahi_nb.core.study_events import Consented
+from tahi_nb.inputs.questionnaires import version_of, write_texts
+from tahi_nb.inputs.settings_file import with_values
 from tahi_nb.store import database as db
 from tahi_nb.workspace.dispatch import follow
 
@@ -172,3 +174,21 @@ def test_a_study_of_format_1_opens_and_continues(tmp_path):
     assert session.draft == "Bees in summer are"
     session.finish()
     assert study.session("p01").task.id == "autumn"
+
+
+def test_consent_to_the_default_text_of_format_1_holds_until_the_researcher_changes_it(make_study):
+    study, text = make_study({"serve.tour": "no"}), (RICH.parent / "format1_consent.md").read_text(encoding="utf-8")
+    study._workspace.log.append(Event(participant="p01", actor="person", body=Consented(version=version_of(text))))
+    assert study.visit("p01").stage.name != "consent"
+    write_texts(study.folder)
+    assert study.visit("p01").stage.name != "consent"
+    (study.folder / "texts" / "consent.md").write_text("Other terms.")
+    assert study.visit("p01").stage.name == "consent"
+
+
+def test_a_study_of_format_1_has_no_false_difference_and_keeps_its_sessions_domain(tmp_path, make_study):
+    study = tahi.Study(on_sqlite(tmp_path))
+    assert not any("although" in note for note in study.merge(as_archive(tmp_path)).notes)
+    assert [task.id for task in make_study(tasks=study.folder / "tasks.jsonl").tasks] == [t.id for t in study.tasks]
+    (ini := study.folder / "settings.ini").write_text(with_values(ini.read_text("utf-8"), {"study.domain": "code"}))
+    assert study.session("cy").domain.name == "text" and "study.domain" in set(study.deviations().part)

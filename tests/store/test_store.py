@@ -16,7 +16,7 @@ from provider import Provider, Say
 
 import tahi_nb as tahi
 from tahi_nb.core.events import Event, Said
-from tahi_nb.core.settings import with_values
+from tahi_nb.inputs.settings_file import with_values
 from tahi_nb.store import database, locks
 from tahi_nb.store.log import Cache
 from tahi_nb.widgets.editors import Workbench

@@ -11,8 +11,8 @@ from study.test_withdrawal import holders, until, work
 from tahi_nb.core import events as ev
 from tahi_nb.models.protocol import Reply
 from tahi_nb.store.log import Cache, Log
+from tahi_nb.study.links import Links
 from tahi_nb.study.tables.progress import Watch
-from tahi_nb.study.visits.links import Links
 from tahi_nb.workspace.spending import metered
 
 pytestmark = pytest.mark.filterwarnings("ignore:The restored settings")

@@ -20,7 +20,7 @@ def session(make_study):
 
 def agent_writes(session, text, **fields):
     wrote = ev.Wrote(file="text.md", text=text, **fields)
-    Workspace(session.study.folder).record(session.state, "agent", wrote)
+    Workspace(session._workspace.folder).record(session.state, "agent", wrote)
     return wrote.id
 
 
@@ -69,12 +69,12 @@ def test_a_comment_says_which_occurrence_wherever_it_goes(session, prompts, tmp_
     assert "3 of 3" in comment.place
     assert "oldest [workers] forage" in comment.place
     assert comment.place in session.state.pending[-1]
-    assert comment.place in tahi.timeline(session.study, session.id)["text"].iloc[-1]
-    session.study.export(tmp_path / "export")
+    assert comment.place in tahi.timeline(tahi.Study(session._workspace.folder), session.id)["text"].iloc[-1]
+    tahi.Study(session._workspace.folder).export(tmp_path / "export")
     assert comment.place in next((tmp_path / "export").rglob("messages.csv")).read_text(encoding="utf-8")
 
     session.edit(f"Most bees are workers. {HIVE}")
-    assert session_view(session.state, [])["thread"][-1]["occurrence"] == 4
+    assert session_view(session.state, [], session.domain)["thread"][-1]["occurrence"] == 4
     prompts()
     session.trigger()
     assert any("4 of 4" in prompt and "oldest [workers] forage" in prompt for prompt in prompts())
@@ -97,7 +97,7 @@ def test_a_selection_is_found_in_a_text_that_has_changed_since(session):
     perform(session, "k1", "comment", selection | {"lead": HIVE[:THIRD]})
     perform(session, "k2", "comment", selection | {"lead": f"Never saved as such. {HIVE[:THIRD]}"})
     assert (session.state.comments[0].version, session.state.comments[0].start) == (seen.id, THIRD)
-    assert [entry["occurrence"] for entry in session_view(session.state, [])["thread"]] == [4, 4]
+    assert [entry["occurrence"] for entry in session_view(session.state, [], session.domain)["thread"]] == [4, 4]
 
 
 def test_accepting_a_change_is_logged_and_is_no_feedback(session):
@@ -105,7 +105,7 @@ def test_accepting_a_change_is_logged_and_is_no_feedback(session):
     second = agent_writes(session, "Bees visit heather.", base=first)
     session.accept(first, second)
     assert session.state.events[-1].body.changes == ((11, "clover", "heather"),)
-    assert "heather" in tahi.timeline(session.study, session.id)["text"].iloc[-1]
+    assert "heather" in tahi.timeline(tahi.Study(session._workspace.folder), session.id)["text"].iloc[-1]
     assert session.state.pending == []
     with pytest.raises(tahi.TahiError, match="do not lead"):
         session.accept(first, second, [(0, "Ants", "heather")])
@@ -173,7 +173,7 @@ def test_a_forgotten_line_or_skill_is_put_back_whole(session):
 
 def test_codes_keep_their_keys_and_tags_their_notes(session):
     session.say("Shorter.")
-    replay = tahi.Replay(session.study, coder="A", codes=["repair"])
+    replay = tahi.Replay(tahi.Study(session._workspace.folder), coder="A", codes=["repair"])
     coder = replay.coder
     coder.tag(session.id, 1, "zeal", note="Too keen.")
     coder.tag(session.id, 1, "aside")
@@ -188,7 +188,7 @@ def test_a_coder_s_widgets_leave_no_text_of_a_participant_in_a_notebook(session)
     session.edit("Ring Ada Quokka.")
     session.say("Ask Ada Quokka.")
     session.finish()
-    study = session.study
+    study = tahi.Study(session._workspace.folder)
     for widget in (tahi.Replay(study, coder="A"), tahi.BlindGrader(study, "A", stage="both"), tahi.Histories(study)):
         assert "Quokka" not in repr((widget._repr_mimebundle_(), widget.get_state()))
         widget.close()

@@ -12,11 +12,11 @@ from study.test_withdrawal import holders
 from tahi_nb.cli.main import app
 from tahi_nb.core import events as ev
 from tahi_nb.core.context import Context
-from tahi_nb.core.visit_events import Answered, Chose, Consented, Guided
+from tahi_nb.core.study_events import Answered, Chose, Consented, Guided
 from tahi_nb.study.coding import Coder
 from tahi_nb.study.data.export import safe_cell
 from tahi_nb.study.data.redaction import Redactor, without_contacts
-from tahi_nb.study.visits.links import Links
+from tahi_nb.study.links import Links
 
 FINAL = "Bees visit clover in June. Ask Zoë Quillfeather."
 PRIVATE = "I am k.writer, at zq@example.org, +44 20 7946 0000 or https://example.org/zq, with QUILLFEATHER."

@@ -74,7 +74,9 @@ def test_verdicts_follow_edits_and_the_person_wins(session):
     session.verify(added.id, passed=False)
     session.check()
     assert (item(session, added.text).passed, item(session, added.text).grader) == (False, "person")
-    assert session.study.agreement().query("grader == 'check'")[["n", "share"]].to_numpy().tolist() == [[1, 0]]
+    assert tahi.Study(session._workspace.folder).agreement().query("grader == 'check'")[
+        ["n", "share"]
+    ].to_numpy().tolist() == [[1, 0]]
 
 
 def test_rewording_keeps_the_id_and_a_corrected_reading_is_graded(session):
@@ -84,7 +86,7 @@ def test_rewording_keeps_the_id_and_a_corrected_reading_is_graded(session):
     found = item(session, "Fits on my slide")
     assert (found.id, found.origin, found.passed) == (key, "person", False)
     session.finish()
-    rubrics = session.study.rubrics().groupby("rubric")["text"].agg(list)
+    rubrics = tahi.Study(session._workspace.folder).rubrics().groupby("rubric")["text"].agg(list)
     assert rubrics["lm"] == ["Mentions clover.", "Is clear."]
     assert rubrics["human"] == ["Fits on my slide"]
 

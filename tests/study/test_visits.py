@@ -14,8 +14,8 @@ from typer.testing import CliRunner
 
 import tahi_nb as tahi
 from tahi_nb.cli.main import app
-from tahi_nb.core.settings import with_values
 from tahi_nb.inputs.questionnaires import SUS, TLX, questionnaires, write_texts
+from tahi_nb.inputs.settings_file import with_values
 from tahi_nb.models.protocol import Reply
 from tahi_nb.study.visits import comparison
 from tahi_nb.widgets.screens import Screen

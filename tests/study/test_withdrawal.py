@@ -17,7 +17,7 @@ from tahi_nb.core import events as ev
 from tahi_nb.store.log import Cache
 from tahi_nb.study.coding import Coder
 from tahi_nb.study.data import withdrawal
-from tahi_nb.study.visits.links import Links
+from tahi_nb.study.links import Links
 from tahi_nb.workspace.dispatch import worker_lock
 
 pytestmark = pytest.mark.filterwarnings("ignore:The restored settings")
@@ -146,7 +146,8 @@ def test_a_killed_withdrawal_is_finished_when_the_study_is_next_opened(study, st
     (personal / "form.json").write_text(MARK)
     study.archive()
     script = (
-        "import os, sys, tahi_nb; from tahi_nb.study.data import withdrawal; from tahi_nb.store.database import Database;"
+        "import os, sys, tahi_nb; from tahi_nb.study.data import withdrawal;"
+        "from tahi_nb.store.database import Database;"
         f"{step} = lambda *_: os._exit(9); tahi_nb.Study(sys.argv[1]).withdraw(sys.argv[2])"
     )
     assert subprocess.run([sys.executable, "-c", script, study.folder, NAME]).returncode == 9

@@ -10,8 +10,8 @@ import pytest
 
 import tahi_nb as tahi
 from tahi_nb.core.events import Enrolled, Event
-from tahi_nb.core.settings import with_values
-from tahi_nb.simulation.parallel_runs import simulate_all
+from tahi_nb.inputs.settings_file import with_values
+from tahi_nb.simulation.simulate import simulate_all
 from tahi_nb.workspace.design import latin_row
 from tahi_nb.workspace.freeze import _OUTCOMES
 

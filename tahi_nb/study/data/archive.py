@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['FOLDERS', 'DOCUMENTS', 'belongs', 'Contents', 'pack', 'is_archive', 'unpack']
 
-# %% ../../../nbs/study/data/archive.ipynb #7e377b63
+# %% ../../../nbs/study/data/archive.ipynb #d34cde74
 import json
-import os
 import re
 import shutil
 import zipfile
@@ -24,13 +23,12 @@ from typing import IO, Any, Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from ...core import events as ev
-from ...core.criteria import new_id
-from ...core.errors import LIMITS, TahiError, explain
+from ...core.errors import LIMITS, TahiError, disk_errors, explain
 from ...core.lineage import fold_lineage
 from ...core.plan import file_name
 from ...core.state import fold
 from ...core.tasks import STORED, Task
-from ...inputs.files import FilePath
+from ...inputs.files import FilePath, replacing
 from ...store.database import FORMAT
 from ...store.upgrade import upgraded_payload, upgraded_uid
 
@@ -79,7 +77,7 @@ class _Cached(BaseModel):
     key: str
     value: str
 
-# %% ../../../nbs/study/data/archive.ipynb #b72399ba
+# %% ../../../nbs/study/data/archive.ipynb #bd91688a
 @dataclass
 class Contents:
     """What an archive holds. `files` maps a path within the study to a function that opens the file."""
@@ -110,39 +108,41 @@ class Contents:
         """The study's tasks."""
         return [Task.model_validate_json(line) for line in self.text("tasks.jsonl").splitlines() if line.strip()]
 
-# %% ../../../nbs/study/data/archive.ipynb #d277e5ea
+    def every_task(self) -> list[Task]:
+        """The study's tasks, and those of its sessions."""
+        return [*self.tasks(), *(e.body.task for e in self.events if isinstance(e.body, ev.SessionStarted))]
+
+    def copy(self, name: str, target: Path) -> None:
+        """Copy one of the files out."""
+        with self.files[name]() as source, replacing(target) as file:
+            shutil.copyfileobj(source, file)
+
+# %% ../../../nbs/study/data/archive.ipynb #86bc9f97
 def pack(contents: Contents, path: Path) -> None:
     """Write an archive. It takes its name only when it is whole."""
-    scratch, names = path.with_name(f".{new_id()}.tahi-partial"), []
     tables = {
         "events": (event.model_dump_json() for event in contents.events),
         "jobs": (_Job(**row).model_dump_json() for row in contents.jobs),
         "cache": (json.dumps(row) for row in contents.cache),
     }
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with scratch.open("wb") as stored:
-            with zipfile.ZipFile(stored, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive:
-                for table, lines in tables.items():
-                    with archive.open(f"{table}.jsonl", "w", force_zip64=True) as member:
-                        member.writelines(f"{line}\n".encode() for line in lines)
-                for name, opened in contents.files.items():
-                    # A file that a running job was still writing may have gone since it was listed.
-                    with suppress(FileNotFoundError), opened() as file:
-                        with archive.open(f"study/{name}", "w", force_zip64=True) as member:
-                            shutil.copyfileobj(file, member)
-                        names.append(name)
-                rows = {table: len(getattr(contents, table)) for table in tables}
-                manifest = _Manifest(format=FORMAT, made=contents.made, origin=contents.origin, files=names, rows=rows)
-                archive.writestr(_MANIFEST, manifest.model_dump_json(indent=1))
-            stored.flush()
-            os.fsync(stored.fileno())
-        scratch.replace(path)
-    except OSError as error:
-        raise TahiError(f"The archive cannot be written to {path}: {error.strerror}. Choose another place.") from error
-    finally:
-        with suppress(OSError):
-            scratch.unlink()
+    with (
+        disk_errors(f"The archive cannot be written to {path}", "Choose another place."),
+        replacing(path) as stored,
+        zipfile.ZipFile(stored, "w", zipfile.ZIP_DEFLATED, compresslevel=3) as archive,
+    ):
+        names = []
+        for table, lines in tables.items():
+            with archive.open(f"{table}.jsonl", "w", force_zip64=True) as member:
+                member.writelines(f"{line}\n".encode() for line in lines)
+        for name, opened in contents.files.items():
+            # A file that a running job was still writing may have gone since it was listed.
+            with suppress(FileNotFoundError), opened() as file:
+                with archive.open(f"study/{name}", "w", force_zip64=True) as member:
+                    shutil.copyfileobj(file, member)
+                names.append(name)
+        rows = {table: len(getattr(contents, table)) for table in tables}
+        manifest = _Manifest(format=FORMAT, made=contents.made, origin=contents.origin, files=names, rows=rows)
+        archive.writestr(_MANIFEST, manifest.model_dump_json(indent=1))
 
 # %% ../../../nbs/study/data/archive.ipynb #c4e3f544
 def is_archive(path: FilePath) -> bool:
@@ -156,7 +156,7 @@ def is_archive(path: FilePath) -> bool:
         with Path(path).open("rb") as file:
             return file.read(42)[30:] == b"events.jsonl"
 
-# %% ../../../nbs/study/data/archive.ipynb #e448e65e
+# %% ../../../nbs/study/data/archive.ipynb #95b3dde9
 def _rows(archive: zipfile.ZipFile, table: str, model: type[BaseModel], count: int) -> list[Any]:
     rows = []
     with archive.open(f"{table}.jsonl") as member:
@@ -172,16 +172,13 @@ def _rows(archive: zipfile.ZipFile, table: str, model: type[BaseModel], count: i
 
 
 def _check_paths(contents: Contents) -> None:
-    tasks = contents.tasks()
     for body in (event.body for event in contents.events):
-        if isinstance(body, ev.SessionStarted):
-            tasks.append(body.task)
-        elif isinstance(body, ev.Updated) and body.adapter and not re.fullmatch(r"[0-9a-f]{16}/\w+", body.adapter):
+        if isinstance(body, ev.Updated) and body.adapter and not re.fullmatch(r"[0-9a-f]{16}/\w+", body.adapter):
             raise ValueError(f"the adapter {body.adapter!r} lies outside the study")
         elif isinstance(body, ev.Wrote | ev.Planned):
             for part in body.steps if isinstance(body, ev.Planned) else [body]:
                 file_name(part.file)
-    if outside := [path for task in tasks for path in task.attachments if not STORED.fullmatch(path)]:
+    if outside := [path for task in contents.every_task() for path in task.attachments if not STORED.fullmatch(path)]:
         raise ValueError(f"the attachment {outside[0]!r} lies outside the study")
 
 

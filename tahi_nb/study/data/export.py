@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMATS', 'safe_cell', 'export']
 
-# %% ../../../nbs/study/data/export.ipynb #261f117e
+# %% ../../../nbs/study/data/export.ipynb #28952d83
 import csv
 import json
 import re
@@ -14,21 +14,19 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ...core.errors import TahiError, suggest
+from ...core.errors import TahiError, disk_errors, suggest
 from ...inputs.files import FilePath
+from ...inputs.json_records import strict_json
 from .archive import FOLDERS
 from .redaction import Redactor, pseudonyms
-from .restore import stamped
+from .restore import dated_path
 from .tidy import described, tables
 from .traces import EXPORT_LISTING, delete_export, link_secrets
 from .withdrawal import settled
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from tahi_nb.study.study import Study
+from ..tables.frames import Frame, to_frame
+from ...workspace.study_folder import Workspace
 
 FORMATS = ("csv", "parquet", "jsonl")
 
@@ -45,16 +43,11 @@ def safe_cell(text: str) -> str:
         text = units[: 2 * (_CELL - len(_CUT))].decode("utf-16-le", errors="ignore") + _CUT
     return text.replace("\0", "\ufffd")
 
-# %% ../../../nbs/study/data/export.ipynb #d3124e1a
+# %% ../../../nbs/study/data/export.ipynb #31630954
 _DTYPES: dict[str, Any] = {"integer": "Int64", "number": "Float64", "boolean": "boolean", "time": "datetime64[us, UTC]"}
 
 
-def _plain(value: Any) -> Any:
-    """A value as strict JSON, which has no NaN."""
-    return json.loads(json.dumps(value), parse_constant=lambda _: None)
-
-
-def _typed(name: str, frame: "pd.DataFrame", redactor: Redactor) -> "pd.DataFrame":
+def _typed(name: str, frame: Frame, redactor: Redactor) -> Frame:
     import pandas as pd
 
     columns: dict[Any, pd.Series[Any]] = {}
@@ -62,7 +55,7 @@ def _typed(name: str, frame: "pd.DataFrame", redactor: Redactor) -> "pd.DataFram
     for column, cells in frame.reset_index(drop=True).items():
         kind = described(name, str(column))[0]
         if kind == "json":
-            columns[column] = pd.Series([redactor.nested(_plain(cell)) for cell in cells], dtype=object)
+            columns[column] = pd.Series([redactor.nested(strict_json(cell)) for cell in cells], dtype=object)
         elif kind in _DTYPES:
             columns[column] = (pd.to_datetime(cells, utc=True) if kind == "time" else cells).astype(_DTYPES[kind])
         else:
@@ -72,8 +65,7 @@ def _typed(name: str, frame: "pd.DataFrame", redactor: Redactor) -> "pd.DataFram
     return pd.DataFrame(columns)
 
 
-def _redactor(study: "Study", pseudonymise: bool, redact: bool | Iterable[str]) -> Redactor:
-    workspace = study._workspace
+def _redactor(workspace: Workspace, pseudonymise: bool, redact: bool | Iterable[str]) -> Redactor:
     given = [] if isinstance(redact, bool) else [redact] if isinstance(redact, str) else list(redact)
     terms = dict.fromkeys(given, "[redacted]")
     terms |= dict.fromkeys(link_secrets(workspace), "[private]")  # someone may have pasted one into a message
@@ -85,7 +77,7 @@ def _redactor(study: "Study", pseudonymise: bool, redact: bool | Iterable[str]) 
     return Redactor(names, terms | {str(Path.home()): "~"} if Path.home().name else terms, redact is not False)
 
 
-def _write(frame: "pd.DataFrame", path: Path, exact: bool) -> int:
+def _write(frame: Frame, path: Path, exact: bool) -> int:
     """Write one table, and count the cells that were cut."""
     import pandas as pd
 
@@ -112,9 +104,9 @@ def _write(frame: "pd.DataFrame", path: Path, exact: bool) -> int:
     return cut
 
 
-def _prepare(study: "Study", folder: FilePath | None, names: list[str]) -> Path:
-    target = Path(folder).expanduser().resolve() if folder else stamped(study._workspace, "exports")
-    if target == study.folder or any(target.is_relative_to(study.folder / name) for name in FOLDERS):
+def _prepare(workspace: Workspace, folder: FilePath | None, names: list[str]) -> Path:
+    target = Path(folder).expanduser().resolve() if folder else dated_path(workspace, "exports")
+    if target == workspace.folder or any(target.is_relative_to(workspace.folder / name) for name in FOLDERS):
         raise TahiError(f"{folder} holds the study's own files. Name a folder for the export alone.")
     earlier = target / EXPORT_LISTING
     replaced = []
@@ -127,39 +119,33 @@ def _prepare(study: "Study", folder: FilePath | None, names: list[str]) -> Path:
     target.mkdir(parents=True, exist_ok=True)
     return target
 
-# %% ../../../nbs/study/data/export.ipynb #fe57104b
+# %% ../../../nbs/study/data/export.ipynb #b1b9979f
 def export(
-    study: "Study",
-    folder: FilePath | None = None,
-    *,
-    formats: Iterable[str] = FORMATS,
-    pseudonymise: bool = False,
-    redact: bool | Iterable[str] = False,
-    exact: bool = False,
-    everything: bool = False,
+    workspace: Workspace,
+    folder: FilePath | None,
+    formats: Iterable[str],
+    pseudonymise: bool,
+    redact: bool | Iterable[str],
+    exact: bool,
+    everything: bool,
 ) -> Path:
-    """Write the tables into `folder`, by default a new one in the study's `exports/`, and return it.
-
-    `redact`, which also pseudonymises, is True or a list of terms. `exact` leaves the cells of CSV files as they are.
-    """
-    import pandas as pd
-
+    """Write the tables into `folder`, by default a new one in the study's `exports/`. See `Study.export`."""
     kinds = [kind.lower() for kind in ([formats] if isinstance(formats, str) else formats)]
     if unknown := [kind for kind in kinds or [""] if kind not in FORMATS]:
         raise TahiError(f"There is no format {unknown[0]!r}. {suggest(unknown[0], FORMATS)}")
-    with settled(study._workspace):
-        with study._workspace.database.snapshot():
-            raw, redactor = tables(study, everything), _redactor(study, pseudonymise, redact)
+    with settled(workspace):
+        with workspace.database.snapshot():
+            raw, redactor = tables(workspace, everything), _redactor(workspace, pseudonymise, redact)
         frames = {name: _typed(name, frame, redactor) for name, frame in raw.items()}
         pairs = frames.pop("preferences")
         files = {f"{name}.{kind}": frame for name, frame in frames.items() for kind in kinds}
         files["preferences.jsonl"] = pairs[pairs["chosen"] != pairs["rejected"]]  # redaction can make them equal
         book = [(name, column, *described(name, column)) for name in raw for column in ("", *raw[name].columns)]
-        files["codebook.csv"] = pd.DataFrame(book, columns=["table", "column", "type", "description"], dtype="string")
+        files["codebook.csv"] = to_frame(book, "table column type description", "string")
         about = {"made": datetime.now(UTC).isoformat(), "rows": {name: len(frame) for name, frame in files.items()}}
         options = {"pseudonymised": pseudonymise or redact is not False, "redacted": redact is not False}
-        try:
-            target = _prepare(study, folder, list(files))
+        with disk_errors(f"The export cannot be written to {folder or 'exports'}"):
+            target = _prepare(workspace, folder, list(files))
             # First, so that a withdrawal also finds an export that was interrupted.
             listing = json.dumps({**about, **options, "everything": everything, "files": list(files)}, indent=1)
             (target / EXPORT_LISTING).write_text(listing, encoding="utf-8")
@@ -168,11 +154,7 @@ def export(
             except BaseException:
                 delete_export(target / EXPORT_LISTING)
                 raise
-        except OSError as error:
-            raise TahiError(f"The export cannot be written to {folder or 'exports'}: {error.strerror}.") from error
     if cut:
-        warnings.warn(
-            f"Cells too long for a spreadsheet were cut in the CSV files: {cut}. Parquet and JSON Lines are whole.",
-            stacklevel=3,
-        )
+        text = f"Cells too long for a spreadsheet were cut in the CSV files: {cut}. Parquet and JSON Lines are whole."
+        warnings.warn(text, stacklevel=3)
     return target

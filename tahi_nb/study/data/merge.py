@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Merged', 'merge']
 
-# %% ../../../nbs/study/data/merge.ipynb #cbf1d684
+# %% ../../../nbs/study/data/merge.ipynb #82159c4e
 import hashlib
 import re
 from collections import Counter, defaultdict
@@ -17,22 +17,22 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
+from ..links import Links
 
 from ...core import events as ev
 from ...core.criteria import clean_text
-from ...core.design_events import Withdrawn
 from ...core.errors import TahiError, suggest
 from ...core.settings import Settings
+from ...core.study_events import Withdrawn
 from ...inputs.files import FilePath
 from ...store import database as db
 from .archive import DOCUMENTS, Contents, unpack
-from .restore import copy_file, settings_of
+from .restore import settings_of
 from .traces import delete, leave_out, own_folders
 from .withdrawal import delete_rows, settled, unload
-from ..visits.links import Links
 from ...workspace.freeze import flat_settings
 from ...workspace.spending import merge_spending
-from ...workspace.study_folder import Workspace
+from ...workspace.study_folder import Workspace, stamped
 
 # %% ../../../nbs/study/data/merge.ipynb #c2b1d915
 @dataclass
@@ -53,7 +53,7 @@ class Merged:
             lines.append(f"Deleted from this study, having withdrawn from the other: {self.withdrawn_there}.")
         return "\n".join([*lines, *self.notes])
 
-# %% ../../../nbs/study/data/merge.ipynb #cb8ecda4
+# %% ../../../nbs/study/data/merge.ipynb #84a1d7e6
 # What may differ from machine to machine without changing what a participant meets.
 _LOCAL = {"device", "base_url", "key_variable", "adapter_root", "url", "places", "pages", "completion_code"}
 
@@ -68,21 +68,24 @@ def _differences(workspace: Workspace, contents: Contents) -> Iterator[str]:
     ours, theirs = _treatment(workspace.settings), _treatment(settings_of(contents))
     for key in (key for key in ours if key in theirs and ours[key] != theirs[key]):
         yield f"{key} is {ours[key]!r} here and {theirs[key]!r} there"
-    here, there = ({task.id: task for task in tasks} for tasks in (workspace.tasks, contents.tasks()))
+    here, there = ({task.id: stamped(task) for task in tasks} for tasks in (workspace.tasks, contents.tasks()))
     if changed := [key for key in here | there if here.get(key) != there.get(key)]:
         yield f"these tasks differ or are missing: {', '.join(changed[:5])}{', …' if changed[5:] else ''}"
     elif list(here) != list(there):
         yield "the tasks are in another order"
+    known = {ours["study.domain"], theirs["study.domain"], *(task.domain for task in (*here.values(), *there.values()))}
+    for domain in sorted({task.domain for task in contents.every_task() if task.domain.startswith("python:")} - known):
+        yield f"a session there runs the code {domain}"
     for name in (name for name in contents.files if name == "rubric.txt" or name.startswith("texts/")):
         path = workspace.folder / name
         if path.is_file() and path.read_bytes().splitlines() != contents.text(name).splitlines():
             yield f"{name} differs"
 
-# %% ../../../nbs/study/data/merge.ipynb #32aed443
+# %% ../../../nbs/study/data/merge.ipynb #6aa9cfe7
 _ANNOTATIONS = {"tag", "review", "code", "exclude", "include"}  # researchers may add these on both sides
 
 
-class _Here:
+class _LocalIndex:
     """The little that a merge needs to know of this study."""
 
     def __init__(self, workspace: Workspace) -> None:
@@ -99,16 +102,14 @@ class _Here:
         self.gone = {e.body.enrolment for e in workspace.log.read(["withdraw"]) if isinstance(e.body, Withdrawn)}
 
 
-def _names(here: _Here, contents: Contents, rename: Mapping[str, str]) -> dict[str, str]:
+def _names(here: _LocalIndex, contents: Contents, rename: Mapping[str, str]) -> dict[str, str]:
     """The id in this study of each participant of the archive."""
     people = contents.people
     known = {name: here.owners[uid] for uid, name in people.items() if here.owners.get(uid)}
     new = {name: clean_text(rename.get(name, name), "new id").strip() for name in people.values() if name not in known}
     wanted = Counter(new.values())
-    clashes = [
-        name for name, to in new.items() if to in here.taken or here.tombstone(to) in here.owners or wanted[to] > 1
-    ]
-    if clashes:
+    taken = {to for to, count in wanted.items() if count > 1 or to in here.taken or here.tombstone(to) in here.owners}
+    if clashes := [name for name, to in new.items() if to in taken]:
         raise TahiError(
             f"In this study, someone else has or had the id {', '.join(new[name] for name in clashes)}. Nothing was "
             f"merged. Give the archive's people new ids, as in --rename {clashes[0]}={clashes[0]}b or --prefix b-, "
@@ -117,7 +118,7 @@ def _names(here: _Here, contents: Contents, rename: Mapping[str, str]) -> dict[s
     return known | new
 
 
-def _check_work(here: _Here, contents: Contents, names: Mapping[str, str]) -> None:
+def _check_work(here: _LocalIndex, contents: Contents, names: Mapping[str, str]) -> None:
     work = defaultdict(set)
     for event in (event for event in contents.events if event.participant):
         name = names[old := str(event.participant)]
@@ -140,7 +141,7 @@ def _until_open_turns(events: list[ev.Event]) -> tuple[list[ev.Event], list[str]
     cuts = {event.participant: event.seq for event in reversed(turns)}
     return [event for event in events if event.seq < cuts.get(event.participant, event.seq + 1)], list(map(str, cuts))
 
-# %% ../../../nbs/study/data/merge.ipynb #587eb69d
+# %% ../../../nbs/study/data/merge.ipynb #70bf4136
 def _renamed(workspace: Workspace, contents: Contents, names: Mapping[str, str]) -> Contents:
     """The contents under the ids `names`. Folders are named by hashes of ids, so they move too."""
     changed = {old: new for old, new in names.items() if old != new}
@@ -181,7 +182,7 @@ def _renamed(workspace: Workspace, contents: Contents, names: Mapping[str, str])
     )
 
 
-def _study_events(workspace: Workspace, here: _Here, contents: Contents) -> list[ev.Event]:
+def _study_events(workspace: Workspace, here: _LocalIndex, contents: Contents) -> list[ev.Event]:
     """The events of nobody that belong here: settings that events name, and what happened to a shared design."""
     general = [event for event in contents.events if event.participant is None and event.uid not in here.owners]
     logged = [event.body for event in workspace.log.read(["configure", "freeze"])]
@@ -193,7 +194,7 @@ def _study_events(workspace: Workspace, here: _Here, contents: Contents) -> list
     return [event for event in general if event.body.kind in kinds and (event.body not in logged)]
 
 
-def _withdrawals(workspace: Workspace, here: _Here, contents: Contents, merged: Merged) -> None:
+def _withdrawals(workspace: Workspace, here: _LocalIndex, contents: Contents, merged: Merged) -> None:
     for event in contents.events:
         if isinstance(mark := event.body, Withdrawn) and mark.enrolment and mark.enrolment not in here.gone:
             if name := here.owners.get(mark.enrolment):
@@ -204,10 +205,10 @@ def _withdrawals(workspace: Workspace, here: _Here, contents: Contents, merged: 
                 workspace.log.append(event.model_copy(update={"uid": f"withdrawn:{mark.enrolment}"}) if used else event)
             here.gone.add(mark.enrolment)
 
-# %% ../../../nbs/study/data/merge.ipynb #7a085673
+# %% ../../../nbs/study/data/merge.ipynb #fac02b64
 def _store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], merged: Merged) -> None:
     with workspace.database.write() as connection:
-        here = _Here(workspace)  # again, since people have gone on working while the files were copied
+        here = _LocalIndex(workspace)  # again, since people have gone on working while the files were copied
         _check_work(here, contents, names := _names(here, contents, rename))
         here.taken |= {*names.values()}
         ours = _renamed(workspace, contents, names)
@@ -230,7 +231,7 @@ def _store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], 
 
 
 def _copy_and_store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], merged: Merged) -> None:
-    here, made = _Here(workspace), []
+    here, made = _LocalIndex(workspace), []
     _check_work(here, contents, names := _names(here, contents, rename))
     ours = _renamed(workspace, contents, names)
     for event in contents.events:
@@ -240,7 +241,7 @@ def _copy_and_store(workspace: Workspace, contents: Contents, rename: Mapping[st
         for name in sorted(ours.files, key=lambda name: not name.endswith("/sources")):
             if not (name.startswith("texts/") or (path := workspace.folder / name).exists()):
                 made.append(next(p for p in (*reversed(path.parents), path) if not p.exists()))
-                copy_file(ours, name, path)
+                ours.copy(name, path)
         _store(workspace, contents, rename, merged)
     except BaseException as error:
         for path in made:
@@ -249,22 +250,21 @@ def _copy_and_store(workspace: Workspace, contents: Contents, rename: Mapping[st
             raise TahiError(f"The archive's files cannot be copied: {error.strerror}. Nothing was merged.") from error
         raise
 
-# %% ../../../nbs/study/data/merge.ipynb #d1a9c99c
+# %% ../../../nbs/study/data/merge.ipynb #c65d3048
 def merge(
     workspace: Workspace,
     archive: FilePath,
-    *,
-    rename: Mapping[str, str] | None = None,
-    prefix: str = "",
-    skip: Iterable[str] = (),
-    accept_differences: bool = False,
+    rename: Mapping[str, str],
+    prefix: str,
+    skip: Iterable[str],
+    accept_differences: bool,
 ) -> Merged:
-    """Merge an archive into a study. `rename` and `prefix` give newcomers other ids, and `skip` leaves people out."""
+    """Merge an archive into a study. See `Study.merge`."""
     merged, skipped = Merged(), [skip] if isinstance(skip, str) else list(skip)
     with settled(workspace), unpack(archive) as contents:
         contents = contents.keyed(workspace.folder)
-        people, gone = contents.people, _Here(workspace).gone
-        if unknown := [name for name in (*(rename or ()), *skipped) if name not in people.values()]:
+        people, gone = contents.people, _LocalIndex(workspace).gone
+        if unknown := [name for name in (*rename, *skipped) if name not in people.values()]:
             raise TahiError(f"The archive has no participant {unknown[0]!r}. {suggest(unknown[0], people.values())}")
         if (differences := "; ".join(_differences(workspace, contents))) and not accept_differences:
             raise TahiError(
@@ -277,9 +277,7 @@ def merge(
             contents = leave_out(contents, workspace, name)
         if arms := {event.arm for event in contents.events if event.participant} - {None, *workspace.settings.arms}:
             raise TahiError(f"settings.ini has no [arm.{arms.pop()}], which the archive uses. Add it, and merge again.")
-        _copy_and_store(
-            workspace, contents, {name: prefix + name for name in people.values()} | {**(rename or {})}, merged
-        )
+        _copy_and_store(workspace, contents, {name: prefix + name for name in people.values()} | {**rename}, merged)
     with settled(workspace) as receipt:
         merged.notes += [f"These files may quote someone who withdrew: {', '.join(receipt.left)}."] * bool(receipt.left)
     return merged

@@ -51,7 +51,7 @@ def pseudonyms(events: Iterable[Event]) -> dict[str, str]:
             names[event.participant] = f"P-{hashlib.sha256(event.uid.encode()).hexdigest()[:10]}"
     return names
 
-# %% ../../../nbs/study/data/redaction.ipynb #f4de0b2c
+# %% ../../../nbs/study/data/redaction.ipynb #58fa671a
 def _word(term: str) -> str:
     """A pattern for a term as a whole word, in scripts that have words."""
     spaced = [end.isalnum() and east_asian_width(end) != "W" for end in (term[0], term[-1])]
@@ -62,22 +62,9 @@ def _key(term: str) -> str:
     return " ".join(normalize("NFC", term).casefold().split())
 
 
-_IDS = {
-    "through",
-    "id",
-    "session",
-    "sessions",
-    "turn",
-    "version",
-    "base",
-    "step",
-    "parent",
-    "event",
-    "digest",
-    "failed",
-    "done",
-}
-_CHOICES = {"kind", "status", "origin", "channel", "grader", "how", "finish", "split", "role", "by", "part"}
+_LINKS = {"through", "base", "parent", "failed", "done"}  # fields that hold the ids of other things
+_IDS = {"id", "session", "sessions", "turn", "version", "step", "event", "digest", *_LINKS}
+_CHOICES = {"kind", "status", "origin", "channel", "grader", "how", "finish", "split", "role", "by", "part", "history"}
 _FREE_KEYS = {"replacements", "meta"}
 _ADDRESSES = re.compile(r"(.*\.)?(url|base_url|completion_url|completion_code)")
 _HASHED = re.compile(r"(?:refill-)?(?:import|withdrawn|tombstone)-[0-9a-f]{16,}|[0-9a-f]{16}/\w+")  # hashes of an id

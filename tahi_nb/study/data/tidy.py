@@ -5,30 +5,25 @@
 # %% auto #0
 __all__ = ['described', 'tables']
 
-# %% ../../../nbs/study/data/tidy.ipynb #f77e0e6a
+# %% ../../../nbs/study/data/tidy.ipynb #e446f005
 import csv
 from collections.abc import Iterator, Sequence
 from functools import cache
-from itertools import groupby
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
-from ...adapt.weights.weight_update import pairs_of
 from ...core import events as ev
-from ...core.design_events import Deviated, Withdrawn
 from ...core.history import Episode
 from ...core.resources import data_path
 from ...core.state import SessionState
-from ...core.visit_events import Consented, Guided
-from ..tables.frames import counted, events_frame, sessions_frame, states_of
+from ...core.study_events import Consented, Deviated, Guided, Withdrawn
+from ..coding import grades, tags
+from ..roster import people_frame
+from ..tables.frames import Frame, counted, events_frame, sessions_frame, states_of, to_frame
 from ..tables.visit_frames import answers_frame, choices_frame, scores_frame
-from ...workspace.episodes import episode_of
-
-if TYPE_CHECKING:
-    import pandas as pd
-
-    from tahi_nb.study.study import Study
+from ...workspace.episodes import episode_of, stretches
+from ...workspace.study_folder import Workspace
 
 _Rows = Iterator[tuple[Any, ...]]
 
@@ -43,16 +38,12 @@ def described(table: str, column: str = "") -> tuple[str, str]:
     """A column's type and meaning; without a column, what a row of the table is. An unlisted one counts as text."""
     return _codebook().get((table, column)) or _codebook().get(("*", column), ("text", ""))
 
-# %% ../../../nbs/study/data/tidy.ipynb #8b6ab6d1
+# %% ../../../nbs/study/data/tidy.ipynb #4ac2e3ba
 def _messages(state: SessionState) -> _Rows:
     for event in state.events:
-        if isinstance(body := event.body, ev.Said | ev.Commented):
-            span = (
-                (body.quote, body.start, body.place, body.file, body.version)
-                if isinstance(body, ev.Commented)
-                else (None,) * 5
-            )
-            yield event.time, event.actor, body.kind, body.text, *span
+        if isinstance(b := event.body, ev.Said | ev.Commented):
+            span = (b.quote, b.start, b.place, b.file, b.version) if isinstance(b, ev.Commented) else (None,) * 5
+            yield event.time, event.actor, b.kind, b.text, *span
 
 
 def _versions(state: SessionState) -> _Rows:
@@ -62,15 +53,9 @@ def _versions(state: SessionState) -> _Rows:
 
 def _edits(state: SessionState) -> _Rows:
     for file in state.files:
-        before = ""
-        for actor, run in groupby(
-            (v for v in state.versions if v.file == file and not v.kept_beside), lambda v: v.actor
-        ):
-            last = (saves := list(run))[-1]
-            if actor == "person":
-                distance = Levenshtein.distance(before.split(), last.text.split())
-                yield last.time, file, last.id, before, last.text, len(saves), distance
-            before = last.text
+        for before, saves in stretches(state, file):
+            distance = Levenshtein.distance(before.split(), (last := saves[-1]).text.split())
+            yield last.time, file, last.id, before, last.text, len(saves), distance
 
 
 def _steps(state: SessionState) -> _Rows:
@@ -110,8 +95,10 @@ _BY_SESSION = {
     "ratings": (_ratings, "turn status stars skipped"),
 }
 
-# %% ../../../nbs/study/data/tidy.ipynb #decdcfa3
+# %% ../../../nbs/study/data/tidy.ipynb #57fdb52f
 def _pairs(episode: Episode) -> _Rows:
+    from tahi_nb.adapt.weights.weight_update import pairs_of
+
     for about, pair in zip(("deliverable", "plan"), pairs_of(episode), strict=False):
         edited = about == "plan" or episode.draft.strip() != episode.final.strip()
         for rejected in pair.rejected:
@@ -126,82 +113,59 @@ def _preferences(events: Sequence[ev.Event], states: Sequence[SessionState]) -> 
             yield from ((event.participant, event.arm, event.session, *row) for row in _pairs(episode))
 
 
-def _of_agents(study: "Study", events: Sequence[ev.Event]) -> dict[str, tuple[list[tuple[Any, ...]], str]]:
-    bodies = [(e, e.body) for e in events if isinstance(e.body, ev.Updated)]
-    updates = [
-        (e.participant, e.arm, e.session, e.time, b.version, b.by, b.status, b.reason, (None, *b.losses)[-1])
-        for e, b in bodies
-    ]
-    memory = [
-        (name, arm, line.text, line.supported, line.pinned, line.own, len(line.evidence))
-        for name, arm in dict.fromkeys((str(event.participant), str(event.arm)) for event, _ in bodies)
-        for line in study._workspace.lineage(name, arm).current.context.memory
-    ]
-    return {
-        "updates": (updates, "participant arm session time version by status reason loss"),
-        "memory": (memory, "participant arm text supported pinned own evidence"),
-    }
+_COLUMNS = {
+    "updates": "participant arm session time version by status reason loss",
+    "memory": "participant arm text supported pinned own evidence",
+    "tasks": "task split title instruction source",
+    "withdrawals": "arm pilot simulated by",
+    "consents": "participant time agreed version",
+    "guidelines": "participant time text",
+    "deviations": "time part registered now",
+    "preferences": "participant arm session prompt chosen rejected about edited",
+}
 
 
-def _of_study(study: "Study", events: Sequence[ev.Event]) -> dict[str, tuple[list[tuple[Any, ...]], str]]:
-    pairs = [(event, event.body) for event in events]
-    tasks = {task.id: task for task in (*study.tasks, *(b.task for _, b in pairs if isinstance(b, ev.SessionStarted)))}
-    return {
-        "tasks": (
-            [(t.id, t.split, t.title, t.instruction, t.source) for t in tasks.values()],
-            "task split title instruction source",
-        ),
-        "withdrawals": (
-            [(e.arm, b.pilot, b.simulated, b.by) for e, b in pairs if isinstance(b, Withdrawn)],
-            "arm pilot simulated by",
-        ),
-        "consents": (
-            [(e.participant, e.time, b.kind == "consent", b.version) for e, b in pairs if isinstance(b, Consented)],
-            "participant time agreed version",
-        ),
-        "guidelines": (
-            [(e.participant, e.time, b.text) for e, b in pairs if isinstance(b, Guided)],
-            "participant time text",
-        ),
-        "deviations": (
-            [
-                (e.time, b.part, b.registered, b.now)
-                for e, b in pairs
-                if isinstance(b, Deviated) and "url" not in b.part
-            ],
-            "time part registered now",
-        ),
-    }
+def _study_rows(workspace: Workspace, events: Sequence[ev.Event]) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """The rows that lie outside sessions, each with the name of its table."""
+    for e in events:
+        match b := e.body:
+            case ev.Updated():
+                loss = b.losses[-1] if b.losses else None
+                yield "updates", (e.participant, e.arm, e.session, e.time, b.version, b.by, b.status, b.reason, loss)
+            case Withdrawn():
+                yield "withdrawals", (e.arm, b.pilot, b.simulated, b.by)
+            case Consented():
+                yield "consents", (e.participant, e.time, b.kind == "consent", b.version)
+            case Guided():
+                yield "guidelines", (e.participant, e.time, b.text)
+            case Deviated() if "url" not in b.part:
+                yield "deviations", (e.time, b.part, b.registered, b.now)
+    for agent in dict.fromkeys((str(e.participant), str(e.arm)) for e in events if isinstance(e.body, ev.Updated)):
+        for line in workspace.lineage(*agent).current.context.memory:
+            yield "memory", (*agent, line.text, line.supported, line.pinned, line.own, len(line.evidence))
+    started = (e.body.task for e in events if isinstance(e.body, ev.SessionStarted))
+    for task in {task.id: task for task in (*workspace.tasks, *started)}.values():
+        yield "tasks", (task.id, task.split, task.title, task.instruction, task.source)
 
-# %% ../../../nbs/study/data/tidy.ipynb #eae3d607
-def tables(study: "Study", everything: bool = False) -> dict[str, "pd.DataFrame"]:
+# %% ../../../nbs/study/data/tidy.ipynb #610a9113
+def tables(workspace: Workspace, everything: bool = False) -> dict[str, Frame]:
     """Every table, from one moment of the study. Pilots and practice are in the results only with `everything`."""
-    import pandas as pd
-
-    from tahi_nb.study.coding import grades, tags
-
-    workspace = study._workspace
     with workspace.database.snapshot():
         log = workspace.log.read()
         events = log if everything else counted(log)
-        states, people = states_of(events), study.people()
-        built = _of_study(study, events) | _of_agents(study, events)
+        states, people, named = states_of(events), people_frame(workspace), list(_study_rows(workspace, events))
+        named += [("preferences", row) for row in _preferences(events, states)]
         frames = {"participants": people, "sessions": sessions_frame(events)}
         frames["events"] = events_frame(log).assign(uid=[event.uid for event in log])
         frames["answers"], frames["scores"] = answers_frame(workspace, everything), scores_frame(workspace, everything)
         frames["choices"] = choices_frame(workspace, everything)
-        for name, frame in (("tags", tags(study)), ("grades", grades(study))):
+        for name, frame in (("tags", tags(workspace)), ("grades", grades(workspace))):
             frames[name] = frame[frame["session"].isin([state.id for state in states])]
+    for name, columns in _COLUMNS.items():
+        frames[name] = to_frame((row for table, row in named if table == name), columns, object)
     for name, (rows_of, columns) in _BY_SESSION.items():
         rows = [(s.participant, s.arm, s.id, s.task.id, *row) for s in states for row in rows_of(s)]
-        built[name] = rows, f"participant arm session task {columns}"
-    built["preferences"] = (
-        list(_preferences(events, states)),
-        "participant arm session prompt chosen rejected about edited",
-    )
-    frames |= {
-        name: pd.DataFrame(rows, columns=columns.split(), dtype=object) for name, (rows, columns) in built.items()
-    }
+        frames[name] = to_frame(rows, f"participant arm session task {columns}", object)
     for name, frame in frames.items():  # so that no table needs a join before it can be filtered
         for flag in ("simulated", "excluded") if "participant" in frame and name != "events" else ():
             frames[name] = frames[name].assign(**{flag: frame["participant"].isin(people["participant"][people[flag]])})

@@ -6,7 +6,7 @@
 __all__ = ['EXPORT_LISTING', 'Receipt', 'phrases', 'own_folders', 'link_secrets', 'concerns', 'delete', 'leave_out', 'honour',
            'delete_export', 'clear_copies']
 
-# %% ../../../nbs/study/data/traces.ipynb #8a365a54
+# %% ../../../nbs/study/data/traces.ipynb #563b1b11
 import html
 import io
 import json
@@ -21,16 +21,17 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ...core.design_events import Withdrawn
 from ...core.errors import LIMITS, TahiError
 from ...core.events import Event
-from ...inputs.files import decode
+from ...core.study_events import Withdrawn
+from ...inputs.files import PARTIAL, decode, replacing
+from ...inputs.json_records import strings_in
 from .archive import FOLDERS, Contents, is_archive, pack, unpack
-from ..visits.links import Links
+from ..links import Links
 from ...workspace.report_files import delete_reports, is_report
 from ...workspace.study_folder import STORES, Workspace
 
-# %% ../../../nbs/study/data/traces.ipynb #a7e05dfc
+# %% ../../../nbs/study/data/traces.ipynb #29a5e217
 @dataclass
 class Receipt:
     """What a withdrawal did. Paths are within the study's folder."""
@@ -49,29 +50,21 @@ class Receipt:
             "These files may still hold their text, and are yours to check": self.left,
             "These files could not be searched, and are yours to check": self.unsearched,
         }
-        told = [f"{label}: {', '.join(names)}." for label, names in lists.items() if names]
-        return "\n".join([f"Withdrawn: {self.events:,} events and their files are deleted.", *told, *self.notes])
+        lines = [f"{label}: {', '.join(names)}." for label, names in lists.items() if names]
+        return "\n".join([f"Withdrawn: {self.events:,} events and their files are deleted.", *lines, *self.notes])
 
-# %% ../../../nbs/study/data/traces.ipynb #def2af92
-def _strings(value: Any) -> Iterator[str]:
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, dict | list | tuple):
-        for part in value.values() if isinstance(value, dict) else value:
-            yield from _strings(part)
-
-
+# %% ../../../nbs/study/data/traces.ipynb #c9efb379
 def phrases(events: Iterable[Event], common: str = "") -> list[str]:
     """Openings of the sentences in a person's events, by which a copy is known. None is also in `common`."""
     own = [
         e.body for e in events if e.body.kind == "import" or (e.actor == "person" and e.body.kind != "session_start")
     ]
-    texts = dict.fromkeys(_strings([body.model_dump(exclude={"verdicts", "steps"}) for body in own]))
+    texts = dict.fromkeys(strings_in([body.model_dump(exclude={"verdicts", "steps"}) for body in own]))
     parts = (part.strip()[:32] for text in texts for part in re.split(r"[.!?]\s|[\n\"'<>&\\“”]", text))
     found = [part for part in dict.fromkeys(parts) if len(part) >= 12 and not re.fullmatch("[0-9a-z_]+", part)]
     return [part for part in found[:: len(found) // 2000 + 1] if part not in common]
 
-# %% ../../../nbs/study/data/traces.ipynb #058267b8
+# %% ../../../nbs/study/data/traces.ipynb #2c83eb8e
 def own_folders(workspace: Workspace, participant: str, arms: Iterable[str]) -> list[str]:
     """The folders that are a participant's alone, whether or not they exist: their files, then each arm's adapters."""
     adapters = [f"adapters/{workspace.new_adapter(participant, arm).partition('/')[0]}" for arm in arms]
@@ -88,7 +81,7 @@ def link_secrets(workspace: Workspace, participant: str | None = None) -> list[s
 def concerns(job: Mapping[Any, Any], participant: str) -> bool:
     """Whether a job is a participant's, or is a finished call that was made about them."""
     ended = job["kind"] == "call" and job["status"] in ("done", "failed")
-    return job["participant"] == participant or (ended and participant in _strings(job["payload"]))
+    return job["participant"] == participant or (ended and participant in strings_in(job["payload"]))
 
 
 def delete(path: Path) -> None:
@@ -124,13 +117,13 @@ def honour(contents: Contents, workspace: Workspace, marks: Iterable[Event]) -> 
             contents.events.append(mark.model_copy(update={"seq": last + 1}))
     return contents
 
-# %% ../../../nbs/study/data/traces.ipynb #39343b9e
+# %% ../../../nbs/study/data/traces.ipynb #9a4538f0
 def _rewrite_archive(path: Path, workspace: Workspace) -> bool:
     with unpack(path) as contents:
         rest = honour(contents, workspace, workspace.log.read(["withdraw"]))
         if rest is contents:
             return False
-        pack(rest.keyed(workspace.folder), scratch := path.with_name(f".{path.name}.tahi-partial"))
+        pack(rest.keyed(workspace.folder), scratch := path.with_name(f".{path.name}{PARTIAL}"))
     scratch.replace(path)
     return True
 
@@ -143,14 +136,13 @@ def _shows(text: str, participant: str, needles: Sequence[str]) -> bool:
 
 def _clear_outputs(path: Path, participant: str, needles: Sequence[str]) -> bool:
     notebook = json.loads(path.read_bytes())
-    cells = [c for c in notebook["cells"] if _shows("\n".join(_strings(c.get("outputs"))), participant, needles)]
+    cells = [c for c in notebook["cells"] if _shows("\n".join(strings_in(c.get("outputs"))), participant, needles)]
     for cell in cells:
         cell["outputs"] = []
     if not (notebook["metadata"].pop("widgets", None) or cells):
         return False
-    scratch = path.with_name(f".{path.name}.tahi-partial")
-    scratch.write_text(json.dumps(notebook, indent=1, ensure_ascii=False) + "\n", encoding="utf-8")
-    scratch.replace(path)
+    with replacing(path) as file:
+        file.write(f"{json.dumps(notebook, indent=1, ensure_ascii=False)}\n".encode())
     return True
 
 
@@ -167,15 +159,15 @@ def delete_export(listing: Path) -> bool:
     return True
 
 
-def _texts(data: bytes, name: str, room: int) -> Iterator[str | None]:
-    """The texts in a file, zipped ones included, with None for each part that is not text or is past `room` bytes."""
+def _texts(data: bytes, name: str, bytes_left: int) -> Iterator[str | None]:
+    """The texts in a file, zipped ones included, with None for each part that is not text or is past `bytes_left`."""
     try:
         if zipfile.is_zipfile(stream := io.BytesIO(data)):
             with zipfile.ZipFile(stream) as archive:
-                if (room := room - sum(member.file_size for member in archive.infolist())) < 0:
+                if (bytes_left := bytes_left - sum(member.file_size for member in archive.infolist())) < 0:
                     yield None
-                for member in archive.infolist() if room >= 0 else ():
-                    yield from _texts(archive.read(member), member.filename, room)
+                for member in archive.infolist() if bytes_left >= 0 else ():
+                    yield from _texts(archive.read(member), member.filename, bytes_left)
         else:
             yield (text := decode(data, name))
             if name.endswith((".xml", ".html")):  # a word processor breaks a sentence into tagged runs
@@ -186,10 +178,10 @@ def _texts(data: bytes, name: str, room: int) -> Iterator[str | None]:
 
 def _search(path: Path, participant: str, needles: Sequence[str]) -> bool | None:
     """Whether a file shows a participant, or None if some of it could not be searched."""
-    if path.stat().st_size > (room := LIMITS["file"][0] // 4):
+    if path.stat().st_size > (bytes_left := LIMITS["file"][0] // 4):
         return None
     whole = True
-    for text in _texts(path.read_bytes(), path.name, room):
+    for text in _texts(path.read_bytes(), path.name, bytes_left):
         if text and _shows(text, participant, needles):
             return True
         whole &= text is not None
@@ -208,7 +200,7 @@ def _files(folder: Path) -> list[Path]:
         found += [path for name in sorted(names) if (path := Path(place, name)).is_file() and not path.is_symlink()]
     return found
 
-# %% ../../../nbs/study/data/traces.ipynb #9e2e6c19
+# %% ../../../nbs/study/data/traces.ipynb #1013cba2
 EXPORT_LISTING = "tahi-export.json"
 
 
@@ -218,7 +210,7 @@ def clear_copies(workspace: Workspace, participant: str, needles: Sequence[str],
     receipt.deleted += deleted
     receipt.left += edited
     for path in _files(folder):
-        if path.name.endswith(".tahi-partial"):
+        if path.name.endswith(PARTIAL):
             delete(path)
         elif path.name == EXPORT_LISTING and delete_export(path):
             receipt.deleted.append(path.parent.relative_to(folder).as_posix())

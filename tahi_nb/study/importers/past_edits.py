@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['import_edits']
 
-# %% ../../../nbs/study/importers/past_edits.ipynb #461fa2c1
+# %% ../../../nbs/study/importers/past_edits.ipynb #cfe2735a
 import hashlib
 from os import PathLike
 
@@ -16,10 +16,10 @@ from ...inputs.spellings import name_key
 from ...inputs.task_files import read_edits
 from ..roster import enrol_for_import, participant_id
 from ...workspace.dispatch import follow
-from ...workspace.episodes import episodes
+from ...workspace.episodes import episodes, with_domain
 from ...workspace.study_folder import Workspace
 
-# %% ../../../nbs/study/importers/past_edits.ipynb #c1cdb536
+# %% ../../../nbs/study/importers/past_edits.ipynb #1c0c2395
 def _as_enrolled(participant: str, enrolled: list[str]) -> str:
     """An id as the study already spells it."""
     name = participant_id(participant)
@@ -44,7 +44,7 @@ def import_edits(workspace: Workspace, path: str | PathLike[str], arm: str | Non
             key = f"import-{hashlib.sha256(repr((name, *texts)).encode()).hexdigest()[:16]}"
             if not workspace.log.last(uid=key):
                 counts[name] += 1
-                body = ev.Imported(episode=past_episode(key, *texts))
+                body = ev.Imported(episode=with_domain(workspace, past_episode(key, *texts)))
                 workspace.log.append(ev.Event(uid=key, participant=name, arm=arms[name], actor="researcher", body=body))
         for name, count in counts.items():
             if count:

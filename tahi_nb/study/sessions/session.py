@@ -5,43 +5,50 @@
 # %% auto #0
 __all__ = ['Session']
 
-# %% ../../../nbs/study/sessions/session.ipynb #ce8cc9a5
-import time
-import warnings
+# %% ../../../nbs/study/sessions/session.ipynb #5af9a2fe
+from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from numbers import Real
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import Literal
 
+from ...agent.editor import Editor, Selectable
+from ...agent.stale_edits import described, part_edit, settle
+from ...agent.undo import retrace
 from ...core import events as ev
-from ...core.criteria import clean_text, new_id
+from ...core.criteria import clean_text
 from ...core.errors import TahiError, suggest
-from ...core.plan import find_step
-from ...core.state import SessionState
-from ...core.visit_events import Active
+from ...core.plan import Step, file_name, find_step, place, subtree
+from ...core.settings import Channel
+from ...core.state import SessionState, Version
+from ...core.study_events import Active
 from ...inputs.attachments import attachment_paths
+from .. import roster
 from ..agents import Agent
-from .file_actions import FileActions
-from .plan_actions import PlanActions
-from .rubric_actions import RubricActions
+from . import corrections, session_flow
+from .corrections import plan_edit, seen_version
+from .session_guard import SessionGuard
 from ...workspace.dispatch import Activity, activity, follow
 from ...workspace.study_folder import Workspace
+from ...workspace.verdicts import RubricItem, computed, due, grade_missing, rubric_items
 
-if TYPE_CHECKING:
-    from tahi_nb.study.study import Study
-
-# %% ../../../nbs/study/sessions/session.ipynb #7e42d96f
-_GRACE = 5  # seconds that a turn has to hand back after Stop
-
-
-class Session(FileActions, PlanActions, RubricActions):
+# %% ../../../nbs/study/sessions/session.ipynb #9cfdbdf2
+class Session:
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
-    def __init__(self, study: "Study", workspace: Workspace, session_id: str) -> None:
-        super().__init__(workspace, session_id)
-        self.study = study
+    def __init__(self, workspace: Workspace, session_id: str) -> None:
+        self.id, self._workspace, state = session_id, workspace, workspace.state(session_id)
+        self.participant, self.task, self.practice = state.participant, state.task, state.practice
+        self.domain, self._arm, self._index = workspace.domain(state.task), state.arm, state.index
+        self._guard = SessionGuard(workspace, session_id, state.arm)
 
     def __repr__(self) -> str:
         return f"Session(participant={self.participant!r}, task={self.task.id!r})"
+
+    @property
+    def state(self) -> SessionState:
+        """The plan, versions, messages, turns and criteria, folded from the log now."""
+        return self._workspace.state(self.id)
 
     @property
     def draft(self) -> str:
@@ -49,27 +56,39 @@ class Session(FileActions, PlanActions, RubricActions):
         return head.text if (head := self.state.head()) else ""
 
     @property
+    def rubric(self) -> list[RubricItem]:
+        """The criteria with their verdicts on the current version."""
+        return rubric_items(self.state, self.domain, self._workspace.settings.paper)
+
+    @property
     def agent(self) -> Agent:
         """The participant's agent."""
         return Agent(self._workspace, self.participant, self._arm)
-
-    @property
-    def position(self) -> tuple[int, int]:
-        """This task's index, from 0, and the number of tasks."""
-        begun = len(self._workspace.log.read(["session_start"], participant=self.participant))
-        return self._index, begun + len(self.study.due(self.participant))
 
     @property
     def attachments(self) -> dict[str, Path]:
         """The task's files, by name."""
         return attachment_paths(self.task, self._workspace.folder)
 
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        """The ways in which this session's arm lets the person correct the agent."""
+        return self._guard.channels
+
+    @property
+    def shows_plan(self) -> bool:
+        """Whether the person sees the plan."""
+        return self._workspace.settings.arm(self._arm).show_plan
+
+    @property
+    def position(self) -> tuple[int, int]:
+        """This task's index, from 0, and the number of tasks."""
+        begun = len(self._workspace.log.read(["session_start"], participant=self.participant))
+        return self._index, begun + len(roster.due(self._workspace, self.participant))
+
     def activity(self) -> Activity | None:
         """What the agent is doing, if anything. A turn that has not heeded `stop` is ended here."""
-        if self._told_to_stop(_GRACE):
-            with self._workspace.database.write():
-                if self._told_to_stop(_GRACE):
-                    self._end_turn()
+        session_flow.end_overdue_turn(self._workspace, self.id)
         return activity(self._workspace, self.participant, self._arm)
 
     def revision(self) -> int:
@@ -78,143 +97,243 @@ class Session(FileActions, PlanActions, RubricActions):
 
     def next(self) -> "Session | None":
         """The participant's open session, else their next task, else None."""
-        return self.study.session(self.participant) if self.study.remaining(self.participant) else None
+        left = roster.remaining(self._workspace, self.participant)
+        return Session(self._workspace, session_flow.start_session(self._workspace, self.participant)) if left else None
 
     def previous(self) -> "Session | None":
         """The participant's session before this one."""
         starts = self._workspace.log.read(["session_start"], participant=self.participant)
-        return Session(self.study, self._workspace, str(starts[self._index - 1].session)) if self._index else None
+        return Session(self._workspace, str(starts[self._index - 1].session)) if self._index else None
+
+    def once(self, key: str) -> AbstractContextManager[None]:
+        """Take the one action in this block unless it was taken under `key` before, so that it is safe to resend."""
+        return self._guard.once(key)
 
     def trigger(self, step: str | None = None, wait: bool = True) -> None:
         """Give the agent a turn, through to a deliverable and its verdicts; with `step`, for that step alone."""
-        self._turn(step, False, wait)
+        session_flow.run_turn(self._workspace, self._guard, step, replan=False, wait=wait)
 
     def replan(self, wait: bool = True) -> None:
         """Ask the agent for a new plan. Files and the person's own criteria stay."""
-        self._turn(None, True, wait)
+        session_flow.run_turn(self._workspace, self._guard, None, replan=True, wait=wait)
 
     def stop(self) -> None:
         """End the agent's turn early. What it has written is kept."""
-        with self._workspace.database.write():
-            for job in self._workspace.jobs.open(session=self.id, kind="turn"):
-                self._workspace.jobs.set(job.id, stop=True, payload={"stopped": time.time()} | job.payload)
-                if job.status == "queued":
-                    self._end_turn()
+        session_flow.stop_turn(self._workspace, self.id)
 
     def write_alone(self, text: str = "") -> None:
         """Begin the deliverable without a draft by the agent, in any arm. That ends the agent's turn."""
-        text = clean_text(text, "deliverable", empty=True)
-        with self._acting() as state:
-            if state.first_draft and text:
-                raise TahiError("The agent has written a draft, so that was not saved. Edit it, or skip the task.")
-            if state.first_draft:  # it came just in time
-                return
-            self._end_turn()
-            head = state.head()
-            if not state.alone or (head and text not in ("", head.text)):
-                text = text or (head.text if head else "")
-                self._record(state, ev.Wrote(file=state.file, text=text, base=head.id if head else None, alone=True))
-        self._grade(wait=None)
+        session_flow.begin_alone(self._workspace, self._guard, clean_text(text, "deliverable", empty=True))
+        self._run_checks()
 
     def skip(self) -> None:
         """Leave the task undone, whatever the agent is doing. Nothing is learnt from it."""
-        with self._acting(even_finished=True) as state:
-            if not state.finished:
-                self._skip(state)
+        session_flow.skip_task(self._workspace, self._guard)
 
-    def set_deliverable(self, file: str) -> None:
-        """Make `file` the one that is graded, and that `finish` stores."""
-        with self._acting() as state:
-            if state.head(file) is None:
-                raise TahiError(f"No file {file!r} has been written in this task. {suggest(file, state.files)}")
-            if file != state.file:
-                self._record(state, ev.Designated(file=file))
-        self._grade(wait=None)
+    def finish(self, wait: bool = True) -> None:
+        """Accept the deliverable, evolve the rubric, close the session and update the agent; or retry that."""
+        session_flow.finish_task(self._workspace, self._guard, wait)
 
     def rate(self, stars: int | None) -> None:
         """Give the agent's last turn 1 to 5 stars, or None to skip. A later rating replaces an earlier one."""
         if stars is not None and (isinstance(stars, bool) or not isinstance(stars, Real) or stars not in range(1, 6)):
             raise TahiError(f"A rating is a whole number of stars from 1 to 5, not {stars!r}.")
-        with self._acting(even_finished=True) as state:
+        with self._guard.action(even_finished=True) as state:
             if not (ended := [turn for turn in state.turns if turn.status != "running"]):
                 raise TahiError("There is no turn to rate yet. Trigger the agent first.")
-            self._record(state, ev.Rated(turn=ended[-1].id, stars=None if stars is None else int(stars)))
+            self._guard.record(state, ev.Rated(turn=ended[-1].id, stars=None if stars is None else int(stars)))
 
     def spend(self, seconds: float) -> None:
         """Add to the time for which the person was at work on this session. The workbench measures it."""
         if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 < seconds <= 3600:
             raise TahiError(f"Active time is a number of seconds above 0 and up to 3,600, not {seconds!r}.")
-        with self._acting(even_finished=True) as state:
-            self._record(state, Active(seconds=round(float(seconds), 1)))
-
-    def finish(self, wait: bool = True) -> None:
-        """Accept the deliverable, evolve the rubric, close the session and update the agent; or retry that."""
-        with self._acting(even_finished=True) as state:
-            if not state.finished:
-                if state.running and not self._told_to_stop(0):
-                    raise TahiError("The agent is still on its turn. Wait for it, or stop it, and then finish.")
-                if (head := state.head()) is None:
-                    raise TahiError(
-                        f"There is no deliverable yet: {state.file} is not written. Trigger the agent, write it, "
-                        "make another file the deliverable, or skip the task."
-                    )
-                if state.alone and not head.text.strip():
-                    return self._skip(state)
-                self._end_turn()
-                self._record(state, ev.Finished())
-            self._queue_update(state)
-            jobs = self._workspace.jobs.open(session=self.id)
-        try:
-            for job in jobs:
-                follow(self._workspace, job.id, wait)
-        except TahiError as error:
-            if not state.alone:
-                raise
-            # The fault that made them write alone must not stop them here.
-            warnings.warn(f"The task is finished, and will be graded with the next one. {error}", stacklevel=2)
+        with self._guard.action(even_finished=True) as state:
+            self._guard.record(state, Active(seconds=round(float(seconds), 1)))
 
     def say(self, text: str) -> None:
         """Leave the agent a message for its next turn."""
-        text = clean_text(text, "message")
-        with self._acting("message") as state:
-            self._record(state, ev.Said(text=text))
+        self._log("message", lambda _: ev.Said(text=clean_text(text, "message")))
 
-    def _told_to_stop(self, seconds_ago: float) -> bool:
-        jobs = self._workspace.jobs.open(session=self.id, kind="turn")
-        return any(job.stop and job.payload.get("stopped", 0) <= time.time() - seconds_ago for job in jobs)
+    def add_step(self, description: str, file: str | None = None, parent: str | None = None) -> Step:
+        """Add a step at the end of the plan, or of the step `parent`."""
+        description = clean_text(description, "step")
+        with self._guard.action("plan") as state:
+            step = Step(description=description, file=file_name(file) if file else state.file, parent=parent)
+            self._guard.record(state, plan_edit(state, place(state.steps, step), f"added “{description}”"))
+        return step
 
-    def _end_turn(self) -> None:
-        """End the running turn without waiting for the worker. Whatever that still writes is refused."""
-        for job in self._workspace.jobs.open(session=self.id, kind="turn"):
-            self._workspace.jobs.set(job.id, stop=True, status="done", progress=None)
-        if (state := self.state).running:
-            self._workspace.record(state, "agent", ev.TurnEnded(turn=state.running.id, status="stopped"))
+    def rename_step(self, step_id: str, description: str, file: str | None = None) -> None:
+        """Reword a step, and optionally change its file."""
+        description = clean_text(description, "step")
+        with self._guard.action("plan") as state:
+            old = find_step(state.steps, step_id)
+            new = old.model_copy(update={"description": description, "file": file_name(file) if file else old.file})
+            change = f"“{description}” writes {new.file}" if new.file != old.file else f"do “{description}”"
+            self._guard.record(state, plan_edit(state, tuple(new if s is old else s for s in state.steps), change))
 
-    def _skip(self, state: SessionState) -> None:
-        self._end_turn()
-        self._record(state, ev.Finished(skipped=True))
-        self._workspace.record(state, "verifier", ev.Closed())
+    def move_step(self, step_id: str, index: int, parent: str | None = None) -> None:
+        """Put a step at position `index` among the children of `parent`, or at the top level."""
+        with self._guard.action("plan") as state:
+            step = find_step(state.steps, step_id).model_copy(update={"parent": parent})
+            self._guard.record(state, plan_edit(state, place(state.steps, step, index), f"moved “{step.description}”"))
 
-    def _queue_update(self, state: SessionState) -> None:
-        if not (state.closed or self._workspace.jobs.open(session=self.id, kind="update")):
-            quick = self.practice or not self._workspace.settings.arm(self._arm).weights
-            self._workspace.jobs.add("update", self.participant, self._arm, self.id, quick=quick)
+    def remove_step(self, step_id: str) -> None:
+        """Delete a step with the steps nested in it. Their files stay; the agent's criteria for them go."""
+        with self._guard.action("plan") as state:
+            gone = {step.id: step for step in subtree(state.steps, step_id)}
+            rest = tuple(step for step in state.steps if step.id not in gone)
+            self._guard.record(state, plan_edit(state, rest, f"deleted “{gone[step_id].description}”"))
+            for key in (c.id for c in state.criteria if c.origin == "plan" and c.step in gone):
+                self._workspace.record(state, "verifier", ev.CriterionRemoved(id=key, why="Its step was deleted."))
 
-    def _turn(self, step: str | None, replan: bool, wait: bool) -> None:
-        (settings := self._workspace.settings).arm(self._arm)
-        self._workspace.record_settings(settings, models=False)
-        with self._acting("plan" if replan else None) as state:
-            if step is not None:
-                find_step(state.steps, step)
-            if state.running is None:
-                self._record(state, ev.Triggered(turn=(turn := new_id()), step=step, replan=replan))
-                job = self._workspace.jobs.add("turn", self.participant, self._arm, self.id, turn=turn)
-            elif (state.running.step, state.running.replan, state.feedback) == (step, replan, []):
-                job = self._workspace.jobs.open(session=self.id, kind="turn")[-1].id  # the same turn: join it
-            else:
-                raise TahiError("The agent is still on its turn. Wait for it, or stop it; your changes are kept.")
-        try:
-            follow(self._workspace, job, wait)
-        except KeyboardInterrupt:
-            self.stop()
-            raise
+    def restore_step(self, step_id: str) -> None:
+        """Put a deleted step back where it was, with the steps and criteria that went with it."""
+        with self._guard.action("plan") as state:
+            planned, criteria = corrections.step_restored(state, step_id)
+            self._guard.record(state, planned)
+            for back in criteria:
+                self._workspace.record(state, "verifier", ev.CriterionSet(kind="criterion_restore", criterion=back))
+
+    def edit(self, text: str, file: str | None = None, base: str | None = None) -> Version:
+        """Save `text` as a new version. If `base` is no longer current, it is merged or kept beside."""
+        text = clean_text(text, "deliverable", empty=True)
+
+        def make(state: SessionState) -> ev.Wrote:
+            name = file_name(file) if file else state.version(base).file if base else state.file
+            head, editor = state.head(name), self._editor(name)
+            wrote = ev.Wrote(file=name, text=text, base=base or (head.id if head else None))
+            return wrote if head and head.text == text else described(state, settle(state, wrote, editor), editor)
+
+        return self._write(make)
+
+    def undo(self, file: str | None = None) -> Version:
+        """Take back the person's last edit, as a new version."""
+        return self._retrace(file, "undo")
+
+    def redo(self, file: str | None = None) -> Version:
+        """Make the edit that was last undone again."""
+        return self._retrace(file, "redo")
+
+    def comment(
+        self, quote: str, text: str, file: str | None = None, occurrence: int | None = None, base: str | None = None
+    ) -> None:
+        """Remark on the span `quote`. Where it repeats, `occurrence` says which, from 1; without it, all are meant."""
+        quote, text = clean_text(quote, "quote"), clean_text(text, "comment")
+        self._log("deliverable", lambda state: corrections.span_comment(state, quote, text, file, occurrence, base))
+
+    def accept(self, base: str, version: str, only: Iterable[tuple[int, str, str]] | None = None) -> None:
+        """Accept the changes from `base` to `version`, or `only` these: position in `base`, old words, new words."""
+        self._log(
+            "deliverable", lambda s: corrections.acceptance(s.version(base), s.version(version), only, self.domain)
+        )
+
+    def set_deliverable(self, file: str) -> None:
+        """Make `file` the one that is graded, and that `finish` stores."""
+        with self._guard.action() as state:
+            if state.head(file) is None:
+                raise TahiError(f"No file {file!r} has been written in this task. {suggest(file, state.files)}")
+            self._guard.record(state, ev.Designated(file=file) if file != state.file else None)
+        self._run_checks()
+
+    def parts(self, file: str | None = None) -> list[Selectable]:
+        """What can be selected in a figure, each with its `id`, `role` and `name`."""
+        seen, editor = self._with_parts(self.state, file)
+        return list(editor.parts(seen.text))
+
+    def edit_figure(self, part: str, file: str | None = None, base: str | None = None, **edit: object) -> Version:
+        """Change a part, named as in `parts`: its `text`, `colour` or `font_size`, or `move`, `scale`, `delete` it."""
+
+        def make(state: SessionState) -> ev.Wrote:
+            seen, editor = self._with_parts(state, file, base)
+            return part_edit(state, seen, part, edit, editor)
+
+        return self._write(make)
+
+    def comment_on(self, part: str, text: str, file: str | None = None, base: str | None = None) -> None:
+        """Remark on a part of a figure. The part's name is the quote, which tells the agent more than its markup."""
+        text = clean_text(text, "comment")
+        with self._guard.action("deliverable") as state:
+            seen, editor = self._with_parts(state, file, base)
+            name = editor.find_part(seen.text, part).name
+            self._guard.record(state, ev.Commented(file=seen.file, version=seen.id, quote=name, text=text))
+
+    def add_criterion(self, text: str, wait: bool = True) -> RubricItem:
+        """Add a criterion and grade it. Adding a sentence that is already there returns that criterion."""
+        criterion = corrections.own_criterion(text, self.id, self.task, self.domain)
+        with self._guard.action("rubric") as state:
+            self._guard.record(state, added := corrections.criterion_added(state, criterion))
+        self.check(wait)
+        return next(item for item in self.rubric if item.id == added.criterion.id)
+
+    def reword_criterion(self, criterion_id: str, text: str, wait: bool = False) -> None:
+        """Change a criterion's sentence. It keeps its id, and becomes the person's own."""
+        own = corrections.own_criterion(text, self.id, self.task, self.domain)
+        self._change(criterion_id, wait, **{name: value for name, value in own if name not in ("id", "step")})
+
+    def correct_reading(self, criterion_id: str, reading: str, wait: bool = False) -> None:
+        """Say what a criterion means, to be graded in its place. An empty `reading` takes the correction back."""
+        self._change(criterion_id, wait, reading=clean_text(reading, "reading", empty=True).strip() or None)
+
+    def remove_criterion(self, criterion_id: str) -> None:
+        """Remove a criterion, or refuse an evolved one. Evolution never brings it back."""
+        self._log("rubric", lambda state: ev.CriterionRemoved(id=state.criterion(criterion_id).id))
+
+    def restore_criterion(self, criterion_id: str, wait: bool = False) -> None:
+        """Undo `remove_criterion`: the criterion is back in its place, with its evidence and verdicts."""
+        self._log("rubric", lambda state: corrections.criterion_restored(state, criterion_id))
+        self.check(wait)
+
+    def verify(self, criterion_id: str, passed: bool | None) -> None:
+        """Give the person's own verdict on the current version, which wins over the grader's. None takes it back."""
+        self._log("rubric", lambda state: corrections.own_verdict(state, criterion_id, passed))
+
+    def check(self, wait: bool = True) -> None:
+        """Grade the current versions: computed checks here, and criteria that need a model in the worker."""
+        self._run_checks()
+        if due(self.state, self.domain, self._workspace.settings.paper):
+            follow(self._workspace, self._workspace.jobs.add("grade", self.participant, self._arm, self.id), wait)
+
+    def _run_checks(self) -> None:
+        if not self._workspace.settings.paper:
+            grade_missing(self._workspace, self.id, computed)
+
+    def _log(self, channel: Channel, make: Callable[[SessionState], ev.Body | None]) -> None:
+        with self._guard.action(channel) as state:
+            self._guard.record(state, make(state))
+
+    def _change(self, criterion_id: str, wait: bool, **fields: object) -> None:
+        with self._guard.action("rubric") as state:
+            criterion = state.criterion(criterion_id).model_copy(update=fields)
+            self._guard.record(state, ev.CriterionSet(kind="criterion_change", criterion=criterion))
+        self.check(wait)
+
+    def _editor(self, file: str) -> Editor:
+        return self.domain.for_file(file).editor
+
+    def _with_parts(self, state: SessionState, file: str | None, base: str | None = None) -> tuple[Version, Editor]:
+        seen = seen_version(state, file, base)
+        if not (editor := self._editor(seen.file)).parts(seen.text):
+            raise TahiError(f"{seen.file} is not a figure, so it has no parts. Use `edit` for its text.")
+        return seen, editor
+
+    def _retrace(self, file: str | None, way: Literal["undo", "redo"]) -> Version:
+        return self._write(
+            lambda state: retrace(state, head := seen_version(state, file), way, self._editor(head.file))
+        )
+
+    def _write(self, make: Callable[[SessionState], ev.Wrote]) -> Version:
+        seen = self.state
+        wrote = None if seen.finished else make(seen)  # a large file takes a while, so not under the lock
+        with self._guard.action("deliverable") as state:
+            if wrote is None or (len(state.versions), state.file) != (len(seen.versions), seen.file):
+                wrote = make(state)
+            if (
+                (head := state.head(wrote.file))
+                and head.text == wrote.text
+                and not wrote.changes
+                and wrote.unmerged is None
+            ):
+                return head
+            self._guard.record(state, wrote)
+        self._run_checks()
+        return self.state.version(wrote.id)

@@ -5,23 +5,20 @@
 # %% auto #0
 __all__ = ['Watch']
 
-# %% ../../../nbs/study/tables/progress.ipynb #628466a2
+# %% ../../../nbs/study/tables/progress.ipynb #d0417991
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import sqlalchemy as sa
 
 from ...core import events as ev
-from ...core.design_events import Excluded, Withdrawn
-from ...core.visit_events import Reached
+from ...core.study_events import Excluded, Reached, Withdrawn
 from ...store.database import events as stored
 from ...store.jobs import Job
+from .frames import Frame, to_frame
 from ...workspace.study_folder import Workspace
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 _Row = dict[str, Any]
 
@@ -62,7 +59,7 @@ _COLUMNS = (
     "participant arm stage status stuck task finished total last_action errors tokens pilot simulated excluded reason"
 )
 
-# %% ../../../nbs/study/tables/progress.ipynb #ff38f995
+# %% ../../../nbs/study/tables/progress.ipynb #bcd52a40
 class Watch:
     """A running study, kept up to date. Someone is stuck after `minutes` of waiting, or of silence within a task."""
 
@@ -208,8 +205,6 @@ class Watch:
         self._refresh()
         return len(self._gone)
 
-    def frame(self) -> "pd.DataFrame":
+    def frame(self) -> Frame:
         """`people` as a DataFrame."""
-        import pandas as pd
-
-        return pd.DataFrame(self.people(), columns=_COLUMNS.split())
+        return to_frame(self.people(), _COLUMNS)

@@ -5,28 +5,27 @@
 # %% auto #0
 __all__ = ['Stage', 'Visit', 'check_visits']
 
-# %% ../../../nbs/study/visits/visit.ipynb #48567c0f
+# %% ../../../nbs/study/visits/visit.ipynb #672b81bc
 import hashlib
 import json
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from ...core import events as ev
 from ...core.criteria import clean_text
 from ...core.errors import TahiError, suggest
-from ...core.visit_events import Answered, Consented, Guided, Reached
+from ...core.study_events import Answered, Consented, Guided, Reached
 from ...inputs.questionnaires import Questionnaire, questionnaires, study_text, version_of
+from .. import roster
+from ..data.withdrawal import withdraw
+from ..links import Links, forget
 from ..sessions.session import Session
-from .comparison import Trial, TrialsLeft, compared_tasks, load_json, store_json, trials_left
-from .links import Links, forget
-from .sharing import consent_text
+from ..sessions.session_flow import start_session
+from .comparison import BlindTrial, TrialsLeft, compared_tasks, load_json, store_json, trials_left
+from .sharing import consent_text, covers
 from ...workspace.study_folder import Workspace
-
-if TYPE_CHECKING:
-    from tahi_nb.study.study import Study
 
 # %% ../../../nbs/study/visits/visit.ipynb #60fee962
 @dataclass(frozen=True)
@@ -47,7 +46,7 @@ class Stage:
         consent = version_of(self.text) if self.name in ("consent", "declined") else ""
         return hashlib.sha256(repr((self.name, consent, asked, self.occasion, self.session)).encode()).hexdigest()[:16]
 
-# %% ../../../nbs/study/visits/visit.ipynb #582658ce
+# %% ../../../nbs/study/visits/visit.ipynb #a8b1b15b
 _KINDS = ("consent", "decline", "reach", "guidelines", "answer", "session_start", "finish")
 _OCCASIONS = {"start": "at_start", "task": "after_task", "arm": "after_arm", "end": "at_end"}
 
@@ -76,9 +75,10 @@ def _unanswered(
             yield Stage("questionnaire", "", questionnaire, occasion, arm, session)
 
 
-def _stages(study: "Study", workspace: Workspace, participant: str) -> Iterator[Stage]:
+def _stages(workspace: Workspace, participant: str) -> Iterator[Stage]:
     """The stages that are still to come. Only the first is certain."""
-    events, serve, folder = workspace.log.read(_KINDS, participant=participant), workspace.settings.serve, study.folder
+    events = workspace.log.read(_KINDS, participant=participant)
+    serve, folder = workspace.settings.serve, workspace.folder
     if workspace.log.withdrawn(participant):
         yield Stage("withdrawn")
     bodies = [event.body for event in events]
@@ -86,7 +86,7 @@ def _stages(study: "Study", workspace: Workspace, participant: str) -> Iterator[
         yield Stage("done", study_text(folder, "debrief"))
     text = consent_text(workspace)
     latest = next((body for body in reversed(bodies) if isinstance(body, Consented)), None)
-    if latest is None or latest.version != version_of(text):
+    if latest is None or not covers(latest.version, text):
         yield Stage("consent", text)
     elif latest.kind == "decline":
         yield Stage("declined", text)
@@ -94,7 +94,7 @@ def _stages(study: "Study", workspace: Workspace, participant: str) -> Iterator[
     marks = [e for e in events if e.body.kind in ("session_start", "finish") and e.session not in outside]
     if marks and marks[-1].body.kind == "session_start":
         yield Stage("task", session=marks[-1].session)
-    guided, due = any(isinstance(body, Guided) for body in bodies), study.due(participant)
+    guided, due = any(isinstance(body, Guided) for body in bodies), roster.due(workspace, participant)
     if not marks:
         if serve.tour and Reached(point="tour") not in bodies:
             yield Stage("tour")
@@ -116,13 +116,12 @@ def _stages(study: "Study", workspace: Workspace, participant: str) -> Iterator[
         yield Stage("comparison")
     yield Stage("debrief", study_text(folder, "debrief"))
 
-# %% ../../../nbs/study/visits/visit.ipynb #a26395b7
+# %% ../../../nbs/study/visits/visit.ipynb #4563c8dc
 class Visit:
     """One participant's way through a study. As a cell's value it shows their page."""
 
-    def __init__(self, study: "Study", workspace: Workspace, participant: str) -> None:
-        self.study, self._workspace, self._links = study, workspace, Links(workspace)
-        self.participant = participant
+    def __init__(self, workspace: Workspace, participant: str) -> None:
+        self.participant, self._workspace, self._links = participant, workspace, Links(workspace)
 
     def __repr__(self) -> str:
         return f"Visit(participant={self.participant!r}, stage={self.stage.name!r})"
@@ -130,7 +129,7 @@ class Visit:
     @property
     def stage(self) -> Stage:
         """Where the participant is now."""
-        return next(_stages(self.study, self._workspace, self.participant))
+        return next(_stages(self._workspace, self.participant))
 
     @property
     def guidelines(self) -> str:
@@ -147,7 +146,7 @@ class Visit:
         """Agree to the consent text as it stands. That enrols a newcomer."""
         with self._at("consent", "declined") as stage:
             self._append(Consented(version=version_of(stage.text), text=stage.text))
-            self.study.enrol(self.participant)
+            roster.enrol(self._workspace, self.participant)
 
     def decline(self) -> None:
         """Refuse the consent text. A recruit who never agreed loses their link, and their platform id is deleted."""
@@ -161,8 +160,8 @@ class Visit:
         with self._at("tour", "comparison", "debrief") as stage:
             if stage.name == "comparison":
                 made = len(self._workspace.log.read(["choice"], participant=self.participant))
-                told = f"The blind comparison was left after {made} of {len(compared_tasks(self._workspace))} trials."
-                self._append(ev.Noted(text=told), actor="verifier")
+                text = f"The blind comparison was left after {made} of {len(compared_tasks(self._workspace))} trials."
+                self._append(ev.Noted(text=text), actor="verifier")
             self._append(Reached.model_validate({"point": stage.name}))
 
     def guide(self, text: str) -> None:
@@ -174,9 +173,9 @@ class Visit:
     def session(self) -> Session:
         """Their open session, else their next task."""
         if (stage := self.stage).name == "task" and stage.session:  # reopening only reads
-            return Session(self.study, self._workspace, stage.session)
+            return Session(self._workspace, stage.session)
         with self._at("task"):
-            return self.study.session(self.participant)
+            return Session(self._workspace, start_session(self._workspace, self.participant))
 
     def answer(self, answers: Mapping[str, object]) -> dict[str, float | None]:
         """Answer the questionnaire that is due, by item id, and get its scores. Items left out are blank."""
@@ -186,7 +185,7 @@ class Visit:
             self._append(body, stage.arm, stage.session if stage.occasion == "task" else None)
         return body.scores
 
-    def trial(self, wait: bool = True) -> Trial | None:
+    def trial(self, wait: bool = True) -> BlindTrial | None:
         """The drafts to compare next. None if there are none left, or none ready.
 
         Drafts that keep failing leave the visit at the comparison: call this again to retry, or `proceed` without them.
@@ -209,7 +208,7 @@ class Visit:
 
     def withdraw(self) -> None:
         """Leave the study, and have everything of theirs deleted."""
-        self.study.withdraw(self.participant, by="person")
+        withdraw(self._workspace, self.participant, by="person")
 
     def _trials(self, retry: bool = False) -> TrialsLeft:
         """What is left to compare, after logging what needs no choice: identical drafts, and the comparison's end."""
