@@ -1,4 +1,4 @@
-// Run in the rendered page by rubric/browser: every visible text and shape, in painting order and page pixels.
+// Run in the rendered page by domains/charts/checking/browser: every visible text and shape, in painting order and page pixels.
 () => {
   const MOST = 20000;
   const PHRASE = new Set("a abbr b code em i mark small strong sub sup u".split(" "));
@@ -234,7 +234,7 @@
     if (style.display === "none") return;
     const svg = el instanceof SVGElement;
     const names = ["class", "id", "data-role"].map((name) => el.getAttribute(name));
-    const label = el.localName === "g" && el.getAttribute("aria-label");
+    const label = el.localName === "g" && el.getAttribute("aria-label")?.split(/ titled | for | text /)[0];
     const own = [...names, label?.length < 24 && label, /^(h\d|.*caption)$/.test(el.localName) && el.localName];
     const given = {
       hints: [own.filter(Boolean).join(" ").toLowerCase(), ...outer.hints].filter(Boolean).slice(0, 6),

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['compile_chart', 'is_about_charts']
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #b13b1db8
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #7071b756
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -16,10 +16,9 @@ from typing import Any
 
 from .chart_checks import Chart
 from .chart_words import Term, terms
-from ...text.grammar.compiler import Reading
-from ...text.grammar.patterns import Unread
+from ....rubric.check import AnyOf, Check, Reading, all_of
 from ....rubric.checks.text_units import quote
-from ....rubric.checks.typed_checks import AnyOf, Check, all_of
+from ....rubric.grammar.patterns import Unread
 
 # %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #92bde37c
 _FRAME = {"part": "P", "not": "N", "remove": "R", "or": "O", "have": "H", "all": "E", "contains": "C", "reads": "C"}

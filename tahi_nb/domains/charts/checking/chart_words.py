@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Term', 'terms']
 
-# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #534216b7
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #59855017
 import re
 from functools import cache
 from typing import NamedTuple
 
-from .colours import NAMES
+from ..reading.colours import NAMES
 
 # %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #cb6ff716
 _CHART = r"(?:[ -]?(?:chart|graph|plot|diagram)s?)"

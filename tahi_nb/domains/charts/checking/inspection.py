@@ -5,27 +5,26 @@
 # %% auto #0
 __all__ = ['inspect']
 
-# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #9c023b61
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #5b16c272
 import re
 from collections.abc import Callable
 from itertools import combinations, pairwise
 
 from ....core.errors import TahiError
 from .anatomy import Figure, read_figure
-from .chart_checks import PARTS, Chart
-from .colours import colour_blind_safe, colour_names, contrast, is_colour
+from .chart_demands import PARTS, ChartDemand
 from .marks import kinds_of, read_bars, scale_of
-from .scene import Text, overlap
 from .tallies import agrees
-from .typography import family_of, in_case, title_align
-from ..editing.svg_geometry import around
+from .typography import family_of, in_case, overlap, title_align
+from ..reading.colours import colour_blind_safe, colour_names, contrast, is_colour
+from ..reading.scene import Text, around
 from ..spec.specs import PALETTES
 from ....inputs.datasets import read_dataset
-from ....rubric.checks.scopes import Outcome
+from ....rubric.check import Outcome
 from ....rubric.checks.text_units import quote
 
-# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #d56f5dd3
-def _texts(check: Chart, figure: Figure) -> list[Text]:
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #0422969a
+def _texts(check: ChartDemand, figure: Figure) -> list[Text]:
     return figure.texts(*PARTS[check.part][1])
 
 
@@ -35,7 +34,7 @@ def _is_timed(figure: Figure) -> bool:
     return any(re.match(r"(?:1[5-9]|20)\d\d\b", tick.text) for tick in ticks)
 
 
-def _has(check: Chart, figure: Figure) -> Outcome:
+def _has(check: ChartDemand, figure: Figure) -> Outcome:
     name = PARTS[check.part][0].removeprefix("the ")
     if check.part == "grid":
         return bool(figure.grid), f"there are {len(figure.grid) or 'no'} gridlines"
@@ -57,7 +56,7 @@ def _has(check: Chart, figure: Figure) -> Outcome:
     return False, f"there {'are' if name.endswith('s') else 'is'} no {name}"
 
 
-def _keyed(check: Chart, figure: Figure) -> Outcome:
+def _keyed(check: ChartDemand, figure: Figure) -> Outcome:
     if figure.legend or len(figure.colours) < 2:
         return True, "there is a legend" if figure.legend else "there is one colour, which needs no legend"
     if figure.texts("") or len(figure.colours) == len(figure.texts("x tick")):
@@ -65,7 +64,7 @@ def _keyed(check: Chart, figure: Figure) -> Outcome:
     return False, f"there are {len(figure.colours)} colours and no legend"
 
 
-def _side(check: Chart, figure: Figure) -> Outcome:
+def _side(check: ChartDemand, figure: Figure) -> Outcome:
     if figure.plot is None:
         return None, "there is no plot to place it by"
     side, end, inside = figure.legend_place
@@ -78,17 +77,19 @@ def _side(check: Chart, figure: Figure) -> Outcome:
     return bool(fits & set(check.values)), f"{PARTS[check.part][0]} is {where}"
 
 
-def _font(check: Chart, figure: Figure) -> Outcome:
+def _font(check: ChartDemand, figure: Figure) -> Outcome:
     texts = sorted(_texts(check, figure), key=lambda text: text.size)
     worst = next((text for text in texts if not check.holds(text.size)), None)
     shown = worst or texts[-1 if check.low is None else 0]
     return worst is None, f"{quote(shown.text, 40)} is {shown.size:g} px; it should be {check.bounds()}"
 
 
-def _every(good: Callable[[Text, Chart], bool], fault: str, fine: str) -> Callable[[Chart, Figure], Outcome]:
+def _every(
+    good: Callable[[Text, ChartDemand], bool], fault: str, fine: str
+) -> Callable[[ChartDemand, Figure], Outcome]:
     """An aspect that each text has or lacks. A check that forbids it is broken by any text that has it."""
 
-    def test(check: Chart, figure: Figure) -> Outcome:
+    def test(check: ChartDemand, figure: Figure) -> Outcome:
         texts = _texts(check, figure)
         odd = next((text for text in texts if good(text, check) != check.present), None)
         passed = (odd is None) == check.present
@@ -97,23 +98,23 @@ def _every(good: Callable[[Text, Chart], bool], fault: str, fine: str) -> Callab
     return test
 
 
-def _largest(check: Chart, figure: Figure) -> Outcome:
+def _largest(check: ChartDemand, figure: Figure) -> Outcome:
     title = figure.texts("title")[0]
     other = max((text.size for text in figure.texts() if text.role != "title"), default=0)
     return title.size > other, f"the title is {title.size:g} px, and other text up to {other:g}"
 
 
-def _overlap(check: Chart, figure: Figure) -> Outcome:
+def _overlap(check: ChartDemand, figure: Figure) -> Outcome:
     if len(texts := figure.texts()) > 2000:
         return None, "there are too many labels to compare"
-    mine = {id(text) for text in _texts(check, figure)}
+    mine = set(_texts(check, figure))
     for a, b in combinations(texts, 2):
-        if overlap(a, b) and {id(a), id(b)} & mine:
+        if overlap(a, b) and {a, b} & mine:
             return False, f"{quote(a.text, 30)} overlaps {quote(b.text, 30)}"
     return True, f"none of the {len(texts)} texts overlaps another"
 
 
-def _clear(check: Chart, figure: Figure) -> Outcome:
+def _clear(check: ChartDemand, figure: Figure) -> Outcome:
     if (box := figure.legend) is None:
         return True, "there is no legend"
     for mark in figure.marks:
@@ -127,7 +128,7 @@ def _clear(check: Chart, figure: Figure) -> Outcome:
     return True, "the legend covers no mark"
 
 
-def _contrast(check: Chart, figure: Figure) -> Outcome:
+def _contrast(check: ChartDemand, figure: Figure) -> Outcome:
     texts = _texts(check, figure)
     known = [(contrast(text.colour, text.ground), text) for text in texts if "?" not in (text.colour, text.ground)]
     least, text = min(known, key=lambda pair: pair[0], default=(21, texts[0]))
@@ -136,7 +137,7 @@ def _contrast(check: Chart, figure: Figure) -> Outcome:
     return check.holds(least), f"the faintest text, {quote(text.text, 30)}, has a contrast of {least:.1f} to 1"
 
 
-def _colour(check: Chart, figure: Figure) -> Outcome:
+def _colour(check: ChartDemand, figure: Figure) -> Outcome:
     found = {"marks": figure.colours, "background": [figure.scene.ground]}.get(check.part)
     found = list(dict.fromkeys(text.colour for text in _texts(check, figure))) if found is None else found
     if not found or "?" in found:
@@ -151,13 +152,13 @@ def _colour(check: Chart, figure: Figure) -> Outcome:
     return answer, f"{shown} ({colour_names(shown)[0]}) is used for {PARTS[check.part][0]}"
 
 
-def _palette(check: Chart, figure: Figure) -> Outcome:
+def _palette(check: ChartDemand, figure: Figure) -> Outcome:
     allowed = [colour for name in check.values for colour in PALETTES.get(name, ())]
     odd = next((colour for colour in figure.colours if colour not in allowed), None)
     return odd is None, f"{odd} is not in that palette" if odd else "every colour is in that palette"
 
 
-def _type(check: Chart, figure: Figure) -> Outcome:
+def _type(check: ChartDemand, figure: Figure) -> Outcome:
     if not (kinds := kinds_of(figure)):
         return None, "the kind of chart could not be told"
     reason, fits = f"it is drawn as: {', '.join(sorted(kinds))}", bool(kinds & set(check.values))
@@ -165,7 +166,7 @@ def _type(check: Chart, figure: Figure) -> Outcome:
     return None if doubt else fits, reason
 
 
-def _sorted(check: Chart, figure: Figure) -> Outcome:
+def _sorted(check: ChartDemand, figure: Figure) -> Outcome:
     kinds, totals = kinds_of(figure), dict[object, float]()
     for at, bar in enumerate(read_bars(figure)[0] if "bar" in kinds and "histogram" not in kinds else ()):
         key = (bar.category or at) if kinds & {"stacked bar", "grouped bar"} else at
@@ -180,7 +181,7 @@ def _sorted(check: Chart, figure: Figure) -> Outcome:
     return bool(orders & set(check.values) if check.values else orders), said
 
 
-def _zero(check: Chart, figure: Figure) -> Outcome:
+def _zero(check: ChartDemand, figure: Figure) -> Outcome:
     axis = "x" if "horizontal bar" in kinds_of(figure) or check.part == "x title" else "y"
     if (scale := scale_of(figure, "y" if check.part == "y title" else axis)) is None or figure.plot is None:
         return True if check.optional else None, "there is no value axis to read"
@@ -190,7 +191,7 @@ def _zero(check: Chart, figure: Figure) -> Outcome:
     return not scale.log and low <= slack and high >= -slack, f"the value axis runs from about {low:.3g} to {high:.3g}"
 
 
-def _says(check: Chart, figure: Figure) -> Outcome:
+def _says(check: ChartDemand, figure: Figure) -> Outcome:
     said = " ".join(text.text for text in _texts(check, figure))
     wanted = [" ".join(value.split()) for value in check.values]
     found = any(
@@ -199,12 +200,12 @@ def _says(check: Chart, figure: Figure) -> Outcome:
     return found, f"{PARTS[check.part][0]}: {quote(said, 100)}"
 
 
-def _words(check: Chart, figure: Figure) -> Outcome:
+def _words(check: ChartDemand, figure: Figure) -> Outcome:
     count = max(len(figure.words(role).split()) for role in PARTS[check.part][1] or ("title",))
     return check.holds(count), f"{count} words; there should be {check.bounds()}"
 
 
-def _units(check: Chart, figure: Figure) -> Outcome:
+def _units(check: ChartDemand, figure: Figure) -> Outcome:
     numeric = [text for text in _texts(check, figure) if text.role[0] not in "xy" or scale_of(figure, text.role[0])]
     amounts = [text for text in numeric if not re.search(r"(?i)year|date|month|count|number", text.text)]
     bare = [text for text in amounts if not re.search(r"\(.+\)|\[.+\]|[%$£€°]|\b(?:in|per) \w+|, \w+$", text.text)]
@@ -213,14 +214,14 @@ def _units(check: Chart, figure: Figure) -> Outcome:
     return (True, f"{quote(amounts[0].text)} gives a unit") if amounts else (None, "no axis seems to need a unit")
 
 
-def _size(check: Chart, figure: Figure) -> Outcome:
+def _size(check: ChartDemand, figure: Figure) -> Outcome:
     if (frame := figure.scene.frame) is None:
         return None, "there is no SVG image to measure"
     size = round(frame.width if check.values == ("wide",) else frame.height)
     return check.holds(size), f"the figure is {size} px {check.values[0]}"
 
-# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #0e647a5f
-_ASPECTS: dict[str, Callable[[Chart, Figure], Outcome]] = {
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #42db5fc1
+_ASPECTS: dict[str, Callable[[ChartDemand, Figure], Outcome]] = {
     "has": _has,
     "keyed": _keyed,
     "side": _side,
@@ -252,10 +253,11 @@ _ASPECTS: dict[str, Callable[[Chart, Figure], Outcome]] = {
     "units": _units,
     "size": _size,
 }
+_OF_ALL_TEXT = ("font", "family", "overlap", "clipped", "contrast", "contains")
 _OF_MARKS = ("keyed", "colour-blind", "uses", "palette", "colours", "type", "agrees", "sorted", "zero", "clear")
 
 
-def _absent(check: Chart, figure: Figure) -> Outcome:
+def _absent(check: ChartDemand, figure: Figure) -> Outcome:
     """The outcome where the part that a check describes is not there."""
     name = PARTS[check.part][0].removeprefix("the ").removeprefix("all ")
     reason = f"there {'are' if name.endswith('s') else 'is'} no {name}"
@@ -265,24 +267,16 @@ def _absent(check: Chart, figure: Figure) -> Outcome:
     return False if needed and not (check.part == "legend" and len(figure.colours) < 2) else None, reason
 
 
-def inspect(check: Chart, page: str, source: str = "") -> tuple[bool | None, str]:
+def inspect(check: ChartDemand, page: str, source: str = "") -> tuple[bool | None, str]:
     """Whether a page passes a check, and why."""
+    figure = read_figure(page)
     try:
-        figure = read_figure(page)
         data = read_dataset(source) if check.aspect == "agrees" and source.strip() else None
     except TahiError as error:
         return None, str(error)
     if figure.unseen and not (check.aspect == "has" and check.present and _texts(check, figure)):
         return None, figure.unseen
-    of_all_text = check.part == "text" and check.aspect in (
-        "font",
-        "family",
-        "overlap",
-        "clipped",
-        "contrast",
-        "contains",
-    )
-    if figure.several and not of_all_text:
+    if figure.several and not (check.part == "text" and check.aspect in _OF_ALL_TEXT):
         return None, "the page has several charts or two value axes, whose parts are not told apart"
     if not figure.marks and (check.aspect in _OF_MARKS or check.part == "marks" or not figure.texts()):
         return False if check.aspect in ("type", "agrees", "has") and check.present else None, "no chart is drawn"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['kinds_of', 'Scale', 'scale_of', 'Read', 'read_bars', 'read_points', 'category_at']
 
-# %% ../../../../nbs/domains/charts/checking/marks.ipynb #c6975310
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #63a95ad5
 from collections import Counter
 from collections.abc import Sequence
 from itertools import pairwise
@@ -13,8 +13,9 @@ from math import dist, inf, log10
 from statistics import linear_regression
 from typing import NamedTuple
 
-from .anatomy import Figure, number_in
-from .scene import Shape, Text
+from .anatomy import Figure
+from ..reading.chart_roles import number_in
+from ..reading.scene import Shape, Text
 
 # %% ../../../../nbs/domains/charts/checking/marks.ipynb #4fb6cf93
 def _of(figure: Figure, form: str) -> list[Shape]:

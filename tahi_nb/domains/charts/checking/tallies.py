@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['agrees']
 
-# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #31719792
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #2157de49
 import calendar
 import re
 from bisect import bisect_left, bisect_right
@@ -15,13 +15,14 @@ from datetime import datetime
 from itertools import product
 from typing import NamedTuple
 
-from .anatomy import Figure, number_in
+from .anatomy import Figure
 from .marks import Read, Scale, category_at, kinds_of, read_bars, read_points, scale_of
-from ..editing.svg_geometry import Box
-from ..spec.specs import AGGREGATES
+from ..reading.chart_roles import number_in
+from ..reading.scene import Box
+from ..spec.specs import AGGREGATES, cell_name
 from ....inputs.datasets import Cell, Column, Dataset
 
-# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #36bb2669
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #804866bc
 _HOWS = ("", *AGGREGATES)
 _DERIVED = r"%|percent|share|\bper\b|change|index|ratio|rate|cumulative|running|rolling|smooth|\blog|differen|growth"
 
@@ -38,10 +39,8 @@ def _key(text: str) -> str:
 
 
 def _spellings(cell: Cell, column: Column) -> set[str]:
-    if not isinstance(cell, str):
-        return {"(blank)" if cell is None else f"{cell:.10g}"}
-    if column.kind != "date":
-        return {_key(cell)}
+    if column.kind != "date" or not isinstance(cell, str):
+        return {_key(cell_name(cell))}
     months = (calendar.month_abbr[int(cell[5:7])], calendar.month_name[int(cell[5:7])])
     return {_key(one) for one in (cell, cell[:7], cell[:4], *months, *(month + cell[:4] for month in months))}
 

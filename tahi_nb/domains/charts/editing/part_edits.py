@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FigureEdit', 'text_size', 'transform', 'make_room', 'source_changes', 'apply_edit']
 
-# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #927430b1
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #23147c5a
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -13,16 +13,19 @@ from html import escape
 from typing import Annotated
 
 from pydantic import Field, ValidationError, field_validator
+from svgelements import Matrix
 
 from ....core.criteria import Frozen, clean_text
 from ....core.diffs import Change, changes
 from ....core.errors import TahiError
-from .css import declared, font_size, in_css, numbers, paint, pixels, read_colour, restyle
+from .css import declared, font_size, in_css, numbers, paint, pixels, restyle
 from .markup import Node, glyphs, lines, parse, patch, set_attributes
 from .part_roles import Leaf
 from .parts import Part, find_part, parts
-from .svg_geometry import Box, Matrix, box, canvas, matrix, read_transform, viewport
-from ..spec.spec_edits import with_spec_edited
+from .spec_edits import with_spec_edited
+from .svg_geometry import box, canvas, entries, matrix, read_transform, viewport
+from ..reading.colours import read_colour
+from ..reading.scene import Box
 
 # %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #2f7ceeb5
 _Distance = Annotated[float, Field(ge=-1e6, le=1e6)]
@@ -57,7 +60,7 @@ class FigureEdit(Frozen):
             name, why = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
             raise TahiError(f"A figure cannot be edited with {name}={fields[name]!r}: {why.lower()}.") from None
 
-# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #fafda5d9
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #c56a6ed8
 def _number(value: float, digits: int = 2) -> str:
     return f"{round(value, digits) or 0:.{digits}f}".rstrip("0").removesuffix(".")
 
@@ -83,7 +86,7 @@ def _retype(leaf: Leaf, text: str) -> Iterator[Change]:
     if drawn := glyphs(node):  # outlines cannot be retyped, so real text takes their place
         placed = escape(drawn.attrs.get("transform", "").partition("scale")[0].strip())
         looks = f'font-family="sans-serif" font-size="{_number(font_size(node))}" fill="{escape(leaf.colour)}"'
-        kept = "".join(node.source[it.start : it.end] for it in node.walk() if it.tag == "defs")
+        kept = "".join(it.markup for it in node.walk() if it.tag == "defs")
         yield Change(node.opened, node.closing, f'{kept}<text transform="{placed}" {looks}>{spans}</text>')
     elif len(old) == len(rows):
         for runs, row in zip(old, rows, strict=True):
@@ -102,7 +105,7 @@ def _retype(leaf: Leaf, text: str) -> Iterator[Change]:
 def _delete(part: Part) -> Iterator[Change]:
     for node in part.nodes:
         shared = [each for each in node.walk() if each.tag in ("defs", "style", "script", "clippath")]
-        kept = "".join(it.source[it.start : it.end] for it in shared if it.parent not in shared)
+        kept = "".join(it.markup for it in shared if it.parent not in shared)
         indent = re.search(r"\n[ \t]*\Z", node.source[max(0, node.start - 80) : node.start])
         yield Change(node.start - (len(indent[0]) if indent and not kept else 0), node.end, kept)
 
@@ -139,13 +142,13 @@ def text_size(part: Part) -> float | None:
     sizes = [font_size(leaf.node) for leaf in part.leaves if leaf.text]
     return max(sorted(set(sizes)), key=sizes.count, default=None)
 
-# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #8707a2bf
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #4a1aeb81
 def transform(node: Node, step: Matrix) -> list[Change]:
     """Put `step`, in the figure's units, on top of an SVG element's transform."""
-    outer, old = matrix(node.parent), declared(node, "transform").replace("none", "")
+    outer, old = matrix(node.parent or node), declared(node, "transform").replace("none", "")
     lead = re.match(r"\s*(?:translate\([^()%]*\)\s*)?(?:scale\([^()]*\)\s*)?", old)
     assert lead
-    a, b, c, d, e, f = outer.inverse() @ step @ outer @ read_transform(lead[0])
+    a, b, c, d, e, f = entries(read_transform(lead[0]) * (outer * step * ~outer if outer.determinant else step))
     css = "transform" not in node.attrs or "transform" in node.attrs.get("style", "")
     css = css and bool(old) and in_css(node, "transform")
     unit = "px" if css else ""

@@ -5,21 +5,25 @@
 # %% auto #0
 __all__ = ['carry', 'in_words']
 
-# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #d5137c1d
+# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #2fb4a051
 from collections.abc import Callable, Iterator, Sequence
 from html import escape
 
+from svgelements import Matrix
+
 from ....core.diffs import Change
-from .css import font_size, inherited, read_colour, restyle
+from .css import font_size, inherited, restyle
 from .markup import patch, set_attributes
-from .part_changes import largest_parts, pose
+from .part_changes import largest_parts, pose, value_of
 from .part_edits import FigureEdit, make_room, source_changes, transform
 from .part_roles import Leaf
 from .parts import Part, parts
-from .standing_edits import OF_THE_PAGE, Drawing, HandEdit, value_of
-from .svg_geometry import Matrix, matrix
+from .standing_edits import OF_THE_PAGE, Drawing, HandEdit
+from .svg_geometry import entries, matrix
+from ..reading.colours import read_colour
 
-# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #993243a2
+# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #f3a7aaaa
+_Gesture = tuple[float, float, float, float]
 _Due = list[tuple[HandEdit, Leaf]]
 
 
@@ -48,8 +52,8 @@ def _styled(edit: HandEdit, leaf: Leaf, text: str) -> Iterator[Change]:
         yield from restyle(leaf.node, {edit.aspect: edit.value or "initial"})
 
 
-def _step(drawing: Drawing, edit: HandEdit, leaf: Leaf) -> Matrix:
-    """The transform that takes `leaf` to where the person had it."""
+def _step(drawing: Drawing, edit: HandEdit, leaf: Leaf) -> _Gesture:
+    """The scale, and then the shift, that take `leaf` to where the person had it."""
     (x, y), (dx, dy), (sx, sy) = pose(leaf)[0], edit.shift, edit.stretch
     if edit.floats:
         first, its = drawing.lead(edit, leaf)
@@ -57,21 +61,20 @@ def _step(drawing: Drawing, edit: HandEdit, leaf: Leaf) -> Matrix:
             (dx, dy), (sx, sy) = first.shift, (1, 1)
         (from_x, from_y), (to_x, to_y) = pose(its)[0], drawing.place(first.now)
         dx, dy = dx - first.shift[0] + to_x - from_x, dy - first.shift[1] + to_y - from_y
-    return Matrix(sx, 0, 0, sy, round(x + dx - sx * x, 2), round(y + dy - sy * y, 2))
+    return sx, sy, round(x + dx - sx * x, 2), round(y + dy - sy * y, 2)
 
 
 def _moved(drawing: Drawing, due: _Due, text: str) -> str:
-    steps: dict[tuple[Matrix, str], list[Leaf]] = {}
+    steps: dict[tuple[_Gesture, str], list[Leaf]] = {}
     for edit, leaf in due:
-        steps.setdefault(
-            (_step(drawing, edit, leaf), "" if edit.floats and edit.stretch == (1, 1) else edit.value), []
-        ).append(leaf)
-    for (step, note), found in steps.items():
+        note = "" if edit.floats and edit.stretch == (1, 1) else edit.value
+        steps.setdefault((_step(drawing, edit, leaf), note), []).append(leaf)
+    for ((sx, sy, dx, dy), note), found in steps.items():
         moves: list[Change] = []
         for part in _parts(found, text):
             x, y = pose(part.leaves[0])[0]
-            html = FigureEdit(move=(step.apply((x, y))[0] - x, step.apply((x, y))[1] - y), scale=(step.a, step.d))
-            in_svg = (change for node in part.nodes for change in transform(node, step))
+            html = FigureEdit(move=(sx * x + dx - x, sy * y + dy - y), scale=(sx, sy))
+            in_svg = (change for node in part.nodes for change in transform(node, Matrix(sx, 0, 0, sy, dx, dy)))
             moves += in_svg if part.nodes[0].svg else source_changes(part, html, "move")
         text = patch(text, moves)
         if note:  # nothing else would show that an offset or a scale has been applied already
@@ -82,17 +85,17 @@ def _moved(drawing: Drawing, due: _Due, text: str) -> str:
 
 def _added(drawing: Drawing, leaf: Leaf, text: str) -> Iterator[Change]:
     node, charts = leaf.node, parts(text)[0].nodes
-    source = node.source[node.start : node.end]
     if node.svg and charts:
         (x, y), (to_x, to_y) = pose(leaf)[0], drawing.place(leaf)
-        placed = ",".join(f"{number:g}" for number in Matrix(e=to_x - x, f=to_y - y) @ matrix(node.parent))
+        moved = matrix(node.parent or node) * Matrix.translate(to_x - x, to_y - y)
+        placed = ",".join(f"{number:g}" for number in entries(moved))
         looks = {name: inherited(node, name) for name in ("fill", "stroke", "font-family", "text-anchor")}
         looks |= {"font-size": f"{font_size(node):g}px", "transform": f"matrix({placed})"}
         attributes = "".join(f' {name}="{escape(value)}"' for name, value in looks.items() if value)
-        yield Change(charts[0].closing, charts[0].closing, f"<g{attributes}>{source}</g>")
+        yield Change(charts[0].closing, charts[0].closing, f"<g{attributes}>{node.markup}</g>")
     elif charts and not node.svg and charts[0].parent and charts[0].parent.tag:
         above = all(node.start < chart.start for chart in parts(node.source)[0].nodes)
-        yield Change(at := charts[0].start if above else charts[0].end, at, source)
+        yield Change(at := charts[0].start if above else charts[0].end, at, node.markup)
 
 # %% ../../../../nbs/domains/charts/editing/reapply.ipynb #65580c20
 def carry(

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['series_of', 'lies_down', 'vega_lite']
 
-# %% ../../../../nbs/domains/charts/spec/vega.ipynb #6608dc81
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #b6455b14
 from collections import defaultdict
 from typing import Any
 
-from .specs import Drawn, Spec
+from .specs import Drawn, Spec, cell_name
 
-# %% ../../../../nbs/domains/charts/spec/vega.ipynb #4a53113e
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #c03b2ef6
 # The renderer measures text in Liberation, whose widths are those of the fonts named after it.
 _FONTS = {
     "sans-serif": "Liberation Sans, Arial, Helvetica, sans-serif",
@@ -19,10 +19,6 @@ _FONTS = {
     "monospace": "Liberation Mono, Courier New, monospace",
 }
 _Json = dict[str, Any]
-
-
-def _label(cell: object) -> str:
-    return f"{cell:.10g}" if isinstance(cell, float) else str(cell)
 
 
 def _banded(spec: Spec, drawn: Drawn) -> bool:
@@ -33,7 +29,7 @@ def _banded(spec: Spec, drawn: Drawn) -> bool:
 def _order(spec: Spec, drawn: Drawn) -> list[str]:
     totals: dict[str, float] = defaultdict(float)
     for at, value, _ in drawn.rows:
-        totals[_label(at)] += value
+        totals[cell_name(at)] += value
     sort = spec.sort or ("descending" if spec.top else None)
     if not sort or spec.mark not in ("bar", "pie") or drawn.kind in ("year", "date"):
         return list(totals)
@@ -168,14 +164,14 @@ def _config(spec: Spec) -> _Json:
         "view": {"stroke": None},
     }
 
-# %% ../../../../nbs/domains/charts/spec/vega.ipynb #98aa85d8
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #c860534d
 def vega_lite(spec: Spec, drawn: Drawn) -> dict[str, Any]:
     """The Vega-Lite document that draws `drawn` as `spec` says."""
     banded, encoding, order = _banded(spec, drawn), _encoding(spec, drawn), _order(spec, drawn)
     rows: list[_Json] = []
     for at, value, name in drawn.rows:
         moment = f"{at}Z" if drawn.kind == "date" and "T" in str(at) else at
-        row: _Json = {"x": _label(at) if banded else moment, "y": value, "s": name, "label": _short(value)}
+        row: _Json = {"x": cell_name(at) if banded else moment, "y": value, "s": name, "label": _short(value)}
         row |= {"n": order.index(row["x"])} if spec.mark == "pie" else {}
         rows.append(row | ({"x2": float(str(at)) + drawn.step} if drawn.step else {}))
     height, line = spec.height, spec.font_size + 5
