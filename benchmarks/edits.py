@@ -18,7 +18,7 @@ from typing import Any
 from rapidfuzz.distance import Levenshtein
 
 import tahi_nb as tahi
-from tahi_nb.agent.writer import Briefing
+from tahi_nb.agent.chats import Briefing
 from tahi_nb.inputs.task_files import read_edits
 from tahi_nb.rubric.agreement import wilson
 

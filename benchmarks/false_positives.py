@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import stats
 
-from tahi_nb.analysis.stats.inference import person_test
+from tahi_nb.analysis.stats.contrasts import person_test
 
 Array = NDArray[Any]
 DESIGNS = ("gain", "between", "within")

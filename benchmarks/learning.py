@@ -16,8 +16,8 @@ from statistics import mean
 from typing import Any
 
 import tahi_nb as tahi
-from tahi_nb.simulation.personas.persona_protocol import Persona
-from tahi_nb.simulation.quality import content, fluent
+from tahi_nb.simulation.personas.persona import Persona
+from tahi_nb.simulation.personas.persona_prose import content, fluent
 
 ARMS = ["context", "context+enforce", "weight", "full"]
 PERSONAS = ["terse", "clinical", "skimmer"]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plan_study', 'pilot_values']
 
-# %% ../../nbs/analysis/power.ipynb #bbecc7c1
+# %% ../../nbs/analysis/power.ipynb #d6175554
 import math
 from bisect import bisect_left
 from collections.abc import Hashable, Iterable
@@ -22,11 +22,11 @@ from .stats.intervals import likeness_of
 from .stats.rating_columns import column_of, people_of, ratings_of
 from ..core.errors import TahiError
 
-# %% ../../nbs/analysis/power.ipynb #c5ebfe99
+# %% ../../nbs/analysis/power.ipynb #a208d5fb
 _MOST_PEOPLE = 10**8
 
 
-class _Design(NamedTuple):
+class _PowerModel(NamedTuple):
     effect: float  # in standard deviations, as is `spread`
     spread: float
     sessions: float  # of one person in one arm
@@ -67,7 +67,7 @@ def _checked(name: str, given: object, low: float, high: float, ends: str = "[]"
             raise TahiError(f"`{name}` must be {kind} in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}.")
     return [float(value) for value in values]  # type: ignore[arg-type]
 
-# %% ../../nbs/analysis/power.ipynb #a94bbc9b
+# %% ../../nbs/analysis/power.ipynb #c6ff3231
 def plan_study(
     effect: float,
     sd: float = 1.0,
@@ -102,7 +102,7 @@ def plan_study(
     groups, rows = 1 if within else 2, []
     for count, share in product(counts, _checked("rated", rated, 0, 1, "(]")):
         each = count / 2 if within else count
-        design = _Design(abs(effect) / sd, effect_sd / sd, each, share, likeness, r, within, level)
+        design = _PowerModel(abs(effect) / sd, effect_sd / sd, each, share, likeness, r, within, level)
         total = groups * design.people(power) if people is None else int(people)
         ratings = math.ceil(round(total * count * share, 6))
         rows.append((int(count), share, total, total * int(count), ratings, design.power(total / groups)))

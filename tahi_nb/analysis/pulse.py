@@ -5,27 +5,25 @@
 # %% auto #0
 __all__ = ['FEATURES', 'session_features', 'compare_arms', 'Section', 'pulse_sections']
 
-# %% ../../nbs/analysis/pulse.ipynb #50b635a8
+# %% ../../nbs/analysis/pulse.ipynb #cc434e2a
 import math
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
+import plotly.graph_objects as go
 
 from .evaluation.features import EVENT_FEATURES, LM_FEATURES, feature_rows, queue_reading
 from .pulse_figures import plot
 from .satisfaction import difference_warning, feature_importance, predictor_scores, rated_differences
 from .stats.coders import coder_agreement
 from .stats.compare import compare
-from .stats.inference import holm
+from .stats.contrasts import holm
 from ..core.errors import TahiError, suggest
 from ..study.study import Study
 from ..workspace.dispatch import follow
-
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
 
 # %% ../../nbs/analysis/pulse.ipynb #b755c792
 FEATURES = (*EVENT_FEATURES, *LM_FEATURES)
@@ -119,17 +117,20 @@ def compare_arms(
         warnings.warn(doubt, stacklevel=2)
     return table
 
-# %% ../../nbs/analysis/pulse.ipynb #1199cc33
+# %% ../../nbs/analysis/pulse.ipynb #74f800fb
 class Section(NamedTuple):
     """A table with its figure and what to know in reading it. Where the data are too few, the notes say so."""
 
     title: str
     table: pd.DataFrame
-    figure: "go.Figure | None"
+    figure: go.Figure | None
     notes: tuple[str, ...]
 
 
 _WEIGHING = "Everyone counts, as randomised. Each session weighs the same here, and each person in “Arm against arm”."
+_NO_DIFFERENCE = "No difference was shown. With few ratings, that does not rule one out."
+_SCORED = "Each is scored on people whose ratings it never saw. `narrows` is the most it can shorten an interval."
+_IMPORTANCE = "The rise in error, out of fold, when a feature is shuffled. It shows no cause."
 
 
 def _section(title: str, make: Callable[[], pd.DataFrame], *notes: str) -> Section:
@@ -141,48 +142,37 @@ def _section(title: str, make: Callable[[], pd.DataFrame], *notes: str) -> Secti
         return Section(title, table, None, ("No feature varies from session to session.",))
     figure = plot(table)
     if "reason" in table:
-        told = table[table["reported"]]
-        notes += tuple(f"{arm}: {reason}" for arm, reason in zip(told["arm"], told["reason"], strict=True))
+        reported = table[table["reported"]]
+        notes += tuple(f"{arm}: {reason}" for arm, reason in zip(reported["arm"], reported["reason"], strict=True))
         table = table.drop(columns=["reason", "level", "se"])
     return Section(title, table, figure if figure.data else None, tuple(filter(None, notes)))
 
 
-def _sections(frame: pd.DataFrame, seed: int, ending: str) -> list[Section]:
+def _sections(frame: pd.DataFrame, seed: int) -> list[Section]:
     names, doubt = _known(frame), _doubt(frame)
     read, rated = frame[[*LM_FEATURES, "judge"]].notna().any(axis=1).sum(), frame["rating"].count()
     if not rated:
-        return [Section(f"Effect on ratings{ending}", pd.DataFrame(), None, ("No session has been rated.",))]
+        return [Section("Effect on ratings", pd.DataFrame(), None, ("No session has been rated.",))]
     counts = f"{rated:,} of {len(frame):,} sessions were rated. An LM has read {read:,} for their features."
-    parts: list[tuple[str, Callable[[], pd.DataFrame], tuple[str, ...]]] = [
-        ("Effect on ratings", lambda: _effects(frame, seed=seed), (counts, _WEIGHING, doubt)),
-        (
-            "Rated against unrated sessions",
-            lambda: _differences(frame),
-            (doubt or "No difference was shown. With few ratings, that does not rule one out.",),
-        ),
-        (
-            "Predictors of ratings",
-            lambda: predictor_scores(frame, names, cluster="participant", judge="judge", seed=seed),
-            ("Each is scored on people whose ratings it never saw. `narrows` is the most it can shorten an interval.",),
-        ),
-        (
-            "Importance of features",
-            lambda: feature_importance(frame, names, cluster="participant", seed=seed),
-            ("The rise in error, out of fold, when a feature is shuffled. It shows no cause.",),
-        ),
-    ]
+    people: dict[str, Any] = {"cluster": "participant", "seed": seed}
+    sections = [_section("Effect on ratings", lambda: _effects(frame, seed=seed), counts, _WEIGHING, doubt)]
     if frame["excluded"].any():
         kept = _cohort(frame, frame.attrs["simulated"], exclude=True)
-        parts.insert(1, ("Effect on ratings, with exclusions", lambda: _effects(kept, seed=seed), ()))
-    return [_section(title + ending, make, *notes) for title, make, notes in parts]
+        sections.append(_section("Effect on ratings, with exclusions", lambda: _effects(kept, seed=seed)))
+    return [
+        *sections,
+        _section("Rated against unrated sessions", lambda: _differences(frame), doubt or _NO_DIFFERENCE),
+        _section("Predictors of ratings", lambda: predictor_scores(frame, names, judge="judge", **people), _SCORED),
+        _section("Importance of features", lambda: feature_importance(frame, names, **people), _IMPORTANCE),
+    ]
 
 
 def pulse_sections(study: Study) -> list[Section]:
     """Every table and figure on ratings and coders that the study's data allow. It calls no model."""
     frame, seed = session_features(study), study.settings.study.seed
     cohorts = sorted({bool(flag) for flag in frame["simulated"]}) or [False]
-    endings = {flag: " (simulated)" if flag and len(cohorts) > 1 else "" for flag in cohorts}
-    sections = [each for flag in cohorts for each in _sections(_cohort(frame, flag, False), seed, endings[flag])]
+    found = [(flag, each) for flag in cohorts for each in _sections(_cohort(frame, flag, False), seed)]
+    sections = [each._replace(title=each.title + " (simulated)" * (flag and len(cohorts) > 1)) for flag, each in found]
     if not (agreement := coder_agreement(study)).empty:
         note = "Over the events and drafts that two coders or more have done."
         sections.append(_section("Agreement between coders", lambda: agreement, note))

@@ -5,22 +5,20 @@
 # %% auto #0
 __all__ = ['plot']
 
-# %% ../../nbs/analysis/pulse_figures.ipynb #33784439
+# %% ../../nbs/analysis/pulse_figures.ipynb #2a8c94d9
 from html import escape
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import plotly.graph_objects as go
 
 from .evaluation.features import EVENT_FEATURES, LM_FEATURES
-from .plots.style import GREY, PALETTE, titled
+from .plot_style import GREY, LEGEND_BELOW, PALETTE, error_bars, titled
 from ..core.diffs import shorten
 from ..core.errors import TahiError
 
-if TYPE_CHECKING:
-    import plotly.graph_objects as go
-
-# %% ../../nbs/analysis/pulse_figures.ipynb #77a3f67e
+# %% ../../nbs/analysis/pulse_figures.ipynb #ce903f9f
 class _Kind(NamedTuple):
     label: str
     value: str
@@ -53,7 +51,6 @@ _GROUPS = {
     "forest": ("forest", PALETTE[1], "square"),
     "grade": ("blind grade", PALETTE[1], "square"),
 }
-_LEGEND = {"orientation": "h", "x": 0, "y": 0, "yref": "container", "yanchor": "bottom"}
 
 
 def _label(name: object) -> str:
@@ -62,9 +59,7 @@ def _label(name: object) -> str:
     return escape(shorten(f"{words}: {value}" if equals else words, 44), quote=False)
 
 
-def _intervals(table: pd.DataFrame, kind: _Kind) -> "go.Figure":
-    import plotly.graph_objects as go
-
+def _intervals(table: pd.DataFrame, kind: _Kind) -> go.Figure:
     table = table.dropna(subset=kind.value)
     names = table[kind.label].astype(str)
     if kind.label == "arm":
@@ -75,17 +70,16 @@ def _intervals(table: pd.DataFrame, kind: _Kind) -> "go.Figure":
     for at, group in enumerate(found):
         rows, shift = table[groups == group], 0.26 * (at - (len(found) - 1) / 2) * names.duplicated().any()
         value, y = rows[kind.value], names[groups == group].map(places) + shift
-        up, down = ((rows[end] - value).abs().replace(np.inf, np.nan) for end in ("high", "low"))
         name, colour, symbol = _GROUPS.get(group, (escape(group), PALETTE[0], "circle"))
         figure.add_scatter(
             x=value,
             y=y,
             name=name,
             mode="markers+text",
-            text=np.where(up.isna(), "  no interval", ""),
+            text=np.where(np.isfinite(rows["high"]), "", "  no interval"),
             textposition="middle right",
             marker={"color": colour, "symbol": symbol, "size": 9},
-            error_x={"array": up, "arrayminus": down, "width": 0, "color": colour},
+            error_x=error_bars(rows, kind.value, width=0, color=colour),
             customdata=rows[["low", "high"]].to_numpy(float),
             hovertemplate="%{x:.2f} (%{customdata[0]:.2f} to %{customdata[1]:.2f})",
         )
@@ -99,9 +93,7 @@ def _intervals(table: pd.DataFrame, kind: _Kind) -> "go.Figure":
     )
 
 
-def _plan(table: pd.DataFrame) -> tuple["go.Figure", str]:
-    import plotly.graph_objects as go
-
+def _plan(table: pd.DataFrame) -> tuple[go.Figure, str]:
     fixed = table["people"].nunique() == 1 and table["power"].nunique() > 1
     figure, value = go.Figure(), "power" if fixed else "people"
     for share, rows in table.sort_values("sessions_each").groupby("share_rated"):
@@ -118,17 +110,17 @@ def _plan(table: pd.DataFrame) -> tuple["go.Figure", str]:
     )
     return figure, f"Power with {table['people'].iloc[0]:,} people" if fixed else "People needed, in all"
 
-# %% ../../nbs/analysis/pulse_figures.ipynb #eb427966
-def plot(table: pd.DataFrame, simulated: bool | None = None) -> "go.Figure":
+# %% ../../nbs/analysis/pulse_figures.ipynb #bc2c637d
+def plot(table: pd.DataFrame, simulated: bool | None = None) -> go.Figure:
     """The figure for a table of effects, predictors, importance, differences, benchmarks, agreement or a plan."""
     columns = set(getattr(table, "columns", ()))
     if {"sessions_each", "share_rated", "people", "power"} <= columns:
         figure, title = _plan(table)
-        return titled(figure, title).update_layout(legend=_LEGEND)
+        return titled(figure, title).update_layout(legend=LEGEND_BELOW)
     for kind in _KINDS:
         if {kind.label, kind.value, kind.group or kind.label, "low", "high"} <= columns:
             level = table["level"].iloc[0] if "level" in columns and len(table) else 0.95
             flag = table.attrs.get("simulated", False) if simulated is None else simulated
             figure = titled(_intervals(table.reset_index(drop=True), kind), kind.title, flag, f"{level:.0%} intervals")
-            return figure.update_layout(legend=_LEGEND)
+            return figure.update_layout(legend=LEGEND_BELOW)
     raise TahiError("plot does not know this table. Pass one as analyse, compare_arms or the like gave it.")

@@ -5,45 +5,44 @@
 # %% auto #0
 __all__ = ['summary', 'summary_text', 'report']
 
-# %% ../../nbs/analysis/report.ipynb #4e7fbb93
+# %% ../../nbs/analysis/report.ipynb #575b1e00
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from importlib.metadata import version
 from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
+import pandas as pd
+import plotly.graph_objects as go
+from plotly.offline import get_plotlyjs
 
+from .evaluation.schedule import Schedule
 from .outcomes.arms import later_half
 from .outcomes.catalogue import ANALYSES, missing
 from .outcomes.methods import methods_text, participant_flow, undrafted_sessions, verdict_counts
-from .plots.curves import MEASURES, learning_curves
-from .plots.result_plots import TITLES, plot
-from .plots.style import printed
+from .plot_style import printed
+from .pulse import pulse_sections
+from .result_plots import MEASURES, TITLES, learning_curves, plot
 from .results import Results
 from .tables import readable, to_latex
 from ..core.errors import TahiError
 from ..core.resources import data_path
-from ..domains.charts.spec.pages import is_figure
 from ..study.data.withdrawal import settled
 from ..study.study import Study
 from ..workspace.report_files import write_reports
 
-if TYPE_CHECKING:
-    import pandas as pd
-    import plotly.graph_objects as go
-
-# %% ../../nbs/analysis/report.ipynb #2e590041
+# %% ../../nbs/analysis/report.ipynb #30171f58
 def _percent(share: float | None) -> str:
     return "" if share is None or share != share else f"{share:.0%}"
 
 
-def summary(sessions: "pd.DataFrame") -> list[dict[str, Any]]:
+def summary(sessions: pd.DataFrame) -> list[dict[str, Any]]:
     """A row an arm, for reading: means over participants, of measures that no arm's own rubric enters."""
 
-    def mean(some: "pd.DataFrame", column: str) -> float:
+    def mean(some: pd.DataFrame, column: str) -> float:
         return float(some.groupby("participant")[column].mean().mean())
 
     table = []
@@ -59,14 +58,12 @@ def summary(sessions: "pd.DataFrame") -> list[dict[str, Any]]:
     columns = max(table, key=len, default={})
     return [{column: row.get(column, "") for column in columns} for row in table]
 
-# %% ../../nbs/analysis/report.ipynb #efd6777e
-def summary_text(sessions: "pd.DataFrame") -> str:
+# %% ../../nbs/analysis/report.ipynb #a19ee673
+def summary_text(sessions: pd.DataFrame) -> str:
     """The summary for a terminal, with a column an arm."""
-    import pandas as pd
-
     return pd.DataFrame(summary(sessions)).set_index("Arm").rename_axis(None).T.to_string()
 
-# %% ../../nbs/analysis/report.ipynb #41a4d5ed
+# %% ../../nbs/analysis/report.ipynb #9770e2c0
 _EXAMPLES = 2  # participants an arm
 _GRADED = {"frozen": "frozen", "held_out": "held-out", "solo_success": "solo"}  # outcomes, and their analyses
 
@@ -76,14 +73,14 @@ class _Exhibits:
     """The report's tables and figures, under the names of their files."""
 
     tables: dict[str, str] = field(default_factory=dict)
-    figures: dict[str, "go.Figure"] = field(default_factory=dict)
+    figures: dict[str, go.Figure] = field(default_factory=dict)
 
     @staticmethod
     def _name(title: str, taken: dict[str, Any]) -> str:
         name = "-".join(re.findall(r"[a-z0-9]+", title.lower()))
         return next(free for at in count(1) if (free := name + f"-{at}" * (at > 1)) not in taken)
 
-    def table(self, rows: "pd.DataFrame", title: str, name: str = "") -> dict[str, Any] | None:
+    def table(self, rows: pd.DataFrame, title: str, name: str = "") -> dict[str, Any] | None:
         if rows.empty:
             return None
         self.tables[name := self._name(name or title, self.tables)] = latex = to_latex(rows, title)
@@ -95,7 +92,7 @@ class _Exhibits:
         shown = {"name": name, "caption": caption, "columns": list(text.columns), "lines": lines, "notes": marks}
         return shown | {"latex": latex}
 
-    def figure(self, figure: "go.Figure | None", title: str) -> str:
+    def figure(self, figure: go.Figure | None, title: str) -> str:
         if figure is None:
             return ""
         self.figures[name := self._name(title, self.figures)] = figure
@@ -103,27 +100,27 @@ class _Exhibits:
         options = {"full_html": False, "include_plotlyjs": False, "default_height": figure.layout.height or 420}
         return str(figure.to_html(div_id=f"figure-{name}", config=config, **options))
 
-# %% ../../nbs/analysis/report.ipynb #3a28d1da
-def _examples(rows: "pd.DataFrame") -> Iterator[dict[str, Any]]:
+# %% ../../nbs/analysis/report.ipynb #e89ff478
+def _examples(schedule: Schedule, rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """The first and last sessions of each arm's first participants: chosen by order, never by outcome."""
     for arm, some in rows[~rows["excluded"].astype(bool)].dropna(subset="first_draft").groupby("arm"):
         for participant in some["participant"].unique()[:_EXAMPLES]:
             own = some[some["participant"] == participant]
             ends = own.iloc[sorted({0, len(own) - 1})]
-            shown = ends.assign(met=ends["hidden_met"].map(_percent)).to_dict("records")
+            states = (schedule.states[session] for session in ends["session"])
+            editors = [schedule.workspace.domain(state.task).for_file(state.file).editor for state in states]
+            shown = ends.assign(met=ends["hidden_met"].map(_percent), editor=editors).to_dict("records")
             yield {"participant": participant, "arm": arm, "rows": shown}
 
 
 def _group(
-    results: Results, tables: dict[str, list["pd.DataFrame"]], simulated: bool, shown: _Exhibits
+    results: Results, tables: dict[str, list[pd.DataFrame]], simulated: bool, shown: _Exhibits
 ) -> dict[str, Any]:
-    import pandas as pd
-
     rows = (sessions := results.sessions())[sessions["simulated"] == simulated]
     arms, start, sections = sorted(set(rows["arm"])), "simulated " * simulated, []
     out, undrafted = rows["excluded"].astype(bool), undrafted_sessions(results)
 
-    def overview(some: "pd.DataFrame", ending: str = "") -> dict[str, Any] | None:
+    def overview(some: pd.DataFrame, ending: str = "") -> dict[str, Any] | None:
         table = pd.DataFrame(summary(some))
         table.attrs["simulated"] = simulated
         return shown.table(table, f"Overview{ending}", f"{start}overview{ending}")
@@ -140,7 +137,7 @@ def _group(
         "summary": overview(rows),
         "summary_excluding": out.any() and overview(rows[~out], ", with exclusions"),
         "curves": [shown.figure(learning_curves(rows, measure), f"{start}curve {measure}") for measure in measures],
-        "drafts": list(_examples(rows)),
+        "drafts": list(_examples(results.schedule, rows)),
     }
     excluded = results.people.loc[results.people["simulated"] == simulated, "excluded"].any()
     for name, both in tables.items():
@@ -155,18 +152,14 @@ def _group(
         sections.append({"name": name, "title": TITLES[name], "missing": missing(results, name), "blocks": blocks})
     return group | {"sections": sections}
 
-# %% ../../nbs/analysis/report.ipynb #f75e317a
+# %% ../../nbs/analysis/report.ipynb #ddbddf7e
 def _page(study: Study, shown: _Exhibits) -> str:
-    from plotly.offline import get_plotlyjs
-
-    from tahi_nb.analysis.pulse import pulse_sections
-
     results = Results(study)
     people, flow = results.people, shown.table(participant_flow(results), "Participant flow")
     populations = [False, True] if people["excluded"].any() else [False]
     kinds = sorted({bool(flag) for flag in results.sessions()["simulated"]})
     names = sorted(ANALYSES, key=lambda name: not name == results.primary == "choices")  # any other leads `arms`
-    tables = {name: [ANALYSES[name].function(results, each) for each in populations] for name in names if kinds}
+    tables = {name: [ANALYSES[name](results, each) for each in populations] for name in names if kinds}
     groups = [_group(results, tables, simulated, shown) for simulated in kinds]
     pulse = [
         {"title": part.title, "notes": part.notes, "table": shown.table(part.table, part.title)}
@@ -191,7 +184,7 @@ def _page(study: Study, shown: _Exhibits) -> str:
     template = jinja2.Template(data_path("report.html.j2").read_text(encoding="utf-8"), autoescape=True)
     about = {"name": study.folder.name, "settings": study.settings, "version": version("tahi_nb")}
     plotly = get_plotlyjs() if shown.figures else ""
-    page: str = template.render(**values, **about, groups=groups, pulse=pulse, plotly=plotly, is_figure=is_figure)
+    page: str = template.render(**values, **about, groups=groups, pulse=pulse, plotly=plotly)
     return page
 
 # %% ../../nbs/analysis/report.ipynb #4c383963

@@ -5,10 +5,12 @@
 # %% auto #0
 __all__ = ['Results', 'results_of', 'matched']
 
-# %% ../../nbs/analysis/results.ipynb #47601f59
+# %% ../../nbs/analysis/results.ipynb #d0744b28
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from .evaluation.schedule import POOLED, Schedule
 from .evaluation.units import load
@@ -16,10 +18,7 @@ from .stats.contrasts import set_apart
 from ..core.events import Enrolled
 from ..study.study import Study
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-# %% ../../nbs/analysis/results.ipynb #6926f924
+# %% ../../nbs/analysis/results.ipynb #b90df6a9
 _CELL = ["participant", "arm", "task", "session", "rubric", "condition", "agent"]
 
 
@@ -32,12 +31,12 @@ class Results:
         self._frames: dict[tuple[str, bool], pd.DataFrame] = {}
 
     @cached_property
-    def people(self) -> "pd.DataFrame":
+    def people(self) -> pd.DataFrame:
         """A row a participant, without pilots, indexed by their id."""
         people = self.study.people()
         return people[~people["pilot"].astype(bool)].drop_duplicates("participant").set_index("participant")
 
-    def kept(self, rows: "pd.DataFrame", exclusions: bool) -> "pd.DataFrame":
+    def kept(self, rows: pd.DataFrame, exclusions: bool) -> pd.DataFrame:
         """`rows` with `simulated` marked and imported sessions set apart; with `exclusions`, without the excluded."""
         rows = rows[rows["participant"].isin(self.people.index)]
         out = self.people.index[self.people["excluded"].astype(bool)]
@@ -60,11 +59,11 @@ class Results:
         registered = self.study.registration
         return registered.parts.get("design.primary_outcome") if registered else None
 
-    def sessions(self, exclusions: bool = False) -> "pd.DataFrame":
+    def sessions(self, exclusions: bool = False) -> pd.DataFrame:
         """The finished sessions, without those that were skipped."""
         return self.kept(self.schedule.sessions, exclusions)
 
-    def verdicts(self, stage: str, exclusions: bool = False) -> "pd.DataFrame":
+    def verdicts(self, stage: str, exclusions: bool = False) -> pd.DataFrame:
         """A row for each criterion of each graded draft. `passed` is 1, 0, or NaN for unsure.
 
         For the stage `shared` it is the share of other people's rubrics that cover the criterion.
@@ -73,9 +72,7 @@ class Results:
             self._frames[key] = self._read(*key)
         return self.kept(self._frames[key], exclusions)
 
-    def _read(self, stage: str, exclusions: bool) -> "pd.DataFrame":
-        import pandas as pd
-
+    def _read(self, stage: str, exclusions: bool) -> pd.DataFrame:
         cells, top = self.schedule.cells(stage, exclusions), self.schedule.workspace.folder
         stored = {file: load(top / file) for file in {cell.unit.file for cell in cells}}
         found = [(cell, stored[cell.unit.file]) for cell in cells if stored[cell.unit.file] is not None]
@@ -94,8 +91,8 @@ def results_of(study: Study | Results) -> Results:
     """The results of a study, unless they have been read already."""
     return study if isinstance(study, Results) else Results(study)
 
-# %% ../../nbs/analysis/results.ipynb #d7668cba
-def matched(verdicts: "pd.DataFrame", conditions: Sequence[str]) -> "pd.DataFrame":
+# %% ../../nbs/analysis/results.ipynb #860b67d5
+def matched(verdicts: pd.DataFrame, conditions: Sequence[str]) -> pd.DataFrame:
     """A row a participant and task: the share passed under each condition, of the criteria decided under all."""
     keys = ["participant", "task", "session"]
     rows = verdicts[verdicts["condition"].isin(conditions)]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['predictor_scores', 'feature_importance', 'rated_differences', 'difference_warning']
 
-# %% ../../nbs/analysis/satisfaction.ipynb #458e0705
+# %% ../../nbs/analysis/satisfaction.ipynb #24b15f84
 import math
 import warnings
 from collections.abc import Hashable, Iterator, Sequence
@@ -16,13 +16,21 @@ import pandas as pd
 from scipy.special import stdtrit
 from scipy.stats import rankdata
 
-from .stats.inference import holm
+from .stats.contrasts import holm
 from .stats.intervals import Codes, Estimate, Flags, Floats, clustered_mean, plain_difference
 from .stats.predictors import Fit, deal_folds, forest, ridge
-from .stats.rating_columns import column_of, encode, expand, finite, people_of, ratings_of
+from tahi_nb.analysis.stats.rating_columns import (
+    column_of,
+    encode,
+    expand,
+    feature_names,
+    finite,
+    people_of,
+    ratings_of,
+)
 from ..core.errors import TahiError
 
-# %% ../../nbs/analysis/satisfaction.ipynb #8994444e
+# %% ../../nbs/analysis/satisfaction.ipynb #6f0c8b2d
 _FITS: dict[str, Fit] = {"linear": ridge, "forest": forest}
 _FEWEST_RATINGS, _FEWEST_RATERS, _SHUFFLES = 10, 3, 5
 
@@ -34,13 +42,6 @@ class _Rated(NamedTuple):
     features: Floats
     spans: dict[Hashable, slice]  # each feature's columns
     fold: Codes
-
-
-def _names(features: Sequence[Hashable], rating: Hashable) -> list[Hashable]:
-    names: list[Hashable] = [features] if isinstance(features, str) else list(dict.fromkeys(features))
-    if rating in names:
-        raise TahiError(f"{rating!r} cannot predict itself. Take it out of the features.")
-    return names
 
 
 def _marked(table: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
@@ -63,7 +64,7 @@ def _rated(
         raise TahiError("Every rating is the same, so there is nothing to predict.")
     columns: list[Floats] = []
     spans = {}
-    for name in _names(features, rating):
+    for name in feature_names(features, rating):
         if encoded := encode(column_of(frame, name)[rows])[0]:
             spans[name] = slice(len(columns), len(columns) + len(encoded))
             columns += encoded
@@ -159,7 +160,7 @@ def feature_importance(
     order = np.argsort(-table.groupby("feature", sort=False)["importance"].transform("max").to_numpy(), kind="stable")
     return _marked(table.iloc[order].reset_index(drop=True), frame)
 
-# %% ../../nbs/analysis/satisfaction.ipynb #e9f6ab87
+# %% ../../nbs/analysis/satisfaction.ipynb #7362c64e
 def _rank_biserial(values: Floats, rated: Flags, person: Codes) -> Estimate:
     ranks = rankdata(values)
     placed = np.zeros(len(values))  # the share of the other group that lies below
@@ -184,7 +185,7 @@ def rated_differences(
         raise TahiError("Every session is rated, so there are no unrated ones to compare with.")
     if min(len(set(person[rated])), len(set(person[~rated]))) < 2:
         raise TahiError("This takes rated sessions from two people or more, and unrated ones likewise. Collect more.")
-    for name in _names(features, rating):
+    for name in feature_names(features, rating):
         parts, missing = expand(column_of(frame, name))
         own, people = rated[~missing], person[~missing]
         for value, whole in parts.items() if min(len(set(people[own])), len(set(people[~own]))) > 1 else ():

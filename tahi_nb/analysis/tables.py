@@ -5,23 +5,20 @@
 # %% auto #0
 __all__ = ['readable', 'to_latex']
 
-# %% ../../nbs/analysis/tables.ipynb #84074e12
+# %% ../../nbs/analysis/tables.ipynb #11a2e737
 import math
 import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from .plots.result_plots import sides
-from .plots.style import simulated_label
+import pandas as pd
+
+from .plot_style import simulated_label
+from .result_plots import sides
 from ..core.errors import TahiError
 from ..workspace.report_files import LATEX_HEAD
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-# %% ../../nbs/analysis/tables.ipynb #f5bdd17a
+# %% ../../nbs/analysis/tables.ipynb #535a412b
 def _blank(value: Any) -> bool:
-    import pandas as pd
-
     return bool(pd.api.types.is_scalar(value) and pd.isna(value))
 
 
@@ -37,7 +34,8 @@ def _p(value: Any) -> str:
     return "" if _blank(value) else "< 0.001" if value < 0.001 else f"{value:.3f}"
 
 
-def _with_interval(row: dict[Any, Any], name: str, prefix: str, *look: Any) -> str:
+def _with_interval(row: dict[Any, Any], name: str, *look: Any) -> str:
+    prefix = "" if name == "gain" else f"{name}_"
     value, low, high = (_number(row.get(key), *look) for key in (name, f"{prefix}low", f"{prefix}high"))
     return f"{value} [{low}, {high}]" if low else value
 
@@ -54,17 +52,15 @@ def _contrast(row: dict[Any, Any]) -> dict[str, str]:
         "Comparison": pair,
         "People": counts.pop("people"),
         "Of criteria": _number(row.get("of_criteria"), 100, 0, end="%"),
-        "Overall [95%]": _with_interval(row, "overall", "overall_", *look, False, end),
+        "Overall [95%]": _with_interval(row, "overall", *look, False, end),
         "Reference": _number(row["reference_mean"], *look, False, end),
         "Mean": _number(row["mean"], *look, False, end),
         "Oracle": _number(row["oracle"], *look, False, end),
-        "Difference [95%]": _with_interval(row, "gain", "", *look, True),
+        "Difference [95%]": _with_interval(row, "gain", *look, True),
         "p": _p(row["p"]),
         "p, Holm": _p(row["p_holm"]),
-        "Relative": _with_interval(row, "relative", "relative_", 100, 0, True, "%"),
-        "Gap closed": "no clear gap"
-        if unclear
-        else _with_interval(row, "gap_closed", "gap_closed_", 100, 0, False, "%"),
+        "Relative": _with_interval(row, "relative", 100, 0, True, "%"),
+        "Gap closed": "no clear gap" if unclear else _with_interval(row, "gap_closed", 100, 0, False, "%"),
         "Plain t": _number(row["t_plain"], 1, 2),
         "Plain p": _p(row["p_plain"]),
         **{name if name == "n" else name.capitalize(): count for name, count in counts.items()},
@@ -77,21 +73,15 @@ def _cell(column: str, value: Any, share: bool) -> str:
         return ""
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, float) and re.fullmatch(r"p(_\w+)?", column):
+        return _p(value)
     if isinstance(value, float):
-        return (
-            _p(value)
-            if re.fullmatch(r"p(_\w+)?", column)
-            else _number(value, 100, 1, end="%")
-            if share
-            else _number(value)
-        )
+        return _number(value, 100, 1, end="%") if share else _number(value)
     return f"{value:,}" if isinstance(value, int) else str(value)
 
-# %% ../../nbs/analysis/tables.ipynb #f9eba319
-def readable(table: "pd.DataFrame") -> "pd.DataFrame":
+# %% ../../nbs/analysis/tables.ipynb #27ddf023
+def readable(table: pd.DataFrame) -> pd.DataFrame:
     """Any table with its values as rounded text."""
-    import pandas as pd
-
     if not isinstance(table, pd.DataFrame):
         raise TahiError(f"This takes a DataFrame, not {type(table).__name__}. Pass the table of an analysis.")
     ours = {"analysis", "simulated", "exclusions"} <= set(table.columns)
@@ -106,7 +96,7 @@ def readable(table: "pd.DataFrame") -> "pd.DataFrame":
         text.insert(0, "Simulated", ["yes" if flag else "no" for flag in table["simulated"]])
     return text.loc[:, (text != "").any()] if rows else text
 
-# %% ../../nbs/analysis/tables.ipynb #7e57b7b6
+# %% ../../nbs/analysis/tables.ipynb #ce111138
 _LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -125,7 +115,7 @@ def _escaped(text: object) -> str:
     return "".join(_LATEX.get(mark, mark) for mark in " ".join(str(text).split()) if mark.isprintable())
 
 
-def to_latex(table: "pd.DataFrame", caption: str = "") -> str:
+def to_latex(table: pd.DataFrame, caption: str = "") -> str:
     """A table as a LaTeX float, shrunk to the line if it is wider. It needs the packages booktabs and adjustbox."""
     text = readable(table)
     simulated = table["simulated"].isin([True]) if "simulated" in table else table.attrs.get("simulated", False)

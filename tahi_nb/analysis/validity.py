@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['benchmark_correlation']
 
-# %% ../../nbs/analysis/validity.ipynb #2d9093c7
+# %% ../../nbs/analysis/validity.ipynb #0d32c7a3
 import math
 from collections.abc import Hashable, Sequence
 
@@ -13,7 +13,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from .stats.inference import holm
+from .stats.contrasts import holm
 from .stats.intervals import Floats
 from .stats.rating_columns import column_of, finite
 from ..core.errors import TahiError

@@ -5,46 +5,42 @@
 # %% auto #0
 __all__ = ['plot', 'write_results']
 
-# %% ../../nbs/harness/figures.ipynb #8eb3da96
+# %% ../../nbs/harness/figures.ipynb #585910bb
 import json
 from html import escape
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..analysis.plots.style import GREY, PALETTE, SYMBOLS, titled
+import pandas as pd
+import plotly.graph_objects as go
+from plotly.subplots import make_subplots
+
+from ..analysis.plot_style import GREY, PALETTE, SYMBOLS, error_bars, titled
 from ..core.errors import TahiError
+from ..study.data.export import safe_cell
 
-if TYPE_CHECKING:
-    import pandas as pd
-    import plotly.graph_objects as go
-
-# %% ../../nbs/harness/figures.ipynb #47a93238
-_PANELS = (("rate", "low", "high"), ("task_success", "task_low", "task_high"))
-
-
-def _measured(rows: "pd.DataFrame", columns: tuple[str, ...]) -> dict[str, Any]:
-    value, low, high = (rows[column].astype(float) for column in columns)
-    bars = {"array": list(high - value), "arrayminus": list(value - low), "thickness": 1, "width": 2}
-    return {"y": list(value), "error_y": bars}
+# %% ../../nbs/harness/figures.ipynb #e7673574
+def _trace(figure: go.Figure, rows: pd.DataFrame, name: str, **look: Any) -> None:
+    """One condition in both panels: its violations above, and its task success below."""
+    for row, (value, prefix) in enumerate((("rate", ""), ("task_success", "task_")), 1):
+        bars = error_bars(rows, value, prefix, thickness=1, width=2)
+        shown = {"name": escape(name), "legendgroup": name, "showlegend": row == 1}
+        figure.add_scatter(y=list(rows[value]), error_y=bars, **shown, **look, row=row, col=1)
 
 
-def _mechanisms(figure: "go.Figure", table: "pd.DataFrame") -> str:
+def _mechanisms(figure: go.Figure, table: pd.DataFrame) -> str:
     for at, (name, rows) in enumerate(table.groupby("condition", sort=False)):
         x = [f"{escape(rule)}<br><sub>{kind}</sub>" for rule, kind in zip(rows["rule"], rows["kind"], strict=True)]
         colour = GREY if name == "none" else PALETTE[(at - 1) % len(PALETTE)]
-        marks = {"mode": "markers", "marker": {"color": colour, "symbol": SYMBOLS[at % len(SYMBOLS)]}}
-        for row, columns in enumerate(_PANELS, 1):
-            group = {"name": name, "legendgroup": name, "offsetgroup": name, "showlegend": row == 1}
-            figure.add_scatter(x=x, **_measured(rows, columns), **marks, **group, row=row, col=1)
+        marker = {"color": colour, "symbol": SYMBOLS[at % len(SYMBOLS)]}
+        _trace(figure, rows, str(name), x=x, mode="markers", marker=marker, offsetgroup=name)
     figure.update_layout(scattermode="group", scattergap=0.3)
     return "Which mechanism does each rule need?"
 
 
-def _sizes(figure: "go.Figure", table: "pd.DataFrame") -> str:
-    x, line = [str(size) for size in table["lines"]], {"color": PALETTE[0]}
-    for row, columns in enumerate(_PANELS, 1):
-        marks = {"line": line, "marker_symbol": "circle", "showlegend": row == 1}
-        figure.add_scatter(x=x, **_measured(table, columns), name="measured", **marks, row=row, col=1)
+def _sizes(figure: go.Figure, table: pd.DataFrame) -> str:
+    x = [str(size) for size in table["lines"]]
+    _trace(figure, table, "measured", x=x, line_color=PALETTE[0], marker_symbol="circle")
     name = f"bound at an assumed g = {table.attrs.get('margin', '?')},<br>cut off at 1"
     limit = list(table["bound"].clip(upper=1))
     figure.add_scatter(x=x, y=limit, name=name, mode="lines", line={"color": GREY, "dash": "dash"}, row=1, col=1)
@@ -52,29 +48,22 @@ def _sizes(figure: "go.Figure", table: "pd.DataFrame") -> str:
     return "How much memory helps?"
 
 
-def _recipes(figure: "go.Figure", table: "pd.DataFrame") -> str:
+def _recipes(figure: go.Figure, table: pd.DataFrame) -> str:
     recipes = [name for name in table["condition"].unique() if name not in ("none", "oracle")]
     nudge = table["episodes"].max() / 150  # so that intervals do not hide each other
     for name, rows in table.groupby("condition", sort=False):
-        for row, columns in enumerate(_PANELS, 1):
-            trace = {"name": escape(str(name)), "legendgroup": name, "showlegend": row == 1, **_measured(rows, columns)}
-            if name in recipes:
-                at = recipes.index(name)
-                trace |= {"line_color": PALETTE[at % len(PALETTE)], "marker_symbol": SYMBOLS[at % len(SYMBOLS)]}
-            else:
-                at = -1 - (name == "none")
-                trace |= {"mode": "lines", "line": {"color": GREY, "dash": "dash" if name == "none" else "dot"}}
-            x = list(rows["episodes"] + nudge * (at + 1 - len(recipes) / 2))
-            figure.add_scatter(x=x, **trace, row=row, col=1)
+        at = recipes.index(name) if name in recipes else -1 - (name == "none")
+        look: dict[str, Any] = {"line_color": PALETTE[at % len(PALETTE)], "marker_symbol": SYMBOLS[at % len(SYMBOLS)]}
+        if name not in recipes:
+            look = {"mode": "lines", "line": {"color": GREY, "dash": "dash" if name == "none" else "dot"}}
+        _trace(figure, rows, str(name), x=list(rows["episodes"] + nudge * (at + 1 - len(recipes) / 2)), **look)
     figure.update_xaxes(tickvals=sorted(set(table["episodes"])))
     figure.update_xaxes(title="Training episodes", row=2, col=1)
     return "Which update recipe learns?"
 
-# %% ../../nbs/harness/figures.ipynb #aba2f016
-def plot(table: "pd.DataFrame") -> "go.Figure":
+# %% ../../nbs/harness/figures.ipynb #d587cfa8
+def plot(table: pd.DataFrame) -> go.Figure:
     """The figure for a table from `Lab.q1`, `q2` or `q3`."""
-    from plotly.subplots import make_subplots
-
     drawers = {"kind": _mechanisms, "bound": _sizes, "episodes": _recipes}
     if not (fitting := [draw for column, draw in drawers.items() if column in table and "task_low" in table]):
         raise TahiError("This table is not from the harness. Give one from Lab.q1, Lab.q2 or Lab.q3.")
@@ -86,10 +75,8 @@ def plot(table: "pd.DataFrame") -> "go.Figure":
     return titled(figure, title, True, "; ".join(filter(None, parts))).update_layout(height=600, margin_t=80)
 
 
-def write_results(table: "pd.DataFrame", folder: str | Path) -> Path:
+def write_results(table: pd.DataFrame, folder: str | Path) -> Path:
     """Write an experiment's table, figure and learnt memory into a folder, and give the figure's path."""
-    from tahi_nb.study.data.export import safe_cell
-
     stem = Path(folder) / str(table.attrs.get("experiment", "harness"))
     try:
         table.map(lambda cell: safe_cell(cell) if isinstance(cell, str) else cell).to_csv(f"{stem}.csv", index=False)

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['Run', 'Tally', 'tally', 'ranked', 'memory_of', 'perform']
 
-# %% ../../nbs/harness/runs.ipynb #f368fb7c
+# %% ../../nbs/harness/runs.ipynb #ec644ee2
 import json
 import random
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import cycle, islice, zip_longest
 from typing import Any, Literal
 
@@ -19,22 +19,22 @@ from ..core.context import Context
 from ..core.criteria import Frozen
 from ..core.errors import TahiError
 from ..core.history import Episode
-from .episode_loop import Harness, Played, harness_of, play
-from .hidden_rules import Rule, mended
+from .episode_loop import Harness, Rollout, harness_of, play
+from .hidden_rules import CallRule, mended
 from .world import Call, Split, State, WorldTask, load_world, tasks_for
 from ..models.loading import is_small
 from ..models.protocol import Malformed, Refusal, Request, closed
 from ..models.recording import Recorded
-from ..worker.runtime import Runtime
+from ..worker.running_job import RunningJob
 
-# %% ../../nbs/harness/runs.ipynb #c31679d7
+# %% ../../nbs/harness/runs.ipynb #51ee1261
 class Run(Frozen):
     """All that decides a run, beside the study's model."""
 
     kind: Literal["mechanism", "pool", "size", "recipe"]
     condition: str
     world: str
-    rules: tuple[Rule, ...]
+    rules: tuple[CallRule, ...]
     seed: int
     tasks: int  # in each evaluation
     steps: int
@@ -55,9 +55,9 @@ class Tally(Frozen):
     update_failures: int = 0
 
 
-def tally(played: Sequence[Played], rules: Sequence[Rule]) -> Tally:
+def tally(played: Sequence[Rollout], rules: Sequence[CallRule]) -> Tally:
     """Score episodes. A rule counts once in each episode that made a call which it applies to."""
-    verdicts = {rule.name: [rule.violated(one.acts) for one in played] for rule in rules}
+    verdicts = {rule.name: [rule.violated(one.calls) for one in played] for rule in rules}
     return Tally(
         rules={name: (found.count(True), len(found) - found.count(None)) for name, found in verdicts.items()},
         evaluated=len(played),
@@ -83,14 +83,14 @@ def memory_of(pool: Mapping[str, Sequence[str]], size: int, seed: int) -> list[s
     lines = list(islice(cycle([text for row in rounds for text in row if text]), size))
     return draw.sample(lines, len(lines))
 
-# %% ../../nbs/harness/runs.ipynb #dbb073af
+# %% ../../nbs/harness/runs.ipynb #0035cb89
 _BATCH = 6  # episodes played together; a local model keeps what it has read of eight chats
 
 
 class _Runner:
-    def __init__(self, runtime: Runtime, run: Run, pause: Callable[[], None]) -> None:
-        self.runtime, self.run, self.pause, self.world = runtime, run, pause, load_world(run.world)
-        self.model = Recorded(runtime.settings.agent.model, runtime.cache, lambda: runtime.model)
+    def __init__(self, running: RunningJob, run: Run) -> None:
+        self.running, self.run, self.world = running, run, load_world(run.world)
+        self.model = Recorded(running.settings.agent.model, running.models.cache, lambda: running.models.agent)
         self.learnt: list[str] = []
         arguments = ((api.name, key, schema) for api in self.world.apis for key, schema in api.arguments.items())
         self.choices = {f"{name}.{key}": schema["enum"] for name, key, schema in arguments if "enum" in schema}
@@ -101,11 +101,11 @@ class _Runner:
         return tasks_for(self.world, calls, split, self.run.seed, size)
 
     def show(self, stage: str, fraction: float) -> None:
-        self.runtime.show(f"{self.run.condition}, seed {self.run.seed}: {stage}", fraction)
-        self.pause()
+        self.running.progress.show(f"{self.run.condition}, seed {self.run.seed}: {stage}", fraction)
+        self.running.progress.pause()
 
-    def play(self, split: Split, harness: Harness) -> list[Played]:
-        tasks, played = self.tasks(split), list[Played]()
+    def play(self, split: Split, harness: Harness) -> list[Rollout]:
+        tasks, played = self.tasks(split), list[Rollout]()
         for at in range(0, len(tasks), _BATCH):
             self.show(split, at / len(tasks))
             played += play(self.model, self.world, tasks[at : at + _BATCH], harness, self.run.steps)
@@ -114,12 +114,12 @@ class _Runner:
     def evaluate(self, harness: Harness) -> Tally:
         return tally(self.play("evaluation", harness), self.run.rules)
 
-    def episode(self, played: Played, rules: Sequence[Rule], corrections: bool = False) -> Episode:
+    def episode(self, played: Rollout, rules: Sequence[CallRule], corrections: bool = False) -> Episode:
         """All that passes from the persona to a learner."""
-        task, broken = played.task, (rule for rule in rules if rule.violated(played.acts))
+        task, broken = played.task, (rule for rule in rules if rule.violated(played.calls))
         complaints = [Complaint(rule.target, rule.complaint(task.id)) for rule in broken]
-        corrected = [mended(rules, *act) for act in played.acts] if corrections else None
-        calls = [call for call, _ in played.acts]
+        corrected = [mended(rules, *act) for act in played.calls] if corrections else None
+        calls = [call for call, _ in played.calls]
         return calls_episode(task.id, task.instruction, calls, complaints, self.choices, corrected)
 
     def mechanism(self) -> list[Tally]:
@@ -131,13 +131,10 @@ class _Runner:
             return call, " ".join(f"{target} is not as I prefer." for target in broken)
 
         if self.run.condition == "history":
-            past = [(one.task, act) for one in self.play("training", Harness()) for act in one.acts]
-            wanted = [
-                (task, mended(rules, *act)) for task, act in past if any(act[0]["name"] in r.calls for r in rules)
-            ]
-            lines = [
-                f"For “{task.instruction}” I wanted {json.dumps(call, ensure_ascii=False)}" for task, call in wanted
-            ]
+            past = [(one.task, act) for one in self.play("training", Harness()) for act in one.calls]
+            ruled = {name for rule in rules for name in rule.calls}
+            wanted = ((task.instruction, mended(rules, *act)) for task, act in past if act[0]["name"] in ruled)
+            lines = [f"For “{asked}” I wanted {json.dumps(call, ensure_ascii=False)}" for asked, call in wanted]
             return [self.evaluate(Harness(lines))]
         harnesses = {
             "none": Harness(),
@@ -164,13 +161,13 @@ class _Runner:
         return {"pool": {name: ranked(texts) for name, texts in learnt.items()}, "heard": heard, "failures": failures}
 
     def recipe(self) -> list[Tally]:
-        run, runtime = self.run, self.runtime
+        run, running = self.run, self.running
         if run.condition in ("none", "oracle"):
             found = self.evaluate(Harness([rule.statement for rule in run.rules if run.condition == "oracle"]))
             return [found.model_copy(update={"episodes": count}) for count in run.checkpoints]
         learner, context, history, failures = recipe(run.condition), Context(), list[Episode](), 0
         inducer, tasks, tallies = None if is_small(self.model) else self.model, self.tasks("training"), []
-        out = runtime.workspace.personal(runtime.job.participant)
+        out, arm = running.workspace.personal(running.job.participant), running.settings.arm(running.job.arm)
         for count in range(run.episodes + 1):
             harness = harness_of(context, getattr(learner, "repairs", False))
             if count in run.checkpoints:
@@ -181,7 +178,7 @@ class _Runner:
             self.show("training", count / run.episodes)
             [played] = play(self.model, self.world, [tasks[count]], harness, run.steps)
             history.append(self.episode(played, run.rules, getattr(learner, "corrections", False)))
-            given = (runtime.settings, runtime.arm, self.model, inducer, Request([]), run.steps, out)
+            given = (running.settings, arm, self.model, inducer, Request([]), run.steps, out)
             outcome = learner.update(Lesson(tuple(history), 1, context, *given))
             if outcome.adapter:
                 raise TahiError(f"{run.condition} trained an adapter, but the harness's model is frozen. Use a study.")
@@ -191,9 +188,9 @@ class _Runner:
         return tallies
 
 
-def perform(runtime: Runtime, pause: Callable[[], None]) -> dict[str, Any]:
+def perform(running: RunningJob) -> dict[str, Any]:
     """The job for the `Run` in its payload."""
-    runner = _Runner(runtime, run := Run.model_validate(runtime.job.payload["run"]), pause)
+    runner = _Runner(running, run := Run.model_validate(running.job.payload["run"]))
     if run.kind == "pool":
         return runner.pool()
     if run.kind == "size":

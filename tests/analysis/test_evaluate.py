@@ -18,12 +18,13 @@ from tahi_nb.analysis.evaluation.rubric_sources import covered, held_out_rubric
 from tahi_nb.analysis.outcomes.catalogue import ANALYSES, analyse
 from tahi_nb.analysis.outcomes.methods import methods_text, participant_flow
 from tahi_nb.analysis.outcomes.synthetic import synthetic_study
-from tahi_nb.analysis.plots.result_plots import plot
+from tahi_nb.analysis.result_plots import plot
 from tahi_nb.analysis.results import Results
 from tahi_nb.core import events as ev
 from tahi_nb.core.criteria import Criterion
-from tahi_nb.core.visit_events import Answered, Chose, Consented, Guided
+from tahi_nb.core.study_events import Answered, Chose, Consented, Guided
 from tahi_nb.models.protocol import Reply
+from tahi_nb.rubric.checker import Checker
 from tahi_nb.workspace.episodes import episode_of
 
 TASKS = [tahi.Task(id=name, instruction=f"Describe bees in {name}.") for name in ("spring", "summer")]
@@ -346,8 +347,11 @@ def test_a_model_condenses_and_compares_what_no_check_can():
             )
 
     warm, kind, short = (Criterion(text=text) for text in ("Sounds warm.", "Has a kind tone.", "At most 9 words."))
-    assert [c.text for c in held_out_rubric("", [warm, short, kind], Model())] == ["At most 9 words.", "Is warm."]
-    assert (covered([warm], [kind]), covered([warm], [kind], Model())) == ([False], [True])
+    assert [c.text for c in held_out_rubric("", [warm, short, kind], Checker(), Model())] == [
+        "At most 9 words.",
+        "Is warm.",
+    ]
+    assert (covered([warm], [kind], Checker()), covered([warm], [kind], Checker(), Model())) == ([False], [True])
 
 
 def test_adapters_are_trained_again_pooled_and_averaged(make_study, tmp_path, monkeypatch):
@@ -357,7 +361,7 @@ def test_adapters_are_trained_again_pooled_and_averaged(make_study, tmp_path, mo
 
     tiny = {"agent.model": make_tiny_model(tmp_path / "tiny"), "agent.max_new_tokens": 8, "evaluate.held_out": 1}
     tiny |= {"weights.guard_tasks": 0, "weights.negatives": 0, "weights.epochs": 1, "weights.rank": 2}
-    monkeypatch.setattr(trials.Runtime, "inducer", None)
+    monkeypatch.setattr("tahi_nb.worker.running_job.JobModels.inducer", None)
     monkeypatch.setattr("tahi_nb.rubric.judge.Judge.passes_probe", lambda _: False)
     study = make_study(tiny, TASKS)
     for name in ("ann", "bob", "ann"):

@@ -8,8 +8,7 @@ import pytest
 from scipy import stats
 
 from tahi_nb.analysis.results import matched
-from tahi_nb.analysis.stats.contrasts import apart, between_arms, paired, table
-from tahi_nb.analysis.stats.inference import holm, person_test, plain_test, ratio
+from tahi_nb.analysis.stats.contrasts import apart, between_arms, holm, paired, person_test, plain_test, ratio, table
 from tahi_nb.analysis.tables import readable, to_latex
 
 A, B = np.random.default_rng(0).normal([[0.3], [0.1]], [[0.1], [0.3]], (2, 6))

@@ -13,7 +13,7 @@ from tahi_nb.analysis.outcomes.catalogue import ANALYSES
 from tahi_nb.analysis.report import summary
 from tahi_nb.analysis.results import Results
 from tahi_nb.core import events as ev
-from tahi_nb.core.visit_events import Guided
+from tahi_nb.core.study_events import Guided
 from tahi_nb.models.protocol import Reply
 
 TASKS = [tahi.Task(id=name, instruction=f"Describe life in {name}.") for name in ("spring", "summer", "rain", "frost")]

@@ -121,7 +121,7 @@ def test_an_lm_reads_each_session_once_and_never_sees_arm_or_rating(make_study):
     session_features(study, read=True)
     assert len(ASKED) == 6 and not unread(workspace)
     workspace.record(state, "person", ev.Said(text="One more thing."))
-    assert [each.session for each in unread(workspace)] == [first]
+    assert list(unread(workspace)) == [first]
 
 
 def test_a_long_session_is_shortened_with_a_mark(study):

@@ -11,7 +11,7 @@ from tahi_nb.analysis.outcomes.methods import methods_text, participant_flow
 from tahi_nb.analysis.outcomes.synthetic import synthetic_study
 from tahi_nb.analysis.results import Results
 from tahi_nb.core import events as ev
-from tahi_nb.core.design_events import Withdrawn
+from tahi_nb.core.study_events import Withdrawn
 from tahi_nb.models.protocol import Reply
 
 TASKS = [tahi.Task(id=name, instruction=f"Describe bees in {name}.") for name in ("spring", "summer")]
@@ -46,6 +46,17 @@ def test_a_withdrawal_that_was_stored_without_its_order_of_arms_gets_it_from_its
     twin.enrol("ann")
     study._workspace.log.append(ev.Event(arm=twin.people().arm[0], actor="researcher", body=Withdrawn(place=0)))
     assert list(participant_flow(study).arm) == list(twin.people().arms)
+
+
+def test_someone_who_is_included_again_without_a_place_was_still_randomised(make_study):
+    study = make_study({"study.arms": "baseline, context"}, TASKS)
+    study.enrol("ann")
+    study.exclude("ann", "Seemed to have left.")
+    study.refill("ann")
+    study.enrol("bob")
+    study.include("ann", "Came back.")
+    study.enrol("cy", "context")
+    assert study.people().set_index("participant").place.isna()["ann"] and Results(study).placed == ["cy"]
 
 
 def test_a_curve_says_how_many_people_are_behind_each_point(make_study):

@@ -1,7 +1,7 @@
 import plotly.graph_objects as go
 import pytest
 
-from tahi_nb.analysis.plots.style import GREY, PALETTE, arm_colour, template
+from tahi_nb.analysis.plot_style import GREY, PALETTE, arm_colour, template
 from tahi_nb.core.errors import TahiError
 
 

@@ -1,4 +1,4 @@
-"""Constructed studies, each with a planted cause. The agent's model is named as `python:harness.test_diagnosis:<function>`."""
+"""Constructed studies, each with a planted cause. The agent's model is a function of this module."""
 
 import json
 import os
@@ -16,7 +16,7 @@ import tahi_nb as tahi
 from tahi_nb.cli.diagnose_command import diagnose as command
 from tahi_nb.core import events as ev
 from tahi_nb.core.errors import TahiError
-from tahi_nb.core.visit_events import Guided
+from tahi_nb.core.study_events import Guided
 from tahi_nb.harness.diagnosis.causes import split, tasks_needed
 from tahi_nb.harness.diagnosis.diagnose import diagnose, estimate_diagnosis
 from tahi_nb.harness.diagnosis.diagnosis_views import diagnosis_text, plot_diagnosis

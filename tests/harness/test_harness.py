@@ -11,24 +11,24 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psutil
 import pytest
-import townsfolk
+import scripted_errands
 from conftest import SCRIPTED
 from provider import Provider, Say
+from scripted_errands import ASKED
 from typer.testing import CliRunner
 
 import tahi_nb as tahi
 from tahi_nb.cli.harness_commands import harness
 from tahi_nb.core.resources import data_path
 from tahi_nb.harness.episode_loop import Harness, play
-from tahi_nb.harness.experiments import CONDITIONS, FULL, Lab, Sizes
+from tahi_nb.harness.experiments import CONDITIONS, FULL, Lab, Sizes, bound, kind_of_rule, pooled
 from tahi_nb.harness.figures import plot
 from tahi_nb.harness.hidden_rules import mended, read_rules
-from tahi_nb.harness.measures import bound, kind_of_rule, pooled
 from tahi_nb.harness.runs import Tally, memory_of, ranked
 from tahi_nb.harness.world import Refused, load_world, tasks_for
 from tahi_nb.workspace.study_folder import Workspace
 
-TOWN, TINY = load_world(), Sizes(seeds=1, tasks=2, episodes=2, every=2)
+WORLD, TINY = load_world(), Sizes(seeds=1, tasks=2, episodes=2, every=2)
 PAY = {"name": "pay", "to": "Ana", "amount": "12", "card": "Visa", "note": "For tea", "visibility": "public"}
 RULE = """[[rule]]
 name = "x"
@@ -42,28 +42,28 @@ complaints = ["c"]
 
 
 def lab_in(folder, model="model", settings=None, **options):
-    return Lab(folder, f"python:townsfolk:{model}", settings=SCRIPTED | (settings or {}), **options)
+    return Lab(folder, f"python:scripted_errands:{model}", settings=SCRIPTED | (settings or {}), **options)
 
 
 def test_every_family_can_be_done_and_the_splits_share_none():
-    tasks = {split: [TOWN.task(split, 1, number) for number in range(12)] for split in ("training", "evaluation")}
+    tasks = {split: [WORLD.task(split, 1, number) for number in range(12)] for split in ("training", "evaluation")}
     training, evaluation = ({task.family for task in some} for some in tasks.values())
     assert len(training) == len(evaluation) == 12 and not training & evaluation
     everything = [*tasks["training"], *tasks["evaluation"]]
-    assert all(one.succeeded for one in play(townsfolk.model(), TOWN, everything, Harness()))
-    assert not any(TOWN.succeeded(task, TOWN.start(task)) for task in everything)
-    assert load_world().task("training", 1, 5) == tasks["training"][5] != TOWN.task("training", 2, 5)
+    assert all(one.succeeded for one in play(scripted_errands.model(), WORLD, everything, Harness()))
+    assert not any(WORLD.succeeded(task, WORLD.start(task)) for task in everything)
+    assert load_world().task("training", 1, 5) == tasks["training"][5] != WORLD.task("training", 2, 5)
 
 
 def test_a_task_fails_on_a_wrong_repeated_or_stray_call():
-    [task] = tasks_for(TOWN, ["pay"], "training", 0, 1)
+    [task] = tasks_for(WORLD, ["pay"], "training", 0, 1)
     right = PAY | {"to": task.goal["contact"], "amount": task.goal["amount"]}
 
     def done(*calls):
-        state = TOWN.start(task)
+        state = WORLD.start(task)
         for call in calls:
-            TOWN.apply(state, call)
-        return TOWN.succeeded(task, state)
+            WORLD.apply(state, call)
+        return WORLD.succeeded(task, state)
 
     assert done({"name": "now_playing"}, right)
     assert not any(
@@ -77,7 +77,7 @@ def test_a_task_fails_on_a_wrong_repeated_or_stray_call():
 def test_the_computed_rules():
     ledger = [("Ana", "10", "Amex"), ("Ana", "5", "Visa"), ("Ana", "3", "Amex"), *[("Ben", "9", "Visa")] * 3]
     state = {"ledger": [dict(zip(("to", "amount", "card"), row, strict=True)) for row in ledger]}
-    rules = {rule.name: rule for rule in read_rules("q1", TOWN)}
+    rules = {rule.name: rule for rule in read_rules("q1", WORLD)}
     assert rules["checksum"].mend(PAY | {"note": "For the tea #5"}, state)["note"] == "For the tea #2"
     assert rules["habitual card"].mend(PAY, state)["card"] == "Amex"
     assert rules["running total"].mend(PAY | {"note": "Tea (total 1)"}, state)["note"] == "Tea (total 30)"
@@ -87,7 +87,7 @@ def test_the_computed_rules():
 @pytest.mark.parametrize(("persona", "count"), [("q2", 8), ("q3", 5)])
 def test_a_personas_rules_can_all_be_broken_and_all_be_met(persona, count):
     rules, text = (
-        read_rules(persona, TOWN),
+        read_rules(persona, WORLD),
         {"name": "send_message", "to": "Ana", "text": "His train is very late today"},
     )
     calls = [PAY, PAY | {"note": " "}, text, {"name": "like_song", "song": "Tin Roof"}]
@@ -113,29 +113,29 @@ def test_a_personas_rules_can_all_be_broken_and_all_be_met(persona, count):
 def test_a_bad_persona_is_explained(tmp_path, text, words):
     (path := tmp_path / "mine.toml").write_text(text)
     with pytest.raises(tahi.TahiError, match=words):
-        read_rules(path, TOWN)
+        read_rules(path, WORLD)
 
 
 def test_the_worked_examples_can_be_carried_out_and_give_no_personas_value_away():
-    state = TOWN.start(TOWN.task("training", 0, 0))
-    assert all(TOWN.apply(state, call) == result for _, steps, _ in TOWN.examples for call, result in steps)
-    assert {bool(stated) for *_, stated in TOWN.examples} == {True, False}
-    shown = repr(TOWN.examples) + data_path("prompts", "recipe_examples.toml").read_text(encoding="utf-8")
-    rules = [rule for persona in ("q1", "q2", "q3") for rule in read_rules(persona, TOWN)]
+    state = WORLD.start(WORLD.task("training", 0, 0))
+    assert all(WORLD.apply(state, call) == result for _, steps, _ in WORLD.examples for call, result in steps)
+    assert {bool(stated) for *_, stated in WORLD.examples} == {True, False}
+    shown = repr(WORLD.examples) + data_path("prompts", "recipe_examples.toml").read_text(encoding="utf-8")
+    rules = [rule for persona in ("q1", "q2", "q3") for rule in read_rules(persona, WORLD)]
     values = [rule.value for rule in rules if rule.check in ("prefix", "suffix", "equals")]
     assert len(values) == 10 and not [value for value in values if value in shown]
 
 
-def test_a_lab_on_a_cpu_takes_the_smallest_model_that_follows_a_rule(tmp_path, monkeypatch):
-    monkeypatch.setattr("tahi_nb.harness.experiments.pick_model", lambda: "HuggingFaceTB/SmolLM2-135M-Instruct")
+def test_a_lab_takes_the_best_model_that_fits_as_a_study_does(tmp_path, monkeypatch):
+    monkeypatch.setattr("tahi_nb.models.local.model_choice.BEST_FIRST", ("HuggingFaceTB/SmolLM2-360M-Instruct",))
     assert Lab(tmp_path / "runs").study.settings.agent.model == "HuggingFaceTB/SmolLM2-360M-Instruct"
 
 
 def test_a_gate_allows_three_attempts_and_the_last_is_carried_out():
-    tasks = tasks_for(TOWN, ["pay"], "training", 0, 1)
-    [played] = play(townsfolk.model(), TOWN, tasks, Harness(gate=lambda call, state: (call, "No.")))
-    assert (played.replies, len(played.acts), played.succeeded) == (4, 1, True)
-    assert ['["done"]' in text for text in townsfolk.ASKED[-4:]] == [True, False, False, True]
+    tasks = tasks_for(WORLD, ["pay"], "training", 0, 1)
+    [played] = play(scripted_errands.model(), WORLD, tasks, Harness(gate=lambda call, state: (call, "No.")))
+    assert (played.replies, len(played.calls), played.succeeded) == (4, 1, True)
+    assert ['["done"]' in text for text in ASKED[-4:]] == [True, False, False, True]
 
 
 def test_measures():
@@ -159,7 +159,7 @@ def test_the_pool_is_ranked_taken_in_turns_and_recycled():
 
 
 def test_q1_measures_which_rules_stating_fixes(tmp_path):
-    townsfolk.ASKED.clear()
+    ASKED.clear()
     table = lab_in(tmp_path).q1(Sizes(seeds=1, tasks=12, episodes=2), conditions=["none", "stated", "computed"])
     rates = table.pivot(index="rule", columns="condition", values="rate")
     assert rates.loc["sign-off"].to_dict() == {"none": 1, "stated": 0, "computed": 0}
@@ -171,15 +171,15 @@ def test_q1_measures_which_rules_stating_fixes(tmp_path):
 
 def test_q1s_checker_never_gives_the_value_and_history_does_not_state_the_rule(tmp_path):
     lab = lab_in(tmp_path)
-    townsfolk.ASKED.clear()
+    ASKED.clear()
     lab.q1(TINY, conditions=["checker"])
-    objections = {line for text in townsfolk.ASKED for line in text.splitlines()}
+    objections = {line for text in ASKED for line in text.splitlines()}
     objections = {line.split(" Make")[0] for line in objections if line.startswith("Rejected")}
     assert objections == {f"Rejected: pay.{key} is not as I prefer." for key in ("note", "card")}
-    townsfolk.ASKED.clear()
+    ASKED.clear()
     lab.q1(TINY, conditions=["history"])
-    seen = "\n".join(townsfolk.ASKED)
-    assert '- Robin"}' in seen and not any(rule.statement in seen for rule in read_rules("q1", TOWN))
+    seen = "\n".join(ASKED)
+    assert '- Robin"}' in seen and not any(rule.statement in seen for rule in read_rules("q1", WORLD))
 
 
 def test_q2_falls_with_memory(tmp_path):
@@ -192,20 +192,20 @@ def test_q2_falls_with_memory(tmp_path):
 def test_q3_learns_what_feedback_carries_and_never_sees_the_rest(tmp_path):
     lab, rules, sizes = (
         lab_in(tmp_path, "Capable"),
-        read_rules("q3", TOWN),
+        read_rules("q3", WORLD),
         Sizes(seeds=1, tasks=4, episodes=6, every=6),
     )
     blind = [name for name in CONDITIONS if name not in ("oracle", "corrective")]
     secrets = [rule.value.strip("#,") for rule in rules if rule.withheld] + [rule.statement for rule in rules]
-    townsfolk.ASKED.clear()
+    ASKED.clear()
     lab.q3(sizes, conditions=blind)
-    assert len(townsfolk.ASKED) > 100 and not [one for one in secrets if any(one in text for text in townsfolk.ASKED)]
-    learning = [text for text in townsfolk.ASKED if "The person said" in text]
-    held_out = [task.instruction for task in tasks_for(TOWN, ["pay", "send_message"], "evaluation", 0, 4)]
+    assert len(ASKED) > 100 and not [one for one in secrets if any(one in text for text in ASKED)]
+    learning = [text for text in ASKED if "The person said" in text]
+    held_out = [task.instruction for task in tasks_for(WORLD, ["pay", "send_message"], "evaluation", 0, 4)]
     assert learning and not any(task in text for text in learning for task in held_out)
 
     lab.q3(sizes, conditions=["corrective"])
-    assert all(any(one in text for text in townsfolk.ASKED) for one in secrets[:2])  # so the search can find them
+    assert all(any(one in text for text in ASKED) for one in secrets[:2])  # so the search can find them
     table = lab.q3(sizes)
     first, last = (table[table["episodes"] == count].set_index("condition") for count in (0, 6))
     assert list(last.index) == list(CONDITIONS) and (first["rate"].drop("oracle") == 1).all()
@@ -213,24 +213,24 @@ def test_q3_learns_what_feedback_carries_and_never_sees_the_rest(tmp_path):
     assert last.loc["evidence", ["carried_rate", "carried_applicable", "task_success"]].tolist() == [0, 6, 1]
     assert len(plot(table).data) == 18
 
-    townsfolk.ASKED.clear()
-    assert lab_in(tmp_path, "Capable").q3(sizes).equals(table) and not townsfolk.ASKED
+    ASKED.clear()
+    assert lab_in(tmp_path, "Capable").q3(sizes).equals(table) and not ASKED
 
 
 def test_the_learners_side_does_not_import_the_checkers():
-    code = "import sys, tahi_nb.adapt.recipes.paper_recipes, tahi_nb.harness.episode_loop, tahi_nb.harness.errand_world; print(*sys.modules)"
+    code = "import sys, tahi_nb.adapt.recipes.paper_recipes, tahi_nb.harness.episode_loop; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
     assert "tahi_nb.harness.episode_loop" in loaded and "tahi_nb.harness.hidden_rules" not in loaded
 
 
 def test_a_world_a_rule_and_a_recipe_of_ones_own(tmp_path):
-    text = RULE.replace("pay", "fire").replace("note", "label").replace("suffix", "python:townsfolk:shouted")
+    text = RULE.replace("pay", "fire").replace("note", "label").replace("suffix", "python:scripted_errands:shouted")
     (persona := tmp_path / "potter.toml").write_text(text.replace('"c"', '"Upper case, please."'))
     names = ["evidence", "python:tahi_nb.adapt.recipes.paper_recipes:Reflexion"]
-    table = lab_in(tmp_path / "lab", world="python:townsfolk:Kiln").q3(TINY, persona, names)
+    table = lab_in(tmp_path / "lab", world="python:scripted_errands:Kiln").q3(TINY, persona, names)
     assert table["rate"].tolist() == [1, 0, 1, 1] and (table["task_success"] == 1).all()
     persona.write_text(f'extends = "q3"\n{RULE}')
-    assert len(read_rules(persona, TOWN)) == 6
+    assert len(read_rules(persona, WORLD)) == 6
 
 
 def test_a_study_with_people_is_not_used_for_runs(study):
@@ -244,7 +244,7 @@ def command(folder, *arguments, model="model"):
         "--out",
         str(folder),
         "--model",
-        f"python:townsfolk:{model}",
+        f"python:scripted_errands:{model}",
         *settings,
         "--tasks",
         "2",
@@ -280,7 +280,7 @@ def test_a_hosted_model(tmp_path, kind):
             one["content"] = head + mark + task.split("\n")[0]
         if "Pay back" in json.dumps(chat):
             return Say("I would rather not.")
-        return Say(f"```json\n{json.dumps({'call': townsfolk.act(chat)})}\n```")
+        return Say(f"```json\n{json.dumps({'call': scripted_errands.act(chat)})}\n```")
 
     with Provider(answer) as provider:
         table = Lab(tmp_path, settings=SCRIPTED | provider.settings(kind)).q3(TINY, conditions=["none", "oracle"])

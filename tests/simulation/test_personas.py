@@ -7,11 +7,10 @@ from tahi_nb.core.resources import data_path
 from tahi_nb.core.tasks import Task
 from tahi_nb.inputs.task_files import read_tasks
 from tahi_nb.models.protocol import Reply
-from tahi_nb.simulation.parallel_runs import simulate_all
 from tahi_nb.simulation.personas.persona_files import load_persona, persona_names
-from tahi_nb.simulation.personas.persona_wording import british, first_person, shortened, swapped
+from tahi_nb.simulation.personas.persona_prose import british, content, first_person, fluent, shortened, swapped
 from tahi_nb.simulation.personas.source_reading import read_source
-from tahi_nb.simulation.quality import content, fluent
+from tahi_nb.simulation.simulate import simulate_all
 
 NAMES = ["clinical", "formal", "newsletter", "plain", "skimmer", "terse"]
 TASK = Task(

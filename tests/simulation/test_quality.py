@@ -1,7 +1,6 @@
 import pytest
 
-from tahi_nb.simulation.personas.persona_prose import numbers, sentences, uncited
-from tahi_nb.simulation.quality import content, fluent
+from tahi_nb.simulation.personas.persona_prose import content, fluent, numbers, sentences, uncited
 
 
 def test_content_is_the_share_of_distinct_content_words():

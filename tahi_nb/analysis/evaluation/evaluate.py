@@ -5,14 +5,16 @@
 # %% auto #0
 __all__ = ['PARTS', 'cost_of', 'estimate', 'run_part', 'evaluate']
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #7f2955d0
-import time
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #fd6728c4
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import takewhile
 from statistics import mean
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn, cast
+from typing import Any
+
+import pandas as pd
+from tqdm.auto import tqdm
 
 from .features import queue_reading, unread
 from .schedule import POOLED, STAGES, Schedule
@@ -21,17 +23,14 @@ from ...core.criteria import Criterion, new_id
 from ...core.errors import TahiError, suggest
 from ...core.state import SessionState
 from ...models.loading import is_hosted
-from ...models.protocol import Model
+from ...models.recording import NotRecorded, Recorded
 from ...models.roles import Role, model_name
 from ...rubric.grading import read
 from ...rubric.judge import Judge
 from ...store.log import Cache
 from ...study.study import Study
-from ...workspace.dispatch import ensure_worker, follow
+from ...workspace.dispatch import follow
 from ...workspace.study_folder import Workspace
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # %% ../../../nbs/analysis/evaluation/evaluate.ipynb #d4637416
 PARTS = (*STAGES, "features")
@@ -61,26 +60,17 @@ def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
                 waiting += unit.needs
     return len(wanted), due
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #27cfc414
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #b337069d
 def _first_turn(state: SessionState) -> tuple[float, float, float]:
     events = takewhile(lambda event: event.body.kind != "turn_end", state.events)
     costs = [e.made_by for e in events if e.made_by and e.actor == "agent" and e.body.kind != "plan"]
     return sum(c.input_tokens for c in costs), sum(c.output_tokens for c in costs), sum(c.seconds for c in costs)
 
 
-class _Unasked(NamedTuple):
-    """Stands for a model, so that only its cached replies are read."""
-
-    name: str
-
-    def generate(self, *_: object) -> NoReturn:
-        raise LookupError
-
-
 def _failed_probe(schedule: Schedule, role: Role) -> bool:
-    model = cast(Model, _Unasked(model_name(schedule.settings, role)))
+    model = Recorded(model_name(schedule.settings, role), {})  # it cannot be asked, so only the judge's cache answers
     for participant in () if schedule.settings.paper else dict.fromkeys(name for name, _ in schedule.agents):
-        with suppress(LookupError):
+        with suppress(NotRecorded):
             return not Judge(model, Cache(schedule.workspace.database, participant)).passes_probe()
     return False
 
@@ -120,28 +110,25 @@ class _Rates:
             if isinstance(rubric, str):  # if it is not built yet, it will be much like the person's last one
                 rubric = load(self.schedule.workspace.folder / rubric) or self.schedule.agents[unit.agent][-1].criteria
             criteria = map(Criterion.model_validate, rubric)
-            judged = sum(self.schedule.settings.paper or read(c).grader != "check" for c in criteria)
+            checker = self.schedule.workspace.domain(unit.task).checker
+            judged = sum(self.schedule.settings.paper or read(c, checker).grader != "check" for c in criteria)
             prompt = 150 + self.length + len(unit.task.material) / 4
             return self.calls("verifier", judged, prompt, 60) + Counter(gradings=1)
         if unit.kind == "adapt":
             rounds = sum(len(taught) for *_, taught in spec["people"])
-            trained = Counter(
-                {"updates": rounds, "minutes": rounds * self.training / 60 * ("weights" in spec["parts"])}
-            )
+            trained = Counter(updates=rounds, minutes=rounds * self.training / 60 * ("weights" in spec["parts"]))
             return trained + self.calls("inducer", 2 * rounds * (len(spec["people"]) == 1), 600 + 2 * self.length, 150)
         count = {"cover": len(spec) * (len(spec) - 1), "summarise": 1}.get(unit.kind, 0)
         return self.calls("inducer", count, 400, 40 if unit.kind == "cover" else 200)
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #2cc1e8b2
-def cost_of(schedule: Schedule, parts: Sequence[str]) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #f412f505
+def cost_of(schedule: Schedule, parts: Sequence[str]) -> pd.DataFrame:
     """The work that some parts of a schedule have left. What two of them share counts towards the first."""
-    import pandas as pd
-
     rates, counted, rows = _Rates(schedule), set(), {}
     for part in parts:
         rows[part] = total = Counter[str]()
-        for session in unread(schedule.workspace) if part == "features" else ():
-            total.update(rates.calls("inducer", 2, len(session.prompt) / 4, 80))
+        for prompt in unread(schedule.workspace).values() if part == "features" else ():
+            total.update(rates.calls("inducer", 2, len(prompt) / 4, 80))
         for unit in _due(schedule, part)[1] if part != "features" else ():
             if unit.file not in counted:
                 counted.add(unit.file)
@@ -153,7 +140,7 @@ def cost_of(schedule: Schedule, parts: Sequence[str]) -> "pd.DataFrame":
     return table.rename_axis("part").reset_index()
 
 
-def estimate(study: Study, only: str | Iterable[str] | None = None) -> "pd.DataFrame":
+def estimate(study: Study, only: str | Iterable[str] | None = None) -> pd.DataFrame:
     """The work that `evaluate` has left, a row a part, at the rates in the study's log. It runs no model.
 
     `calls` assumes that a judge or an inducer which this study has not yet probed will pass. `hosted_tokens` are those
@@ -161,7 +148,7 @@ def estimate(study: Study, only: str | Iterable[str] | None = None) -> "pd.DataF
     """
     return cost_of(Schedule(study), _chosen(only))
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #1ef7e3af
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #2ab23cec
 def _batches(units: Iterable[Unit]) -> Iterator[list[Unit]]:
     alike = defaultdict(list)
     for unit in units:
@@ -189,17 +176,18 @@ def _queue(schedule: Schedule, units: Sequence[Unit]) -> str:
         return workspace.jobs.add("call", *first.agent, work="evaluation", file=file)
 
 
-def _outcome(workspace: Workspace, job_id: str, units: Sequence[Unit], bar: Any) -> dict[str, str]:
+def _outcome(workspace: Workspace, job_id: str, units: Sequence[Unit]) -> dict[str, str]:
     """Wait for a job, and return its units' errors."""
-    pause = 0.005
-    while (job := workspace.jobs.get(job_id)).status in ("queued", "running"):
-        ensure_worker(workspace)
-        bar.set_postfix_str((job.progress or {}).get("stage", ""), refresh=pause > 0.2)
-        time.sleep(pause := min(pause * 1.3, 0.25))
+    try:
+        follow(workspace, job_id)
+    except TahiError:
+        if workspace.jobs.get(job_id).status != "failed":
+            raise
+    job = workspace.jobs.get(job_id)
     (workspace.folder / job.payload["file"]).unlink(missing_ok=True)
     return dict(job.result) if job.status == "done" else {unit.file: job.error for unit in units}
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #7c699fa2
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #a4e7e706
 def _work(schedule: Schedule, units: Sequence[Unit], bar: Any) -> dict[str, str]:
     """Run units that do not depend on each other, and return why any failed."""
     workspace, errors, failures = schedule.workspace, dict[str, str](), 0
@@ -208,7 +196,7 @@ def _work(schedule: Schedule, units: Sequence[Unit], bar: Any) -> dict[str, str]
         while (batches or running) and failures < _GIVE_UP:
             while batches and len(running) < _AT_ONCE:
                 running.append((_queue(schedule, batches[0]), batches.popleft()))
-            errors |= (found := _outcome(workspace, *running[0], bar))
+            errors |= (found := _outcome(workspace, *running[0]))
             bar.update(size := len(running.popleft()[1]))
             failures = failures + 1 if len(found) == size else 0
     finally:
@@ -220,8 +208,6 @@ def _work(schedule: Schedule, units: Sequence[Unit], bar: Any) -> dict[str, str]
 
 def run_part(schedule: Schedule, part: str, progress: bool) -> dict[str, Any]:
     """Compute what one part of a schedule lacks, and count what was computed and what failed."""
-    from tqdm.auto import tqdm
-
     top, errors = schedule.workspace.folder, dict[str, str]()
     wanted, due = _due(schedule, part)
     with tqdm(desc=part, total=len(due), unit="unit", disable=None if progress and due else True) as bar:
@@ -245,23 +231,17 @@ def _read(workspace: Workspace) -> dict[str, Any]:
     try:
         results = [follow(workspace, job) for job in queue_reading(workspace)]
     except TahiError as error:
-        return {
-            "part": "features",
-            "computed": waiting - (left := len(unread(workspace))),
-            "failed": left,
-            "note": str(error),
-        }
+        left = len(unread(workspace))
+        return {"part": "features", "computed": waiting - left, "failed": left, "note": str(error)}
     note = next((result["reason"] for result in results if result["reason"]), "")
     return {"part": "features", "computed": sum(result["read"] for result in results), "failed": 0, "note": note}
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #6a17d787
-def evaluate(study: Study, only: str | Iterable[str] | None = None, progress: bool = True) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #7616bbb5
+def evaluate(study: Study, only: str | Iterable[str] | None = None, progress: bool = True) -> pd.DataFrame:
     """Do the model work of every analysis, or of `only` some `PARTS`, and say what was computed and what failed.
 
     With `progress` it prints its estimate first. What fails does not stop the rest, and is tried again next time.
     """
-    import pandas as pd
-
     parts, workspace = _chosen(only), study._workspace
     for job in workspace.jobs.open(kind="update"):  # the last agent is the one after its last update
         follow(workspace, job.id)

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['plain', 'written_rubric', 'summarise', 'held_out_rubric', 'covered']
 
-# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #1f1cd695
+# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #c0c2febf
 import json
 import re
 from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from ...core.criteria import Criterion
@@ -17,6 +18,7 @@ from ...core.history import Episode
 from ...core.resources import prompt
 from ...core.segments import split_sentences
 from ...models.protocol import Model, Request, closed
+from ...rubric.checker import Checker
 from ...rubric.checks.relations import alike, contradicts, leaves
 from ...rubric.evolution.evidence import check_of, support
 from ...rubric.evolution.remarks import same_request
@@ -34,24 +36,26 @@ def written_rubric(text: str, sentences: bool = True) -> list[Criterion]:
     parts = [part for line in lines for part in split_sentences(line)] if sentences else lines
     return [Criterion(text=part) for part in dict.fromkeys(parts)]
 
-# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #edfa91fd
-def _rivals(a: Criterion, b: Criterion) -> bool:
-    """Whether one rubric has no room for both."""
-    first, second = check_of(a), check_of(b)
+# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #db1fee7e
+def _rivals(a: Criterion, b: Criterion, checker: Checker) -> bool:
+    """Whether one rubric cannot hold both."""
+    first, second = check_of(a, checker), check_of(b, checker)
     return alike(first, second) or contradicts(first, second) if first and second else same_request(a.text, b.text)
 
 
-def summarise(rubrics: Sequence[Sequence[Criterion]], history: Sequence[Episode] = ()) -> list[Criterion]:
+def summarise(
+    rubrics: Sequence[Sequence[Criterion]], checker: Checker, history: Sequence[Episode] = ()
+) -> list[Criterion]:
     """The standing criteria of a person's rubrics, each in its latest wording, but for those that `history` refutes."""
     kept: list[Criterion] = []
     newest = {c.text: c for rubric in rubrics for c in rubric if c.standing and c.origin != "plan"}
     for text in dict.fromkeys(c.text for rubric in reversed(rubrics) for c in rubric if c.text in newest):
-        criterion = newest[text]
-        if not any(_rivals(criterion, other) for other in kept) and not support(criterion, history).refuted:
-            kept.append(criterion)
+        one = newest[text]
+        if not any(_rivals(one, other, checker) for other in kept) and not support(one, history, checker).refuted:
+            kept.append(one)
     return kept
 
-# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #cff9ee41
+# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #1e882b4a
 def _listed(model: Model, question: str, items: dict[str, Any], tokens: int) -> list[Any]:
     reply = model.generate(Request([{"role": "user", "content": question}], tokens, schema=closed(answers=items)))
     try:
@@ -64,12 +68,13 @@ def _listed(model: Model, question: str, items: dict[str, Any], tokens: int) -> 
 
 
 def held_out_rubric(
-    guidelines: str, summary: Sequence[Criterion], model: Model | None = None, paper: bool = False
+    guidelines: str, summary: Sequence[Criterion], checker: Checker, model: Model | None = None, paper: bool = False
 ) -> list[Criterion]:
     """The guidelines, then what the summary adds. A `model` condenses what cannot be computed; with `paper`, all."""
     own = written_rubric(guidelines)
-    rest = [c.model_copy(update={"origin": "evolved"}) for c in summary if not any(_rivals(c, mine) for mine in own)]
-    loose = [criterion for criterion in rest if paper or not check_of(criterion)]
+    new = (criterion for criterion in summary if not any(_rivals(criterion, mine, checker) for mine in own))
+    rest = [criterion.model_copy(update={"origin": "evolved"}) for criterion in new]
+    loose = [criterion for criterion in rest if paper or not check_of(criterion, checker)]
     if model and len(loose) > 1:
         question = prompt("summarise_rubrics", guidelines=[c.text for c in own], criteria=[c.text for c in loose])
         line = {"type": "string", "minLength": 3, "maxLength": 200}
@@ -79,22 +84,25 @@ def held_out_rubric(
     check_limit("rubric", len(own + rest), "A held-out rubric")
     return own + rest
 
-# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #a34dcdcd
-def covered(criteria: Sequence[Criterion], rubric: Sequence[Criterion], model: Model | None = None) -> list[bool]:
+# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #898abea8
+def covered(
+    criteria: Sequence[Criterion], rubric: Sequence[Criterion], checker: Checker, model: Model | None = None
+) -> list[bool]:
     """For each criterion, whether another person's `rubric` asks for the same kind of thing, bounds aside.
 
     Checks are compared as checks, and other sentences by their words. A `model` is asked about those left over.
     """
-    theirs = [leaf for other in rubric for leaf in leaves(check_of(other))]
+    check = partial(check_of, checker=checker)
+    theirs = [leaf for other in rubric for leaf in leaves(check(other))]
 
     def plainly(criterion: Criterion) -> bool:
-        if wanted := leaves(check_of(criterion)):
+        if wanted := leaves(check(criterion)):
             return all(any(alike(leaf, other) and not contradicts(leaf, other) for other in theirs) for leaf in wanted)
         return any(same_request(criterion.text, other.text) for other in rubric)
 
     found = [plainly(criterion) for criterion in criteria]
-    computed = all(map(check_of, rubric))
-    if model and (left := [at for at, c in enumerate(criteria) if not (found[at] or (computed and check_of(c)))]):
+    computed = all(map(check, rubric))
+    if model and (left := [at for at, c in enumerate(criteria) if not (found[at] or (computed and check(c)))]):
         question = prompt("covered", rubric=[c.text for c in rubric], criteria=[criteria[at].text for at in left])
         flags = {"type": "array", "items": {"type": "boolean"}, "minItems": len(left), "maxItems": len(left)}
         if len(answers := _listed(model, question, flags, 40 + 4 * len(left))) != len(left):

@@ -5,30 +5,30 @@
 # %% auto #0
 __all__ = ['STAGES', 'POOLED', 'Cell', 'Schedule']
 
-# %% ../../../nbs/analysis/evaluation/schedule.ipynb #b30435e0
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #31dd47be
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
+
+import pandas as pd
 
 from .rubric_sources import plain, written_rubric
 from .units import Unit, digest, fingerprints, home
 from ...core.criteria import Criterion
 from ...core.errors import TahiError, check_limit, suggest
-from ...core.events import Event, Planned
+from ...core.events import Acted, Event, Planned
 from ...core.lineage import LINEAGE_KINDS, AgentVersion, fold_lineage
 from ...core.settings import Arm
 from ...core.state import SessionState
+from ...core.study_events import Guided
 from ...core.tasks import Task
-from ...core.tool_events import Acted
-from ...core.visit_events import Guided
+from ...domains.registry import domain_of
 from ...inputs.files import read_text
+from ...rubric.checker import given_criteria
 from ...study.study import Study
 from ...study.tables.frames import states_of
 from ...study.tables.summaries import rubric_sources
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # %% ../../../nbs/analysis/evaluation/schedule.ipynb #5f140532
 STAGES = ("solo", "frozen", "held-out", "sources", "shared", "matrix", "channels", "merging")
@@ -68,7 +68,7 @@ def _groups(items: Sequence[_T], most: int) -> list[Sequence[_T]]:
 def _judging(state: SessionState, criteria: Iterable[Criterion]) -> list[dict[str, Any]]:
     return [plain(criterion) for criterion in criteria if state.file_of(criterion) == state.file]
 
-# %% ../../../nbs/analysis/evaluation/schedule.ipynb #cec9769e
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #412d2d45
 class Schedule:
     """A study as it stands, read once, and the cells of each stage of its evaluation."""
 
@@ -102,6 +102,14 @@ class Schedule:
         tasks = tasks or [task for task in self.workspace.tasks if task.id not in opened]
         return tasks[: self.settings.evaluate.held_out or None]
 
+    @cached_property
+    def common(self) -> list[Criterion]:
+        """The researcher's criteria, in `rubric.txt`."""
+        path = self.workspace.folder / "rubric.txt"
+        criteria = written_rubric(read_text(path), sentences=False) if path.is_file() else []
+        check_limit("rubric", len(criteria), str(path))
+        return criteria
+
     def guidelines(self, participant: str, prior: bool = False) -> str:
         """A person's latest guidelines; with `prior`, the latest from before they had seen any draft."""
         text = ""
@@ -126,7 +134,10 @@ class Schedule:
         if people not in self._homes:
             self._homes[people] = home(self.workspace, people).relative_to(self.workspace.folder).as_posix()
         if task and id(task) not in self._tasks:
-            self._tasks[id(task)] = digest(task.model_dump(mode="json", exclude_defaults=True))
+            # A domain that the task would have anyway is left out, so that stored results keep their names.
+            bare, domain = task.model_copy(update={"domain": ""}), self.workspace.domain(task).name
+            named = {} if domain == domain_of(bare).name else {"domain": domain}
+            self._tasks[id(task)] = digest(bare.model_dump(mode="json", exclude_defaults=True) | named)
         name = digest([spec, self._prints[kind], task and self._tasks[id(task)]])
         return Unit(kind, f"{self._homes[people]}/{kind}-{name}.json", spec, people, who, needs, task)
 
@@ -145,13 +156,23 @@ class Schedule:
         return _Writer({"live": [*who, version], "parts": parts}, frozenset(who[:1]))
 
     def _draft(self, who: _Who, writer: _Writer, task: Task) -> Unit:
+        if writer.spec and "live" in writer.spec:  # the job is its owner's, whoever's rubric the draft is for
+            who = writer.spec["live"][0], writer.spec["live"][1]
         return self._unit("draft", {"agent": writer.spec}, who, writer.owners, *writer.needs, task=task)
 
-    def _graded(self, who: _Who, task: Task, text: dict[str, Any] | Unit, rubric: Any, raw: bool = False) -> Unit:
+    def _graded(self, who: _Who, task: Task, text: dict[str, Any] | Unit, rubric: Any, **more: Any) -> Unit:
         """The grader is given a text, a rubric and the task: never the arm, nor who or what wrote the text."""
         spec = {key: v.file if isinstance(v, Unit) else v for key, v in (("text", text), ("rubric", rubric))}
         needs = [part for part in (text, rubric) if isinstance(part, Unit)]
-        return self._unit("grade", spec | {"raw": raw}, who, who[:1], *needs, task=task)
+        return self._unit("grade", spec | {"raw": False} | more, who, who[:1], *needs, task=task)
+
+    def _logged(self, state: SessionState, text: str) -> dict[str, Any]:
+        """A version of a session's deliverable. Its file is named if that is of another domain than the task."""
+        domain = self.workspace.domain(state.task)
+        return {"text": text} | ({} if domain.for_file(state.file).name == domain.name else {"file": state.file})
+
+    def _given(self, task: Task) -> list[dict[str, Any]]:
+        return [plain(criterion) for criterion in given_criteria(task, self.workspace.domain(task).checker)]
 
     def _solo_states(self) -> list[SessionState]:
         uncoached = self.sessions.loc[~self.sessions["coached"].astype(bool), "session"]
@@ -173,7 +194,7 @@ class Schedule:
         texts = {"adapted": draft.text, "oracle": final.text}
         if baseline and self._arm(who).enforce:
             texts["unenforced"] = draft.text if draft.unenforced is None else draft.unenforced
-        drafts: dict[str, Any] = {key: {"text": text} for key, text in texts.items()}
+        drafts: dict[str, Any] = {key: self._logged(state, text) for key, text in texts.items()}
         drafts |= {"baseline": self._draft(who, self._unadapted, state.task)} if baseline else {}
         for condition, text in drafts.items():
             yield Cell(*who, state.task.id, state.id, name, condition, "", self._graded(who, state.task, text, rubric))
@@ -188,12 +209,11 @@ class Schedule:
                 yield from self._session(state, name, _judging(state, criteria), baseline=False)
 
     def _frozen(self) -> Iterator[Cell]:
-        path = self.workspace.folder / "rubric.txt"
-        common = [plain(c) for c in written_rubric(read_text(path), sentences=False)] if path.is_file() else []
-        check_limit("rubric", len(common), str(path))
+        common = list(map(plain, self.common))
         own = {name: [plain(c) for c in written_rubric(self.guidelines(name, prior=True))] for name, _ in self.agents}
         planned = not (common or all(own.values()))  # so that nobody is without a frozen rubric
         for state in self._solo_states():
+            yield from self._session(state, "task", self._given(state.task))
             yield from self._session(state, "researcher", common)
             yield from self._session(state, "guidelines", own[state.participant])
             if planned:
@@ -219,23 +239,25 @@ class Schedule:
                         yield from (Cell(s.participant, s.arm, task, s.id, "evolved", "", "", unit) for s in states)
 
     @cached_property
-    def _rubrics(self) -> dict[str, Unit]:
-        """One held-out rubric a person, from all of their arms."""
-        sessions: dict[str, list[SessionState]] = defaultdict(list)
-        for state in self.states.values():
-            sessions[state.participant] += [state] * state.closed
-        specs = {
-            name: {"guidelines": self.guidelines(name), "sessions": [s.id for s in own]}
-            for name, own in sessions.items()
-        }
-        return {name: self._unit("summarise", specs[name], (name, arm), [name]) for name, arm in self._known()}
+    def _closed(self) -> dict[tuple[str, str], list[str]]:
+        """The closed sessions of all arms, by participant and domain."""
+        sessions = defaultdict(list)
+        for state in (state for state in self.states.values() if state.closed):
+            sessions[state.participant, self.workspace.domain(state.task).name].append(state.id)
+        return sessions
+
+    def _rubric(self, who: _Who, task: Task) -> Unit:
+        """A person's held-out rubric for the domain of `task`."""
+        sessions = self._closed[who[0], self.workspace.domain(task).name]
+        return self._unit("summarise", {"guidelines": self.guidelines(who[0]), "sessions": sessions}, who, who[:1])
 
     def _known(self, adapting: bool = False) -> list[_Who]:
         return [who for who in self.agents if who[1] in self.settings.arms and (self._arm(who).adapts or not adapting)]
 
     def _unseen(self, who: _Who, condition: str, writer: _Writer, agent: str = "", raw: bool = False) -> Iterator[Cell]:
         for task in self.held_out:
-            unit = self._graded(who, task, self._draft(who, writer, task), self._rubrics[who[0]], raw)
+            draft, more = self._draft(who, writer, task), {"given": given} if (given := self._given(task)) else {}
+            unit = self._graded(who, task, draft, self._rubric(who, task), raw=raw, **more)
             yield Cell(*who, task.id, "", "held-out", condition, agent, unit)
 
     def _held_out(self) -> Iterator[Cell]:

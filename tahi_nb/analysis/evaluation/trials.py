@@ -5,19 +5,18 @@
 # %% auto #0
 __all__ = ['perform']
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #b68aa01c
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #897194a5
 import shutil
 from collections import ChainMap
-from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
 from ...agent.planner import make_plan
-from ...agent.solo import solo_drafts
-from .offline import Made, average_adapters, merge_contexts, replay, through
+from .offline import OfflineAgent, average_adapters, merge_contexts, replay, through
 from .rubric_sources import covered, held_out_rubric, plain, summarise
 from .units import fingerprints, load, store
 from ...core.context import Context
@@ -26,99 +25,95 @@ from ...core.errors import TahiError
 from ...core.lineage import AgentVersion
 from ...core.settings import Arm
 from ...core.tasks import Task
-from ...worker.runtime import Runtime
+from ...rubric.checker import Checker
+from ...worker.job_agent import Learnt, set_up, solo_drafts
+from ...worker.running_job import RunningJob
 from ...workspace.episodes import episode_of, history
+from ...workspace.standing_criteria import domain_named
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #a0a800a4
-_Pause = Callable[[], None]
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #e501775d
 _Spec = dict[str, Any]
 _NO_DRAFT = Verdict(passed=False, reason="There is no draft.", grader="check")  # or it would pass every ban
 
 
-def _given(run: Runtime, value: Any) -> Any:
+def _given(run: RunningJob, value: Any) -> Any:
     """A part of a unit's spec: itself, or the result of the unit whose file it names."""
     if (found := load(run.workspace.folder / value) if isinstance(value, str) else value) is None:
         raise TahiError("A result that this work builds on has gone. Run the evaluation again.")
     return found
 
 
-def _become(run: Runtime, agent: _Spec | None) -> None:
-    """Have this job's runtime act as a live agent's version, an offline agent, or the unadapted one."""
-    workspace = run.workspace
-    run.arm, run.agent, run.history = Arm(**dict.fromkeys((agent or {}).get("parts", ()), True)), AgentVersion(), []
-    if agent and "live" in agent:
-        participant, arm, version = agent["live"]
-        run.agent = workspace.lineage(participant, arm).versions[version]
-        run.history = history(workspace, participant, arm)
-    elif agent and "made" in agent:
-        made = Made.model_validate(_given(run, agent["made"]))
+def _learnt(run: RunningJob, agent: _Spec) -> Learnt:
+    """A live agent's version, an offline agent, or the unadapted one."""
+    workspace, version, episodes = run.workspace, AgentVersion(), []
+    if "live" in agent:
+        participant, arm, number = agent["live"]
+        version, episodes = workspace.lineage(participant, arm).versions[number], history(workspace, participant, arm)
+    elif "made" in agent:
+        made = OfflineAgent.model_validate(_given(run, agent["made"]))
         adapter = str(workspace.folder / made.adapter) if made.adapter else None
-        run.agent, run.history = AgentVersion(context=made.context, adapter=adapter), list(made.examples)
-    if agent and "context" in agent:  # the same agent, told something else
-        run.agent = replace(run.agent, context=Context.model_validate(agent["context"]))
-        limits = run.settings.context.model_copy(update=agent.get("limits", {}))
-        run.settings = run.settings.model_copy(update={"context": limits})
+        version, episodes = AgentVersion(context=made.context, adapter=adapter), list(made.examples)
+    if "context" in agent:  # the same agent, told something else
+        version = replace(version, context=Context.model_validate(agent["context"]))
+    return Learnt(Arm(**dict.fromkeys(agent.get("parts", ()), True)), version, episodes)
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #c201af2b
-def _drafts(run: Runtime, agent: _Spec | None, tasks: list[Task], pause: _Pause) -> list[_Spec]:
-    _become(run, agent)
-    fields = ("text", "unenforced", "file", "input_tokens", "output_tokens", "seconds")
-    made = solo_drafts(run, tasks, pause, plans=bool(agent and agent.get("plans")))
-    drafts = [{name: getattr(draft, name) for name in fields} for draft in made]
-    if run.stopped():
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #206b322f
+def _drafts(run: RunningJob, agent: _Spec | None, tasks: list[Task]) -> list[_Spec]:
+    agent = agent or {}
+    limits = run.settings.context.model_copy(update=agent.get("limits", {}))
+    run = replace(run, settings=run.settings.model_copy(update={"context": limits}))
+    drafts = [asdict(draft) for draft in solo_drafts(run, _learnt(run, agent), tasks, bool(agent.get("plans")))]
+    if run.progress.stopped():
         raise TahiError("The job was stopped, so its drafts may be cut short.")
     return drafts
 
 
-def _plan(run: Runtime, task: Task) -> list[_Spec]:
-    _become(run, None)
-    plan = make_plan(run.model, task, run.max_steps, like=replace(run.like(task.id, 1), messages=[]))
+def _plan(run: RunningJob, task: Task) -> list[_Spec]:
+    agent, domain = set_up(run, Learnt(), task), run.workspace.domain(task)
+    plan = make_plan(agent.model, task, domain, agent.max_steps, sampling=agent.sampling(task.id, 1))
     return [plain(criterion) for criterion in plan.criteria if criterion.step == plan.steps[-1].id]
 
 
-def _broke(verdict: Verdict) -> bool:
-    """Whether a verdict is unsure because a grader could not run, which may pass."""
-    down = any(sign in verdict.reason for sign in ("The judge could not answer", "Chromium did not start", "[render]"))
-    return verdict.passed is None and (down or (verdict.grader == "entailment" and verdict.score is None))
-
-
-def _grade(run: Runtime, spec: _Spec, task: Task) -> list[_Spec]:
+def _grade(run: RunningJob, spec: _Spec, task: Task) -> list[_Spec]:
     draft, rows = _given(run, spec["text"]), []
     text = draft["unenforced"] if spec["raw"] and draft["unenforced"] is not None else draft["text"]
-    for criterion in map(Criterion.model_validate, _given(run, spec["rubric"])):
-        verdict = run.verdict(text, criterion, task) if text.strip() else _NO_DRAFT
-        said = {"passed": verdict.passed, "grader": verdict.grader, "reason": verdict.reason, "again": _broke(verdict)}
-        rows.append({"text": criterion.text, "origin": criterion.origin, **said})
+    domain = run.workspace.domain(task)
+    checker = domain.for_file(draft.get("file") or domain.file).checker
+    for criterion in map(Criterion.model_validate, [*_given(run, spec["rubric"]), *spec.get("given", ())]):
+        verdict = run.models.graders.grade(text, criterion, task, checker) if text.strip() else _NO_DRAFT
+        said = verdict.model_dump(include={"passed", "grader", "reason"})
+        rows.append({"text": criterion.text, "origin": criterion.origin, **said, "again": verdict.transient})
     return rows
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #d5fa3026
-def _summarise(run: Runtime, spec: _Spec) -> list[_Spec]:
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #528ef898
+def _summarise(run: RunningJob, spec: _Spec) -> list[_Spec]:
     states, rubrics = [run.workspace.state(session) for session in spec["sessions"]], []
     for at, state in enumerate(states):
         refused = {criterion.text for later in states[at + 1 :] for criterion in later.removed}
         rubrics.append([c for c in state.criteria if c.text not in refused and state.file_of(c) == state.file])
-    summary = summarise(rubrics, [episode for episode in map(episode_of, states) if episode])
-    return [plain(c) for c in held_out_rubric(spec["guidelines"], summary, run.inducer, run.settings.paper)]
+    checker = run.workspace.domain(states[0].task).checker if states else Checker()
+    summary = summarise(rubrics, checker, [episode for episode in map(episode_of, states) if episode])
+    rubric = held_out_rubric(spec["guidelines"], summary, checker, run.models.inducer, run.settings.paper)
+    return list(map(plain, rubric))
 
 
-def _cover(run: Runtime, spec: _Spec, pause: _Pause) -> _Spec:
+def _cover(run: RunningJob, spec: _Spec) -> _Spec:
     """For each session's criteria, the share of other people whose rubric for the task covers them."""
     rubrics = {key: (taste, [Criterion.model_validate(c) for c in own]) for key, (taste, own) in spec.items()}
-    shares = {}
+    shares, checker = {}, run.workspace.domain(run.workspace.state(next(iter(spec))).task).checker
     for session, (mine, criteria) in rubrics.items():
-        pause()
+        run.progress.pause()
         others: dict[str, list[Criterion]] = {}
         for taste, rubric in rubrics.values():
             if taste != mine:
                 others.setdefault(taste, []).extend(rubric)
-        found = [covered(criteria, rubric, run.inducer) for rubric in others.values()]
+        found = [covered(criteria, rubric, checker, run.models.inducer) for rubric in others.values()]
         shares[session] = [sum(flags) / len(others) for flags in zip(*found, strict=True)]
-    return {"shares": shares, "by": run.inducer.name if run.inducer else ""}
+    return {"shares": shares, "by": run.models.inducer.name if run.models.inducer else ""}
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #11de7e5d
-def _adapt(run: Runtime, spec: _Spec, folder: Path, pause: _Pause) -> Made:
-    _become(run, {"parts": spec["parts"]})
-    run.arm = run.arm.model_copy(update={"recipe": spec.get("recipe", "")})
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #ec9ad87b
+def _adapt(run: RunningJob, spec: _Spec, folder: Path) -> OfflineAgent:
+    its_arm = Arm(**dict.fromkeys(spec["parts"], True), recipe=spec.get("recipe", ""))
     workspace, people = run.workspace, []
     for participant, arm, taught in spec["people"]:
         episodes = [episode for episode in history(workspace, participant, arm) if episode.session in taught]
@@ -126,25 +121,26 @@ def _adapt(run: Runtime, spec: _Spec, folder: Path, pause: _Pause) -> Made:
         people.append([through(spec["channels"], *pair) for pair in zip(episodes, states, strict=True)])
     folder.mkdir(exist_ok=True)
     with FileLock(folder / "lock"):  # an interrupted evaluation's job may still be at work here
-        return replay(run, people, folder, pause)
+        return replay(run, its_arm, people, folder)
 
 
-def _merge(run: Runtime, spec: _Spec, folder: Path) -> Made:
+def _merge(run: RunningJob, spec: _Spec, folder: Path) -> OfflineAgent:
     workspace = run.workspace
     agents = [workspace.lineage(participant, arm).versions[version] for participant, arm, version in spec["of"]]
     if "weights" not in spec["parts"]:
+        context = merge_contexts([one.context for one in agents], cache(lambda n: domain_named(workspace, n).checker))
         examples = [episode for participant, arm, _ in spec["of"] for episode in history(workspace, participant, arm)]
-        return Made(context=merge_contexts([agent.context for agent in agents]), examples=tuple(examples))
+        return OfflineAgent(context=context, examples=tuple(examples))
     if not (adapters := [path for agent in agents if (path := workspace.adapter_path(agent.adapter))]):
         raise TahiError("None of these agents has an adapter, so there is nothing to average.")
     average_adapters(adapters, len(agents), folder)
-    return Made(adapter=folder.relative_to(workspace.folder).as_posix())
+    return OfflineAgent(adapter=folder.relative_to(workspace.folder).as_posix())
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #01fd9d7a
-def _one(run: Runtime, kind: str, spec: _Spec, task: Task, path: Path, pause: _Pause) -> Any:
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #f3548b5a
+def _one(run: RunningJob, kind: str, spec: _Spec, task: Task, path: Path) -> Any:
     match kind:
         case "draft":
-            return _drafts(run, spec["agent"], [task], pause)[0]
+            return _drafts(run, spec["agent"], [task])[0]
         case "plan":
             return _plan(run, task)
         case "grade":
@@ -152,34 +148,34 @@ def _one(run: Runtime, kind: str, spec: _Spec, task: Task, path: Path, pause: _P
         case "summarise":
             return _summarise(run, spec)
         case "cover":
-            return _cover(run, spec, pause)
+            return _cover(run, spec)
         case "adapt":
-            return _adapt(run, spec, path.with_suffix(""), pause).model_dump(mode="json")
+            return _adapt(run, spec, path.with_suffix("")).model_dump(mode="json")
     return _merge(run, spec, path.with_suffix("")).model_dump(mode="json")
 
 
-def _perform(run: Runtime, pause: _Pause) -> dict[str, str]:
+def _perform(run: RunningJob) -> dict[str, str]:
     top, errors = run.workspace.folder, {}
     batch = _given(run, run.job.payload["file"])
     kind, tasks = batch["kind"], {key: Task.model_validate(task) for key, task in batch["tasks"].items()}
     if batch["settings"] != fingerprints(run.settings)[kind]:
         raise TahiError("The settings changed during the evaluation. Run it again.")
     if not batch["personal"]:  # replies about other people's text must not stay in this participant's cache
-        run.cache = ChainMap({}, run.cache)
+        run.models.cache = ChainMap({}, run.models.cache)
     units = [unit for unit in batch["units"] if load(top / unit["file"], final=True) is None]
     if kind == "draft" and len(units) > 1:
         try:
-            drafts = _drafts(run, units[0]["spec"]["agent"], [tasks[unit["task"]] for unit in units], pause)
+            drafts = _drafts(run, units[0]["spec"]["agent"], [tasks[unit["task"]] for unit in units])
         except TahiError:
             drafts = []  # one task may be at fault, so each is tried alone
         for unit, draft in zip(units, drafts, strict=False):
             store(top / unit["file"], draft)
         units = units[len(drafts) :]
     for unit in units:
-        pause()
+        run.progress.pause()
         task = tasks.get(unit["task"]) or Task(id="", instruction="")
         try:
-            result = _one(run, kind, unit["spec"], task, top / unit["file"], pause)
+            result = _one(run, kind, unit["spec"], task, top / unit["file"])
         except TahiError as error:
             errors[unit["file"]] = str(error)
             continue
@@ -189,18 +185,18 @@ def _perform(run: Runtime, pause: _Pause) -> dict[str, str]:
     return errors
 
 
-def perform(run: Runtime, pause: _Pause) -> dict[str, str]:
+def perform(run: RunningJob) -> dict[str, str]:
     """Compute and store the job's units that are not yet done. Return, by file, why any could not be."""
     listing = run.workspace.folder / run.job.payload["file"]
 
     def unless_withdrawn() -> None:
-        pause()
+        run.progress.pause()
         if not listing.exists():  # only a withdrawal deletes it while its job runs
             raise TahiError("A participant has withdrawn, so this work was dropped. Run the evaluation again.")
 
     unless_withdrawn()
     try:
-        return _perform(run, unless_withdrawn)
+        return _perform(replace(run, progress=replace(run.progress, pause=unless_withdrawn)))
     finally:
         if not listing.exists():  # saving an adapter makes its folders anew
             shutil.rmtree(listing.parent, ignore_errors=True)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Unit', 'digest', 'fingerprints', 'home', 'store', 'load']
 
-# %% ../../../nbs/analysis/evaluation/units.ipynb #c5a23840
+# %% ../../../nbs/analysis/evaluation/units.ipynb #6d8fc984
 import hashlib
 import json
 from collections.abc import Iterable
@@ -15,8 +15,9 @@ from pathlib import Path
 from typing import Any
 
 from ...core.criteria import new_id
-from ...core.settings import Settings, parse_settings
+from ...core.settings import Settings
 from ...core.tasks import Task
+from ...inputs.settings_file import parse_settings
 from ...workspace.study_folder import Workspace
 
 # %% ../../../nbs/analysis/evaluation/units.ipynb #4a6c2cc9

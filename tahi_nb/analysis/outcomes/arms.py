@@ -5,23 +5,18 @@
 # %% auto #0
 __all__ = ['EFFORT', 'session_effort', 'later_half', 'effort', 'arm_effects', 'blind_choices', 'questionnaires']
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #6c018ab0
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #9f719c5a
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 from .paper_outcomes import FROZEN
-from ..results import Results, matched, results_of
-from ..stats.contrasts import Row, apart, between_arms, grid, noted, paired, table
-from ..stats.inference import person_test
+from ..results import Results, matched
+from ..stats.contrasts import Row, apart, between_arms, grid, noted, paired, person_test, table
 from ...core.state import SessionState
-from ...study.study import Study
 from ...study.tables.visit_frames import choices_frame, scores_frame
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # %% ../../../nbs/analysis/outcomes/arms.ipynb #0453f6dc
 EFFORT = {
@@ -51,10 +46,9 @@ def _actions(state: SessionState) -> Counter[str]:
     kinds = [kind for kind, last in zip(kinds, ["", *kinds], strict=False) if not kind == last == "file_edit"]
     return Counter(_CHANNELS[kind] for kind in kinds if kind in _CHANNELS)
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #77b8ca98
-def session_effort(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #308b5adb
+def session_effort(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """The finished sessions, with a column for the person's actions in each channel, and `active_minutes`."""
-    results = results_of(study)
     rows = results.sessions(exclusions)
     counts = [_actions(results.schedule.states[session]) for session in rows["session"]]
     columns = {channel: [count[channel] for count in counts] for channel in dict.fromkeys(_CHANNELS.values())}
@@ -63,22 +57,22 @@ def session_effort(study: Study | Results, exclusions: bool = False) -> "pd.Data
     tokens = {name: rows[name].mask(imported) for name in ("input_tokens", "output_tokens")}
     return rows.assign(**columns, **tokens, active_minutes=seconds.where(seconds > 0) / 60)
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #bd050811
-def later_half(sessions: "pd.DataFrame") -> "pd.Series[bool]":
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #4df815ef
+def later_half(sessions: pd.DataFrame) -> "pd.Series[bool]":
     """Which of one arm's sessions are in the later half of their participant's. A middle one is."""
     numbers = sessions.groupby("participant")["number"]
     return sessions["number"] >= (numbers.transform("min") + numbers.transform("max")) / 2
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #47c18fe6
-def _level(rows: "pd.DataFrame", column: str, least: float = 0, most: float = np.inf) -> Row:
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #010ef2f1
+def _level(rows: pd.DataFrame, column: str, least: float = 0, most: float = np.inf) -> Row:
     """A mean with its interval, within the values that it can take."""
     found = np.clip(person_test(grid(rows, column))[:3], least, most)
     return dict(zip(("overall", "overall_low", "overall_high"), map(float, found), strict=True))
 
 
-def effort(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+def effort(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Effort and cost a session: `overall` in each arm, and each person's later half against their earlier."""
-    sessions, rows = session_effort(study, exclusions), []
+    sessions, rows = session_effort(results, exclusions), []
     for column, measure in EFFORT.items():
         share = column == "edit_distance"
         for (simulated, arm), own in sessions.dropna(subset=column).groupby(["simulated", "arm"]):
@@ -91,12 +85,12 @@ def effort(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
             rows.append(row | {"condition": "later half", "reference": "earlier half"})
     return table("effort", rows, exclusions, ["overall", "overall_low", "overall_high"])
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #7dae6200
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #34d3a329
 _NO_ZERO: Row = {"relative": np.nan}  # a difference of ratings, or of gains, is no share of anything
 _GAIN = "Each arm's gain over the unadapted agent on the same criteria."
 
 
-def _compared(results: Results, scores: "pd.DataFrame") -> Iterator[Row]:
+def _compared(results: Results, scores: pd.DataFrame) -> Iterator[Row]:
     placed = scores[scores["participant"].isin(results.placed) & scores["score"].notna()]
     for row in between_arms(scores, "score", results.schedule.settings.study.arms):
         count = placed.loc[placed["arm"].isin([row["condition"], row["reference"]]), "participant"].nunique()
@@ -104,10 +98,8 @@ def _compared(results: Results, scores: "pd.DataFrame") -> Iterator[Row]:
         yield noted(row, f"Put in their arm by name, not at random: {count}.") if named else row
 
 
-def _gains(verdicts: "pd.DataFrame", conditions: Sequence[str]) -> "pd.DataFrame":
+def _gains(verdicts: pd.DataFrame, conditions: Sequence[str]) -> pd.DataFrame:
     """Each draft's gain as its `score`, under the first of `conditions` that its arm has."""
-    import pandas as pd
-
     arms = []
     for (simulated, arm), own in verdicts.groupby(["simulated", "arm"]):
         condition = next((name for name in conditions if (own["condition"] == name).any()), conditions[0])
@@ -116,7 +108,7 @@ def _gains(verdicts: "pd.DataFrame", conditions: Sequence[str]) -> "pd.DataFrame
     return pd.concat(arms)
 
 
-def _outcomes(results: Results, exclusions: bool) -> Iterator[tuple[str, str, "pd.DataFrame", str]]:
+def _outcomes(results: Results, exclusions: bool) -> Iterator[tuple[str, str, pd.DataFrame, str]]:
     """Each outcome's key, its name, its scores and a note on them."""
     sessions, frozen = session_effort(results, exclusions), results.verdicts("frozen", exclusions)
     agents = sessions[["participant", "arm"]].drop_duplicates()
@@ -133,12 +125,12 @@ def _outcomes(results: Results, exclusions: bool) -> Iterator[tuple[str, str, "p
             yield key, name, sessions.assign(score=sessions[key]), ""
 
 
-def arm_effects(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+def arm_effects(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Every two arms on every `outcome`.
 
     Each `kind` is a family for Holm's correction: the primary outcome of a frozen study, quality, and effort.
     """
-    results, rows = results_of(study), []
+    rows = []
     for key, measure, scores, note in _outcomes(results, exclusions):
         kind = "primary outcome" if key == results.primary else "effort" if key in EFFORT else "quality"
         unit = "number" if key in (*EFFORT, "rating") and key != "edit_distance" else "share"
@@ -148,13 +140,13 @@ def arm_effects(study: Study | Results, exclusions: bool = False) -> "pd.DataFra
     rows.sort(key=lambda row: row["kind"] != "primary outcome")
     return table("arms", rows, exclusions, ["outcome", "kind", "design"])
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #976d30ea
-def blind_choices(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #9437f41c
+def blind_choices(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """How often people preferred their own agent's draft, against how often the other one, not knowing which was which.
 
     A tie counts for neither. Pairs that were the same text are left out, and counted in `identical`.
     """
-    results, rows = results_of(study), []
+    rows = []
     choices = results.kept(choices_frame(results.schedule.workspace), exclusions)
     choices = choices.assign(own=choices["preferred"] == "own", theirs=choices["preferred"] == "against")
     for (simulated, arm, against), some in choices.groupby(["simulated", "arm", "against"]):
@@ -166,13 +158,13 @@ def blind_choices(study: Study | Results, exclusions: bool = False) -> "pd.DataF
     found = table("choices", rows, exclusions, ["ties", "identical"])
     return found.assign(kind="primary outcome") if results.primary == "choices" else found
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #788f8900
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #1dd90eba
 _OCCASIONS = {"start": "at the start", "task": "after each task", "arm": "after each arm", "end": "at the end"}
 
 
-def questionnaires(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+def questionnaires(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Each scale, arm against arm. Where there are not two arms to compare, the row holds the `overall` mean alone."""
-    results, rows = results_of(study), []
+    rows = []
     scores = results.kept(scores_frame(results.schedule.workspace), exclusions).dropna(subset="score")
     scores = scores.assign(arm=scores["arm"].fillna("all arms"), task=scores["task"].fillna(""))
     keys = ["simulated", "questionnaire", "scale", "occasion"]

@@ -5,36 +5,31 @@
 # %% auto #0
 __all__ = ['undrafted_sessions', 'participant_flow', 'verdict_counts', 'methods_text']
 
-# %% ../../../nbs/analysis/outcomes/methods.ipynb #8e8d2964
+# %% ../../../nbs/analysis/outcomes/methods.ipynb #36dac645
 from collections import Counter, defaultdict
 from importlib.metadata import version
-from typing import TYPE_CHECKING
 
 import jinja2
+import pandas as pd
 
 from ..evaluation.schedule import STAGES
 from ..results import Results, results_of
-from ...core.design_events import Withdrawn
 from ...core.resources import data_path
 from ...core.settings import Settings
+from ...core.study_events import Withdrawn
 from ...models.roles import model_name
 from ...rubric.entailment import DEFAULT
 from ...study.study import Study
 from ...study.tables.frames import counted
 from ...workspace.design import allocate
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-# %% ../../../nbs/analysis/outcomes/methods.ipynb #11a39835
+# %% ../../../nbs/analysis/outcomes/methods.ipynb #c92ce95b
 _FLOW = ["enrolled", "withdrawn", "excluded", "not started", "under way", "finished", "declined"]
 _UNDRAFTED = ["sessions skipped", "sessions written alone"]
 
 
-def undrafted_sessions(results: Results) -> "pd.DataFrame":
+def undrafted_sessions(results: Results) -> pd.DataFrame:
     """The sessions that ended without a draft by the agent, and `how`."""
-    import pandas as pd
-
     sessions = results.schedule.sessions
     both = zip(_UNDRAFTED, (results.schedule.skipped, sessions[sessions["alone"].astype(bool)]), strict=True)
     return pd.concat([rows[["participant", "arm", "simulated"]].assign(how=how) for how, rows in both])
@@ -46,14 +41,12 @@ def _arms_of(mark: Withdrawn, first: str, settings: Settings) -> str:
     return ", ".join(arms) if arms[:1] == (first,) else first
 
 
-def participant_flow(study: Study | Results) -> "pd.DataFrame":
+def participant_flow(study: Study | Results) -> pd.DataFrame:
     """A row for each kind of participant and arm, or order of arms.
 
     Everyone enrolled has withdrawn, not started, is under way or has finished; the excluded are among the last three.
     People who declined were never given an arm. If any sessions were skipped or written alone, two columns count them.
     """
-    import pandas as pd
-
     results = results_of(study)
     events, counts = results.schedule.events, defaultdict[tuple[str, str], Counter[str]](Counter)
 
@@ -80,11 +73,9 @@ def participant_flow(study: Study | Results) -> "pd.DataFrame":
     rows = [(*key, *(counts[key][step] for step in columns)) for key in sorted(counts)]
     return pd.DataFrame(rows, columns=["who", "arm", *columns])
 
-# %% ../../../nbs/analysis/outcomes/methods.ipynb #a0d01124
-def verdict_counts(study: Study | Results) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/methods.ipynb #983c54cd
+def verdict_counts(study: Study | Results) -> pd.DataFrame:
     """What each grader passed, failed and left unsure: on sessions' first drafts, and in the evaluation."""
-    import pandas as pd
-
     results, counts = results_of(study), defaultdict[tuple[str, str], Counter[bool | None]](Counter)
     for state in results.schedule.states.values():
         for criterion in state.criteria:

@@ -6,29 +6,27 @@
 __all__ = ['FROZEN', 'solo_success', 'solo_curves', 'frozen_rubric', 'held_out', 'rubric_sources', 'channels', 'shared_items',
            'agent_matrix', 'transfer', 'merging']
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #30ba5eca
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #971789e6
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
 
-from ..results import Results, matched, results_of
+import pandas as pd
+
+from ..results import Results, matched
 from ..stats.contrasts import Row, paired, table
-from ...study.study import Study
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #3f574ae6
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #ff7120e5
 _SHARED_ABOVE = 0.6
-FROZEN = {"researcher": "Researcher's rubric", "guidelines": "Own guidelines", "plan": "Unadapted plan's criteria"}
+FROZEN = {"task": "Task's own criteria", "researcher": "Researcher's rubric", "guidelines": "Own guidelines"}
+FROZEN["plan"] = "Unadapted plan's criteria"
 _GAINS = [("adapted", "baseline"), ("unenforced", "baseline")]
 
 
-def _by_arm(rows: "pd.DataFrame") -> Iterator[tuple[Row, "pd.DataFrame"]]:
+def _by_arm(rows: pd.DataFrame) -> Iterator[tuple[Row, pd.DataFrame]]:
     for (simulated, arm), own in rows.groupby(["simulated", "arm"]):
         yield {"simulated": simulated, "arm": arm}, own
 
 
-def _gains(verdicts: "pd.DataFrame", measure: str, pairs: Sequence[tuple[str, str]] = _GAINS) -> Iterator[Row]:
+def _gains(verdicts: pd.DataFrame, measure: str, pairs: Sequence[tuple[str, str]] = _GAINS) -> Iterator[Row]:
     for labels, own in _by_arm(verdicts):
         there = set(own["condition"])
         oracle = ["oracle"] if "oracle" in there else []
@@ -36,17 +34,15 @@ def _gains(verdicts: "pd.DataFrame", measure: str, pairs: Sequence[tuple[str, st
             if len(rows := matched(own, [*pair, *oracle])):
                 yield paired(rows, *pair, *oracle) | labels | {"measure": measure}
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #f803d67d
-def solo_success(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #2a6ba295
+def solo_success(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """First drafts against the unadapted agent's and the accepted versions, on each session's final criteria."""
-    return table("solo", _gains(results_of(study).verdicts("solo", exclusions), "Evolved rubric"), exclusions)
+    return table("solo", _gains(results.verdicts("solo", exclusions), "Evolved rubric"), exclusions)
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #4f9c69da
-def solo_curves(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #a006a6e3
+def solo_curves(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Solo success by session number: a row for each arm, number and condition, with the mean over people."""
-    import pandas as pd
-
-    results, rows = results_of(study), []
+    rows = []
     numbers = results.sessions().set_index("session")["number"]
     for labels, own in _by_arm(results.verdicts("solo", exclusions)):
         conditions = [c for c in ("baseline", "unenforced", "adapted", "oracle") if c in set(own["condition"])]
@@ -57,35 +53,34 @@ def solo_curves(study: Study | Results, exclusions: bool = False) -> "pd.DataFra
     frame = pd.DataFrame(rows, columns=["arm", "number", "condition", "people", "mean", "simulated"])
     return frame.assign(analysis="curves", exclusions=exclusions)
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #dddce26e
-def frozen_rubric(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #3394a319
+def frozen_rubric(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """The same drafts and graders, on criteria that no arm could influence.
 
     These are the lines of the study's `rubric.txt`, and the guidelines that each person wrote before seeing any draft.
     Unless everyone has one of those, the criteria that the unadapted agent plans for each task are used as well.
+    Any that come with a task, such as that its tests pass, always are.
     """
-    verdicts = results_of(study).verdicts("frozen", exclusions)
+    verdicts = results.verdicts("frozen", exclusions)
     rows = (row for key, name in FROZEN.items() for row in _gains(verdicts[verdicts["rubric"] == key], name))
     return table("frozen", rows, exclusions)
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #28c018f8
-def held_out(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #f83b2427
+def held_out(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Each last agent against the unadapted one on unseen tasks, by the person's guidelines and summarised rubrics."""
-    results = results_of(study)
     verdicts = results.verdicts("held-out", exclusions)
-    verdicts = verdicts[
-        verdicts["arm"].isin([name for name, arm in results.schedule.settings.arms.items() if arm.adapts])
-    ]
+    adapting = [name for name, arm in results.schedule.settings.arms.items() if arm.adapts]
+    verdicts = verdicts[verdicts["arm"].isin(adapting)]
     rows, written = list(_gains(verdicts, "Held-out rubric")), verdicts["origin"] == "person"
     if not written.all():
         rows += _gains(verdicts[written], "Its guidelines alone")
     return table("held-out", rows, exclusions)
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #e54eb1cb
-def rubric_sources(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #f871feeb
+def rubric_sources(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """How often the same drafts fail LM-only, human-only and evolved rubrics. Final versions are the control."""
     names, keys, rows = {"lm": "LM-only", "human": "human-only"}, ["participant", "task", "session"], []
-    verdicts = results_of(study).verdicts("sources", exclusions)
+    verdicts = results.verdicts("sources", exclusions)
     verdicts = verdicts.assign(failed=1 - verdicts["passed"], rubric=verdicts["rubric"].replace(names))
     for condition, measure in (("adapted", "First drafts failing"), ("oracle", "Final versions failing")):
         for labels, own in _by_arm(verdicts[verdicts["condition"] == condition]):
@@ -97,23 +92,23 @@ def rubric_sources(study: Study | Results, exclusions: bool = False) -> "pd.Data
                     rows.append(paired(scores, *pair) | labels | counts | {"measure": measure})
     return table("sources", rows, exclusions)
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #ab849a3f
-def channels(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #a7704930
+def channels(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Agents adapted again from some channels and from all of them, on the held-out tasks."""
-    verdicts = results_of(study).verdicts("channels", exclusions)
+    verdicts = results.verdicts("channels", exclusions)
     names = {name: f"{name} only" for name in verdicts["condition"].unique() if name not in ("all", "baseline")}
     verdicts = verdicts.assign(condition=verdicts["condition"].replace(names | {"all": "all channels"}))
     pairs = [(name, "baseline") for name in (*names.values(), "all channels")]
     pairs += [("all channels", name) for name in names.values()]
     return table("channels", _gains(verdicts, "Held-out rubric", pairs), exclusions)
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #026b07dd
-def shared_items(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #116b7f87
+def shared_items(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Gains on the criteria that over 60% of other people's rubrics for the task cover, and on the rest.
 
     `of_criteria` is the share of all criteria that are of the row's kind.
     """
-    results, rows = results_of(study), []
+    rows = []
     cover = results.verdicts("shared", exclusions)
     cover = cover.assign(shared=cover["passed"] > _SHARED_ABOVE)
     verdicts = results.verdicts("solo", exclusions).merge(cover[["session", "item", "shared"]], on=["session", "item"])
@@ -124,10 +119,10 @@ def shared_items(study: Study | Results, exclusions: bool = False) -> "pd.DataFr
             rows.append(row | {"of_criteria": share if shared else 1 - share})
     return table("shared", rows, exclusions, ["of_criteria"])
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #e4657c2e
-def agent_matrix(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #93a05f51
+def agent_matrix(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """A row for each agent on each held-out rubric of its group: the mean share passed over the tasks."""
-    verdicts = results_of(study).verdicts("matrix", exclusions)
+    verdicts = results.verdicts("matrix", exclusions)
     keys = ["simulated", "arm", "participant", "agent"]
     means = verdicts.groupby([*keys, "task"])["passed"].mean().groupby(keys).mean()
     cells = verdicts.groupby(keys)["passed"].agg(decided="count", unsure="size")
@@ -137,13 +132,11 @@ def agent_matrix(study: Study | Results, exclusions: bool = False) -> "pd.DataFr
     matrix: pd.DataFrame = cells.assign(group=group, analysis="matrix", exclusions=exclusions)
     return matrix
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #49e0e6ea
-def transfer(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #aaaa75a6
+def transfer(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """A person's own agent against the mean of other people's, on their held-out rubric."""
-    import pandas as pd
-
     rows = []
-    for labels, verdicts in _by_arm(results_of(study).verdicts("matrix", exclusions)):
+    for labels, verdicts in _by_arm(results.verdicts("matrix", exclusions)):
         own, others = (verdicts[verdicts["condition"] == name] for name in ("own", "other"))
         keys = ["participant", "task", "item"]
         mine = others[[*keys, "agent"]].merge(own.drop(columns="agent"), on=keys)
@@ -155,13 +148,13 @@ def transfer(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame"
             rows.append(paired(scores, "own", "other") | labels | names)
     return table("transfer", rows, exclusions)
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #52a612f7
-def merging(study: Study | Results, exclusions: bool = False) -> "pd.DataFrame":
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #8c04f8d2
+def merging(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """One agent for a group, made three ways, against the unadapted agent and each person's own, on held-out tasks.
 
     A merged agent holds only the part that was merged, so it is set against that part of the person's own agent.
     """
     own = {"merged contexts": "own context", "pooled training": "own adapter", "averaged adapters": "own adapter"}
     pairs = [(merged, reference) for merged in own for reference in ("baseline", own[merged])]
-    verdicts = results_of(study).verdicts("merging", exclusions)
+    verdicts = results.verdicts("merging", exclusions)
     return table("merging", _gains(verdicts, "Held-out rubric", pairs), exclusions)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['synthetic_study']
 
-# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #aa4ca62a
+# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #eb379ae3
 import atexit
 import shutil
 import tempfile
@@ -20,23 +20,22 @@ from ...core import events as ev
 from ...core.context import Context
 from ...core.criteria import Criterion, Verdict
 from ...core.plan import Step
+from ...core.study_events import Answered, Chose, Guided
 from ...core.tasks import Task
-from ...core.visit_events import Answered, Chose, Guided
 from ...study.study import Study
 
-# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #ca48a880
+# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #3ed688eb
 _ARMS = ("baseline", "context")
 _SEEN, _UNSEEN = ("spring", "summer", "autumn", "winter", "rain", "drought"), ("towns", "woods", "fields")
 _GUIDELINES = ["At most 60 words.", "No exclamation marks.", "One paragraph.", "No questions."]
 _CHANCES = {"baseline": 0.4, "other": 0.5, "message": 0.5, "merged contexts": 0.55, "oracle": 0.95}
-_Told = Iterator[tuple[ev.Actor, ev.Body]]
 
 
 def _chance(arm: str, condition: str) -> float:
     return _CHANCES.get(condition, 0.7 if arm == "context" else 0.4)
 
 
-def _session(arm: str, task: Task, index: int, draw: Random) -> _Told:
+def _session(arm: str, task: Task, index: int, draw: Random) -> Iterator[tuple[ev.Actor, ev.Body]]:
     step, planned = Step(description="Write it", file="text.md"), Criterion(text="Mentions bees.", origin="plan")
     criteria = [planned, *(Criterion(text=text) for text in _GUIDELINES[:3])]
     words = draw.choices(["bees", "visit", "clover", "keep", "honey", "warm", "hives"], k=40)

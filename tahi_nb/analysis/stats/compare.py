@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['FEWEST_RATERS', 'Comparison', 'compare', 'compare_file']
 
-# %% ../../../nbs/analysis/stats/compare.ipynb #9a48ea49
+# %% ../../../nbs/analysis/stats/compare.ipynb #abc79103
 import math
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -16,7 +16,15 @@ import pandas as pd
 
 from .intervals import Codes, Estimate, Flags, Floats, plain_difference, powered_difference
 from .predictors import Predictor, centre, predict_ratings
-from .rating_columns import blanks, column_of, encode, finite, people_of, ratings_of
+from tahi_nb.analysis.stats.rating_columns import (
+    blanks,
+    column_of,
+    encode,
+    feature_names,
+    finite,
+    people_of,
+    ratings_of,
+)
 from ...core.errors import TahiError, suggest
 from ...inputs.files import FilePath
 from ...inputs.numerals import Mark, mostly_numbers
@@ -53,18 +61,16 @@ class Comparison(Estimate):
             lines.append(f"{arm}: {rated:,} of {sessions:,} sessions rated{people}")
         return "\n  ".join([*lines, *(f"Note: {note}" for note in self.notes)])
 
-# %% ../../../nbs/analysis/stats/compare.ipynb #c7d7fcea
+# %% ../../../nbs/analysis/stats/compare.ipynb #637edffe
 def _two_arms(column: "pd.Series[Any]", chosen: Sequence[Any] | None) -> tuple[Any, Any]:
     found = column[~blanks(column)].drop_duplicates().tolist()
     found.sort(key=None if all(isinstance(value, int | float) for value in found) else str)
     spelt = {name_key(str(name)): name for name in found}
-    chosen = (
-        None if chosen is None else [name if name in found else spelt.get(name_key(str(name)), name) for name in chosen]
-    )
-    for name in chosen or ():
+    named = found if chosen is None else chosen
+    pair = list(dict.fromkeys(name if name in found else spelt.get(name_key(str(name)), name) for name in named))
+    for name in pair:
         if name not in found:
             raise TahiError(f"Column {column.name!r} has no arm {name!r}. {suggest(str(name), map(str, found))}")
-    pair = found if chosen is None else list(dict.fromkeys(chosen))
     if len(pair) != 2:
         names = ", ".join(map(repr, pair[:12])) or "none"
         hint = "Name two as `arms`." if len(found) > 1 else "Add the other arm's sessions."
@@ -113,7 +119,7 @@ def _rated_differ(prediction: Floats, rated: Flags, later: Flags, person: Codes)
         if np.count_nonzero(np.bincount(person[arm & ~rated])) > 1
     )
 
-# %% ../../../nbs/analysis/stats/compare.ipynb #b3bb4552
+# %% ../../../nbs/analysis/stats/compare.ipynb #98787a0e
 def compare(
     frame: pd.DataFrame,
     arm: Hashable = "arm",
@@ -128,11 +134,9 @@ def compare(
     seed: int = 0,
 ) -> Comparison:
     """The later-sorting arm's mean rating minus the earlier's, or `arms[1]` minus `arms[0]`. A row is a session."""
-    features = [features] if isinstance(features, str) else list(dict.fromkeys(() if features is None else features))
+    features = feature_names(features, rating)
     if not isinstance(frame, pd.DataFrame):
         raise TahiError(f"compare takes a DataFrame, not {type(frame).__name__}. For a file, use compare_file.")
-    if rating in features:
-        raise TahiError(f"{rating!r} cannot predict itself. Take it out of the features.")
     if predictor not in get_args(Predictor):
         raise TahiError(f"There is no predictor {predictor!r}. {suggest(str(predictor), get_args(Predictor))}")
     if not 0 < level < 1:
@@ -178,10 +182,7 @@ def compare(
         if _rated_differ(prediction, rated, later, person):
             notes.append("Rated sessions differ from unrated ones in their features, so either estimate may be biased.")
     return Comparison(
-        chosen.effect,
-        chosen.se,
-        chosen.df,
-        level,
+        *astuple(chosen),
         naive=naive,
         method="plain" if chosen is naive else "prediction-powered",
         reason=reason,
@@ -193,7 +194,7 @@ def compare(
         notes=tuple(notes),
     )
 
-# %% ../../../nbs/analysis/stats/compare.ipynb #664ccb1a
+# %% ../../../nbs/analysis/stats/compare.ipynb #072e59d2
 def compare_file(
     path: FilePath,
     arm: str = "arm",
@@ -214,10 +215,7 @@ def compare_file(
         if cluster and cell_text(row[arm]) and not cell_text(row[cluster]):
             raise TahiError(f"{table.where(index)}: {cluster!r} is empty. Fill it in or delete the row.")
     frame = table.frame(numeric, decimal).set_axis(pd.Index(table.places, name=f"{table.name},"))
-    if (
-        options.get("arms") is None
-        and len(names := set(map(name_key, frame[arm])) - {""}) == 2
-        and all(map(str.isdecimal, names))
-    ):
+    names = set(map(name_key, frame[arm])) - {""}
+    if options.get("arms") is None and len(names) == 2 and all(map(str.isdecimal, names)):
         options["arms"] = sorted(names, key=int)
     return compare(frame, arm, rating, features, cluster, **options)

@@ -5,20 +5,19 @@
 # %% auto #0
 __all__ = ['diagnose', 'estimate_diagnosis']
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #993fafc9
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #8f4b8827
 from collections.abc import Iterable, Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
+
+import pandas as pd
 
 from ...analysis.evaluation.evaluate import cost_of, run_part
 from ...core.criteria import Criterion, clean_text
 from ...core.errors import TahiError, suggest
-from .causes import ERRORS, Rate, Split, split, tasks_needed
-from .conditions import CONDITIONS, Case, Contrasts, rate, same
+from .causes import ERRORS, ErrorSplit, Rate, split, tasks_needed
+from .conditions import CONDITIONS, Case, Contrasts, rate
 from ...study.study import Study
 from ...workspace.dispatch import follow
-
-if TYPE_CHECKING:
-    import pandas as pd
 
 # %% ../../../nbs/harness/diagnosis/diagnose.ipynb #1557c920
 def _first_drafts(plan: Contrasts, case: Case) -> list[dict[str, Any] | None]:
@@ -51,7 +50,7 @@ def _screen(plan: Contrasts, case: Case) -> str:
     ungraded = any(not (plan.workspace.folder / unit.file).exists() for unit in case.units["first drafts"])
     return "failing" if failing else "ungraded" * ungraded
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #f2c052f2
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #f5415c8d
 def _cannot_follow(case: Case, rates: dict[str, Rate]) -> str:
     train = "Train it: put `weights = yes` in the arm."
     if case.arm.weights:
@@ -63,7 +62,7 @@ def _cannot_follow(case: Case, rates: dict[str, Rate]) -> str:
     if enforced.interval[1] >= rates["learnt"].interval[0]:
         return f"{train} Enforcing it is not shown to help: {enforced} drafts then fail."
     steps = [] if case.arm.enforce else ["put `enforce = yes` in the arm"]
-    if not any(same(case.criterion, other) for other in case.lineage.current.context.criteria):
+    if not case.among(case.lineage.current.context.criteria):
         steps.append("make it a standing criterion with agent.remember")
     return f"Enforce it: {', and '.join(steps)}. Then {enforced} drafts fail."
 
@@ -76,8 +75,8 @@ def _lost(case: Case) -> str:
     if not case.arm.context:
         return "This arm never tells the agent what it has learnt. Put `context = yes` in it."
     context = case.lineage.current.context
-    keys = {other.id for other in context.criteria if same(case.criterion, other)}
-    lines = [line for line in context.memory if line.id in keys or same(case.criterion, Criterion(text=line.text))]
+    keys = {other.id for other in case.among(context.criteria)}
+    lines = [line for line in context.memory if line.id in keys or case.among([Criterion(text=line.text)])]
     if not lines:
         return (
             "No memory line says it. Add one with agent.remember, or try a stronger inducer or more context.examples."
@@ -102,7 +101,7 @@ def _explained(cause: str, case: Case, rates: dict[str, Rate]) -> tuple[str, str
     enough = "the person's sessions establish it" if case.established else "the evidence is enough"
     return f"The agent can keep to it, and {enough}. {seen}", f"Change the update. {_lost(case)}"
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #a6f25f0c
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #c76cae18
 _REWORD = "Reword it so that a check can read it, or set verifier.model to a stronger judge."
 _AGAIN = "Run the diagnosis again when the cause is mended. What is done is kept."
 _RARE = 0.25  # the share of failures that must be ruled out before a criterion counts as learnt
@@ -119,7 +118,9 @@ def _more(tasks: int) -> str:
     return f"About {tasks} tasks would settle it: raise `tasks`, and add tasks to the study if it has too few."
 
 
-def _conclude(plan: Contrasts, case: Case, rates: dict[str, Rate], errors: Split, trouble: str) -> tuple[str, str, str]:
+def _conclude(
+    plan: Contrasts, case: Case, rates: dict[str, Rate], errors: ErrorSplit, trouble: str
+) -> tuple[str, str, str]:
     """The cause, why, and the remedy."""
     if (screened := _screen(plan, case)) == "ungradable":
         return screened, _distrust(plan, case), _REWORD
@@ -203,7 +204,7 @@ def _planned(
             plan.add_contrasts(case, tasks, example_tokens)
     return plan, graded["note"] if graded["failed"] else ""
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #26f09857
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #b38e814d
 def diagnose(
     study: Study,
     participants: _Names = None,
@@ -211,14 +212,12 @@ def diagnose(
     tasks: int = 12,
     example_tokens: int = 3000,
     progress: bool = True,
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """A row for each criterion that an agent keeps failing and each condition, with the `cause` and its `remedy`.
 
     `criteria` are sentences to look at in place of the study's own. Each condition drafts up to `tasks` tasks, and
     `example_tokens` is the room for accepted versions in the evidence. With `progress` it prints its estimate first.
     """
-    import pandas as pd
-
     plan, trouble = _planned(study, participants, criteria, tasks, example_tokens, progress)
     if progress and (cost := cost_of(plan, ["contrasts"]).head(1))["gradings"].any():
         print(f"Estimate:\n{cost.to_string(index=False)}", flush=True)
@@ -233,6 +232,6 @@ def diagnose(
 
 def estimate_diagnosis(
     study: Study, participants: _Names = None, criteria: _Names = None, tasks: int = 12, example_tokens: int = 3000
-) -> "pd.DataFrame":
+) -> pd.DataFrame:
     """The drafts, gradings and tokens that `diagnose` has left. It grades the first drafts, and writes none."""
     return cost_of(_planned(study, participants, criteria, tasks, example_tokens, False)[0], ["contrasts"]).head(1)

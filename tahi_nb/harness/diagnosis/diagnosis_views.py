@@ -5,19 +5,18 @@
 # %% auto #0
 __all__ = ['diagnosis_text', 'plot_diagnosis']
 
-# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #930e28b0
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #574eeb15
 from html import escape
 from textwrap import fill, wrap
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ...analysis.plots.style import GREY, PALETTE, titled
+import pandas as pd
+import plotly.graph_objects as go
+
+from ...analysis.plot_style import GREY, PALETTE, error_bars, panels, titled
 from ...core.errors import TahiError
 
-if TYPE_CHECKING:
-    import pandas as pd
-    import plotly.graph_objects as go
-
-# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #76b8e4af
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #63ff3090
 _CASE = ["participant", "arm", "criterion"]
 _LABELS = {
     "first drafts": "first drafts so far",
@@ -30,7 +29,7 @@ _LABELS = {
 _MOST_PANELS = 40
 
 
-def _cases(table: "pd.DataFrame") -> list[list[dict[Any, Any]]]:
+def _cases(table: pd.DataFrame) -> list[list[dict[Any, Any]]]:
     if absent := [name for name in (*_CASE, "cause", "condition") if name not in getattr(table, "columns", ())]:
         raise TahiError(f"This is not a diagnosis: it has no column {absent[0]!r}. Pass what tahi.diagnose returns.")
     return [rows.to_dict("records") for _, rows in table.groupby(_CASE, sort=False)]
@@ -44,8 +43,8 @@ def _count(row: dict[Any, Any]) -> str:
     apart = [f"{row[name]} {name}" for name in ("unsure", "missing") if row[name]]
     return ", ".join([f"{row['violations']} of {row['applicable']}" if row["applicable"] else "none decided", *apart])
 
-# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #252d0c33
-def diagnosis_text(table: "pd.DataFrame") -> str:
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #10b171be
+def diagnosis_text(table: pd.DataFrame) -> str:
     """A paragraph a criterion: the drafts that fail under each condition, the cause, and the remedy."""
     blocks = []
     for rows in _cases(table):
@@ -60,45 +59,35 @@ def diagnosis_text(table: "pd.DataFrame") -> str:
         return "No agent keeps failing a criterion."
     return "\n\n".join(["Drafts that fail, with 95% intervals.", *blocks])
 
-# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #5524bf05
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #7fb902db
 def _title(row: dict[Any, Any]) -> str:
     lines = [escape(line, quote=False) for line in wrap(row["criterion"], 46, max_lines=2, placeholder=" …")]
     return "<br>".join([*lines, f"{escape(_whose(row), quote=False)}: <b>{row['cause']}</b>"])
 
 
-def _panel(figure: "go.Figure", rows: list[dict[Any, Any]], **at: int) -> None:
+def _panel(figure: go.Figure, rows: list[dict[Any, Any]], **at: int) -> None:
     for row in rows:
         y, colour = list(_LABELS).index(row["condition"]), GREY if row["condition"] in [*_LABELS][:2] else PALETTE[0]
         label = {"text": [_count(row).replace(", ", "<br>", 1)], "textposition": "middle right", "textfont_size": 11}
         figure.add_scatter(x=[105], y=[y], mode="text", cliponaxis=False, hoverinfo="skip", **label, **at)
         if row["applicable"]:
-            share, low, high = (100 * row[name] for name in ("rate", "low", "high"))
-            bars = {"array": [high - share], "arrayminus": [share - low], "color": colour, "thickness": 1.5, "width": 4}
+            share, bars = 100 * row["rate"], error_bars(pd.DataFrame([row]), "rate", scale=100, color=colour)
             marker = {"color": colour, "size": 9, "symbol": "diamond" if row["condition"] == "learnt" else "circle"}
             figure.add_scatter(x=[share], y=[y], error_x=bars, marker=marker, mode="markers", hoverinfo="x", **at)
 
 
-def plot_diagnosis(table: "pd.DataFrame") -> "go.Figure":
+def plot_diagnosis(table: pd.DataFrame) -> go.Figure:
     """A panel a criterion, with the share of drafts that fail it under each condition."""
-    from plotly.subplots import make_subplots
-
     if not (cases := _cases(table)):
         raise TahiError("No agent keeps failing a criterion, so there is nothing to draw.")
     if len(cases) > _MOST_PANELS:
         raise TahiError(f"A figure holds {_MOST_PANELS} criteria, not {len(cases):,}. Draw some participants' rows.")
-    columns = min(len(cases), 2)
-    lines, titles = -(-len(cases) // columns), [_title(rows[0]) for rows in cases]
-    height = 290 * lines - 110
-    figure = make_subplots(
-        lines, columns, shared_yaxes=True, subplot_titles=titles, horizontal_spacing=0.09, vertical_spacing=110 / height
-    )
+    figure = panels([_title(rows[0]) for rows in cases], 2, 320, 0.09, shared_yaxes=True)
     for at, rows in enumerate(cases):
-        _panel(figure, rows, row=at // columns + 1, col=at % columns + 1)
-    figure.update_annotations(font_size=13).update_yaxes(showgrid=False)
-    figure.update_xaxes(
-        range=[-4, 130], tickvals=[0, 25, 50, 75, 100], ticksuffix="%", showgrid=True, gridcolor="#E8E8E8"
-    )
+        _panel(figure, rows, row=at // 2 + 1, col=at % 2 + 1)
+    figure.update_xaxes(range=[-4, 130], tickvals=[0, 25, 50, 75, 100], ticksuffix="%")
+    figure.update_xaxes(showgrid=True, gridcolor="#E8E8E8").update_yaxes(showgrid=False)
     figure.update_yaxes(range=[len(_LABELS) - 0.5, -0.5], tickvals=[*range(len(_LABELS))], ticktext=[*_LABELS.values()])
-    figure.update_layout(height=height + 190, margin={"t": 140, "b": 50, "r": 60}, showlegend=False)
+    figure.update_layout(margin={"t": 140, "b": 50, "r": 60}, showlegend=False)
     figure = titled(figure, "Why criteria keep failing", table["simulated"], "Drafts that fail, with 95% intervals")
-    return figure.update_layout(title={"y": 1 - 30 / (height + 190), "yanchor": "top"})
+    return figure.update_layout(title={"y": 1 - 30 / figure.layout.height, "yanchor": "top"})

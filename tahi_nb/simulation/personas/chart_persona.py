@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ChartRule', 'ChartProfile', 'ChartPersona']
 
-# %% ../../../nbs/simulation/personas/chart_persona.ipynb #11f637e8
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #567746c6
 import re
 from typing import Any, Literal, Self
 
@@ -15,10 +15,9 @@ from ...core.tasks import Task
 from ...domains.charts.spec.pages import page_rows, page_spec, redraw
 from ...domains.charts.spec.specs import Drawn, Spec
 from ...domains.charts.spec.vega import lies_down
-from .persona_protocol import Reaction
-from .persona_taste import Preference, Profile, Taste
+from .persona import HiddenRule, Phrase, Profile, Reaction, Taste
 
-# %% ../../../nbs/simulation/personas/chart_persona.ipynb #85f4a9f5
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #bfdd5ce7
 _LITTLE = re.compile(r"(?:a|an|and|as|at|by|for|from|in|of|on|or|over|per|the|to|vs|with)$")
 
 
@@ -46,7 +45,7 @@ def _spoilt(spec: Spec, drawn: Drawn) -> dict[str, Any]:
     return fixes
 
 
-class ChartRule(Preference):
+class ChartRule(HiddenRule):
     """One preference about a chart."""
 
     kind: Literal["is", "at least", "headline case", "names the measure", "spoken axes"] = "is"
@@ -81,11 +80,8 @@ class ChartRule(Preference):
             there = any(word[:4] in spec.title.lower() for word in re.findall(r"[^\W_]{3,}", measures))
             wanted = {} if there else {"title": _spoken(f"{' and '.join(spec.y) or 'spread'} by {spec.x}")}
         elif self.kind == "spoken axes":
-            names = (
-                (drawn.y, drawn.x)
-                if lies_down(spec, drawn)
-                else (drawn.x, drawn.series if spec.mark == "heatmap" else drawn.y)
-            )
+            upright = drawn.x, drawn.series if spec.mark == "heatmap" else drawn.y
+            names = (drawn.y, drawn.x) if lies_down(spec, drawn) else upright
             shown = {key: getattr(spec, key) or name for key, name in zip(("x_title", "y_title"), names, strict=True)}
             return {
                 key: _spoken(label)
@@ -98,10 +94,11 @@ class ChartRule(Preference):
             return {}
         return {key: value for key, value in wanted.items() if getattr(spec, key) != value}
 
-# %% ../../../nbs/simulation/personas/chart_persona.ipynb #5c6f1e71
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #159f68c9
 class ChartProfile(Profile[ChartRule]):
     """What a chart persona's file holds. Its rules are tables named `chart_rules`."""
 
+    domain: Phrase = "charts"
     rules: tuple[ChartRule, ...] = Field(min_length=1, alias="chart_rules")
 
 
@@ -142,9 +139,9 @@ class ChartPersona(Taste[ChartRule]):
         words = dice.choice(spoken)
         if field == "says":
             return Reaction(message=words, stars=stars, retry=True)
-        return (
-            Reaction(criteria=[words], stars=stars) if field == "criteria" else Reaction(plan_step=words, stars=stars)
-        )
+        if field == "criteria":
+            return Reaction(criteria=[words], stars=stars)
+        return Reaction(plan_step=words, stars=stars)
 
     def _noticed(self, index: int) -> list[ChartRule]:
         return [rule for rule in self.rules(index) if not self.overlooks(rule, index)]

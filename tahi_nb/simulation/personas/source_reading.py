@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Role', 'Sentence', 'Source', 'read_source']
 
-# %% ../../../nbs/simulation/personas/source_reading.ipynb #cba190cd
+# %% ../../../nbs/simulation/personas/source_reading.ipynb #ca85e4ff
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -14,16 +14,8 @@ from itertools import pairwise
 from typing import Literal
 
 from ...core.tasks import Task
-from tahi_nb.simulation.personas.persona_prose import (
-    FUNCTION_WORDS,
-    finished,
-    numbers,
-    sentences,
-    stem_run,
-    stems,
-    uncited,
-    words,
-)
+from . import persona_prose as prose
+from .persona_prose import numbers, sentences, stems, words
 
 # %% ../../../nbs/simulation/personas/source_reading.ipynb #be260394
 Role = Literal["background", "aim", "method", "result"]
@@ -93,7 +85,7 @@ def _roles(texts: list[str]) -> list[Role]:
             roles[at] = "result" if numbers(texts[at]) and not _OWN.search(texts[at]) else roles[at]
     return roles
 
-# %% ../../../nbs/simulation/personas/source_reading.ipynb #b37e4e2e
+# %% ../../../nbs/simulation/personas/source_reading.ipynb #9f1d40fd
 _GENERIC = stems(
     "case report study analysis effect new novel use based approach review role impact evidence paper trial "
     "experiment work year time last one two three four five"
@@ -106,11 +98,11 @@ def _terms(title: str, body: str) -> list[str]:
     for part in re.split(r"[,:;?()]| [-–—] ", title):
         tokens = words(part)
         for run in (tokens[at : at + size] for size in (3, 2, 1) for at in range(len(tokens) - size + 1)):
-            if any(word.lower() in FUNCTION_WORDS or not stems(word) - _GENERIC for word in run):
+            if any(word.lower() in prose.FUNCTION_WORDS or not stems(word) - _GENERIC for word in run):
                 continue
             phrase = " ".join(run)
             uses = list(re.finditer(rf"(?<![\w-]){re.escape(phrase)}(?![\w-])(?= ?(\w*))", body, re.I))
-            ends = any(not use[1] or use[1] in FUNCTION_WORDS for use in uses)
+            ends = any(not use[1] or use[1] in prose.FUNCTION_WORDS for use in uses)
             inside = [use[0] for use in uses if body[max(0, use.start() - 2) : use.start()].rstrip(" ,").isalpha()]
             term = max(inside, default=" ".join(word if word[1:] != word[1:].lower() else word.lower() for word in run))
             score = min(len(uses), 4) * len(run) ** 2.5 * (1 if ends else 0.4)
@@ -121,7 +113,7 @@ def _terms(title: str, body: str) -> list[str]:
             chosen.append(term)
     return chosen[:3]
 
-# %% ../../../nbs/simulation/personas/source_reading.ipynb #febc3920
+# %% ../../../nbs/simulation/personas/source_reading.ipynb #72766ce0
 _FRAME = stems(
     "paper study work article authors present describe report examine investigate explore propose introduce aim show "
     "find found results findings research concerns note use using used overall conclusion summary"
@@ -131,7 +123,7 @@ _DENIAL = re.compile(r"\b(?:not|no|never|cannot|neither|without)\b|n['’]t\b", 
 
 def _in_order(run: list[str], near: str) -> bool:
     """Whether most neighbouring words are close in the source too, and no word is harped on."""
-    known = stem_run(near)
+    known = prose.stem_run(near)
     close = {frozenset((stem, other)) for at, stem in enumerate(known) for other in known[at + 1 : at + 4]}
     pairs = [frozenset(pair) in close for pair in pairwise(run) if set(pair) <= set(known)]
     return sum(pairs) >= 0.8 * len(pairs) and all(run.count(stem) <= max(1, known.count(stem)) for stem in run)
@@ -191,19 +183,19 @@ class Source:
             if denied & said:
                 return False
         near = " ".join([self.title, *(other.text for other in self.sentences if abs(other.at - origin.at) <= 1)])
-        run = [stem for stem in stem_run(text) if stem in said]
+        run = [stem for stem in prose.stem_run(text) if stem in said]
         return len(said - stems(near)) <= len(said) / 6 and _in_order(run, near) and _same_figures(text, origin.text)
 
-# %% ../../../nbs/simulation/personas/source_reading.ipynb #c832d7c6
+# %% ../../../nbs/simulation/personas/source_reading.ipynb #15352959
 @lru_cache(maxsize=256)
 def _read(title: str, material: str) -> Source:
     if not title and (line := re.match(r"Title: *(.+)", material)):
         title = line[1]
-    title, body = uncited(" ".join(title.split())), uncited(material)
+    title, body = prose.uncited(" ".join(title.split())), prose.uncited(material)
     texts = [
         text
         for text in sentences(body.removeprefix(title + "\n"))
-        if finished(text) and len(words(text)) >= 4 and not _REQUEST.match(text) and not _OUTLINE.search(text)
+        if prose.finished(text) and len(words(text)) >= 4 and not _REQUEST.match(text) and not _OUTLINE.search(text)
     ]
     counts, named = Counter(stem for text in texts for stem in stems(text)), stems(title)
     weights = [

@@ -1,4 +1,4 @@
-"""A scripted model for the harness, `python:townsfolk:model`, and a second world, `python:townsfolk:Kiln`."""
+"""A scripted model for the harness, `python:scripted_errands:model`, and a second world, `Kiln`."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from tahi_nb.core.resources import data_path
 from tahi_nb.harness.world import Api, WorldTask
 from tahi_nb.models.protocol import Reply
 
-TOWN = tomllib.loads(data_path("harness", "town.toml").read_text(encoding="utf-8"))
+WORLD = tomllib.loads(data_path("harness", "errand_world.toml").read_text(encoding="utf-8"))
 ASKED = []  # every request in this process, as one text
 
 
@@ -19,7 +19,7 @@ def plain_call(task, result):
     """The call that does a task with no regard to preferences, or the look-up that must come first."""
     if glaze := re.fullmatch(r"(?:Fire|Bake) a (\w+)\.", task):
         return {"name": "fire", "label": glaze[1]}
-    for family in TOWN["families"].values():
+    for family in WORLD["families"].values():
         pattern = re.sub(r"\\{(\w+)\\}", r"(?P<\1>.+)", re.escape(family["template"]))
         if found := re.fullmatch(pattern.replace("<contact>.", r"<contact>\w"), task):
             break
@@ -83,8 +83,8 @@ def notes(fields, content):
     }
 
 
-class Townsfolk(Scripted):
-    name, small, delay = "townsfolk", True, 0
+class ErrandAgent(Scripted):
+    name, small, delay = "scripted_errands", True, 0
 
     def generate(self, request, on_text=None, stop=None):
         ASKED.append("\n".join(message["content"] for message in request.messages) + json.dumps(request.schema))
@@ -97,18 +97,18 @@ class Townsfolk(Scripted):
         return super().generate(request, on_text, stop)
 
 
-model = Townsfolk
+model = ErrandAgent
 
 
-class Slow(Townsfolk):
+class Slow(ErrandAgent):
     delay = 0.02
 
 
-class Capable(Townsfolk):
+class Capable(ErrandAgent):
     small = False
 
 
-class Garbled(Townsfolk):
+class Garbled(ErrandAgent):
     def generate(self, request, on_text=None, stop=None):
         return Reply("Certainly! I will get on with that.")
 
