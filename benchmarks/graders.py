@@ -17,13 +17,22 @@ from typing import Any
 import numpy as np
 from sklearn.metrics import roc_auc_score
 
-from tahi_nb.core.criteria import Verdict
+from tahi_nb.core.criteria import Criterion, Verdict
 from tahi_nb.core.errors import TahiError
+from tahi_nb.core.tasks import Task
+from tahi_nb.domains.registry import load_domain
 from tahi_nb.models.protocol import Model
 from tahi_nb.rubric.agreement import agreement, wilson
 from tahi_nb.rubric.grading import Graders
 
 CASES = Path(__file__).parent / "data"
+
+
+def _grade(graders: Graders, row: dict[str, Any], sentence: str) -> Verdict:
+    checker = load_domain("charts" if row.get("kind") == "html" else "text").checker
+    return graders.grade(
+        row["text"], Criterion(text=sentence), Task(id="", instruction=row.get("source") or ""), checker
+    )
 
 
 def _rows(path: Path, *fields: str) -> list[dict[str, Any]]:
@@ -48,9 +57,7 @@ def _rows(path: Path, *fields: str) -> list[dict[str, Any]]:
 def score_cases(path: Path) -> dict[str, Any]:
     """The share of a file's cases that typed checks alone decide, and the share of those that are wrong."""
     rows, graders = _rows(path, "criterion", "text", "label"), Graders(entailment=None)
-    verdicts = [
-        graders.grade(row["text"], row["criterion"], row.get("source"), row.get("kind", "text")) for row in rows
-    ]
+    verdicts = [_grade(graders, row, row["criterion"]) for row in rows]
     right = [one.passed == row["label"] for one, row in zip(verdicts, rows, strict=True) if one.passed is not None]
     decided, wrong = len(right), right.count(False)
     return {
@@ -99,7 +106,7 @@ def label_agreement(
         by_criterion[row["criterion"]].append(row)
     graders, report = Graders(judge, cache=cache), {}
     for criterion, rows in by_criterion.items():
-        verdicts = [graders.grade(row["text"], criterion, row["source"]) for row in rows]
+        verdicts = [_grade(graders, row, criterion) for row in rows]
         pairs = [(one.passed, row["label"]) for one, row in zip(verdicts, rows, strict=True)]
         report[criterion] = {
             "cases": len(rows),

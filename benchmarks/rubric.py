@@ -27,14 +27,15 @@ from tahi_nb.core.errors import TahiError
 from tahi_nb.core.history import Episode, Remark
 from tahi_nb.core.resources import prompt
 from tahi_nb.core.tasks import Task
+from tahi_nb.domains.text.text_domain import TEXT
 from tahi_nb.inputs.task_files import read_edits, read_tasks
 from tahi_nb.models.local.local_model import LocalModel
 from tahi_nb.models.protocol import Message, Model, Request
 from tahi_nb.rubric.checks.prose import words
 from tahi_nb.rubric.evolution.revision import evolve
 from tahi_nb.rubric.grading import Graders
+from tahi_nb.simulation.personas.persona import Persona
 from tahi_nb.simulation.personas.persona_files import load_persona, persona_names
-from tahi_nb.simulation.personas.persona_protocol import Persona
 
 PARTS = ("compiler", "labels", "evolution", "people")
 PARTIAL_REVISIONS = 8
@@ -58,8 +59,8 @@ def initial_rubric(model: Model, task: Task) -> Sequence[Criterion]:
     """The criteria of the model's plan. A plan that is not usable is sampled again, as a participant would ask."""
     for seed in range(3):
         with suppress(TahiError):
-            return make_plan(model, task, like=Request([], temperature=0.7 * bool(seed), seed=seed)).criteria
-    return make_plan(model, task, like=Request([], temperature=1.0)).criteria
+            return make_plan(model, task, TEXT, sampling=Request([], temperature=0.7 * bool(seed), seed=seed)).criteria
+    return make_plan(model, task, TEXT, sampling=Request([], temperature=1.0)).criteria
 
 
 def first_drafts(model: Model, tasks: Sequence[Task]) -> list[Start]:
@@ -108,13 +109,13 @@ def replay(
     carried: list[Criterion] = []
     for index, (task, draft, initial) in enumerate(starts):
         history.append(episode := persona_episode(persona, task, draft, index, speaks))
-        evolved = evolve([*carried, *initial], history).apply([*carried, *initial])
+        evolved = evolve([*carried, *initial], history, TEXT.checker).apply([*carried, *initial])
         versions = list(dict.fromkeys([draft, episode.final, *between[index]]))
         scores = [persona.score(text, task, index) for text in versions]
         failures = [[not score[rule] for score in scores] for rule, met in scores[0].items() if not met]
         counts["failures"] += len(failures)
         for key, rubric in {"initial": initial, "evolved": evolved, "carried": [*carried, *initial]}.items():
-            verdicts = [[graders.grade(text, one, task.material).passed for text in versions] for one in rubric]
+            verdicts = [[graders.grade(text, one, task, TEXT.checker).passed for text in versions] for one in rubric]
             patterns = [[passed is False for passed in row] for row in verdicts]
             counts[f"{key} caught"] += sum(pattern in patterns and not all(pattern) for pattern in failures)
             for one, row in zip(rubric, verdicts, strict=True):
@@ -160,7 +161,9 @@ def rubrics_over_time(episodes: Sequence[Episode]) -> list[list[Criterion]]:
     """The standing criteria after each of a person's edits."""
     rubrics: list[list[Criterion]] = [[]]
     for end in range(1, len(episodes) + 1):
-        rubrics.append([one for one in evolve(rubrics[-1], episodes[:end]).apply(rubrics[-1]) if one.standing])
+        rubrics.append(
+            [one for one in evolve(rubrics[-1], episodes[:end], TEXT.checker).apply(rubrics[-1]) if one.standing]
+        )
     return rubrics[1:]
 
 
@@ -205,7 +208,7 @@ def people(data: Path | None) -> dict[str, Any]:
             for key, rubric in rubrics.items():
                 criteria = rubric(person, seen)
                 before, after = (
-                    sum(graders.grade(text, one, episode.instruction).passed is False for one in criteria)
+                    sum(graders.grade(text, one, episode.task, TEXT.checker).passed is False for one in criteria)
                     for text in (episode.draft, episode.final)
                 )
                 counts[f"{key} net"] += (before > after) - (before < after)

@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Frozen', 'new_id', 'Evidence', 'Verdict', 'Criterion', 'clean_text']
 
-# %% ../../nbs/core/criteria.ipynb #7ae905c8
+# %% ../../nbs/core/criteria.ipynb #f4d642d2
 import uuid
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from .errors import TahiError, check_limit
 
@@ -32,7 +32,7 @@ class Evidence(Frozen):
     channel: Literal["plan", "deliverable", "message", "rubric"]
     quote: str  # in the person's words, or a short account of the edit
 
-# %% ../../nbs/core/criteria.ipynb #b1604556
+# %% ../../nbs/core/criteria.ipynb #9841f844
 class Verdict(Frozen):
     """Pass, fail or unsure (`passed` is None), with the reason and who decided."""
 
@@ -40,20 +40,35 @@ class Verdict(Frozen):
     reason: str
     grader: str  # "check", "entailment", "judge", "person", or "none"
     score: float | None = None  # the grader's own confidence in a pass, where it has one
+    transient: bool = False  # unsure only because the grader could not run, so it is worth another try
 
-# %% ../../nbs/core/criteria.ipynb #792e149a
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, data: Any) -> Any:
+        signs = ("The judge could not answer", "The page did not render", "Chromium did not start")
+        return {"transient": str(data.get("reason")).startswith(signs)} | data if isinstance(data, dict) else data
+
+# %% ../../nbs/core/criteria.ipynb #ad839665
 class Criterion(Frozen):
     """A sentence that a deliverable should make true. Its id survives rewording."""
 
     id: str = Field(default_factory=new_id)
     text: str
-    origin: Literal["plan", "person", "evolved"] = "person"  # "plan": the LM wrote it before any feedback
+    origin: Literal["task", "plan", "person", "evolved"] = "person"  # "plan": the LM wrote it before any feedback
     step: str | None = None  # the step whose file it judges; None is the last deliverable
     reading: str | None = None  # the person's correction of how `text` was read; graded in its place
     check: dict[str, Any] | None = None  # a typed check that was mined or proposed for `text`, as data
     standing: bool = True  # False for a request that concerns this task alone
     why: str = ""
     evidence: tuple[Evidence, ...] = ()
+    spoken: bool = False  # evolved from a message, a comment or the plan, and not from edits
+    domain: str = ""  # the name of the domain that it holds in; if empty, that of its evidence, or any
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_format_1(cls, data: Any) -> Any:
+        signs = ("You said", "You planned")
+        return {"spoken": str(data.get("why")).startswith(signs)} | data if isinstance(data, dict) else data
 
 # %% ../../nbs/core/criteria.ipynb #2a00f408
 def clean_text(text: object, what: str, empty: bool = False) -> str:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DEFAULT', 'FAIL_BELOW', 'PASS_FROM', 'MAX_CLAIMS', 'MAX_PASSAGES', 'Entailment']
 
-# %% ../../nbs/rubric/entailment.ipynb #233fcebe
+# %% ../../nbs/rubric/entailment.ipynb #e63b99ae
 import math
 import re
 import threading

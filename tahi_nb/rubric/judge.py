@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PROBE', 'overruled', 'Judge']
 
-# %% ../../nbs/rubric/judge.ipynb #817f9622
+# %% ../../nbs/rubric/judge.ipynb #2674a7af
 import hashlib
 import json
 import re
@@ -17,11 +17,12 @@ from pydantic import BaseModel, ValidationError
 from ..core.criteria import Verdict
 from ..core.errors import TahiError
 from ..core.resources import prompt
-from ..domains.text.grammar.compiler import has_condition
 from ..models.protocol import Malformed, Message, Model, Refusal, Reply, Request, closed, image_url
 from .agreement import agreement
+from .check import Check, load_check
 from .checks.text_units import Scope, Unit, quote
-from .checks.typed_checks import Check, Phrase, load_check
+from .checks.typed_checks import Phrase
+from .grammar.compiler import has_condition
 
 # %% ../../nbs/rubric/judge.ipynb #f9d4b6cf
 PROBE = (
@@ -93,7 +94,7 @@ def overruled(labels: Sequence[tuple[bool, bool]]) -> bool:
     wrong = round(recent.n * (1 - (recent.share or 0)))
     return wrong >= 3 and wrong > 0.3 * recent.n
 
-# %% ../../nbs/rubric/judge.ipynb #b2c3bb0d
+# %% ../../nbs/rubric/judge.ipynb #80649296
 class Judge:
     """A model as a grader. Its replies are kept in `cache`, so the probe and each question are paid for once."""
 
@@ -112,7 +113,7 @@ class Judge:
             reply = self.model.generate(Request([message], max_new_tokens=240, schema=schema))
         except (Refusal, Malformed):  # an answer of a kind, where an outage is none
             reply = Reply("")
-        if reply.finish != "stopped":
+        if reply.finish == "done":
             self.cache[key] = reply.text
         return reply.text
 

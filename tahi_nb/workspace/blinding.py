@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['arms_look_alike', 'as_shown', 'evolve_apart']
 
-# %% ../../nbs/workspace/blinding.ipynb #3158eb53
+# %% ../../nbs/workspace/blinding.ipynb #c8e606af
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
@@ -14,6 +14,7 @@ from ..core.criteria import Criterion
 from ..core.history import Episode
 from ..core.state import SessionState, fold
 from ..models.protocol import Model
+from ..rubric.checker import Checker
 from ..rubric.evolution.preferences import is_theirs
 from ..rubric.evolution.revision import Evolution, evolve
 from .study_folder import Workspace
@@ -67,19 +68,24 @@ def as_shown(state: SessionState) -> SessionState:
     """The session without anything that only some arms put there."""
     return replace(fold(_without_pace(_without_carried(state.events))), grades=state.grades)
 
-# %% ../../nbs/workspace/blinding.ipynb #bf41f8a5
+# %% ../../nbs/workspace/blinding.ipynb #d09ac487
 def evolve_apart(
-    state: SessionState, history: Sequence[Episode], removed: Sequence[Criterion], model: Model | None, paper: bool
+    state: SessionState,
+    history: Sequence[Episode],
+    checker: Checker,
+    removed: Sequence[Criterion],
+    model: Model | None,
+    paper: bool,
 ) -> Evolution:
     """Evolve the shown criteria from the last episode alone, and the carried ones from the whole history."""
     shown = as_shown(state)
-    own = evolve(shown.criteria, history[-1:], shown.removed, model, paper)
+    own = evolve(shown.criteria, history[-1:], checker, shown.removed, model, paper)
     carried = {c.id: c for c in state.criteria if c not in shown.criteria}
     if not carried:
         return own
     # Of two written criteria the later wins, and of two evolved ones that say the same, the earlier.
     written = [c for c in carried.values() if is_theirs(c)]
     rubric = [*written, *own.apply(shown.criteria), *(c for c in carried.values() if c not in written)]
-    whole = evolve(rubric, history, removed)
+    whole = evolve(rubric, history, checker, removed)
     changed, retired = [c for c in whole.changed if c.id in carried], [r for r in whole.retired if r.id in carried]
     return own.model_copy(update={"changed": own.changed + changed, "retired": own.retired + retired})

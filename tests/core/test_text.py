@@ -1,6 +1,7 @@
 import pytest
 
-from tahi_nb.rubric.checks.prose import blocks, paragraphs, plain, repeated_share, sentences, visible_text, words
+from tahi_nb.domains.charts.chart_checker import visible_text
+from tahi_nb.rubric.checks.prose import blocks, paragraphs, plain, repeated_share, sentences, words
 
 
 @pytest.mark.parametrize(
@@ -65,9 +66,9 @@ def test_plain_keeps_arithmetic():
     [
         ("<title>t</title><style>p{}</style><script>a<b</script><!-- c --><p>A &amp; B", "A & B"),
         ("<p hidden>a<p>b<div style='display: none'><div>c</div>d</div>e", "b\n\ne"),
-        ("<h2>T</h2><ol><li><p>a</p><li>b</ol>", "## T\n\n1. a\n1. b"),
+        ("<h2>T</h2><ol><li><p>a</p><li>b</ol>", "## T\n\n1. a\n2. b"),
         ("<p>un<i></i>broken <b> bold </b>and <a href='/x y'>link</a>", "unbroken **bold** and [link](/xy)"),
-        ("<table><tr><th>a<th>b<tr><td>1<td>2</table>", "| a | b |\n| 1 | 2 |"),
+        ("<table><tr><th>a<th>b<tr><td>1<td>2</table>", "| a | b |\n| --- | --- |\n| 1 | 2 |"),
         ("<svg><text>2019</text><text>2020</text></svg></div>", "2019\n\n2020"),
     ],
 )

@@ -5,22 +5,12 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tahi_nb.domains.text.grammar.compiler import compile_criterion
-from tahi_nb.domains.text.grammar.vocabulary import SCOPES, UNITS
+from tahi_nb.rubric.check import AnyOf, all_of, load_check
 from tahi_nb.rubric.checks.text_rules import RuleName
 from tahi_nb.rubric.checks.text_units import FINDERS, Scope, Unit
-from tahi_nb.rubric.checks.typed_checks import (
-    AnyOf,
-    Count,
-    Edge,
-    Mentions,
-    Person,
-    Phrase,
-    Repeats,
-    Rule,
-    all_of,
-    load_check,
-)
+from tahi_nb.rubric.checks.typed_checks import Count, Edge, Mentions, Person, Phrase, Repeats, Rule
+from tahi_nb.rubric.grammar.compiler import compile_criterion
+from tahi_nb.rubric.grammar.vocabulary import SCOPES, UNITS
 
 
 def readings():

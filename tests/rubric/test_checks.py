@@ -1,19 +1,9 @@
 import pytest
 
 from tahi_nb.core.errors import TahiError
+from tahi_nb.rubric.check import AnyOf, all_of, load_check
 from tahi_nb.rubric.checks.text_units import FINDERS
-from tahi_nb.rubric.checks.typed_checks import (
-    AnyOf,
-    Count,
-    Edge,
-    Mentions,
-    Person,
-    Phrase,
-    Repeats,
-    Rule,
-    all_of,
-    load_check,
-)
+from tahi_nb.rubric.checks.typed_checks import Count, Edge, Mentions, Person, Phrase, Repeats, Rule
 
 
 @pytest.mark.parametrize(

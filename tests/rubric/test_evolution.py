@@ -1,4 +1,5 @@
 import json
+from functools import partial
 
 import pytest
 
@@ -6,13 +7,16 @@ from tahi_nb.core.criteria import Criterion, Evidence
 from tahi_nb.core.errors import TahiError
 from tahi_nb.core.history import Edit, Episode, Remark
 from tahi_nb.domains.text.form_mining import ceilings, floors
-from tahi_nb.domains.text.text_mining import replacements
+from tahi_nb.domains.text.text_checker import TextChecker
 from tahi_nb.models.protocol import Reply
 from tahi_nb.rubric.checks.typed_checks import Count
-from tahi_nb.rubric.evolution.evidence import check_of, support
+from tahi_nb.rubric.evolution import evidence, revision
 from tahi_nb.rubric.evolution.preferences import MOST_LEARNT
-from tahi_nb.rubric.evolution.revision import Evolution, evolve
+from tahi_nb.rubric.evolution.revision import Evolution
 
+CHECKER = TextChecker()
+replacements = CHECKER.replacements
+check_of, support = partial(evidence.check_of, checker=CHECKER), partial(evidence.support, checker=CHECKER)
 TOPICS = ["bees", "crows", "otters", "moths", "eels", "voles", "newts", "wrens", "seals", "hares"]
 SENTENCES = [
     "The movements of {} were tracked over two summers in a northern valley.",
@@ -24,6 +28,10 @@ SENTENCES = [
     "These patterns can guide where new reserves are placed.",
     "Later surveys should cover the winter months as well.",
 ]
+
+
+def evolve(rubric, history, *more, **options):
+    return revision.evolve(rubric, history, CHECKER, *more, **options)
 
 
 def prose(index, count=4, gap=" "):

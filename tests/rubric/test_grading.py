@@ -5,14 +5,21 @@ import sys
 
 import pytest
 
+from tahi_nb import grade
 from tahi_nb.core.criteria import Criterion
 from tahi_nb.core.errors import TahiError
+from tahi_nb.core.tasks import Task
 from tahi_nb.models.protocol import Reply
 from tahi_nb.rubric.agreement import agreement, wilson
+from tahi_nb.rubric.checker import Checker
 from tahi_nb.rubric.checks.typed_checks import Count
 from tahi_nb.rubric.entailment import Entailment
-from tahi_nb.rubric.grading import Graders, grade, read
+from tahi_nb.rubric.grading import Graders, read
 from tahi_nb.rubric.judge import PROBE
+
+
+def grade_by(graders, text, sentence, source="", labels=()):
+    return graders.grade(text, Criterion(text=sentence), Task(id="t", instruction=source), Checker(), labels)
 
 
 def answer(verdict, quote=""):
@@ -57,9 +64,9 @@ def test_a_page_is_graded_on_what_it_shows():
 
 def test_the_persons_reading_comes_before_a_stored_check_and_the_text():
     stored = Criterion(text="At most 5 words", check={"kind": "count", "unit": "words", "high": 7})
-    assert read(stored).check.high == 7
-    assert read(stored.model_copy(update={"reading": "max 9 words"})).check.high == 9
-    assert read(stored.model_copy(update={"reading": "sounds brisk"})).check is None
+    assert read(stored, Checker()).check.high == 7
+    assert read(stored.model_copy(update={"reading": "max 9 words"}), Checker()).check.high == 9
+    assert read(stored.model_copy(update={"reading": "sounds brisk"}), Checker()).check is None
 
 
 @pytest.mark.parametrize(
@@ -81,9 +88,7 @@ def test_bad_input(arguments, message):
 
 
 def test_grading_by_check_loads_no_torch():
-    code = (
-        "import sys; from tahi_nb.rubric.grading import grade; grade('a', 'no bullets'); print('torch' in sys.modules)"
-    )
+    code = "import sys; from tahi_nb import grade; grade('a', 'no bullets'); print('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
 
 
@@ -96,7 +101,7 @@ def test_a_judge_that_always_says_yes_is_stopped_early_and_probed_once():
 def test_a_trusted_judge_quotes_and_is_cached():
     model, cache = Scripted(answer("fail", "GO away")), {}
     for _ in range(2):
-        verdict = Graders(model, cache=cache).grade("Oh, go\naway.", "Is warm")
+        verdict = grade_by(Graders(model, cache=cache), "Oh, go\naway.", "Is warm")
         assert (verdict.passed, verdict.grader, verdict.reason) == (False, "judge", "“GO away”: So it seems.")
     assert len(model.requests) == len(PROBE) + 1
     assert all(request.schema and request.adapter is None for request in model.requests)
@@ -110,18 +115,23 @@ def test_an_invented_quotation_or_a_broken_reply_is_unsure(reply):
 def test_a_judge_that_the_person_overrules_loses_its_say():
     graders, wrong, right = Graders(Scripted(answer("pass", "Hello"))), [(True, False)], [(True, True)]
     histories = [wrong * 2, wrong * 3, wrong * 3 + right * 7, wrong * 9 + right * 20]
-    assert [graders.grade("Hello", "Is warm", labels=labels).passed for labels in histories] == [True, None, True, True]
+    assert [grade_by(graders, "Hello", "Is warm", labels=labels).passed for labels in histories] == [
+        True,
+        None,
+        True,
+        True,
+    ]
 
 
 def test_the_paper_preset_asks_the_judge_alone():
     model = Scripted(answer("pass", "not there"), able=False)
-    verdict = Graders(model, paper=True).grade("one two three", "under three words")
+    verdict = grade_by(Graders(model, paper=True), "one two three", "under three words")
     assert (verdict.passed, verdict.grader, len(model.requests)) == (True, "judge", 1)
 
 
 def test_proposed_checks():
     def proposed(check, text="A haiku's worth of lines", able=True):
-        return Graders(Scripted(json.dumps({"computable": True, "check": check}), able)).propose_check(text)
+        return Graders(Scripted(json.dumps({"computable": True, "check": check}), able)).propose_check(text, Checker())
 
     lines = {"kind": "count", "unit": "lines", "low": 3, "high": 3}
     assert proposed(lines) == Count(unit="lines", low=3, high=3)
@@ -169,7 +179,7 @@ def test_passages_cover_the_source(literal):
 
 
 def test_a_missing_entailment_model_is_unsure(tmp_path):
-    verdict = Graders(entailment=str(tmp_path)).grade("Bees hum.", "No hallucinations", "Bees hum.")
+    verdict = grade_by(Graders(entailment=str(tmp_path)), "Bees hum.", "No hallucinations", "Bees hum.")
     assert verdict.passed is None
     assert "could not be loaded" in verdict.reason
 

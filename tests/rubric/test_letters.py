@@ -4,11 +4,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from tahi_nb.domains.text.grammar.compiler import compile_criterion
+from tahi_nb import grade
 from tahi_nb.rubric.checks.letters import read_letter
 from tahi_nb.rubric.checks.relations import contradicts
 from tahi_nb.rubric.entailment import Entailment
-from tahi_nb.rubric.grading import Graders
+from tahi_nb.rubric.grammar.compiler import compile_criterion
 
 BODY = "Thanks for writing. The frames left us on 3 May. Does that suit?"
 GREETINGS = ["Hi Ana,\n\n", "Hi Ana\n\n", "Hi Ana!\n", "Subject: Your Order\n\nHi Ana,\n\n", "**Hi Ana,**\r\n\r\n"]
@@ -34,7 +34,7 @@ At least two paragraphs|At least four sentences|The body is under 13 words|End w
 
 
 def passed(text, criterion):
-    return Graders(entailment=None).grade(text, criterion).passed
+    return grade(text, criterion).passed
 
 
 @pytest.mark.parametrize(("criteria", "expected"), [(MET, True), (BROKEN, False)], ids=["met", "broken"])

@@ -2,15 +2,15 @@
 
 import pytest
 
+from tahi_nb import grade
 from tahi_nb.core.criteria import Criterion
 from tahi_nb.core.diffs import changes, merge, shorten, word_diff
 from tahi_nb.core.history import Episode
 from tahi_nb.domains.text.steering import lead
-from tahi_nb.domains.text.text_mining import mine, replacements
+from tahi_nb.domains.text.text_checker import TextChecker
 from tahi_nb.domains.text.text_repair import repair
 from tahi_nb.rubric.checks.prose import sentences, words
 from tahi_nb.rubric.checks.typed_checks import Count
-from tahi_nb.rubric.grading import grade
 
 HAIKU = "An old silent pond\nA frog jumps into the pond\nSplash! Silence again"
 STARRED = "# Bees\n\n* They hum\n* They dance\n* They rest"
@@ -133,8 +133,8 @@ def test_no_wording_is_mined_from_another_language():
         )
         for animal in ("Bienen", "Krähen", "Ameisen")
     ]
-    assert [finding.text for finding in mine(history) if finding.check.kind != "count"] == []
-    assert replacements(history) == {}
+    assert [finding.text for finding in TextChecker().mine(history) if finding.check.kind != "count"] == []
+    assert TextChecker().replacements(history) == {}
 
 
 def test_no_english_is_put_into_another_language():

@@ -5,23 +5,26 @@
 # %% auto #0
 __all__ = ['Suggestion', 'suggestions', 'mine_figures']
 
-# %% ../../../nbs/domains/charts/chart_mining.ipynb #6e5fef5e
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #a9cdf296
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import ceil, floor
 from typing import Any, NamedTuple
 
+from .checking.chart_demands import PARTS
+
 from ...core.history import Episode
 from .checking.anatomy import Figure, read_figure
 from .checking.browser import NotRendered
-from .checking.chart_checks import PARTS, Chart, rules_out, same_aspect
+from .checking.chart_checks import Chart
 from .checking.marks import kinds_of
 from .checking.typography import family_of, in_case, title_align
 from .spec.specs import PALETTES
-from ...rubric.checks.relations import alike
-from ...rubric.checks.typed_checks import Check
+from ...rubric.check import Check
+from ...rubric.checker import Checker, Preference, Support, did
+from ...rubric.checks.relations import alike, contradicts
 from ...rubric.evolution.alignment import typed
-from ...rubric.evolution.evidence import Support, observe, weigh
+from ...rubric.evolution.evidence import observe, weigh
 
 # %% ../../../nbs/domains/charts/chart_mining.ipynb #ad7d0b23
 class Suggestion(NamedTuple):
@@ -200,24 +203,24 @@ def suggestions(before: str, after: str) -> list[Suggestion]:
     found = [one for find in (_parts, _places, _fonts, _colours, _wording, _form) for one in find(old, new)]
     return [one for one in found if one.check.test(after).passed and one.check.test(before).passed is False]
 
-# %% ../../../nbs/domains/charts/chart_mining.ipynb #a5caca10
-def mine_figures(history: Sequence[Episode], barred: Sequence[Check] = ()) -> list[tuple[Suggestion, Support]]:
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #3e92eae0
+def mine_figures(history: Sequence[Episode], checker: Checker, barred: Sequence[Check] = ()) -> list[Preference]:
     """The suggestions that the history bears out, one for each preference, leaving out any like a `barred` check."""
     tested: dict[Chart, tuple[Suggestion, Support]] = {}
     for episode in reversed(history):
-        edits = [edit for edit in typed(episode) if episode.figure and edit.before != edit.after]
+        edits = [edit for edit in typed(episode) if edit.before != edit.after]
         for one in (one for edit in reversed(edits) for one in suggestions(edit.before, edit.after)):
             wanted = one.need or episode is history[-1]
             if wanted and one.check not in tested and not any(alike(one.check, other) for other in barred):
                 # To undo a setting is a change of mind, so what came before it does not count.
-                undone = [at + 1 for at, old in enumerate(history) if observe(one.check, old).kind == "made fault"]
+                undone = [
+                    at + 1 for at, old in enumerate(history) if observe(one.check, old, checker).kind == "made fault"
+                ]
                 since = history[max(undone, default=0) :] if one.need else [episode]
-                tested[one.check] = one, weigh(one.check, since, one.need or 1)
-    kept: list[tuple[Suggestion, Support]] = []
+                tested[one.check] = one, weigh(one.check, since, checker, one.need or 1)
+    kept: list[Preference] = []
     for one, found in sorted(tested.values(), key=lambda pair: len(pair[1].sessions_against)):
-        rivals = (other.check for other, _ in kept)
-        if found.supported and not any(
-            same_aspect(one.check, x) or rules_out(one.check, x) or rules_out(x, one.check) for x in rivals
-        ):
-            kept.append((one, found))
+        if found.supported and not any(alike(one.check, x.check) or contradicts(one.check, x.check) for x in kept):
+            why = did(one.deed, len(found.sessions_for))
+            kept.append(Preference(one.check.describe(), one.check, why, found, standing=bool(one.need)))
     return kept

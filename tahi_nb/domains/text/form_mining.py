@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Guess', 'ceilings', 'floors', 'form_guesses']
 
-# %% ../../../nbs/domains/text/form_mining.ipynb #43834abf
+# %% ../../../nbs/domains/text/form_mining.ipynb #5a680ea2
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -14,9 +14,10 @@ from statistics import median
 from typing import NamedTuple
 
 from ...core.history import Episode
+from ...rubric.check import Check
 from ...rubric.checks.prose import sentences, words
 from ...rubric.checks.text_units import FINDERS, Unit
-from ...rubric.checks.typed_checks import Check, Count, Edge, Person, Rule
+from ...rubric.checks.typed_checks import Count, Edge, Person, Rule
 from ...rubric.evolution.alignment import align, typed
 from ...rubric.evolution.remarks import is_one_off
 

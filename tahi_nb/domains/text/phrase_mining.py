@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['labels', 'changes', 'phrase_guesses']
 
-# %% ../../../nbs/domains/text/phrase_mining.ipynb #0db863e3
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #9cbfc2d2
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence

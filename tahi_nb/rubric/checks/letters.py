@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ANYONE', 'Letter', 'read_letter', 'openings', 'endings', 'part_named', 'is_courtesy']
 
-# %% ../../../nbs/rubric/checks/letters.ipynb #50220a73
+# %% ../../../nbs/rubric/checks/letters.ipynb #dc8d18c6
 import re
 from functools import lru_cache
 from itertools import pairwise

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Where', 'find_phrase', 'marked_with', 'is_letter', 'near_miss']
 
-# %% ../../../nbs/rubric/checks/phrase_matching.ipynb #55162e3a
+# %% ../../../nbs/rubric/checks/phrase_matching.ipynb #923bc7dd
 import re
 from collections.abc import Sequence
 from typing import Literal

@@ -4,18 +4,16 @@
 
 # %% auto #0
 __all__ = ['BlockKind', 'Block', 'blocks', 'unmarked', 'plain', 'words', 'is_english', 'repeated_share', 'sentences',
-           'paragraphs', 'visible_text']
+           'paragraphs']
 
-# %% ../../../nbs/rubric/checks/prose.ipynb #378e0d91
+# %% ../../../nbs/rubric/checks/prose.ipynb #79cbcbb2
 import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
-from html.parser import HTMLParser
 from typing import Literal, NamedTuple
 
 from ...core.segments import language, split_sentences, split_words
-from ...domains.charts.editing.markup import VOID
 
 # %% ../../../nbs/rubric/checks/prose.ipynb #26881f40
 BlockKind = Literal["prose", "heading", "bullet", "numbered", "quote", "table", "code"]
@@ -147,100 +145,3 @@ def paragraphs(text: str) -> list[str]:
             found.append([body])
         in_list = kind in ("bullet", "numbered")
     return ["\n".join(lines) for lines in found]
-
-# %% ../../../nbs/rubric/checks/prose.ipynb #24d9a1d1
-_UNSEEN = {"script", "style", "title", "template", "noscript", "desc", "metadata"}
-_BREAKS = re.compile(
-    r"p|div|section|article|header|footer|main|nav|aside|[uod]l|d[td]|table|caption|figure|figcaption|hr|form|"
-    r"details|summary|option|button|text|svg|body"
-)
-_CLOSED_BY = {
-    "p": r"p|div|h\d|[uod]l|li|table|section|pre|blockquote",
-    "li": "li",
-    "td": "t[dhr]",
-    "th": "t[dhr]",
-    "tr": "tr",
-}
-_HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
-_WRAPS = {
-    "b": ("**", "**"),
-    "strong": ("**", "**"),
-    "i": ("*", "*"),
-    "em": ("*", "*"),
-    "td": (" ", " |"),
-    "th": (" ", " |"),
-}
-_WRAPS |= {"tr": ("\n|", ""), "br": ("\n", ""), "blockquote": ("\n\n> ", "\n\n"), "pre": ("\n\n```\n", "\n```\n\n")}
-_WRAPS |= {f"h{level}": (f"\n\n{'#' * level} ", "\n\n") for level in range(1, 7)}
-
-
-class _Page(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.out: list[str] = []
-        self.open: list[tuple[str, str, bool, int]] = []  # tag, closing mark, hidden, where its output starts
-        self.depth: dict[str, int] = {}
-        self.lists: list[str] = []
-
-    def _marks(self, tag: str, values: dict[str, str | None]) -> tuple[str, str]:
-        if tag in ("a", "b", "strong", "i", "em") and self.depth.get(tag):
-            return "", ""
-        if tag == "li":
-            return ("\n1. " if self.lists[-1:] == ["ol"] else "\n- "), ""
-        if tag == "a" and values.get("href"):
-            return "[", f"]({re.sub(r'[()]|[^!-~]', '', values['href'] or '')})"
-        if _BREAKS.fullmatch(tag):
-            inline = tag in ("p", "div") and any(self.depth.get(name) for name in ("li", "td", "th", "blockquote"))
-            return (" ", " ") if inline else ("", "") if self.depth.get("li") else ("\n\n", "\n\n")
-        return _WRAPS.get(tag, ("", ""))
-
-    def parse_marked_section(self, i: int, report: bool = True) -> int:
-        try:
-            return super().parse_marked_section(i, report)
-        except AssertionError:  # a browser takes any other "<![" for a comment
-            return self.rawdata.find(">", i) + 1 or -1
-
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        while self.open and re.fullmatch(_CLOSED_BY.get(self.open[-1][0], ""), tag):
-            self.handle_endtag(self.open[-1][0])
-        values = dict(attrs)
-        hidden = tag in _UNSEEN or "hidden" in values or bool(_HIDDEN_STYLE.search(values.get("style") or ""))
-        hidden = hidden or bool(self.open and self.open[-1][2])
-        opening, closing = ("", "") if hidden else self._marks(tag, values)
-        if tag not in VOID:
-            self.open.append((tag, closing, hidden, len(self.out)))
-            self.depth[tag] = self.depth.get(tag, 0) + 1
-            self.lists += [tag] * (tag in ("ul", "ol"))
-        self.out.append(opening)
-
-    def handle_endtag(self, tag: str) -> None:
-        while self.depth.get(tag):
-            name, closing, _, start = self.open.pop()
-            self.depth[name] -= 1
-            if name in ("ul", "ol"):
-                self.lists.pop()
-            if closing[:1] in ("*", "]"):  # these marks must touch their text, and stay on one line
-                inner = "".join(self.out[start + 1 :])
-                if inner.strip() and "\n" not in inner:
-                    self.out[start:] = [inner.replace(inner.strip(), self.out[start] + inner.strip() + closing, 1)]
-                else:
-                    self.out[start:] = [inner]
-            else:
-                self.out.append(closing)
-            if name == tag:
-                break
-
-    def handle_data(self, data: str) -> None:
-        if not (self.open and self.open[-1][2]):
-            self.out.append(data if self.depth.get("pre") else re.sub(r"\s+", " ", data))
-
-# %% ../../../nbs/rubric/checks/prose.ipynb #64bf6702
-def visible_text(html: str) -> str:
-    """What a page shows, as Markdown."""
-    page = _Page()
-    page.feed(html)
-    page.close()
-    while page.open:
-        page.handle_endtag(page.open[-1][0])
-    lines = (" ".join(line.split()) for line in "".join(page.out).split("\n"))
-    return re.sub(r"\n{3,}", "\n\n", "\n".join(lines)).strip()

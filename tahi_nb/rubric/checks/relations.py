@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['leaves', 'forbids', 'is_length', 'contradicts', 'alike', 'overlaps']
 
-# %% ../../../nbs/rubric/checks/relations.ipynb #8aa45f7f
+# %% ../../../nbs/rubric/checks/relations.ipynb #a6cc5143
 from itertools import product
 
-from ...domains.charts.checking.chart_checks import Chart, rules_out, same_aspect
+from ..check import AllOf, Check
 from .letters import part_named
 from .text_rules import pronoun
-from .typed_checks import AllOf, Check, Count, Edge, Mentions, Person, Phrase, Rule
+from .typed_checks import Count, Edge, Mentions, Person, Phrase, Rule
 
 # %% ../../../nbs/rubric/checks/relations.ipynb #e83832d3
 def leaves(check: Check | None) -> list[Check]:
@@ -36,7 +36,7 @@ def is_length(check: Check) -> bool:
     """Whether the check bounds the size of the whole text."""
     return isinstance(check, Count) and check.scope == "text" and check.unit in ("words", "sentences", "characters")
 
-# %% ../../../nbs/rubric/checks/relations.ipynb #16c96df4
+# %% ../../../nbs/rubric/checks/relations.ipynb #cb00a281
 _KINDS_OF = {
     "list items": {"bullets", "numbered items"},
     "dashes": {"em dashes", "en dashes"},
@@ -67,8 +67,8 @@ def _place(check: Phrase) -> str:
 
 def _excludes(a: Check, b: Check) -> bool:
     """Whether `a` rules out what `b` asks for."""
-    if isinstance(a, Chart) and isinstance(b, Chart):
-        return rules_out(a, b)
+    if a.rules_out(b):
+        return True
     if isinstance(a, Count) and a.high is not None:
         if isinstance(b, Count) and a.scope == b.scope:
             listed = a.unit == "paragraphs" and a.high == 1 and _includes("list items", b.unit) and b.low > 0
@@ -102,10 +102,8 @@ def contradicts(a: Check | None, b: Check | None) -> bool:
     """Whether no text could pass both."""
     return any(_excludes(x, y) or _excludes(y, x) for x, y in product(leaves(a), leaves(b)))
 
-# %% ../../../nbs/rubric/checks/relations.ipynb #154dfeec
+# %% ../../../nbs/rubric/checks/relations.ipynb #6804072e
 def _alike(a: Check, b: Check) -> bool:
-    if isinstance(a, Chart) and isinstance(b, Chart):
-        return same_aspect(a, b)
     if isinstance(a, Count) and isinstance(b, Count):
         same_side = (a.high is not None and b.high is not None) or (a.low > 0 and b.low > 0)
         return a.scope == b.scope and same_side and (_includes(a.unit, b.unit) or _includes(b.unit, a.unit))
@@ -120,7 +118,7 @@ def _alike(a: Check, b: Check) -> bool:
         return a.unit == b.unit and a.present and b.low > 0
     if isinstance(a, Rule) and isinstance(b, Rule):
         return a == b or {a.name, b.name} == {"no repeated sentence", "no repeated phrase"}
-    return a == b
+    return a.is_like(b)
 
 
 def alike(a: Check | None, b: Check | None) -> bool:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['OF_LETTERS', 'NUMBER_WORDS', 'RuleName', 'RULES', 'pronoun', 'at_edge', 'unsourced_numbers', 'runs', 'RuleText']
 
-# %% ../../../nbs/rubric/checks/text_rules.ipynb #6dc60ffd
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #c042a007
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable

@@ -6,7 +6,7 @@
 __all__ = ['Unit', 'Scope', 'LENGTHS', 'ENGLISH_UNITS', 'BULLET_MARKS', 'Finder', 'FINDERS', 'NEARLY', 'singular', 'parts',
            'quote', 'phrase_pattern']
 
-# %% ../../../nbs/rubric/checks/text_units.ipynb #ce58b672
+# %% ../../../nbs/rubric/checks/text_units.ipynb #bb270a5c
 import re
 from collections.abc import Callable
 from typing import Literal

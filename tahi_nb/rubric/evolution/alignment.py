@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TOKEN', 'FUNCTION_WORDS', 'tokens', 'Swap', 'Alignment', 'align', 'typed', 'in_english', 'content_words']
 
-# %% ../../../nbs/rubric/evolution/alignment.ipynb #36ea7511
+# %% ../../../nbs/rubric/evolution/alignment.ipynb #3823f310
 import re
 from difflib import SequenceMatcher
 from functools import lru_cache

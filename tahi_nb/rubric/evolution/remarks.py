@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Statement', 'is_one_off', 'about_task', 'statements', 'same_subject', 'same_request']
 
-# %% ../../../nbs/rubric/evolution/remarks.ipynb #dea5b581
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #9423daa0
 import re
 from functools import lru_cache
 from typing import NamedTuple
@@ -15,13 +15,13 @@ from rapidfuzz import fuzz
 from ...core.criteria import Evidence
 from ...core.history import Episode, Remark
 from ...core.segments import split_sentences
-from ...domains.charts.checking.chart_checks import Chart
+from ..check import Check
+from ..checker import Checker
 from ..checks.relations import leaves
-from ..checks.typed_checks import Check, Mentions, Phrase
+from ..checks.typed_checks import Mentions, Phrase
 from .alignment import FUNCTION_WORDS, content_words, tokens
-from ..grading import read_sentence
 
-# %% ../../../nbs/rubric/evolution/remarks.ipynb #7634f5be
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #a588a16d
 _ONCE = re.compile(
     r"\b(?:(?:just |only )?(?:for )?(?:this (?:time|once)|today|for now)|(?:just |only )?(?:for|in|on) this "
     r"(?:particular )?(?:one|task|paper|draft|text|abstract|piece|article|case|session|summary)|as an exception|"
@@ -49,7 +49,7 @@ _ORDER = re.compile(
     re.IGNORECASE,
 )
 _CLAUSE = re.compile(rf"{_ORDER.pattern}|(?:at (?:most|least)|under|max|make|cut|add|remove|drop|trim|limit|I )", re.I)
-_COMPLAINT = re.compile(r"(?:it|this|that|you|there|why|the (?:draft|text))\b", re.IGNORECASE)
+_COMPLAINT = re.compile(Checker.complaint, re.IGNORECASE)
 _MODAL = re.compile(r"\b(?:should|must|needs?|ought|ha(?:s|ve) to|make sure|ensure|check that)\b", re.IGNORECASE)
 _CONDITION = re.compile(r"\b(?:unless|if|except|when(?:ever)?|only for|otherwise|depending|or else)\b", re.IGNORECASE)
 _RELATIVE = re.compile(
@@ -70,32 +70,25 @@ class Statement(NamedTuple):
     standing: bool | None
     evidence: Evidence
 
-# %% ../../../nbs/rubric/evolution/remarks.ipynb #1a651210
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #9285bc68
 def _bare(text: str) -> str:
     unmarked = " ".join(_ALWAYS.sub("", _ONCE.sub("", text)).split())
     unmarked = re.sub(r"(?i)^(?:(?:way|far|much|still) )?too \w+[,:;] (?=\w)", "", unmarked)
     return _POLITE.sub("", unmarked).strip(" ,;:.!?")
 
 
-def _compiled(clause: str, figure: bool, sentence: str = "") -> Check | None:
-    # "The legend is on the right" may be what they object to.
-    describes = _COMPLAINT.match(clause) or (
-        figure and re.match(r"(?i)(?:the )?[\w -]{1,30} (?:is|are|has|have)\b", clause)
-    )
-    fault = figure and re.search(r"(?i)overlap|cut off|clipped|too small", clause)
-    if not clause or (describes and not fault and not _MODAL.search(sentence or clause)):
-        return None
-    reading = read_sentence(clause, figure)
-    return reading.check if reading.whole else None
+def _compiled(clause: str, checker: Checker, sentence: str = "") -> Check | None:
+    describes = re.match(checker.complaint, clause, re.IGNORECASE) and not _MODAL.search(sentence or clause)
+    return checker.read(clause).check if clause and not describes else None
 
 
-def _requests(sentence: str, figure: bool) -> list[tuple[str, Check | None]]:
+def _requests(sentence: str, checker: Checker) -> list[tuple[str, Check | None]]:
     bare = _bare(sentence)
-    if (check := _compiled(bare, figure, sentence)) or _CONDITION.search(sentence):
+    if (check := _compiled(bare, checker, sentence)) or _CONDITION.search(sentence):
         return [(bare, check)]
     clauses = _JOINT.split(bare)
     asked = [_bare(one) for one in clauses if _CLAUSE.match(_bare(one)) or one.lower().endswith(" please")]
-    found = [(clause, _compiled(clause, figure)) for clause in asked if len(clauses) > 1]
+    found = [(clause, _compiled(clause, checker)) for clause in asked if len(clauses) > 1]
     return found if any(check for _, check in found) else [(bare, None)]
 
 
@@ -111,7 +104,7 @@ def _sentence(text: str) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _read(remark: Remark, session: str, figure: bool) -> tuple[Statement, ...]:
+def _read(remark: Remark, session: str, checker: Checker) -> tuple[Statement, ...]:
     lines = [sentence for line in remark.text.splitlines() for sentence in split_sentences(line)]
     found: list[Statement] = []
     span = remark.quote.strip(" \n.,;:!?")
@@ -121,14 +114,9 @@ def _read(remark: Remark, session: str, figure: bool) -> tuple[Statement, ...]:
         always = bool(_ALWAYS.search(sentence) or _TASTE.search(sentence))
         standing = False if _ONCE.search(sentence) else True if always else False if limited else None
         evidence = Evidence(session=session, channel=remark.channel, quote=sentence)
-        requests = _requests(sentence, figure)
-        if (
-            0 < len(tokens(span)) <= 4
-            and len(span) < 100
-            and _DISLIKE.search(sentence)
-            and not (requests[0][1] or figure)
-        ):
-            ban = Phrase(phrases=(span,), present=False)
+        requests = _requests(sentence, checker)
+        objects = 0 < len(tokens(span)) <= 4 and len(span) < 100 and _DISLIKE.search(sentence)
+        if objects and not requests[0][1] and (ban := checker.ban(span)):
             requests = [(ban.describe()[:-1], ban)]
         for text, check in requests:
             local = remark.quote and re.search(r"(?i)\b(?:here|this|that|these)\b", text) and not always
@@ -149,12 +137,12 @@ def is_one_off(remark: Remark) -> bool:
     """Whether the person limited a remark to the task at hand."""
     return bool(_ONCE.search(remark.text))
 
-# %% ../../../nbs/rubric/evolution/remarks.ipynb #7f057cc4
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #7369a3e2
 def about_task(check: Check | None, episode: Episode) -> bool:
     """Whether a check asks for, or corrects, words of this task's own."""
     for leaf in leaves(check):
-        if isinstance(leaf, Chart) and leaf.present and leaf.aspect in ("type", "reads", "contains"):
-            return leaf.aspect != "contains" or any(content_words(value, episode) for value in leaf.values)
+        if leaf.names_content(lambda phrase: bool(content_words(phrase, episode))):
+            return True
         phrases = leaf.phrases if isinstance(leaf, Phrase) else (leaf.phrase,) if isinstance(leaf, Mentions) else ()
         for phrase in phrases:
             wanted = not isinstance(leaf, Phrase) or leaf.present
@@ -164,10 +152,10 @@ def about_task(check: Check | None, episode: Episode) -> bool:
     return False
 
 
-def statements(episode: Episode) -> list[Statement]:
+def statements(episode: Episode, checker: Checker) -> list[Statement]:
     """The requests of a session, in order."""
     found = []
-    for said in (said for remark in episode.remarks for said in _read(remark, episode.session, episode.figure)):
+    for said in (said for remark in episode.remarks for said in _read(remark, episode.session, checker)):
         standing = said.standing
         if said.check and standing is None:
             mention = re.match(r"(?i)(?:mention|add|include|name|cite)\b", said.text) and isinstance(said.check, Phrase)

@@ -5,25 +5,26 @@
 # %% auto #0
 __all__ = ['Retired', 'Evolution', 'evolve']
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #6c268d15
+# %% ../../../nbs/rubric/evolution/revision.ipynb #9551b77e
 from collections.abc import Iterator, Sequence
+from itertools import combinations
 
 from pydantic import Field
 
 from ...core.criteria import Criterion, Evidence, Frozen
 from ...core.errors import TahiError
-from ...core.history import Episode
-from ...domains.text.text_mining import Finding
+from ...core.history import Episode, in_domain
 from ...models.protocol import Model
 from ...models.recording import NotRecorded
+from ..check import Check, is_slow
+from ..checker import Checker, Preference
 from ..checks.relations import alike, is_length
 from ..checks.text_units import quote
-from ..checks.typed_checks import Check, Count, Phrase
+from ..checks.typed_checks import Count, Phrase
 from .evidence import check_of, support
 from tahi_nb.rubric.evolution.preferences import (
     MOST_LEARNT,
-    SPOKEN,
-    as_finding,
+    as_preference,
     clash,
     covers,
     explains,
@@ -55,7 +56,7 @@ class Evolution(Frozen):
         gone, new = {one.id for one in self.retired}, {one.id: one for one in self.changed}
         return [*(new.get(one.id, one) for one in rubric if one.id not in gone), *self.added]
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #dfe306ee
+# %% ../../../nbs/rubric/evolution/revision.ipynb #99169ee8
 def _loosens(new: Check | None, old: Check | None) -> bool:
     if not (isinstance(new, Count) and isinstance(old, Count) and alike(new, old)):
         return False
@@ -69,162 +70,174 @@ def _differs(new: Check | None, old: Check | None) -> bool:
     return new != old
 
 
-def _brings_back(finding: Finding, gone: Criterion) -> bool:
-    new, old = finding.check, check_of(gone)
+def _brings_back(wish: Preference, gone: Preference, planned: bool) -> bool:
+    new, old = wish.check, gone.check
     if isinstance(new, Count) and isinstance(old, Count) and is_length(new) and is_length(old):
-        if gone.origin == "plan" and new.unit == old.unit and new.high and old.high:
+        if planned and new.unit == old.unit and new.high and old.high:
             return 0.6 < new.high / old.high < 1.6  # refusing a model's 250 words says nothing against 80
         return bool(new.high and old.high) or bool(new.low and old.low)
-    return same(finding, as_finding(gone))
-
-# %% ../../../nbs/rubric/evolution/revision.ipynb #e1c93453
-def _said_since(finding: Finding, theirs: Criterion, rubric: Sequence[Criterion], episode: Episode) -> bool:
-    """Whether a finding is something that the person said after they wrote a criterion."""
-    holders = [one for one in rubric if not is_theirs(one) and one.why == finding.why and one.text == finding.text]
-    if not finding.why.startswith(SPOKEN):
-        return False
-    if holders:
-        return rubric.index(holders[0]) > rubric.index(theirs)
-    check = check_of(theirs)
-    kept_to = episode.accepted and check and check.test(episode.final, episode.source).passed
-    ignored = kept_to and finding.check and finding.check.test(episode.final, episode.source).passed is False
-    just_said = any(said.evidence in finding.support.evidence for said in statements(episode))
-    return just_said and not ignored and all(one.session != episode.session for one in theirs.evidence)
+    return same(wish, gone)
 
 
-def _defer(
-    findings: Sequence[Finding], rubric: Sequence[Criterion], episode: Episode, retired: dict[str, str]
-) -> list[Finding]:
-    """The findings that leave the person's own criteria alone, or that they said later. Retires what they overruled."""
-    written = [(one, as_finding(one)) for one in rubric if is_theirs(one)]
-    for index, (old, view) in enumerate(written):
-        for _, later in written[index + 1 :]:
-            if later.standing >= old.standing and clash(view, later):
-                retired[old.id] = f"You have since written {quote(later.text)}"
-    kept = []
-    for finding in findings:
-        near = [(one, view) for one, view in written if covers(view, finding) or clash(view, finding)]
-        near = [(one, view) for one, view in near if one.id not in retired and (one.standing or not finding.standing)]
-        if all(
-            _said_since(finding, one, rubric, episode) and (clash(view, finding) or _differs(finding.check, view.check))
-            for one, view in near
-        ):
-            kept.append(finding)
-            for one, view in near:
-                if finding.standing and (clash(view, finding) or _loosens(finding.check, view.check)):
-                    retired[one.id] = finding.why
-    return kept
+def _criterion(wish: Preference, old: Criterion | None, domain: str) -> Criterion:
+    values = {name: getattr(wish, name) for name in ("text", "standing", "why", "spoken")}
+    values |= {"check": wish.check and wish.check.model_dump(mode="json"), "evidence": wish.support.evidence}
+    return (old or Criterion(text="", origin="evolved")).model_copy(update={**values, "domain": domain})
 
+# %% ../../../nbs/rubric/evolution/revision.ipynb #3fd6a4a5
+class _Matching:
+    """One pass of wishes over a rubric. `retired` gathers the reason for each criterion that must go."""
 
-def _dated(rubric: Sequence[Criterion], retired: dict[str, str], episode: Episode) -> Iterator[Criterion]:
-    """Note the session on a criterion with which the person overruled their own message, lest the message win later."""
-    spoken = [one for one in rubric if one.id in retired and one.why.startswith(SPOKEN)]
-    lost = [as_finding(one) for one in spoken if any(said.session == episode.session for said in one.evidence)]
-    for one in (one for one in rubric if is_theirs(one) and one.id not in retired):
-        if any(same(as_finding(one), other) or clash(as_finding(one), other) for other in lost):
-            written = Evidence(session=episode.session, channel="rubric", quote=one.text)
-            yield one.model_copy(update={"evidence": (*one.evidence, written)})
+    def __init__(self, rubric: Sequence[Criterion], history: Sequence[Episode], checker: Checker) -> None:
+        self.rubric, self.history, self.episode, self.checker = rubric, history, history[-1], checker
+        self.view = {one.id: as_preference(one, checker) for one in rubric}
+        self.retired: dict[str, str] = {}
 
+    def theirs(self) -> list[Criterion]:
+        """The person's own criteria that are still in force."""
+        return [one for one in self.rubric if is_theirs(one) and one.id not in self.retired]
 
-def _criterion(finding: Finding, old: Criterion | None) -> Criterion:
-    values = {
-        "text": finding.text,
-        "check": finding.check.model_dump(mode="json") if finding.check else None,
-        "standing": finding.standing,
-        "why": finding.why,
-        "evidence": finding.support.evidence,
-    }
-    return old.model_copy(update=values) if old else Criterion.model_validate({**values, "origin": "evolved"})
+    def _accepted(self, check: Check | None) -> bool | None:
+        if check is None or is_slow(check) or not self.episode.accepted:
+            return None
+        return self.checker.test(check, self.episode.final, self.episode.task).passed
 
+    def _said_since(self, wish: Preference, theirs: Criterion) -> bool:
+        """Whether a wish is something that the person said after they wrote a criterion."""
+        if not wish.spoken:
+            return False
+        if holders := [
+            one for one in self.rubric if not is_theirs(one) and (one.why, one.text) == (wish.why, wish.text)
+        ]:
+            return self.rubric.index(holders[0]) > self.rubric.index(theirs)
+        ignored = self._accepted(self.view[theirs.id].check) and self._accepted(wish.check) is False
+        just_said = any(said.evidence in wish.support.evidence for said in statements(self.episode, self.checker))
+        return just_said and not ignored and all(one.session != self.episode.session for one in theirs.evidence)
 
-def _holder(finding: Finding, free: Sequence[Criterion]) -> Criterion | None:
-    views = [(one, as_finding(one)) for one in free if one.origin == "evolved" and one.standing <= finding.standing]
-    near = [(one, view) for one, view in views if same(finding, view) and not clash(finding, view)]
-    near = [(one, view) for one, view in near if one.standing == finding.standing or view.check == finding.check]
-    return max(near, key=lambda pair: (pair[1].check == finding.check, covers(finding, pair[1])), default=(None,))[0]
+    def defer(self, wishes: Sequence[Preference]) -> Iterator[Preference]:
+        """The wishes that leave the person's criteria alone, or that they said later. Retires what they overruled."""
+        for old, later in combinations(self.theirs(), 2):
+            if later.standing >= old.standing and clash(self.view[old.id], self.view[later.id]):
+                self.retired[old.id] = f"You have since written {quote(later.text)}"
+        for wish in wishes:
+            near = [(one, self.view[one.id]) for one in self.theirs() if one.standing or not wish.standing]
+            near = [(one, view) for one, view in near if covers(view, wish) or clash(view, wish)]
+            news = all(clash(view, wish) or _differs(wish.check, view.check) for _, view in near)
+            if news and all(self._said_since(wish, one) for one, _ in near):
+                yield wish
+                for one, view in near:
+                    if wish.standing and (clash(view, wish) or _loosens(wish.check, view.check)):
+                        self.retired[one.id] = wish.why
 
+    def dated(self) -> Iterator[Criterion]:
+        """Note the session on a criterion that overruled the person's own message, lest the message win later."""
+        spoken = [one for one in self.rubric if one.id in self.retired and one.spoken]
+        lost = [self.view[one.id] for one in spoken if self.episode.session in (e.session for e in one.evidence)]
+        for one in self.theirs():
+            if any(same(self.view[one.id], other) or clash(self.view[one.id], other) for other in lost):
+                written = Evidence(session=self.episode.session, channel="rubric", quote=one.text)
+                yield one.model_copy(update={"evidence": (*one.evidence, written)})
 
-def _dismissal(criterion: Criterion, staying: Sequence[Finding], history: Sequence[Episode]) -> str:
-    """Why a criterion that nothing in the history asks for should go, if it should."""
-    view = as_finding(criterion)
-    for other in staying:
-        if other.standing >= criterion.standing and clash(other, view):
-            return f"It contradicts {quote(other.text)}"
-        duplicate = other.check == view.check if criterion.origin == "plan" else other.standing == criterion.standing
-        stated = other.standing and (not other.why or other.why.startswith(SPOKEN))
-        mined = criterion.origin == "evolved" and not criterion.why.startswith(SPOKEN)
-        if (duplicate and covers(other, view)) or (stated and mined and explains(other.check, view.check, history)):
-            return f"It is covered by {quote(other.text)}"
-    if criterion.origin == "evolved" and support(criterion, history).refuted:
-        return "The versions that you accepted do not keep to it."
-    return ""
+    def holder(self, wish: Preference, free: Sequence[Criterion]) -> Criterion | None:
+        """The criterion that already stands for a wish."""
+        views = [(one, self.view[one.id]) for one in free if one.origin == "evolved" and one.standing <= wish.standing]
+        near = [(one, view) for one, view in views if same(wish, view) and not clash(wish, view)]
+        near = [(one, view) for one, view in near if one.standing == wish.standing or view.check == wish.check]
+        return max(near, key=lambda pair: (pair[1].check == wish.check, covers(wish, pair[1])), default=(None,))[0]
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #6172dc76
-def _by_paper(rubric: Sequence[Criterion], episode: Episode, removed: Sequence[Criterion], model: Model) -> Evolution:
+    def dismissal(self, old: Criterion, staying: Sequence[Preference]) -> str:
+        """Why a criterion that nothing in the history asks for should go, if it should."""
+        view, mined = self.view[old.id], old.origin == "evolved" and not old.spoken
+        for other in staying:
+            if other.standing >= old.standing and clash(other, view):
+                return f"It contradicts {quote(other.text)}"
+            duplicate = other.check == view.check if old.origin == "plan" else other.standing == old.standing
+            stated = other.standing and (not other.why or other.spoken)
+            explained = stated and mined and explains(other.check, view.check, self.history, self.checker)
+            if explained or (duplicate and covers(other, view)):
+                return f"It is covered by {quote(other.text)}"
+        if old.origin == "evolved" and support(old, self.history, self.checker).refuted:
+            return "The versions that you accepted do not keep to it."
+        return ""
+
+    def evolution(self, wishes: Sequence[Preference], problem: str) -> Evolution:
+        """What becomes of the rubric."""
+        wishes = list(self.defer(wishes))
+        free, added, changed = [one for one in self.rubric if not is_theirs(one)], [], []
+        for wish in wishes:
+            new = _criterion(wish, old := self.holder(wish, free), self.episode.domain)
+            if old is None:
+                added.append(new)
+            else:
+                free.remove(old)
+                changed += [new] * (new != old)
+        staying = [*wishes, *(self.view[one.id] for one in self.theirs())]
+        places = MOST_LEARNT - sum(one.standing for one in wishes)
+        for old in free:
+            learnt = old.origin == "evolved" and old.standing
+            crowded = "The rubric is full, and other criteria have more behind them." * (learnt and places <= 0)
+            if why := self.dismissal(old, staying) or crowded:
+                self.retired[old.id] = why
+            elif learnt:
+                places -= 1
+                staying.append(self.view[old.id])
+        gone = [Retired(id=key, why=why) for key, why in self.retired.items()]
+        return Evolution(added=added, changed=[*changed, *self.dated()], retired=gone, problem=problem)
+
+# %% ../../../nbs/rubric/evolution/revision.ipynb #f9575c46
+def _by_paper(
+    rubric: Sequence[Criterion], episode: Episode, checker: Checker, removed: Sequence[Criterion], model: Model
+) -> Evolution:
     old, added, changed = dict(enumerate(rubric, 1)), [], []
     why, seen = "The model rewrote the rubric after your turn.", {one.text.casefold() for one in rubric}
-    for line in rewrite(model, episode, rubric, removed):
+    for line in rewrite(model, episode, checker, rubric, removed):
         twin = next((number for number, one in old.items() if one.text.casefold() == line.text.casefold()), line.number)
         was = old.pop(twin, None)
         if line.text.casefold() in seen or any(same_request(line.text, gone.text) for gone in removed):
             continue
         seen.add(line.text.casefold())
         if was is None:
-            added.append(Criterion(text=line.text, origin="evolved", standing=False, why=why))
+            added.append(Criterion(text=line.text, origin="evolved", standing=False, why=why, domain=episode.domain))
         elif not is_theirs(was):
-            changed.append(was.model_copy(update={"text": line.text, "origin": "evolved", "check": None, "why": why}))
+            reworded = {"text": line.text, "origin": "evolved", "check": None, "why": why, "spoken": False}
+            changed.append(was.model_copy(update=reworded))
     retired = [Retired(id=one.id, why=why) for one in old.values() if not is_theirs(one)]
     return Evolution(added=added, changed=changed, retired=retired)
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #cb4e2271
+# %% ../../../nbs/rubric/evolution/revision.ipynb #277ff093
 def evolve(
     rubric: Sequence[Criterion],
     history: Sequence[Episode],
+    checker: Checker,
     removed: Sequence[Criterion] = (),
     model: Model | None = None,
     paper: bool = False,
 ) -> Evolution:
-    """What to add, change and retire, given a history that ends with the current session."""
+    """What to add, change and retire, from the sessions in `history` that share the domain of the last."""
     if paper and model is None:
         raise TahiError("The paper's rubric evolution is done by a language model. Give one, or leave `paper` off.")
     if not history:
         return Evolution()
+    history, domain = in_domain(history), history[-1].domain
+    rubric, removed = (
+        [one for one in given if one.domain in ("", domain) and one.origin != "task"] for given in (rubric, removed)
+    )
     written, problem = [one for one in rubric if is_theirs(one) and one.standing], ""
-    findings = [] if paper else preferences(history, [one for one in written if check_of(one)], removed)
+    wishes = [] if paper else preferences(history, checker, [one for one in written if check_of(one, checker)], removed)
     try:
         if model and paper:
-            return _by_paper(rubric, history[-1], removed, model)
-        for one in propose(model, history, rubric, removed) if model else ():
-            others = [*findings, *(as_finding(old) for old in rubric if old.origin != "plan")]
+            return _by_paper(rubric, history[-1], checker, removed, model)
+        for one in propose(model, history, checker, rubric, removed) if model else ():
+            others = [*wishes, *(as_preference(old, checker) for old in rubric if old.origin != "plan")]
             if not any(same(one, other) or clash(one, other) for other in others):
                 learnt = sum(old.origin == "evolved" and old.standing for old in rubric)
-                findings.append(one._replace(standing=one.standing and learnt < MOST_LEARNT))
+                wishes.append(one._replace(standing=one.standing and learnt < MOST_LEARNT))
     except NotRecorded:
         raise
     except TahiError as error:
         problem = str(error)
         if paper:
             return Evolution(problem=problem)
-    retired: dict[str, str] = {}
-    findings = [one for one in findings if not any(_brings_back(one, gone) for gone in removed)]
-    findings = _defer(findings, rubric, history[-1], retired)
-    free, added, changed = [one for one in rubric if not is_theirs(one)], [], []
-    for finding in findings:
-        if (old := _holder(finding, free)) is None:
-            added.append(_criterion(finding, None))
-        else:
-            free.remove(old)
-            changed += [new] if (new := _criterion(finding, old)) != old else []
-    staying = [*findings, *(as_finding(one) for one in rubric if is_theirs(one) and one.id not in retired)]
-    room = MOST_LEARNT - sum(one.standing for one in findings)
-    for old in free:
-        learnt = old.origin == "evolved" and old.standing
-        crowded = "The rubric is full, and other criteria have more behind them." * (learnt and room <= 0)
-        if why := _dismissal(old, staying, history) or crowded:
-            retired[old.id] = why
-        elif learnt:
-            room -= 1
-            staying.append(as_finding(old))
-    changed += _dated(rubric, retired, history[-1])
-    gone = [Retired(id=key, why=why) for key, why in retired.items()]
-    return Evolution(added=added, changed=changed, retired=gone, problem=problem)
+    for gone in removed:
+        wishes = [one for one in wishes if not _brings_back(one, as_preference(gone, checker), gone.origin == "plan")]
+    return _Matching(rubric, history, checker).evolution(wishes, problem)
