@@ -46,6 +46,7 @@ website:
           - guides/tools.md
           - guides/charts.md
           - guides/figures.md
+          - guides/code.md
       - section: Running it
         contents:
           - guides/serving.md
@@ -73,14 +74,20 @@ website:
       - section: The library
         contents:
           - reference/library.qmd
-          - { section: core, contents: core/* }
-          - { section: store, contents: store/* }
-          - { section: models, contents: models/* }
-          - { section: rubric, contents: rubric/* }
-          - { section: agent, contents: agent/* }
-          - { section: adapt, contents: adapt/* }
-          - { section: study, contents: study/* }
-          - { section: analysis, contents: analysis/* }
-          - { section: harness, contents: harness/* }
-          - { section: widgets, contents: widgets/* }
-          - { section: cli, contents: cli/* }
+          - { section: core, contents: core }
+          - { section: inputs, contents: inputs }
+          - { section: store, contents: store }
+          - { section: models, contents: models }
+          - { section: rubric, contents: rubric }
+          - { section: agent, contents: agent }
+          - { section: adapt, contents: adapt }
+          - { section: domains, contents: domains }
+          - { section: workspace, contents: workspace }
+          - { section: study, contents: study }
+          - { section: worker, contents: worker }
+          - { section: simulation, contents: simulation }
+          - { section: analysis, contents: analysis }
+          - { section: harness, contents: harness }
+          - { section: widgets, contents: widgets }
+          - { section: serve, contents: serve }
+          - { section: cli, contents: cli }

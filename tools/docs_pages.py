@@ -19,7 +19,7 @@ from nbdev.process import NBProcessor
 from nbdev.processors import populate_language, rm_export, strip_ansi
 
 import tahi_nb as tahi
-from tahi_nb.core.settings import parse_settings
+from tahi_nb.inputs.settings_file import parse_settings
 
 ROOT = Path(__file__).resolve().parent.parent
 NBS = ROOT / "nbs"

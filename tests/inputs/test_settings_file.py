@@ -3,7 +3,7 @@
 import pytest
 
 import tahi_nb as tahi
-from tahi_nb.core.settings import default_text, parse_settings, with_values
+from tahi_nb.inputs.settings_file import default_text, parse_settings, with_values
 
 
 def value(section, line):
