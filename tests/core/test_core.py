@@ -6,9 +6,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tahi_nb import TahiError, Task
+from tahi_nb.agent.chats import bare
 from tahi_nb.agent.planner import make_plan
-from tahi_nb.agent.writer import bare
 from tahi_nb.core.diffs import merge, word_diff
+from tahi_nb.domains.text.text_domain import TEXT
 from tahi_nb.inputs.settings_file import default_text, parse_settings, with_values
 from tahi_nb.models.protocol import Reply
 from tahi_nb.store.database import Database
@@ -115,7 +116,7 @@ def test_an_update_without_training_does_not_wait_for_one_with(tmp_path):
 def test_a_plan_with_paths_for_files_is_still_used():
     steps = [{"description": "Write it", "file": file} for file in ("out/notes.md", "", "Summary.txt")]
     model = SimpleNamespace(name="stub", generate=lambda *_, **__: Reply(json.dumps({"steps": steps})))
-    plan = make_plan(model, Task(id="a", instruction="Bees."), most=3)
+    plan = make_plan(model, Task(id="a", instruction="Bees."), TEXT, most=3)
     assert [step.file for step in plan.steps] == ["notes.md", "draft.md", "Summary.txt"]
 
 

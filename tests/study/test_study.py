@@ -5,8 +5,8 @@ import pytest
 
 import tahi_nb as tahi
 from tahi_nb import TahiError
+from tahi_nb.agent.chats import summed
 from tahi_nb.models.protocol import Reply
-from tahi_nb.worker.runtime import summed
 
 
 def test_blocks_balance_the_arms_and_named_arms_take_no_place(make_study):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['described', 'tables']
 
-# %% ../../../nbs/study/data/tidy.ipynb #e446f005
+# %% ../../../nbs/study/data/tidy.ipynb #09f7d83a
 import csv
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -13,6 +13,7 @@ from typing import Any
 
 from rapidfuzz.distance import Levenshtein
 
+from ...adapt.weights.weight_update import pairs_of
 from ...core import events as ev
 from ...core.history import Episode
 from ...core.resources import data_path
@@ -95,10 +96,8 @@ _BY_SESSION = {
     "ratings": (_ratings, "turn status stars skipped"),
 }
 
-# %% ../../../nbs/study/data/tidy.ipynb #57fdb52f
+# %% ../../../nbs/study/data/tidy.ipynb #6b056b47
 def _pairs(episode: Episode) -> _Rows:
-    from tahi_nb.adapt.weights.weight_update import pairs_of
-
     for about, pair in zip(("deliverable", "plan"), pairs_of(episode), strict=False):
         edited = about == "plan" or episode.draft.strip() != episode.final.strip()
         for rejected in pair.rejected:
