@@ -22,7 +22,7 @@ from tahi_nb.domains.charts.checking.anatomy import read_figure
 from tahi_nb.domains.charts.spec.encodings import layouts
 from tahi_nb.domains.charts.spec.pages import page_spec
 from tahi_nb.inputs.datasets import read_dataset, table_csv
-from tahi_nb.simulation.personas.persona_protocol import Persona
+from tahi_nb.simulation.personas.persona import Persona
 
 
 def tasks_over(data: Path | None) -> list[tahi.Task]:

@@ -61,6 +61,15 @@ class Small(Scripted):
         return Reply(json.dumps(_least(request.schema))) if "chart spec" in str(request.messages) else reply
 
 
+class Breathless(Small):
+    """Runs out of tokens halfway through a spec, once the person has said "[cut]"."""
+
+    def generate(self, request, on_text=None, stop=None):
+        reply, said = super().generate(request, on_text, stop), str(request.messages)
+        cut = "chart spec" in said and "[cut]" in said
+        return Reply(reply.text[: len(reply.text) // 2], "length") if cut else reply
+
+
 class Capable(Scripted):
     """Writes a page in a code fence, with larger text once it is told that the text is too small."""
 

@@ -93,5 +93,5 @@ def agent_writes(session, text, file="chart.html"):
     """Log `text` as the agent's next version of `file`."""
     state = session.state
     wrote = ev.Wrote(file=file, text=text, base=head.id if (head := state.head(file)) else None)
-    Workspace(session.study.folder).record(state, "agent", wrote)
+    Workspace(session._workspace.folder).record(state, "agent", wrote)
     return wrote.id

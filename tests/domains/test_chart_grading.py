@@ -8,14 +8,14 @@ import pytest
 from charting import TABLE, div_bars, svg_bars
 
 import tahi_nb as tahi
+from tahi_nb.domains.charts.chart_checker import ChartChecker
 from tahi_nb.domains.charts.checking import browser
 from tahi_nb.domains.charts.checking.chart_grammar import compile_chart
-from tahi_nb.domains.charts.checking.colours import _ciede2000, colour_blind_safe, contrast
+from tahi_nb.domains.charts.reading.colours import colour_blind_safe, contrast, difference
 from tahi_nb.domains.charts.spec.pages import draw
 from tahi_nb.domains.charts.spec.specs import PALETTES, Spec
 from tahi_nb.inputs.datasets import read_dataset
 from tahi_nb.models.protocol import Reply
-from tahi_nb.rubric.grading import read_sentence
 from tahi_nb.rubric.judge import PROBE
 
 
@@ -50,7 +50,7 @@ from tahi_nb.rubric.judge import PROBE
     ],
 )
 def test_a_sentence_is_read_whole(sentence, reading):
-    read = read_sentence(sentence, figure=True)
+    read = ChartChecker().read(sentence)
     assert (read.whole, read.plain) == (True, reading)
 
 
@@ -60,7 +60,7 @@ def test_a_sentence_is_read_whole(sentence, reading):
      "Has a legend or direct annotations", "The values do not match the table", "No dark red"],
 )  # fmt: skip
 def test_a_sentence_is_never_half_read(sentence):
-    assert read_sentence(sentence, figure=True).check is None
+    assert ChartChecker().read(sentence).check is None
 
 
 @pytest.mark.parametrize(
@@ -95,8 +95,9 @@ def test_prose_is_not_graded_as_a_chart():
 def test_colour_measures_match_published_values():
     assert contrast("#767676", "#ffffff") == pytest.approx(4.54, abs=0.01)
     # Two pairs from the test data of Sharma, Wu and Dalal (2005).
-    assert _ciede2000((50, 2.6772, -79.7751), (50, 0, -82.7485)) == pytest.approx(2.0425, abs=1e-3)
-    assert _ciede2000((50, 2.5, 0), (73, 25, -18)) == pytest.approx(27.1492, abs=1e-3)
+    lab = "color(--lab-d65 {} {} {})".format
+    assert difference(lab(50, 2.6772, -79.7751), lab(50, 0, -82.7485)) == pytest.approx(2.0425, abs=1e-3)
+    assert difference(lab(50, 2.5, 0), lab(73, 25, -18)) == pytest.approx(27.1492, abs=1e-3)
     assert colour_blind_safe(PALETTES["okabe-ito"])[0] is True
     assert colour_blind_safe(["#ff0000", "#00aa00"])[0] is False
 

@@ -13,10 +13,10 @@ from tahi_nb.domains.charts.chart_prompts import (
     page_question,
     revised,
     revision_schema,
-    shaped,
     spec_question,
     truthful,
 )
+from tahi_nb.domains.charts.chart_writer import ChartWriter
 from tahi_nb.domains.charts.spec.encodings import Layout, layouts, options
 from tahi_nb.domains.charts.spec.pages import draw, is_figure, page_rows, page_spec, recoloured, redraw, with_spec
 from tahi_nb.domains.charts.spec.specs import Spec, read_spec, summarise
@@ -161,13 +161,13 @@ def test_a_training_pair_is_spec_against_spec_under_the_real_prompt():
     draft = draw(SPEC, read_dataset(RAIN))
     asked = "Rain by town and season"
     episode = Episode(
-        session="s", instruction=asked, source=RAIN, draft=draft, final=redraw(draft, legend="top"), chart=True
+        session="s", instruction=asked, source=RAIN, draft=draft, final=redraw(draft, legend="top"), domain="charts"
     )
     written = as_written(episode)
     question, form = spec_question(asked, RAIN, frozenset({"legend"}))
     assert (written.instruction, written.draft) == (question, SPEC.text())
     assert written.final == SPEC.text()[:-1] + ',"legend":"top"}'
-    assert shaped(Request([], no_repeat=6), written).schema == json.loads(form)
+    assert ChartWriter().shaped(Request([], no_repeat=6), written).schema == json.loads(form)
     assert as_written(written) == written
     order = [key for key in Spec.model_fields if key in json.loads(form)["properties"]]
     assert list(json.loads(form)["properties"]) == order
@@ -191,7 +191,7 @@ def test_a_capable_model_is_told_when_it_sees_part_of_a_table():
     assert page_in("Sure!\n<svg><g/></svg>\nHope that helps.") == "<svg><g/></svg>"
 
 
-@pytest.mark.parametrize("name", persona_names(charts=True))
+@pytest.mark.parametrize("name", persona_names("charts"))
 def test_a_chart_persona_is_content_with_its_own_version(name):
     persona, changed = load_persona(name), load_persona(name, change_at=2)
     for task in tahi.read_tasks("charts")[:4]:
@@ -226,3 +226,16 @@ def test_large_values_are_labelled_without_exponents():
     spec = Spec(mark="bar", x="land", y="gdp", labels=True)
     rows = vega_lite(spec, summarise(spec, data))["data"]["values"]
     assert [row["label"] for row in rows] == ["21.4T", "1B", "1.25M", "999"]
+
+
+def test_a_spec_that_is_cut_off_leaves_the_chart_as_it_was(make_study):
+    task = tahi.Task(id="a", instruction="Show rain by town.", table="t.csv", source="town,rain\nAyr,90\nEly,45\n")
+    study = make_study({"agent.model": "python:charting:Breathless", "tools.execute": "off"}, [task])
+    study.enrol("p", "baseline")
+    session = study.session("p")
+    session.trigger()
+    mine = session.edit_figure("title", text="Ayr is wettest").text
+    session.say("No gridlines. [cut]")
+    with pytest.raises(tahi.TahiError, match="cut off"):
+        session.trigger()
+    assert (session.draft, page_spec(session.draft).grid) == (mine, True)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sample_figures import DIVS, MATPLOTLIB, MINIFIED, agent_writes, vega
 
 import tahi_nb as tahi
-from tahi_nb.core.diffs import changes, describe_edit, merge
+from tahi_nb.domains.charts.chart_editor import ChartEditor
 from tahi_nb.domains.charts.chart_view import figure_view
 from tahi_nb.domains.charts.editing.markup import parse, patch
 from tahi_nb.domains.charts.editing.part_changes import figure_changes
@@ -17,6 +17,8 @@ from tahi_nb.domains.charts.editing.parts import find_part, parts
 from tahi_nb.domains.charts.editing.svg_geometry import box
 from tahi_nb.domains.charts.spec.pages import page_spec
 from tahi_nb.widgets.session_messages import perform
+
+changes, describe_edit, merge = ChartEditor().changes, ChartEditor().describe, ChartEditor().merge
 
 
 def edited(figure, part, **edit):
@@ -63,8 +65,10 @@ def test_texts_are_found_by_their_role(figure, texts):
         ("@media screen and (min-width: 600px) { rect { fill: red } }", ["#ff0000"] * 2),
         ("svg > rect { fill: red }", ["#ff0000", "#000000"]),
         ("rect[data-kind=wet] { fill: rgb(0 0 255) } rect:hover, rect::after { fill: red }", ["#000000", "#0000ff"]),
+        ("svg { --a: var(--b); --b: red } rect { fill: var(--a) } g rect { fill: var(--c, rgb(0 0 255)) }",
+         ["#ff0000", "#0000ff"]),
     ],
-)
+)  # fmt: skip
 def test_style_sheets_are_read_as_a_browser_reads_them(sheet, colours):
     bars = '<rect width="9" height="5"/><g><rect data-kind="wet" width="9" height="7"/></g>'
     assert [leaf.colour for leaf in parts(f"<svg><style>{sheet}</style>{bars}</svg>")[0].leaves] == colours
@@ -85,7 +89,7 @@ def test_a_legend_with_no_name_is_known_by_its_look():
         (MINIFIED, "legend", {"move": (-120, -68)}, "translate(250,90)", "translate(130,22)",
          "legend moved to the top"),
         (MINIFIED, "bar 2", {"colour": "teal"}, "x='20' width='15' height='30'",
-         "x='20' width='15' height='30' style=\"fill: #008080 !important\"", "bar 2 recoloured dark teal (#008080)"),
+         "x='20' width='15' height='30' style=\"fill: #008080 !important\"", "bar 2 recoloured teal (#008080)"),
         (MINIFIED, "y-axis title", {"delete": True},
          "<text transform='rotate(-90)' x='-130' y='20'>Rain&#160;(mm)</text>",
          "", "y-axis title “Rain (mm)” deleted"),
@@ -140,7 +144,7 @@ def test_a_series_is_recoloured_with_its_symbol_from_either():
     new = edited(MINIFIED, "series wet", colour="#009e73")
     assert new == edited(MINIFIED, "legend symbol 1", colour="#009e73")
     assert [leaf.colour for leaf in parts(new)[0].leaves if not leaf.text] == ["#009e73", "#f58518"] * 3
-    assert said(MINIFIED, new) == ["series “wet” recoloured teal (#009e73)"]
+    assert said(MINIFIED, new) == ["series “wet” recoloured green (#009e73)"]
     assert widening(edited(MINIFIED, "bars", colour="red"), "bar 1") == ["bar 1", "bars", "figure"]
 
 
@@ -197,6 +201,12 @@ def test_a_bad_edit_says_what_is_wrong(part, edit, complaint):
 
 SCRAPS = ["<svg>", "</svg>", "<g class='legend'>", "</g>", "<text x='1e99'>", "</text>", "<p>", "a", "<!--", "'", "<"]
 SCRAPS += ["<rect width='5' height='0'/>", "<path d='M1a0 0 0 011 1z' stroke='red'/>", "<g transform='scale(0)'>"]
+SCRAPS += [
+    "<path d='L5' stroke='red'/>",
+    "<polygon/>",
+    "<g transform='rotate() translate(1e999)'>",
+    "<path d='M0 0h1e999'/>",
+]
 SCRAPS += ["<style>*{fill:var(--a);--a:var(--a)}", "</style>", "<div style='background:red'>", "<svg viewBox='0 0 0'>"]
 
 
@@ -298,7 +308,7 @@ def test_an_edit_that_changes_nothing_is_not_logged_and_prose_has_no_parts(sessi
 
 
 def test_the_browsers_copy_numbers_every_element_that_a_part_names(session):
-    view = figure_view(session.state.head())
+    view = figure_view(session.draft)
     numbered = {
         int(node.attrs["data-tahi"]): node.index for node in parse(view["page"]).walk() if "data-tahi" in node.attrs
     }
