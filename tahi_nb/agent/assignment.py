@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['AgentSetup', 'Progress', 'binding', 'enforceable', 'Assignment']
 
-# %% ../../nbs/agent/assignment.ipynb #ea2c1f93
+# %% ../../nbs/agent/assignment.ipynb #53377c1e
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -21,7 +21,7 @@ from ..core.plan import Step
 from ..core.settings import Arm, Settings
 from ..core.state import SessionState
 from ..models.loading import is_slow, is_small
-from ..models.protocol import Model, Reply, Request, takes_tools
+from ..models.protocol import Model, Request, takes_tools
 from ..rubric.check import Check
 from ..rubric.checker import Checker
 from ..rubric.checks.relations import alike, contradicts, is_length, leaves
@@ -111,7 +111,7 @@ def enforceable(criteria: Sequence[Criterion], checker: Checker) -> dict[str, Ch
     checks = {criterion.id: check for criterion, check in chosen}
     return {criterion.id: checks[criterion.id] for criterion in criteria if criterion.id in checks}
 
-# %% ../../nbs/agent/assignment.ipynb #43b08ff2
+# %% ../../nbs/agent/assignment.ipynb #9e368023
 @dataclass(frozen=True)
 class Assignment:
     """What a `Writer` is given to write the file of one step."""
@@ -143,12 +143,3 @@ class Assignment:
             for leaf in leaves(check):
                 checks.setdefault(leaf, []).append(key)
         return checks
-
-    @property
-    def stream(self) -> Callable[[str], None] | None:
-        """Where text goes as it is written. The person sees no draft that has still to be checked."""
-        return None if self.criteria else self.progress.stream
-
-    def ask(self, request: Request) -> Reply:
-        """The model's reply to a request, cut short if the person stops the turn."""
-        return self.agent.model.generate(request, self.stream, self.progress.stopped)

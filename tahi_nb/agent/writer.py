@@ -49,7 +49,7 @@ def varied(request: Request, number: int) -> Request:
     temperature = max(request.temperature, 0.7) if number > 1 else request.temperature
     return replace(request, seed=request.seed + 100 * number, temperature=temperature)
 
-# %% ../../nbs/agent/writer.ipynb #642adeb0
+# %% ../../nbs/agent/writer.ipynb #0ae4a799
 _FENCED = re.compile(r"(?ms)^(`{3,})[^\n`]*\n(.*?)(?:\n\1[ \t\r]*$|\Z)")
 
 
@@ -61,6 +61,7 @@ class Writer:
     fixed_name = True  # the deliverable is called `Domain.file`, whatever the model would call it
     step_verbs: Sequence[str] = ("Write", "Draft", "Summarise", "Outline", "List", "Answer", "Describe", "Rewrite")
     criterion_verbs: Sequence[str] = ("States", "Explains", "Describes", "Names", "Reports", "Uses")  # for small models
+    _revision = "revise"  # the prompt that asks for changes
 
     def files(self, task: Task, attached: Mapping[str, Path]) -> dict[str, str | Path]:
         """What an agent with tools can read and run scripts on, by name: texts, or paths."""
@@ -82,12 +83,18 @@ class Writer:
 
     def draft(self, assignment: Assignment) -> Reply:
         """The model's first try, with the deliverable as its text."""
-        reply = assignment.ask(self.request(assignment))
+        return self.generate(self.request(assignment), assignment)
+
+    def generate(self, request: Request, assignment: Assignment) -> Reply:
+        """The model's reply, with the deliverable as its text. The person sees none that has still to be checked."""
+        stream = None if assignment.criteria else assignment.progress.stream
+        reply = assignment.agent.model.generate(request, stream, assignment.progress.stopped)
         return replace(reply, text=self.extract(reply.text))
 
     def extract(self, reply: str) -> str:
-        """The deliverable in a reply: its longest fenced block, or else all of it."""
-        return max((found[2] for found in _FENCED.finditer(reply)), key=len, default=bare(reply))
+        """The deliverable in a reply: its longest fenced block, or all of one that has none or opens with a title."""
+        blocks = [] if reply.startswith("# ") else [found[2] for found in _FENCED.finditer(reply)]
+        return max(blocks, key=len, default=bare(reply))
 
     def is_deliverable(self, text: str, current: str = "") -> bool:
         """Whether a text is a deliverable and not talk. If there is a `current` one, it must resemble that."""
@@ -102,10 +109,9 @@ class Writer:
         request = varied(self.request(assignment), sum(each.how != "repair" for each in attempts))
         if best.faults:
             faults = [f"{check.describe()} {reason}" for check, reason in best.faults.items()]
-            chat = follow_up(request.messages, best.reply.text, prompt("revise", requests=faults))
+            chat = follow_up(request.messages, best.reply.text, prompt(self._revision, requests=faults, spec=False))
             request = replace(request, messages=chat)
-        reply = assignment.ask(request)
-        return replace(reply, text=self.extract(reply.text))
+        return self.generate(request, assignment)
 
     def rank(self, attempt: Attempt, first: Attempt, assignment: Assignment) -> tuple[int, ...]:
         """The least wins. The first number is 1 for a text that is unfit to hand over, whatever it passes."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['actor_plan', 'on_ray']
 
-# %% ../../nbs/worker/ray_executor.ipynb #828007a6
+# %% ../../nbs/worker/ray_executor.ipynb #56d9cc40
 import logging
 import os
 import platform
@@ -20,8 +20,7 @@ from ..core.criteria import new_id
 from ..core.errors import TahiError, explain
 from ..models.roles import all_hosted
 from ..store.jobs import Job
-from .job_loop import side_by_side
-from .job_runner import run_job
+from .job_loop import run_job, side_by_side
 from ..workspace.dispatch import worker_lock
 from ..workspace.study_folder import Workspace
 

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-import townsfolk
+import scripted_errands
 
 import tahi_nb as tahi
 from tahi_nb.adapt.protocol import Lesson
@@ -201,14 +201,14 @@ def test_names():
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_a_recipe_is_an_arm(make_study, name):
-    study = make_study({"agent.model": "python:townsfolk:model", "study.arms": "mine", "arm.mine.recipe": name})
+    study = make_study({"agent.model": "python:scripted_errands:model", "study.arms": "mine", "arm.mine.recipe": name})
     session = study.session("p")
     session.trigger()
     session.say('Always end with "Yours truly".')
     session.finish()
     agent = study.agent("p")
     assert [(update.by, update.status) for update in agent.updates] == [(name, "live")]
-    townsfolk.ASKED.clear()
+    scripted_errands.ASKED.clear()
     agent.solve("Describe wasps.")
-    told = ["Yours truly" in text for text in townsfolk.ASKED]
+    told = ["Yours truly" in text for text in scripted_errands.ASKED]
     assert any(told) and told[0] == (name != "trace")  # its check speaks only once a draft has failed it

@@ -63,7 +63,7 @@ def model():
 @pytest.fixture
 def begin(make_study, model):
     def start(settings=None, arm="baseline", instruction="Describe bees.", tools=False):
-        name = "test_driver:caller" if tools else "test_turn_faults:limited"
+        name = "agent.test_driver:caller" if tools else "agent.test_turn_faults:limited"
         tasks = [tahi.Task(id="first", instruction=instruction), tahi.Task(id="second", instruction="Describe ants.")]
         settings = {"agent.model": f"python:{name}", "tools.execute": "off", "study.arms": arm} | (settings or {})
         return make_study(settings, tasks).session("p01")

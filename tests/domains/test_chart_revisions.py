@@ -8,6 +8,7 @@ from sample_figures import DIVS, MATPLOTLIB, MINIFIED, agent_writes, vega
 
 import tahi_nb as tahi
 from tahi_nb.core.history import past_episode
+from tahi_nb.domains.charts.chart_checker import ChartChecker
 from tahi_nb.domains.charts.editing.part_changes import figure_changes
 from tahi_nb.domains.charts.editing.parts import find_part, parts
 from tahi_nb.domains.charts.editing.svg_geometry import box
@@ -172,4 +173,4 @@ def test_compare_tells_only_what_happened_to_a_chart_that_was_drawn_again(study)
 @pytest.mark.browser
 def test_one_bar_that_is_picked_out_teaches_no_colour_for_its_series():
     after = svg_bars(colours=("#0072b2", PINK, "#0072b2"))
-    assert evolve([], [past_episode("s1", "Chart the rain.", svg_bars(), after)]).added == []
+    assert evolve([], [past_episode("s1", "Chart the rain.", svg_bars(), after, "charts")], ChartChecker()).added == []

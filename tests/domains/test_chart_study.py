@@ -5,6 +5,7 @@ from charting import TABLE, svg_bars
 
 import tahi_nb as tahi
 from tahi_nb.core.history import past_episode
+from tahi_nb.domains.charts.chart_checker import ChartChecker
 from tahi_nb.domains.charts.spec.pages import page_spec
 from tahi_nb.rubric.evolution.revision import evolve
 
@@ -19,7 +20,7 @@ COLOURS = ("#0072b2", "#e69f00", "#009e73")
 def test_edits_to_a_free_page_become_criteria_and_markup_does_not():
     before = svg_bars(colours=COLOURS, legend=(440, 100))
     after = svg_bars(colours=("#552288", *COLOURS[1:]), legend=(150, 45), css="text { font-size: 14px }", title="Wet")
-    added = evolve([], [past_episode("s1", "Chart the rain.", before, after)]).added
+    added = evolve([], [past_episode("s1", "Chart the rain.", before, after, "charts")], ChartChecker()).added
     assert {criterion.text: criterion.standing for criterion in added} == {
         "The legend, if there is one, is at the top.": True,
         "All text is at least 14 px.": True,
@@ -31,9 +32,12 @@ def test_edits_to_a_free_page_become_criteria_and_markup_does_not():
 
 def test_a_later_edit_overturns_a_preference():
     right, top = (svg_bars(colours=COLOURS, legend=place) for place in ((440, 100), (150, 45)))
-    history = [past_episode("s1", "Chart it.", right, top), past_episode("s2", "Chart it.", top, right)]
-    rubric = evolve([], history[:1]).added
-    assert [one.text for one in evolve(rubric, history).apply(rubric)] == [
+    history = [
+        past_episode("s1", "Chart it.", right, top, "charts"),
+        past_episode("s2", "Chart it.", top, right, "charts"),
+    ]
+    rubric = evolve([], history[:1], ChartChecker()).added
+    assert [one.text for one in evolve(rubric, history, ChartChecker()).apply(rubric)] == [
         "The legend, if there is one, is on the right."
     ]
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['literals', 'propose', 'weigh_history', 'EvidenceRecipe']
 
-# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #a6abd915
+# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #7fc3386e
 import dataclasses
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -185,11 +185,11 @@ def weigh_history(history: Sequence[Feedback], proposed: Mapping[str, Sequence[F
             memory.append(MemoryLine(id=f"{name}-{at}", text=text, evidence=quotes, supported=helps))
     return Context(criteria=tuple(criteria), memory=tuple(memory))
 
-# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #ac78a325
+# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #bdd2ebec
 class EvidenceRecipe:
     """Evidence-based context, with enforcement that repairs what it safely can."""
 
-    name, enforces, repairs = "evidence", True, True
+    name, repairs = "evidence", True
 
     def __init__(self) -> None:
         self._proposed: dict[tuple[str, str], list[FieldCheck]] = {}

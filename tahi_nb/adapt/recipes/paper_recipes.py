@@ -44,12 +44,11 @@ def _same(a: str, b: str) -> bool:
 def _texts(lines: Sequence[MemoryLine]) -> list[str]:
     return [line.text for line in lines]
 
-# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #53ecf3ed
+# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #d6dc6536
 class PaperRecipe:
     """What the recipes share. What the person wrote or pinned stays, and what they removed does not come back."""
 
     name = ""
-    enforces = False  # its criteria are to be enforced
     corrections = False  # it is shown the corrected version, and not the complaints alone
 
     def remember(self, lines: list[MemoryLine], feedback: Feedback, model: Model) -> list[MemoryLine]:
@@ -130,11 +129,11 @@ class Tepa(PaperRecipe):
             lines += [] if back else [_line(new["text"], feedback, key)]
         return lines
 
-# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #14f465c4
+# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #0c33ccb7
 class Trace(PaperRecipe):
     """Up to 12 learnt checks (equals, prefix, suffix, contains, and their negations), which enforcement holds."""
 
-    name, enforces = "trace", True
+    name = "trace"
 
     def learn(self, context: Context, feedback: Feedback, model: Model) -> Context:
         """Add the model's checks. Past 12, the oldest goes. Criteria that the person wrote stay beside them."""

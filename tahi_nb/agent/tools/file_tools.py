@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FileTools']
 
-# %% ../../../nbs/agent/tools/file_tools.ipynb #738f5e3a
+# %% ../../../nbs/agent/tools/file_tools.ipynb #8ac5dba7
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Literal
 from ..sandbox import run_script
 from ..stale_edits import settle
 from ..supervision import Limits, wipe
-from .tool_calls import replace_passage, with_images, without_images
+from .tool_arguments import replace_passage, with_images, without_images
 from tahi_nb.agent.tools.work_folder import (
     DOCUMENT_SUFFIXES,
     IMAGE_SUFFIXES,

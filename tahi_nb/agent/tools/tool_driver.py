@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['drive']
 
-# %% ../../../nbs/agent/tools/tool_driver.ipynb #8c4d5318
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #778f1044
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from ..planner import Plan, leading_up_to, only_step, plan_of
 from ..sandbox import execution_off, sandbox_problem
 from .file_tools import FileTools
 from .handover import hand_over_best
-from .tool_calls import arguments_of, tools_named, without_images
+from .tool_arguments import arguments_of, tools_named, without_images
 from .tool_prompts import opening, plain_deliverable, plain_question
 from .work_folder import shown_as
 from ..turn_log import ActiveTurn, steps_in_scope

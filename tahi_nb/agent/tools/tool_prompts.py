@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['opening', 'plain_question', 'plain_deliverable']
 
-# %% ../../../nbs/agent/tools/tool_prompts.ipynb #3f018c64
+# %% ../../../nbs/agent/tools/tool_prompts.ipynb #1931fc5f
 import importlib.util
 import re
 from collections.abc import Collection, Sequence
 
 from ..chats import Briefing, requests_for
-from .tool_calls import storable, without_images
+from .tool_arguments import storable, without_images
 from ..turn_log import ActiveTurn, steps_in_scope
 from ..writer import Writer
 from ...core import events as ev

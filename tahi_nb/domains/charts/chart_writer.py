@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ChartWriter']
 
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #ae2ec6f7
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #d1dd0fe3
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -14,7 +14,7 @@ from pathlib import Path
 
 from ...agent.assignment import Assignment, enforceable
 from ...agent.chats import follow_up, requests_for, summed
-from ...agent.writer import Attempt, Repaired, Writer, varied
+from ...agent.writer import Attempt, Repaired, Writer
 from ...core.errors import TahiError
 from ...core.events import Commented, Said
 from ...core.history import Episode, Remark
@@ -130,7 +130,7 @@ def _by_spec(assignment: Assignment) -> Reply:
         new = prompts.truthful(prompts.revised(new, reply.text), data, None if '"x"' in reply.text else new)
     return summed(replies, Reply(head if new == spec else _drawer(assignment)(new)))  # unchanged, it keeps every edit
 
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #701e7964
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #1b1a7ad6
 class ChartWriter(Writer):
     """The writer of charts, and of any other page."""
 
@@ -138,6 +138,7 @@ class ChartWriter(Writer):
     first_step = "Draw the chart"
     step_verbs = ("Draw", "Plot", "Chart", "Show")
     criterion_verbs = ("Shows", "Labels", "Compares")
+    _revision = "chart_revise"
 
     def files(self, task: Task, attached: Mapping[str, Path]) -> dict[str, str | Path]:
         """The attachments, and the table as CSV if it is not that already."""
@@ -159,7 +160,8 @@ class ChartWriter(Writer):
         chat = follow_up(chat, head, prompt("chart_revise", requests=step + requests, spec=False)) if head else chat
         return self.shaped(replace(agent.turn_sampling(assignment.state, head), messages=chat))
 
-    def _page(self, request: Request, assignment: Assignment) -> Reply:
+    def generate(self, request: Request, assignment: Assignment) -> Reply:
+        """The page that the model writes, with the person's edits on it if it is whole. Markup is not streamed."""
         reply = assignment.agent.model.generate(request, None, assignment.progress.stopped)
         page = self.extract(reply.text)
         if reply.finish == "done" and not is_cut(page):
@@ -170,7 +172,7 @@ class ChartWriter(Writer):
         """A page drawn from the model's spec, or one that it writes itself."""
         if _writes_spec(assignment):
             return _by_spec(assignment)
-        reply = self._page(self.request(assignment), assignment)
+        reply = super().draft(assignment)
         if reply.finish == "done" and is_figure(assignment.current) and not is_figure(reply.text):
             raise TahiError("The model wrote no chart, so yours is as it was. Try again, or reword the request.")
         return reply
@@ -196,12 +198,7 @@ class ChartWriter(Writer):
 
     def retry(self, best: Attempt, attempts: Sequence[Attempt], assignment: Assignment) -> Reply | None:
         """Show the model its page, and what is wrong with it. A spec has had all that a repair can give."""
-        if _writes_spec(assignment) or not best.faults:
-            return None
-        request = varied(self.request(assignment), sum(each.how != "repair" for each in attempts))
-        faults = [f"{check.describe()} {reason}" for check, reason in best.faults.items()]
-        chat = follow_up(request.messages, best.reply.text, prompt("chart_revise", requests=faults, spec=False))
-        return self._page(replace(request, messages=chat), assignment)
+        return super().retry(best, attempts, assignment) if best.faults and not _writes_spec(assignment) else None
 
     def keep_edits(self, state: SessionState, file: str, text: str) -> str:
         """The new figure, with the person's edits by hand made again."""

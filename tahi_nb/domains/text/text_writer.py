@@ -5,23 +5,30 @@
 # %% auto #0
 __all__ = ['degenerate', 'TextWriter']
 
-# %% ../../../nbs/domains/text/text_writer.ipynb #7ad73d22
+# %% ../../../nbs/domains/text/text_writer.ipynb #3df4878b
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from statistics import mean, median
 
-from ...adapt.skills import draw_skill
+from rapidfuzz import fuzz
+
+from ...adapt.briefing import DRAWN
 from ...agent.assignment import Assignment
 from ...agent.chats import bare
 from ...agent.writer import Attempt, Repaired, Writer, varied
 from ...core.context import Skill
+from ...core.criteria import Evidence
+from ...core.diffs import shorten
 from ...core.history import Episode
 from ...core.resources import prompt
 from .steering import Retry, banned, lead, steerable
 from .text_repair import is_prose, repair
 from ...models.protocol import Reply, Request
 from ...rubric.check import Check
-from ...rubric.checks.prose import repeated_share, words
+from ...rubric.checks.letters import read_letter
+from ...rubric.checks.prose import repeated_share, sentences, words
 from ...rubric.checks.relations import is_length
 from ...rubric.checks.text_units import FINDERS
 from ...rubric.checks.typed_checks import Count
@@ -64,7 +71,37 @@ def _insisting(request: Request, faults: Sequence[Check], checks: Sequence[Check
     echoes = [label for label in _FIELD.findall(instruction)[:20] if label not in required]
     return replace(request, messages=[system, *rest], banned=[*request.banned, *banned(checks, instruction), *echoes])
 
-# %% ../../../nbs/domains/text/text_writer.ipynb #c9680f11
+# %% ../../../nbs/domains/text/text_writer.ipynb #0964b42e
+_RECENT = 5
+
+
+def _openings(episodes: Sequence[Episode]) -> list[str]:
+    """The longest sentence openings that most accepted versions share, in their usual order."""
+    places: dict[tuple[str, ...], dict[str, float]] = defaultdict(dict)
+    for episode in episodes:
+        parts = sentences(read_letter(episode.final).prose)
+        for at, sentence in enumerate(parts):
+            tokens = sentence.split()
+            for size in range(1, min(len(tokens), 6) + 1):
+                if size > 1 or tokens[0].endswith(":"):
+                    places[tuple(tokens[:size])].setdefault(episode.session, at / len(parts))
+                if tokens[size - 1].endswith(":"):  # a label is a whole opening
+                    break
+    common = {key: seen for key, seen in places.items() if len(seen) >= max(2, 0.75 * len(episodes))}
+    longest = [key for key in common if not any(other != key and other[: len(key)] == key for other in common)]
+    return [" ".join(key) for key in sorted(longest, key=lambda key: mean(common[key].values()))]
+
+
+def _own_steps(episodes: Sequence[Episode]) -> list[str]:
+    """The person's latest wording of each plan step that they gave in more than one session."""
+    said = [(e.session, remark.text) for e in episodes for remark in e.remarks if remark.channel == "plan"]
+    steps: list[str] = []
+    for session, text in said:
+        if any(other != session and fuzz.token_sort_ratio(text, again) >= 75 for other, again in said):
+            steps = [step for step in steps if fuzz.token_sort_ratio(step, text) < 75] + [text]
+    return steps
+
+# %% ../../../nbs/domains/text/text_writer.ipynb #09747318
 class TextWriter(Writer):
     """The writer of prose. The agent names its own files."""
 
@@ -89,8 +126,7 @@ class TextWriter(Writer):
         faults = list(dict.fromkeys([*mentioned, *best.faults]))
         request = varied(_insisting(self.request(assignment), faults, checks, task.instruction), number + (not faults))
         if getattr(model, "hosted", False) or not is_prose(attempts[0].reply.text):  # it cannot go on from a start
-            reply = assignment.ask(request)
-            return replace(reply, text=self.extract(reply.text))
+            return self.generate(request, assignment)
         replacements, stopped = assignment.agent.context.replacements, assignment.progress.stopped
         retry = Retry(model, request, checks, task.material, replacements, task.instruction, stopped)
         whole = number == 1 and best.reply.finish == "done" and fit
@@ -118,5 +154,17 @@ class TextWriter(Writer):
         return request
 
     def skill(self, history: Sequence[Episode]) -> Skill | None:
-        """The openings and the length that the accepted versions share."""
-        return draw_skill(history)
+        """The procedure that the recent accepted versions follow, once there are two."""
+        episodes = history[-_RECENT:]
+        if len(episodes) < 2:
+            return None
+        steps = _own_steps(history[-2 * _RECENT :])
+        steps += [f"Write a sentence that begins “{opening}”." for opening in _openings(episodes)]
+        if not steps:
+            return None
+        size = median(len(words(episode.final)) for episode in episodes)
+        steps.append(f"Stop at about {max(5, 5 * round(size / 5))} words.")
+        evidence = tuple(
+            Evidence(session=e.session, channel="deliverable", quote=shorten(e.final, 80)) for e in episodes
+        )
+        return Skill(id=DRAWN, name="Draft it their way", steps=tuple(steps), evidence=evidence)
