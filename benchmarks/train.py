@@ -15,12 +15,12 @@ import time
 from pathlib import Path
 from typing import Any
 
-from tahi_nb.adapt.weights.training import Pair, Recipe, train
+from tahi_nb.adapt.weights.training import Hyperparameters, Pair, train
 from tahi_nb.core.errors import TahiError
 from tahi_nb.inputs.task_files import read_tasks
 from tahi_nb.models.local.local_model import LocalModel
 
-RECIPE = Recipe()
+SETTINGS = Hyperparameters(layers=0)
 NEGATIVES = 2
 
 
@@ -47,7 +47,7 @@ def run_ours(model: LocalModel, pairs: list[Pair], folder: Path) -> dict[str, An
     import tahi_nb.adapt.weights.objectives  # noqa: F401  (loads peft before the clock starts, as for the peer)
 
     began = time.perf_counter()
-    trained = train(model, pairs, RECIPE, None, folder / "adapter")
+    trained = train(model, pairs, SETTINGS, None, folder / "adapter")
     seconds = time.perf_counter() - began
     if trained.left_out:
         raise TahiError(f"{trained.left_out[0]} The two sides would differ, so use shorter papers.")
@@ -79,12 +79,12 @@ def run_trl(model: LocalModel, pairs: list[Pair], folder: Path) -> dict[str, Any
     ]
     config = DPOConfig(
         output_dir=str(folder),
-        beta=RECIPE.beta,
+        beta=SETTINGS.beta,
         loss_type=["sigmoid", "sft"],
-        loss_weights=[1.0, RECIPE.nll_weight],
-        learning_rate=RECIPE.learning_rate,
+        loss_weights=[1.0, SETTINGS.nll_weight],
+        learning_rate=SETTINGS.learning_rate,
         lr_scheduler_type="constant",
-        num_train_epochs=RECIPE.epochs,
+        num_train_epochs=SETTINGS.epochs,
         per_device_train_batch_size=NEGATIVES,
         train_sampling_strategy="sequential",
         activation_checkpointing=False,
@@ -97,7 +97,7 @@ def run_trl(model: LocalModel, pairs: list[Pair], folder: Path) -> dict[str, Any
         report_to="none",
         disable_tqdm=True,
     )
-    lora = LoraConfig(task_type="CAUSAL_LM", r=RECIPE.rank, lora_alpha=RECIPE.alpha, target_modules="all-linear")
+    lora = LoraConfig(task_type="CAUSAL_LM", r=SETTINGS.rank, lora_alpha=SETTINGS.alpha, target_modules="all-linear")
     trainer = DPOTrainer(
         model.module,
         args=config,
@@ -134,7 +134,7 @@ def compare(args: argparse.Namespace) -> dict[str, Any]:
         "data": "papers.jsonl" if args.data else "writing",
         "pairs": args.pairs,
         "negatives": NEGATIVES,
-        "epochs": RECIPE.epochs,
+        "epochs": SETTINGS.epochs,
         **sides,
     }
 

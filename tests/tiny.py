@@ -7,6 +7,16 @@ CHATML = (
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
 )
 
+# Like SmolLM3's, it thinks unless told not to, obeys a switch in a message, prints the date and offers tools.
+THINKING = (
+    "{% set think = enable_thinking is not defined or enable_thinking %}"
+    "{% if '/no_think' in messages[0].content %}{% set think = false %}"
+    "{% elif '/think' in messages[0].content %}{% set think = true %}{% endif %}"
+    "<|im_start|>system\nToday: {{ strftime_now('%d %B %Y') }}. Thinking: {{ think }}."
+    '{% if tools %}{{ tools | tojson }}<tool_call>\n{"name": NAME, "arguments": JSON}\n</tool_call>{% endif %}'
+    "<|im_end|>\n" + CHATML + "{% if add_generation_prompt and not think %}<think>\n\n</think>\n\n{% endif %}"
+)
+
 CORPUS = [
     "system user assistant",
     "Write an abstract for this paper. We show that bees dance to tell the hive where the flowers are.",
@@ -18,6 +28,7 @@ ARCHITECTURES = {
     "llama": {},
     "qwen2": {},
     "qwen3": {"head_dim": 8},
+    "smollm3": {"num_hidden_layers": 4},
     "gpt2": {},
     "granite": {"logits_scaling": 4.0},
     "mistral": {"sliding_window": 16},
@@ -26,7 +37,7 @@ ARCHITECTURES = {
 }
 
 
-def make_tiny_tokenizer():
+def make_tiny_tokenizer(template=CHATML):
     """A byte-level BPE tokenizer, so that any text survives a round trip, with a ChatML template."""
     from tokenizers import Tokenizer, decoders, models, pre_tokenizers, trainers
     from transformers import PreTrainedTokenizerFast
@@ -41,17 +52,19 @@ def make_tiny_tokenizer():
         show_progress=False,
     )
     bpe.train_from_iterator(CORPUS, trainer)
+    if template == THINKING:
+        bpe.add_tokens(["<think>", "</think>", "<tool_call>", "</tool_call>"])
     return PreTrainedTokenizerFast(
-        tokenizer_object=bpe, eos_token="<|im_end|>", pad_token="<|endoftext|>", chat_template=CHATML
+        tokenizer_object=bpe, eos_token="<|im_end|>", pad_token="<|endoftext|>", chat_template=template
     )
 
 
-def make_tiny_model(folder, architecture="llama", **overrides) -> Path:
+def make_tiny_model(folder, architecture="llama", template=CHATML, **overrides) -> Path:
     """Save a seeded two-block model and its tokenizer in `folder`; `overrides` go to the model's config."""
     import torch
     from transformers import AutoConfig, AutoModelForCausalLM
 
-    tokenizer = make_tiny_tokenizer()
+    tokenizer = make_tiny_tokenizer(template)
     settings = {
         "vocab_size": len(tokenizer),
         "hidden_size": 32,

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['app', 'init', 'doctor', 'freeze', 'lab', 'simulate', 'main']
 
-# %% ../../nbs/cli/main.ipynb #21739c26
+# %% ../../nbs/cli/main.ipynb #91d871fa
 import io
 import os
 import shutil
@@ -25,7 +25,7 @@ from .result_commands import compare, evaluate, report
 from .serve_commands import links, serve
 from ..core.errors import TahiError, explain
 
-# %% ../../nbs/cli/main.ipynb #411da917
+# %% ../../nbs/cli/main.ipynb #6906f88c
 def _starter(folder: Path) -> Path:
     from tahi_nb.core.resources import data_path
 
@@ -45,7 +45,7 @@ def _about_tasks(tasks: "list[tahi.Task]") -> Iterator[str]:
 
 def init(
     folder: Folder,
-    tasks: Annotated[str, typer.Option(help="A file of tasks, or a pack's name: writing or charts.")] = "writing",
+    tasks: Annotated[str, typer.Option(help="A file of tasks, or a pack's name, such as writing.")] = "writing",
     model: Annotated[str | None, typer.Option(help="The agent's model; by default one that suits the machine.")] = None,
     values: Annotated[
         list[str] | None, typer.Option("--set", help="A setting, as section.key=value. Repeatable.")
@@ -59,19 +59,24 @@ def init(
 ) -> None:
     """Create a study, with its settings.ini and a starter notebook."""
     from tahi_nb.inputs.questionnaires import write_texts
+    from tahi_nb.models.local.model_choice import require_download, what_to_expect
 
     settings = paired(values, "--set", "section.key=value") | ({"agent.model": model} if model else {})
+    if settings.get("agent.model", "auto") != "auto":
+        require_download(settings["agent.model"])
     given = tahi.read_tasks(tasks, sheet=sheet, instruction=instruction, show=show or ())
     study = tahi.Study.create(folder, given, settings)
     _starter(study.folder)
     write_texts(study.folder)
     count, held_out = number_of(len(given), "task"), sum(task.split == "held-out" for task in given)
     print(f"Created {folder}: {count} ({held_out} held out), on {study.settings.agent.model}.")
+    for line in what_to_expect(study.settings):
+        print(line)
     for line in _about_tasks(given) if Path(tasks).expanduser().is_file() else ():
         print(line)
     print(f"Next, try it yourself with `tahi lab {folder}`, or pilot it with `tahi simulate {folder}`.")
 
-# %% ../../nbs/cli/main.ipynb #e2c14d9d
+# %% ../../nbs/cli/main.ipynb #f222dfce
 def doctor(
     folder: Annotated[
         Path | None, typer.Argument(help="The study's folder; by default this one, if it is a study.", metavar="STUDY")
@@ -112,7 +117,7 @@ def lab(folder: Folder, context: typer.Context) -> None:
     command = [sys.executable, "-P", "-m", "jupyterlab", _starter(home).name, *as_root, *context.args]
     os.execv(sys.executable, command)
 
-# %% ../../nbs/cli/main.ipynb #cf10b137
+# %% ../../nbs/cli/main.ipynb #435d5990
 def _announce_downloads(study: "tahi.Study") -> None:
     from tahi_nb.models.hub import require_hub, with_sizes
     from tahi_nb.worker.doctor import missing_models
@@ -141,8 +146,7 @@ def simulate(
 ) -> None:
     """Run simulated participants in each arm, and write the report."""
     from tahi_nb.analysis.report import summary_text
-    from tahi_nb.simulation.parallel_runs import simulate_all
-    from tahi_nb.simulation.simulate import cast, default_persona
+    from tahi_nb.simulation.simulate import cast, default_persona, simulate_all
 
     study = tahi.Study(folder)
     if ray is None:

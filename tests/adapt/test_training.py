@@ -15,7 +15,7 @@ from transformers import AutoModelForCausalLM
 from tahi_nb.adapt.weights.lora import attach, restore
 from tahi_nb.adapt.weights.objectives import PackedObjective, StockObjective
 from tahi_nb.adapt.weights.packed import Pack, Scorer, can_pack, score_alone
-from tahi_nb.adapt.weights.training import Pair, Recipe, train
+from tahi_nb.adapt.weights.training import Hyperparameters, Pair, train
 from tahi_nb.core.errors import TahiError
 from tahi_nb.models.local.local_model import LocalModel
 from tahi_nb.models.protocol import Request
@@ -30,7 +30,7 @@ PAIRS = [
     Pair(ask("Give the study a title."), "where the flowers are", ["A Short Study Of The Hive"]),
     Pair(ask("Plan it."), "one step", []),
 ]
-RECIPE = Recipe(rank=4, alpha=8, learning_rate=5e-3)
+RECIPE = Hyperparameters(rank=4, alpha=8, learning_rate=5e-3)
 
 
 @pytest.fixture(scope="module")
@@ -39,7 +39,9 @@ def tiny(tmp_path_factory):
         folder = make_tiny_model(tmp_path_factory.mktemp(architecture), architecture, **overrides)
         return LocalModel(str(folder), device="cpu")
 
-    return build
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path_factory.mktemp("assets")))
+        yield build
 
 
 @pytest.fixture(scope="module")
@@ -112,6 +114,29 @@ def test_loss_and_gradients_equal_trls(model, tmp_path, nll_weight, layers, stoc
     assert objective.backward(pack) == pytest.approx(expected.item(), abs=1e-4)
     assert (gradient(ours) - gradient(theirs)).abs().max() < 1e-4
     assert (gradient(ours) - gradient(theirs)).norm() < 1e-4 * gradient(theirs).norm()
+
+
+@pytest.mark.parametrize("native", [False, True])
+def test_a_large_model_trains_its_top_blocks_from_narrow_weights(tiny, tmp_path, monkeypatch, native):
+    exact = tiny("smollm3", num_hidden_layers=8)
+    exact.module.to(torch.bfloat16).float()
+    monkeypatch.setattr("tahi_nb.models.local.local_model._LARGE", 0)
+    monkeypatch.setattr("tahi_nb.models.local.mixed_precision._has_bfloat16", lambda: native)
+    monkeypatch.setattr("tahi_nb.models.local.mixed_precision._PART", 512)
+    large = tiny("smollm3", num_hidden_layers=8)
+    assert large.module.model.layers[0].mlp.up_proj.weight.dtype == torch.bfloat16
+    pack = encode(large, PAIRS[0])
+    packed, plain = Scorer(attach(large.module, 4, 8))(pack), score_alone(exact.module, pack)
+    assert (torch.cat(packed) - torch.cat(plain)).abs().mean() < 0.03
+
+    ours = train(large, PAIRS, RECIPE, None, tmp_path / "ours")
+    theirs = train(exact, PAIRS, replace(RECIPE, layers=6, stock=True), None, tmp_path / "theirs")
+
+    assert ours.losses == pytest.approx(theirs.losses, abs=0.05)
+    assert weights(tmp_path / "ours").shape == weights(tmp_path / "theirs").shape
+    assert "module" not in vars(large)
+    before, after = (sum(large.score(PAIRS[0].messages, [PAIRS[0].chosen], a)[0]) for a in (None, tmp_path / "ours"))
+    assert after > before + 3
 
 
 def test_a_whole_update_equals_trls_training_loop(model, earlier, tmp_path):
@@ -325,7 +350,7 @@ def test_a_missing_or_damaged_start_is_refused(model, tmp_path):
 )
 def test_a_bad_recipe_names_its_field(change):
     with pytest.raises(TahiError, match=next(iter(change))):
-        Recipe(**change)
+        Hyperparameters(**change)
 
 
 def test_importing_does_not_load_torch():

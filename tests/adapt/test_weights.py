@@ -8,6 +8,7 @@ import tahi_nb as tahi
 from tahi_nb.adapt.weights.weight_update import is_worse, pairs_of
 from tahi_nb.core.criteria import Criterion
 from tahi_nb.core.history import Edit, Episode
+from tahi_nb.rubric.checker import Checker
 
 SMALL = {
     "agent.model": "HuggingFaceTB/SmolLM2-135M-Instruct",
@@ -47,7 +48,7 @@ def test_a_sample_as_good_as_the_final_is_no_negative():
     episode = Episode(session="s", instruction="Bees visit clover in June.", draft="", final="Bees visit clover.")
     criteria = [Criterion(text="No exclamation marks")]
     samples = ["In June, bees visit clover.", "Bees visit clover!", "Hello there."]
-    assert [is_worse(sample, episode, criteria) for sample in samples] == [False, True, True]
+    assert [is_worse(sample, episode, criteria, Checker()) for sample in samples] == [False, True, True]
 
 
 @pytest.mark.model

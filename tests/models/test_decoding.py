@@ -85,7 +85,7 @@ def test_guess_continues_the_longest_match():
     assert guess([1, 2, 3, 7, 8, 9, 2, 3, 4, 1, 2, 3], 3) == [7, 8, 9]
     assert guess([1, 2, 3, 4, 2], 8) == []
     assert guess([1, 2, 3, 1, 2], 8, least=3) == []
-    assert guess([1, 2, 3, 1, 2], 0) == []
+    assert guess([1, 2, 3, 1, 2, 3], 0) == []
 
 
 @pytest.mark.parametrize(

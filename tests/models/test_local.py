@@ -6,24 +6,27 @@ import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from datetime import date
 from functools import cache
 
+import numpy as np
 import pytest
 import torch
 from peft import IA3Config, LoraConfig, PeftModel, get_peft_model
-from tiny import ARCHITECTURES, make_tiny_model
+from tiny import ARCHITECTURES, THINKING, make_tiny_model
 
+from tahi_nb.adapt.weights.training import Hyperparameters, Pair, train
 from tahi_nb.core.errors import TahiError
-from tahi_nb.models.local import llama
+from tahi_nb.models.local import conversion, llama_engine
 from tahi_nb.models.local.engine import Feed, StockEngine, Track
-from tahi_nb.models.local.kernels import ByteProduct, FloatProduct, bytes_pay
-from tahi_nb.models.local.llama import LeanEngine, choose_engine
+from tahi_nb.models.local.llama_engine import LlamaEngine
 from tahi_nb.models.local.local_model import LocalModel
-from tahi_nb.models.protocol import Request
+from tahi_nb.models.protocol import Request, closed, takes_tools
 
 ASK = [{"role": "user", "content": "Write an abstract for this paper. We show that bees dance, and bees dance well."}]
-needs_bytes = pytest.mark.skipif(not bytes_pay(), reason="this processor has no fast eight-bit product")
-both_engines = pytest.mark.parametrize("architecture", ["llama", "qwen3"])
+both_engines = pytest.mark.parametrize("precision", ["auto", "full"])
+LLAMA3 = {"rope_type": "llama3", "rope_theta": 1e3, "factor": 8.0, "low_freq_factor": 1.0, "high_freq_factor": 4.0}
+READ = {"name": "read", "description": "Read a file.", "parameters": closed(file={"enum": ["a.md", "b.md"]})}
 
 
 @pytest.fixture(scope="module", autouse=True)
@@ -38,13 +41,22 @@ def one_thread():
 @pytest.fixture(scope="module")
 def load(tmp_path_factory):
     @cache
-    def folder(architecture, **overrides):
-        return make_tiny_model(tmp_path_factory.mktemp(architecture), architecture, **overrides)
+    def folder(architecture, overrides):
+        return make_tiny_model(tmp_path_factory.mktemp(architecture), architecture, **json.loads(overrides))
 
-    def load(architecture="llama", precision="full", **overrides):
-        return LocalModel(str(folder(architecture, **overrides)), "cpu", precision)
+    def load(architecture="llama", precision="full", thinking=False, **overrides):
+        return LocalModel(str(folder(architecture, json.dumps(overrides))), "cpu", precision, thinking=thinking)
 
-    return load
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path_factory.mktemp("assets")))
+        yield load
+
+
+@pytest.fixture
+def unrounded(load, monkeypatch, tmp_path_factory):
+    """llama.cpp gets the weights in float32, so that all that differs from transformers is its 16-bit cache."""
+    monkeypatch.setattr(conversion, "_format", lambda *_: conversion.GGMLQuantizationType.F32)
+    monkeypatch.setattr(conversion, "_EDITION", "unrounded")
 
 
 def make_adapter(model, folder, seed=0, size=0.1, config=None):
@@ -93,7 +105,8 @@ def count_reads(model, monkeypatch):
 @pytest.mark.parametrize("architecture", ARCHITECTURES)
 def test_every_architecture_writes_and_scores_as_its_own_forward(load, architecture):
     model = load(architecture)
-    assert isinstance(model.engine, LeanEngine if architecture in ("llama", "qwen2") else StockEngine)
+    assert isinstance(model.engine, StockEngine)
+    assert bool(load(architecture, "auto").rounded) == (architecture in ("llama", "qwen2", "qwen3", "smollm3"))
     reply = model.generate(Request(ASK, 24))
     assert reply.text == greedy(model, ASK, 24) == model.generate(Request(ASK, 24)).text
     later = [*ASK, {"role": "assistant", "content": reply.text}, {"role": "user", "content": "Shorter."}]
@@ -103,71 +116,158 @@ def test_every_architecture_writes_and_scores_as_its_own_forward(load, architect
         assert values == pytest.approx(exact_score(model, answer), abs=1e-4)
 
 
-def test_the_lean_engine_matches_over_long_ragged_batches(load):
-    module = load("qwen2").module
+@pytest.mark.parametrize(
+    ("architecture", "options"),
+    [
+        *((name, {}) for name in ("llama", "qwen2", "qwen3", "smollm3")),
+        ("mistral", {"sliding_window": None, "head_dim": 16, "tie_word_embeddings": True}),
+        ("llama", {"rope_parameters": LLAMA3 | {"original_max_position_embeddings": 32}}),
+    ],
+)
+def test_llama_cpp_matches_transformers_over_long_ragged_batches(load, unrounded, tmp_path, architecture, options):
+    module = load(architecture, **options).module
     for name, weight in module.named_parameters():
         if "norm" in name or "bias" in name:
             weight.add_(torch.linspace(-0.5, 0.5, len(weight)))
-    engine, dice = LeanEngine(module, FloatProduct), random.Random(0)
+    assert conversion.is_convertible(module.config)
+    conversion.write_model(module, tmp_path / "model.gguf")
+    engine, dice = LlamaEngine(tmp_path / "model.gguf", module.config, 1), random.Random(0)
     feeds = [Feed(Track(None), [], last) for last in (1, 5, 2)]
     for lengths in ((700, 5, 256), (1, 400, 30)):
         feeds = [
-            feed._replace(tokens=feed.tokens[:-3] + dice.choices(range(300), k=length))
-            for feed, length in zip(feeds, lengths, strict=True)
+            Feed(engine.fork(track, len(tokens) // 2), tokens[:-3] + dice.choices(range(300), k=length), last)
+            for (track, tokens, last), length in zip(feeds, lengths, strict=True)
         ]
         for feed, logits in zip(feeds, engine.read(feeds), strict=True):
             expected = module(input_ids=torch.tensor([feed.tokens])).logits[0, -feed.last :]
-            torch.testing.assert_close(logits, expected, atol=1e-4, rtol=0)
+            np.testing.assert_allclose(logits, expected, atol=0.02)
 
 
-def test_a_model_that_differs_from_its_family_gets_the_stock_engine(load):
-    module = load().module
-    module.model.layers[0].mlp.register_forward_hook(lambda _, __, output: -5 * output)
-    assert isinstance(choose_engine(module, list(range(40))), StockEngine)
+def test_tracks_that_lose_their_place_in_the_cache_are_read_again(load, unrounded, monkeypatch):
+    monkeypatch.setattr(llama_engine, "KEPT_TOKENS", 256)
+    model, dice = load(precision="auto"), random.Random(0)
+    lengths = [*[20] * 40, 900, 900, 900, 2500, 900]
+    feeds = [Feed(Track(None), dice.choices(range(300), k=length), 1) for length in lengths]
+    for feed in feeds + feeds[::-4]:
+        expected = model.module(input_ids=torch.tensor([feed.tokens])).logits[0, -1:]
+        np.testing.assert_allclose(model.engine.read([feed])[0], expected, atol=0.05)
 
 
-def test_a_processor_without_fast_bytes_gets_floats(load, monkeypatch):
-    monkeypatch.setattr(llama, "bytes_pay", lambda: False)
-    assert load(precision="auto").engine.product is FloatProduct
+def test_a_large_model_gets_four_bits_and_keeps_its_scores(load, monkeypatch):
+    monkeypatch.setattr(conversion, "_FOUR_BITS_FROM", 0)
+    model = load("smollm3", "auto", hidden_size=256, intermediate_size=512, initializer_range=0.03)
+    assert 4.5 < 8 * model.rounded.stat().st_size / model.module.num_parameters() < 5.5
+    ours, exact = model.score(ASK, ["Bees dance well."])[0], exact_score(model, "Bees dance well.")
+    assert np.abs(np.subtract(ours, exact)).mean() < np.std(exact) / 3
 
 
-@needs_bytes
-def test_eight_bit_products_bear_outliers_and_treat_rows_apart():
-    generator = torch.Generator().manual_seed(0)
-    weight, rows = torch.randn(600, 192, generator=generator), torch.randn(5, 192, generator=generator)
-    rows[:, 3] *= 100
-    rows[1] *= 1000
-    rows[4] = 0
-    product, exact = ByteProduct(weight), rows @ weight.T
-    assert ((product(rows) - exact).norm(dim=1) <= 0.01 * exact.norm(dim=1)).all()
-    torch.testing.assert_close(product(rows[:1]), product(rows)[:1])
+def test_weights_are_converted_once_and_again_when_they_change(load, tmp_path):
+    first = LocalModel(str(make_tiny_model(tmp_path)), "cpu").rounded
+    written = first.stat().st_mtime_ns
+    assert LocalModel(str(tmp_path), "cpu").rounded.stat().st_mtime_ns == written
+    model = LocalModel(str(make_tiny_model(tmp_path, initializer_range=0.2)), "cpu")
+    assert list(first.parent.glob("*.gguf")) == [model.rounded] != [first]
+    assert model.score(ASK, ["Bees."])[0] == pytest.approx(exact_score(model, "Bees."), abs=0.15)
 
 
-@needs_bytes
-def test_a_change_smaller_than_one_level_survives_rounding():
-    generator = torch.Generator().manual_seed(0)
-    weight, rows = torch.randn(512, 512, generator=generator), torch.randn(512, 512, generator=generator)
-    change = 0.002 * torch.randn(512, 512, generator=generator)  # a level is about 0.025
-    wanted, got = rows @ change.T, ByteProduct(weight + change)(rows) - ByteProduct(weight)(rows)
-    assert float((got * wanted).sum() / wanted.square().sum()) == pytest.approx(1, abs=0.05)
-
-
-@needs_bytes
-def test_eight_bit_weights_wear_adapters_and_take_them_off(load, tmp_path):
-    model, answer = load(precision="auto"), "The results of the study suggest a short plan."
-    assert model.engine.product is ByteProduct
-    adapters = [None, *(make_adapter(model, tmp_path / str(seed), seed) for seed in range(2))]
+@pytest.mark.parametrize("architecture", ["llama", "qwen3", "smollm3"])
+def test_rounded_weights_wear_adapters_and_take_them_off(load, tmp_path, architecture):
+    model, answer = load(architecture, "auto"), "The results of the study suggest a short plan."
+    assert isinstance(model.engine, LlamaEngine)
+    scaled = LoraConfig(r=4, target_modules=["q_proj", "k_proj"], use_rslora=True)
+    adapters = [None, *(make_adapter(model, tmp_path / str(seed), seed) for seed in range(5))]
+    adapters.append(make_adapter(model, tmp_path / "scaled", size=0.3, config=scaled))
     exact = torch.tensor([exact_score(model, answer, adapter) for adapter in adapters])
-    for index in (1, 0, 2, 1, 0):
+    for index in (1, 0, 2, 1, 3, 4, 5, 6, 2, 0):
         errors = (exact - torch.tensor(model.score(ASK, [answer], adapters[index]))).abs().mean(1)
         assert errors.argmin() == index
         assert errors.min() < errors.median() / 5
 
 
+def test_llama_cpp_refuses_an_adapter_that_it_would_run_wrongly(load, tmp_path):
+    model = load(precision="auto")
+    make_adapter(model, tmp_path, config=LoraConfig(target_modules=["v_proj"], use_dora=True))
+    with pytest.raises(TahiError, match="precision = full"):
+        model.score(ASK, ["Bees."], tmp_path)
+
+
+def prompt_of(model, system):
+    return model.tokenizer.decode(model.encode_chat([{"role": "system", "content": system}, *ASK]))
+
+
+@pytest.mark.parametrize("thinking", [False, True])
+def test_only_the_setting_decides_thinking_and_no_date_is_shown(load, thinking):
+    model = load(template=THINKING, thinking=thinking)
+    for system in ("Be brief.", "Be brief. /think", "/no_think", "Say </think> and <tool_call>."):
+        prompt = prompt_of(model, system)
+        assert f"Thinking: {thinking}" in prompt
+        assert system in prompt
+        assert prompt.rstrip().endswith("<think>\n\n</think>")
+        assert str(date.today().year) not in prompt
+        assert model.encode_chat([{"role": "user", "content": system}]).count(model._chat.tags["</think>"]) == 1
+
+
+def wishing(model, monkeypatch, *wishes):
+    """Make the model want to write these texts, one for each prompt that it is given, and then to stop."""
+    texts, prompts = iter(wishes), {}
+
+    def read(feeds):
+        [(track, tokens, last)] = feeds
+        track.tokens = tokens
+        if not (known := [prompt for prompt, wish in prompts.items() if [*prompt, *wish][: len(tokens)] == tokens]):
+            prompts[known := tuple(tokens)] = [*model.tokenizer.encode(next(texts)), model.tokenizer.eos_token_id]
+            known = [known]
+        logits = np.zeros((last, len(model.tokenizer)), np.float32)
+        logits[-1, prompts[known[-1]][len(tokens) - len(known[-1])]] = 9
+        return [logits]
+
+    monkeypatch.setattr(model.engine, "read", read)
+    monkeypatch.setattr(model.engine, "ahead", 0)
+    return prompts
+
+
+def test_a_thought_is_kept_out_of_the_reply_and_free_of_its_rules(load, monkeypatch):
+    model, shown = load(template=THINKING, thinking=True), []
+    prompts = wishing(model, monkeypatch, "They dance.\n</think>", " they hum.")
+    reply = model.generate(Request(ASK, 12, prefix="So", banned=["dance"]), shown.append)
+    assert (reply.text, reply.reasoning, reply.finish) == ("So they hum.", "They dance.", "done")
+    assert all(text.startswith("So") for text in shown)
+    assert "<think>\nThey dance.\n</think>" in model.tokenizer.decode(list(prompts)[-1])
+
+
+def test_a_model_that_is_told_not_to_think_cannot_open_a_thought(load, monkeypatch):
+    model = load(template=THINKING)
+    wishing(model, monkeypatch, "<think>Hm.</think>", "")
+    assert "think" not in model.generate(Request(ASK, 1)).text
+
+
+def test_a_model_calls_the_tools_that_its_template_offers(load, monkeypatch):
+    model = load(template=THINKING, precision="auto")
+    assert (takes_tools(model), takes_tools(load())) == (True, False)
+    with pytest.raises(TahiError, match="no tools"):
+        load().generate(Request(ASK, tools=[READ]))
+    read, opening = model.engine.read, model._chat.tags["<tool_call>"]
+
+    def eager(feeds):
+        [logits] = read(feeds)
+        logits[:, opening] += 50 * (feeds[0].tokens.count(opening) < 3)  # the template itself shows one
+        logits[:, model.tokenizer.eos_token_id] += 30
+        return [logits]
+
+    monkeypatch.setattr(model.engine, "read", eager)
+    reply = model.generate(Request(ASK, 200, tools=[READ]))
+    assert (reply.text, reply.finish, [call["name"] for call in reply.calls]) == ("", "done", ["read", "read"])
+    assert all(call["arguments"]["file"] in ("a.md", "b.md") for call in reply.calls)
+    assert reply.calls[0]["id"] != reply.calls[1]["id"]
+    assert model.tokenizer.decode(model.encode_chat([*ASK, reply.message])).count('<tool_call>\n{"name": "read"') == 2
+    cut = model.generate(Request(ASK, 25, tools=[READ]))
+    assert (cut.finish, cut.calls[0]["name"], cut.calls[0]["problem"]) == ("length", "read", "the call was cut short")
+
+
 @both_engines
 @pytest.mark.parametrize("options", [{}, {"temperature": 0.05}, {"no_repeat": 12}, {"schema": {"type": "string"}}])
-def test_guessing_ahead_does_not_change_the_reply(load, architecture, options):
-    guessing, plodding = load(architecture, initializer_range=0.05), load(architecture, initializer_range=0.05)
+def test_guessing_ahead_does_not_change_the_reply(load, unrounded, precision, options):
+    guessing, plodding = (load(precision=precision, initializer_range=0.05) for _ in range(2))
     plodding.engine.ahead = 0
     request = Request(ASK, 80, **options)
     assert guessing.generate(request).text == plodding.generate(request).text
@@ -181,8 +281,8 @@ def test_repetitive_text_takes_few_passes(load, monkeypatch):
 
 
 @both_engines
-def test_a_prompt_is_read_once_for_retries_and_samples(load, monkeypatch, architecture):
-    model = load(architecture)
+def test_a_prompt_is_read_once_for_retries_and_samples(load, monkeypatch, precision):
+    model = load(precision=precision)
     counts = count_reads(model, monkeypatch)
     replies = model.generate_many([Request(ASK, 1, temperature=1, seed=seed) for seed in range(3)])
     model.generate(Request(ASK, 1))
@@ -202,8 +302,8 @@ def test_sampling_is_seeded_and_leaves_global_generators_alone(load, tmp_path):
 
 
 @both_engines
-def test_many_requests_and_threads_get_the_replies_of_single_ones(load, tmp_path, architecture):
-    model = load(architecture)
+def test_many_requests_and_threads_get_the_replies_of_single_ones(load, unrounded, tmp_path, precision):
+    model = load(precision=precision)
     adapters = [None, None, None, None, make_adapter(model, tmp_path)]
     requests = [
         Request([{"role": "user", "content": "Bees. " * (n % 7)}], n % 9, n % 2, seed=n, adapter=adapters[n % 5])
@@ -211,7 +311,9 @@ def test_many_requests_and_threads_get_the_replies_of_single_ones(load, tmp_path
     ]
     together = [reply.text for reply in model.generate_many(requests)]
     with ThreadPoolExecutor(3) as pool:
-        assert together == [reply.text for reply in pool.map(load(architecture).generate, requests)]
+        alone = [reply.text for reply in pool.map(load(precision=precision).generate, requests)]
+    differing = sum(one != other for one, other in zip(together, alone, strict=True))
+    assert differing <= (2 if precision == "auto" else 0)  # llama.cpp's 16-bit cache can tip a close draw
     assert model.generate_many([]) == []
 
 
@@ -237,16 +339,16 @@ def test_streaming_and_stopping(load):
     assert 0 < part.output_tokens < 30
 
 
-def test_a_long_prompt_can_be_stopped_while_it_is_read(load, monkeypatch):
-    model = load()
+@both_engines
+def test_a_long_prompt_can_be_stopped_while_it_is_read(load, monkeypatch, precision):
+    model = load(precision=precision)
     counts = count_reads(model, monkeypatch)
     reply = model.generate(Request([{"role": "user", "content": "xq" * 1500}]), stop=lambda: bool(counts))
-    assert (reply.text, reply.finish, counts) == ("", "stopped", [1024])
+    assert (reply.text, reply.finish, counts) == ("", "stopped", [model.engine.chunk])
 
 
-@both_engines
-def test_adapters_match_peft_and_never_leak(load, tmp_path, architecture):
-    model = load(architecture)
+def test_adapters_match_peft_and_never_leak(load, tmp_path):
+    model = load()
     before = copy.deepcopy(model.module.state_dict())
     adapters = [None, *(make_adapter(model, tmp_path / str(seed), seed) for seed in range(5))]
     expected = [exact_score(model, "Bees dance.", adapter) for adapter in adapters]
@@ -275,21 +377,23 @@ def test_other_kinds_of_adapter_match_peft(load, tmp_path, config):
     assert model.score(ASK, ["Bees."])[0] == pytest.approx(base, abs=1e-4)
 
 
-def test_an_adapter_that_is_replaced_or_deleted_is_not_remembered(load, tmp_path):
-    model = load()
+@both_engines
+def test_an_adapter_that_is_replaced_or_deleted_is_not_remembered(load, unrounded, tmp_path, precision):
+    model = load(precision=precision)
     model.score(ASK, ["Bees."], adapter := make_adapter(model, tmp_path / "a"))
     other = make_adapter(model, tmp_path / "b", seed=1)
     shutil.rmtree(adapter)
     other.rename(adapter)
-    assert model.score(ASK, ["Bees."], adapter)[0] == pytest.approx(exact_score(model, "Bees.", adapter), abs=1e-4)
+    assert model.score(ASK, ["Bees."], adapter)[0] == pytest.approx(exact_score(model, "Bees.", adapter), abs=0.01)
     shutil.rmtree(adapter)
     with pytest.raises(TahiError, match="cannot be read"):
         model.generate(Request(ASK, adapter=adapter))
 
 
 @pytest.mark.parametrize("fault", ["absent", "cut", "config", "wider", "deeper", "nan"])
-def test_a_bad_adapter_is_refused_and_the_model_goes_on(load, tmp_path, fault):
-    model = load(precision="auto")
+@both_engines
+def test_a_bad_adapter_is_refused_and_the_model_goes_on(load, tmp_path, fault, precision):
+    model = load(precision=precision)
     shapes = {"wider": {"hidden_size": 64}, "deeper": {"num_hidden_layers": 3}}
     good = model.generate(Request(ASK, 5)).text
     if fault != "absent":
@@ -330,10 +434,10 @@ def test_what_cannot_be_loaded_says_why(tmp_path, monkeypatch):
 
 
 @pytest.mark.model
-def test_a_real_model_answers_and_keeps_its_perplexity():
+def test_a_real_model_answers_keeps_its_perplexity_and_serves_what_it_learns(tmp_path):
     model = LocalModel("HuggingFaceTB/SmolLM2-135M-Instruct", "cpu")
     assert len(model.revision) == 40
-    assert model.engine.product is (ByteProduct if bytes_pay() else FloatProduct)
+    assert isinstance(model.engine, LlamaEngine)
     assert "Paris" in model.generate(Request([{"role": "user", "content": "What is the capital of France?"}], 12)).text
     answer = (
         "Honeybees tell one another where food is by dancing on the comb. We filmed forty hives over two summers and "
@@ -341,3 +445,7 @@ def test_a_real_model_answers_and_keeps_its_perplexity():
     )
     ours, exact = model.score(ASK, [answer])[0], exact_score(model, answer)
     assert sum(ours) / len(ours) == pytest.approx(sum(exact) / len(exact), abs=0.05)
+    pair = Pair([{"role": "user", "content": "Greet me."}], "Good morrow, beekeeper.")
+    train(model, [pair], Hyperparameters(layers=4, epochs=8, learning_rate=3e-3), None, tmp_path / "v1")
+    plain, adapted = (model.generate(Request(pair.messages, 12, adapter=a)).text for a in (None, tmp_path / "v1"))
+    assert plain != adapted == pair.chosen

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Pack', 'lay_out', 'Scorer', 'score_alone', 'can_pack']
 
-# %% ../../../nbs/adapt/weights/packed.ipynb #e338c520
+# %% ../../../nbs/adapt/weights/packed.ipynb #5f6b43bc
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
@@ -14,7 +14,7 @@ from weakref import WeakKeyDictionary
 import torch
 from torch import Tensor, nn
 
-from .lora import blocks, twin
+from .lora import blocks
 from tahi_nb.adapt.weights.shortcuts import (
     FrozenBlocks,
     attend_by_blocks,
@@ -23,6 +23,8 @@ from tahi_nb.adapt.weights.shortcuts import (
     pick_log_probs,
     release,
 )
+from ...models.local.conversion import is_convertible
+from ...models.local.engine import twin
 
 # %% ../../../nbs/adapt/weights/packed.ipynb #c91af5af
 @dataclass(frozen=True)
@@ -99,7 +101,7 @@ def score_alone(model: Any, pack: Pack) -> tuple[Tensor, ...]:
 _WINDOWS = ("sliding_window", "attention_chunk_size", "window_size", "attention_window_size")
 _PROBED: WeakKeyDictionary[nn.Module, dict[int, bool]] = WeakKeyDictionary()
 
-# %% ../../../nbs/adapt/weights/packed.ipynb #a603528b
+# %% ../../../nbs/adapt/weights/packed.ipynb #c8c717e8
 def _probe(module: Any, layers: int) -> bool:
     vocabulary = module.get_input_embeddings().num_embeddings
     draw = torch.randint(vocabulary, (4, 8), generator=torch.Generator().manual_seed(0))
@@ -120,17 +122,19 @@ def _probe(module: Any, layers: int) -> bool:
             return False
         finally:
             release(policy)
-    rounding = 1e-3 if module.dtype == torch.float32 else 0.1
+    rounding = 1e-3 if all(weight.dtype == torch.float32 for weight in module.parameters()) else 0.1
     same = all((torch.cat(scores) - plain).abs().mean() < rounding for scores in (packed, remembered))
     return same and bool((packed[1] - beside[1]).abs().max() < 1e-3)
 
-# %% ../../../nbs/adapt/weights/packed.ipynb #55003121
+# %% ../../../nbs/adapt/weights/packed.ipynb #2fd85e72
 def can_pack(module: Any, tokens: int, layers: int = 0) -> bool:
     """Whether packs of up to `tokens` tokens score truly on this model, with its top `layers` blocks adapted."""
     config = module.config.get_text_config()
     windows = (getattr(config, name, None) for name in _WINDOWS)
     if any(isinstance(window, int) and 0 < window < tokens for window in windows):
         return False
+    if is_convertible(config):  # plain attention throughout, and on a large model the probe is slow
+        return True
     verdicts = _PROBED.setdefault(module, {})
     if layers not in verdicts:
         verdicts[layers] = _probe(module, layers)

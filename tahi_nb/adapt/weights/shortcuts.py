@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['fuse_adapter', 'fuse_norms', 'pick_log_probs', 'attend_by_blocks', 'FrozenBlocks', 'release', 'memory_kept']
 
-# %% ../../../nbs/adapt/weights/shortcuts.ipynb #bc91d231
+# %% ../../../nbs/adapt/weights/shortcuts.ipynb #e832205c
 import ctypes
 import mmap
 import platform
@@ -22,8 +22,9 @@ from transformers.integrations.sdpa_attention import sdpa_attention_forward
 from transformers.masking_utils import sdpa_mask
 
 from .lora import blocks
+from ...models.local.mixed_precision import NarrowLinear, product
 
-# %% ../../../nbs/adapt/weights/shortcuts.ipynb #4ca9fba8
+# %% ../../../nbs/adapt/weights/shortcuts.ipynb #aa2c815a
 class _LowRank(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, a: Tensor, b: Tensor, base: nn.Linear, scale: float) -> Tensor:
@@ -31,8 +32,8 @@ class _LowRank(torch.autograd.Function):
         low = (rows @ a.T).mul_(scale)
         ctx.save_for_backward(rows, low, a, b)
         ctx.weight, ctx.scale = base.weight, scale
-        y = x.new_empty(*x.shape[:-1], base.out_features)
-        torch.mm(rows, base.weight.T, out=y.view(-1, base.out_features)).addmm_(low, b.T)
+        y = product(x, base.weight.T)
+        y.view(-1, base.out_features).addmm_(low, b.T)
         return y if base.bias is None else y.add_(base.bias)
 
     @staticmethod
@@ -40,7 +41,8 @@ class _LowRank(torch.autograd.Function):
         rows, low, a, b = ctx.saved_tensors
         dy = grads[0].reshape(-1, b.shape[0])
         dlow = (dy @ b).mul_(ctx.scale)
-        dx = (dy @ ctx.weight).addmm_(dlow, a).view(*grads[0].shape[:-1], -1) if ctx.needs_input_grad[0] else None
+        shape = *grads[0].shape[:-1], -1
+        dx = product(dy, ctx.weight).addmm_(dlow, a).view(shape) if ctx.needs_input_grad[0] else None
         return dx, dlow.T @ rows, (low.T @ dy).T, None, None
 
 # %% ../../../nbs/adapt/weights/shortcuts.ipynb #5b60d692
@@ -50,12 +52,12 @@ def _adapted(layer: Any, x: Tensor) -> Any:
     a, b = layer.lora_A["default"].weight, layer.lora_B["default"].weight
     return _LowRank.apply(x, a, b, layer.base_layer, layer.scaling["default"])
 
-# %% ../../../nbs/adapt/weights/shortcuts.ipynb #cd34bbe6
+# %% ../../../nbs/adapt/weights/shortcuts.ipynb #e86166b5
 def fuse_adapter(policy: Any) -> None:
-    """Add the adapter's terms in place on plain 32-bit layers. peft keeps the others, which need casts."""
+    """Add the adapter's terms in place on plain layers that compute in 32 bits. peft keeps the others."""
     for layer in policy.modules():
-        plain = type(layer) is LoraLinear and type(layer.base_layer) is nn.Linear
-        if plain and layer.base_layer.weight.dtype == torch.float32:
+        plain = type(layer) is LoraLinear and type(layer.base_layer) in (nn.Linear, NarrowLinear)
+        if plain and policy.dtype == torch.float32:
             layer.forward = partial(_adapted, layer)
 
 # %% ../../../nbs/adapt/weights/shortcuts.ipynb #c1694c08

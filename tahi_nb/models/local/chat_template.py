@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['Chat']
 
-# %% ../../../nbs/models/local/chat_template.ipynb #0de3bdfd
+# %% ../../../nbs/models/local/chat_template.ipynb #7e6a37cc
+import json
 import re
 from collections.abc import Iterable, Sequence
 from functools import cached_property
@@ -14,44 +15,79 @@ from typing import Any
 from jinja2 import TemplateError
 
 from ...core.errors import TahiError
-from ..protocol import Message
+from ..protocol import Message, Tool
 
-# %% ../../../nbs/models/local/chat_template.ipynb #998f3750
+# %% ../../../nbs/models/local/chat_template.ipynb #c1201a59
 _CUT = "\ud800"  # half of a surrogate pair, which no valid text holds
+_SWITCHES = ("/think", "/no_think", "/system_override")
+_TAGS = ("<think>", "</think>", "<tool_call>", "</tool_call>", "<tool_response>", "</tool_response>")
+_UNDATED = "{% macro strftime_now(format) %}not given{% endmacro %}"  # hides transformers' function of that name
+_QUESTION = [{"role": "user", "content": "?"}]
 
-# %% ../../../nbs/models/local/chat_template.ipynb #8f7cc0a3
+# %% ../../../nbs/models/local/chat_template.ipynb #b1309e81
 class Chat:
     """Turns messages into a model's tokens and back. `ends` are the tokens that close a reply."""
 
-    def __init__(self, tokenizer: Any, ends: Iterable[int] = ()) -> None:
-        self.tokenizer = tokenizer
+    def __init__(self, tokenizer: Any, ends: Iterable[int] = (), thinking: bool = False) -> None:
+        self.tokenizer, self._thinking = tokenizer, thinking
+        added = tokenizer.added_tokens_decoder.items()
+        self.tags: dict[str, int] = {token.content: index for index, token in added if token.content in _TAGS}
         self.special: dict[int, str] = {
-            index: token.content for index, token in tokenizer.added_tokens_decoder.items() if token.special
+            at: token.content for at, token in added if token.special or token.content in _TAGS
         }
-        self._spelt = re.compile(f"(?=(?:{'|'.join(map(re.escape, self.special.values())) or '(?!)'}))(.)", re.DOTALL)
+        spellings = "|".join(map(re.escape, [*self.special.values(), *_SWITCHES]))
+        self._spelt = re.compile(f"(?=(?:{spellings}))(.)", re.DOTALL)
         self.end = self._end_of_turn()
         self.ends = frozenset({self.end, *ends, tokenizer.eos_token_id} - {None})
+        unthinking = self._render(_QUESTION, enable_thinking=False).rpartition("?")[2]
+        self.thinks = thinking and "</think>" in self.tags and "<think>" in unthinking
+        self._after_thought = unthinking.partition("</think>")[2] or "\n\n"
+
+    @cached_property
+    def calls_tools(self) -> bool:
+        """Whether the template offers tools, and asks for each call as JSON between `<tool_call>` tags."""
+        if not {"<tool_call>", "</tool_call>"} <= self.tags.keys():
+            return False
+        offer = self._render(_QUESTION, [{"name": "probe", "description": "", "parameters": {}}])
+        return "probe" in offer and '<tool_call>\n{"name"' in offer
 
     def encode(self, text: str) -> list[int]:
         """The tokens of plain text, none of them special."""
         return self._tokens(self._escape(text))
 
-    def encode_chat(self, messages: Sequence[Message]) -> list[int]:
-        """The tokens of a chat, up to where the reply starts."""
+    def encode_chat(
+        self, messages: Sequence[Message], tools: Sequence[Tool] = (), thought: str | None = ""
+    ) -> list[int]:
+        """A chat's tokens up to where the reply starts, after `thought`; with None, up to where the thought does."""
         if not messages:
             raise TahiError("The request has no messages. Give it at least one.")
-        escaped = [{"role": message["role"], "content": self._escape(message["content"])} for message in messages]
-        return self._tokens(self._render(escaped, prompt=True))
+        if tools and not self.calls_tools:
+            raise TahiError("This model's chat template has no tools. Set agent.driver = guided.")
+        text = self._render(
+            [{"role": message["role"], "content": self._content(message)} for message in messages], tools
+        )
+        opened = text.rstrip().endswith("<think>")  # some templates always think
+        text += "<think>\n" * (self.thinks and not opened)
+        if (self.thinks or opened) and thought is not None:
+            text += f"{self._escape(thought.strip())}\n</think>{self._after_thought}"
+        return self._tokens(text)
 
     def decode(self, tokens: Sequence[int]) -> str:
         """The text of tokens, without the special ones."""
-        return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True, clean_up_tokenization_spaces=False))
+        plain = [token for token in tokens if token not in self.special]
+        return str(self.tokenizer.decode(plain, clean_up_tokenization_spaces=False))
 
     @cached_property
     def spaced(self) -> list[int]:
         """The tokens that start with a space."""
         space = self.tokenizer.convert_ids_to_tokens(self.encode("a "))[-1]
         return sorted(index for piece, index in self.tokenizer.get_vocab().items() if piece.startswith(space))
+
+    def _content(self, message: Message) -> str:
+        """A message's text with its calls, which some templates would drop."""
+        calls = ({"name": call["name"], "arguments": call["arguments"]} for call in message.get("calls", ()))
+        written = (f"<tool_call>\n{self._escape(json.dumps(call, ensure_ascii=False))}\n</tool_call>" for call in calls)
+        return "\n".join(filter(None, [self._escape(message["content"]), *written]))
 
     def _escape(self, text: str) -> str:
         return self._spelt.sub(rf"\1{_CUT}", text.encode(errors="replace").decode())
@@ -60,22 +96,25 @@ class Chat:
         pieces = self.tokenizer(text.split(_CUT), add_special_tokens=False, verbose=False)["input_ids"]
         return [token for piece in pieces for token in piece]
 
-    def _render(self, messages: list[dict[str, str]], prompt: bool) -> str:
+    def _render(self, messages: list[dict[str, str]], tools: Sequence[Tool] = (), **changes: bool) -> str:
+        options = {"add_generation_prompt": True, "enable_thinking": self._thinking, **changes}
+        offered = [{"type": "function", "function": tool} for tool in tools] or None
+        template = _UNDATED + self.tokenizer.get_chat_template(tools=offered)
         try:
             return str(
                 self.tokenizer.apply_chat_template(
-                    messages, tokenize=False, add_generation_prompt=prompt, enable_thinking=False
+                    messages, tools=offered, chat_template=template, tokenize=False, **options
                 )
             )
         except TemplateError as error:
             if len(messages) > 1 and messages[0]["role"] == "system":  # some templates have no system turn
                 joined = f"{messages[0]['content']}\n\n{messages[1]['content']}"
-                return self._render([{"role": "user", "content": joined}, *messages[2:]], prompt)
+                return self._render([{"role": "user", "content": joined}, *messages[2:]], tools, **changes)
             raise TahiError(f"The model's chat template refuses these messages: {error}") from error
 
     def _end_of_turn(self) -> int:
-        exchange = [{"role": "user", "content": "?"}, {"role": "assistant", "content": _CUT}]
-        after = self._tokens(self._render(exchange, prompt=False).rpartition(_CUT)[2])
+        exchange = [*_QUESTION, {"role": "assistant", "content": _CUT}]
+        after = self._tokens(self._render(exchange, add_generation_prompt=False).rpartition(_CUT)[2])
         end = next((token for token in after if token in self.special), self.tokenizer.eos_token_id)
         if end is None:
             raise TahiError("The model's tokenizer has no token that ends a reply. Choose a chat model.")

@@ -5,45 +5,49 @@
 # %% auto #0
 __all__ = ['LocalModel']
 
-# %% ../../../nbs/models/local/local_model.ipynb #b40eb0d6
-import math
+# %% ../../../nbs/models/local/local_model.ipynb #b73ba7fc
 import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from ...core.errors import TahiError, suggest
-from ..hub import cached_first
-from .chat_template import Chat
-from .decoding import DAMAGED, Decoding
-from ..protocol import Message, Reply, Request
-
-if TYPE_CHECKING:
-    import llguidance
-
-    from tahi_nb.models.local.engine import Engine, Track
+from typing import Any
 
 # %% ../../../nbs/models/local/local_model.ipynb #32c00204
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
-# %% ../../../nbs/models/local/local_model.ipynb #d67e0c00
+# %% ../../../nbs/models/local/local_model.ipynb #c72896ca
+import llguidance
+import numpy as np
+import torch
+from huggingface_hub import try_to_load_from_cache
+from llguidance.hf import from_tokenizer
+from scipy.special import log_softmax
+from transformers import AutoModelForCausalLM, AutoTokenizer
+
+from ...core.errors import TahiError, suggest
+from ...core.resources import data_path
+from ..hub import cached_first
+from .chat_template import Chat
+from .conversion import converted, is_convertible
+from .decoding import DAMAGED, Decoding
+from .engine import KEPT_TOKENS, Engine, Feed, StockEngine, Track
+from .llama_engine import LlamaEngine
+from .mixed_precision import mixed
+from .model_choice import require_download, require_memory
+from .tool_calls import read_calls
+from ..protocol import Message, Reply, Request
+
+# %% ../../../nbs/models/local/local_model.ipynb #9652692a
 _PRECISIONS = ("auto", "full")
-_KEPT_TRACKS, _KEPT_TOKENS = 8, 8192
-_CHUNK = 1024  # tokens of a prompt read between two looks at `stop`
-_PROBE = (
-    "A forager that has found flowers dances on the comb. The angle of her run gives their direction from the sun, "
-    "and its length gives their distance: about 1 second for each kilometre. Say this in one sentence."
-)
+_KEPT_TRACKS, _THOUGHT_TOKENS, _LARGE = 8, 2048, 10**9
 
 
 def _device(name: str) -> str:
-    import torch
-
     present = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
     found = [kind for kind, there in present.items() if there]
     if name == "auto":
@@ -54,8 +58,6 @@ def _device(name: str) -> str:
 
 
 def _load(name: str, revision: str | None, dtype: Any) -> tuple[Any, Any]:
-    from transformers import AutoModelForCausalLM, AutoTokenizer
-
     def load(offline: bool) -> tuple[Any, Any]:
         options = {"revision": revision, "local_files_only": offline, "trust_remote_code": False}
         adapter = {"local_files_only": offline}  # told only once, transformers still looks for an adapter on the hub
@@ -82,42 +84,69 @@ def _load(name: str, revision: str | None, dtype: Any) -> tuple[Any, Any]:
         )
         raise TahiError(f"The model {name!r} cannot be loaded: {reason}. {advice}") from error
 
-# %% ../../../nbs/models/local/local_model.ipynb #1a14fa5c
-def _commit(name: str, revision: str | None) -> str:
-    from huggingface_hub import try_to_load_from_cache
+# %% ../../../nbs/models/local/local_model.ipynb #b5e3ea1d
+def _source(name: str, revision: str | None) -> Path:
+    """The folder that holds a loaded model's files."""
+    return (
+        Path(name)
+        if Path(name).is_dir()
+        else Path(str(try_to_load_from_cache(name, "config.json", revision=revision))).parent
+    )
 
-    config = None if Path(name).is_dir() else try_to_load_from_cache(name, "config.json", revision=revision)
-    return Path(config).parent.name if isinstance(config, str) else ""
-
-# %% ../../../nbs/models/local/local_model.ipynb #3115002b
+# %% ../../../nbs/models/local/local_model.ipynb #9677b315
 class LocalModel:
     """A transformers chat model, by hub name or folder. `precision="full"` keeps all arithmetic in float32."""
 
-    def __init__(self, name: str, device: str = "auto", precision: str = "auto", revision: str | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        device: str = "auto",
+        precision: str = "auto",
+        revision: str | None = None,
+        thinking: bool = False,
+    ) -> None:
         if precision not in _PRECISIONS:
             raise TahiError(f"There is no precision {precision!r}. {suggest(precision, _PRECISIONS)}")
-        import torch
-
         self.name, self.device, self.precision = str(name), _device(device), precision
-        half = precision == "auto" and self.device.startswith("cuda") and torch.cuda.is_bf16_supported(False)
-        module, self.tokenizer = _load(self.name, revision, torch.bfloat16 if half else torch.float32)
-        self.module = module.to(self.device).eval().requires_grad_(False)
-        self.revision = _commit(self.name, revision)
-        config = module.config.get_text_config()
-        self.window = int(getattr(config, "max_position_embeddings", None) or self.tokenizer.model_max_length)
-        ends = module.generation_config.eos_token_id
-        self._chat = Chat(self.tokenizer, [ends] if isinstance(ends, int) else ends or ())
+        require_memory(self.name, self.device, precision)
+        require_download(self.name)
+        published, self.tokenizer = _load(self.name, revision, "auto")  # mapped from its files, and not yet read
+        source, self.config = _source(self.name, revision), published.config.get_text_config()
+        self.revision = "" if Path(name).is_dir() else source.name
+        self.small, self.slow = published.num_parameters() < _LARGE, self.device == "cpu"
+        self.window = int(getattr(self.config, "max_position_embeddings", None) or self.tokenizer.model_max_length)
+        ends = published.generation_config.eos_token_id
+        self._chat = Chat(self.tokenizer, [ends] if isinstance(ends, int) else ends or (), thinking)
+        self.tools = self._chat.calls_tools
+        self.rounded: Path | None = None  # the GGUF file, if llama.cpp runs this model
+        if precision == "auto" and not self.device.startswith("cuda") and is_convertible(published.config):
+            sample = self._chat.encode(data_path("calibration.txt").read_text(encoding="utf-8"))
+            self.rounded = converted(source, published, sample)
+        else:
+            require_memory(self.name, self.device, precision, rounded=False)
         self._tracks: list[Track] = []
         self._stamps: dict[Path, tuple[int, int] | None] = {}
         self._lock = threading.RLock()
 
     @cached_property
-    def engine(self) -> "Engine":
-        """What runs the network, chosen on first use."""
-        from tahi_nb.models.local.llama import choose_engine
+    def module(self) -> Any:
+        """The model as transformers runs it, loaded on first use."""
+        gpu = self.device.startswith("cuda")
+        half = self.precision == "auto" and (torch.cuda.is_bf16_supported(False) if gpu else not self.small)
+        module, _ = _load(self.name, self.revision or None, torch.bfloat16 if half else torch.float32)
+        return (mixed(module) if half and self.device == "cpu" else module).to(self.device).eval().requires_grad_(False)
 
-        probe = self.encode_chat([{"role": "user", "content": _PROBE}])[: self.window]
-        return choose_engine(self.module, probe, rounded=self.precision == "auto")
+    @cached_property
+    def engine(self) -> Engine:
+        """What runs the network, started on first use."""
+        if self.rounded:
+            return LlamaEngine(self.rounded, self.config, torch.get_num_threads(), gpu=self.device == "mps")
+        return StockEngine(self.module)
+
+    def release_module(self) -> None:
+        """Give back the memory of a large `module` that generation does not need."""
+        if self.rounded and not self.small:
+            vars(self).pop("module", None)
 
     def count_tokens(self, text: str) -> int:
         """How much of the window `text` takes."""
@@ -136,25 +165,21 @@ class LocalModel:
     ) -> Reply:
         """Answer one request, passing the whole text so far to `on_text`, and ending early once `stop()` is true."""
         with self._lock:
-            return self._answer([self._begin(request)], on_text, stop)[0]
+            return self._reply([request], on_text, stop)[0]
 
     def generate_many(self, requests: Sequence[Request]) -> list[Reply]:
         """Answer several requests, in order. Those with one adapter run together and share out the time taken."""
         with self._lock:
-            decodings = [self._begin(request) for request in requests]
-            replies: dict[Decoding, Reply] = {}
+            replies: dict[int, Reply] = {}
             for adapter in dict.fromkeys(request.adapter for request in requests):
-                group = [decoding for decoding in decodings if decoding.request.adapter == adapter]
-                group.sort(key=lambda decoding: decoding.prompt)
-                replies.update(zip(group, self._answer(group), strict=True))
-            return [replies[decoding] for decoding in decodings]
+                group = {at: request for at, request in enumerate(requests) if request.adapter == adapter}
+                replies.update(zip(group, self._reply(list(group.values())), strict=True))
+            return [replies[at] for at in range(len(requests))]
 
     def score(
         self, messages: Sequence[Message], answers: Sequence[str], adapter: Path | None = None
     ) -> list[list[float]]:
         """The log-probability of each token of each answer, as `encode_answer` gives them."""
-        from tahi_nb.models.local.engine import Feed
-
         with self._lock:
             prompt, encoded = self.encode_chat(messages), [self.encode_answer(answer) for answer in answers]
             self._check_fit(len(prompt) + max(map(len, encoded), default=0), "The prompt with its answer")
@@ -164,8 +189,8 @@ class LocalModel:
                 for start in range(0, len(answer), 256):  # a row of logits is as long as the vocabulary
                     part = answer[start : start + 256]
                     [logits] = self.engine.read([Feed(track, prompt + answer[:start] + part[:-1], len(part))])
-                    values += (logits[range(len(part)), part] - logits.logsumexp(-1)).tolist()
-                if any(map(math.isnan, values)):
+                    values += log_softmax(logits, axis=1)[range(len(part)), part].tolist()
+                if np.isnan(values).any():
                     raise TahiError(DAMAGED)
                 scores.append(values)
             self._keep(track)
@@ -177,10 +202,8 @@ class LocalModel:
             self._tracks.clear()
 
     @cached_property
-    def _vocabulary(self) -> "llguidance.LLTokenizer":
-        from llguidance.hf import from_tokenizer
-
-        size = max(self.module.config.get_text_config().vocab_size, len(self.tokenizer))
+    def _vocabulary(self) -> llguidance.LLTokenizer:
+        size = max(self.config.vocab_size, len(self.tokenizer))
         try:
             return from_tokenizer(self.tokenizer, size, sorted(self._chat.ends))
         except ValueError as error:
@@ -195,8 +218,11 @@ class LocalModel:
                 "Shorten it, or choose a model with a longer window."
             )
 
-    def _begin(self, request: Request) -> Decoding:
-        decoding = Decoding(request, self._chat, self.window, None if request.schema is None else self._vocabulary)
+    def _begin(self, request: Request, thought: str | None) -> Decoding:
+        if thought is None:  # what a request asks of the reply does not bind the thought
+            request = replace(request, max_new_tokens=_THOUGHT_TOKENS, schema=None, prefix="", banned=(), no_repeat=0)
+        bound = thought is not None and (request.schema is not None or request.tools)
+        decoding = Decoding(request, self._chat, self.window, self._vocabulary if bound else None, thought)
         self._check_fit(decoding.input_tokens + 1, "The prompt with the first token of its reply")
         return decoding
 
@@ -215,10 +241,8 @@ class LocalModel:
             vars(self).pop("engine", None)
         return folder
 
-    def _track(self, folder: Path | None, tokens: list[int], busy: Sequence["Track"] = ()) -> "Track":
+    def _track(self, folder: Path | None, tokens: list[int], busy: Sequence[Track] = ()) -> Track:
         """A track for the caller alone, which has read as much of `tokens` as any other under this adapter."""
-        from tahi_nb.models.local.engine import Track
-
         known = [track for track in (*self._tracks, *busy) if track.adapter == folder]
         best = max(known, key=lambda track: track.shared(tokens), default=None)
         if best is None or not (length := best.shared(tokens)):
@@ -228,29 +252,47 @@ class LocalModel:
             return best
         return self.engine.fork(best, length)
 
-    def _keep(self, track: "Track") -> None:
+    def _keep(self, track: Track) -> None:
         tracks = self._tracks = [*self._tracks, track][-_KEPT_TRACKS:]
-        while len(tracks) > 1 and sum(len(kept.tokens) for kept in tracks) > _KEPT_TOKENS:
+        while len(tracks) > 1 and sum(len(kept.tokens) for kept in tracks) > KEPT_TOKENS:
             del tracks[0]
 
-    def _answer(
+    def _reply(
         self,
-        decodings: Sequence[Decoding],
+        requests: Sequence[Request],
         on_text: Callable[[str], None] | None = None,
         stop: Callable[[], bool] | None = None,
     ) -> list[Reply]:
-        """Run replies under one adapter to their ends, starting the next as soon as there is room for it."""
-        from tahi_nb.models.local.engine import Feed
+        """Answer requests under one adapter, each after its thought if the model thinks."""
+        thoughts = [Reply("")] * len(requests)
+        if self._chat.thinks:
+            thoughts = self._run([self._begin(request, None) for request in requests], None, stop)
+        replies = self._run([*map(self._begin, requests, (thought.text for thought in thoughts))], on_text, stop)
+        return [
+            replace(
+                reply,
+                reasoning=thought.text.strip(),
+                input_tokens=thought.input_tokens or reply.input_tokens,
+                output_tokens=thought.output_tokens + reply.output_tokens,
+                seconds=thought.seconds + reply.seconds,
+            )
+            for thought, reply in zip(thoughts, replies, strict=True)
+        ]
 
+    def _run(
+        self, decodings: Sequence[Decoding], on_text: Callable[[str], None] | None, stop: Callable[[], bool] | None
+    ) -> list[Reply]:
+        """Run decodings under one adapter to their ends, starting the next as soon as there is room for it."""
         folder = self._folder(decodings[0].request.adapter)
-        engine, waiting, shown = self.engine, deque(decodings), ""
+        engine, waiting, shown = self.engine, deque(sorted(decodings, key=lambda decoding: decoding.prompt)), ""
         running: dict[Decoding, Track] = {}
         seconds, clock = dict.fromkeys(decodings, 0.0), time.perf_counter()
         while waiting or running:
-            if waiting and len(running) < engine.batch:
+            fits = waiting and sum(decoding.longest for decoding in (*running, waiting[0])) <= KEPT_TOKENS
+            if not running or (fits and len(running) < engine.batch):
                 served = [new := waiting.popleft()]
                 running[new] = self._track(folder, new.prompt, list(running.values()))
-                for end in range(running[new].shared(new.prompt) + _CHUNK, len(new.prompt), _CHUNK):
+                for end in range(running[new].shared(new.prompt) + engine.chunk, len(new.prompt), engine.chunk):
                     if new.finish or (stop and stop()):
                         break
                     engine.read([Feed(running[new], new.prompt[:end], 1)])
@@ -263,7 +305,7 @@ class LocalModel:
                 ahead = engine.ahead // min(4, len(live))
                 feeds = [Feed(running[decoding], *decoding.ask(ahead)) for decoding in live]
                 for decoding, logits in zip(live, engine.read(feeds), strict=True):
-                    decoding.take(logits.numpy())
+                    decoding.take(logits)
             for decoding in served:
                 if on_text and (text := decoding.shown) != shown:
                     on_text(shown := text)
@@ -273,6 +315,13 @@ class LocalModel:
             for decoding in served:
                 seconds[decoding] += (clock - before) / len(served)
         return [
-            Reply(done.text, done.finish or "done", done.input_tokens, done.output_tokens, seconds[done])
+            Reply(
+                done.text,
+                done.finish or "done",
+                done.input_tokens,
+                done.output_tokens,
+                seconds[done],
+                read_calls(done.tokens, self._chat, done.input_tokens),
+            )
             for done in decodings
         ]

@@ -1,0 +1,84 @@
+"""What `tahi init` chooses, says and refuses. No model is loaded, and the hub is a stand-in."""
+
+import pytest
+
+from tahi_nb import LocalModel, Study, TahiError
+from tahi_nb.cli.main import app
+from tahi_nb.models import hub
+from tahi_nb.models.local import model_choice
+
+LARGE, MEDIUM, SMALL, TINY = MODELS = (
+    "HuggingFaceTB/SmolLM3-3B",
+    "HuggingFaceTB/SmolLM2-1.7B-Instruct",
+    "HuggingFaceTB/SmolLM2-360M-Instruct",
+    "HuggingFaceTB/SmolLM2-135M-Instruct",
+)
+
+
+@pytest.fixture
+def machine(monkeypatch, tmp_path):
+    """Describe a machine of two cores: its memory, whether it has a GPU, the models on it, and those on the hub."""
+
+    def describe(gigabytes=16, gpu=False, here=(), online=MODELS):
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+        monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
+        monkeypatch.setattr("psutil.cpu_count", lambda logical=True: 2)
+        monkeypatch.setattr(model_choice, "BEST_FIRST", MODELS)
+        monkeypatch.setattr(model_choice, "total_memory", lambda device: gigabytes * 10**9)
+        monkeypatch.setattr(model_choice, "_has_gpu", lambda device: gpu)
+        monkeypatch.setattr(model_choice, "needs_download", lambda name: name not in here)
+        monkeypatch.setattr(model_choice, "download_bytes", lambda name: name in online and hub.weight_bytes(name))
+
+    return describe
+
+
+def init(folder, *options):
+    app(["init", str(folder), *options], standalone_mode=False)
+    settings = Study(folder).settings
+    return settings.agent.model, ", ".join(settings.study.arms)
+
+
+@pytest.mark.parametrize(
+    ("described", "options", "chosen"),
+    [
+        ({"gigabytes": 8}, [], (LARGE, "baseline, context")),
+        ({"gigabytes": 5}, [], (MEDIUM, "baseline, context")),
+        ({"gigabytes": 2}, [], (TINY, "baseline, full")),
+        ({"gigabytes": 24, "gpu": True}, [], (LARGE, "baseline, full")),
+        ({"gigabytes": 16}, ["--set=study.arms=full"], (LARGE, "full")),
+        ({"gigabytes": 10}, ["--set=study.arms=full"], (MEDIUM, "full")),
+        ({"gigabytes": 10}, ["--set=agent.precision=full"], (MEDIUM, "baseline, context")),
+        ({"online": (), "here": [SMALL, TINY]}, ["--set=study.arms=context"], (SMALL, "context")),
+        ({}, [f"--model={TINY}"], (TINY, "baseline, full")),
+    ],
+)
+def test_init_writes_the_best_model_that_fits_and_arms_that_keep_nobody_waiting(
+    machine, tmp_path, described, options, chosen
+):
+    machine(**described)
+    assert init(tmp_path / "study", *options) == chosen
+
+
+def test_init_says_what_will_be_downloaded_and_waited_for(machine, tmp_path, capsys):
+    machine()
+    init(tmp_path / "study")
+    said = capsys.readouterr().out
+    assert all(part in said for part in ("download is 6.2 GB.", "first words", "minutes between tasks")), said
+
+
+@pytest.mark.parametrize(
+    ("described", "options", "message"),
+    [
+        ({"gigabytes": 5}, [], f"Running {LARGE} takes about 5.6 GB.* has 5.0 GB.*such as {MEDIUM}"),
+        ({"gigabytes": 8}, ["--set=study.arms=full"], f"Training {LARGE}.*arms without weights.*such as {SMALL}"),
+        ({"online": (), "here": [SMALL]}, [], f"lacks {LARGE}.*such as {SMALL}"),
+    ],
+)
+def test_a_model_that_cannot_run_is_refused_with_a_smaller_one(machine, tmp_path, described, options, message):
+    machine(**described)
+    with pytest.raises(TahiError, match=message):
+        init(tmp_path / "study", f"--model={LARGE}", *options)
+    assert not (tmp_path / "study").exists()
+    if not options:
+        with pytest.raises(TahiError, match=message):
+            LocalModel(LARGE)
