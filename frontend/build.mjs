@@ -4,10 +4,7 @@ import { build } from "esbuild";
 
 await build({
   absWorkingDir: fileURLToPath(new URL(".", import.meta.url)),
-  entryPoints: [
-    { in: "src/index.tsx", out: "widgets" },
-    { in: "src/styles/index.css", out: "widgets" },
-  ],
+  entryPoints: [{ in: "src/index.tsx", out: "widgets" }],
   outdir: "../tahi_nb/static",
   bundle: true,
   format: "esm",

@@ -2,6 +2,7 @@
 import type { AnyModel, RenderProps } from "@anywidget/types";
 import { type ComponentChildren, render } from "preact";
 import { useState } from "preact/hooks";
+import "./styles/index.css";
 import { Context, Download } from "./agent/context";
 import { AdaptNow, Versions } from "./agent/versions";
 import { Monitor, type MonitorView } from "./monitor/monitor";

@@ -23,6 +23,8 @@ export interface Version {
 
 export interface Deliverable {
   name: string;
+  /** The folder of `domains` that shows it. */
+  mode: string;
   head: string;
   text: string;
   /** Counted as the rubric counts them. */
@@ -37,53 +39,6 @@ export interface Deliverable {
   redo: number;
   /** The changes that the person accepted: the earlier version, the position in it, and the new words. */
   accepted: [string, number, string][];
-}
-
-/** Something in a figure that can be selected. Its numbers are those of the page's `data-tahi` attributes. */
-export interface Part {
-  id: string;
-  role: string;
-  name: string;
-  parent: string | null;
-  /** The elements that move when it does. */
-  nodes: number[];
-  /** Its texts and shapes. */
-  leaves: number[];
-  /** The elements that a new colour goes on, each with its CSS property. */
-  paints: [number, string][];
-  text: string;
-  colour: string | null;
-  size: number | null;
-  /** Deleted here, though the kernel has not answered yet. */
-  gone?: boolean;
-}
-
-export interface Figure {
-  version: string;
-  page: string;
-  /** The whole figure comes first. */
-  parts: Part[];
-  /** Whether the study lets a deliverable's scripts run. */
-  scripts: boolean;
-}
-
-export interface FigureEdit {
-  text?: string;
-  move?: [number, number];
-  scale?: [number, number];
-  font_size?: number;
-  colour?: string;
-  delete?: boolean;
-  place?: string;
-}
-
-export interface FigureComparison {
-  before: string;
-  after: string;
-  changes: string[];
-  /** How many places in the source differ, and the first of them: what leads up, the old, the new, what follows. */
-  places: number;
-  source: [string, string, string, string][];
 }
 
 export interface Entry {
@@ -161,7 +116,8 @@ export interface Activity {
   kind: "turn" | "check" | "update";
   label: string;
   text: string;
-  file: string | null;
+  /** The mode of the file that `text` is being written to. */
+  mode: string | null;
   fraction: number | null;
 }
 

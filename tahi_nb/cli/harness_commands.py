@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['harness']
 
-# %% ../../nbs/cli/harness_commands.ipynb #203cf24a
+# %% ../../nbs/cli/harness_commands.ipynb #12fdb0de
 import json
 import re
 import sys
@@ -49,11 +49,11 @@ def _text(table: "pd.DataFrame") -> str:
     shown += ["carried_rate", "bound", "task_success", "parse_failures", "update_failures", "kind"]
     return table[[name for name in shown if name in table]].to_string(index=False, float_format="%.2f", na_rep="-")
 
-# %% ../../nbs/cli/harness_commands.ipynb #7c9320c0
+# %% ../../nbs/cli/harness_commands.ipynb #7f087517
 def _command(name: str) -> Callable[..., None]:
     def command(
         quick: Annotated[bool, typer.Option("--quick", help="Sizes for about 20 minutes on two cores.")] = False,
-        model: Annotated[str | None, typer.Option(help="By default SmolLM2: 360M on a CPU, 1.7B on a GPU.")] = None,
+        model: Annotated[str | None, typer.Option(help="By default the best that fits this machine.")] = None,
         out: Annotated[Path | None, typer.Option(help="The folder of runs; by default in harness-runs/.")] = None,
         ray: Ray = None,
         as_json: Annotated[bool, typer.Option("--json", help="Print the rows as a JSON array.")] = False,

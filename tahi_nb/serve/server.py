@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['serve']
 
-# %% ../../nbs/serve/server.ipynb #2906940f
+# %% ../../nbs/serve/server.ipynb #767c1a52
 import asyncio
 import hashlib
 import logging
@@ -30,8 +30,8 @@ from voila.tornado.handler import TornadoVoilaHandler
 from ..core.errors import TahiError, explain
 from ..core.resources import data_path
 from ..inputs.questionnaires import write_texts
+from ..study.links import PORT, Links
 from ..study.study import Study
-from ..study.visits.links import PORT, Links
 from ..study.visits.visit import check_visits
 from ..workspace.design import check_design
 
@@ -87,7 +87,7 @@ class _Kernels(AsyncMappingKernelManager):
         if self.tokens.pop(key, None) and key in self:
             await self.shutdown_kernel(key)  # type: ignore[no-untyped-call]
 
-# %% ../../nbs/serve/server.ipynb #512286bd
+# %% ../../nbs/serve/server.ipynb #5ebe30c0
 class _Linked(routing.PathMatches):
     """A route that exists only under a participant's link; one that names a kernel, only for their own."""
 
@@ -162,7 +162,7 @@ class _Join(_Plain):
         return self.redirect(f"{app.prefix}p/{token}/", status=303)
 
 
-class _Page(TornadoVoilaHandler):  # type: ignore[misc]
+class _VisitHandler(TornadoVoilaHandler):  # type: ignore[misc]
     """Voila's page, with the participant's link as the base of all that it asks for."""
 
     @property
@@ -186,7 +186,7 @@ class _KernelModel(_Plain):
     def get(self, *_: str, kernel_id: str = "") -> None:
         self.finish(self.settings["voila"].kernel_manager.kernel_model(kernel_id))
 
-# %% ../../nbs/serve/server.ipynb #c0139429
+# %% ../../nbs/serve/server.ipynb #9ff05bd4
 class _App(Voila):  # type: ignore[misc]
     """Voila with the routes above."""
 
@@ -235,7 +235,7 @@ class _App(Voila):  # type: ignore[misc]
         settings = self.init_settings() | {"headers": _HEADERS, "log_function": lambda _: None}
         *voilas, page = self.init_handlers()
         routes: list[Any] = [
-            ("/?", _Page, page[2]),
+            ("/?", _VisitHandler, page[2]),
             (r"/api/kernels/(?P<kernel_id>[\w-]+)", _KernelModel),
             (r"/pulse/([\w-]+)", _Pulse),
             *(rule for rule in voilas if any(re.fullmatch(kept, rule[0]) for kept in _KEPT_ROUTES)),

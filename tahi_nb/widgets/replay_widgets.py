@@ -5,10 +5,12 @@
 # %% auto #0
 __all__ = ['Replay', 'BlindGrader', 'Histories']
 
-# %% ../../nbs/widgets/replay_widgets.ipynb #d943c9bc
+# %% ../../nbs/widgets/replay_widgets.ipynb #a3f2fc9c
 import hashlib
 from collections.abc import Iterable
 
+from ..agent.domain import Domain
+from ..agent.editor import Editor
 from ..core import events as ev
 from ..core.criteria import clean_text
 from ..core.diffs import shorten, word_diff
@@ -42,16 +44,18 @@ class _StudyWidget(LiveWidget):
     def revision(self) -> object:
         return self._log.last()
 
-# %% ../../nbs/widgets/replay_widgets.ipynb #62b96895
-def _file(state: SessionState, name: str) -> Json:
+# %% ../../nbs/widgets/replay_widgets.ipynb #f195875f
+def _file(state: SessionState, name: str, editor: Editor) -> Json:
     line = [version for version in state.versions if version.file == name and not version.kept_beside]
     now = line[-1] if line else next(version for version in state.versions if version.file == name)
     earlier = {"last": line[-2] if len(line) > 1 else now, "all": state.draft_of(name) or (line or [now])[0]}
-    diffs = {key: [list(piece) for piece in word_diff(old.text, now.text)] for key, old in earlier.items()}
-    return {"name": name, "text": now.text, "actor": now.actor, "version": len(line), **diffs}
+    diffs = {
+        key: [list(piece) for piece in word_diff(old.text, now.text, editor.changes)] for key, old in earlier.items()
+    }
+    return {"name": name, "mode": editor.mode, "text": now.text, "actor": now.actor, "version": len(line), **diffs}
 
 
-def _moment_view(state: SessionState) -> Json:
+def _moment_view(state: SessionState, domain: Domain) -> Json:
     """A session's plan, files with their differences, messages and rubric."""
     depths: dict[str | None, int] = {None: -1}
     for step in state.steps:
@@ -64,12 +68,12 @@ def _moment_view(state: SessionState) -> Json:
             for s in state.steps
         ],
         "file": state.versions[-1].file if state.versions else None,
-        "files": [_file(state, name) for name in state.files],
+        "files": [_file(state, name, domain.for_file(name).editor) for name in state.files],
         "thread": [note_view(state, note) for note in notes],
-        "rubric": [{key: getattr(item, key) for key in shown} for item in rubric_items(state)],
+        "rubric": [{key: getattr(item, key) for key in shown} for item in rubric_items(state, domain)],
     }
 
-# %% ../../nbs/widgets/replay_widgets.ipynb #f7972251
+# %% ../../nbs/widgets/replay_widgets.ipynb #2673e063
 class Replay(_StudyWidget):
     """Scrub through any session, starting with `session`. A named `coder` can tag events, with `codes` or new ones."""
 
@@ -114,7 +118,8 @@ class Replay(_StudyWidget):
             task = state_at(self.study, args["session"], 0).task
             return {"task": task.instruction, "events": [row | {"text": shorten(row["text"], 400)} for row in rows]}
         if name == "moment":
-            return _moment_view(state_at(self.study, args["session"], args["event"]))
+            state = state_at(self.study, args["session"], args["event"])
+            return _moment_view(state, self.study._workspace.domain(state.task))
         return super().ask(name, args)
 
     def act(self, key: str, target: str, name: str, args: Json) -> object:
@@ -129,7 +134,7 @@ class Replay(_StudyWidget):
             super().act(key, target, name, args)
         return None
 
-# %% ../../nbs/widgets/replay_widgets.ipynb #b7be3112
+# %% ../../nbs/widgets/replay_widgets.ipynb #f8c9e043
 class BlindGrader(_StudyWidget):
     """Grade drafts from 1 to 5 and on `criteria`, in a random order, without their arm, participant or verdicts."""
 
@@ -168,7 +173,7 @@ class BlindGrader(_StudyWidget):
     def ask(self, name: str, args: Json) -> object:
         """One draft and its task."""
         if name == "draft" and (draft := self._present().get(args["draft"])):
-            return {"task": draft.instruction, "text": draft.text, "file": f"draft{draft.suffix}"}
+            return {"task": draft.instruction, "text": draft.text, "mode": draft.mode}
         return super().ask(name, args)
 
     def act(self, key: str, target: str, name: str, args: Json) -> object:

@@ -5,18 +5,21 @@
 # %% auto #0
 __all__ = ['Screen', 'stop_turn']
 
-# %% ../../nbs/widgets/screens.ipynb #8c3795e2
+# %% ../../nbs/widgets/screens.ipynb #dccfe60f
 import time
 from contextlib import suppress
+from dataclasses import replace
 from datetime import datetime
 from functools import cached_property
 
+from ..agent.domain import Domain
 from ..core.errors import TahiError
 from ..core.events import Finished
 from ..core.state import SessionState, fold
-from ..core.visit_events import Stopped
+from ..core.study_events import Stopped
+from ..study import roster
 from ..study.sessions.session import Session
-from ..study.visits.waits import logged_waits, matched_seconds
+from ..study.tables.waits import logged_waits, matched_seconds
 from .live import Json
 from .tool_views import attachments_view
 from .views import activity_view, left_to_rate, session_view
@@ -24,7 +27,7 @@ from ..workspace.blinding import arms_look_alike, as_shown
 from ..workspace.dispatch import Activity
 from ..workspace.verdicts import rubric_items
 
-# %% ../../nbs/widgets/screens.ipynb #3fbbfbd0
+# %% ../../nbs/widgets/screens.ipynb #e074acf2
 _OVERDUE = 30  # seconds past the matched wait
 
 
@@ -46,14 +49,14 @@ def _hide_tries(view: Json, state: SessionState) -> None:
         file["versions"] = [version for version in file["versions"] if version["id"] not in tries]
 
 
-def _waiting(kind: str, since: float, until: float) -> Json:
+def _waiting(kind: str, since: float, until: float, domain: Domain) -> Json:
     """A wait's progress, from the clock alone."""
-    now, view = time.time(), activity_view(Activity(kind)) or {}
+    now, view = time.time(), activity_view(Activity(kind), domain) or {}
     seconds = max(int(now - since), 0)
     late = {"label": "The agent is taking longer than usual. You can stop it"} if now > until + _OVERDUE else {}
     return view | {"seconds": seconds, "fraction": seconds / (until - since) if since <= now < until else None} | late
 
-# %% ../../nbs/widgets/screens.ipynb #74336bb7
+# %% ../../nbs/widgets/screens.ipynb #46ddfb1f
 class Screen:
     """One session as its participant may see it now."""
 
@@ -79,7 +82,9 @@ class Screen:
         """The view of the four editors."""
         self.revision()
         (channels, shows_plan), state = self._arm, self._shown()
-        view = session_view(state, rubric_items(state, self._settings.paper) if "rubric" in channels else [])
+        domain = self.session.domain
+        rubric = rubric_items(state, domain, self._settings.paper) if "rubric" in channels else []
+        view = session_view(state, rubric, domain)
         if self._same:
             _hide_tries(view, state)
             if state.turns and state.turns[-1].status == "done" and _was_stopped(state):
@@ -92,7 +97,7 @@ class Screen:
         """The workbench's view: also the place among the tasks, and the turn that is left to rate."""
         session, view = self.session, self.describe()
         index, total = session.position
-        ended = view["finished"] and not session.study.remaining(session.participant)
+        ended = view["finished"] and not roster.remaining(session._workspace, session.participant)
         turns = self._state.turns[:-1] if self._holds_turn() else self._state.turns
         arriving = all(turn.status == "running" for turn in turns) and not view["finished"]
         place = {"number": index + 1, "total": total, "ended": ended, "practice": session.practice}
@@ -102,26 +107,28 @@ class Screen:
 
     def doing(self) -> Json | None:
         """What the agent is said to be doing."""
-        activity = self.session.activity()
+        activity, domain = self.session.activity(), self.session.domain
         if not self._same:
-            return activity_view(activity)
+            return activity_view(activity, domain)
         self.revision()
         if self._holds_turn():
-            return _waiting("turn", *self._turn_span())
+            return _waiting("turn", *self._turn_span(), domain)
         since, until = self._update_span
         if time.time() < until and not self._state.turns:
-            return _waiting("update", since, until)
-        unchecked = activity and activity.kind == "grade" and any(item.stale for item in rubric_items(self._shown()))
-        return activity_view(activity) if unchecked else None
+            return _waiting("update", since, until, domain)
+        unchecked = (
+            activity and activity.kind == "grade" and any(item.stale for item in rubric_items(self._shown(), domain))
+        )
+        return activity_view(activity, domain) if unchecked else None
 
     def _read_settings(self) -> None:
         session = self.session
-        self._settings, self._arm = session.study.settings, (session.channels, session.shows_plan)
+        self._settings, self._arm = session._workspace.settings, (session.channels, session.shows_plan)
         self._same = arms_look_alike(session._workspace, session.participant)
 
     def _shown(self) -> SessionState:
         state = _before_turn(self._state) if self._holds_turn() else self._state
-        return as_shown(state) if self._same else state
+        return replace(as_shown(state) if self._same else state, describe=self._state.describe)
 
     def _usual(self, kind: str, start: datetime) -> float:
         """The matched wait as the log stood at `start`, so that it is the same in any tab and at any later time."""
@@ -148,11 +155,11 @@ class Screen:
         waits = state.turns[-1].status == "done" and not _was_stopped(state)
         return state.running is not None or (waits and time.time() < self._turn_span()[1])
 
-# %% ../../nbs/widgets/screens.ipynb #6bf11383
+# %% ../../nbs/widgets/screens.ipynb #ba084e83
 def stop_turn(session: Session) -> None:
     """Stop the agent, and where arms look alike also the wait for a turn that it has already ended."""
     if arms_look_alike(session._workspace, session.participant):
-        with session._acting(even_finished=True) as state:
+        with session._guard.action(even_finished=True) as state:
             if state.turns:
-                session._record(state, Stopped(turn=state.turns[-1].id))
+                session._guard.record(state, Stopped(turn=state.turns[-1].id))
     session.stop()

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['destination', 'perform', 'answer']
 
-# %% ../../nbs/widgets/session_messages.ipynb #180f3af3
+# %% ../../nbs/widgets/session_messages.ipynb #9ad6ca64
 from collections.abc import Callable
 
 from rapidfuzz.distance import Postfix
 
+from ..agent.editor import Editor
 from ..core.errors import TahiError
 from ..core.events import Body, Wrote
 from ..core.plan import Step, find_step
 from ..core.spans import occurrences
 from ..core.state import Version
-from ..domains.charts.chart_view import comparison_view, figure_view
 from ..study.sessions.session import Session
 from .blame import blame
 from .live import Json
@@ -114,13 +114,37 @@ def perform(session: Session, key: str, name: str, args: Json) -> Json | None:
     assert isinstance(version, Version | Wrote)
     return {"id": version.id, "text": version.text, "kept_beside": version.kept_beside}
 
-# %% ../../nbs/widgets/session_messages.ipynb #453c0412
+# %% ../../nbs/widgets/session_messages.ipynb #cfbacaa5
+def _abridged(text: str) -> str:
+    return text if len(text) <= 240 else f"{text[:120]} … {text[-120:]}"
+
+
+def _side_by_side(before: str, after: str, editor: Editor) -> Json:
+    """Two versions, what a reader sees changed, and the first changes in the source with a little on each side."""
+    found = editor.changes(before, after)
+    return {
+        "before": before,
+        "after": after,
+        "changes": editor.visible_changes(before, after),
+        "places": len(found),
+        "source": [
+            [before[max(0, start - 40) : start], _abridged(before[start:end]), _abridged(text), before[end : end + 30]]
+            for start, end, text in found[:50]
+        ],
+    }
+
+
 def answer(session: Session, name: str, args: Json) -> object:
     """Answer the browser's question `name`, about something too large for the view."""
-    if name == "compare":
-        return blame(session.state, args["before"], args["after"])
-    if name == "figure":
-        return figure_view(session.state.version(args["version"])) | {"scripts": session.study.settings.study.scripts}
-    if name == "compare_figures":
-        return comparison_view(*(session.state.version(args[side]).text for side in ("before", "after")))
+    state = session.state
+    if name == "version":
+        version = state.version(args["version"])
+        view = session.domain.for_file(version.file).editor.view(version.text)
+        return view | {"version": version.id, "scripts": session._workspace.settings.study.scripts}
+    if name in ("compare", "side_by_side"):
+        old, new = state.version(args["before"]), state.version(args["after"])
+        editor = session.domain.for_file(new.file).editor
+        if name == "compare":
+            return blame(state, old.id, new.id, editor.changes)
+        return _side_by_side(old.text, new.text, editor)
     raise TahiError(f"This widget cannot answer {name!r}. Reload the page.")

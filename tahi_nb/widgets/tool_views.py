@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['with_acts', 'attachments_view']
 
-# %% ../../nbs/widgets/tool_views.ipynb #6ba96166
+# %% ../../nbs/widgets/tool_views.ipynb #0a98bb6b
 import csv
 import io
 from collections.abc import Mapping, Sequence
@@ -17,9 +17,9 @@ from ..agent.supervision import clip
 from ..agent.tools.work_folder import IMAGE_SUFFIXES, readable_text
 from ..core.diffs import shorten
 from ..core.errors import TahiError
+from ..core.events import Acted
 from ..core.state import Note, SessionState
 from ..core.tasks import TABLE_SUFFIXES, Task
-from ..core.tool_events import Acted
 from ..inputs.datasets import table_csv
 from ..models.protocol import image_url
 from .live import Json

@@ -5,18 +5,19 @@
 # %% auto #0
 __all__ = ['turn_view', 'left_to_rate', 'evidence_view', 'task_view', 'note_view', 'session_view', 'activity_view']
 
-# %% ../../nbs/widgets/views.ipynb #4dc60d09
+# %% ../../nbs/widgets/views.ipynb #0d963b3f
 from collections.abc import Sequence
 from dataclasses import asdict
 from itertools import takewhile
 
+from ..agent.domain import Domain
+from ..agent.undo import undo_stacks
 from ..core.criteria import Evidence
 from ..core.diffs import shorten
 from ..core.events import Accepted, Rated
 from ..core.spans import occurrences, place_now, start_now
 from ..core.state import Note, SessionState
 from ..core.tasks import Task
-from ..domains.charts.chart_actions import undo_stacks
 from ..rubric.checks.prose import words
 from .live import Json
 from .tool_views import with_acts
@@ -70,13 +71,14 @@ def note_view(state: SessionState, note: Note) -> Json:
         view |= {"place": place_now(state, note), "occurrence": occurrence}
     return view
 
-# %% ../../nbs/widgets/views.ipynb #f2a73862
-def _file(state: SessionState, name: str) -> Json:
+# %% ../../nbs/widgets/views.ipynb #e0ac5f16
+def _file(state: SessionState, name: str, domain: Domain) -> Json:
     versions = [version for version in state.versions if version.file == name]
     head = state.head(name) or versions[-1]
     done, undone = undo_stacks(state, name)
     return {
         "name": name,
+        "mode": domain.for_file(name).editor.mode,
         "head": head.id,
         "text": head.text,
         "words": len(words(head.text)),
@@ -114,8 +116,8 @@ def _criterion(state: SessionState, item: RubricItem) -> Json:
         "graded": criterion is not None and state.head(state.file_of(criterion)) is not None,
     }
 
-# %% ../../nbs/widgets/views.ipynb #aca7b542
-def session_view(state: SessionState, rubric: Sequence[RubricItem]) -> Json:
+# %% ../../nbs/widgets/views.ipynb #c8523ac7
+def session_view(state: SessionState, rubric: Sequence[RubricItem], domain: Domain) -> Json:
     """Everything that the four editors show."""
     notes = sorted([*state.messages, *state.comments], key=lambda note: note.time)
     entries = [note_view(state, note) for note in notes]
@@ -127,14 +129,14 @@ def session_view(state: SessionState, rubric: Sequence[RubricItem]) -> Json:
         "alone": state.alone,
         "steps": [step.model_dump() | {"state": state.step_state(step.id)} for step in state.steps],
         "file": state.file,
-        "files": [_file(state, name) for name in state.files],
+        "files": [_file(state, name, domain) for name in state.files],
         "thread": with_acts(state, notes, entries),
         "turn": turn_view(state),
         "pending": state.pending,
         "rubric": [_criterion(state, item) for item in rubric],
     }
 
-# %% ../../nbs/widgets/views.ipynb #93af9c86
+# %% ../../nbs/widgets/views.ipynb #7b7483e8
 _IN_EVERY_ARM = (
     "Updating the rubric",
     "Planning",
@@ -147,14 +149,15 @@ _IN_EVERY_ARM = (
 )
 
 
-def activity_view(activity: Activity | None) -> Json | None:
+def activity_view(activity: Activity | None, domain: Domain) -> Json | None:
     """What the agent is doing, in words that are the same in every arm."""
     if activity is None:
         return None
-    quiet = {"text": "", "file": None, "fraction": None}
+    quiet = {"text": "", "mode": None, "fraction": None}
     if activity.kind == "turn":
         label = activity.stage if activity.stage.startswith(_IN_EVERY_ARM) else "The agent is working"
-        return {"kind": "turn", "label": label, **quiet, "text": activity.text, "file": activity.file}
+        mode = domain.for_file(activity.file).editor.mode if activity.file else None
+        return {"kind": "turn", "label": label, **quiet, "text": activity.text, "mode": mode}
     if activity.kind == "grade":
         return {"kind": "check", "label": "Checking", **quiet}
     return {"kind": "update", "label": "The agent is getting ready", **quiet, "fraction": activity.fraction}

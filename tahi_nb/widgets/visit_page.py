@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['VisitPage']
 
-# %% ../../nbs/widgets/visit_page.ipynb #69615936
+# %% ../../nbs/widgets/visit_page.ipynb #d540839f
 import hashlib
 import os
 import time
 from contextlib import suppress
 
 from ..core.errors import TahiError
+from ..study import roster
 from ..study.sessions.session import Session
 from ..study.study import Study
 from ..study.visits.comparison import TrialsLeft
@@ -25,7 +26,7 @@ from .views import left_to_rate, task_view
 _NOT_AGREED = ("consent", "declined", "withdrawn", "closed")
 _ON_A_PAGE = ("consent", "decline", "proceed", "guide", "answer", "choose")
 
-# %% ../../nbs/widgets/visit_page.ipynb #29564f31
+# %% ../../nbs/widgets/visit_page.ipynb #8b5be585
 class VisitPage(LiveWidget):
     """A participant's page."""
 
@@ -128,7 +129,7 @@ class VisitPage(LiveWidget):
             return self._screen.session
         if key not in self._sessions():
             raise TahiError("That does not belong to any of your tasks, so it was not saved.")
-        return Session(self.visit.study, self._workspace, key)
+        return Session(self._workspace, key)
 
     def _describe(self) -> Json:
         visit, stage = self.visit, self.visit.stage
@@ -150,14 +151,14 @@ class VisitPage(LiveWidget):
         if trial:
             shown = {"key": trial.key, "task": trial.task.id, **task_view(trial.task)}
             place = {"number": (done := len(self._compared())) + 1, "total": done + left.count}
-            view["trial"] = shown | place | {"drafts": list(trial.drafts)}
+            view["trial"] = shown | place | {"drafts": list(trial.drafts), "modes": list(trial.modes)}
         elif left.count:
             view["waiting"] = {"failed": left.failed, "trying": left.soon}
         return view if stage.name in _NOT_AGREED else view | self._extras(stage, sessions)
 
     def _extras(self, stage: Stage, sessions: list[str]) -> Json:
         visit, settings = self.visit, self._workspace.settings
-        due = visit.study.due(visit.participant)
+        due = roster.due(visit._workspace, visit.participant)
         extras: Json = {"done": len(sessions), "total": len(sessions) + len(due)}
         extras["kept"], extras["revision"] = visit._kept(stage.key)
         latest = self._workspace.log.read(["finish", "answer", "guidelines", "choice"], participant=visit.participant)

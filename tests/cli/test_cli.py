@@ -61,7 +61,7 @@ def test_an_error_is_one_line(tmp_path):
 def test_init_says_what_nobody_will_see_even_on_an_ascii_console(tmp_path, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     (file := tmp_path / "mail.csv").write_text("To do,Body,Année\nReply.,It leaks.,2024\n", encoding="utf-8")
-    options = ["--tasks", str(file), "--model=any", "--instruction=To do", "--show=Body"]
+    options = ["--tasks", str(file), "--model=python:scripted:model", "--instruction=To do", "--show=Body"]
     said = tahi("init", str(tmp_path / "study"), *options).stdout
     assert "Columns that neither agent nor participant sees: ann\\xe9e.\n" in said
     assert Study(tmp_path / "study").tasks[0].instruction == "It leaks.\n\nReply."

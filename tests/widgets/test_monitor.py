@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 import tahi_nb as tahi
 from tahi_nb.core import events as ev
-from tahi_nb.core.visit_events import Consented, Reached
+from tahi_nb.core.study_events import Consented, Reached
 from tahi_nb.study.tables.progress import Watch
 
 

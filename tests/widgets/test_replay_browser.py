@@ -28,7 +28,8 @@ def test_a_researcher_grades_blind_then_replays_and_tags(study, tmp_path):
     events = timeline(study, session.id)
     at = int(events.query("kind == 'file_edit'")["at"].iloc[-1])
     cells = [
-        f"from tahi_nb import Study\nfrom tahi_nb.widgets.replay_widgets import *\nstudy = Study({str(study.folder)!r})",
+        "from tahi_nb import Study\nfrom tahi_nb.widgets.replay_widgets import *",
+        f"study = Study({str(study.folder)!r})",
         "BlindGrader(study, 'A', ['Is plain.'])",
         "Replay(study, coder='A', codes=['repair'])",
         "Histories(study)",

@@ -1,10 +1,10 @@
 /** Grade drafts one at a time, knowing only their task. */
 import { useState } from "preact/hooks";
+import { DraftView } from "../domains/reading";
 import { Button, Empty, Panel, Scroller } from "../parts/controls";
 import { Notices, SaveState } from "../parts/status";
 import type { Link } from "../sync/link";
 import { useAnswer } from "./asking";
-import { DraftView } from "./moment";
 
 type Grade = number | string;
 
@@ -40,7 +40,7 @@ export function Blind({ link, view: { coder, drafts }, problem }: { link: Link; 
     0,
   );
   const draft = drafts[at];
-  const asked = useAnswer<{ task: string; text: string; file: string }>(link, "draft", draft && { draft: draft.id });
+  const asked = useAnswer<{ task: string; text: string; mode: string }>(link, "draft", draft && { draft: draft.id });
   if (!draft) return <Empty>There is nothing to grade yet: drafts come from finished sessions.</Empty>;
 
   // An answer must never land on a draft other than the one on the screen.
@@ -78,7 +78,11 @@ export function Blind({ link, view: { coder, drafts }, problem }: { link: Link; 
         </div>
         <div class="tahi-column">
           <Panel name="Draft">
-            {shown ? <DraftView key={draft.id} file={shown.file} text={shown.text} /> : <Empty>Loading…</Empty>}
+            {shown ? (
+              <DraftView key={draft.id} mode={shown.mode} text={shown.text} label="Text" />
+            ) : (
+              <Empty>Loading…</Empty>
+            )}
           </Panel>
         </div>
         <div class="tahi-column">

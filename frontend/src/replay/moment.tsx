@@ -1,8 +1,8 @@
 /** A session as it stood after one event. Nothing here can be edited. */
 import { useState } from "preact/hooks";
-import { FigureView, isFigure } from "../figure/view";
+import { modeOf, painted } from "../domains/mode";
+import { DraftView } from "../domains/reading";
 import { Button, Empty, Panel, Scroller, toneOf, Verdict } from "../parts/controls";
-import { Markdown } from "../parts/markdown";
 import { Bubble } from "../session/messages";
 import type { Actor } from "../types";
 
@@ -10,6 +10,7 @@ type Piece = ["same" | "removed" | "added", string];
 
 interface File {
   name: string;
+  mode: string;
   text: string;
   actor: string;
   version: number;
@@ -34,27 +35,42 @@ export const ACTORS: Record<string, string> = {
   adaptation: "Adaptation",
   researcher: "Researcher",
 };
-const MODES = { last: "Last change", all: "Since first draft", text: "As it reads" };
-const ORIGINS: Record<string, string> = { plan: "From the plan", person: "By the person", evolved: "Evolved" };
+const VIEWS = { last: "Last change", all: "Since first draft", text: "As it reads" };
+const ORIGINS: Record<string, string> = {
+  task: "With the task",
+  plan: "From the plan",
+  person: "By the person",
+  evolved: "Evolved",
+};
 
-export function DraftView({ file, text }: { file: string; text: string }) {
-  if (isFigure(file)) return <FigureView text={text} label="The figure" />;
+function Difference({ mode, pieces, actor }: { mode: string; pieces: Piece[]; actor: string }) {
+  const sides = pieces.map(([kind, text]) => ({
+    before: kind === "added" ? "" : text,
+    after: kind === "removed" ? "" : text,
+  }));
+  const { before, after } = painted(mode, sides);
   return (
-    <Scroller label="Text" className="tahi-page">
-      {/\.(md|markdown|txt)$|^[^.]*$/i.test(file) ? (
-        <div class="tahi-prose">
-          <Markdown text={text} />
-        </div>
-      ) : (
-        <div class="tahi-diff tahi-markup">{text}</div>
-      )}
+    <Scroller label="Difference" className="tahi-page">
+      <div class={`tahi-diff ${modeOf(mode).prose ? "tahi-prose" : "tahi-markup"}`} data-mode={mode}>
+        <span class="tahi-change" data-actor={actor}>
+          {pieces.map(([kind], at) =>
+            kind === "same" ? (
+              after[at]
+            ) : kind === "added" ? (
+              <ins key={at}>{after[at]}</ins>
+            ) : (
+              <del key={at}>{before[at]}</del>
+            ),
+          )}
+        </span>
+      </div>
     </Scroller>
   );
 }
 
 export function DeliverableAt({ moment }: { moment: Moment }) {
   const [picked, setPicked] = useState<string>();
-  const [chosen, setMode] = useState<keyof typeof MODES>();
+  const [chosen, setChosen] = useState<keyof typeof VIEWS>();
   const named = (name?: string | null) => moment.files.find((each) => each.name === name);
   const file = named(picked) ?? named(moment.file);
   if (!file) {
@@ -64,30 +80,22 @@ export function DeliverableAt({ moment }: { moment: Moment }) {
       </Panel>
     );
   }
-  const mode = chosen ?? (isFigure(file.name) ? "text" : "last");
+  const shown = chosen ?? (modeOf(file.mode).Canvas ? "text" : "last");
   const tools = (
     <div class="tahi-row">
-      {(Object.keys(MODES) as (keyof typeof MODES)[]).map((key) => (
-        <Button key={key} kind="quiet" pressed={key === mode} onClick={() => setMode(key)}>
-          {MODES[key]}
+      {(Object.keys(VIEWS) as (keyof typeof VIEWS)[]).map((key) => (
+        <Button key={key} kind="quiet" pressed={key === shown} onClick={() => setChosen(key)}>
+          {VIEWS[key]}
         </Button>
       ))}
     </div>
   );
   return (
     <Panel name="Deliverable" tools={tools}>
-      {mode === "text" ? (
-        <DraftView file={file.name} text={file.text} />
+      {shown === "text" ? (
+        <DraftView mode={file.mode} text={file.text} label="Text" />
       ) : (
-        <Scroller label="Difference" className="tahi-page">
-          <div class={`tahi-diff ${isFigure(file.name) ? "tahi-markup" : "tahi-prose"}`}>
-            <span class="tahi-change" data-actor={mode === "last" ? file.actor : "both"}>
-              {file[mode].map(([kind, text], at) =>
-                kind === "same" ? text : kind === "added" ? <ins key={at}>{text}</ins> : <del key={at}>{text}</del>,
-              )}
-            </span>
-          </div>
-        </Scroller>
+        <Difference mode={file.mode} pieces={file[shown]} actor={shown === "last" ? file.actor : "both"} />
       )}
       <div class="tahi-foot">
         <span class="tahi-note">

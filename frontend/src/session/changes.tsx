@@ -1,12 +1,12 @@
-/** The word-level difference between two versions, where each of the agent's changes can be accepted or rejected. */
+/** The difference between two versions, where each of the agent's changes can be accepted or rejected. */
 import { isolateHistory } from "@codemirror/commands";
 import { ChangeSet } from "@codemirror/state";
-import { useEffect, useRef, useState } from "preact/hooks";
+import { useEffect, useMemo, useRef, useState } from "preact/hooks";
+import { type ChangesProps, modeOf, painted } from "../domains/mode";
 import { Button, count, Empty, Scroller } from "../parts/controls";
 import { ignoreRepeat } from "../parts/removal";
-import { changesBetween, type Draft } from "../sync/draft";
-import type { Link } from "../sync/link";
-import type { Deliverable, Piece, Version } from "../types";
+import { changesBetween } from "../sync/draft";
+import type { Piece, Version } from "../types";
 
 export const LATEST = "latest";
 const WHO = { agent: "the agent", person: "you", both: "you and the agent" };
@@ -56,15 +56,6 @@ export function Picker({ label, value, versions, onPick }: PickerProps) {
       </select>
     </label>
   );
-}
-
-export interface ChangesProps {
-  link: Link;
-  file: Deliverable;
-  draft: Draft;
-  readOnly: boolean;
-  /** The version to compare from at first, in place of the one that the agent last revised. */
-  start?: string;
 }
 
 export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
@@ -139,15 +130,16 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
     setRejected([...rejected, ...chosen]);
   };
 
-  const show = (piece: Placed) => {
-    if (rejected.includes(piece)) return piece.before;
-    if (!piece.actor || isAccepted(piece)) return piece.after;
+  const { before, after } = useMemo(() => painted(file.mode, pieces), [file.mode, shown]);
+  const show = (piece: Placed, at: number) => {
+    if (rejected.includes(piece)) return before[at];
+    if (!piece.actor || isAccepted(piece)) return after[at];
     const name = piece.after.trim() || piece.before.trim() || "spacing";
     return (
       <span class="tahi-change" data-actor={piece.actor} title={`Changed by ${WHO[piece.actor]}`}>
         <span class="tahi-hidden">Changed by {WHO[piece.actor]}: </span>
-        {piece.before && <del>{piece.before}</del>}
-        {piece.after && <ins>{piece.after}</ins>}
+        {piece.before && <del>{before[at]}</del>}
+        {piece.after && <ins>{after[at]}</ins>}
         {open.includes(piece) && (
           <span class="tahi-decide">
             <Button icon="tick" label={`Accept: ${name.slice(0, 60)}`} onClick={accept([piece])} />
@@ -176,9 +168,16 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
         {error && <p role="alert">{error}</p>}
         {!shown && !error && <Empty>Comparing…</Empty>}
         {shown && !actors.length && <p class="tahi-note">These two versions are the same.</p>}
-        <div class="tahi-prose tahi-diff" ref={box} aria-busy={shown?.from !== from || shown?.to !== to}>
-          {pieces.map((piece) => (
-            <span key={`${shown?.from}:${piece.start}:${piece.after.slice(0, 40)}:${piece.actor}`}>{show(piece)}</span>
+        <div
+          class={`tahi-diff ${modeOf(file.mode).prose ? "tahi-prose" : "tahi-markup"}`}
+          data-mode={file.mode}
+          ref={box}
+          aria-busy={shown?.from !== from || shown?.to !== to}
+        >
+          {pieces.map((piece, at) => (
+            <span key={`${shown?.from}:${piece.start}:${piece.after.slice(0, 40)}:${piece.actor}`}>
+              {show(piece, at)}
+            </span>
           ))}
         </div>
       </Scroller>

@@ -1,26 +1,16 @@
 import { redo, redoDepth, undo, undoDepth } from "@codemirror/commands";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { FigureCompare } from "../figure/compare";
-import { FigureEditor } from "../figure/editor";
-import { isFigure } from "../figure/view";
+import { modeOf, type Tab } from "../domains/mode";
+import { DraftView } from "../domains/reading";
 import { Button, count, Empty, focusPanel, Panel, Scroller } from "../parts/controls";
 import { TextForm } from "../parts/forms";
-import { Markdown } from "../parts/markdown";
 import { Draft } from "../sync/draft";
 import { useKept, useRedraw, useUniqueId } from "../sync/hooks";
 import type { Deliverable as File } from "../types";
 import { Changes } from "./changes";
-import { editorState, isProse, markComments, selectedText, setReadOnly, textBeforeSelection } from "./editor";
+import { editorState, markComments, selectedText, setReadOnly, textBeforeSelection } from "./editor";
 import { agentBusy, closed, type SessionProps, StartButton } from "./shared";
 import { Trouble } from "./trouble";
-
-const TABS = ["Edit", "Preview", "Changes"] as const;
-type Tab = (typeof TABS)[number];
-const FIGURE_TABS = { Edit: "Figure", Preview: "Source", Changes: "Compare" };
-
-function tabName(tab: Tab, figure: boolean): string {
-  return figure ? FIGURE_TABS[tab] : tab;
-}
 
 const CUT = { stopped: "stopped part-way", length: "cut off at the length limit" };
 
@@ -32,7 +22,7 @@ function useDrafts(props: SessionProps): Map<string, Draft> {
   const readOnly = closed(props);
   useLayoutEffect(() => {
     for (const file of view.files) {
-      const draft = drafts.get(file.name) ?? new Draft(link, file, editorState.bind(null, file.name));
+      const draft = drafts.get(file.name) ?? new Draft(link, file, editorState.bind(null, file));
       drafts.set(file.name, draft);
       draft.onUpdate = redraw;
       draft.follow(file);
@@ -51,23 +41,26 @@ function useDrafts(props: SessionProps): Map<string, Draft> {
 interface TabsProps {
   id: string;
   tab: Tab;
-  figure: boolean;
+  names: Partial<Record<Tab, string>>;
   unseen: boolean;
   onPick(tab: Tab): void;
 }
 
-function Tabs({ id, tab, figure, unseen, onPick }: TabsProps) {
+function Tabs({ id, tab, names, unseen, onPick }: TabsProps) {
+  const tabs = Object.keys(names) as Tab[];
   const press = (event: KeyboardEvent) => {
-    const index = TABS.indexOf(tab);
-    const next = { ArrowRight: (index + 1) % 3, ArrowLeft: (index + 2) % 3, Home: 0, End: 2 }[event.key];
+    const [index, last] = [tabs.indexOf(tab), tabs.length - 1];
+    const next = { ArrowRight: index < last ? index + 1 : 0, ArrowLeft: index ? index - 1 : last, Home: 0, End: last }[
+      event.key
+    ];
     if (next === undefined) return;
     event.preventDefault();
-    onPick(TABS[next] as Tab);
+    onPick(tabs[next] as Tab);
     ((event.currentTarget as HTMLElement).children[next] as HTMLElement).focus();
   };
   return (
     <div class="tahi-tabs" role="tablist" aria-label="View" onKeyDown={press}>
-      {TABS.map((name) => (
+      {tabs.map((name) => (
         <button
           key={name}
           type="button"
@@ -77,7 +70,7 @@ function Tabs({ id, tab, figure, unseen, onPick }: TabsProps) {
           tabIndex={name === tab ? 0 : -1}
           onClick={() => onPick(name)}
         >
-          {tabName(name, figure)}
+          {names[name]}
           {name === "Changes" && unseen && <span class="tahi-unseen" title="The agent has revised it" />}
         </button>
       ))}
@@ -88,6 +81,7 @@ function Tabs({ id, tab, figure, unseen, onPick }: TabsProps) {
 function Writing({ file, draft, ...props }: { file: File; draft: Draft } & SessionProps) {
   const { link } = props;
   const { editor } = draft;
+  const { prose } = modeOf(file.mode);
   const [note, setNote] = useKept<{ quote: string; lead?: string; text: string }>(link, `comment:${file.name}`);
   const host = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => host.current?.replaceChildren(editor.dom), [editor]);
@@ -110,7 +104,7 @@ function Writing({ file, draft, ...props }: { file: File; draft: Draft } & Sessi
   return (
     <>
       {/* biome-ignore lint/a11y/noStaticElementInteractions: the keys come from the editor inside */}
-      <div class="tahi-editor" data-source={!isProse(file.name) || undefined} ref={host} onKeyDown={press} />
+      <div class="tahi-editor" data-mode={file.mode} data-source={!prose || undefined} ref={host} onKeyDown={press} />
       {note ? (
         <div class="tahi-commenting">
           <TextForm
@@ -127,7 +121,7 @@ function Writing({ file, draft, ...props }: { file: File; draft: Draft } & Sessi
       ) : (
         <div class="tahi-foot">
           <span class="tahi-note">
-            {isProse(file.name) ? count(file.words, "word") : count(editor.state.doc.lines, "line")}
+            {prose ? count(file.words, "word") : count(editor.state.doc.lines, "line")}
             {file.cut && ` · ${CUT[file.cut]}`}
           </span>
           {props.view.locked && <span class="tahi-note">{props.view.locked}</span>}
@@ -166,12 +160,13 @@ function WriteAlone(props: SessionProps) {
 
 function BeforeFirstDraft(props: SessionProps) {
   const { activity } = props;
-  const streamed = activity?.kind === "turn" && activity.file && !isFigure(activity.file) ? activity.text : "";
+  const mode = activity?.kind === "turn" && activity.mode ? modeOf(activity.mode) : undefined;
+  const streamed = mode && !mode.Canvas ? activity?.text : "";
   return (
     <Panel name="Deliverable">
       {streamed ? (
         <Scroller label="The draft so far" className="tahi-page" follow>
-          <p class="tahi-prose tahi-stream">{streamed}</p>
+          <p class={`${mode?.prose ? "tahi-prose" : "tahi-markup"} tahi-stream`}>{streamed}</p>
         </Scroller>
       ) : (
         <div class="tahi-centre">
@@ -225,7 +220,7 @@ export function Deliverable(props: SessionProps) {
   const { link, view } = props;
   const drafts = useDrafts(props);
   const [picked, setPicked] = useState<string>();
-  const [tab, setTab] = useState<Tab>("Edit");
+  const [pickedTab, setTab] = useState<Tab>("Edit");
   const [seen, setSeen] = useState<string>();
   const [start, setStart] = useState<string>();
   const id = useUniqueId();
@@ -234,18 +229,20 @@ export function Deliverable(props: SessionProps) {
   const named = (name?: string) => view.files.find((each) => each.name === name);
   const file = named(picked) ?? named(view.file) ?? view.files.at(-1);
   const draft = file && drafts.get(file.name);
+  const mode = modeOf(file?.mode ?? "plain");
+  const tab = pickedTab in mode.tabs ? pickedTab : "Edit";
   const revision = file?.versions.slice(1).findLast((version) => version.actor === "agent")?.id;
   useLayoutEffect(() => void (tab === "Changes" && setSeen(revision)), [tab, revision]);
   useLayoutEffect(() => {
     if (!view.alone) return;
     setPicked(view.file);
-    if (isFigure(view.file) && !named(view.file)?.text) setTab("Preview");
+    const own = named(view.file);
+    if (own && !own.text && modeOf(own.mode).Canvas) setTab("Preview");
   }, [view.alone]);
   if (!file) return <BeforeFirstDraft {...props} />;
 
-  const figure = isFigure(file.name);
   const readOnly = closed(props);
-  const Comparison = figure ? FigureCompare : Changes;
+  const { Canvas, Compare = Changes } = mode;
   const open = (name: string, version?: string) => {
     setStart(version);
     setPicked(name);
@@ -268,7 +265,7 @@ export function Deliverable(props: SessionProps) {
       ) : (
         <span class="tahi-file">{file.name}</span>
       )}
-      <Tabs id={id} tab={tab} figure={figure} unseen={revision !== seen} onPick={pick} />
+      <Tabs id={id} tab={tab} names={mode.tabs} unseen={revision !== seen} onPick={pick} />
     </>
   );
   return (
@@ -294,24 +291,20 @@ export function Deliverable(props: SessionProps) {
           id={id}
           class="tahi-body"
           role="tabpanel"
-          aria-label={tabName(tab, figure)}
+          aria-label={mode.tabs[tab]}
           onFocusIn={() => setPicked(file.name)}
         >
-          {tab === "Edit" && figure && (
-            <FigureEditor
+          {tab === "Edit" && Canvas && (
+            <Canvas
               {...{ link, file, draft, readOnly }}
               thread={view.thread}
               locked={view.locked}
               onCompare={(version) => open(file.name, version)}
             />
           )}
-          {tab === (figure ? "Preview" : "Edit") && <Writing file={file} draft={draft} {...props} />}
-          {tab === "Preview" && !figure && (
-            <Scroller label="Rendered text" className="tahi-page tahi-prose">
-              {isProse(file.name) ? <Markdown text={draft.text} /> : <p class="tahi-markup tahi-diff">{draft.text}</p>}
-            </Scroller>
-          )}
-          {tab === "Changes" && <Comparison key={start} {...{ start, link, file, draft, readOnly }} />}
+          {tab === (Canvas ? "Preview" : "Edit") && <Writing file={file} draft={draft} {...props} />}
+          {tab === "Preview" && !Canvas && <DraftView mode={file.mode} text={draft.text} label="Rendered text" />}
+          {tab === "Changes" && <Compare key={start} {...{ start, link, file, draft, readOnly }} />}
         </div>
       )}
     </Panel>

@@ -1,8 +1,9 @@
-/** CodeMirror, set up for prose. */
+/** CodeMirror, set up for a file's mode. */
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { Compartment, EditorState, StateEffect, StateField } from "@codemirror/state";
 import { Decoration, type DecorationSet, EditorView, keymap, type ViewUpdate } from "@codemirror/view";
-import type { Entry } from "../types";
+import { modeOf } from "../domains/mode";
+import type { Deliverable, Entry } from "../types";
 
 const lock = new Compartment();
 const setMarks = StateEffect.define<DecorationSet>();
@@ -16,11 +17,8 @@ const commentMarks = StateField.define<DecorationSet>({
   provide: (field) => EditorView.decorations.from(field),
 });
 
-export function isProse(file: string): boolean {
-  return !/\.(html?|svg|py|js|css|json|[ct]sv|sh|xml)$/i.test(file);
-}
-
-export function editorState(file: string, text: string, listen: (update: ViewUpdate) => void): EditorState {
+export function editorState(file: Deliverable, text: string, listen: (update: ViewUpdate) => void): EditorState {
+  const { prose = false, extensions = [] } = modeOf(file.mode);
   return EditorState.create({
     doc: text,
     extensions: [
@@ -28,11 +26,12 @@ export function editorState(file: string, text: string, listen: (update: ViewUpd
       EditorState.lineSeparator.of("\n"),
       EditorView.clipboardInputFilter.of((pasted) => pasted.replace(/\r\n?/g, "\n")),
       EditorView.lineWrapping,
-      EditorView.contentAttributes.of({ "aria-label": `Text of ${file}`, spellcheck: String(isProse(file)) }),
+      EditorView.contentAttributes.of({ "aria-label": `Text of ${file.name}`, spellcheck: String(prose) }),
       EditorView.updateListener.of(listen),
       history(),
       keymap.of([...defaultKeymap, ...historyKeymap]),
       commentMarks,
+      extensions,
       lock.of([]),
     ],
   });

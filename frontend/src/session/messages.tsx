@@ -91,7 +91,7 @@ export function Messages({ alone, ...props }: BenchProps & { alone?: boolean }) 
   const { turn } = view;
   const busy = agentBusy(props);
   const unsent = link.waiting("say", "comment");
-  const streamsAbove = !alone && activity?.file && !view.files.length;
+  const streamsAbove = !alone && activity?.mode && !view.files.length;
   return (
     <section class="tahi-panel tahi-messages" aria-label="Messages" tabIndex={-1}>
       <Scroller label="Conversation" className="tahi-thread" follow>

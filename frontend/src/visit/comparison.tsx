@@ -1,14 +1,12 @@
 import { useEffect, useState } from "preact/hooks";
-import { FigureView } from "../figure/view";
+import { modeOf } from "../domains/mode";
 import { Button, count, Progress, Scroller, TaskText } from "../parts/controls";
-import { Markdown } from "../parts/markdown";
 import { useKept } from "../sync/hooks";
 import { Choices, Submit } from "./parts";
 import type { PageProps, Trial } from "./types";
 
 const NONE = -1;
 const PATIENCE = 30_000;
-const PAGE = /^\s*<(!doctype|html|svg|\?xml|figure|div|style|body|head)\b/i;
 
 function Waiting(props: PageProps) {
   const { link, view } = props;
@@ -67,16 +65,15 @@ function Drafts({ trial, ...props }: PageProps & { trial: Trial }) {
         <TaskText task={trial} />
       </Scroller>
       <div class="tahi-drafts">
-        {trial.drafts.map((text, index) => (
-          <section key={index} aria-label={names[index]}>
-            <h2>{names[index]}</h2>
-            {PAGE.test(text) ? (
-              <FigureView text={text} label={`Figure of ${names[index]}`} />
-            ) : (
-              <Markdown text={text} />
-            )}
-          </section>
-        ))}
+        {trial.drafts.map((text, index) => {
+          const { Reading } = modeOf(trial.modes[index] ?? "plain");
+          return (
+            <section key={index} aria-label={names[index]}>
+              <h2>{names[index]}</h2>
+              <Reading text={text} label={`Figure of ${names[index]}`} />
+            </section>
+          );
+        })}
       </div>
       <Choices
         legend="Which would you most like to have been given?"

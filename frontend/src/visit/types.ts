@@ -18,6 +18,7 @@ export interface Trial extends Task {
   number: number;
   total: number;
   drafts: string[];
+  modes: string[];
 }
 
 export interface VisitView {

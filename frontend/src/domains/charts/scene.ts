@@ -2,7 +2,7 @@
  * The parts of a figure on its shown page: what is under the pointer, and how an edit will look. The source is changed
  * by the kernel alone, so what is done to the page here lasts only until the next version arrives.
  */
-import type { Figure, FigureEdit, Part } from "../types";
+import type { Figure, FigureEdit, Part } from "./types";
 import { type Box, drawn, union } from "./view";
 
 /** A first click takes the whole of these, and a second goes inside. */

@@ -1,9 +1,9 @@
 /** The row of controls over a figure. Everything that the pointer can do to a part has one, or a key. */
-import { Button } from "../parts/controls";
-import { useUniqueId } from "../sync/hooks";
-import type { Part } from "../types";
+import { Button } from "../../parts/controls";
+import { useUniqueId } from "../../sync/hooks";
 import type { Editing } from "./editing";
 import { canResize, type Scene } from "./scene";
+import type { Part } from "./types";
 
 /** Okabe and Ito's colours, which people with colour blindness can tell apart, then grey, black and white. */
 const SUGGESTED = "#0072b2 #e69f00 #009e73 #d55e00 #56b4e9 #cc79a7 #f0e442 #777777 #000000 #ffffff".split(" ");

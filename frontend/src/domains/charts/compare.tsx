@@ -1,10 +1,12 @@
 /** Two versions of a figure side by side, with what differs in words and in the source. */
 import { isolateHistory } from "@codemirror/commands";
 import { useEffect, useState } from "preact/hooks";
-import { Button, count, Empty, Scroller } from "../parts/controls";
-import { type ChangesProps, LATEST, Picker } from "../session/changes";
-import { changesBetween } from "../sync/draft";
-import type { FigureComparison, Version } from "../types";
+import { Button, count, Empty, Scroller } from "../../parts/controls";
+import { LATEST, Picker } from "../../session/changes";
+import { changesBetween } from "../../sync/draft";
+import type { Version } from "../../types";
+import type { ChangesProps } from "../mode";
+import type { FigureComparison } from "./types";
 import { FigureView } from "./view";
 
 /** The version from which the latest author took over, or else the first. */
@@ -26,7 +28,7 @@ export function FigureCompare({ link, file, draft, readOnly, start }: ChangesPro
 
   useEffect(() => {
     let wanted = true;
-    link.ask<FigureComparison>("compare_figures", { before: from, after: to }).then(
+    link.ask<FigureComparison>("side_by_side", { before: from, after: to }).then(
       (answer) => {
         if (!wanted) return;
         setShown({ ...answer, from, to });

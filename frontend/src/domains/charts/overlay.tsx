@@ -1,9 +1,9 @@
 /** What lies over a figure: it takes the pointer and the keys, and outlines the selection. */
 import type { Ref } from "preact";
 import { useRef, useState } from "preact/hooks";
-import type { Part } from "../types";
 import type { Editing } from "./editing";
 import { canMove, canResize, keepsShape, type Scene, STILL, type Step } from "./scene";
+import type { Part } from "./types";
 import type { Box, Shown } from "./view";
 
 const CORNERS = [-1, 1].flatMap((y) => [-1, 1].map((x) => ({ x, y })));

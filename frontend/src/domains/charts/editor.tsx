@@ -1,14 +1,15 @@
 /** The live figure, for a person who knows no HTML. */
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
-import { Button, Empty } from "../parts/controls";
-import { TextForm } from "../parts/forms";
-import type { Draft } from "../sync/draft";
-import { useKept, useRedraw, useUniqueId } from "../sync/hooks";
-import type { Link } from "../sync/link";
-import type { Deliverable, Entry, Figure } from "../types";
+import { Button, Empty } from "../../parts/controls";
+import { TextForm } from "../../parts/forms";
+import { useKept, useRedraw, useUniqueId } from "../../sync/hooks";
+import type { Link } from "../../sync/link";
+import type { Deliverable } from "../../types";
+import type { CanvasProps } from "../mode";
 import { Editing, FIGURE_ACTIONS } from "./editing";
 import { Overlay } from "./overlay";
 import { Tools } from "./tools";
+import type { Figure } from "./types";
 import { FigureView, ScriptedView, type Shown } from "./view";
 
 const KEYS =
@@ -33,7 +34,7 @@ function useFigure(link: Link, file: Deliverable, editing: Editing) {
   useEffect(() => {
     let wanted = !busy && (figure?.version !== file.head || editing.touched);
     if (!wanted) return;
-    link.ask<Figure>("figure", { version: file.head }).then(
+    link.ask<Figure>("version", { version: file.head }).then(
       (next) => {
         if (!wanted || editing.busy) return;
         setFigure(next);
@@ -57,17 +58,7 @@ function depths(link: Link, file: Deliverable): { undo: number; redo: number } {
   return { undo, redo };
 }
 
-interface EditorProps {
-  link: Link;
-  file: Deliverable;
-  thread: Entry[];
-  draft: Draft;
-  readOnly: boolean;
-  locked?: string;
-  onCompare(version: string): void;
-}
-
-export function FigureEditor({ link, file, thread, draft, readOnly, locked, onCompare }: EditorProps) {
+export function FigureEditor({ link, file, thread, draft, readOnly, locked, onCompare }: CanvasProps) {
   const [editing] = useState(() => new Editing(link, file.name));
   const { figure, error } = useFigure(link, file, editing);
   const [shown, setShown] = useState<Shown>();

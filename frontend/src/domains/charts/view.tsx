@@ -21,10 +21,6 @@ export interface Shown {
 const EDGE = 20;
 const [SMALLEST, LARGEST] = [0.3, 1.25];
 
-export function isFigure(file: string): boolean {
-  return /\.(html?|svg)$/i.test(file);
-}
-
 export function union(boxes: Box[]): Box | undefined {
   let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
   for (const { x, y, width, height } of boxes) {

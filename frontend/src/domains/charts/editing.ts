@@ -2,9 +2,9 @@
  * One figure between the editor and the log. An edit shows at once and leaves as an action that names the version it
  * was made on. The page is replaced only when every edit has been answered and none is under way.
  */
-import type { Link } from "../sync/link";
-import type { Figure, FigureEdit, Part } from "../types";
+import type { Link } from "../../sync/link";
 import { isText, Scene, STILL, type Step } from "./scene";
+import type { Figure, FigureEdit, Part } from "./types";
 
 export const FIGURE_ACTIONS = ["edit_figure", "undo", "redo"];
 const PAUSE = 500;
