@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['NotRecorded', 'Recorded']
 
-# %% ../../nbs/models/recording.ipynb #6a915429
+# %% ../../nbs/models/recording.ipynb #9c57ec79
 import hashlib
 import json
 from collections.abc import Callable, MutableMapping, Sequence
@@ -16,7 +16,7 @@ from typing import Any
 
 from ..core.errors import TahiError
 from .hosted.vllm import served_name
-from .loading import is_hosted, is_small
+from .loading import is_hosted, is_slow, is_small
 from .protocol import Malformed, Model, Refusal, Reply, Request, takes_images, takes_tools
 from .reply_parsing import estimate_tokens
 
@@ -24,7 +24,7 @@ from .reply_parsing import estimate_tokens
 class NotRecorded(TahiError):
     """A replay was asked for something that was never recorded."""
 
-# %% ../../nbs/models/recording.ipynb #29e84c50
+# %% ../../nbs/models/recording.ipynb #12217240
 _ERRORS = {"Refusal": Refusal, "Malformed": Malformed}
 
 
@@ -66,6 +66,11 @@ class Recorded:
         return bool(self._fact(is_small, "small"))
 
     @cached_property
+    def slow(self) -> bool:
+        """Whether the model runs on a processor."""
+        return bool(self._fact(is_slow, "slow", otherwise=False))
+
+    @cached_property
     def tools(self) -> bool:
         """Whether the model calls tools."""
         return bool(self._fact(takes_tools, "tools"))
@@ -83,7 +88,7 @@ class Recorded:
         return self._key(asdict(replace(request, adapter=None)), request.adapter and served_name(request.adapter))
 
     def _kept(self, request: Request) -> Reply | None:
-        """The recorded reply. While recording, one that was stopped, empty or an error is asked for again."""
+        """The recorded reply. While recording, one that was stopped, empty, cut JSON or an error is asked again."""
         if (text := self._store.get(self._request_key(request))) is None:
             return None
         if "error" in (kept := json.loads(text)):
@@ -91,7 +96,8 @@ class Recorded:
                 raise _ERRORS[kept["error"]](kept["text"])
             return None
         reply = Reply(**kept)
-        return reply if self._load is None or (reply.finish != "stopped" and (reply.text or reply.calls)) else None
+        whole = reply.finish == "done" or (reply.finish == "length" and not request.schema)
+        return reply if self._load is None or (whole and (reply.text or reply.calls)) else None
 
     def _keep(self, request: Request, reply: Reply) -> Reply:
         self._store[self._request_key(request)] = json.dumps(asdict(reply))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Role', 'ROLES', 'model_name', 'endpoint_of', 'all_hosted', 'check_arms']
 
-# %% ../../nbs/models/roles.ipynb #6a0edd8a
+# %% ../../nbs/models/roles.ipynb #8e0935ab
 from collections.abc import Iterable
 from typing import Literal
 
@@ -23,7 +23,7 @@ def model_name(settings: Settings, role: Role) -> str:
     """The name of a role's model."""
     return str(getattr(settings, role).model or settings.agent.model)
 
-# %% ../../nbs/models/roles.ipynb #0c3e6b83
+# %% ../../nbs/models/roles.ipynb #13be72d2
 def endpoint_of(settings: Settings, role: Role) -> Endpoint | None:
     """A role's endpoint, or None if its model is not hosted."""
     if not is_hosted(name := model_name(settings, role)):
@@ -40,6 +40,7 @@ def endpoint_of(settings: Settings, role: Role) -> Endpoint | None:
         timeout=shared.timeout,
         retries=shared.retries,
         reasoning_tokens=shared.reasoning_tokens,
+        thinking=agent.thinking,
     )
 
 # %% ../../nbs/models/roles.ipynb #5a70e73d

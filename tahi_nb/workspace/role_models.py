@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['role_model', 'unload_adapters']
 
-# %% ../../nbs/workspace/role_models.ipynb #79bdb8f0
+# %% ../../nbs/workspace/role_models.ipynb #e297fec7
 from collections.abc import Callable, MutableMapping, Sequence
 from functools import partial
 from typing import Any
@@ -45,7 +45,7 @@ class _Metered:
     def count_tokens(self, text: str) -> int:
         return self._model.count_tokens(text)
 
-# %% ../../nbs/workspace/role_models.ipynb #7f2a2512
+# %% ../../nbs/workspace/role_models.ipynb #fe23956e
 def role_model(
     workspace: Workspace,
     role: Role,
@@ -64,7 +64,7 @@ def role_model(
     def load() -> Model:
         if endpoint := endpoint_of(settings, role):
             return HostedModel(endpoint, meter, notify, Cache(workspace.database, ""), rest)
-        model = load_model(name, settings.agent.device, settings.agent.precision)
+        model = load_model(name, settings.agent.device, settings.agent.precision, settings.agent.thinking)
         return _Metered(model, meter) if settings.models.token_cap and name.startswith("python:") else model
 
     if settings.models.replies == "live":

@@ -7,9 +7,11 @@ import traceback
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from email.utils import formatdate
+from typing import Literal
 
+import pydantic
 import pytest
-from provider import Fail, Provider, Raw, Say, schema_of
+from provider import Fail, Provider, Raw, Say, not_strict, plain, schema_of
 
 from tahi_nb import TahiError
 from tahi_nb.models.hosted import hosted_model as hosted
@@ -20,7 +22,9 @@ from tahi_nb.models.hosted.provider_errors import retry_after
 from tahi_nb.models.hosted.vllm import served_name
 from tahi_nb.models.loading import is_small, load_model
 from tahi_nb.models.protocol import KeyProblem, Malformed, ModelError, Refusal, Request, closed, image_url
-from tahi_nb.models.reply_parsing import split_reasoning, with_prefix
+from tahi_nb.models.recording import Recorded
+from tahi_nb.models.reply_parsing import split_reasoning, strict_schema, with_prefix
+from tahi_nb.rubric.judge import Judge
 
 ASK = Request([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Describe bees."}], 300)
 FORM = replace(ASK, schema=closed(name={"type": "string", "maxLength": 4}, legs={"type": "integer"}))
@@ -28,6 +32,10 @@ READ = {"name": "read", "description": "Read a file.", "parameters": closed(file
 TEXT = "Bees visit clover in June — 蜜蜂 🐝."
 KEY = "key-that-must-stay-secret"
 VARIABLES = ("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")
+TOO_LARGE = (
+    "Request too large for gpt-4o in organization org-x on tokens per min (TPM): Limit 30000, Requested 40000. The "
+    "input or output tokens must be reduced in order to run successfully."
+)
 both = pytest.mark.parametrize("kind", ["openai", "anthropic"])
 
 
@@ -150,7 +158,7 @@ FAULTS = [
     (Say(TEXT, fault="end"), "broke off"),
     (Say(TEXT, fault="error"), "Overloaded"),
     (Say(TEXT, fault="garbage"), "cannot be read"),
-    (Raw(b"<html>Sign in</html>", "text/html"), "broke off"),
+    (Raw(b'{"error": {"code": 502, "message": "Upstream is down."}}'), "status 502.*Upstream is down"),
 ]
 
 
@@ -201,6 +209,12 @@ def test_retry_after_is_obeyed_unless_it_is_too_long(provider, kind):
         (Fail(429, "Your credit balance is too low.", "insufficient_quota"), ModelError, "no credit"),
         (Fail(404, "The model `m` does not exist."), ModelError, "not found.*Check the model's name"),
         (Fail(400, "prompt is too long: 210000 tokens > 200000 maximum"), ModelError, "window.*Nothing was cut"),
+        (Raw(b"<html>Sign in</html>", "text/html"), ModelError, "sent a web page.*Check base_url"),
+        (Raw(b'{"error": {"code": 401, "message": "No auth."}}'), KeyProblem, "refused access.*No auth"),
+        (Raw(b'[{"error": {"code": 402, "message": "Add credits."}}]'), ModelError, "no credit"),
+        (Raw(b'{"error": "Unexpected endpoint or method."}'), ModelError, "ends in /v1"),
+        (Raw(b'{"error": {"type": "invalid_request_error", "message": "Odd."}}'), ModelError, "rejected.*Odd"),
+        (Fail(429, TOO_LARGE, "rate_limit_exceeded"), ModelError, "Limit 30000.*Waiting will not help"),
         (Fail(400, "Too long.", "context_length_exceeded"), ModelError, "window|Too long"),
     ],
 )
@@ -246,8 +260,9 @@ def test_rejected_parameters_are_left_out_from_then_on(provider):
     provider.requests.clear()
     assert model(provider).generate(ASK).text == TEXT
     chat = [{"role": "user", "content": "Be brief.\n\nDescribe bees."}]
+    unthinking = {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": False}}
     assert provider.requests == [
-        {"model": "m", "messages": chat, "max_completion_tokens": 300, "stream": True, "store": False}
+        {"model": "m", "messages": chat, "max_completion_tokens": 300, "stream": True, "store": False, **unthinking}
     ]
 
 
@@ -407,3 +422,213 @@ def test_the_base_model_never_answers_for_an_adapter(provider, tmp_path):
     with pytest.raises(TahiError, match="cannot use an adapter"):
         model(provider, "anthropic").generate(request)
     assert not provider.requests
+
+
+def second_call(provider, agent, **say):
+    """The body that follows a reply of two calls."""
+    calls = [("read", {"file": "a.csv"}), ("read", {"file": "b.csv"})]
+    provider.script(Say("Reading.", calls, "Look first.", **say), Say("Done."))
+    first = agent.generate(replace(ASK, tools=[READ]))
+    assert (first.text, [(call["name"], call["arguments"]) for call in first.calls]) == ("Reading.", calls)
+    results = [{"role": "tool", "call_id": call["id"], "content": "Bees."} for call in first.calls]
+    chat = json.loads(json.dumps([*ASK.messages, first.message, *results]))
+    assert agent.generate(Request(chat, tools=[READ])).text == "Done."
+    return provider.requests[-1]
+
+
+def test_openai_calls_tools_with_reasoning_off(provider):
+    provider.service = "openai"
+    assert second_call(provider, model(provider))["reasoning_effort"] == "none"
+
+
+@pytest.mark.parametrize("why", ["thinking is on", "it cannot stop thinking"])
+def test_openai_calls_tools_while_it_reasons_in_a_response(provider, why):
+    provider.service = "openai"
+    if why == "it cannot stop thinking":
+        provider.script(Fail(400, "Unsupported value: 'reasoning_effort' does not support 'none' with this model."))
+    agent = model(provider, thinking=why == "thinking is on")
+    sent = second_call(provider, agent)
+    kinds = ["system", "user", "reasoning", "message", *["function_call"] * 2, *["function_call_output"] * 2]
+    assert [item.get("type") or item["role"] for item in sent["input"]] == kinds and sent["store"] is False
+    failed = b'data: {"type": "response.failed", "response": {"error": {"code": "server_error", "message": "Oh."}}}\n\n'
+    provider.script(
+        Raw(failed, "text/event-stream"), plain, Say("Bees vis", finish="length"), Say("No.", finish="refused")
+    )
+    assert set(json.loads(agent.generate(FORM).text)) == {"name", "legs"}
+    reply = agent.generate(ASK)
+    assert (reply.text, reply.finish, reply.input_tokens, reply.output_tokens) == ("Bees vis", "length", 100, 10)
+    with pytest.raises(Refusal):
+        agent.generate(ASK)
+
+
+def test_geminis_signature_goes_back_on_its_call(provider):
+    provider.service = "gemini"
+    calls = second_call(provider, model(provider))["messages"][2]["tool_calls"]
+    assert ["extra_content" in call for call in calls] == [True, False]
+
+
+def test_openrouters_reasoning_goes_back_in_whole_blocks(provider):
+    provider.service = "openrouter"
+    details = second_call(provider, model(provider))["messages"][2]["reasoning_details"]
+    assert [detail.get("text") or detail["data"] for detail in details] == ["Look first.", "c2ln"]
+
+
+def test_anthropics_blocks_go_back_in_their_order_and_are_cached(provider):
+    sent = second_call(provider, model(provider, "anthropic"), interleaved=True)
+    blocks = sent["messages"][1]["content"]
+    assert [block["type"] for block in blocks] == ["thinking", "text", "redacted_thinking", "tool_use", "tool_use"]
+    assert (blocks[1]["text"], blocks[4]["input"]) == ("Reading.", {"file": "b.csv"})
+    assert sent["cache_control"] == {"type": "ephemeral"}
+
+
+@pytest.mark.parametrize(
+    ("thinking", "modes"), [(False, ["disabled", "between_tools", None]), (True, ["adaptive", "enabled", None])]
+)
+def test_anthropic_is_tried_on_each_word_for_thinking(provider, thinking, modes):
+    provider.script(*(Fail(400, f'"thinking.type.{mode}" is not supported for this model.') for mode in modes[:2]))
+    model(provider, "anthropic", thinking=thinking).generate(ASK)
+    assert [body.get("thinking", {}).get("type") for body in provider.requests] == modes
+
+
+@pytest.mark.parametrize(
+    "complaint", ["Reasoning is mandatory for this endpoint.", "Budget 0 is invalid. It only works in thinking mode."]
+)
+def test_a_model_that_must_think_still_answers(provider, complaint):
+    provider.default = lambda body: Fail(400, complaint) if "reasoning_effort" in body else Say(TEXT)
+    assert model(provider).generate(ASK).text == TEXT
+
+
+def test_reasoning_that_a_template_opens_does_not_show_or_become_the_draft(provider):
+    thought, facts, seen = "SECRET plan.\n</think>\n\n", {}, []
+    provider.script(Say(f"{thought}Hello."), Say("SECRET and more " * 9, finish="length"), Say(thought + TEXT))
+    HostedModel(Endpoint("openai:m", provider.url()), facts=facts).generate(ASK)  # as the doctor or a probe does
+    hosted._known.clear()
+    assert HostedModel(Endpoint("openai:m", provider.url()), facts=facts).generate(ASK, seen.append).text == TEXT
+    provider.script(Say(thought + TEXT), Say(thought + TEXT))
+    for endpoint in (
+        Endpoint("openai:deepseek-r1:8b", provider.url()),
+        Endpoint("openai:n", provider.url(), thinking=True),
+    ):
+        assert HostedModel(endpoint).generate(ASK, seen.append).reasoning == "SECRET plan."
+    assert len(seen) > 9 and all(TEXT.startswith(text) for text in seen)
+
+
+def test_a_model_that_turns_out_not_to_think_streams(provider):
+    provider.default, seen = Say(TEXT), []
+    assert [model(provider, thinking=True).generate(ASK, seen.append).text for _ in range(2)] == [TEXT] * 2
+    assert seen[0] == TEXT[:5]
+
+
+@pytest.mark.parametrize(
+    "unclear",
+    [Fail(400, "Something went wrong."), Say("Well, let me see now " * 9, finish="length"), Say(finish="refused")],
+)
+def test_a_probe_that_shows_nothing_is_not_kept(provider, unclear):
+    provider.script(unclear, unclear, Say(calls=[("open", {"file": "notes.txt"})]), Say("Green."))
+    assert [(model(provider).tools, model(provider).images) for _ in range(2)] == [(False, False), (True, True)]
+
+
+@pytest.mark.parametrize(
+    ("what", "answer"),
+    [
+        ("tools", Fail(400, "registry.ollama.ai/library/m:latest does not support tools")),
+        ("tools", Fail(400, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set')),
+        ("tools", Fail(404, "No endpoints found that support tool use.")),
+        ("images", Fail(400, "m is not a multimodal model")),
+        ("images", Fail(400, "Invalid content type. image_url is only supported by certain models.")),
+    ],
+)
+def test_a_plain_no_is_kept(provider, what, answer):
+    provider.script(answer)
+    assert [getattr(model(provider), what) for _ in range(2)] == [False, False] and len(provider.requests) == 1
+
+
+def test_hidden_reasoning_is_counted_and_cuts_no_verdict(provider):
+    provider.service, verdict = "gemini", json.dumps({"quote": "", "reason": "It is.", "verdict": "pass"})
+    provider.default = lambda body: Say(
+        verdict if body["max_tokens"] > 900 else verdict[:20],
+        finish="done" if body["max_tokens"] > 900 else "length",
+        hidden=470,
+    )
+    assert Judge(model(provider)).ask("Thank you.", "Is polite.").passed is True
+    assert model(provider).generate(ASK).output_tokens == 480
+
+
+def test_a_cut_verdict_is_neither_cached_nor_recorded(provider):
+    verdict = json.dumps({"quote": "", "reason": "It is.", "verdict": "pass"})
+    provider.script(*[Say(verdict[:20], finish="length")] * 2, Say(verdict))
+    judge = Judge(Recorded("openai:m", {}, lambda: model(provider)))
+    assert [judge.ask("Thank you.", "Is polite.").passed for _ in range(2)] == [None, True]
+
+
+class Cat(pydantic.BaseModel):
+    kind: Literal["cat"]
+    lives: int = 9
+
+
+class Dog(pydantic.BaseModel):
+    kind: Literal["dog"]
+
+
+class Home(pydantic.BaseModel):
+    pet: Cat | Dog = pydantic.Field(discriminator="kind")
+    default: Cat = pydantic.Field(description="A field with a keyword's name.")
+
+
+@pytest.mark.parametrize(
+    ("schema", "value"),
+    [
+        ({"anyOf": [closed(mark={"enum": ["bar"]}), closed(size={"enum": [8, None]})]}, {"size": None}),
+        (Home.model_json_schema(), {"pet": {"kind": "dog"}, "default": {"kind": "cat", "lives": 1}}),
+        (pydantic.TypeAdapter(list[Cat]).json_schema(), [{"kind": "cat", "lives": 1}]),
+    ],
+)
+def test_any_schema_is_sent_strict_and_read_as_it_was_asked(provider, schema, value):
+    assert not_strict(schema) and not not_strict(strict_schema(schema))
+    provider.script(Say(json.dumps(value if schema.get("type") == "object" else {"reply": value})))
+    assert json.loads(model(provider).generate(replace(ASK, schema=schema)).text) == value
+    assert [body["response_format"]["json_schema"]["strict"] for body in provider.requests] == [True]
+
+
+def test_geminis_retry_delay_is_obeyed(provider):
+    def limited(delay):
+        details = [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": delay}]
+        error = {"code": 429, "message": "You exceeded your current quota.", "details": details}
+        return Raw(json.dumps([{"error": error}]).encode(), status=429)
+
+    provider.script(limited("0.2s"), Say(TEXT), limited("52758s"))
+    assert model(provider).generate(ASK).seconds >= 0.2
+    with pytest.raises(ModelError, match="try again in 52,758 s"):
+        model(provider).generate(ASK)
+
+
+@pytest.mark.parametrize(("chat", "reply"), [([600], 1), ([20, 5, 490], 1), ([480], 60)])
+def test_what_ollama_leaves_out_is_an_error(provider, chat, reply):
+    provider.service, provider.window, provider.default = "ollama", 512, Say("buzz " * reply)
+    messages = [{"role": ("user", "assistant")[at % 2], "content": "bee " * words} for at, words in enumerate(chat)]
+    with pytest.raises(ModelError, match=r"left part of it out.*OLLAMA_CONTEXT_LENGTH"):
+        model(provider).generate(Request(messages))
+    provider.window = 1024
+    assert model(provider).generate(Request(messages)).text and len(provider.requests) == 2
+
+
+def test_any_server_that_reads_fewer_tokens_than_words_is_caught(provider):
+    provider.script(Say(TEXT, usage=(2048, 10)))
+    with pytest.raises(ModelError, match="left part of it out"):
+        model(provider).generate(Request([{"role": "user", "content": "bee " * 3000}]))
+
+
+def test_calls_that_llama_cpp_leaves_in_the_text_are_read_and_go_back_as_text(provider):
+    tagged = 'Reading.<tool_call>\n{"name": "read", "arguments": {"file": "{a}.csv"}}\n</tool_call>\n<tool_call>oops'
+    provider.script(Say(tagged, piece=19), Say("Done."), Say(tagged))
+    seen = []
+    first = model(provider).generate(replace(ASK, tools=[READ]), seen.append)
+    assert (first.text, seen) == ("Reading.", ["Reading."])
+    assert [(call["arguments"], "problem" in call) for call in first.calls] == [
+        ({"file": "{a}.csv"}, False),
+        ({}, True),
+    ]
+    results = [{"role": "tool", "call_id": call["id"], "content": "Bees."} for call in first.calls]
+    model(provider).generate(Request([*ASK.messages, first.message, *results], tools=[READ]))
+    assert provider.requests[1]["messages"][2] == {"role": "assistant", "content": tagged}
+    assert model(provider).generate(ASK).text == tagged  # no tool was offered

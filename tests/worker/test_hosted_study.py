@@ -1,28 +1,24 @@
 """Studies on hosted models: faults, the cap, replay, adapters on vLLM, the doctor, and a real server."""
 
 import json
-import os
 import shutil
-import signal
-import socket
-import subprocess
 import sys
-import time
-import urllib.request
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 from provider import Fail, Provider, Say, plain, schema_of
 from scripted import DRAFT
+from model_servers import free_port, running
 from tiny import make_tiny_model
 from typer.testing import CliRunner
 
 import tahi_nb as tahi
 from tahi_nb.cli.main import app
-from tahi_nb.core.settings import parse_settings, with_values
+from tahi_nb.inputs.settings_file import parse_settings, with_values
 from tahi_nb.models.hosted import hosted_model as hosted
 from tahi_nb.models.hosted import retries as calling
+from tahi_nb.models.loading import load_model
 from tahi_nb.models.protocol import ModelError, Request
 from tahi_nb.models.roles import ROLES, all_hosted, endpoint_of
 from tahi_nb.rubric.judge import PROBE
@@ -246,7 +242,7 @@ def test_an_adapter_is_trained_here_and_served_there(make_study, provider, tmp_p
 @pytest.fixture
 def sound_machine(monkeypatch):
     monkeypatch.setattr("tahi_nb.agent.sandbox.sandbox_problem", lambda: "")
-    monkeypatch.setattr("tahi_nb.domains.charts.checking.browser.try_browser", lambda: "")
+    monkeypatch.setattr("tahi_nb.domains.charts.chart_checker.try_browser", lambda: "")
 
 
 def test_the_doctor_says_what_to_mend(make_study, provider, sound_machine, monkeypatch):
@@ -266,14 +262,38 @@ def test_the_doctor_says_what_to_mend(make_study, provider, sound_machine, monke
         "ok agent: It passes the judge's test",
         "problem verifier: openai:judge needs a key. Put it in NO_KEY",
         "warning sandbox: Install bubblewrap.",
-        "ok browser",
     ):
         assert any(line.startswith(start) for line in lines), result.output
     assert str(result.exception) == "There is a problem to mend in: agent, verifier."
+    assert "browser" not in result.output  # no task is a chart
+
+
+def test_the_doctor_tries_what_a_domain_needs_and_a_second_tool_call(make_study, provider, sound_machine):
+    def calling_once(body):
+        if body["messages"][-1]["role"] == "tool":
+            return Fail(400, "The call's receipt is missing.")
+        return Say(calls=[("open", {"file": "notes.txt"})]) if body.get("tools") else able(body)
+
+    provider.default = calling_once
+    chart = tahi.Task(id="rain", instruction="Draw rain by town.", source="town,rain\nLeeds,3\nYork,4", domain="charts")
+    found = list(map(str, doctor(make_study(provider.settings() | {"agent.tools": "auto"}, [chart]))))
+    assert "ok       browser: It works." in found
+    assert [line for line in found if line.startswith("problem") and "receipt is missing" in line]
 
 
 def test_the_doctor_tries_an_adapter_and_leaves_none(make_study, provider, sound_machine, tmp_path):
     study = make_study(provider.settings() | {"agent.twin": make_tiny_model(tmp_path / "twin"), "study.arms": "full"})
+    (ignored,) = [finding for finding in doctor(study) if finding.part == "adapters"]
+    assert ignored.status == "problem" and "ignored it" in ignored.text
+    twin = load_model(study.settings.agent.twin, "cpu", "full")
+
+    def serving(body):  # the twin itself answers, with whatever adapter is named
+        if body["max_tokens"] != 16:
+            return plain(body)
+        adapter = (path := provider.adapters.get(body["model"])) and Path(path)
+        return Say(ascii(twin.generate(Request(body["messages"], 16, adapter=adapter)).text))
+
+    provider.default = serving
     assert [finding.status for finding in doctor(study) if finding.part == "adapters"] == ["ok"]
     assert provider.adapters == {} and not list(study.folder.glob("adapters/*"))
     provider.adapters = None
@@ -282,26 +302,10 @@ def test_the_doctor_tries_an_adapter_and_leaves_none(make_study, provider, sound
 
 @pytest.fixture
 def real_server(tmp_path):
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    program = shutil.which("transformers", path=Path(sys.executable).parent)
-    command = [program, "serve", "--host", "127.0.0.1", "--port", str(port), "--device", "cpu", "--dtype", "float32"]
-    with (log := tmp_path / "server.log").open("w") as out:
-        server = subprocess.Popen(command, stdout=out, stderr=out, start_new_session=True)
-    try:
-        while True:
-            assert server.poll() is None, log.read_text()
-            try:
-                urllib.request.urlopen(f"http://127.0.0.1:{port}/health", timeout=5).close()
-                break
-            except OSError:
-                time.sleep(0.5)
-        yield f"http://127.0.0.1:{port}/v1"
-    finally:
-        if server.poll() is None:
-            os.killpg(server.pid, signal.SIGKILL)
-        server.wait()
+    program, port = shutil.which("transformers", path=Path(sys.executable).parent), free_port()
+    command = [program, "serve", "--host", "127.0.0.1", "--port", port, "--device", "cpu", "--dtype", "float32"]
+    with running(command, port, tmp_path / "server.log") as url:
+        yield url
 
 
 @pytest.mark.model

@@ -5,42 +5,50 @@
 # %% auto #0
 __all__ = ['ANTHROPIC']
 
-# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #4e99c60d
-from collections.abc import Generator, Set
+# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #3327d356
+from collections.abc import Set
 from contextlib import suppress
 from typing import Any
 
+from .endpoint import Endpoint
 from .wire import Heard, PartialCall, Wire
 from ..protocol import Message, Request
 
-# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #f1ff3190
+# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #624c45a2
+_THINKING = {True: ("adaptive", "enabled"), False: ("disabled", "between_tools")}
+
+
 def _image(url: str) -> dict[str, Any]:
     kind, _, data = url.removeprefix("data:").partition(";base64,")
     return {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
 
 
 def _blocks(message: Message) -> list[dict[str, Any]]:
-    text, calls = message["content"], message.get("calls", ())
-    blocks = [block for block in message.get("thinking", ()) if "type" in block]
-    blocks += map(_image, message.get("images", ()))
-    blocks += [{"type": "text", "text": text}] if text.strip() else []
-    blocks += [{"type": "tool_use", "id": c["id"], "name": c["name"], "input": c["arguments"]} for c in calls]
+    calls = {
+        call["id"]: {"type": "tool_use", "id": call["id"], "name": call["name"], "input": call["arguments"]}
+        for call in message.get("calls", ())
+    }
+    blocks = [calls.pop(block.get("id", ""), block) for block in message.get("thinking", ()) if "type" in block]
+    if not any("text" in block for block in blocks):
+        blocks += [*map(_image, message.get("images", ())), {"type": "text", "text": message["content"]}]
+    blocks = [block for block in (*blocks, *calls.values()) if "text" not in block or block["text"].strip()]
     blocks = blocks or [{"type": "text", "text": "(nothing)"}]
     if message["role"] == "tool":
         return [{"type": "tool_result", "tool_use_id": message.get("call_id", ""), "content": blocks}]
     return blocks
 
 
-def _body(request: Request, model: str, rejected: Set[str]) -> dict[str, Any]:
+def _body(request: Request, endpoint: Endpoint, rejected: Set[str]) -> dict[str, Any]:
     messages: list[dict[str, Any]] = []
     for message in (message for message in request.messages if message["role"] != "system"):
         role = "assistant" if message["role"] == "assistant" else "user"
         if not messages or messages[-1]["role"] != role:
             messages.append({"role": role, "content": []})
         messages[-1]["content"] += _blocks(message)
-    body = {"model": model, "messages": messages, "max_tokens": request.max_new_tokens}
-    if "temperature" not in rejected:
-        body["temperature"] = min(request.temperature, 1.0)
+    body: dict[str, Any] = {"messages": messages, "max_tokens": request.max_new_tokens, "stream": True}
+    body |= {"temperature": min(request.temperature, 1.0), "cache_control": {"type": "ephemeral"}}
+    if mode := next((mode for mode in _THINKING[endpoint.thinking] if mode not in rejected), None):
+        body["thinking"] = {"type": mode} | ({"budget_tokens": endpoint.reasoning_tokens} if mode == "enabled" else {})
     if system := "\n\n".join(m["content"] for m in request.messages if m["role"] == "system").strip():
         body["system"] = system
     if request.tools:
@@ -53,18 +61,9 @@ def _body(request: Request, model: str, rejected: Set[str]) -> dict[str, Any]:
 
         with suppress(ValueError):  # a schema that the API cannot take is in the prompt anyway
             body["output_config"] = {"format": {"type": "json_schema", "schema": transform_schema(request.schema)}}
-    return body
+    return {key: value for key, value in body.items() if key not in rejected}
 
-# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #0b6a0bcb
-def _send(client: Any, body: dict[str, Any]) -> Generator[dict[str, Any], None, None]:
-    from anthropic import Stream
-
-    required = {key: body[key] for key in ("model", "messages", "max_tokens")}
-    others = {key: value for key, value in body.items() if key not in required}  # not all clients name them all
-    with client.messages.with_streaming_response.create(**required, stream=True, extra_body=others) as answer:
-        yield from answer.parse(to=Stream[object])
-
-
+# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #6435c93b
 def _hear(heard: Heard, event: dict[str, Any]) -> None:
     block, delta, message = (event.get(key) or {} for key in ("content_block", "delta", "message"))
     heard.model = message.get("model") or heard.model
@@ -72,16 +71,19 @@ def _hear(heard: Heard, event: dict[str, Any]) -> None:
     if usage.get("input_tokens") is not None:
         parts = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
         heard.input_tokens = max(heard.input_tokens or 0, sum(usage.get(part) or 0 for part in parts))
+    heard.thinking += [dict(block)] if block else []
     match block.get("type") or delta.get("type") or event["type"]:
-        case "text" | "text_delta":
-            heard.text += (block or delta)["text"]
+        case "text":
+            heard.text += block["text"]
+        case "text_delta":
+            heard.thinking[-1]["text"] += delta["text"]
+            heard.text += delta["text"]
         case "tool_use":
             heard.calls.append(PartialCall(block["id"], block["name"], index=event["index"]))
         case "input_json_delta":
             for call in (call for call in heard.calls if call.index == event["index"]):
                 call.arguments += delta["partial_json"]
         case "thinking" | "redacted_thinking":
-            heard.thinking.append(dict(block))
             heard.reasoned = True
         case "thinking_delta":
             heard.thinking[-1]["thinking"] += delta["thinking"]
@@ -93,5 +95,6 @@ def _hear(heard: Heard, event: dict[str, Any]) -> None:
             ends = {"max_tokens": "length", "model_context_window_exceeded": "length", "refusal": "refused", None: ""}
             heard.end = ends.get(delta.get("stop_reason"), "done")
 
-# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #59a6be77
-ANTHROPIC = Wire(_body, _send, _hear, ("temperature",))
+# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #1cb9b840
+_MODES = dict.fromkeys((*_THINKING[True], *_THINKING[False]), r"thinking(?!` (block|or))")
+ANTHROPIC = Wire("messages", _body, _hear, {"temperature": "temperature", "cache_control": "cache_control"} | _MODES)

@@ -46,7 +46,7 @@ def _client(provider: str, url: str, key: str, token: bool, timeout: float, with
     client.admin_api_key = None  # OpenAI's client takes it from the environment, and no request here needs it
     return client
 
-# %% ../../../nbs/models/hosted/endpoint.ipynb #e6d21467
+# %% ../../../nbs/models/hosted/endpoint.ipynb #824fe68f
 @dataclass(frozen=True)
 class Endpoint:
     """A hosted model, such as `openai:NAME`, and how to reach it. The fields are those of `settings.ini`."""
@@ -60,6 +60,7 @@ class Endpoint:
     timeout: float = 120.0
     retries: int = 3
     reasoning_tokens: int = 4096
+    thinking: bool = False
 
     def __post_init__(self) -> None:
         if self.provider not in _HOMES or not self.model:

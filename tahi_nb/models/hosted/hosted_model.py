@@ -5,25 +5,24 @@
 # %% auto #0
 __all__ = ['HostedModel']
 
-# %% ../../../nbs/models/hosted/hosted_model.ipynb #265049b2
+# %% ../../../nbs/models/hosted/hosted_model.ipynb #dea3d88d
 import json
+import re
 import time
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
+from functools import cached_property
 
 from ...core.errors import TahiError
 from ...core.resources import data_path, prompt
-from .anthropic_wire import ANTHROPIC
 from .endpoint import Endpoint
-from .openai_wire import OPENAI
-from .provider_errors import Rejected, Unavailable
-from .retries import Call, Known, Meter
+from .provider_errors import Rejected, Unavailable, Unfinished
+from .retries import Exchange, Known, Meter
 from tahi_nb.models.protocol import (
     Malformed,
     Message,
-    ModelError,
     Refusal,
     Reply,
     Request,
@@ -34,8 +33,11 @@ from tahi_nb.models.protocol import (
 )
 from ..reply_parsing import estimate_tokens, read_json
 
-# %% ../../../nbs/models/hosted/hosted_model.ipynb #9d81a377
-_known: dict[tuple[str, str], Known] = {}
+# %% ../../../nbs/models/hosted/hosted_model.ipynb #93e0e256
+_known: dict[tuple[str, str, bool], Known] = {}
+_OPEN: Tool = {"name": "open", "description": "Open a file.", "parameters": closed(file={"type": "string"})}
+_LACKS = {"tools": "(?i)tool|function", "images": "(?i)image|vision|modal"}  # with one of `_DENIALS`
+_DENIALS = "(?i)support|requires|not (a|enabled|permitted)|unknown|unexpected|at most 0"
 
 
 def _asked(request: Request) -> Request:
@@ -48,7 +50,7 @@ def _asked(request: Request) -> Request:
     text = prompt("hosted", content=last["content"], schema=schema, banned=request.banned, prefix=request.prefix)
     return replace(request, messages=[*messages, {**last, "content": text}])
 
-# %% ../../../nbs/models/hosted/hosted_model.ipynb #7be4663b
+# %% ../../../nbs/models/hosted/hosted_model.ipynb #72728e80
 class HostedModel:
     """A model at an endpoint. It is cheap to make and may be used from any thread.
 
@@ -67,9 +69,9 @@ class HostedModel:
         rest: float = 0.0,
     ) -> None:
         self.endpoint, self.name, self.meter, self.notify = endpoint, endpoint.name, meter, notify
-        self._wire = OPENAI if endpoint.provider == "openai" else ANTHROPIC
-        first = {"max_tokens"} if endpoint.official and self._wire is OPENAI else set()
-        self._known = _known.setdefault((endpoint.name, endpoint.url), Known(first))
+        first = Known({"max_tokens"} if endpoint.official and endpoint.provider == "openai" else set())
+        first.reasons = endpoint.thinking
+        self._known = _known.setdefault((endpoint.name, endpoint.url, endpoint.thinking), first)
         self._facts = self._known.facts if facts is None else facts
         self.small, self._rest, self._down = endpoint.small, rest, (0.0, "")
 
@@ -84,37 +86,45 @@ class HostedModel:
         return sorted(self._known.rejected)
 
     @property
+    def reasons(self) -> bool:
+        """Whether it has been seen to think, or is set to."""
+        return self._known.reasons
+
+    @cached_property
     def tools(self) -> bool:
         """Whether it calls tools."""
         return self._takes("tools")
 
-    @property
+    @cached_property
     def images(self) -> bool:
         """Whether it sees images."""
         return self._takes("images")
 
-    def probe(self, what: str) -> bool:
-        """Try now whether it takes "tools" or "images"."""
+    def probe(self, what: str, answered: bool = False) -> bool:
+        """Try now whether it takes "tools" or "images"; an unclear outcome raises. A call may be `answered` too."""
+        most, image = 64 if self.small else 1024, image_url(data_path("prompts", "green.png").read_bytes())
+        request = Request([{"role": "user", "content": "What colour is this? One word.", "images": [image]}], most)
+        if what == "tools":
+            request = Request([{"role": "user", "content": "Use the tool to open notes.txt."}], most, tools=[_OPEN])
         try:
-            if what == "tools":
-                tool: Tool = {
-                    "name": "open",
-                    "description": "Open a file.",
-                    "parameters": closed(file={"type": "string"}),
-                }
-                request = Request([{"role": "user", "content": "Use the tool to open notes.txt."}], 128, tools=[tool])
-                return any(call["arguments"] for call in self.generate(request).calls)
-            image = image_url(data_path("prompts", "green.png").read_bytes())
-            question: Message = {"role": "user", "content": "What colour is this? One word.", "images": [image]}
-            return "green" in self.generate(Request([question], 32)).text.lower()
-        except (Rejected, Refusal):
-            return False
+            reply = self.generate(request)
+        except Rejected as error:
+            if re.search(_LACKS[what], error.said) and re.search(_DENIALS, error.said):
+                return False
+            raise
+        able = any(call["arguments"] for call in reply.calls) if request.tools else "green" in reply.text.lower()
+        if not (able or self.small) and reply.finish == "length":
+            raise Unfinished(f"{self.name} was cut off before it had answered. Raise models.reasoning_tokens.")
+        if answered and reply.calls:
+            results: list[Message] = [{"role": "tool", "call_id": c["id"], "content": "Empty."} for c in reply.calls]
+            self.generate(replace(request, messages=[*request.messages, reply.message, *results]))
+        return able
 
     def assumed(self, what: str, facts: Mapping[str, str]) -> bool | None:
         """Whether it takes "tools" or "images" by its settings, its name or `facts`; None if only a probe can say."""
         if (chosen := getattr(self.endpoint, what)) != "auto":
             return bool(chosen == "yes")
-        if self.small or self._wire is ANTHROPIC:
+        if self.small or self.endpoint.provider == "anthropic":
             return not self.small
         return {"yes": True, "no": False}.get(facts.get(self._fact(what), ""))
 
@@ -125,7 +135,10 @@ class HostedModel:
         if (able := self.assumed(what, self._facts)) is None:
             with self._known.lock:
                 if (able := self.assumed(what, self._facts)) is None:
-                    able = self.probe(what)
+                    try:
+                        able = self.probe(what)
+                    except (Rejected, Refusal, Unfinished):  # which says nothing, so the next turn tries again
+                        return False
                     self._facts[self._fact(what)] = "yes" if able else "no"
         return able
 
@@ -135,7 +148,7 @@ class HostedModel:
         """Answer one request, passing the whole text so far to `on_text`, and ending early once `stop()` is true."""
         if not request.messages:
             raise TahiError("The request has no messages. Give it at least one.")
-        if request.adapter and self._wire is not OPENAI:
+        if request.adapter and self.endpoint.provider != "openai":
             raise TahiError(f"{self.name} cannot use an adapter. Choose an arm without weights.")
         if time.monotonic() < self._down[0]:
             raise Unavailable(self._down[1])
@@ -147,10 +160,15 @@ class HostedModel:
 
     def _generate(self, request: Request, on_text: Callable[[str], None] | None, stop: Callable[[], bool]) -> Reply:
         start, asked = time.monotonic(), _asked(request)
-        call = Call(self.endpoint, self._wire, self._known, self.meter, self.notify, on_text, stop)
+        fact = self._fact(f"open think tag:{self.endpoint.thinking}")
+        likely = self.endpoint.thinking or re.search(r"(?i)\b(r1|qwq|thinking)\b", self.endpoint.model)
+        opens = self._facts.get(fact, "yes" if likely and not self.endpoint.official else "no") == "yes"
+        call = Exchange(self.endpoint, self._known, self.meter, self.notify, on_text, stop, opens)
         if request.schema and not self.small:  # its JSON has spaces, and its strings have no enforced length
             asked = replace(asked, max_new_tokens=2 * request.max_new_tokens)
         reply = call.ask(asked)
+        if call.opens != opens:
+            self._facts[fact] = "yes" if call.opens else "no"
         for last in (self.small, True):  # a small model does no better for being told
             if not request.schema or reply.finish != "done" or reply.calls:
                 break
@@ -165,7 +183,7 @@ class HostedModel:
                 again: Message = {"role": "user", "content": prompt("hosted_again", problem=problem)}
                 reply = call.ask(replace(asked, messages=[*asked.messages, reply.message, again]))
         if reply.finish == "length" and not (reply.text or reply.calls):
-            raise ModelError(f"{self.name} used all its tokens on reasoning. Raise models.reasoning_tokens.")
+            raise Unfinished(f"{self.name} used all its tokens on reasoning. Raise models.reasoning_tokens.")
         read, written, _ = total_cost(call.spent)
         guessed, seconds = any(one.estimated for one in call.spent), time.monotonic() - start
         return replace(reply, input_tokens=read, output_tokens=written, estimated=guessed, seconds=seconds)
