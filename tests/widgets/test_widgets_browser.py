@@ -16,7 +16,7 @@ from tahi_nb.workspace.study_folder import Workspace
 pytestmark = pytest.mark.browser
 expect.set_options(timeout=60_000)
 
-EDITORS = "from tahi_nb.widgets.editors import *\nfrom tahi_nb.widgets.versions import *"
+EDITORS = "from tahi_nb.widgets.editors import *\nfrom tahi_nb.widgets.agent_widgets import *"
 
 
 @pytest.fixture(scope="module")
@@ -307,6 +307,7 @@ def test_unsent_text_outlives_another_tab_and_a_deletion_can_be_undone(make_stud
         expect(editor(other)).to_contain_text("They also dance.")
     assert session.state.comments[0].start == hive.rindex("workers")
     page.reload()
+    run_all(page)  # on a busy machine JupyterLab gives up fetching the old widgets from the kernel
     for name in boxes:
         expect(box(page, name)).to_have_value(f"{name} from tab 1")
 

@@ -43,11 +43,11 @@ def _markup_changes(old: str, new: str) -> Iterator[Change]:
             else:  # a long stretch that was written anew
                 yield Change(offsets[first], offsets[last], text)
 
-# %% ../../../nbs/domains/charts/chart_editor.ipynb #ed2a7ef8
+# %% ../../../nbs/domains/charts/chart_editor.ipynb #47696de6
 class ChartEditor(Editor):
     """The editor of HTML and SVG figures."""
 
-    mode = "chart"
+    mode = "charts"
     most_described = 12
 
     def changes(self, old: str, new: str) -> list[Change]:
