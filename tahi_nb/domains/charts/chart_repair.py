@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['mending', 'repair_spec']
 
-# %% ../../../nbs/domains/charts/chart_repair.ipynb #d942ba1f
+# %% ../../../nbs/domains/charts/chart_repair.ipynb #f4bb2813
 import re
 from collections.abc import Callable, Sequence
 from math import ceil, floor
@@ -13,7 +13,8 @@ from typing import Any
 
 from ...core.errors import TahiError
 from .checking.anatomy import read_figure
-from .checking.chart_checks import PARTS, Chart
+from .checking.chart_checks import Chart
+from .checking.chart_demands import PARTS
 from .checking.typography import MINOR_WORDS
 from .reading.colours import NAMES, contrast
 from .spec.specs import Drawn, Spec, summarise

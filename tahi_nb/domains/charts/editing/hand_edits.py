@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['lineage', 'is_plain', 'with_hand_edits', 'lost_edits']
 
-# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #7d11107a
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #2767b2c3
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -16,11 +16,11 @@ from typing import NamedTuple
 from ....core import events as ev
 from ....core.state import SessionState, Version
 from ..checking.chart_words import terms
-from .part_changes import pose
+from .part_changes import pose, value_of
 from .part_roles import Leaf
 from .parts import datum
 from .reapply import carry, in_words
-from .standing_edits import OF_THE_PAGE, Drawing, HandEdit, edited_by_hand, value_of
+from .standing_edits import OF_THE_PAGE, Drawing, HandEdit, edited_by_hand
 from ..reading.colours import colour_name, read_colour
 from ..spec.pages import is_figure, page_rows, page_spec, redraw
 
