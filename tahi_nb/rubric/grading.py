@@ -33,7 +33,7 @@ def read(criterion: Criterion, checker: Checker, text: str = "") -> Reading:
             return Reading.of(load_check(criterion.check))
     return checker.read(criterion.text, text)
 
-# %% ../../nbs/rubric/grading.ipynb #c5cdfcc1
+# %% ../../nbs/rubric/grading.ipynb #f2d861a2
 def _on_prose(check: Check | None) -> bool:
     return all(map(_on_prose, check.checks)) if isinstance(check, Several) else isinstance(check, Scoped)
 
@@ -67,7 +67,7 @@ class Graders:
         if self.paper:
             return judged("Only a judge grades in this study.")
         reading = read(criterion, checker, text)
-        checked = reading.check and checker.test(reading.check, text, task)
+        checked = checker.test(reading.check, text, task) if reading.check else None
         unsure = checked is not None and checked.passed is None
         if checked and unsure and self.judge and _on_prose(reading.check) and not is_english(checker.words(text)):
             return judged(checked.reason)

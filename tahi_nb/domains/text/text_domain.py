@@ -12,5 +12,7 @@ from .text_checker import TextChecker
 from .text_editor import TextEditor
 from .text_writer import TextWriter
 
-# %% ../../../nbs/domains/text/text_domain.ipynb #40691a07
-TEXT = Domain("text", DEFAULT_FILE, TextChecker(), TextWriter(), TextEditor(), (".markdown", ".txt"))
+# %% ../../../nbs/domains/text/text_domain.ipynb #93476947
+TEXT = Domain(
+    "text", DEFAULT_FILE, TextChecker(), TextWriter(), TextEditor(), (".markdown", ".txt", ".tex", ".rst", ".eml", "")
+)
