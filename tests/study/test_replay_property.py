@@ -44,7 +44,7 @@ ACTIONS = {
     "finish": lambda s, text, n: s.finish(),
     "remember": lambda s, text, n: s.agent.remember(text),
     "rollback": lambda s, text, n: s.agent.rollback(n % 2),
-    "exclude": lambda s, text, n: s.study.exclude(s.participant, text),
+    "exclude": lambda s, text, n: tahi.Study(s._workspace.folder).exclude(s.participant, text),
 }
 AWKWARD = [
     "=1+1",
