@@ -69,17 +69,17 @@ def titled(figure: go.Figure, title: str, simulated: bool | Iterable[bool] = Fal
         template=template(), title={"text": escape(title, quote=False), "subtitle": {"text": subtitle}}
     )
 
-# %% ../../nbs/analysis/plot_style.ipynb #6d8d4518
+# %% ../../nbs/analysis/plot_style.ipynb #9a9b2ced
 def wrapped(value: object, width: int = 200) -> str:
     """A label in lines of at most `width` characters, which plotly will not read as markup."""
     return "<br>".join(escape(line, quote=False) for part in str(value).split("\n") for line in wrap(part, width))
 
 
-def panels(titles: Sequence[str], most: int, height: int, gap: float, **options: Any) -> go.Figure:
-    """A panel for each title, at `most` so many in a row, each `height` pixels high."""
+def panels(titles: Sequence[str], most: int, height: int, gap: float, between: int = 90, **options: Any) -> go.Figure:
+    """A panel for each title, at `most` so many in a row, each `height` pixels high with the space `between` rows."""
     columns = min(len(titles), most)
     rows = -(-len(titles) // columns)
-    spacing = {"horizontal_spacing": gap, "vertical_spacing": min(90 / (rows * height), 0.9 / rows)}
+    spacing = {"horizontal_spacing": gap, "vertical_spacing": min(between / (rows * height), 0.9 / rows)}
     figure = go.Figure().set_subplots(rows, columns, subplot_titles=titles, **spacing, **options)
     return figure.update_annotations(font_size=13).update_layout(height=150 + rows * height, margin_t=110)
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['summary', 'summary_text', 'report']
 
-# %% ../../nbs/analysis/report.ipynb #575b1e00
+# %% ../../nbs/analysis/report.ipynb #c668238f
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -30,6 +30,7 @@ from .results import Results
 from .tables import readable, to_latex
 from ..core.errors import TahiError
 from ..core.resources import data_path
+from ..simulation.personas.persona import Persona
 from ..study.data.withdrawal import settled
 from ..study.study import Study
 from ..workspace.report_files import write_reports
@@ -100,7 +101,7 @@ class _Exhibits:
         options = {"full_html": False, "include_plotlyjs": False, "default_height": figure.layout.height or 420}
         return str(figure.to_html(div_id=f"figure-{name}", config=config, **options))
 
-# %% ../../nbs/analysis/report.ipynb #e89ff478
+# %% ../../nbs/analysis/report.ipynb #89757b68
 def _examples(schedule: Schedule, rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """The first and last sessions of each arm's first participants: chosen by order, never by outcome."""
     for arm, some in rows[~rows["excluded"].astype(bool)].dropna(subset="first_draft").groupby("arm"):
@@ -129,6 +130,7 @@ def _group(
     measures = [measure for measure in MEASURES if rows[measure].notna().any()]
     group = {
         "simulated": simulated,
+        "uncritical": (rows["persona"] == Persona.name).any(),
         "imported": int(imported.sum()),
         "placed": 0 if simulated else len(set(results.placed) & set(rows.loc[~imported, "participant"])),
         "undrafted": undrafted[undrafted["simulated"] == simulated].groupby(["how", "arm"]).size().to_dict(),

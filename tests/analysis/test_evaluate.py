@@ -309,7 +309,7 @@ def test_every_figure_of_personas_says_so(results):
 
 
 def test_the_report_of_an_unevaluated_unbalanced_study_sandboxes_pages(make_study):
-    study = make_study(tasks=TASKS)
+    study = make_study({"study.domain": "python:analysis.test_own_domain:SIGNS"}, TASKS)  # shown as pages
     study.freeze()
     study.enrol("ann", "context")
     work(study, "ann", "Is blue.", '<html><body onload="alert(1)"><svg></svg></body></html>')
@@ -515,10 +515,15 @@ def test_a_judge_that_failed_its_probe_is_not_in_the_estimate(make_study):
     assert row(estimate(study), part="total")["calls"] > cost["calls"]
 
 
-def test_the_analyses_find_what_the_synthetic_study_holds():
-    study = synthetic_study()
+@pytest.fixture(scope="module")
+def synthetic():
+    return Results(synthetic_study())
+
+
+def test_the_analyses_find_what_the_synthetic_study_holds(synthetic):
+    study = synthetic.study
     for arm, gain in (("baseline", 0), ("context", 0.3)):
-        found = row(analyse(study, "solo"), arm=arm)
+        found = row(analyse(synthetic, "solo"), arm=arm)
         assert found["low"] < gain < found["high"] and (found["p"] < 0.05) == bool(gain) and found["simulated"]
     assert tahi.plot(tahi.compare_arms(study)).layout.title.text == "Effect on ratings"
     mixed = study.sessions().assign(simulated=lambda rows: rows.participant != "s1")
@@ -538,8 +543,8 @@ def test_a_scale_asked_in_one_arm_is_drawn_on_its_range_or_said_to_be_missing(do
 
 
 @pytest.mark.parametrize(("name", "low"), [("arms", "low"), ("solo", "low"), ("effort", "overall_low")])
-def test_a_figure_says_when_a_point_has_no_interval(name, low):
-    table = analyse(synthetic_study(), name).dropna(subset=low)
+def test_a_figure_says_when_a_point_has_no_interval(synthetic, name, low):
+    table = analyse(synthetic, name).dropna(subset=low)
     assert "no interval" not in plot(table).layout.title.subtitle.text
     table.loc[table.index[0], low] = float("nan")
     assert "A point with no bar has no interval" in plot(table).layout.title.subtitle.text

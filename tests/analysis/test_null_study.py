@@ -21,6 +21,7 @@ TASKS += [tahi.Task(id=name, instruction=f"Describe life in {name}.", split="hel
 WISHES = ["At most 60 words.", "No questions.", "One paragraph.", 'Never says "wasp".', 'Never says "sting".']
 COMPLAINTS = ["truly", "amazing", "June", "workers"]  # the draft has them all
 GUIDELINES = ["At most 100 words.", "No exclamation marks.", "At most 5 words."]  # people differ in how strict they are
+PEOPLE = {"between": 6, "within": 4}  # at least two for each arm, or order of arms
 GRADED = {"frozen", "held_out", "solo_success"}
 
 
@@ -55,7 +56,7 @@ def null(request, tmp_path_factory):
     settings |= {"design.assignment": request.param, "evaluate.held_out": 1}
     study = tahi.Study.create(tmp_path_factory.mktemp("null") / "study", TASKS, SCRIPTED | settings)
     study.freeze()
-    for number in range(10):
+    for number in range(PEOPLE[request.param]):
         take_part(study, number)
     with warnings.catch_warnings(action="ignore"):
         before = tahi.analyse(study, "arms"), tahi.report(study).read_text()
@@ -65,7 +66,7 @@ def null(request, tmp_path_factory):
 
 def test_the_arms_wrote_the_same_drafts_and_shaped_their_own_rubrics(null):
     sessions = null[0].sessions()
-    assert len(sessions) == 40 and set(sessions.first_draft) == {scripted.DRAFT}
+    assert len(sessions) == 4 * PEOPLE[null[0].settings.design.assignment] and set(sessions.first_draft) == {scripted.DRAFT}
     own = sessions.groupby("arm").solo_success.mean()
     assert own["context"] > own["baseline"]
 

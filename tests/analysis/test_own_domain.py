@@ -9,7 +9,7 @@ from tahi_nb.analysis.evaluation.offline import merge_contexts
 from tahi_nb.analysis.results import Results
 from tahi_nb.core.context import Context
 from tahi_nb.core.criteria import Criterion
-from tahi_nb.rubric.check import Check, Outcome
+from tahi_nb.rubric.check import Check, verdict
 
 
 class Shouts(Check):
@@ -19,7 +19,7 @@ class Shouts(Check):
         return "Is shouted."
 
     def test(self, text, source=""):
-        return Outcome(text.isupper(), "Capitals were counted.")
+        return verdict(text.isupper(), "Capitals were counted.")
 
 
 class SignChecker(tahi.Checker):
@@ -58,7 +58,8 @@ def test_a_pilot_on_a_domain_that_no_persona_knows_says_so_and_runs_to_the_repor
             ("Is shouted.", "check", 0)
         }
     assert set(tahi.diagnose(study, tasks=1, progress=False).criterion) == {"Is shouted."}
-    assert "&lt;marquee&gt;Bees" in tahi.report(study).read_text()
+    page = tahi.report(study).read_text()
+    assert "&lt;marquee&gt;Bees" in page and "its sessions show that the design runs" in page
 
 
 def test_a_held_out_task_is_held_only_to_what_was_learnt_in_its_domain(make_study):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STAGES', 'POOLED', 'Cell', 'Schedule']
 
-# %% ../../../nbs/analysis/evaluation/schedule.ipynb #31dd47be
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #f41e8b77
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from functools import cached_property
@@ -29,6 +29,7 @@ from ...rubric.checker import given_criteria
 from ...study.study import Study
 from ...study.tables.frames import states_of
 from ...study.tables.summaries import rubric_sources
+from ...workspace.study_folder import stamped
 
 # %% ../../../nbs/analysis/evaluation/schedule.ipynb #5f140532
 STAGES = ("solo", "frozen", "held-out", "sources", "shared", "matrix", "channels", "merging")
@@ -68,7 +69,7 @@ def _groups(items: Sequence[_T], most: int) -> list[Sequence[_T]]:
 def _judging(state: SessionState, criteria: Iterable[Criterion]) -> list[dict[str, Any]]:
     return [plain(criterion) for criterion in criteria if state.file_of(criterion) == state.file]
 
-# %% ../../../nbs/analysis/evaluation/schedule.ipynb #412d2d45
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #8d2ad28b
 class Schedule:
     """A study as it stands, read once, and the cells of each stage of its evaluation."""
 
@@ -100,7 +101,7 @@ class Schedule:
         opened = {event.body.task.id for event in self.events if event.body.kind == "session_start"}
         tasks = [task for task in self.workspace.tasks if task.split == "held-out" and task.id not in learnt]
         tasks = tasks or [task for task in self.workspace.tasks if task.id not in opened]
-        return tasks[: self.settings.evaluate.held_out or None]
+        return [stamped(task, self.settings.study.domain) for task in tasks[: self.settings.evaluate.held_out or None]]
 
     @cached_property
     def common(self) -> list[Criterion]:

@@ -59,7 +59,7 @@ def diagnosis_text(table: pd.DataFrame) -> str:
         return "No agent keeps failing a criterion."
     return "\n\n".join(["Drafts that fail, with 95% intervals.", *blocks])
 
-# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #7fb902db
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #8a77d166
 def _title(row: dict[Any, Any]) -> str:
     lines = [escape(line, quote=False) for line in wrap(row["criterion"], 46, max_lines=2, placeholder=" …")]
     return "<br>".join([*lines, f"{escape(_whose(row), quote=False)}: <b>{row['cause']}</b>"])
@@ -82,7 +82,7 @@ def plot_diagnosis(table: pd.DataFrame) -> go.Figure:
         raise TahiError("No agent keeps failing a criterion, so there is nothing to draw.")
     if len(cases) > _MOST_PANELS:
         raise TahiError(f"A figure holds {_MOST_PANELS} criteria, not {len(cases):,}. Draw some participants' rows.")
-    figure = panels([_title(rows[0]) for rows in cases], 2, 320, 0.09, shared_yaxes=True)
+    figure = panels([_title(rows[0]) for rows in cases], 2, 330, 0.09, 130, shared_yaxes=True)
     for at, rows in enumerate(cases):
         _panel(figure, rows, row=at // 2 + 1, col=at % 2 + 1)
     figure.update_xaxes(range=[-4, 130], tickvals=[0, 25, 50, 75, 100], ticksuffix="%")
