@@ -28,7 +28,7 @@ class _AgentWidget(LiveWidget):
         """Grows with the participant's log."""
         return self._log.last(participant=self.agent.participant)
 
-# %% ../../nbs/widgets/agent_widgets.ipynb #ff6f6006
+# %% ../../nbs/widgets/agent_widgets.ipynb #70722f33
 class ContextEditor(_AgentWidget):
     """What a participant's agent has learnt in words: edit, add, remove, pin and download it."""
 
@@ -47,7 +47,7 @@ class ContextEditor(_AgentWidget):
     def act(self, key: str, target: str, name: str, args: Json) -> None:
         """Change one line or skill. It looks at the context first, so an action that is sent twice is taken once."""
         agent, context, item, text = self.agent, self.agent.context, args.get("id"), args.get("text")
-        present = item in [each.id for each in (*context.memory, *context.skills)]
+        present = item in [line.id for line in context.memory] + [skill.id for skill in context.skills]
         if name == "remember":
             if all(line.text != text for line in context.memory):
                 agent.remember(args["text"])

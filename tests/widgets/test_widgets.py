@@ -4,24 +4,28 @@ import json
 import queue
 import threading
 from itertools import count
+from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from scripted import DRAFT
 
+from tahi_nb.agent.editor import Editor
 from tahi_nb.core import events as ev
 from tahi_nb.core.context import GuardResult
 from tahi_nb.core.errors import TahiError
 from tahi_nb.core.plan import Step, place
 from tahi_nb.core.state import fold
 from tahi_nb.core.tasks import Task
+from tahi_nb.domains.registry import bundled
+from tahi_nb.domains.text.text_domain import TEXT
 from tahi_nb.study.sessions.session import Session
 from tahi_nb.widgets import live
+from tahi_nb.widgets.agent_widgets import AgentVersions, ContextEditor
 from tahi_nb.widgets.blame import blame
-from tahi_nb.widgets.editors import ContextEditor, DeliverableEditor, MessageEditor, PlanEditor, Workbench
+from tahi_nb.widgets.editors import DeliverableEditor, MessageEditor, PlanEditor, Workbench
 from tahi_nb.widgets.session_messages import destination
-from tahi_nb.widgets.versions import AgentVersions
 from tahi_nb.widgets.views import activity_view
 from tahi_nb.workspace.dispatch import Activity
 
@@ -77,26 +81,32 @@ def test_each_change_goes_to_whoever_made_it():
         ("agent", "Uno, two, three, cuatro."),
         ("person", "Uno, two, three, cuatro. Five"),
     )
-    assert changed(blame(state, "v1", "v4")) == [
+    assert changed(blame(state, "v1", "v4", TEXT.editor.changes)) == [
         ("One", "Uno", "person"),
         ("four", "cuatro", "agent"),
         ("", " Five", "person"),
     ]
-    assert changed(blame(state, "v3", "v1")) == [("Uno", "One", "person"), ("cuatro", "four", "agent")]
-    assert changed(blame(state, "v2", "v2")) == []
+    assert changed(blame(state, "v3", "v1", TEXT.editor.changes)) == [
+        ("Uno", "One", "person"),
+        ("cuatro", "four", "agent"),
+    ]
+    assert changed(blame(state, "v2", "v2", TEXT.editor.changes)) == []
 
 
 def test_a_deletion_goes_to_whoever_deleted_and_joint_work_to_both():
     state = history(("agent", "Keep; cut"), ("agent", "Keep;"), ("person", "Keep;"))
-    assert changed(blame(state, "v1", "v3")) == [(" cut", "", "agent")]
+    assert changed(blame(state, "v1", "v3", TEXT.editor.changes)) == [(" cut", "", "agent")]
     state = history(("agent", "Bees."), ("person", "Bees fly."), ("agent", "Bees fly far."))
-    assert changed(blame(state, "v1", "v3")) == [("", " fly far", "both")]
+    assert changed(blame(state, "v1", "v3", TEXT.editor.changes)) == [("", " fly far", "both")]
 
 
 def test_a_text_that_repeats_itself_is_paired_by_its_longest_runs():
     kept, cut = "This is a simple method for speech. ", "It is a fast way, a simple one, a method that is for speech."
     state = history(("agent", kept + cut), ("person", "It is cheap. " + kept))
-    assert changed(blame(state, "v1", "v2")) == [("", "It is cheap. ", "person"), (cut, "", "person")]
+    assert changed(blame(state, "v1", "v2", TEXT.editor.changes)) == [
+        ("", "It is cheap. ", "person"),
+        (cut, "", "person"),
+    ]
 
 
 TEXTS = st.lists(st.sampled_from(["a", "b", " ", ".", "\n", "🐝", "a b c d "])).map("".join)
@@ -106,7 +116,7 @@ TEXTS = st.lists(st.sampled_from(["a", "b", " ", ".", "\n", "🐝", "a b c d "])
 def test_a_comparison_spells_out_both_versions(versions, data):
     state = history(*versions)
     old, new = (data.draw(st.sampled_from(state.versions)) for _ in range(2))
-    stretches = blame(state, old.id, new.id)
+    stretches = blame(state, old.id, new.id, TEXT.editor.changes)
     assert "".join(each["before"] for each in stretches) == old.text
     assert "".join(each["after"] for each in stretches) == new.text
 
@@ -256,7 +266,7 @@ def test_nothing_sent_to_a_participant_names_the_arm(make_study, show):
         assert "exclamation" in sent
         assert "zebra" not in sent
     for kind in ("turn", "update", "solve"):
-        assert "adapter" not in json.dumps(activity_view(Activity(kind, "Training the adapter")))
+        assert "adapter" not in json.dumps(activity_view(Activity(kind, "Training the adapter"), TEXT))
 
 
 def test_context_edits_are_safe_to_send_twice(study, show):
@@ -299,3 +309,8 @@ def test_a_request_after_a_long_source_is_shown_first(make_study, show):
         ("Write its abstract.", "Paper: Bees fly."),
         ("", "Is “Bees fly.” true?"),
     ]
+
+
+def test_each_bundled_domain_names_a_mode_that_the_front_end_has():
+    folders = {path.parent.name for path in Path(__file__).parents[2].glob("frontend/src/domains/*/mode.tsx")}
+    assert {domain.editor.mode for domain in bundled().values()} | {Editor.mode} == folders
