@@ -33,7 +33,7 @@ def read(criterion: Criterion, checker: Checker, text: str = "") -> Reading:
             return Reading.of(load_check(criterion.check))
     return checker.read(criterion.text, text)
 
-# %% ../../nbs/rubric/grading.ipynb #f2d861a2
+# %% ../../nbs/rubric/grading.ipynb #1f364d70
 def _on_prose(check: Check | None) -> bool:
     return all(map(_on_prose, check.checks)) if isinstance(check, Several) else isinstance(check, Scoped)
 
@@ -64,7 +64,7 @@ class Graders:
         def judged(why: str) -> Verdict:
             return self._judged(text, sentence, source, checker, labels, why)
 
-        if self.paper:
+        if self.paper and criterion.origin != "task":  # no judge can tell whether tests pass
             return judged("Only a judge grades in this study.")
         reading = read(criterion, checker, text)
         checked = checker.test(reading.check, text, task) if reading.check else None

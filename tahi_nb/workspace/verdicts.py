@@ -123,7 +123,7 @@ class RubricItem:
     read_as: str
     new: bool  # evolution added or changed it since the last trigger
 
-# %% ../../nbs/workspace/verdicts.ipynb #fb6b1d08
+# %% ../../nbs/workspace/verdicts.ipynb #4f81f69c
 def _current(state: SessionState, criterion: Criterion) -> tuple[Verdict, bool]:
     file = state.file_of(criterion)
     versions = [v for v in reversed(state.versions) if v.file == file and not v.kept_beside]
@@ -145,7 +145,8 @@ def rubric_items(state: SessionState, domain: Domain, paper: bool = False) -> li
     items = []
     for c in state.criteria:
         verdict, stale = _current(state, c)
-        read_as = "Given to the language model as written." if paper else read(c, checker_for(domain, state, c)).plain
+        judged = paper and c.origin != "task"
+        read_as = "Given to the language model as written." if judged else read(c, checker_for(domain, state, c)).plain
         shown = verdict.passed, verdict.reason, verdict.grader, stale
         items.append(RubricItem(c.id, c.text, *shown, c.origin, c.why, c.evidence, read_as, c.id in state.fresh))
     return items

@@ -16,7 +16,7 @@ from tahi_nb.rubric.check import Check, all_of, load_check, verdict
 from tahi_nb.rubric.checker import Checker
 from tahi_nb.rubric.checks.typed_checks import Count
 from tahi_nb.rubric.evolution.revision import evolve
-from tahi_nb.rubric.grading import read
+from tahi_nb.rubric.grading import Graders, read
 from tahi_nb.workspace.standing_criteria import context_for
 from tahi_nb.workspace.study_folder import create_workspace
 from tahi_nb.workspace.verdicts import computed
@@ -69,6 +69,12 @@ def test_an_own_check_is_stored_and_loaded_among_others():
     assert load_check(check.model_dump(mode="json")) == check
     gone = Criterion(text="At most 5 words.", check={"kind": "of a domain that was removed"})
     assert read(gone, Checker()).check == Count(unit="words", high=5)
+
+
+def test_the_papers_preset_leaves_only_a_tasks_own_criterion_to_its_check():
+    criteria = [Criterion(text="Reads the right table.", origin=origin) for origin in ("task", "person")]
+    verdicts = [Graders(paper=True).grade("FROM hives", one, TASK, QUERIES.checker).passed for one in criteria]
+    assert verdicts == [True, None]
 
 
 def test_a_kind_cannot_be_taken_twice():
