@@ -58,6 +58,15 @@ def test_a_chart_with_no_names_has_axes_and_a_legend_without_a_browser(monkeypat
     assert {name: [leaf.text for leaf in find_part(UNNAMED, name).leaves] for name in wanted} == wanted
 
 
+def test_a_grey_bar_is_not_taken_for_the_background():
+    empty = '<path class="bar" d="M100,100h70v0h-70Z" fill="teal"/>'
+    dotted = '<circle cx="245" cy="240" r="3" fill="red"/>'
+    roles = [
+        leaf.role for leaf in parts(svg_bars(colours=["grey"] * 3, more=empty + dotted))[0].leaves if leaf.kind == "bar"
+    ]
+    assert roles == ["mark", "shape", "mark", "mark"]
+
+
 def test_html_has_no_places_so_its_parts_go_by_name_and_size():
     labels = '<div class="x-axis"><span>Ayr</span><span>Ely</span></div>'
     page = f'<div><div style="font-size: 20px">Rain</div>{labels}<p>Source: a gauge</p></div>'

@@ -37,7 +37,7 @@ class FigureChange(NamedTuple):
     after: str
     words: str
 
-# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #9e815b15
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #d701bf3f
 _Difference = tuple[str, Hashable]
 _ACTIONS: dict[str, Action] = {"text": "retype", "colour": "recolour", "font-size": "font_size", "move": "move"}
 _ACTIONS |= {"resize": "resize", "delete": "delete", "add": "add"}
@@ -50,11 +50,8 @@ def pose(leaf: Leaf) -> tuple[Point, Point]:
     node, (x, y), (width, height) = leaf.node, (0.0, 0.0), (1.0, 1.0)
     if node.svg and leaf.text:
         turned = matrix(node)
-        (x, y), width, height = (
-            apply(turned, anchor(node)),
-            math.hypot(turned.a, turned.b),
-            math.hypot(turned.c, turned.d),
-        )
+        x, y = apply(turned, anchor(node))
+        width, height = math.hypot(turned.a, turned.b), math.hypot(turned.c, turned.d)
     elif own := box([node]):
         (x, y), (width, height) = own.centre, own.size
     for outer in (each for each in node.lineage() if not each.svg):
@@ -62,7 +59,7 @@ def pose(leaf: Leaf) -> tuple[Point, Point]:
         x, y, width, height = x + shift[0], y + shift[1], width * scale[0], height * scale[-1]
     return (x, y), (width, height)
 
-# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #ad325e21
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #9ff6deb9
 def value_of(leaf: Leaf, aspect: str) -> str:
     """What a text or shape, or the page that it is on, is like in one respect: one named here, or a CSS property."""
     node = leaf.node
@@ -81,7 +78,7 @@ def value_of(leaf: Leaf, aspect: str) -> str:
             return paint(node, aspect) or "none"
     return declared(node, aspect) if aspect in _PROPERTIES_OF_HTML else inherited(node, aspect)
 
-
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #a8add35c
 def differences(old: Leaf, new: Leaf) -> Iterator[_Difference]:
     """Each aspect in which a text or shape has changed, with what things that changed alike have in common."""
     if old.node in untouched(old.node.root, new.node.root):
@@ -116,7 +113,7 @@ def largest_parts(changed: set[Leaf], among: list[Part], members: Callable[[Part
             left -= set(members(part))
     return found + [part for part in among if len(part.leaves) == 1 and part.leaves[0] in left and part.parent]
 
-# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #abb1a823
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #de213899
 def _where(inside: list[Leaf], everything: list[Leaf], role: str) -> str:
     """A part's place beside the plot. A title has only a side, and HTML only the place that the editor noted."""
     own, outer = box(leaf.node for leaf in inside), canvas(inside[0].node)
@@ -124,11 +121,11 @@ def _where(inside: list[Leaf], everything: list[Leaf], role: str) -> str:
         return next((node.attrs["data-place"] for node in inside[0].node.lineage() if "data-place" in node.attrs), "")
     plot = (leaf for leaf in everything if leaf.role.endswith(("mark", "frame", "line", "tick")) and not leaf.legend)
     area = box(leaf.node for leaf in plot if canvas(leaf.node) is outer) or viewport(outer)
-    side, end, inside = side_of(own, area)
-    if role == "title" and side == "top" and not inside:
+    side, end, within = side_of(own, area)
+    if role == "title" and side == "top" and not within:
         return f"top {end or 'centre'}"
     in_order = sorted((side, end), key=lambda word: word in ("left", "right"))
-    return " ".join(in_order).strip() or "middle" if inside else side
+    return (" ".join(in_order).strip() or "middle") if within else side
 
 
 def _direction(dx: float, dy: float) -> str:

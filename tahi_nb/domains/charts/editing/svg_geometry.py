@@ -85,14 +85,14 @@ def angle(node: Node) -> int:
     turned = matrix(glyphs(node) or node)
     return round(degrees(atan2(turned.b + 0.0, turned.a)))
 
-# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #9e058219
-@lru_cache(maxsize=4096)
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #7bd6da0b
+@lru_cache(maxsize=512)
 def _path(data: str) -> tuple[Path, Box]:
     path = Path()
     with suppress(*_MALFORMED):  # it is drawn up to its first fault
         path.parse(data)
     with suppress(*_MALFORMED):
-        return path, Box(*path.bbox(transformed=False))
+        return path, Box(*map(float, path.bbox(transformed=False)))
     return Path(), NOWHERE
 
 

@@ -112,9 +112,9 @@ def _legend(scene: Scene) -> dict[str, str]:
         text.role = "legend title" if heading else "legend"
     return {shape.colour: text.text for text, shape in pairs.items()}
 
-# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #de42dc95
+# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #198f74a0
 def _marks(scene: Scene) -> list[Shape]:
-    """The shapes that show data. Those that only lie behind them, or mark a box's median, get another role."""
+    """The shapes that show data. Those that only lie behind them, or mark a box's median, cease to be marks."""
     shapes = [shape for shape in scene.shapes if shape.role == "mark"]
     boxes = [s.box for s in shapes[:500] if s.form == "rect" and min(s.box.size) > 2]
     for shape in (shape for shape in shapes if shape.form == "rect" and 0 < min(shape.box.size) <= 2):
@@ -125,9 +125,11 @@ def _marks(scene: Scene) -> list[Shape]:
     for shape in (s for s in shapes if s.form == "rect" or (s.form == "dot" and s.box.width >= 40)):
         large = shape.box.width * shape.box.height > 0.5 * whole.width * whole.height
         dull = shape.fill in ("", "?") or colour_names(shape.fill)[0] in ("white", "grey", "black")
-        holds = (large or dull) and any(o is not shape and shape.box.holds(o.box) for o in shapes[:500])
+        holds = (large or dull) and any(
+            o is not shape and shape.box.holds(o.box) and all(o.box.size) for o in shapes[:500]
+        )
         if holds or shape.fill == scene.ground != "?" or (large and shape.box.holds(whole, 10)):
-            shape.role = "background"
+            shape.role = "background" if large else ""
     return [shape for shape in shapes if shape.role == "mark"]
 
 # %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #ff7c132a
