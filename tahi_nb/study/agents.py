@@ -25,7 +25,7 @@ from ..workspace.episodes import episodes, heritage
 from ..workspace.standing_criteria import carry, domain_named
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/study/agents.ipynb #b401de77
+# %% ../../nbs/study/agents.ipynb #8f71f1ef
 _Note = TypeVar("_Note", MemoryLine, Skill, Criterion)
 
 
@@ -49,9 +49,11 @@ def _ids(context: Context) -> set[str]:
 
 
 def _put_back(notes: Sequence[_Note], earlier: Sequence[_Note], key: str) -> tuple[_Note, ...]:
-    rest: tuple[_Note, ...] = _without(notes, key)
-    at: int | None = next((index for index, note in enumerate(earlier) if note.id == key), None)
-    return tuple(notes) if at is None else (*rest[:at], earlier[at], *rest[at:])
+    if (at := next((index for index, note in enumerate(earlier) if note.id == key), None)) is None:
+        return tuple(notes)
+    rest = [note for note in notes if note.id != key]
+    rest.insert(at, earlier[at])
+    return tuple(rest)
 
 
 def _with_line(context: Context, line: MemoryLine, checker: Checker) -> dict[str, object]:

@@ -5,14 +5,12 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../../nbs/study/study.ipynb #3b8ec1bc
+# %% ../../nbs/study/study.ipynb #ddf8d829
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
 from pathlib import Path
 from typing import Literal
-
-from .tables.waits import waits_frame
 
 from ..core.errors import TahiError
 from ..core.settings import Settings
@@ -40,6 +38,7 @@ from .tables.frames import Frame, counted, events_frame, sessions_frame
 from .tables.progress import Watch
 from .tables.summaries import agreement_frame, deviations_frame, rubrics_frame, updates_frame
 from .tables.visit_frames import answers_frame, choices_frame, scores_frame
+from .tables.waits import waits_frame
 from .visits.visit import Visit
 from ..workspace.design import Slot, check_design, schedule
 from ..workspace.dispatch import run_on_ray

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STORES', 'stored_settings', 'first_format', 'stamped', 'session_state', 'Workspace', 'create_workspace']
 
-# %% ../../nbs/workspace/study_folder.ipynb #095bdb3c
+# %% ../../nbs/workspace/study_folder.ipynb #ae338529
 import hashlib
 import json
 import re
@@ -28,7 +28,7 @@ from ..core.state import SessionState, fold
 from ..core.tasks import Task
 from ..domains.registry import bundled, domain_of, load_domain
 from ..inputs.attachments import store_attachments
-from ..inputs.files import read_text, replacing
+from ..inputs.files import FilePath, read_text, replacing
 from ..inputs.settings_file import default_text, parse_settings, with_values
 from ..inputs.spellings import name_key
 from ..models.local.model_choice import suited_settings
@@ -103,11 +103,11 @@ def _with_domains(tasks: Sequence[Task]) -> Sequence[Task]:
         )
     return tasks
 
-# %% ../../nbs/workspace/study_folder.ipynb #635db381
+# %% ../../nbs/workspace/study_folder.ipynb #b99399d3
 class Workspace:
     """An open study folder."""
 
-    def __init__(self, folder: str | Path) -> None:
+    def __init__(self, folder: FilePath) -> None:
         self.folder = Path(folder).expanduser().resolve()
         if not (stored := [path for name in STORES if (path := self.folder / name).is_file()]):
             raise TahiError(f"{folder} is not a study: it has no study.db. Make one with `tahi init` or Study.create.")
@@ -209,8 +209,8 @@ class Workspace:
         """A name for an agent's next adapter. It starts with a hash, since an id need not be a safe file name."""
         return f"{hashlib.sha256(json.dumps([participant, arm]).encode()).hexdigest()[:16]}/{new_id()}"
 
-# %% ../../nbs/workspace/study_folder.ipynb #bc5fc39d
-def create_workspace(folder: str | Path, tasks: Sequence[Task], values: Mapping[str, object]) -> Workspace:
+# %% ../../nbs/workspace/study_folder.ipynb #c1895713
+def create_workspace(folder: FilePath, tasks: Sequence[Task], values: Mapping[str, object]) -> Workspace:
     """Make a study's folder. The database appears last, so a failure never leaves half a study."""
     target = Path(folder).expanduser().resolve()
     if target.is_file():

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMATS', 'safe_cell', 'export']
 
-# %% ../../../nbs/study/data/export.ipynb #28952d83
+# %% ../../../nbs/study/data/export.ipynb #0878701c
 import csv
 import json
 import re
@@ -28,7 +28,7 @@ from .withdrawal import settled
 from ..tables.frames import Frame, to_frame
 from ...workspace.study_folder import Workspace
 
-FORMATS = ("csv", "parquet", "jsonl")
+FORMATS: tuple[str, ...] = ("csv", "parquet", "jsonl")
 
 # %% ../../../nbs/study/data/export.ipynb #a796a087
 _CELL = 32_767  # Excel's limit, in UTF-16 units; past it, the rest of a cell spills into the next rows

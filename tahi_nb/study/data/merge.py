@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Merged', 'merge']
 
-# %% ../../../nbs/study/data/merge.ipynb #82159c4e
+# %% ../../../nbs/study/data/merge.ipynb #bded43f6
 import hashlib
 import re
 from collections import Counter, defaultdict
@@ -17,7 +17,6 @@ from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
-from ..links import Links
 
 from ...core import events as ev
 from ...core.criteria import clean_text
@@ -30,6 +29,7 @@ from .archive import DOCUMENTS, Contents, unpack
 from .restore import settings_of
 from .traces import delete, leave_out, own_folders
 from .withdrawal import delete_rows, settled, unload
+from ..links import Links
 from ...workspace.freeze import flat_settings
 from ...workspace.spending import merge_spending
 from ...workspace.study_folder import Workspace, stamped
