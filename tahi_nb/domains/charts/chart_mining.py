@@ -5,18 +5,17 @@
 # %% auto #0
 __all__ = ['Suggestion', 'suggestions', 'mine_figures']
 
-# %% ../../../nbs/domains/charts/chart_mining.ipynb #a9cdf296
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #013c4550
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import ceil, floor
 from typing import Any, NamedTuple
 
-from .checking.chart_demands import PARTS
-
 from ...core.history import Episode
 from .checking.anatomy import Figure, read_figure
 from .checking.browser import NotRendered
 from .checking.chart_checks import Chart
+from .checking.chart_demands import PARTS
 from .checking.marks import kinds_of
 from .checking.typography import family_of, in_case, title_align
 from .spec.specs import PALETTES

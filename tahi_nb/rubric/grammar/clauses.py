@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ['TURN', 'split_clauses', 'follow_on']
 
-# %% ../../../nbs/rubric/grammar/clauses.ipynb #e63324b7
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #71f222c9
 import re
 from itertools import pairwise
 
+from ..checks.text_units import BULLET_MARKS, LENGTHS
 from .patterns import EACH, Clause
 from .tokens import Token, tokenise
-
-from ..checks.text_units import BULLET_MARKS, LENGTHS
 
 # %% ../../../nbs/rubric/grammar/clauses.ipynb #237faeaf
 _THING = r"[ao]?[wl]?[QUP]x?"

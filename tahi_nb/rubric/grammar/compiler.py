@@ -5,17 +5,16 @@
 # %% auto #0
 __all__ = ['compile_criterion', 'has_condition']
 
-# %% ../../../nbs/rubric/grammar/compiler.ipynb #46ffdcf0
+# %% ../../../nbs/rubric/grammar/compiler.ipynb #1b78f4f6
 import re
 from functools import lru_cache
 from itertools import pairwise
-
-from .patterns import Clause, Unread, read_clause
 
 from ..check import AllOf, AnyOf, Check, Reading, all_of
 from ..checks.text_units import quote
 from ..checks.typed_checks import Count, Phrase
 from .clauses import TURN, follow_on, split_clauses
+from .patterns import Clause, Unread, read_clause
 
 # %% ../../../nbs/rubric/grammar/compiler.ipynb #ebd2c582
 _LONGEST = 2000  # characters; a longer criterion goes to the judge

@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = ['as_page', 'Chart']
 
-# %% ../../../../nbs/domains/charts/checking/chart_checks.ipynb #c5d3c3eb
+# %% ../../../../nbs/domains/charts/checking/chart_checks.ipynb #0f3e2c9c
 from collections.abc import Callable
 from typing import Literal
-
-from .chart_demands import PARTS, ChartDemand
 
 from ....core.criteria import Verdict
 from ....core.errors import TahiError
 from .browser import NotRendered
+from .chart_demands import PARTS, ChartDemand
 from .inspection import inspect
 from ..spec.pages import draw, is_figure
 from ..spec.specs import read_spec
