@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Agent']
 
-# %% ../../nbs/study/agents.ipynb #04193bca
+# %% ../../nbs/study/agents.ipynb #bb554de8
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from pathlib import Path
@@ -18,6 +18,7 @@ from ..core.criteria import Criterion, clean_text
 from ..core.errors import TahiError, disk_errors
 from ..core.lineage import Lineage
 from ..core.tasks import Task
+from ..inputs.spellings import name_key
 from ..rubric.checker import Checker
 from ..rubric.grading import read
 from ..workspace.dispatch import Activity, activity, follow
@@ -63,7 +64,7 @@ def _with_line(context: Context, line: MemoryLine, checker: Checker) -> dict[str
     criteria = _put(context.criteria, criterion) if checked else _without(context.criteria, line.id)
     return {"memory": _put(context.memory, line), "criteria": criteria}
 
-# %% ../../nbs/study/agents.ipynb #7b009237
+# %% ../../nbs/study/agents.ipynb #d73f4dd5
 class Agent:
     """One participant's agent within their arm. As a cell's value it shows its versions."""
 
@@ -146,9 +147,12 @@ class Agent:
                 carry(self._workspace, str(marks[-1].session))
 
     def remember(self, text: str) -> MemoryLine:
-        """Add a memory line in the person's words."""
-        line = MemoryLine(text=clean_text(text, "memory line").strip(), own=True)
-        self._edit(lambda context: _with_line(context, line, self._checker))
+        """Add a memory line in the person's words. One that the agent has already becomes theirs."""
+        new = MemoryLine(text=clean_text(text, "memory line").strip())
+        with self._workspace.database.write():
+            old = next((line for line in self.context.memory if name_key(line.text) == name_key(new.text)), new)
+            line = old.model_copy(update={"own": True, "supported": True})
+            self._edit(lambda c: _with_line(c, line, self._checker) if old is new else {"memory": _put(c.memory, line)})
         return line
 
     def edit_line(self, line_id: str, text: str | None = None, pinned: bool | None = None) -> None:

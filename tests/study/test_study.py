@@ -118,3 +118,12 @@ def test_a_criterion_about_charts_is_graded_on_a_text_too(study):
     (session := study.session("p01")).edit("Bees visit clover.")
     item = session.add_criterion("The bars are green.")
     assert not item.stale and (item.id, session.state.head().id) in session.state.grades
+
+
+def test_a_line_remembered_again_is_stored_once(study):
+    study.enrol("p01", "context")
+    agent = study.agent("p01")
+    lines = {
+        agent.remember(text) for text in ("No exclamation marks.", "No exclamation marks.", "no exclamation marks")
+    }
+    assert lines == set(agent.context.memory) and len(lines) == len(agent.context.criteria) == agent.version == 1

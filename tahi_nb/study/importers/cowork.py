@@ -43,7 +43,7 @@ class CoworkImport:
         new = len(self.sessions)
         return f"{self.participant} ({self.arm}): {new} new session{'s' * (new != 1)}{passed}{notes}"
 
-# %% ../../../nbs/study/importers/cowork.ipynb #c51b7924
+# %% ../../../nbs/study/importers/cowork.ipynb #9421f5d8
 def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
@@ -78,10 +78,8 @@ def _append(workspace: Workspace, recording: Recording, result: CoworkImport, th
         grade_missing(workspace, key, computed, solo=True)
         workspace.record(workspace.state(key), "verifier", ev.Closed())
     if workspace.settings.arm(result.arm).context:
-        agent = Agent(workspace, name, result.arm)
-        for line in dict.fromkeys(remembered):
-            if line not in {known.text for known in agent.context.memory}:
-                agent.remember(line)
+        for line in remembered:
+            Agent(workspace, name, result.arm).remember(line)
     result.sessions.append(key)
     result.notes += sum(isinstance(body, ev.Noted) for _, body in bodies)
 
