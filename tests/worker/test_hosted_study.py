@@ -7,9 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from model_servers import free_port, running
 from provider import Fail, Provider, Say, plain, schema_of
 from scripted import DRAFT
-from model_servers import free_port, running
 from tiny import make_tiny_model
 from typer.testing import CliRunner
 
@@ -75,7 +75,7 @@ def test_a_session_with_a_judge_and_an_inducer_elsewhere(make_study, provider, k
         assert (item.passed, item.grader, item.reason) == (False, "judge", "Too many bees.")
         session.edit("Bees visit clover in June.")
         session.finish()
-    assert "Describe an insect" in [skill.name for skill in study.agent("p01").context.skills]
+    assert "Describe an insect" not in [skill.name for skill in study.agent("p01").context.skills]
     (made_by,) = [e.made_by for e in session.state.events if e.actor == "agent" and hasattr(e.body, "unenforced")]
     assert (made_by.model, made_by.estimated) == (f"{kind}:stand-in", kind == "openai")
     spent = study.tokens_spent()

@@ -14,7 +14,7 @@ from .endpoint import Endpoint
 from .wire import Heard, PartialCall, Wire
 from ..protocol import Message, Request
 
-# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #624c45a2
+# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #f8c58cb6
 _THINKING = {True: ("adaptive", "enabled"), False: ("disabled", "between_tools")}
 
 
@@ -24,7 +24,7 @@ def _image(url: str) -> dict[str, Any]:
 
 
 def _blocks(message: Message) -> list[dict[str, Any]]:
-    calls = {
+    calls: dict[str, dict[str, Any]] = {
         call["id"]: {"type": "tool_use", "id": call["id"], "name": call["name"], "input": call["arguments"]}
         for call in message.get("calls", ())
     }

@@ -10,7 +10,7 @@ from .endpoint import Endpoint
 from .provider_errors import read_fault
 from ..protocol import Reply, Request
 
-# %% ../../../nbs/models/hosted/truncation.ipynb #26395b98
+# %% ../../../nbs/models/hosted/truncation.ipynb #76b0287e
 def _overflows_ollama(endpoint: Endpoint, request: Request, reply: Reply) -> bool:
     chat = [
         {
@@ -22,7 +22,7 @@ def _overflows_ollama(endpoint: Endpoint, request: Request, reply: Reply) -> boo
         for message in (*request.messages, reply.message)
     ]
     chat[-1]["thinking"], tools = reply.reasoning, [{"type": "function", "function": tool} for tool in request.tools]
-    body = {"model": endpoint.model, "messages": chat, "tools": tools, "options": {"num_predict": 1}}
+    body: dict[str, object] = {"model": endpoint.model, "messages": chat, "tools": tools, "options": {"num_predict": 1}}
     body |= {"truncate": False, "shift": False, "stream": False} | ({} if reply.reasoning else {"think": False})
     try:
         endpoint.client().post(f"{endpoint.url.removesuffix('/v1')}/api/chat", cast_to=str, body=body)
