@@ -48,7 +48,7 @@ class Verdict(Frozen):
         signs = ("The judge could not answer", "The page did not render", "Chromium did not start")
         return {"transient": str(data.get("reason")).startswith(signs)} | data if isinstance(data, dict) else data
 
-# %% ../../nbs/core/criteria.ipynb #ad839665
+# %% ../../nbs/core/criteria.ipynb #a7d491a1
 class Criterion(Frozen):
     """A sentence that a deliverable should make true. Its id survives rewording."""
 
@@ -62,6 +62,7 @@ class Criterion(Frozen):
     why: str = ""
     evidence: tuple[Evidence, ...] = ()
     spoken: bool = False  # evolved from a message, a comment or the plan, and not from edits
+    induced: bool = False  # a model named it from the edits of several sessions
     domain: str = ""  # the name of the domain that it holds in; if empty, that of its evidence, or any
 
     @model_validator(mode="before")
