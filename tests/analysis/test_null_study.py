@@ -66,7 +66,8 @@ def null(request, tmp_path_factory):
 
 def test_the_arms_wrote_the_same_drafts_and_shaped_their_own_rubrics(null):
     sessions = null[0].sessions()
-    assert len(sessions) == 4 * PEOPLE[null[0].settings.design.assignment] and set(sessions.first_draft) == {scripted.DRAFT}
+    assert len(sessions) == 4 * PEOPLE[null[0].settings.design.assignment]
+    assert set(sessions.first_draft) == {scripted.DRAFT}
     own = sessions.groupby("arm").solo_success.mean()
     assert own["context"] > own["baseline"]
 

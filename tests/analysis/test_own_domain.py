@@ -3,6 +3,7 @@
 from typing import Literal
 
 import pytest
+from domains.test_code import sandboxed
 
 import tahi_nb as tahi
 from tahi_nb.analysis.evaluation.offline import merge_contexts
@@ -60,6 +61,21 @@ def test_a_pilot_on_a_domain_that_no_persona_knows_says_so_and_runs_to_the_repor
     assert set(tahi.diagnose(study, tasks=1, progress=False).criterion) == {"Is shouted."}
     page = tahi.report(study).read_text()
     assert "&lt;marquee&gt;Bees" in page and "its sessions show that the design runs" in page
+
+
+@sandboxed
+def test_a_code_study_is_evaluated_by_its_tests(make_study):
+    first, second = tahi.read_tasks("code")[:2]
+    pack = [first, second.model_copy(update={"split": "held-out"})]
+    study = make_study({"agent.model": "python:domains.test_code:Coder"}, pack)
+    with pytest.warns(UserWarning, match="No persona in this pilot knows code"):
+        tahi.simulate(study, arms=["enforce"], sessions=1)
+    assert not tahi.evaluate(study, ["frozen", "held-out"], progress=False).failed.any()
+    results = Results(study)
+    frozen = tahi.analyse(results, "frozen").set_index(["measure", "condition"])
+    assert list(frozen.loc["Task's own criteria"].loc["adapted", ["reference_mean", "mean"]]) == [0, 1]
+    assert set(results.verdicts("held-out").query("origin == 'task'").passed) == {0}  # it solves only the first
+    assert "Task&#39;s own criteria" in tahi.report(study).read_text()
 
 
 def test_a_held_out_task_is_held_only_to_what_was_learnt_in_its_domain(make_study):
