@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['induce', 'ContextAdaptation']
 
-# %% ../../nbs/adapt/memory.ipynb #b5602c17
+# %% ../../nbs/adapt/memory.ipynb #7b065554
 from collections import ChainMap
 from dataclasses import replace
 
@@ -20,8 +20,11 @@ from ..core.errors import TahiError
 from ..core.history import Episode
 from ..core.resources import prompt
 from ..models.protocol import Model, Request, closed
+from ..models.recording import NotRecorded
 from ..rubric.checker import Checker
 from ..rubric.evolution.evidence import check_of, support
+from ..rubric.evolution.induction import given_up, new_habit
+from ..rubric.evolution.preferences import MOST_LEARNT, is_theirs
 
 # %% ../../nbs/adapt/memory.ipynb #ecfb3b60
 class _Procedure(BaseModel):
@@ -71,13 +74,26 @@ def _by_domain(lesson: Lesson) -> list[tuple[Domain, list[Episode]]]:
     names = dict.fromkeys(episode.domain for episode in lesson.history)
     return [(lesson.domain(name), [each for each in lesson.history if each.domain == name]) for name in names]
 
-# %% ../../nbs/adapt/memory.ipynb #fc9f9a9a
+# %% ../../nbs/adapt/memory.ipynb #7bf0a08e
+def _with_habits(lesson: Lesson, inducer: Model) -> Context:
+    """The lesson's context, without the habits that the person has given up, and with any new one."""
+    context, name = lesson.context, lesson.history[-1].domain
+    history, checker = [each for each in lesson.history if each.domain == name], lesson.domain(name).checker
+    pinned = {line.id for line in context.memory if line.pinned}
+    habits = [c for c in context.criteria if c.induced and c.domain == name and not (is_theirs(c) or c.id in pinned)]
+    gone = [habit for habit in habits if given_up(inducer, habit, history, checker)]
+    criteria = [criterion for criterion in context.criteria if criterion not in gone]
+    if sum(criterion.origin == "evolved" for criterion in criteria) < MOST_LEARNT:
+        criteria += filter(None, [new_habit(inducer, history, checker, [*context.removed, *context.criteria])])
+    return context.model_copy(update={"criteria": tuple(criteria)})
+
+# %% ../../nbs/adapt/memory.ipynb #b9ebefe1
 def induce(lesson: Lesson) -> Context:
     """The lesson's context, with its memory and skills brought up to date with the history."""
     context, last, paper = lesson.context, lesson.history[-1], lesson.settings.paper
     domain = lesson.domain(last.domain)
     proposed, skills = (
-        _ask(lesson.inducer, context, domain.writer.as_written(last), domain) if lesson.inducer else ([], [])
+        _ask(lesson.inducer, context, domain.writer.as_written(last), domain) if lesson.inducer and paper else ([], [])
     )
     memory = {line.id: line for line in context.memory if line.own or line.pinned}
     if not paper:
@@ -88,18 +104,17 @@ def induce(lesson: Lesson) -> Context:
             if criterion.origin == "person":  # they may have reworded it in the rubric
                 line = line.model_copy(update={"text": criterion.text})
             memory[criterion.id] = _tested(line, criterion, lesson)
-        skills = [*filter(None, (each.writer.skill(its) for each, its in _by_domain(lesson))), *skills]
+        skills = list(filter(None, (each.writer.skill(its) for each, its in _by_domain(lesson))))
     for line in proposed:
         taken = (*(known.text for known in memory.values()), *(refused.text for refused in context.removed))
         if not any(_alike(line.text, text, domain.checker) for text in taken):
-            criterion = Criterion(text=line.text, origin="evolved", domain=last.domain)
-            memory[line.id] = line if paper else _tested(line, criterion, lesson)
+            memory[line.id] = line
     kept = [skill for skill in context.skills if skill.own or skill.pinned]
     barred = {name for skill in kept for name in (skill.id, skill.name)} | set(context.forgotten_skills)
     kept += [skill for skill in skills if not barred & {skill.id, skill.name}]
     return context.model_copy(update={"memory": tuple(memory.values()), "skills": tuple(kept)})
 
-# %% ../../nbs/adapt/memory.ipynb #b093c284
+# %% ../../nbs/adapt/memory.ipynb #74939a99
 class ContextAdaptation:
     """Keeps the standing criteria in every adapting arm, and memory and skills where the arm has context."""
 
@@ -116,9 +131,11 @@ class ContextAdaptation:
         lesson = replace(lesson, context=lesson.context.model_copy(update=learnt))
         if not lesson.arm.context:
             return Outcome(context=lesson.context)
-        try:
-            return Outcome(context=induce(lesson))
-        except TahiError as error:
-            if lesson.settings.paper:
+        if lesson.inducer and not lesson.settings.paper:
+            try:
+                lesson = replace(lesson, context=_with_habits(lesson, lesson.inducer))
+            except NotRecorded:
                 raise
-            return Outcome(context=induce(replace(lesson, inducer=None)), reason=f"Made without the inducer. {error}")
+            except TahiError as error:
+                return Outcome(context=induce(lesson), reason=f"Made without the inducer. {error}")
+        return Outcome(context=induce(lesson))

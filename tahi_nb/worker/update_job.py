@@ -55,7 +55,7 @@ def lesson_of(
     given = run.models.inducer, agent.sampling("update", number), agent.max_steps, out, briefing, version.trained
     return Lesson(history, 1, context, run.settings, arm, model, *given, report=report, domain=domain)
 
-# %% ../../nbs/worker/update_job.ipynb #d52e8e01
+# %% ../../nbs/worker/update_job.ipynb #ce4b3bd9
 def _standing(context: Context, criteria: Sequence[Criterion], removed: Sequence[Criterion] = ()) -> Context:
     refused = {criterion.id: criterion for criterion in (*context.removed, *removed) if criterion.origin != "plan"}
     kept = [
@@ -79,9 +79,9 @@ def _after_sessions(run: RunningJob, context: Context) -> Context:
 def _after_import(run: RunningJob, context: Context, history: Sequence[Episode], new: int) -> Context:
     for end in range(len(history) - new, len(history)):
         checker = domain_named(run.workspace, history[end].domain).checker
-        result = evolve(
-            context.criteria, history[: end + 1], checker, context.removed, run.models.inducer, run.settings.paper
-        )
+        # Outside the preset, the inducer sees imported edits together, when the context is updated.
+        inducer = run.models.inducer if run.settings.paper else None
+        result = evolve(context.criteria, history[: end + 1], checker, context.removed, inducer, run.settings.paper)
         context = _standing(context, result.apply(context.criteria))
     return context
 

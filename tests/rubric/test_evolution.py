@@ -355,7 +355,7 @@ def test_a_models_proposals_are_tested():
     offered = [{"text": text, "standing": True} for text in ("Use bullet points.", "Sounds calm.", "Is vivid.")]
     model = Canned({"criteria": offered}, contrast, {"a": True, "b": True})
     evolution = evolve([], [episode(0, None, prose(0).replace("kept", "calmly kept"))], model=model)
-    assert texts(evolution.added) == ["Sounds calm."]
+    assert [(one.text, one.standing) for one in evolution.added] == [("Sounds calm.", False)]
 
 
 def test_a_malformed_proposal_leaves_the_mining():
