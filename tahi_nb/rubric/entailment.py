@@ -22,7 +22,7 @@ from .checks.prose import blocks, plain, sentences
 from .checks.text_rules import unsourced_numbers
 from .checks.text_units import quote
 
-# %% ../../nbs/rubric/entailment.ipynb #d67fe79e
+# %% ../../nbs/rubric/entailment.ipynb #57c8b02b
 DEFAULT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 FAIL_BELOW, PASS_FROM = 0.2, 0.8
 MAX_CLAIMS, MAX_PASSAGES = 60, 4  # sentences read in a draft, and passages for each; what is left unread is said
@@ -54,7 +54,10 @@ def _loaded(name: str) -> _Loaded:
         network = AutoModelForSequenceClassification.from_pretrained(
             name, dtype=torch.float32, local_files_only=offline, adapter_kwargs={"local_files_only": offline}
         )
-        return AutoTokenizer.from_pretrained(name, local_files_only=offline), network
+        tokenizer = AutoTokenizer.from_pretrained(name, local_files_only=offline)
+        if len(tokenizer) < network.config.vocab_size / 2:  # without its files, transformers makes an empty one
+            raise OSError(f"{name} has no tokenizer files")
+        return tokenizer, network
 
     try:
         tokenizer, network = cached_first(name, load)

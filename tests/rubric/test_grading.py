@@ -191,6 +191,16 @@ def test_the_real_entailment_model():
     assert [grade(text, "Follows from the source", source).passed for text in texts] == [True, False]
 
 
+def test_a_model_whose_download_stopped_before_its_tokenizer_gives_no_verdict(tmp_path):
+    from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
+
+    sizes = {"hidden_size": 8, "intermediate_size": 8, "num_hidden_layers": 1, "num_attention_heads": 1}
+    config = DebertaV2Config(vocab_size=100, id2label={0: "entailment", 1: "neutral"}, **sizes)
+    DebertaV2ForSequenceClassification(config).save_pretrained(tmp_path)
+    verdict = grade_by(Graders(entailment=str(tmp_path)), "Bees hum.", "No hallucinations", "Bees hum.")
+    assert (verdict.passed, verdict.score, verdict.transient) == (None, None, True)
+
+
 def test_agreement():
     found = agreement(
         [(True, True)] * 20 + [(True, False)] * 5 + [(False, True)] * 10 + [(False, False)] * 15 + [(None, True)]
