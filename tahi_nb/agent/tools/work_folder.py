@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['IMAGE_SUFFIXES', 'DOCUMENT_SUFFIXES', 'readable_text', 'shown_as', 'image_page', 'Folder']
 
-# %% ../../../nbs/agent/tools/work_folder.ipynb #5bc077dc
+# %% ../../../nbs/agent/tools/work_folder.ipynb #25507bd8
 import csv
 import html
 import io
@@ -14,9 +14,6 @@ import shutil
 import stat
 from collections.abc import Iterable, Mapping
 from pathlib import Path, PurePosixPath
-
-import docx2txt
-from pypdf import PdfReader
 
 from ...core.errors import TahiError
 from ...inputs.files import decode
@@ -29,8 +26,11 @@ IMAGE_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 DOCUMENT_SUFFIXES = (".xlsx", ".xlsm", ".pdf", ".docx")  # attachments that can be read as text, but not edited
 _MOST_READ = 4_000_000  # bytes
 
-# %% ../../../nbs/agent/tools/work_folder.ipynb #b6a22942
+# %% ../../../nbs/agent/tools/work_folder.ipynb #c6d435ab
 def _document_text(path: Path) -> str:
+    import docx2txt  # slow to load, and few tasks need them
+    from pypdf import PdfReader
+
     try:
         pdf = path.suffix.lower() == ".pdf"
         text = "\n\n".join(page.extract_text() for page in PdfReader(path).pages) if pdf else docx2txt.process(path)
