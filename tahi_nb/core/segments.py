@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['UNSPACED', 'language', 'letters', 'segments', 'split_words', 'split_sentences']
 
-# %% ../../nbs/core/segments.ipynb #20cb5fed
+# %% ../../nbs/core/segments.ipynb #4fb73d16
 import re
 from functools import lru_cache
 from itertools import accumulate, pairwise
 
-import py3langid
 from icu4py.breakers import CharacterBreaker, SentenceBreaker, WordBreaker
 
-# %% ../../nbs/core/segments.ipynb #8c825053
+# %% ../../nbs/core/segments.ipynb #f7eba0ec
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 _SAMPLE = 3000  # characters, which is plenty to tell a language
+_ONLY_ENGLISH = {"the", "and", "with", "that", "this", "they", "their", "which", "were", "you", "your", "from", "would"}
 _CLEAR_LEAD = 15  # in log odds over English. A few words of English can look a little like anything
 
 
@@ -26,6 +26,12 @@ def _encodable(text: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _language(sample: str) -> str:
+    found = sample.lower().split()
+    telling, foreign = sum(word in _ONLY_ENGLISH for word in found), sum(not letter.isascii() for letter in sample)
+    if foreign <= 0.02 * len(sample) and telling >= 0.1 * len(found):
+        return "en"
+    import py3langid  # it takes a second and 100 MB, which plain English need not cost
+
     scores: dict[str, float] = dict(py3langid.rank(" ".join(dict.fromkeys(_encodable(sample).split()))))
     del scores["zxx"]  # the code for "no language", as in a table of figures
     best = max(scores, key=scores.__getitem__)

@@ -5,12 +5,9 @@
 # %% auto #0
 __all__ = ['visible_text', 'ChartChecker']
 
-# %% ../../../nbs/domains/charts/chart_checker.ipynb #e2d639f3
+# %% ../../../nbs/domains/charts/chart_checker.ipynb #927551c5
 import re
 from collections.abc import Sequence
-
-import turbohtml
-from turbohtml import Markdown
 
 from ...core.criteria import Verdict
 from ...core.history import Episode
@@ -26,26 +23,28 @@ from .spec.pages import gist
 from ...rubric.check import Check, Reading
 from ...rubric.checker import Checker, Exhibit, Preference, excerpt
 
-# %% ../../../nbs/domains/charts/chart_checker.ipynb #3da227ed
+# %% ../../../nbs/domains/charts/chart_checker.ipynb #c4551c84
 _HIDDEN_STYLE = re.compile(r"display\s*:\s*none|visibility\s*:\s*hidden", re.IGNORECASE)
-_MARKDOWN = Markdown(
-    escaping=Markdown.Escaping(mode="none"),
-    images=Markdown.Images(mode="ignore"),
-    links=Markdown.Links(autolink=False),
-    tables=Markdown.Tables(cell_blocks="text"),
-)
 
 
 def visible_text(html: str) -> str:
     """What a page shows, as Markdown."""
-    page = turbohtml.parse(html)
+    from turbohtml import Element, Markdown, parse  # a study without pages never loads it
+
+    page = parse(html)
     hidden = [node for node in page.select("[style]") if _HIDDEN_STYLE.search(str(node.attrs["style"]))]
     for node in (*hidden, *page.select("title, style, script, template, noscript, desc, metadata, [hidden]")):
         node.extract()
     for node in page.select("text, button, option"):
-        node.wrap(turbohtml.Element("div"))
+        node.wrap(Element("div"))
     page.rewrite_links(lambda address: re.sub("[()]|[^!-~]", "", address))
-    return page.to_markdown(_MARKDOWN)
+    plainly = Markdown(
+        escaping=Markdown.Escaping(mode="none"),
+        images=Markdown.Images(mode="ignore"),
+        links=Markdown.Links(autolink=False),
+        tables=Markdown.Tables(cell_blocks="text"),
+    )
+    return page.to_markdown(plainly)
 
 # %% ../../../nbs/domains/charts/chart_checker.ipynb #6f83b5e1
 def _is_drawing(page: str) -> bool:
