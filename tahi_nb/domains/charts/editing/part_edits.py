@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FigureEdit', 'text_size', 'transform', 'make_room', 'source_changes', 'apply_edit']
 
-# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #23147c5a
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #04bb042a
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -13,7 +13,6 @@ from html import escape
 from typing import Annotated
 
 from pydantic import Field, ValidationError, field_validator
-from svgelements import Matrix
 
 from ....core.criteria import Frozen, clean_text
 from ....core.diffs import Change, changes
@@ -142,9 +141,10 @@ def text_size(part: Part) -> float | None:
     sizes = [font_size(leaf.node) for leaf in part.leaves if leaf.text]
     return max(sorted(set(sizes)), key=sizes.count, default=None)
 
-# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #4a1aeb81
-def transform(node: Node, step: Matrix) -> list[Change]:
-    """Put `step`, in the figure's units, on top of an SVG element's transform."""
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #9c13fdda
+def transform(node: Node, sx: float, sy: float, dx: float, dy: float) -> list[Change]:
+    """Scale and then shift an SVG element, in the figure's units, on top of its transform."""
+    step = read_transform(f"matrix({sx:f} 0 0 {sy:f} {dx:f} {dy:f})")
     outer, old = matrix(node.parent or node), declared(node, "transform").replace("none", "")
     lead = re.match(r"\s*(?:translate\([^()%]*\)\s*)?(?:scale\([^()]*\)\s*)?", old)
     assert lead
@@ -224,10 +224,10 @@ def _move_and_scale(part: Part, edit: FigureEdit) -> Iterator[Change]:
         raise TahiError("The background follows the figure. Resize the figure instead.")
     (dx, dy), own = edit.move or (0, 0), box(leaf.node for leaf in part.leaves)
     x, y = own.centre if own else (0, 0)
-    step = Matrix(sx, 0, 0, sy, x - sx * x + dx, y - sy * y + dy)
+    step = sx, sy, x - sx * x + dx, y - sy * y + dy
     for node in part.nodes:
         for each in node.children if node.svg and node.tag == "svg" else [node]:
-            yield from transform(each, step) if each.svg else _shift_html(each, edit, sx, sy)
+            yield from transform(each, *step) if each.svg else _shift_html(each, edit, sx, sy)
 
 # %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #a8c80eed
 def source_changes(part: Part, edit: FigureEdit, field: str) -> Iterator[Change]:

@@ -5,13 +5,11 @@
 # %% auto #0
 __all__ = ['Leaf', 'grouped', 'leaves']
 
-# %% ../../../../nbs/domains/charts/editing/part_roles.ipynb #6eb93da0
+# %% ../../../../nbs/domains/charts/editing/part_roles.ipynb #cffc8d69
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import TypeVar
-
-from svgelements import Arc, Line, Move
 
 from .css import declared, font_size, inherited, paint
 from .markup import Node, glyphs, remembered, text_of
@@ -82,7 +80,7 @@ def _seen(node: Node, in_text: bool = False) -> Iterator[Leaf]:
         inline = in_text and bool(text_of(child)) and text_of(child) in text_of(node)
         yield from _seen(child, inline)
 
-# %% ../../../../nbs/domains/charts/editing/part_roles.ipynb #bf036311
+# %% ../../../../nbs/domains/charts/editing/part_roles.ipynb #63e51b9c
 _FORMS: dict[ShapeForm, str] = {"rect": "bar|rect", "wedge": "arc|slice", "dot": "symbol|dot|point"}
 _FORMS |= {"line": "line", "area": "area"}
 
@@ -97,6 +95,8 @@ def _name(node: Node) -> str:
 
 
 def _form(leaf: Leaf, at: Box, hint: str) -> ShapeForm:
+    from svgelements import Arc, Line, Move
+
     filled = leaf.painted_by != "stroke" and not min(at.size) < 0.01
     if leaf.node.tag in ("circle", "ellipse", "use"):
         return "dot"

@@ -5,11 +5,9 @@
 # %% auto #0
 __all__ = ['carry', 'in_words']
 
-# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #2fb4a051
+# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #b4ea1838
 from collections.abc import Callable, Iterator, Sequence
 from html import escape
-
-from svgelements import Matrix
 
 from ....core.diffs import Change
 from .css import font_size, inherited, restyle
@@ -19,10 +17,10 @@ from .part_edits import FigureEdit, make_room, source_changes, transform
 from .part_roles import Leaf
 from .parts import Part, parts
 from .standing_edits import OF_THE_PAGE, Drawing, HandEdit
-from .svg_geometry import entries, matrix
+from .svg_geometry import entries, matrix, read_transform
 from ..reading.colours import read_colour
 
-# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #f3a7aaaa
+# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #68f6e336
 _Gesture = tuple[float, float, float, float]
 _Due = list[tuple[HandEdit, Leaf]]
 
@@ -74,7 +72,7 @@ def _moved(drawing: Drawing, due: _Due, text: str) -> str:
         for part in _parts(found, text):
             x, y = pose(part.leaves[0])[0]
             html = FigureEdit(move=(sx * x + dx - x, sy * y + dy - y), scale=(sx, sy))
-            in_svg = (change for node in part.nodes for change in transform(node, Matrix(sx, 0, 0, sy, dx, dy)))
+            in_svg = (change for node in part.nodes for change in transform(node, sx, sy, dx, dy))
             moves += in_svg if part.nodes[0].svg else source_changes(part, html, "move")
         text = patch(text, moves)
         if note:  # nothing else would show that an offset or a scale has been applied already
@@ -87,7 +85,7 @@ def _added(drawing: Drawing, leaf: Leaf, text: str) -> Iterator[Change]:
     node, charts = leaf.node, parts(text)[0].nodes
     if node.svg and charts:
         (x, y), (to_x, to_y) = pose(leaf)[0], drawing.place(leaf)
-        moved = matrix(node.parent or node) * Matrix.translate(to_x - x, to_y - y)
+        moved = matrix(node.parent or node) * read_transform(f"translate({to_x - x:f} {to_y - y:f})")
         placed = ",".join(f"{number:g}" for number in entries(moved))
         looks = {name: inherited(node, name) for name in ("fill", "stroke", "font-family", "text-anchor")}
         looks |= {"font-size": f"{font_size(node):g}px", "transform": f"matrix({placed})"}

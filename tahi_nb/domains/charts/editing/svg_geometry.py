@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = ['canvas', 'viewport', 'zoom', 'entries', 'read_transform', 'apply', 'matrix', 'angle', 'outline', 'anchor', 'box']
 
-# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #99bd872d
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #abb2a7b7
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import lru_cache
 from math import atan2, degrees
-
-from svgelements import Matrix, Path, Viewbox
+from typing import TYPE_CHECKING
 
 from .css import declared, font_size, inherited, numbers, pixels
 from .markup import Node, glyphs, remembered, text_of
 from ..reading.scene import NOWHERE, Box, Point, around
+
+if TYPE_CHECKING:  # loaded on first use, which a study of texts never makes
+    from svgelements import Matrix, Path
 
 # %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #5c5b65b2
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)  # as svgelements reports it
@@ -39,26 +41,28 @@ def zoom(svg: Node) -> float:
     """How many pixels of the page one of an `<svg>`'s units takes."""
     return (pixels(declared(svg, "width"), whole=800) or 800) / viewport(svg).width
 
-# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #2293eebb
-def entries(matrix: Matrix) -> tuple[float, ...]:
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #efa79186
+def entries(matrix: "Matrix") -> tuple[float, ...]:
     """The six numbers of a transform, as SVG's `matrix()` takes them."""
     return matrix.a, matrix.b, matrix.c, matrix.d, matrix.e, matrix.f
 
 
-def read_transform(value: str, whole: Point = (0, 0)) -> Matrix:
+def read_transform(value: str, whole: Point = (0, 0)) -> "Matrix":
     """The matrix of a `transform`, whose percentages are of `whole`. A malformed one does nothing."""
+    from svgelements import Matrix
+
     with suppress(*_MALFORMED):
         found = [*map(float, entries(Matrix(value, width=whole[0], height=whole[1], ppi=96, font_size=16)))]
         return Matrix(*found) if all(abs(number) < 1e12 for number in found) else Matrix()
     return Matrix()
 
 
-def apply(matrix: Matrix, point: Point) -> Point:
+def apply(matrix: "Matrix", point: Point) -> Point:
     """Where a transform takes a point."""
     x, y = matrix.transform_point([*point])
     return x, y
 
-# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #fc954c4f
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #fc3296c4
 def _length(node: Node, name: str) -> float:
     value = node.attrs.get(name, "")
     outer = canvas(node) if "%" in value else None
@@ -67,8 +71,10 @@ def _length(node: Node, name: str) -> float:
 
 
 @remembered
-def matrix(node: Node) -> Matrix:
+def matrix(node: Node) -> "Matrix":
     """From the units inside `node` to the figure's."""
+    from svgelements import Matrix, Viewbox
+
     if not (node.svg and node.parent):
         return Matrix()
     value, outer = declared(node, "transform"), canvas(node)
@@ -85,9 +91,11 @@ def angle(node: Node) -> int:
     turned = matrix(glyphs(node) or node)
     return round(degrees(atan2(turned.b + 0.0, turned.a)))
 
-# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #7bd6da0b
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #7840fad5
 @lru_cache(maxsize=512)
-def _path(data: str) -> tuple[Path, Box]:
+def _path(data: str) -> tuple["Path", Box]:
+    from svgelements import Path
+
     path = Path()
     with suppress(*_MALFORMED):  # it is drawn up to its first fault
         path.parse(data)
@@ -96,7 +104,7 @@ def _path(data: str) -> tuple[Path, Box]:
     return Path(), NOWHERE
 
 
-def outline(node: Node) -> tuple[Path, Box]:
+def outline(node: Node) -> tuple["Path", Box]:
     """The segments of a path, polygon or line and the box round them, in its own units."""
     if node.tag == "line":
         return _path("M{},{}L{},{}".format(*(_length(node, name) for name in ("x1", "y1", "x2", "y2"))))

@@ -5,28 +5,38 @@
 # %% auto #0
 __all__ = ['NAMES', 'read_colour', 'contrast', 'colour_names', 'colour_name', 'difference', 'colour_blind_safe', 'is_colour']
 
-# %% ../../../../nbs/domains/charts/reading/colours.ipynb #29888e1f
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #cc155ab6
 from collections.abc import Sequence
 from functools import lru_cache
 from itertools import combinations
+from typing import TYPE_CHECKING
 
-from coloraide import Color
+if TYPE_CHECKING:
+    from coloraide import Color
 
-# %% ../../../../nbs/domains/charts/reading/colours.ipynb #ed5fd9a0
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #5863feaa
+def _colour(value: str) -> "Color":
+    from coloraide import Color  # slow to import, and a study of texts never needs it
+
+    return Color(value)
+
+
 @lru_cache(maxsize=1024)
 def read_colour(value: str) -> str | None:
     """A CSS colour as `#rrggbb`, or None if it is none, see-through or not one colour."""
-    if not (found := Color.match(value.strip(), fullmatch=True)) or not found.color.alpha():
+    try:
+        found = _colour(value.strip())
+    except ValueError:
         return None
-    return found.color.convert("srgb").to_string(hex=True, alpha=False, fit="clip")
+    return found.convert("srgb").to_string(hex=True, alpha=False, fit="clip") if found.alpha() else None
 
-# %% ../../../../nbs/domains/charts/reading/colours.ipynb #b5e90ea2
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #b3ab09d1
 @lru_cache(maxsize=1024)
 def contrast(a: str, b: str) -> float:
     """The contrast of two colours, from 1 to 21."""
-    return Color(a).contrast(b)
+    return _colour(a).contrast(b)
 
-# %% ../../../../nbs/domains/charts/reading/colours.ipynb #1d302a5f
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #0f202edd
 # Each name's hues in degrees, and a colour to use when a person asks for it.
 NAMES = {
     "red": (345, 375, "#c62828"),
@@ -45,13 +55,13 @@ NAMES = {
 
 
 def _chroma(colour: str) -> float:
-    return max(rgb := Color(colour).coords()) - min(rgb)
+    return max(rgb := _colour(colour).coords()) - min(rgb)
 
 
 @lru_cache(maxsize=1024)
 def colour_names(colour: str) -> list[str]:
     """What a colour is called, and then what some would call it."""
-    (hue, _, light), chroma = Color(colour).convert("hsl").coords(nans=False), _chroma(colour)
+    (hue, _, light), chroma = _colour(colour).convert("hsl").coords(nans=False), _chroma(colour)
     if chroma < 0.07:
         return ["white"] if light > 0.96 else ["black"] if light < 0.1 else ["grey", *["black"] * (light < 0.25)]
     found = [
@@ -76,13 +86,13 @@ def colour_name(colour: str) -> str:
     name = colour_names(colour)[0]
     return name if name in ("black", "white", "yellow") else f"{_shade(colour)} {name}".strip()
 
-# %% ../../../../nbs/domains/charts/reading/colours.ipynb #e7b8055e
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #8e2c7684
 _VISIONS = {"deuteranopia": "deutan", "protanopia": "protan", "tritanopia": "tritan"}
 
 
 @lru_cache(maxsize=1024)
-def _seen(colour: str, vision: str) -> Color:
-    seen = Color(colour).filter(_VISIONS[vision], method="machado").clip() if vision else Color(colour)
+def _seen(colour: str, vision: str) -> "Color":
+    seen = _colour(colour).filter(_VISIONS[vision], method="machado").clip() if vision else _colour(colour)
     return seen.convert("lab-d65")
 
 
