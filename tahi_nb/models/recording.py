@@ -24,14 +24,21 @@ from .reply_parsing import estimate_tokens
 class NotRecorded(TahiError):
     """A replay was asked for something that was never recorded."""
 
-# %% ../../nbs/models/recording.ipynb #12217240
+# %% ../../nbs/models/recording.ipynb #24f58038
 _ERRORS = {"Refusal": Refusal, "Malformed": Malformed}
 
 
 class Recorded:
     """The model `name`, with its replies kept in `store`. Without `load`, it only replays."""
 
-    def __init__(self, name: str, store: MutableMapping[str, str], load: Callable[[], Model] | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        store: MutableMapping[str, str],
+        load: Callable[[], Model] | None = None,
+        thinking: bool = False,
+    ) -> None:
+        self._model_key = [name, "thinking"] if thinking else [name]
         self._name, self._store, self._load, self.hosted = name, store, load, is_hosted(name)
         self.name = name if self.hosted else str(self._fact(lambda model: model.name, "name", otherwise=name))
 
@@ -45,7 +52,7 @@ class Recorded:
         return self._load()
 
     def _key(self, *what: object) -> str:
-        return "reply:" + hashlib.sha256(json.dumps([self._name, *what], sort_keys=True).encode()).hexdigest()
+        return "reply:" + hashlib.sha256(json.dumps([*self._model_key, *what], sort_keys=True).encode()).hexdigest()
 
     def _fact(self, find: Callable[[Model], Any], *what: object, otherwise: object = None) -> Any:
         kept = self._store.get(key := self._key(*what))

@@ -45,7 +45,7 @@ class _Metered:
     def count_tokens(self, text: str) -> int:
         return self._model.count_tokens(text)
 
-# %% ../../nbs/workspace/role_models.ipynb #fe23956e
+# %% ../../nbs/workspace/role_models.ipynb #4a795b06
 def role_model(
     workspace: Workspace,
     role: Role,
@@ -70,7 +70,7 @@ def role_model(
     if settings.models.replies == "live":
         return load()
     store = Cache(workspace.database, participant) if store is None else store
-    return Recorded(name, store, load if settings.models.replies == "record" else None)
+    return Recorded(name, store, load if settings.models.replies == "record" else None, settings.agent.thinking)
 
 # %% ../../nbs/workspace/role_models.ipynb #23e5f100
 def unload_adapters(workspace: Workspace, participant: str) -> str:

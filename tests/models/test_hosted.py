@@ -632,3 +632,10 @@ def test_calls_that_llama_cpp_leaves_in_the_text_are_read_and_go_back_as_text(pr
     model(provider).generate(Request([*ASK.messages, first.message, *results], tools=[READ]))
     assert provider.requests[1]["messages"][2] == {"role": "assistant", "content": tagged}
     assert model(provider).generate(ASK).text == tagged  # no tool was offered
+
+
+def test_a_reply_recorded_without_thinking_is_not_used_with_it(provider):
+    provider.script(Say("One."), Say("Two."))
+    store = {}
+    asked = (Recorded("openai:m", store, lambda: model(provider), thinking) for thinking in (False, True, False))
+    assert [recorded.generate(ASK).text for recorded in asked] == ["One.", "Two.", "One."]

@@ -106,7 +106,8 @@ def test_a_failed_turn_loses_nothing_and_can_be_tried_again(make_study, provider
     assert session.draft == "My own words." and words in session.state.turns[-1].error
     provider.default = lambda body: plain(body) if schema_of(body) else Say("The queen lays", finish="length")
     session.trigger()
-    assert session.draft == "The queen lays" and "cut off" in session.state.messages[-1].text
+    assert session.draft == "My own words." and "cut off" in session.state.messages[-1].text
+    assert session.state.versions[-1].kept_beside and session.state.versions[-1].text == "The queen lays"
     revision = json.dumps([body for body in provider.requests if not schema_of(body)][-1])
     assert "Mention the queen." in revision and "My own words." in revision
     assert not [path for path in study.folder.rglob("*") if path.is_file() and KEY.encode() in path.read_bytes()]
@@ -296,7 +297,7 @@ def test_the_doctor_tries_an_adapter_and_leaves_none(make_study, provider, sound
     provider.default = serving
     assert [finding.status for finding in doctor(study) if finding.part == "adapters"] == ["ok"]
     assert provider.adapters == {} and not list(study.folder.glob("adapters/*"))
-    provider.adapters = None
+    provider.adapters, provider.default = None, plain
     assert ["--enable-lora" in finding.text for finding in doctor(study) if finding.status == "problem"] == [True]
 
 
