@@ -60,7 +60,7 @@ def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
                 waiting += unit.needs
     return len(wanted), due
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #b337069d
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #1e9d6ad8
 def _first_turn(state: SessionState) -> tuple[float, float, float]:
     events = takewhile(lambda event: event.body.kind != "turn_end", state.events)
     costs = [e.made_by for e in events if e.made_by and e.actor == "agent" and e.body.kind != "plan"]
@@ -90,7 +90,7 @@ class _Rates:
         self.draft |= {arm: list(map(mean, zip(*costs, strict=True))) for arm, costs in turns.items() if costs}
         _, self.length, seconds = self.draft[""]
         self.pace = seconds / max(self.length, 1)
-        updates = (e for e in schedule.events if e.body.kind == "update" and e.body.by == "weights")
+        updates = (e for e in schedule.events if e.body.kind == "update" and (e.body.losses or e.body.adapter))
         self.training = mean([e.made_by.seconds for e in updates if e.made_by] or [0])
 
     def calls(self, role: Role, count: float, prompt: float, reply: float) -> Counter[str]:
