@@ -94,13 +94,13 @@ def activity(workspace: Workspace, participant: str, arm: str) -> Activity | Non
     ensure_worker(workspace)
     return Activity(jobs[0].kind, **(jobs[0].progress or {}))
 
-# %% ../../nbs/workspace/dispatch.ipynb #49a1ce8e
+# %% ../../nbs/workspace/dispatch.ipynb #3d0fbdc3
 def _warn_of_failures(workspace: Workspace, job: Job) -> None:
     """An adaptation that fails does not fail its job, so whoever waited would otherwise not hear of it."""
     for event in workspace.log.read(["update"], participant=job.participant, arm=job.arm):
         if event.uid.startswith(job.id) and isinstance(body := event.body, Updated) and body.status == "failed":
             text = f"The {body.by} update of {job.participant}'s agent failed, and changed nothing. {body.reason}"
-            warnings.warn(text, stacklevel=4)
+            warnings.warn(text, stacklevel=5)
 
 
 def follow(workspace: Workspace, job_id: str, wait: bool = True) -> Any:

@@ -10,7 +10,7 @@ import pytest
 from scripted import DRAFT, Scripted
 
 from tahi_nb.core import events as ev
-from tahi_nb.core.tool_events import Acted
+from tahi_nb.core.events import Acted
 from tahi_nb.models.protocol import Reply
 from tahi_nb.widgets import screens
 from tahi_nb.widgets.screens import Screen
