@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['FilePath', 'PARTIAL', 'read_bytes', 'decode', 'read_text', 'replacing']
 
-# %% ../../nbs/inputs/files.ipynb #44f2bee1
+# %% ../../nbs/inputs/files.ipynb #b6d92f6e
 import os
-import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -19,11 +18,10 @@ import chardet
 from ..core.criteria import new_id
 from ..core.errors import TahiError, check_limit
 
-# %% ../../nbs/inputs/files.ipynb #af0c5799
+# %% ../../nbs/inputs/files.ipynb #1a0f083c
 FilePath = str | os.PathLike[str]
 _UNICODE = ["ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
 _CODE_PAGES = [f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949, 950)] + ["gb18030", "mac-roman"]
-_POUNDS = re.compile(rb"(?<![\x80-\xff])\xa3\d")  # £5, which cp1250 and cp1251 would read as a letter and a digit
 PARTIAL = ".tahi-partial"  # the ending of a file that is still being written
 
 # %% ../../nbs/inputs/files.ipynb #59995655
@@ -40,10 +38,10 @@ def read_bytes(path: FilePath, limit: str = "file") -> bytes:
     except OSError as error:
         raise TahiError(f"{path}: cannot be read ({error.strerror}). Close it elsewhere, or copy it.") from None
 
-# %% ../../nbs/inputs/files.ipynb #40b40847
+# %% ../../nbs/inputs/files.ipynb #072affcf
 def decode(data: bytes, name: str, encoding: str | None = None) -> str:
     """Bytes as text, with `\\n` line ends and no byte-order mark. `name` is for messages."""
-    pages = set(_UNICODE + _CODE_PAGES) - ({"cp1250", "cp1251"} if _POUNDS.search(data) else set())
+    pages = _UNICODE + _CODE_PAGES
     options: dict[str, Any] = {"max_bytes": len(data) + 1, "include_encodings": pages, "compat_names": False}
     found = encoding or chardet.detect(data, **options)["encoding"]
     if found is None:

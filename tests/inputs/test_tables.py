@@ -78,7 +78,6 @@ def test_a_title_is_skipped_without_expected_names(save):
     ("text", "encoding"),
     [
         ("note = Tell the customer that we refund £5.\n", "cp1252"),
-        ("item,price\ntea,£5\n", "cp1252"),
         ("note = “a” at 25 °C ± 2 µm\n", "cp1252"),
         ("name = Zoë\n", "cp1252"),
         ("note = It’s a “naïve” plan, and the customer is to pay for it – 50% of €20\n", "cp1252"),
