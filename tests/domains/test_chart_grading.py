@@ -24,6 +24,9 @@ from tahi_nb.rubric.judge import PROBE
     [
         ("Chart is a bar chart (not a pie chart)", "Is a bar chart. Is not a pie chart."),
         ("The legend is removed (no legend)", "Has no legend."),
+        ("Remove the gridlines and keep the legend", "Has no gridlines. Has a legend."),
+        ("No gridlines, the legend stays", "Has no gridlines. Has a legend."),
+        ("No pie chart, use bars", "Is not a pie chart. Is a bar chart."),
         ("Do not remove the legend", "Has a legend."),
         ("Gridlines off, legend on", "Has no gridlines. Has a legend."),
         ("Sort the bars in descending order", "The bars are sorted in descending order."),
@@ -73,7 +76,8 @@ def test_a_sentence_is_never_half_read(sentence):
      'The legend says "winter"', "The data is not correct", "The title matches the data", "An axis has a title",
      "The title is bold but not the legend", "The title is not bold and centred", "The title is right",
      "The legend can be at the top", "Is the legend at the top?", "Replace the pie chart with a bar chart",
-     "The y-axis title is horizontal", "The chart is blue", "No other legend", "Remove the legend box"],
+     "The y-axis title is horizontal", "The chart is blue", "No other legend", "Remove the legend box",
+     "Legend without a title", "Axes with titles"],
 )  # fmt: skip
 def test_known_words_in_an_unknown_order_give_no_check(sentence):
     assert compile_chart(sentence).check is None

@@ -279,7 +279,7 @@ def _read(clause: _Clause, named: Sequence[str]) -> Sequence[Check]:
     plain = ("overlap", "clear", "clipped", "contrast", "colour-blind", "agrees", "tidy", "legible")
     return [one for ask in sorted(asks) for one in (_fault_free if ask in plain else _styled)(clause, ask, named)]
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #b0c006a5
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #ac09b894
 def _checks(clauses: Sequence[_Clause]) -> Iterator[Check]:
     named: list[str] = []
     for last, clause in pairwise([_Clause("."), *clauses]):
@@ -291,6 +291,8 @@ def _checks(clauses: Sequence[_Clause]) -> Iterator[Check]:
             raise Unread  # not bold and centred
         elif leans and "part" not in kinds and clause.asks == last.asks and clause.asks & {"side", "align", "quote"}:
             raise Unread  # on the left and right
+        elif clause.joint in ("with", "without") and clause.of("part") == ["title"] and last.of("part"):
+            raise Unread  # a legend without a title
         whole = clause.asks & {"type", "palette", "colour-blind", "agrees", "sorted", "size"} or clause.joint == "."
         named = clause.of("part") or ([] if whole else named)
         yield from _read(clause, named)

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..reading.colours import NAMES
 
-# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #cb6ff716
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #0aa18e44
 _CHART = r"(?:[ -]?(?:chart|graph|plot|diagram)s?)"
 _AXIS = r"[ -]?ax[ie]s(?:['’]s)?"
 _X, _Y = rf"(?:x|horizontal){_AXIS}", rf"(?:y|vertical|value){_AXIS}"
@@ -155,7 +155,9 @@ _LEXICON = {
         "": r"removes?|removed|hides?|hidden|drop|delete|deleted|omits?|omitted|get rid of|leave out|lose|"
         rf"turn(?:ed)? off|off{_END}"
     },
-    "joint": {"and": r"and|&|,|plus|as well as", ".": r"[.;!]|\s[-–—]\s", "with": r"with|but", "aside": r"[():]"}
+    # What follows "then" has a verb of its own, and so is no further item in a list of bans.
+    "joint": {"then": r"(?:and|,)(?= (?:and )?(?:use|keep|put|make|set|place|draw|include|[\w ]+ stays?)\b)"}
+    | {"and": r"and|&|,|plus|as well as", ".": r"[.;!]|\s[-–—]\s", "with": r"with|but", "aside": r"[():]"}
     | {"without": r"without|rather than|instead of"},
     "or": {"": r"or|nor|/"},
     "all": {"": r"all|every|each|both|always|everything"},
