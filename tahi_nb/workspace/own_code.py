@@ -5,20 +5,23 @@
 # %% auto #0
 __all__ = ['sources', 'keep_code']
 
-# %% ../../nbs/workspace/own_code.ipynb #4de3dc68
+# %% ../../nbs/workspace/own_code.ipynb #13da7868
 import ast
 import hashlib
 import inspect
 import pkgutil
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from importlib.util import find_spec, resolve_name
 from pathlib import Path
+from types import FunctionType
 
+from ..agent.domain import Domain
 from ..inputs.files import replacing
 
-# %% ../../nbs/workspace/own_code.ipynb #c8db9dd1
+# %% ../../nbs/workspace/own_code.ipynb #d9837d03
 @lru_cache(maxsize=256)
 def _imports(source: bytes, package: str) -> tuple[str, ...]:
     """The names that a module's import statements may stand for."""
@@ -55,11 +58,37 @@ def _modules(module: str) -> dict[str, bytes]:
     return found
 
 
+def _in_main(value: object) -> bool:
+    return getattr(value, "__module__", "") == "__main__"
+
+
+def _source(function: FunctionType) -> str:
+    try:
+        return inspect.getsource(function)
+    except OSError:  # a dataclass's own methods have none
+        return ""
+
+
 def _defined_here(name: str) -> dict[str, bytes]:
-    """What a notebook or a running script defines has no module to read, so its functions stand for it."""
-    value = pkgutil.resolve_name(name)
-    functions = [value] if inspect.isfunction(value) else [f for _, f in inspect.getmembers(value, inspect.isfunction)]
-    return {"main.py": "\n".join(map(inspect.getsource, functions)).encode()}
+    """What a notebook or a running script defines has no module to read, so what it is made of stands for it."""
+    lines, named = [], pkgutil.resolve_name(name)
+    for key, value in (parts := [(name, named)]):
+        used: dict[str, object] = {}
+        if isinstance(value, str | int | float):
+            lines.append(f"{key} = {value!r}")
+        elif inspect.isfunction(value):
+            lines.append(source := _source(value))
+            near = {word: value.__globals__.get(word) for word in re.findall(r"\w+", source) if _in_main(value)}
+            # Other variables may hold a session or a person's text.
+            used = {word: it for word, it in near.items() if word.isupper() or (callable(it) and _in_main(it))}
+        elif inspect.isclass(value) and (value is named or _in_main(value)):
+            used = {word: it for word, it in inspect.getmembers(value) if word[:2] != "__" or inspect.isfunction(it)}
+        elif isinstance(value, Domain):
+            used = vars(value)
+        elif _in_main(value):
+            used = {"": type(value)}
+        parts += [part for part in used.items() if not any(part[0] == k and part[1] is v for k, v in parts)]
+    return {"main.py": "\n".join(lines).encode()} if any(lines) else {}
 
 # %% ../../nbs/workspace/own_code.ipynb #9506ca8a
 def sources(setting: str) -> dict[str, bytes]:
