@@ -29,13 +29,14 @@ class Edit(Frozen):
     before: str
     after: str
 
-# %% ../../nbs/core/history.ipynb #49a869fb
+# %% ../../nbs/core/history.ipynb #9ee1dfcd
 class Episode(Frozen):
     """One session, as evidence of what a person wants."""
 
     session: str
     instruction: str
     source: str = ""  # the material that the text should be faithful to
+    has_table: bool = False  # its task had a table, which `source` holds
     draft: str  # the first draft that the person saw
     unenforced: str | None = None  # what the model wrote before enforcement made `draft` of it
     final: str  # the latest version
@@ -50,8 +51,10 @@ class Episode(Frozen):
     @model_validator(mode="before")
     @classmethod
     def _from_format_1(cls, data: Any) -> Any:
-        """It had a flag in place of `domain`, which no stored episode ever set."""
-        return {key: value for key, value in data.items() if key != "chart"} if isinstance(data, dict) else data
+        """It called `has_table` by another name."""
+        if not isinstance(data, dict):
+            return data
+        return {"has_table" if key == "chart" else key: value for key, value in data.items()}
 
     @property
     def task(self) -> Task:

@@ -66,7 +66,7 @@ def _parse(data: bytes) -> tuple[_LinkFile, dict[bytes, str]]:
     stored = _LinkFile.model_validate_json(data)
     return stored, {_digest(entry.token): name for name, entry in stored.links.items()}
 
-# %% ../../nbs/study/links.ipynb #664c8408
+# %% ../../nbs/study/links.ipynb #f9114d87
 class Links:
     """The links of one study."""
 
@@ -218,7 +218,7 @@ class Links:
         """Someone's status, their completion code if they were given it, and how many tasks they finished."""
         log = self._workspace.log
         bodies = [event.body for event in log.read(["consent", "decline", "reach"], participant=name)]
-        finished = len(log.read(["finish"], participant=name))
+        finished = sum(not event.body.model_dump()["skipped"] for event in log.read(["finish"], participant=name))
         if Reached(point="debrief") in bodies:
             return "completed", self.completion_code(name), finished
         return "unused" if not bodies else "declined" if bodies[-1].kind == "decline" else "started", "", finished

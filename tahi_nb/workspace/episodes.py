@@ -56,7 +56,7 @@ def _plans(state: SessionState) -> tuple[list[Remark], Edit | None]:
     edit = Edit(before=plan_json(plan.steps, first), after=plan_json(state.steps, state.criteria))
     return remarks, edit if edit.before != edit.after else None
 
-# %% ../../nbs/workspace/episodes.ipynb #bbdbb728
+# %% ../../nbs/workspace/episodes.ipynb #79226225
 def episode_of(state: SessionState) -> Episode | None:
     """What a session teaches, or None if it was skipped or has no deliverable."""
     file = state.deliverable or _answer_file(state)
@@ -72,6 +72,7 @@ def episode_of(state: SessionState) -> Episode | None:
         session=state.id,
         instruction=state.task.instruction,
         source=state.task.material,
+        has_table=bool(state.task.table),
         draft=(draft or final).text,
         unenforced=draft.unenforced if draft else None,
         final=final.text,

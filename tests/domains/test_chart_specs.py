@@ -7,6 +7,7 @@ import pytest
 
 import tahi_nb as tahi
 from tahi_nb.core.history import Episode
+from tahi_nb.core.tasks import Task
 from tahi_nb.domains.charts.chart_prompts import (
     as_written,
     page_in,
@@ -24,6 +25,7 @@ from tahi_nb.domains.charts.spec.vega import vega_lite
 from tahi_nb.inputs.datasets import read_dataset
 from tahi_nb.models.protocol import Request
 from tahi_nb.simulation.personas.persona_files import load_persona, persona_names
+from tahi_nb.workspace.episodes import episode_of
 
 RAIN = "town,season,rain.mm\nAyr,winter,90\nAyr,summer,60\nEly,winter,45\nEly,summer,\nEly,winter,55\n"
 SPEC = Spec(mark="bar", x="town", y="rain.mm", color="season", title="Rain")
@@ -161,7 +163,7 @@ def test_a_training_pair_is_spec_against_spec_under_the_real_prompt():
     draft = draw(SPEC, read_dataset(RAIN))
     asked = "Rain by town and season"
     episode = Episode(
-        session="s", instruction=asked, source=RAIN, draft=draft, final=redraw(draft, legend="top"), domain="charts"
+        session="s", instruction=asked, source=RAIN, has_table=True, draft=draft, final=redraw(draft, legend="top")
     )
     written = as_written(episode)
     question, form = spec_question(asked, RAIN, frozenset({"legend"}))
@@ -171,6 +173,14 @@ def test_a_training_pair_is_spec_against_spec_under_the_real_prompt():
     assert as_written(written) == written
     order = [key for key in Spec.model_fields if key in json.loads(form)["properties"]]
     assert list(json.loads(form)["properties"]) == order
+
+
+@pytest.mark.parametrize("table", ["", "rain.csv"])
+def test_a_page_is_trained_under_a_charts_prompt_only_if_its_task_has_a_table(make_study, table):
+    task = Task(id="t", instruction="Report on the rain.", source=RAIN, table=table)
+    session = make_study(tasks=[task]).session("p01")
+    session.edit("<html><body><p>It rained.</p></body></html>", file="news.html")
+    assert (as_written(episode_of(session.state)).instruction == task.instruction) == (not table)
 
 
 def test_a_model_cannot_mislabel_an_axis_or_hide_the_text():

@@ -451,3 +451,16 @@ def test_what_an_arm_hides_is_not_sent(make_study):
     assert (len(session.state.steps), len(session.rubric)) == (1, 2)
     view = Screen(session).bench()
     assert (view["steps"], view["rubric"], view["channels"]) == ([], [], ["message"])
+
+
+@pytest.mark.parametrize("begin", ["write_alone", "edit", "add_step"])
+def test_work_that_is_begun_before_any_plan_goes_to_the_file_of_the_domain(make_study, begin):
+    session = make_study(tasks=[tahi.Task(id="t", instruction="Double.", domain="code")]).session("p01")
+    getattr(session, begin)("double = lambda n: 2 * n")
+    assert session.state.file == "solution.py"
+
+
+def test_a_skipped_task_is_not_paid_as_finished(study):
+    study.links.invite("p01")
+    study.session("p01").skip()
+    assert study.links.rows()[0]["tasks_finished"] == 0

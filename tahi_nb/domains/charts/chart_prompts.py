@@ -205,10 +205,10 @@ def page_in(reply: str) -> str:
     found = re.search(r"(?is)<(?:!doctype|html|svg|div|figure|style)\b.*>", reply)
     return reply.strip() if (is_figure(reply) and reply.strip().endswith(">")) or not found else found[0]
 
-# %% ../../../nbs/domains/charts/chart_prompts.ipynb #96d00e3a
+# %% ../../../nbs/domains/charts/chart_prompts.ipynb #0b171462
 def as_written(episode: Episode) -> Episode:
     """A chart episode as the model saw and wrote it: its real prompt, and specs for pages that hold one."""
-    if episode.form or episode.source in ("", episode.instruction):  # it had no table
+    if episode.form or not episode.has_table:
         return episode
     try:
         if page_spec(episode.final) is None:

@@ -32,7 +32,7 @@ from ...workspace.dispatch import Activity, activity, follow
 from ...workspace.study_folder import Workspace
 from ...workspace.verdicts import RubricItem, computed, due, grade_missing, rubric_items
 
-# %% ../../../nbs/study/sessions/session.ipynb #9cfdbdf2
+# %% ../../../nbs/study/sessions/session.ipynb #feb29169
 class Session:
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
@@ -123,7 +123,7 @@ class Session:
 
     def write_alone(self, text: str = "") -> None:
         """Begin the deliverable without a draft by the agent, in any arm. That ends the agent's turn."""
-        session_flow.begin_alone(self._workspace, self._guard, clean_text(text, "deliverable", empty=True))
+        session_flow.begin_alone(self._workspace, self._guard, clean_text(text, "deliverable", empty=True), self.domain)
         self._run_checks()
 
     def skip(self) -> None:
@@ -158,7 +158,8 @@ class Session:
         """Add a step at the end of the plan, or of the step `parent`."""
         description = clean_text(description, "step")
         with self._guard.action("plan") as state:
-            step = Step(description=description, file=file_name(file) if file else state.file, parent=parent)
+            name = file_name(file) if file else session_flow.deliverable(state, self.domain)
+            step = Step(description=description, file=name, parent=parent)
             self._guard.record(state, plan_edit(state, place(state.steps, step), f"added “{description}”"))
         return step
 
@@ -199,7 +200,8 @@ class Session:
         text = clean_text(text, "deliverable", empty=True)
 
         def make(state: SessionState) -> ev.Wrote:
-            name = file_name(file) if file else state.version(base).file if base else state.file
+            usual = state.version(base).file if base else session_flow.deliverable(state, self.domain)
+            name = file_name(file) if file else usual
             head, editor = state.head(name), self._editor(name)
             wrote = ev.Wrote(file=name, text=text, base=base or (head.id if head else None))
             return wrote if head and head.text == text else described(state, settle(state, wrote, editor), editor)
