@@ -186,3 +186,14 @@ def test_an_agent_that_enforces_retries_on_the_failing_test_and_learns_from_edit
     verdicts = {item.text: item.passed for item in session.rubric}
     assert verdicts == {"The tests pass.": True, "Every public function has a return type.": False}
     assert "&quot;-&quot;" in CODE.editor.page(session.draft)
+
+
+@sandboxed
+@pytest.mark.parametrize("tests", ["assert pow(2, 3) == 8", "from statistics import mean\nassert mean([1, 3]) == 2"])
+def test_tests_that_never_reach_the_code_give_no_pass(tests):
+    assert graded("def pow(a, b): return 0\ndef mean(numbers): return 0", tests).passed is None
+
+
+def test_a_title_above_the_code_is_left_out():
+    assert CODE.writer.extract(f"# Solution\n\n```python\n{RIGHT}```") == RIGHT.strip()
+    assert CODE.writer.extract(f"# Doubles.\n{RIGHT}") == f"# Doubles.\n{RIGHT}".strip()

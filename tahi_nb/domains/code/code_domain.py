@@ -103,7 +103,7 @@ class CodeChecker(Checker):
             return run_tests(text, task, self.settings(), self.folder)
         return super().test(check, text, task)
 
-# %% ../../../nbs/domains/code/code_domain.ipynb #d073bff0
+# %% ../../../nbs/domains/code/code_domain.ipynb #a38d0b71
 class CodeWriter(Writer):
     """Asks for one module."""
 
@@ -111,6 +111,10 @@ class CodeWriter(Writer):
     form = "Write one Python module, with no tests and no explanation."
     step_verbs = ("Write", "Implement")
     criterion_verbs = ("Returns", "Handles", "Raises")
+
+    def extract(self, reply: str) -> str:
+        """The code in a reply. A title above a fenced block is talk, though it looks like a comment."""
+        return super().extract(reply.removeprefix("# ") if "\n```" in reply else reply)
 
 
 class CodeEditor(Editor):

@@ -24,7 +24,7 @@ from ...core.tasks import Task
 from ...inputs.attachments import attachment_paths
 from ...rubric.check import verdict
 
-# %% ../../../nbs/domains/code/code_tests.ipynb #8ebae440
+# %% ../../../nbs/domains/code/code_tests.ipynb #aeed956a
 SOLUTION = "solution.py"
 _TEST_FILE = re.compile(r"(?:tests?|test_.*|.*_tests?)\.py")
 
@@ -56,8 +56,7 @@ def _verdict(report: dict[str, Any], ran: Ran) -> Verdict:
     return verdict(None, f"the tests could not be started. {ran.problem}", transient=True)
 
 
-def run_tests(code: str, task: Task, settings: Settings, study: Path | None = None) -> Verdict:
-    """The verdict of a task's tests on `code`. `study` is the folder of the study that holds the task."""
+def _run_once(code: str, task: Task, settings: Settings, study: Path | None) -> Verdict:
     tools = settings.tools
     if off := execution_off(tools.execute):
         return verdict(None, f"the tests were not run. {off}", transient=True)
@@ -77,3 +76,11 @@ def run_tests(code: str, task: Task, settings: Settings, study: Path | None = No
         wipe(home)
     reports = re.findall(rf"(?m)^{key}(\{{.*\}})$", ran.output)
     return _verdict(json.loads(reports[-1]) if reports else {}, ran)
+
+
+def run_tests(code: str, task: Task, settings: Settings, study: Path | None = None) -> Verdict:
+    """The verdict of a task's tests on `code`. `study` is the folder of the study that holds the task."""
+    found = _run_once(code, task, settings, study)
+    if found.passed and _run_once("", task, settings, study).passed:
+        return verdict(None, "the tests pass on an empty file too. They must import what they test from `solution`")
+    return found
