@@ -309,11 +309,13 @@ def test_many_requests_and_threads_get_the_replies_of_single_ones(load, unrounde
         Request([{"role": "user", "content": "Bees. " * (n % 7)}], n % 9, n % 2, seed=n, adapter=adapters[n % 5])
         for n in range(25)
     ]
+    if precision == "auto":  # a draw among hundreds of equally likely tokens turns on the last digit
+        requests = [replace(request, temperature=0) for request in requests]
     together = [reply.text for reply in model.generate_many(requests)]
     with ThreadPoolExecutor(3) as pool:
         alone = [reply.text for reply in pool.map(load(precision=precision).generate, requests)]
     differing = sum(one != other for one, other in zip(together, alone, strict=True))
-    assert differing <= (2 if precision == "auto" else 0)  # llama.cpp's 16-bit cache can tip a close draw
+    assert differing <= (2 if precision == "auto" else 0)  # llama.cpp's 16-bit cache can tip a near tie
     assert model.generate_many([]) == []
 
 

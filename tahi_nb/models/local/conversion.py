@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['Weights', 'is_convertible', 'write_model', 'converted', 'write_adapter']
 
-# %% ../../../nbs/models/local/conversion.ipynb #0fa5b48a
+# %% ../../../nbs/models/local/conversion.ipynb #0aa1fe5d
 import hashlib
 import json
 import math
+import platform
 import shutil
 import sys
 from collections.abc import Callable, Iterable, Sequence
@@ -33,10 +34,11 @@ from .mixed_precision import mixed
 # %% ../../../nbs/models/local/conversion.ipynb #e3b708d6
 _FAMILIES = {"llama": "llama", "mistral": "llama", "qwen2": "qwen2", "qwen3": "qwen3", "smollm3": "smollm3"}
 
-# %% ../../../nbs/models/local/conversion.ipynb #e4734855
+# %% ../../../nbs/models/local/conversion.ipynb #a9712b3c
 def is_convertible(config: Any) -> bool:
-    """Whether llama.cpp computes the function that this transformers configuration describes."""
-    if sys.platform == "win32" or config.model_type not in _FAMILIES:
+    """Whether llama.cpp runs here, and computes the function that this transformers configuration describes."""
+    too_old = platform.machine() == "x86_64" and torch.backends.cpu.get_cpu_capability() not in ("AVX2", "AVX512")
+    if sys.platform == "win32" or too_old or config.model_type not in _FAMILIES:
         return False
     unusual = ("sliding_window", "quantization_config", "mlp_bias", "attention_bias")
     rotated = getattr(config, "no_rope_layers", ())  # llama.cpp leaves out every fourth layer of SmolLM3

@@ -46,7 +46,7 @@ class Batch(ctypes.Structure):
         *((name, c_void_p) for name in ("token", "embd", "pos", "n_seq_id", "seq_id", "logits")),
     )
 
-# %% ../../../nbs/models/local/llama_api.ipynb #b731e0e0
+# %% ../../../nbs/models/local/llama_api.ipynb #dcf748ea
 _SIGNATURES = {  # the result, then the arguments
     "ggml_quantize_chunk": (c_size_t, c_int32, c_void_p, c_void_p, c_int64, c_int64, c_int64, c_void_p),
     "llama_adapter_lora_free": (None, c_void_p),
@@ -67,9 +67,8 @@ _SIGNATURES = {  # the result, then the arguments
     "llama_print_system_info": (c_char_p,),
     "llama_set_adapters_lora": (c_int32, c_void_p, c_void_p, c_size_t, c_void_p),
 }
-_SILENT = ctypes.CFUNCTYPE(None, c_int32, c_char_p, c_void_p)(lambda *_: None)
 
-# %% ../../../nbs/models/local/llama_api.ipynb #c3eefa1e
+# %% ../../../nbs/models/local/llama_api.ipynb #7d460c88
 @cache
 def llama() -> ctypes.CDLL:
     """The library, ready to call."""
@@ -77,6 +76,7 @@ def llama() -> ctypes.CDLL:
     for name, (result, *arguments) in _SIGNATURES.items():
         function = getattr(library, name)
         function.restype, function.argtypes = result, arguments
-    library.llama_log_set(_SILENT, None)
+    # The log goes to a C function that ignores it. One in Python could be collected while the library still calls it.
+    library.llama_log_set(library.llama_max_devices, None)
     library.llama_backend_init()
     return library

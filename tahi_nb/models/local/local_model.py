@@ -93,7 +93,7 @@ def _source(name: str, revision: str | None) -> Path:
         else Path(str(try_to_load_from_cache(name, "config.json", revision=revision))).parent
     )
 
-# %% ../../../nbs/models/local/local_model.ipynb #9677b315
+# %% ../../../nbs/models/local/local_model.ipynb #4937c181
 class LocalModel:
     """A transformers chat model, by hub name or folder. `precision="full"` keeps all arithmetic in float32."""
 
@@ -109,7 +109,8 @@ class LocalModel:
             raise TahiError(f"There is no precision {precision!r}. {suggest(precision, _PRECISIONS)}")
         self.name, self.device, self.precision = str(name), _device(device), precision
         require_memory(self.name, self.device, precision)
-        require_download(self.name)
+        if revision is None:  # the hub's cache is searched by revision
+            require_download(self.name)
         published, self.tokenizer = _load(self.name, revision, "auto")  # mapped from its files, and not yet read
         source, self.config = _source(self.name, revision), published.config.get_text_config()
         self.revision = "" if Path(name).is_dir() else source.name

@@ -138,7 +138,7 @@ def suited_settings(settings: Settings, arms_chosen: bool) -> dict[str, str]:
     require_memory(name, agent.device, agent.precision, trains)
     return values
 
-# %% ../../../nbs/models/local/model_choice.ipynb #7c3d858b
+# %% ../../../nbs/models/local/model_choice.ipynb #41594206
 def what_to_expect(settings: Settings) -> list[str]:
     """Sentences on the download of the agent's model and the waits that it brings, if it runs on this machine."""
     name = settings.agent.model
@@ -150,12 +150,7 @@ def what_to_expect(settings: Settings) -> list[str]:
     first, turn, update = (
         f"{seconds / 60:.0f} minutes" if seconds > 90 else f"{seconds:.0f} s" for seconds in waits(size)
     )
-    lines.append(
-        f"Expect about {first} until a draft's first words, and {turn} for a turn. The first start takes longer."
-    )
-    if _trains(settings):
-        return [*lines, f"In an arm with weights, a participant waits about {update} between tasks."]
-    return [
-        *lines,
-        f"The arms are {', '.join(settings.study.arms)}. One with weights would add about {update} between tasks.",
-    ]
+    lines.append(f"Expect about {first} until a draft's first words, and {turn} for a turn.")
+    lines.append("The first start also rounds the weights, which can take minutes. `tahi doctor` does it beforehand.")
+    arms = ", ".join(settings.study.arms)
+    return [*lines, f"The arms are {arms}. One with weights keeps a participant waiting about {update} between tasks."]
