@@ -132,9 +132,10 @@ def test_the_frozen_rubric_is_the_researchers_and_the_guidelines_from_before_any
 
 
 def test_arms_are_compared_on_their_gains_over_the_unadapted_agent(results):
-    arms, solo = analyse(results, "arms"), analyse(results, "solo").query("condition == 'adapted'").set_index("arm")
+    arms, passed = analyse(results, "arms"), results.verdicts("solo").groupby(["condition", "arm"]).passed.sum()
+    gained = (passed["adapted"] - passed["baseline"]) / 4  # criteria a session
     found = row(arms, outcome="solo_success")
-    assert (found["reference_mean"], found["mean"]) == pytest.approx((solo.gain["baseline"], solo.gain["learner"]))
+    assert (found["reference_mean"], found["mean"]) == pytest.approx((gained["baseline"], gained["learner"]))
     assert found["gain"] > 0 == row(arms, outcome="solo_success_unenforced")["gain"] and math.isnan(found["relative"])
 
 
@@ -334,7 +335,7 @@ def test_within_subjects_people_are_compared_with_themselves_on_the_unadapted_pl
             work(study, name, *PEOPLE[name][1:])
     assert not evaluate(study, ["solo", "frozen", "held-out"], progress=False).failed.any()
     assert set(analyse(study, "frozen").measure) == {"Unadapted plan's criteria"}
-    held = row(analyse(study, "arms"), measure="Held-out rubric")
+    held = row(analyse(study, "arms"), outcome="held_out")
     assert (held["design"], held["people"], held["condition"]) == ("within", 2, "enforce") and held["gain"] > 0
     assert (held["kind"], held["p_holm"]) == ("primary outcome", held["p"])
 

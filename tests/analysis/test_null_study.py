@@ -1,5 +1,6 @@
 """A study in which no arm can have an effect, since the model writes the same draft whatever it is told."""
 
+import itertools
 import json
 import re
 import warnings
@@ -112,3 +113,35 @@ def test_the_report_leads_with_the_frozen_rubric_and_shows_no_difference(null, t
         assert "figure-curve-solo-success" not in text
         arms = text[text.index('<section id="people-arms"') : text.index('id="figure-arms-effort"')]
         assert set(re.findall(r'class="lead"><span>(.*?)<', arms)) in ({"+0.00"}, {"+0.0", "+0.00"})
+
+
+class Varying(Deaf):
+    """Ends each draft on a word that no other has, and plans no criterion."""
+
+    words = map("".join, itertools.product("bdfgklmprt", "aeiou", "bdfgklmprt", ["ix"]))
+
+    def generate(self, request, on_text=None, stop=None):
+        if not request.schema:
+            return Reply(f"Bees visit {next(self.words)}.")
+        return Reply(super().generate(request).text.replace('"At most 200 words."', ""))
+
+
+def test_carried_criteria_do_not_dilute_the_loss_of_drafts_that_vary(make_study):
+    study = make_study({"agent.model": "python:analysis.test_null_study:Varying"}, TASKS)
+    for name, arm in zip("abcd", ["baseline", "context"] * 2, strict=True):
+        study.enrol(name, arm)
+        for at in range(3):
+            session = study.session(name)
+            session.trigger()
+            ban = f'Never says "{session.draft.split()[-1][:-1]}".'
+            for wish in [*WISHES[:2] * (at == 0), *[ban] * (at < 2)]:  # the last draft draws no complaint
+                session.add_criterion(wish)
+            session.finish()
+    assert not tahi.evaluate(study, "solo", progress=False).failed.any()
+    results = Results(study)
+    shares = tahi.analyse(results, "solo").set_index("arm").gain
+    assert shares["context"] > shares["baseline"] + 0.3
+    with pytest.warns(UserWarning, match="Not evaluated"):
+        found = tahi.analyse(results, "arms").set_index("outcome").loc["solo_success"]
+    assert list(found[["reference_mean", "mean", "gain", "n"]]) == pytest.approx([-2 / 3, -2 / 3, 0, 12])
+    assert found.unit == "number" and found.p > 0.99

@@ -69,7 +69,7 @@ def _groups(items: Sequence[_T], most: int) -> list[Sequence[_T]]:
 def _judging(state: SessionState, criteria: Iterable[Criterion]) -> list[dict[str, Any]]:
     return [plain(criterion) for criterion in criteria if state.file_of(criterion) == state.file]
 
-# %% ../../../nbs/analysis/evaluation/schedule.ipynb #8d2ad28b
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #ccaaa98b
 class Schedule:
     """A study as it stands, read once, and the cells of each stage of its evaluation."""
 
@@ -127,6 +127,10 @@ class Schedule:
         make = getattr(self, f"_{stage.replace('-', '_')}")
         excluded = set(self.sessions.loc[self.sessions["excluded"].astype(bool) & exclusions, "participant"])
         return list(make(excluded) if stage in POOLED else make())
+
+    def without_criteria(self) -> list[str]:
+        """The sessions with a solo first draft and nothing to grade it on."""
+        return [state.id for state in self._solo_states() if not _judging(state, state.criteria)]
 
     def _unit(
         self, kind: str, spec: dict[str, Any], who: _Who, owners: Iterable[str], *needs: Unit, task: Task | None = None

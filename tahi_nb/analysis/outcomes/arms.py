@@ -85,9 +85,11 @@ def effort(results: Results, exclusions: bool = False) -> pd.DataFrame:
             rows.append(row | {"condition": "later half", "reference": "earlier half"})
     return table("effort", rows, exclusions, ["overall", "overall_low", "overall_high"])
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #34d3a329
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #5c43592b
 _NO_ZERO: Row = {"relative": np.nan}  # a difference of ratings, or of gains, is no share of anything
 _GAIN = "Each arm's gain over the unadapted agent on the same criteria."
+_NOTES = {"solo_success": f"{_GAIN} They are written after the draft, which can favour an arm that keeps them."}
+_COUNTED = ("held_out", "solo_success")  # on rubrics that an arm shapes
 
 
 def _compared(results: Results, scores: pd.DataFrame) -> Iterator[Row]:
@@ -98,14 +100,17 @@ def _compared(results: Results, scores: pd.DataFrame) -> Iterator[Row]:
         yield noted(row, f"Put in their arm by name, not at random: {count}.") if named else row
 
 
-def _gains(verdicts: pd.DataFrame, conditions: Sequence[str]) -> pd.DataFrame:
-    """Each draft's gain as its `score`, under the first of `conditions` that its arm has."""
+def _gains(verdicts: pd.DataFrame, conditions: Sequence[str], counted: bool) -> pd.DataFrame:
+    """Each draft's gain as its `score`, under the first of `conditions` that its arm has: a share, unless `counted`."""
     arms = []
     for (simulated, arm), own in verdicts.groupby(["simulated", "arm"]):
         condition = next((name for name in conditions if (own["condition"] == name).any()), conditions[0])
         pairs = matched(own, [condition, "baseline"])
         arms.append(pairs.assign(score=pairs[condition] - pairs["baseline"], simulated=bool(simulated), arm=str(arm)))
-    return pd.concat(arms)
+    gains = pd.concat(arms)
+    if counted and gains["decided"].any():
+        gains["score"] = (gains["score"] * gains["decided"]).fillna(0).round()
+    return gains
 
 
 def _outcomes(results: Results, exclusions: bool) -> Iterator[tuple[str, str, pd.DataFrame, str]]:
@@ -113,16 +118,24 @@ def _outcomes(results: Results, exclusions: bool) -> Iterator[tuple[str, str, pd
     sessions, frozen = session_effort(results, exclusions), results.verdicts("frozen", exclusions)
     agents = sessions[["participant", "arm"]].drop_duplicates()
     graded = [("frozen", f"Frozen: {name.lower()}", frozen[frozen["rubric"] == key]) for key, name in FROZEN.items()]
-    graded.append(("held_out", "Held-out rubric", results.verdicts("held-out", exclusions).merge(agents)))
-    graded.append(("solo_success", "Own evolved rubric", results.verdicts("solo", exclusions)))
+    graded.append(
+        ("held_out", "Held-out rubric: criteria gained", results.verdicts("held-out", exclusions).merge(agents))
+    )
+    graded.append(("solo_success", "Own evolved rubric: criteria gained", results.verdicts("solo", exclusions)))
+    blank = sessions[sessions["session"].isin(results.schedule.without_criteria())].assign(score=0.0)
     for key, name, verdicts in graded:
-        if (verdicts["condition"] == "baseline").any():
-            yield key, name, _gains(verdicts, ["adapted"]), _GAIN
-        if {"baseline", "unenforced"} <= set(verdicts["condition"]):
-            yield f"{key}_unenforced", f"{name}, before enforcement", _gains(verdicts, ["unenforced", "adapted"]), _GAIN
+        for ending, words, conditions in (("", "", []), ("_unenforced", ", before enforcement", ["unenforced"])):
+            if {"baseline", *conditions} <= set(verdicts["condition"]):
+                gains = _gains(verdicts, [*conditions, "adapted"], key in _COUNTED)
+                if key == "solo_success":
+                    gains = pd.concat([gains, blank[blank.columns.intersection(gains.columns)]])
+                yield key + ending, name + words, gains, _NOTES.get(key, _GAIN)
     for key, name in (_LOGGED | EFFORT).items():
         if key == (plain := key.removesuffix("_unenforced")) or not sessions[key].equals(sessions[plain]):
             yield key, name, sessions.assign(score=sessions[key]), ""
+
+
+_NUMBERS = {*_COUNTED, *EFFORT, "rating"} - {"edit_distance"}
 
 
 def arm_effects(results: Results, exclusions: bool = False) -> pd.DataFrame:
@@ -133,7 +146,7 @@ def arm_effects(results: Results, exclusions: bool = False) -> pd.DataFrame:
     rows = []
     for key, measure, scores, note in _outcomes(results, exclusions):
         kind = "primary outcome" if key == results.primary else "effort" if key in EFFORT else "quality"
-        unit = "number" if key in (*EFFORT, "rating") and key != "edit_distance" else "share"
+        unit = "number" if key.removesuffix("_unenforced") in _NUMBERS else "share"
         marks: Row = {"outcome": key, "measure": measure, "unit": unit, "kind": kind, "family": kind}
         marks |= _NO_ZERO if key == "rating" or note else {}
         rows += [noted(row, note) | marks for row in _compared(results, scores)]
