@@ -3,23 +3,28 @@
 from .agent.domain import Domain as Domain
 from .agent.editor import Editor as Editor
 from .agent.writer import Writer as Writer
+from .rubric.check import Check as Check
+from .rubric.check import Reading as Reading
+from .rubric.check import verdict as verdict
 from .rubric.checker import Checker as Checker
 from .analysis.outcomes.catalogue import analyse as analyse
 from .analysis.stats.coders import coder_agreement as coder_agreement
 from .analysis.stats.compare import compare as compare
-from .analysis.plots.curves import learning_curves as learning_curves
+from .analysis.result_plots import learning_curves as learning_curves
 from .analysis.evaluation.evaluate import estimate as estimate
 from .analysis.evaluation.evaluate import evaluate as evaluate
-from .analysis.plots.result_plots import plot as plot
+from .analysis.result_plots import plot as plot
 from .analysis.power import plan_study as plan_study
 from .analysis.pulse import compare_arms as compare_arms
 from .analysis.pulse import session_features as session_features
 from .analysis.report import report as report
-from .analysis.plots.style import save_figure as save_figure
+from .analysis.plot_style import save_figure as save_figure
 from .analysis.tables import to_latex as to_latex
 from .core.errors import TahiError as TahiError
 from .inputs.task_files import read_tasks as read_tasks
 from .core.tasks import Task as Task
+from .domains.charts.spec.pages import page_spec as page_spec
+from .domains.charts.spec.pages import page_vega_lite as page_vega_lite
 from .harness.diagnosis.diagnose import diagnose as diagnose
 from .harness.diagnosis.diagnose import estimate_diagnosis as estimate_diagnosis
 from .harness.diagnosis.diagnosis_views import diagnosis_text as diagnosis_text
@@ -28,7 +33,7 @@ from .models.local.local_model import LocalModel as LocalModel
 from .models.protocol import Model as Model
 from .models.protocol import Reply as Reply
 from .models.protocol import Request as Request
-from .rubric.grading import grade as grade
+from .domains.standalone import grade as grade
 from .study.agents import Agent as Agent
 from .study.coding import Coder as Coder
 from .study.coding import grades as grades
@@ -42,7 +47,7 @@ from .study.sessions.session import Session as Session
 from .simulation.simulate import simulate as simulate
 from .study.study import Study as Study
 from .study.visits.visit import Visit as Visit
-from .widgets.editors import ContextEditor as ContextEditor
+from .widgets.agent_widgets import ContextEditor as ContextEditor
 from .widgets.editors import DeliverableEditor as DeliverableEditor
 from .widgets.editors import MessageEditor as MessageEditor
 from .widgets.editors import PlanEditor as PlanEditor
@@ -52,7 +57,7 @@ from .widgets.monitor import Monitor as Monitor
 from .widgets.replay_widgets import BlindGrader as BlindGrader
 from .widgets.replay_widgets import Histories as Histories
 from .widgets.replay_widgets import Replay as Replay
-from .widgets.versions import AgentVersions as AgentVersions
+from .widgets.agent_widgets import AgentVersions as AgentVersions
 from .widgets.visit_page import VisitPage as VisitPage
 
 __version__: str

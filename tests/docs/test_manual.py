@@ -22,7 +22,7 @@ import tahi_nb as tahi
 from tahi_nb.cli.main import app
 from tahi_nb.core.errors import LIMITS, check_limit
 from tahi_nb.core.events import Body
-from tahi_nb.core.settings import default_text, parse_settings
+from tahi_nb.inputs.settings_file import default_text, parse_settings
 
 PAGES = {
     str(path.relative_to(ROOT)): markdown(path)

@@ -32,7 +32,7 @@ BIN = Path(sys.executable).parent
 OWN_ENVIRONMENT = [f"BIN={BIN}", "READY="]  # make uses the tests' own, and sets up none
 SMALLER = {
     "make demo": [*OWN_ENVIRONMENT, "DEMO_SESSIONS=1"],
-    "make lab": [*OWN_ENVIRONMENT, "ARGS=--no-browser --ip=127.0.0.1 --port=0"],
+    "make lab": [*OWN_ENVIRONMENT, f"MODEL={SMALL['agent.model']}", "ARGS=--no-browser --ip=127.0.0.1 --port=0"],
     "tahi init": [f"--set={key}={value}" for key, value in SMALL.items()],
     "tahi lab": ["--no-browser", "--ip=127.0.0.1", "--port=0"],
     "tahi serve": ["--port=0"],

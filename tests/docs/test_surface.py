@@ -1,4 +1,4 @@
-"""The public surface is as `data/surface.txt` has it. After adding to it, run `python tests/test_surface.py`.
+"""The public surface is as `data/surface.txt` has it. After adding to it, run `python tests/docs/test_surface.py`.
 
 That command records additions only. To give up a name on purpose, delete its line from the file first.
 """
@@ -16,7 +16,8 @@ import typer
 
 import tahi_nb as tahi
 from tahi_nb.cli.main import app
-from tahi_nb.core.settings import Arm, parse_settings
+from tahi_nb.core.settings import Arm
+from tahi_nb.inputs.settings_file import parse_settings
 
 ROOT = Path(__file__).parents[2]
 SNAPSHOT = ROOT / "tests" / "data" / "surface.txt"
@@ -66,7 +67,7 @@ def taught():
 
 def names():
     for name, value in (*((f"tahi.{key}", getattr(tahi, key)) for key in tahi.__all__), *taught()):
-        if inspect.isclass(value):
+        if inspect.isclass(value) and not value.__module__.startswith("tahi_nb.widgets."):  # a widget is only shown
             yield from members(name, value)
         plain = inspect.isclass(value) and (issubclass(value, Exception) or getattr(value, "_is_protocol", False))
         yield [name] if plain else forms(name, value)
@@ -112,7 +113,7 @@ def test_nothing_is_removed_or_changed():
 
 def test_additions_are_recorded():
     if new := sorted({part[0] for part in surface()} - set(pinned())):
-        advice = "If these are meant to be kept for good, run `python tests/test_surface.py`:"
+        advice = "If these are meant to be kept for good, run `python tests/docs/test_surface.py`:"
         pytest.fail("\n+ ".join([advice, *new]), pytrace=False)
 
 

@@ -364,6 +364,7 @@ def test_an_update_that_a_refused_change_held_up_runs_before_the_next_turn(study
     study.freeze()
     study.enrol("p", arm="context")
     first, seed = study.session("p"), study.settings.study.seed
+    first.trigger()
     first.edit("Bees visit clover.")
     change(study, {"study.seed": seed + 1})
     with pytest.raises(tahi.TahiError, match="frozen"):
