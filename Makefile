@@ -5,8 +5,9 @@ FRONTEND := $(shell find frontend -name node_modules -prune -o -type f -print)
 NOTEBOOKS := $(shell find nbs -name '*.ipynb' -not -path '*/.*' | sort)
 DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 DEMO_SESSIONS ?= 8
+MODEL ?= auto
 
-.PHONY: demo lab test lint docs links edit save export outputs
+.PHONY: demo lab test test-servers lint docs links edit save export outputs
 
 # A simulated participant under `baseline` and `full`, on a real model. Writes demo/report.html.
 demo: $(READY)
@@ -16,7 +17,7 @@ demo: $(READY)
 
 # The starter notebook of the study in my-study/, which is made on first use.
 lab: $(READY)
-	test -e my-study/study.db || $(BIN)/tahi init my-study --set study.arms=full
+	test -e my-study/study.db || $(BIN)/tahi init my-study --model $(MODEL) --set study.arms=context
 	$(BIN)/tahi lab my-study $(ARGS)
 
 # The tests start hundreds of processes, which would each compile the package where Python keeps no bytecode.
@@ -24,6 +25,10 @@ test: $(READY)
 	$(BIN)/python tools/programs.py
 	$(BIN)/python -m compileall -q tahi_nb
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder $(ARGS)
+
+# Needs llama-server and ollama on the PATH. conda-forge has both: give each its own environment, as their libraries clash.
+test-servers: $(READY)
+	$(BIN)/pytest -m server tests/models/test_servers.py $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .
