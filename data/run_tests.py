@@ -12,6 +12,7 @@ import importlib.util
 import inspect
 import json
 import os
+import re
 import sys
 import traceback
 import types
@@ -20,6 +21,7 @@ from functools import partial
 from pathlib import Path
 
 HERE = Path.cwd()
+FUNCTION = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Unrunnable(Exception):
@@ -97,8 +99,83 @@ def asserts_when_loaded(tree):
     """Whether a file has assertions outside any function, or in one that it calls itself."""
     calls = {ast.unparse(n.value.func) for n in tree.body if isinstance(n, ast.Expr) and isinstance(n.value, ast.Call)}
     run = [node for node in tree.body if not hasattr(node, "name") or node.name in calls]
-    run = [node for node in run if not (isinstance(node, ast.If) and "__name__" in ast.unparse(node.test))]
-    return any(isinstance(part, ast.Assert) for node in run for part in ast.walk(node))
+    return any(isinstance(part, ast.Assert) for node in run if not is_main(node) for part in ast.walk(node))
+
+
+def is_main(node):
+    return isinstance(node, ast.If) and "__name__" in ast.unparse(node.test)
+
+
+def is_assertion(node):
+    """`assert False` is not one that should be reached."""
+    if isinstance(node, ast.Assert):
+        return not isinstance(node.test, ast.Constant)
+    return isinstance(node, ast.Call) and ast.unparse(node.func).rpartition(".")[2].startswith("assert")
+
+
+def run_with(node):
+    """The nodes that run with `node`. The functions and the main block within it do not."""
+    for child in ast.iter_child_nodes(node):
+        if not (isinstance(child, FUNCTION) or is_main(child)):
+            yield from (child, *run_with(child))
+
+
+def unreached(trees, tests, mains):
+    """The functions and main blocks with assertions that nothing leads to, given the `tests` and `mains` that ran."""
+    nodes = [node for tree in trees for node in ast.walk(tree)]
+    functions = [node for node in nodes if isinstance(node, FUNCTION)]
+    names, reached, replaced = set(re.findall(r"\w+", " ".join(tests))), {*trees, *mains}, set()
+    for scope in (node for node in nodes if isinstance(node, ast.Module | ast.ClassDef)):
+        own = [node for node in scope.body if isinstance(node, FUNCTION)]
+        last = {node.name: node for node in own}
+        heading = [scope.name, *map(ast.unparse, scope.bases)] if isinstance(scope, ast.ClassDef) else []
+        is_double = heading and "Test" not in " ".join(heading)  # such as a fake that the solution is given
+        for node in own:
+            if not node.name.startswith("test"):  # pytest, unittest or the solution may call it
+                hook = re.match(r"(?i)__|set_?up|tear_?down|async(set|tear)", node.name)
+                if is_double or hook or any("fixture" in ast.unparse(each) for each in node.decorator_list):
+                    reached.add(node)
+            elif last[node.name] is not node:
+                replaced.add(node)
+            elif node.decorator_list or getattr(scope, "decorator_list", None):  # it may be marked to be skipped
+                reached.add(node)
+    due = set(reached)
+    while due:
+        parts = [part for node in due for part in run_with(node)]
+        names |= {getattr(part, "id", None) or getattr(part, "attr", None) for part in parts}
+        due = {node for node in functions if node.name in names} - replaced - reached
+        reached |= due
+    left = [node for node in (*functions, *filter(is_main, nodes)) if node not in reached]
+    return [node for node in left if any(map(is_assertion, run_with(node)))]
+
+
+def hides_failures(tree):
+    """Whether a file may catch a failed assertion."""
+    caught = (ast.unparse(n.type) if n.type else "" for n in ast.walk(tree) if isinstance(n, ast.ExceptHandler))
+    return any(re.search(r"^$|\b(AssertionError|Exception|BaseException)\b", name) for name in caught)
+
+
+def run_main(module, block):
+    """Run the block under `if __name__ == "__main__"`, without its call of a test runner."""
+    body = [node for node in block.body if not re.search(r"\b(unittest|pytest)\.main\(", ast.unparse(node))]
+    if any(is_assertion(part) for node in block.body if node not in body for part in ast.walk(node)):
+        raise Unrunnable(f"the assertions at line {block.lineno} are mixed with a call of a test runner")
+    try:
+        exec(compile(with_values(ast.Module(body, [])), module.__file__, "exec"), vars(module))
+    except SystemExit as end:
+        last = traceback.extract_tb(end.__traceback__)[-1]
+        if end.code or (last.filename, last.lineno) != (module.__file__, body[-1].lineno):
+            raise
+
+
+def shadowing(tree, solution):
+    """The solution's functions and classes that are named like builtins, for tests that do not import it."""
+    imports = [node for node in ast.walk(tree) if isinstance(node, ast.Import | ast.ImportFrom)]
+    modules = {getattr(node, "module", None) or alias.name for node in imports for alias in node.names}
+    if any(sys.modules.get(name) is solution for name in modules):
+        return {}
+    own = {name: value for name, value in vars(solution).items() if getattr(value, "__module__", "") == "solution"}
+    return {name: value for name, value in own.items() if callable(value) and vars(builtins).get(name) is not value}
 
 
 def load(module, tree):
@@ -110,14 +187,14 @@ def load(module, tree):
         raise Unrunnable(f"they import {error.name}, which is not installed; the deliverable is `solution`") from None
 
 
-def run_plainly(file, tree, begin):
+def run_plainly(file, tree, given, begin):
     """Why each test of a file failed. Assertions outside any function are one test, which has the file's name."""
     module = sys.modules[file.stem] = types.ModuleType(file.stem)
-    module.__file__ = str(file)
+    vars(module).update(given, __file__=str(file))
     begin(file.name)
     if failure := attempt(partial(load, module, tree)):
         return {file.name: failure}
-    functions = [node.name for node in tree.body if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef)]
+    functions = [node.name for node in tree.body if isinstance(node, FUNCTION)]
     tests = {name: vars(module)[name] for name in functions if name.startswith("test")}
     for kind in (vars(module)[node.name] for node in tree.body if isinstance(node, ast.ClassDef)):
         if isinstance(kind, type) and issubclass(kind, unittest.TestCase):
@@ -131,7 +208,7 @@ def run_plainly(file, tree, begin):
     return results
 
 
-def run_with_pytest(file, begin):
+def run_with_pytest(file, given, begin):
     """Why each test of a file failed. One that is marked to be skipped is left out."""
     if importlib.util.find_spec("pytest") is None:
         raise Unrunnable(f"{file.name} is written for pytest, which is not installed")
@@ -143,6 +220,8 @@ def run_with_pytest(file, begin):
     class Plugin:
         def pytest_collection_finish(self, session):
             results.update({name_of(item): "it was not run" for item in session.items})
+            for item in session.items:
+                vars(item.module).update(given | vars(item.module))
 
         def pytest_runtest_makereport(self, item, call):
             begin(name := name_of(item))
@@ -158,6 +237,22 @@ def run_with_pytest(file, begin):
 
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     importlib.import_module("pytest").main(["-p", "no:cacheprovider", str(file)], [Plugin()])
+    return results
+
+
+def run_the_rest(trees, tests, begin):
+    """Why each main block failed, of those that lead to assertions which no test ran. None may be left after that."""
+    results, mains = {}, []
+    left = partial(unreached, list(trees.values()), tests)
+    for file, tree in trees.items():
+        for block in filter(is_main, tree.body):
+            if left([*mains, block]) != left(mains) and file.stem in sys.modules and not hides_failures(tree):
+                begin(name := f"line {block.lineno} of {file.name}")
+                results[name] = attempt(partial(run_main, sys.modules[file.stem], block))
+                mains.append(block)
+    if (never := left(mains)) and not any(results.values()):
+        name = getattr(never[0], "name", "the main block")
+        raise Unrunnable(f"nothing runs the assertions in {name}, line {never[0].lineno}. Call them from a test")
     return results
 
 
@@ -178,9 +273,10 @@ def run(files, begin):
             found = importlib.util.find_spec(name)
             if found is None or Path(found.origin or "").parent == HERE:
                 sys.modules[name] = solution
-        own = run_with_pytest(file, begin) if is_for_pytest(tree) else run_plainly(file, tree, begin)
+        given = shadowing(tree, solution)
+        own = run_with_pytest(file, given, begin) if is_for_pytest(tree) else run_plainly(file, tree, given, begin)
         results |= {f"{key} in {file.name}" if key in results else key: text for key, text in own.items()}
-    return results
+    return results if any(results.values()) else results | run_the_rest(trees, results, begin)
 
 
 def main():

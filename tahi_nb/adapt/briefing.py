@@ -59,7 +59,7 @@ def beside_adapter(context: Context, model: Model | None = None) -> Context:
     memory = tuple(line for line in context.memory if line.own or line.pinned or not small)
     return context.model_copy(update={"skills": skills, "memory": memory})
 
-# %% ../../nbs/adapt/briefing.ipynb #a81134cd
+# %% ../../nbs/adapt/briefing.ipynb #da509c67
 def brief(
     context: Context,
     history: Sequence[Episode],
@@ -82,12 +82,14 @@ def brief(
     memory = [note.text for note in notes if isinstance(note, MemoryLine)]
     system = prompt("system", memory=memory, skills=[note for note in notes if isinstance(note, Skill)])
 
-    known = [
-        episode for episode in history if episode.session in context.sessions and episode.domain in ("", domain.name)
-    ]
-    known.sort(
-        key=lambda e: (-share_met(e.final, context.criteria, e, domain.checker), -_likeness(e.instruction, instruction))
-    )
+    checkers = {each.name: each.checker for each in (*domain.others, domain)}
+
+    def rank(episode: Episode) -> tuple[float, float]:
+        met = share_met(episode.final, context.criteria, episode, checkers.get(episode.domain, domain.checker))
+        return -met, -_likeness(episode.instruction, instruction)
+
+    alike = [each for each in history if not each.domain or domain.name in (each.domain, each.task_domain)]
+    known = sorted((episode for episode in alike if episode.session in context.sessions), key=rank)
     known = [domain.writer.as_written(episode) for episode in known[:20]]
     fitting = _within(known, lambda e: tokens(e.instruction) + tokens(e.final), settings.context.example_budget)
     examples = [(episode.instruction, episode.final) for episode in fitting[: settings.context.examples]]

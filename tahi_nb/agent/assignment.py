@@ -77,12 +77,12 @@ class AgentSetup:
 
         return list(filter(allowed, state.criteria))
 
-# %% ../../nbs/agent/assignment.ipynb #098696fc
+# %% ../../nbs/agent/assignment.ipynb #1f979136
 @dataclass(frozen=True)
 class Progress:
     """How work reports to the person, and hears of Stop. By default nobody is watching."""
 
-    show: Callable[..., None] = lambda stage, fraction=None, file=None: None
+    show: Callable[..., None] = lambda stage, fraction=None, file=None, in_every_arm=False: None
     stream: Callable[[str], None] | None = None  # is given the text so far
     stopped: Callable[[], bool] = lambda: False
     pause: Callable[[], None] = lambda: None  # lets more urgent work go first

@@ -5,12 +5,14 @@
 # %% auto #0
 __all__ = ['Selectable', 'Editor']
 
-# %% ../../nbs/agent/editor.ipynb #1125815d
+# %% ../../nbs/agent/editor.ipynb #e0727eb4
 from collections.abc import Mapping, Sequence
+from pathlib import Path
 from typing import Any, Protocol
 
 from ..core import diffs
 from ..core.errors import TahiError, suggest
+from ..core.tasks import Task
 
 # %% ../../nbs/agent/editor.ipynb #215a8b4d
 class Selectable(Protocol):
@@ -23,7 +25,7 @@ class Selectable(Protocol):
     @property
     def name(self) -> str: ...
 
-# %% ../../nbs/agent/editor.ipynb #9bd0aa8f
+# %% ../../nbs/agent/editor.ipynb #626bbae4
 class Editor:
     """The part of a `Domain` that a person's edits go through. The defaults suit any plain text file."""
 
@@ -56,6 +58,10 @@ class Editor:
     def view(self, text: str) -> dict[str, Any]:
         """What the front end's mode needs to draw a version, besides its text."""
         return {}
+
+    def attachments(self, task: Task, paths: Mapping[str, Path]) -> dict[str, Path | str]:
+        """What a participant is shown beside the instruction, by name: paths, or tables as CSV."""
+        return dict(paths)
 
     def parts(self, text: str) -> Sequence[Selectable]:
         """What can be selected in a deliverable: by default, nothing."""

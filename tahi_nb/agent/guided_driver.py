@@ -76,10 +76,10 @@ def assignment_for(turn: ActiveTurn, state: SessionState, step: Step) -> Assignm
     given = attached(state.task, turn.study_folder, turn.agent.model)
     return Assignment(turn.agent, state, step, turn.domain.for_file(step.file).checker, turn.progress, given, notes)
 
-# %% ../../nbs/agent/guided_driver.ipynb #c902444d
+# %% ../../nbs/agent/guided_driver.ipynb #e04af2cf
 def _plan(turn: ActiveTurn, replan: bool) -> None:
     agent, log, state = turn.agent, turn.log, turn.log.read()
-    turn.progress.show("Planning")
+    turn.progress.show("Planning", in_every_arm=True)
     sampling = replace(agent.sampling(state.task.id, len(state.turns)), messages=agent.briefing.chat(""))
     if replan and state.steps:
         sampling = replace(sampling, temperature=max(sampling.temperature, 0.7))  # greedy would give the same plan
@@ -96,7 +96,7 @@ def _plan(turn: ActiveTurn, replan: bool) -> None:
 
 def _write(turn: ActiveTurn, state: SessionState, step: Step) -> None:
     log, file, base, domain = turn.log, step.file, state.head(step.file), turn.domain.for_file(step.file)
-    turn.progress.show(f"{'Revising' if base else 'Writing'} {file}", file=file)
+    turn.progress.show(f"{'Revising' if base else 'Writing'} {file}", file=file, in_every_arm=True)
     log.start(step.id)
     assignment = assignment_for(turn, state, step)
     for name, (text, whole) in assignment.attached.items():
@@ -127,7 +127,7 @@ def _answer(turn: ActiveTurn, trigger: Turn) -> None:
     asked = [e.body.text for e in trigger.feedback if isinstance(e.body, ev.Said) and "?" in e.body.text]
     if not asked or (head := state.head()) is None:
         return
-    turn.progress.show("Replying")
+    turn.progress.show("Replying", in_every_arm=True)
     shown = turn.domain.for_file(head.file).checker.gist(head.text)
     chat = follow_up(agent.briefing.chat(state.task.instruction), shown, prompt("answer", question="\n".join(asked)))
     request = replace(agent.sampling(trigger.id), messages=chat, max_new_tokens=80 if is_small(agent.model) else 1024)

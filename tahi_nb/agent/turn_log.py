@@ -23,7 +23,7 @@ from ..core.state import SessionState, Turn, fold
 from ..core.tasks import Task
 from ..models.protocol import Reply
 
-# %% ../../nbs/agent/turn_log.ipynb #60c63a80
+# %% ../../nbs/agent/turn_log.ipynb #e84c6672
 @dataclass
 class TurnLog:
     """The session that a turn reads and adds to."""
@@ -60,7 +60,7 @@ class TurnLog:
             state = self.read()
             for old in (criterion for criterion in state.criteria if criterion.origin == "plan"):
                 self.append(ev.CriterionRemoved(id=old.id, why="The plan was regenerated."), None)
-            deliverable = state.deliverable_under(leading_up_to(plan.steps, domain))
+            deliverable = state.deliverable_under(leading_up_to(plan.steps, domain), domain.writer.is_script)
             self.record(ev.Planned(steps=plan.steps, deliverable=deliverable), plan.reply)
             refused, places = {each.text for each in state.removed}, max(LIMITS["rubric"][0] - len(state.criteria), 0)
             for criterion in [c for c in plan.criteria if c.text not in refused][:places]:

@@ -49,7 +49,7 @@ def varied(request: Request, number: int) -> Request:
     temperature = max(request.temperature, 0.7) if number > 1 else request.temperature
     return replace(request, seed=request.seed + 100 * number, temperature=temperature)
 
-# %% ../../nbs/agent/writer.ipynb #0ae4a799
+# %% ../../nbs/agent/writer.ipynb #9cb5a8a1
 _FENCED = re.compile(r"(?ms)^(`{3,})[^\n`]*\n(.*?)(?:\n\1[ \t\r]*$|\Z)")
 
 
@@ -62,6 +62,10 @@ class Writer:
     step_verbs: Sequence[str] = ("Write", "Draft", "Summarise", "Outline", "List", "Answer", "Describe", "Rewrite")
     criterion_verbs: Sequence[str] = ("States", "Explains", "Describes", "Names", "Reports", "Uses")  # for small models
     _revision = "revise"  # the prompt that asks for changes
+
+    def is_script(self, file: str) -> bool:
+        """Whether a file is the deliverable only if a plan has no other, since it serves to make one."""
+        return file.lower().endswith((".py", ".sh", ".r", ".js"))
 
     def files(self, task: Task, attached: Mapping[str, Path]) -> dict[str, str | Path]:
         """What an agent with tools can read and run scripts on, by name: texts, or paths."""
@@ -133,6 +137,10 @@ class Writer:
     def as_written(self, episode: Episode) -> Episode:
         """An episode as the model was asked for it and would write it, to serve as an example or a training pair."""
         return episode.model_copy(update={"instruction": self._with_form(episode.instruction)})
+
+    def question(self, episode: Episode) -> str:
+        """What a model is asked for the whole of an episode's deliverable, with all that it needs to write it."""
+        return self._with_form(episode.instruction)
 
     def shaped(self, request: Request, episode: Episode | None = None) -> Request:
         """`request` with the decoding for this kind, or for an episode from `as_written`. Repeats are allowed."""

@@ -29,7 +29,7 @@ class Edit(Frozen):
     before: str
     after: str
 
-# %% ../../nbs/core/history.ipynb #9ee1dfcd
+# %% ../../nbs/core/history.ipynb #b55c22fc
 class Episode(Frozen):
     """One session, as evidence of what a person wants."""
 
@@ -46,6 +46,7 @@ class Episode(Frozen):
     steps: tuple[str, ...] = ()  # the descriptions in the plan as it ended
     plan_edit: Edit | None = None  # the agent's plan and the person's, as the JSON that the agent writes
     domain: str = ""  # the name of its deliverable's domain
+    task_domain: str = ""  # and of its task's, which differs if a text task ends in a page, say
     form: str = ""  # set where it has been put as the model wrote it: the reply's schema, as JSON
 
     @model_validator(mode="before")

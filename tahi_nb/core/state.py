@@ -72,7 +72,7 @@ class Turn:
     spent: bool = False  # it handed back because a budget was used up
     start: int = 0  # the position of its trigger among the session's events
 
-# %% ../../nbs/core/state.ipynb #6e6df7ef
+# %% ../../nbs/core/state.ipynb #c22e5d77
 @dataclass
 class SessionState:
     """Everything that can be shown of one session."""
@@ -135,12 +135,12 @@ class SessionState:
         """What goes with the next trigger, in plain words."""
         return _in_words(self)
 
-    def deliverable_under(self, steps: tuple[Step, ...]) -> str:
+    def deliverable_under(self, steps: tuple[Step, ...], is_script: Callable[[str], bool]) -> str:
         """The deliverable if `steps` became the plan. It follows the plan only until there is work on it."""
         in_hand = self.running.wrote if self.running and not self.deliverable else []
         written = any(version.file == self.file and version not in in_hand for version in self.versions)
         awaited = self.turns and any(step.file == self.deliverable for step in leaves(steps))
-        return self.file if written or awaited else final_file(steps)
+        return self.file if written or awaited else final_file(steps, is_script)
 
     def would_cut(self, file: str, finish: str) -> bool:
         """Whether a reply that ended so is unfinished, and so must be kept beside the current version."""

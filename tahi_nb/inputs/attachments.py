@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['named_files', 'attachment_paths', 'table_path', 'store_attachments', 'located']
 
-# %% ../../nbs/inputs/attachments.ipynb #cdbb0712
+# %% ../../nbs/inputs/attachments.ipynb #01f0948b
 import hashlib
 import re
 import unicodedata
@@ -13,7 +13,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from ..core.errors import TahiError
-from ..core.tasks import STORED, TABLE_SUFFIXES, Task
+from ..core.tasks import STORED, Task
+from .datasets import TABLE_SUFFIXES
 from .files import read_bytes
 
 # %% ../../nbs/inputs/attachments.ipynb #dafdcef3

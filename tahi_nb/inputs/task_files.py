@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pack_names', 'read_tasks', 'PastEdit', 'read_edits']
 
-# %% ../../nbs/inputs/task_files.ipynb #db3d87ed
+# %% ../../nbs/inputs/task_files.ipynb #990e9c84
 import re
 import warnings
 from collections.abc import Iterable, Sequence
@@ -16,9 +16,9 @@ from typing import Literal
 from ..core.criteria import Frozen
 from ..core.errors import TahiError, suggest
 from ..core.resources import data_path, prompt
-from ..core.tasks import TABLE_SUFFIXES, Task
+from ..core.tasks import Task
 from .attachments import located, named_files
-from .datasets import table_csv
+from .datasets import TABLE_SUFFIXES, table_csv
 from .files import FilePath, read_text
 from .json_records import strict_json
 from .spellings import cell_text, name_key, one_spelling

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['OVERALL', 'Stage', 'Draft', 'covered', 'Coder', 'tags', 'grades']
 
-# %% ../../nbs/study/coding.ipynb #5aebb537
+# %% ../../nbs/study/coding.ipynb #69fd7518
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -17,11 +17,11 @@ from ..core.criteria import clean_text
 from ..core.errors import TahiError, suggest
 from ..core.state import SessionState, Version
 from ..core.study_events import Coded, CodingBody, Grade, Reviewed, Tagged
-from ..domains.registry import domain_of
+from ..domains.standalone import domain_for_reading
 from .replay import Readable, locate, moments, narrate, workspace_of
 from .tables.frames import Frame, counted, states_of, to_frame
 
-# %% ../../nbs/study/coding.ipynb #426266d3
+# %% ../../nbs/study/coding.ipynb #42be0871
 OVERALL = "Overall quality"
 Stage = Literal["first", "final", "both"]
 
@@ -52,7 +52,7 @@ def _pool(states: Iterable[SessionState], stage: Stage) -> dict[str, Draft]:
     for state in states:
         for name, (key, version) in _stages(state).items():
             if stage in (name, "both"):
-                mode = domain_of(state.task).for_file(version.file).editor.mode
+                mode = domain_for_reading(state.task).for_file(version.file).editor.mode
                 draft = pool.setdefault(key, Draft(key, state.task.instruction, version.text, mode))
                 own = {c.text for c in state.criteria if state.file_of(c) == state.file}
                 draft.rubric, draft._sources[state.id] = sorted({*draft.rubric, *own}), version.id

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Readable', 'workspace_of', 'moments', 'locate', 'narrate', 'timeline', 'state_at', 'history_rows', 'histories']
 
-# %% ../../nbs/study/replay.ipynb #bd1507a1
+# %% ../../nbs/study/replay.ipynb #6879aa7a
 from collections.abc import Iterator, Sequence
 from numbers import Integral
 from typing import Any, Protocol
@@ -18,7 +18,7 @@ from ..core.diffs import describe_edit, shorten
 from ..core.errors import TahiError
 from ..core.lineage import fold_lineage
 from ..core.state import SessionState, fold
-from ..domains.registry import domain_of
+from ..domains.standalone import domain_for_reading
 from .roster import nobody
 from .tables.frames import Frame, states_of, to_frame
 from ..workspace.study_folder import Workspace, session_state
@@ -55,7 +55,7 @@ def locate(events: Sequence[ev.Event], event: int | str) -> int:
             return at
     raise TahiError(f"The session has no event {event!r}. Give a position from 0 to {len(events) - 1}, or an id.")
 
-# %% ../../nbs/study/replay.ipynb #ede82ef7
+# %% ../../nbs/study/replay.ipynb #37422008
 _PLAIN = {
     "session_start": "Opened the task",
     "step_start": "Began a step",
@@ -133,7 +133,7 @@ def _in_words(body: ev.Body, texts: dict[str, str], domain: Domain) -> str:
 def narrate(events: Sequence[ev.Event]) -> list[str]:
     """Each of a session's events in plain words."""
     texts: dict[str, str] = {}  # of versions and criteria, by id
-    lines, domain = [], domain_of(fold(events[:1]).task)
+    lines, domain = [], domain_for_reading(fold(events[:1]).task)
     for body in (event.body for event in events):
         lines.append(_in_words(body, texts, domain))
         if isinstance(body, ev.Wrote):

@@ -56,7 +56,7 @@ def _waiting(kind: str, since: float, until: float, domain: Domain) -> Json:
     late = {"label": "The agent is taking longer than usual. You can stop it"} if now > until + _OVERDUE else {}
     return view | {"seconds": seconds, "fraction": seconds / (until - since) if since <= now < until else None} | late
 
-# %% ../../nbs/widgets/screens.ipynb #46ddfb1f
+# %% ../../nbs/widgets/screens.ipynb #2c1e2d76
 class Screen:
     """One session as its participant may see it now."""
 
@@ -90,7 +90,7 @@ class Screen:
             if state.turns and state.turns[-1].status == "done" and _was_stopped(state):
                 view["turn"]["status"] = "stopped"
         arm = {"channels": list(channels), "shows_plan": shows_plan, "steps": view["steps"] if shows_plan else []}
-        view["attachments"] = attachments_view(self.session.task, self.session.attachments)
+        view["attachments"] = attachments_view(domain.editor.attachments(self.session.task, self.session.attachments))
         return view | arm | {"same": self._same, "active_seconds": self._settings.serve.active_seconds}
 
     def bench(self) -> Json:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['with_acts', 'attachments_view']
 
-# %% ../../nbs/widgets/tool_views.ipynb #0a98bb6b
+# %% ../../nbs/widgets/tool_views.ipynb #a1b07fbc
 import csv
 import io
 from collections.abc import Mapping, Sequence
@@ -19,8 +19,7 @@ from ..core.diffs import shorten
 from ..core.errors import TahiError
 from ..core.events import Acted
 from ..core.state import Note, SessionState
-from ..core.tasks import TABLE_SUFFIXES, Task
-from ..inputs.datasets import table_csv
+from ..inputs.datasets import TABLE_SUFFIXES, table_csv
 from ..models.protocol import image_url
 from .live import Json
 
@@ -81,10 +80,7 @@ def _preview(content: Path | str) -> Json:
         return {"note": "This file cannot be shown here."}
     return {"text": text[:_CHARACTERS], "note": "" if whole and len(text) <= _CHARACTERS else "This is the beginning."}
 
-# %% ../../nbs/widgets/tool_views.ipynb #475d442f
-def attachments_view(task: Task, paths: Mapping[str, Path]) -> list[Json]:
-    """Each attachment as a table, a text or an image. A chart's table is shown as the agent and the graders get it."""
-    contents: dict[str, Path | str] = dict(paths)
-    if task.table and task.source:
-        contents[next(iter(paths), task.table)] = task.source
+# %% ../../nbs/widgets/tool_views.ipynb #a22a54e8
+def attachments_view(contents: Mapping[str, Path | str]) -> list[Json]:
+    """Each attachment as a table, a text or an image, given its path or its rows as CSV."""
     return [{"name": name, **_preview(content)} for name, content in contents.items()]

@@ -136,26 +136,14 @@ def session_view(state: SessionState, rubric: Sequence[RubricItem], domain: Doma
         "rubric": [_criterion(state, item) for item in rubric],
     }
 
-# %% ../../nbs/widgets/views.ipynb #7b7483e8
-_IN_EVERY_ARM = (
-    "Updating the rubric",
-    "Planning",
-    "Writing",
-    "Revising",
-    "Replying",
-    "Checking against the rubric",
-    "Reading",
-    "Running a script",
-)
-
-
+# %% ../../nbs/widgets/views.ipynb #9f37e066
 def activity_view(activity: Activity | None, domain: Domain) -> Json | None:
     """What the agent is doing, in words that are the same in every arm."""
     if activity is None:
         return None
     quiet = {"text": "", "mode": None, "fraction": None}
     if activity.kind == "turn":
-        label = activity.stage if activity.stage.startswith(_IN_EVERY_ARM) else "The agent is working"
+        label = activity.stage if activity.in_every_arm else "The agent is working"
         mode = domain.for_file(activity.file).editor.mode if activity.file else None
         return {"kind": "turn", "label": label, **quiet, "text": activity.text, "mode": mode}
     if activity.kind == "grade":

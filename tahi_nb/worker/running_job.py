@@ -26,7 +26,7 @@ from ..store.log import Cache
 from ..workspace.role_models import role_model
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/worker/running_job.ipynb #e0dd6bbe
+# %% ../../nbs/worker/running_job.ipynb #10d4c903
 class _JobRow:
     """Progress and Stop, through the job's row. Text is shown, and Stop looked for, several times a second."""
 
@@ -34,12 +34,14 @@ class _JobRow:
         self._jobs, self._job, self._shown, self._asked, self._stopped = jobs, job, 0.0, 0.0, False
         self._progress: dict[str, Any] = {}
 
-    def show(self, stage: str, fraction: float | None = None, file: str | None = None) -> None:
-        self._progress = {"stage": stage, "fraction": fraction, "file": file}
+    def show(
+        self, stage: str, fraction: float | None = None, file: str | None = None, in_every_arm: bool = False
+    ) -> None:
+        self._progress = {"stage": stage, "fraction": fraction, "file": file, "in_every_arm": in_every_arm}
         self._jobs.set(self._job, progress=self._progress)
 
     def waiting(self, why: str) -> None:
-        self._jobs.set(self._job, progress=self._progress | ({"stage": why} if why else {}))
+        self._jobs.set(self._job, progress=self._progress | ({"stage": why, "in_every_arm": False} if why else {}))
 
     def stream(self, text: str) -> None:
         if (now := time.monotonic()) - self._shown > 0.12:

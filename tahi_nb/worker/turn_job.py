@@ -26,13 +26,13 @@ from ..workspace.episodes import episode_of
 from ..workspace.standing_criteria import carry, places_left
 from ..workspace.verdicts import checker_for, computed, grade_missing, labelled
 
-# %% ../../nbs/worker/turn_job.ipynb #2cb01032
+# %% ../../nbs/worker/turn_job.ipynb #0bbfac39
 def evolve_rubric(run: RunningJob, learnt: Learnt) -> None:
     """Revise the session's rubric from what the person has done."""
     domain = run.workspace.domain((before := run.state()).task)
     if (episode := episode_of(before)) is None:
         return
-    run.progress.show("Updating the rubric")
+    run.progress.show("Updating the rubric", in_every_arm=True)
     history = [*(learnt.until(before.id)[:-1] if before.finished else learnt.history), episode]
     removed, inducer = [*learnt.version.context.removed, *before.removed], run.models.inducer
     given = history, domain.for_file(before.file).checker, removed, inducer, run.settings.paper
@@ -49,7 +49,7 @@ def evolve_rubric(run: RunningJob, learnt: Learnt) -> None:
         for body in bodies:
             run.workspace.record(state, "verifier", body, run.models.made_by(inducer))
 
-# %% ../../nbs/worker/turn_job.ipynb #e41869ed
+# %% ../../nbs/worker/turn_job.ipynb #236cf195
 def _propose_checks(run: RunningJob, made_by: ev.Provenance) -> None:
     """Let a trusted judge read the sentences that the compiler could not. The person is shown its reading."""
     domain = run.workspace.domain((before := run.state()).task)
@@ -67,7 +67,7 @@ def _propose_checks(run: RunningJob, made_by: ev.Provenance) -> None:
 
 def run_grade(run: RunningJob, solo: bool = False) -> None:
     """Give the job's session the verdicts that it lacks, and with `solo` its first draft too."""
-    run.progress.show("Checking against the rubric")
+    run.progress.show("Checking against the rubric", in_every_arm=True)
     flips = run.workspace.log.read(["verify"], participant=run.job.participant, arm=run.job.arm)
     states = map(run.workspace.state, dict.fromkeys(str(event.session) for event in flips))
     rows = [row for state in states for row in labelled(state)]

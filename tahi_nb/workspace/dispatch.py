@@ -24,7 +24,7 @@ from ..core.events import Updated
 from ..store.jobs import Job
 from .study_folder import Workspace
 
-# %% ../../nbs/workspace/dispatch.ipynb #ffc0b81a
+# %% ../../nbs/workspace/dispatch.ipynb #d0900b4b
 @dataclass(frozen=True)
 class Activity:
     """What the agent is doing: the job's kind, a stage in words, the text so far, and how far along it is."""
@@ -34,6 +34,7 @@ class Activity:
     text: str = ""
     file: str | None = None
     fraction: float | None = None
+    in_every_arm: bool = False  # so the stage tells a participant nothing of their arm
 
 # %% ../../nbs/workspace/dispatch.ipynb #ec4c9feb
 def worker_lock(folder: Path, name: str = "worker") -> FileLock:

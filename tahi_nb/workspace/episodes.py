@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['stretches', 'episode_of', 'practice_sessions', 'Heritage', 'heritage', 'with_domain', 'episodes', 'history']
 
-# %% ../../nbs/workspace/episodes.ipynb #e2d03cf0
+# %% ../../nbs/workspace/episodes.ipynb #c4b78458
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import groupby
 
+from ..agent.domain import Domain
 from ..agent.planner import plan_json
 from ..core import events as ev
 from ..core.history import Edit, Episode, Remark
@@ -56,9 +57,9 @@ def _plans(state: SessionState) -> tuple[list[Remark], Edit | None]:
     edit = Edit(before=plan_json(plan.steps, first), after=plan_json(state.steps, state.criteria))
     return remarks, edit if edit.before != edit.after else None
 
-# %% ../../nbs/workspace/episodes.ipynb #79226225
-def episode_of(state: SessionState) -> Episode | None:
-    """What a session teaches, or None if it was skipped or has no deliverable."""
+# %% ../../nbs/workspace/episodes.ipynb #140366ef
+def episode_of(state: SessionState, domain: Domain | None = None) -> Episode | None:
+    """What a session teaches, or None if it was skipped or has no deliverable. `domain` is by default its task's."""
     file = state.deliverable or _answer_file(state)
     if state.skipped or (final := state.head(file)) is None or not final.text.strip():
         return None
@@ -68,6 +69,7 @@ def episode_of(state: SessionState) -> Episode | None:
     remarks += [Remark(channel="message", text=note.text) for note in state.messages if note.actor == "person"]
     remarks += [Remark(channel="deliverable", text=note.text, quote=note.quote) for note in state.comments]
     edits = (Edit(before=before, after=saves[-1].text) for before, saves in stretches(state, file))
+    domain = domain or domain_of(state.task)
     return Episode(
         session=state.id,
         instruction=state.task.instruction,
@@ -81,7 +83,8 @@ def episode_of(state: SessionState) -> Episode | None:
         remarks=tuple(remarks),
         steps=tuple(step.description for step in state.steps),
         plan_edit=plan_edit,
-        domain=domain_of(state.task).for_file(file).name,
+        domain=domain.for_file(file).name,
+        task_domain=domain.name,
     )
 
 # %% ../../nbs/workspace/episodes.ipynb #6651746c

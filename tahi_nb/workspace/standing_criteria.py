@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['places_left', 'domain_named', 'context_for', 'own_changes', 'carry']
 
-# %% ../../nbs/workspace/standing_criteria.ipynb #d59888fd
+# %% ../../nbs/workspace/standing_criteria.ipynb #cb1fc4c6
 from collections.abc import Collection
 
 from ..agent.domain import Domain
@@ -17,19 +17,19 @@ from ..core.state import SessionState
 from ..core.tasks import Task
 from ..domains.registry import bundled
 from .episodes import heritage
-from .study_folder import Workspace
+from .study_folder import Workspace, stamped
 
 # %% ../../nbs/workspace/standing_criteria.ipynb #e0170b74
 def places_left(state: SessionState) -> int:
     """How many more criteria the rubric can take."""
     return max(LIMITS["rubric"][0] - len(state.criteria), 0)
 
-# %% ../../nbs/workspace/standing_criteria.ipynb #6ceb6deb
+# %% ../../nbs/workspace/standing_criteria.ipynb #f953fc4c
 def domain_named(workspace: Workspace, name: str) -> Domain:
     """The domain that an episode or a criterion names; failing that, the first task's."""
-    used = [
-        workspace.domain(task) for task in {(task.domain, bool(task.table)): task for task in workspace.tasks}.values()
-    ]
+    setting = workspace.settings.study.domain
+    tasks = {task.domain: task for task in (stamped(task, setting) for task in workspace.tasks)}
+    used = [workspace.domain(task) for task in tasks.values()]
     return next((domain for domain in (*used, *bundled().values()) if domain.name == name), used[0])
 
 # %% ../../nbs/workspace/standing_criteria.ipynb #b5a3d0a0

@@ -504,7 +504,7 @@ def test_the_workbench_is_told_of_reads_questions_and_attachments(start, model):
     session.trigger()
     assert shown() == ["file_read", "Which?", "ask"]
     assert "ask" not in (drafted(session, model) and shown())
-    [table] = attachments_view(session.task, session.attachments)
+    [table] = attachments_view(session.domain.editor.attachments(session.task, session.attachments))
     assert (table["size"], table["rows"]) == ("2 rows", [["hive", "honey"], ["north", "12"], ["south", "9"]])
 
 

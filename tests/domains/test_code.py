@@ -189,9 +189,42 @@ def test_an_agent_that_enforces_retries_on_the_failing_test_and_learns_from_edit
 
 
 @sandboxed
-@pytest.mark.parametrize("tests", ["assert pow(2, 3) == 8", "from statistics import mean\nassert mean([1, 3]) == 2"])
+@pytest.mark.parametrize(
+    "tests", ["import solution\nassert pow(2, 3) == 8", "from statistics import mean\nassert mean([1, 3]) == 2"]
+)
 def test_tests_that_never_reach_the_code_give_no_pass(tests):
     assert graded("def pow(a, b): return 0\ndef mean(numbers): return 0", tests).passed is None
+
+
+MAIN, CHECK = 'if __name__ == "__main__":\n    ', "def check(f):\n    assert f(3) == 6\n"
+
+
+@sandboxed
+@pytest.mark.parametrize(
+    ("rest", "verdicts"),
+    [
+        (f"{MAIN}assert double(3) == 6", [True, False]),
+        (f"import pytest\n{MAIN}pytest.main()\n    assert double(3) == 6", [True, False]),
+        (f"import sys\n{CHECK}{MAIN}sys.exit(check(double))", [True, False]),
+        (f"{CHECK}def test_three():\n    check(double)", [True, False]),
+        (f"{CHECK}{MAIN}try: check(double)\n    except AssertionError: print('failed')", [None, None]),
+        (CHECK, [None, None]),
+        (f"{CHECK}def main():\n    check(double)", [None, None]),
+        ("class Doubling:\n    def test_three(self):\n        assert double(3) == 6", [None, None]),
+        ("def test_again():\n    assert double(3) == 6\ndef test_again():\n    pass", [None, None]),
+    ],
+    ids=["main", "pytest", "exit", "helper", "caught", "uncalled", "chain", "class", "replaced"],
+)
+def test_assertions_beside_a_weak_test_are_run_or_leave_the_verdict_unsure(rest, verdicts):
+    found = [graded(code, f"def test_two():\n    assert double(2) == 4\n{rest}") for code in (RIGHT, WRONG)]
+    assert [verdict.passed for verdict in found] == verdicts, found
+
+
+@sandboxed
+@pytest.mark.parametrize("opening", ["", "import pytest\ndef test_sum(): "], ids=["assertions", "pytest"])
+def test_a_function_may_be_named_like_a_builtin(opening):
+    found = [graded(f"def sum(a, b): return a {sign} b", f"{opening}assert sum(2, 3) == 5") for sign in "+*"]
+    assert [verdict.passed for verdict in found] == [True, False], found
 
 
 def test_a_title_above_the_code_is_left_out():

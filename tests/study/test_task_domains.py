@@ -1,11 +1,15 @@
 """A task's domain is chosen once, when its session starts."""
 
 import json
+import sys
 import zipfile
 
 import pytest
 
 import tahi_nb as tahi
+from tahi_nb.adapt.briefing import brief
+from tahi_nb.core.events import Finished, Wrote
+from tahi_nb.domains.registry import load_domain
 from tahi_nb.inputs.settings_file import with_values
 from tahi_nb.workspace.episodes import episodes
 
@@ -81,6 +85,52 @@ def test_a_task_s_own_domain_is_registered_archived_and_warned_of(with_column, o
         assert any(name.endswith("/sql_domain.py") for name in archive.namelist())
     with pytest.warns(UserWarning, match=f"a task's domain = {own}"):
         tahi.Study.restore(path, tmp_path / "copy")
+
+
+def pairs(study):
+    lines = (study.export(formats="jsonl") / "preferences.jsonl").read_text("utf-8").splitlines()
+    return [json.loads(line) for line in lines]
+
+
+def test_a_reader_who_lacks_the_study_s_domain_can_read_its_data(make_study, own, tmp_path):
+    study = make_study({"study.domain": own, "study.arms": "baseline"})
+    (session := study.session("p01")).trigger()
+    session.edit("SELECT name FROM hives")
+    session.finish()
+    archive, told, paired = study.archive(), list(tahi.timeline(study, session.id).text), pairs(study)
+    (tmp_path / "sql_domain.py").unlink()
+    del sys.modules["sql_domain"]
+    with pytest.warns(UserWarning, match=own):
+        copy = tahi.Study.restore(archive, tmp_path / "copy")
+    assert list(tahi.timeline(copy, session.id).text) == told
+    assert pairs(copy) == paired and paired[0]["chosen"][0]["content"] == "SELECT name FROM hives"
+
+
+def test_a_chart_s_preference_pair_has_its_table_and_its_pages(make_study):
+    task = tahi.Task(id="honey", instruction="Chart the honey.", table="hives.csv", source="hive,kg\nnorth,12\nsouth,9")
+    study = make_study({"study.arms": "baseline"}, [task])
+    session = study.session("p01")
+    study._workspace.record(session.state, "agent", Wrote(file="chart.html", text=PAGE))
+    session.edit(final := PAGE.replace("Honey", "Wax"))
+    study._workspace.record(session.state, "person", Finished())
+    [pair] = pairs(study)
+    assert task.source in pair["prompt"][-1]["content"] and pair["chosen"][0]["content"] == final
+
+
+@pytest.mark.parametrize(("file", "text"), [("news.html", PAGE), ("hives.csv", "hive,kg\nnorth,12")])
+def test_a_text_task_s_deliverable_is_an_example_for_the_next_whatever_its_file(make_study, file, text):
+    study = make_study({"study.arms": "context"})
+    (session := study.session("p01")).edit(text, file=file)
+    session.finish()
+    history, context = (
+        episodes(study._workspace, "p01", "context"),
+        study._workspace.lineage("p01", "context").current.context,
+    )
+    told = [
+        brief(context, history, "Write.", load_domain(name), study._workspace.settings, lambda _: 1)
+        for name in ("text", "code")
+    ]
+    assert [[final for _, final in each.examples] for each in told] == [[text], []]
 
 
 def test_a_merge_names_code_that_only_a_session_would_run(make_study, own):

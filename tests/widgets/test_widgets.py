@@ -267,6 +267,8 @@ def test_nothing_sent_to_a_participant_names_the_arm(make_study, show):
         assert "zebra" not in sent
     for kind in ("turn", "update", "solve"):
         assert "adapter" not in json.dumps(activity_view(Activity(kind, "Training the adapter"), TEXT))
+    shown = [activity_view(Activity("turn", "Writing again", in_every_arm=same), TEXT) for same in (True, False)]
+    assert [view["label"] for view in shown] == ["Writing again", "The agent is working"]
 
 
 def test_context_edits_are_safe_to_send_twice(study, show):

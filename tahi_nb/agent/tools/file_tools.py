@@ -32,7 +32,7 @@ from ...core.state import SessionState, own_edits
 from ...inputs.attachments import attachment_paths
 from ...models.protocol import image_url, takes_images
 
-# %% ../../../nbs/agent/tools/file_tools.ipynb #cd2f69fe
+# %% ../../../nbs/agent/tools/file_tools.ipynb #8f5a2b03
 _MOST_FILES = 20  # that one command may add to the log
 _MOST_IMAGE = 3_500_000  # bytes that providers take
 
@@ -50,7 +50,7 @@ class FileTools:
 
     def read(self, file: str, offset: int = 0) -> str:
         """A part of a file, or an image."""
-        self._turn.progress.show(f"Reading {shorten(file)}")
+        self._turn.progress.show(f"Reading {shorten(file)}", in_every_arm=True)
         state, whole, warning = self._log.read(), True, ""
         head = state.head(file)
         found = head.text if head else self.given.get(file) or self._folder.find(file)
@@ -135,7 +135,7 @@ class FileTools:
 
     def execute(self, command: str, seconds: float = math.inf) -> str:
         """Run a shell command for at most `seconds`, and log the files that it changed."""
-        self._turn.progress.show("Running a script")
+        self._turn.progress.show("Running a script", in_every_arm=True)
         state, folder, chosen = self._log.read(), self._folder, self._settings
         try:
             laid = folder.lay(self.given | {name: head.text for name in state.files if (head := state.head(name))})

@@ -27,7 +27,7 @@ from ...core.resources import prompt
 from ...core.state import SessionState
 from ...models.protocol import Message, Reply, ToolCall
 
-# %% ../../../nbs/agent/tools/tool_driver.ipynb #8da4437d
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #7c774b41
 _MOST_BLUNDERS = 4
 
 
@@ -123,7 +123,8 @@ class _ToolLoop:
             step = next((s for s in steps_in_scope(state) if state.step_state(s.id) != "done"), None)
             if step and state.step_state(step.id) != "running" and not self.turn.replan:
                 self.log.start(step.id)
-        self.progress.show("Planning" if self.turn.replan or not state.steps else "The agent is working")
+        stage = "Planning" if self.turn.replan or not state.steps else "The agent is working"
+        self.progress.show(stage, in_every_arm=True)
 
     def work(self) -> Reply | str:
         """Go on until the model replies without a call, or the turn ends: then the budget that ended it, if any."""
@@ -192,7 +193,8 @@ class _ToolLoop:
             names = sorted(
                 (version.file for version in wrote), key=lambda name: self.domain.for_file(name).name in known
             )
-            file = final_file(leading_up_to([only_step(self.domain, name) for name in names], self.domain))
+            steps = leading_up_to([only_step(self.domain, name) for name in names], self.domain)
+            file = final_file(steps, self.domain.writer.is_script)
             unplanned = all(file != planned.file for planned in state.steps)
             if not state.steps:
                 self.plan_one_step(file)

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['ChartEditor']
 
-# %% ../../../nbs/domains/charts/chart_editor.ipynb #6028802b
+# %% ../../../nbs/domains/charts/chart_editor.ipynb #845f66ca
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import accumulate
+from pathlib import Path
 from typing import Any
 
 from rapidfuzz.distance import Levenshtein
@@ -16,6 +17,7 @@ from rapidfuzz.distance import Levenshtein
 from ...agent.editor import Editor, Selectable
 from ...core.diffs import Change, gaps, token_changes
 from ...core.segments import segments
+from ...core.tasks import Task
 from .chart_view import figure_view
 from .editing.part_changes import figure_changes
 from .editing.part_edits import FigureEdit, apply_edit
@@ -43,7 +45,7 @@ def _markup_changes(old: str, new: str) -> Iterator[Change]:
             else:  # a long stretch that was written anew
                 yield Change(offsets[first], offsets[last], text)
 
-# %% ../../../nbs/domains/charts/chart_editor.ipynb #47696de6
+# %% ../../../nbs/domains/charts/chart_editor.ipynb #c9aaca5e
 class ChartEditor(Editor):
     """The editor of HTML and SVG figures."""
 
@@ -71,6 +73,13 @@ class ChartEditor(Editor):
     def view(self, text: str) -> dict[str, Any]:
         """The page with its elements numbered, and the parts to select."""
         return figure_view(text)
+
+    def attachments(self, task: Task, paths: Mapping[str, Path]) -> dict[str, Path | str]:
+        """The attachments, with the table as the agent and the graders get it."""
+        shown = super().attachments(task, paths)
+        if task.table and task.source:
+            shown[next(iter(paths), task.table)] = task.source
+        return shown
 
     def parts(self, text: str) -> Sequence[Part]:
         """The whole figure, and then its titles, legends, axes, series and marks."""

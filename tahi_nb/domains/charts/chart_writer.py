@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['ChartWriter']
 
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #d1dd0fe3
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #015e4c7f
 import re
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -130,7 +131,7 @@ def _by_spec(assignment: Assignment) -> Reply:
         new = prompts.truthful(prompts.revised(new, reply.text), data, None if '"x"' in reply.text else new)
     return summed(replies, Reply(head if new == spec else _drawer(assignment)(new)))  # unchanged, it keeps every edit
 
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #1b1a7ad6
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #f1e36ca0
 class ChartWriter(Writer):
     """The writer of charts, and of any other page."""
 
@@ -211,6 +212,13 @@ class ChartWriter(Writer):
     def as_written(self, episode: Episode) -> Episode:
         """The episode with its real prompt, and specs for pages that hold one."""
         return prompts.as_written(episode)
+
+    def question(self, episode: Episode) -> str:
+        """The prompt for a page, with the table in it."""
+        with suppress(TahiError):  # a long table that cannot be summarised
+            if episode.has_table:
+                return prompts.page_question(episode.instruction, episode.source)
+        return episode.instruction
 
     def shaped(self, request: Request, episode: Episode | None = None) -> Request:
         """The request with room for a page, or held to the schema of an episode's spec."""

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['described', 'tables']
 
-# %% ../../../nbs/study/data/tidy.ipynb #09f7d83a
+# %% ../../../nbs/study/data/tidy.ipynb #2235b5c8
 import csv
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -19,6 +19,8 @@ from ...core.history import Episode
 from ...core.resources import data_path
 from ...core.state import SessionState
 from ...core.study_events import Consented, Deviated, Guided, Withdrawn
+from ...domains.registry import bundled
+from ...domains.standalone import domain_for_reading
 from ..coding import grades, tags
 from ..roster import people_frame
 from ..tables.frames import Frame, counted, events_frame, sessions_frame, states_of, to_frame
@@ -96,9 +98,18 @@ _BY_SESSION = {
     "ratings": (_ratings, "turn status stars skipped"),
 }
 
-# %% ../../../nbs/study/data/tidy.ipynb #6b056b47
+# %% ../../../nbs/study/data/tidy.ipynb #33aba702
+def _as_asked(episode: Episode) -> Episode:
+    """With its whole prompt, and no plan that a model was not free to write. A study's own domain has no say, so
+    that a reader who lacks it gets the same pairs."""
+    if episode.domain != episode.task_domain or not (domain := bundled().get(episode.domain)):
+        return episode
+    plan_edit = None if domain.writer.fixed_name else episode.plan_edit
+    return episode.model_copy(update={"instruction": domain.writer.question(episode), "plan_edit": plan_edit})
+
+
 def _pairs(episode: Episode) -> _Rows:
-    for about, pair in zip(("deliverable", "plan"), pairs_of(episode), strict=False):
+    for about, pair in zip(("deliverable", "plan"), pairs_of(_as_asked(episode)), strict=False):
         edited = about == "plan" or episode.draft.strip() != episode.final.strip()
         for rejected in pair.rejected:
             sides = ([{"role": "assistant", "content": text}] for text in (pair.chosen, rejected))
@@ -106,7 +117,7 @@ def _pairs(episode: Episode) -> _Rows:
 
 
 def _preferences(events: Sequence[ev.Event], states: Sequence[SessionState]) -> _Rows:
-    episodes = {state.id: episode_of(state) for state in states if state.finished}
+    episodes = {state.id: episode_of(state, domain_for_reading(state.task)) for state in states if state.finished}
     for event in (event for event in events if event.body.kind in ("finish", "import")):
         if episode := event.body.episode if isinstance(event.body, ev.Imported) else episodes[str(event.session)]:
             yield from ((event.participant, event.arm, event.session, *row) for row in _pairs(episode))

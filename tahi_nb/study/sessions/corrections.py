@@ -6,7 +6,7 @@
 __all__ = ['plan_edit', 'step_restored', 'seen_version', 'span_comment', 'acceptance', 'own_criterion', 'criterion_added',
            'criterion_restored', 'own_verdict']
 
-# %% ../../../nbs/study/sessions/corrections.ipynb #b6b1185a
+# %% ../../../nbs/study/sessions/corrections.ipynb #9f69014b
 from collections.abc import Iterable
 
 from ...agent.domain import Domain
@@ -18,14 +18,15 @@ from ...core.plan import Step, find_step, place, subtree
 from ...core.spans import occurrences, which_one
 from ...core.state import SessionState, Version
 from ...core.tasks import Task
+from ...domains.registry import domain_of
 from ...workspace.verdicts import stands
 
-# %% ../../../nbs/study/sessions/corrections.ipynb #47c5f4a9
+# %% ../../../nbs/study/sessions/corrections.ipynb #f14e2971
 def plan_edit(state: SessionState, steps: tuple[Step, ...], change: str) -> ev.Planned | None:
     """The event by which `steps` become the plan."""
     if steps == state.steps:
         return None
-    file = state.deliverable_under(steps)
+    file = state.deliverable_under(steps, domain_of(state.task).writer.is_script)
     change += f", so the deliverable is now {file}" if state.steps and file != state.file else ""
     return ev.Planned(kind="plan_edit", steps=steps, change=change, deliverable=file)
 
