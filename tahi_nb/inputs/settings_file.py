@@ -5,16 +5,17 @@
 # %% auto #0
 __all__ = ['default_text', 'parse_settings', 'with_values']
 
-# %% ../../nbs/inputs/settings_file.ipynb #bf00fd4c
+# %% ../../nbs/inputs/settings_file.ipynb #0cc4dfab
 import configparser
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from typing import get_args
 
 from pydantic import ValidationError
 
 from ..core.errors import TahiError, suggest
 from ..core.resources import data_path
-from ..core.settings import Arm, Settings
+from ..core.settings import Arm, Channel, Settings
 
 # %% ../../nbs/inputs/settings_file.ipynb #3a52684b
 def default_text() -> str:
@@ -22,18 +23,38 @@ def default_text() -> str:
     bundled = data_path("settings.ini")
     return (bundled if bundled.exists() else data_path().parent / "settings.ini").read_text(encoding="utf-8")
 
-# %% ../../nbs/inputs/settings_file.ipynb #f0bfee98
+# %% ../../nbs/inputs/settings_file.ipynb #018d527c
+_QUESTIONNAIRE_LISTS = {"at_start", "after_task", "after_arm", "at_end"}
+
+
+def _check_list(key: str, written: str, arms: set[str], where: str) -> None:
+    """Refuse a list in which what follows a semicolon could as well be more of its names."""
+    channels = set(get_args(Channel))
+    lists = {"arms": arms, "channels": channels, "ablations": channels}
+    known = {"sus", "tlx", "closing"} if key in _QUESTIONNAIRE_LISTS else lists.get(key)
+    unclear = re.search(r"(?m)^([^#;\n]*[^#;\s]) *[ \t];[ \t]*([\w+-]+(?: *[,;] *[\w+-]+)*)(?=\s*(?:[#;]|$))", written)
+    if known is None or not unclear:
+        return
+    own = key in _QUESTIONNAIRE_LISTS and "," not in unclear[1]  # a study's own questionnaire can have any name
+    if own or known & set(re.findall(r"[\w-]+", unclear[2].lower())):
+        raise TahiError(
+            f"{where}: in {key} = {written}, is {unclear[2]!r} part of the list or a remark? "
+            "Put commas between names, and # before a remark."
+        )
+
+# %% ../../nbs/inputs/settings_file.ipynb #d40178cf
 _PROSE = {"exclusion_rules"}
 _MAY_HOLD_SPACES = {"model", "twin", "adapter_root", "entailment", "completion_code"}
 
 
-def _value(key: str, written: str, where: str) -> str:
+def _value(key: str, written: str, arms: set[str], where: str) -> str:
     """What stands after a key's `=`, without a remark or the quotes around the whole of it."""
     remark = "" if key in _PROSE else r"(?:\s+[#;].*)?"
     if quoted := re.fullmatch(rf"""("[^"]*"|'[^']*'){remark}""", written):
         return quoted[1][1:-1]
     if key in _PROSE:
         return written
+    _check_list(key, written, arms, where)
     if key in _MAY_HOLD_SPACES and (unclear := re.search(r"(?<!\S)[#;].*", written)) and unclear[0][1:2].strip():
         raise TahiError(
             f"{where}: in {key} = {written}, is {unclear[0]!r} part of the value or a remark? "
@@ -44,19 +65,32 @@ def _value(key: str, written: str, where: str) -> str:
         raise TahiError(f"{where}: the line {stray[1]!r} below {key} is not a setting. Write it as key = value.")
     return value
 
-# %% ../../nbs/inputs/settings_file.ipynb #ec86e8a7
+# %% ../../nbs/inputs/settings_file.ipynb #71db6092
+def _lines(text: str) -> Iterator[str]:
+    """The lines, with a NUL for each remark. An indented key or section is not the rest of the value above it."""
+    prose = None  # how far the key is indented, while its value is prose
+    for line in text.split("\n"):
+        indent = len(line) - len(body := line.lstrip())
+        if key := re.match(r"(\w+) *[=:]|\[", body):
+            prose = indent if str(key[1]).lower() in _PROSE else None
+            yield body
+        elif body.startswith(("#", ";")):
+            goes_on = prose is not None and indent > (0 if body[1:2].isdigit() else prose)
+            yield line if goes_on else "\0"
+        else:
+            yield line
+
+
 def _sections(text: str, where: str) -> dict[str, dict[str, str]]:
-    parser = configparser.ConfigParser(interpolation=None, comment_prefixes=("# ",), default_section="\0")
-    # An indented key or section is not the rest of the value above it. An indented "#2" is, where that is prose.
-    text = re.sub(r"(?m)^[^\S\n]+(?=\w+ *[=:]|\[)", "", text)
-    text = re.sub(r"(?m)^(?:[#;]|[^\S\n]+[#;](?!\d))", "# ", text)
+    parser = configparser.ConfigParser(interpolation=None, comment_prefixes=("\0",), default_section="\0")
     try:
-        parser.read_string(text, source=where)
+        parser.read_file(_lines(text), source=where)
     except configparser.Error as error:
         raise TahiError(f"{where} cannot be read: {' '.join(str(error).split())}") from error
+    arms = set(re.findall(r"\[arm\.([\w+-]+)", (default_text() + text).lower()))
     return {
         (name.strip() if "." in name else name.strip().lower()): {
-            key: _value(key, written.strip(), where) for key, written in parser[name].items()
+            key: _value(key, written.strip(), arms, where) for key, written in parser[name].items()
         }
         for name in parser.sections()
     }

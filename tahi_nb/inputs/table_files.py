@@ -187,7 +187,25 @@ def _has_quoting(name: str, tsv: str) -> bool:
             )
     return True
 
-# %% ../../nbs/inputs/table_files.ipynb #5cdf3ea0
+# %% ../../nbs/inputs/table_files.ipynb #0a6466ba
+def _check_quotes(name: str, grid: _Grid, separator: str, header: str) -> None:
+    width, mark = max((len(cells) for _, cells in grid), default=0), re.escape(separator)
+    spaced = header.count(f"{separator} ") == header.count(separator)
+    splits = re.compile(mark if spaced else rf"(?<!\d){mark}\S|{mark}(?!\d{{3}}\b)\S")  # and not as in 1,000
+    for number, cells in grid:
+        for index, cell in enumerate(cells):
+            if "\n" not in cell or '"' in cell or not splits.search(cell) or not all(lines := re.split(r"\n+", cell)):
+                continue
+            widths = [line.count(separator) + 1 for line in lines]
+            widths[0] += index
+            widths[-1] += len(cells) - index - 1
+            if set(widths) == {width}:
+                raise TahiError(
+                    f"{name}, row {number}: the quotation marks could enclose one cell, or belong to the text of "
+                    f"{len(lines)} separate rows. Save the table as xlsx, or type those marks as “ and ”."
+                )
+
+# %% ../../nbs/inputs/table_files.ipynb #7840280d
 _TITLE = re.compile(
     r'([^\n",;\t|]+(?:, [^\n",;\t|]+)+)\n++(?![^\n]*, )'
 )  # its commas are prose, and the next line's not
@@ -210,7 +228,7 @@ def _delimited(name: str, text: str, expect: Collection[str]) -> Table:
             below = _delimited(name, text[title.end(1) :], expect)
             if _heads_numbers(below):
                 return below
-    separator, grid, number = _separator(_header_line(text, expect)), _Grid(), 0
+    separator, grid, number = _separator(header := _header_line(text, expect)), _Grid(), 0
     tabbed = separator == "\t" or (separator == _NONE and name.lower().endswith(".tsv"))
     quote = '"' if not tabbed or _has_quoting(name, text + "\n") else None
     csv.field_size_limit(LIMITS["file"][0])
@@ -224,6 +242,8 @@ def _delimited(name: str, text: str, expect: Collection[str]) -> Table:
             f"{name}, row {number + 1}: a quoted cell does not end where it should. "
             'Close the quote, and write any quote inside the cell twice ("").'
         ) from None
+    if not tabbed:
+        _check_quotes(name, grid, separator, header)
     return _from_grid(name, grid, expect, separator)
 
 # %% ../../nbs/inputs/table_files.ipynb #a05b8b35

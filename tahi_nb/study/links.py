@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PORT', 'Links', 'keep_for_payment', 'forget']
 
-# %% ../../nbs/study/links.ipynb #3b8e1115
+# %% ../../nbs/study/links.ipynb #3224b3b8
 import hashlib
 import hmac
 import os
@@ -21,6 +21,7 @@ from pydantic import BaseModel, Field
 from ..core.criteria import Frozen, clean_text
 from ..core.errors import TahiError, disk_errors, suggest
 from ..core.study_events import Reached
+from ..inputs.spellings import name_key
 from .tables.frames import Frame, to_frame
 from ..workspace.study_folder import Workspace
 
@@ -66,7 +67,7 @@ def _parse(data: bytes) -> tuple[_LinkFile, dict[bytes, str]]:
     stored = _LinkFile.model_validate_json(data)
     return stored, {_digest(entry.token): name for name, entry in stored.links.items()}
 
-# %% ../../nbs/study/links.ipynb #f9114d87
+# %% ../../nbs/study/links.ipynb #14dc9fa8
 class Links:
     """The links of one study."""
 
@@ -82,10 +83,11 @@ class Links:
             self._workspace.settings.arm(arm)
         with self._changing() as stored:
             if isinstance(who, int):
-                names = self._numbered(stored, who, "pilot" if pilot else "p")
+                names = self._numbered(who, "pilot" if pilot else "p")
             else:
                 given = [who] if isinstance(who, str) else who
                 names = [clean_text(name, "participant's id").strip() for name in given]
+            self._check_spellings(names)
             for name in names:
                 entry = stored.links.setdefault(name, _Entry(arm=arm, pilot=pilot))
                 if arm not in (None, entry.arm) or pilot > entry.pilot:
@@ -195,6 +197,21 @@ class Links:
             if taken + sum(left.consented for left in stored.withdrawn.values()) >= places:
                 raise TahiError("This study is full. Thank you for your interest.")
 
+    def _ids(self) -> list[str]:
+        """The id of everyone who is enrolled or has a link."""
+        return [*(str(event.participant) for event in self._workspace.log.read(["enrol"])), *self._read()[0].links]
+
+    def _check_spellings(self, names: Iterable[str]) -> None:
+        """Refuse a new id that is only another spelling of one in use, or of an earlier one of `names`."""
+        known = set(ids := self._ids())
+        spellings = {name_key(name): name for name in reversed(ids)}
+        for name in names:
+            if name not in known and (first := spellings.setdefault(name_key(name), name)) != name:
+                raise TahiError(
+                    f"{name!r} is another spelling of the id {first!r}. "
+                    f"Write {first!r} for the same person, or choose a different id for someone else."
+                )
+
     def _check_enrolment(self, name: str, arm: str | None, pilot: bool) -> None:
         if self._workspace.log.withdrawn(name):
             raise TahiError(f"{name} has withdrawn, and that id cannot be used again. Choose a new one.")
@@ -203,14 +220,14 @@ class Links:
             if was["persona"] or arm not in (None, event.arm) or pilot > was["pilot"]:
                 raise TahiError(f"{name} is enrolled as simulated, in another arm or not as a pilot. Choose a new id.")
 
-    def _numbered(self, stored: _LinkFile, count: int, prefix: str) -> list[str]:
+    def _numbered(self, count: int, prefix: str) -> list[str]:
         if not 0 < count <= _MOST_LINKS:
             raise TahiError(f"Ask for 1 to {_MOST_LINKS:,} links, not {count}.")
         names: list[str] = []
-        log, number = self._workspace.log, 0
+        log, number, taken = self._workspace.log, 0, set(map(name_key, self._ids()))
         while len(names) < count:
             name = f"{prefix}{(number := number + 1):02}"
-            if not (name in stored.links or log.last(participant=name) or log.withdrawn(name)):
+            if not (name in taken or log.last(participant=name) or log.withdrawn(name)):
                 names.append(name)
         return names
 

@@ -40,7 +40,7 @@ def enrolment(workspace: Workspace, participant: str) -> tuple[ev.Enrolled, str]
         raise TahiError("This participant has withdrawn, and their data is deleted.")
     raise nobody(workspace, participant)
 
-# %% ../../nbs/study/roster.ipynb #66103a11
+# %% ../../nbs/study/roster.ipynb #e6028c90
 def _exclusions(workspace: Workspace) -> dict[str | None, str]:
     return exclusions(workspace.log.read(["exclude", "include"]))
 
@@ -102,6 +102,7 @@ def enrol(
                     f"{participant} is already enrolled, and not as {persona or 'a pilot'}. Choose a new id."
                 )
             return first
+        Links(workspace)._check_spellings([participant])
         if persona is None:
             invited, piloting = Links(workspace)._terms(participant)
             arm, pilot = arm or invited, pilot or piloting

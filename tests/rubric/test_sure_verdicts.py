@@ -1,5 +1,7 @@
 """A check decides only what it read in full, and only in a language that it knows. The cases are model-written."""
 
+import sys
+
 import pytest
 
 from tahi_nb import grade
@@ -14,6 +16,7 @@ from tahi_nb.rubric.checks.typed_checks import Count
 
 HAIKU = "An old silent pond\nA frog jumps into the pond\nSplash! Silence again"
 STARRED = "# Bees\n\n* They hum\n* They dance\n* They rest"
+ENGLISH = "The parcel left the depot this morning, and the driver has your address. "
 GERMAN = "Ich glaube, wir melden uns."
 
 
@@ -38,6 +41,7 @@ GERMAN = "Ich glaube, wir melden uns."
         ("Ana, not Sam. Why?", "Ends with a question, not a full stop", True),
         ("It is cafe\u0301 time.", 'Contains "café"', True),
         ("Quiet queues form.", "No first person", True),
+        (ENGLISH * 9 + "The café opens. Thanks, José Muñoz.", "No first person", True),
         ("I agree.", "No first person", False),
         (GERMAN, "Under 6 words, no semicolons", True),
         ("Wir kommen morgen. Danach gehen wir.", "Exactly two sentences", True),
@@ -77,6 +81,9 @@ def test_what_has_a_definite_answer_gets_it(text, criterion, right):
         (GERMAN, "Written in the first person"),
         ("J'ai vu qu'il pleut aujourd'hui.", "No contractions"),
         ("The report is attached, as promised last week.\n\n" * 9 + GERMAN * 2, "No first person"),
+        (f"{ENGLISH} {GERMAN}", "No first person"),
+        (f"{ENGLISH} Je pense que nous viendrons demain. {ENGLISH}", "No first person"),
+        (f"{ENGLISH * 9} 我们今天去北京。", "No first person"),
         ("Wir treffen uns am dritten Mai im Garten.", "Includes a date"),
         ("Wir kommen z. B. am 3. Mai zu euch.", "Exactly one sentence"),
         ("ภาษาไทยง่ายนิดเดียว ผมชอบกินข้าว วันนี้อากาศดี", "At most one sentence"),
@@ -85,6 +92,14 @@ def test_what_has_a_definite_answer_gets_it(text, criterion, right):
 )
 def test_what_was_not_read_in_full_or_needs_english_is_unsure(text, criterion):
     assert grade(text, criterion).passed is None
+
+
+def test_plain_english_needs_no_language_model(monkeypatch):
+    monkeypatch.setitem(sys.modules, "py3langid", None)
+    text = (
+        ENGLISH * 2 + "Quiet queues form daily. Lee et al. agree.\n\n- Faster page load times\n\nBest wishes,\nAna Diaz"
+    )
+    assert grade(text, "No first person").passed is True
 
 
 def test_a_check_stored_without_the_newer_fields_still_grades():

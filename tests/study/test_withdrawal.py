@@ -256,3 +256,51 @@ def test_a_recruit_who_withdraws_can_be_paid_and_cannot_join_again(make_study):
     for platform_id, refusal in ((PLATFORM.lower(), "withdrawn"), ("another", "full")):
         with pytest.raises(tahi.TahiError, match=refusal):
             study.links._join(platform_id, token)
+
+
+def test_another_spelling_of_an_id_is_not_a_second_person(study, make_study):
+    study.enrol("C")
+    study.links.invite("P01")
+    for act in (study.enrol, study.session, study.links.invite, lambda name: study.visit(name).consent()):
+        for name in ("c", "p01"):
+            with pytest.raises(tahi.TahiError, match=f"another spelling of the id '{name.upper()}'"):
+                act(name)
+    with pytest.raises(tahi.TahiError, match="'D'"):
+        study.links.invite(["D", "d"])
+    (other := make_study(name="other")).enrol("c")
+    with pytest.raises(tahi.TahiError, match="someone else has or had the id c"):
+        study.merge(other.archive())
+    assert list(study.links.invite(1)) == ["p02"] and list(study.participants) == ["C"]
+    assert not study._workspace.log.last(participant="c")
+    study._workspace.log.append(ev.Event(participant="c", arm="baseline", actor="researcher", body=ev.Enrolled()))
+    assert study.session("c").id != study.session("C").id and len(study.links.invite(["C", "c"])) == 2
+
+
+def test_the_receipt_names_files_called_after_them_and_their_id_in_another_case(study):
+    study.enrol(NAME)
+    (study.folder / NAME).mkdir()
+    notebook = json.dumps({"cells": [{"outputs": [{"text": [NAME.upper()]}]}], "metadata": {}})
+    files = {
+        f"{NAME.upper()}_interview.mp3": "\0",
+        f"{NAME}/notes.txt": "Came late.",
+        "paid.csv": f"who,sum\n{NAME.title()},10",
+        "look.ipynb": notebook,
+    }
+    for name, text in (files | {f"{NAME}2.txt": "Someone else."}).items():
+        (study.folder / name).write_text(text)
+    with zipfile.ZipFile(study.folder / "calls.zip", "w") as calls:
+        calls.writestr(f"monday/{NAME}_1.txt", "Came late.")
+    assert sorted(study.withdraw(NAME).left) == sorted([*files, "calls.zip"])
+    assert (study.folder / "look.ipynb").read_text() == notebook
+
+
+def test_exports_outside_the_folder_are_deleted_and_archives_there_are_named(study, tmp_path):
+    study.archive(tmp_path / "before.zip")
+    study.session(NAME).say(f"Always name the {MARK} first.")
+    plain, worked_on = (study.export(tmp_path / name, formats="csv") for name in ("out", "paper"))
+    (edited := worked_on / "messages.csv").write_bytes(edited.read_bytes() + b"my own row")
+    archive = study.archive(tmp_path / "backup.zip")
+    study.archive(tmp_path / "gone.zip").unlink()
+    receipt = study.withdraw(NAME)
+    assert not plain.exists() and plain.as_posix() in receipt.deleted and list(worked_on.iterdir()) == [edited]
+    assert receipt.left == [edited.as_posix(), archive.as_posix()] and "backup.zip" in holders(tmp_path, MARK)

@@ -6,14 +6,14 @@
 __all__ = ['BlockKind', 'Block', 'blocks', 'unmarked', 'plain', 'words', 'is_english', 'repeated_share', 'sentences',
            'paragraphs']
 
-# %% ../../../nbs/rubric/checks/prose.ipynb #79cbcbb2
+# %% ../../../nbs/rubric/checks/prose.ipynb #010b22d4
 import re
 import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from ...core.segments import language, split_sentences, split_words
+from ...core.segments import is_foreign_sentence, language, split_sentences, split_words
 
 # %% ../../../nbs/rubric/checks/prose.ipynb #26881f40
 BlockKind = Literal["prose", "heading", "bullet", "numbered", "quote", "table", "code"]
@@ -104,12 +104,15 @@ def words(text: str) -> list[str]:
     """The words that a reader sees of a Markdown text."""
     return list(split_words(plain(text)))
 
-# %% ../../../nbs/rubric/checks/prose.ipynb #a1675f60
+# %% ../../../nbs/rubric/checks/prose.ipynb #cd89232d
 @lru_cache(maxsize=1024)
 def is_english(text: str) -> bool:
-    """Whether a text is in English, as a whole and in each block that is long enough to tell."""
-    long = [body for kind, body in blocks(text) if kind != "code" and len(body) > 40]
-    return all(language(run) == "en" for run in (plain(text), *map(unmarked, long[:20])))
+    """Whether a text is in English, as a whole and in each block and sentence that is long enough to tell."""
+    runs = [body for kind, body in blocks(text) if kind != "code"]
+    long = [body for body in runs if len(body) > 40]
+    if any(language(run) != "en" for run in (plain(text), *map(unmarked, long[:20]))):
+        return False
+    return not any(is_foreign_sentence(sentence) for run in runs for sentence in split_sentences(unmarked(run)))
 
 # %% ../../../nbs/rubric/checks/prose.ipynb #04468cf7
 def repeated_share(tokens: Sequence[str]) -> float:

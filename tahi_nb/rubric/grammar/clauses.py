@@ -13,7 +13,7 @@ from ..checks.text_units import BULLET_MARKS, LENGTHS
 from .patterns import EACH, Clause
 from .tokens import Token, tokenise
 
-# %% ../../../nbs/rubric/grammar/clauses.ipynb #237faeaf
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #4a6137ef
 _THING = r"[ao]?[wl]?[QUP]x?"
 TURN = "but|just|always|only|simply"  # before what is wanted in place of what was banned
 _DOUBT = Token("?", None, "")
@@ -48,12 +48,19 @@ def _segments(tokens: list[Token]) -> list[Clause]:
     return [clause for clause in found if _says_something(clause)]
 
 
+def _stands_apart(last: Clause, clause: Clause) -> bool:
+    """Whether a clause has a word of its own that ends the reach of a "no" in `last`: "no headings, with bullets"."""
+    own = re.match(r"(?:with|in|into|as|preferably|ideally)\b", clause.words())
+    wanted = clause.says("instead") or (clause.joint == "," and clause.says("please"))
+    return "!" in last.shape() and clause.joint in ",&" and bool(wanted or (own and not last.says(own[0])))
+
+
 def _extends_list(last: Clause, clause: Clause, more: bool) -> bool:
     """Whether `clause` is one more item in the list that `last` ends with; `more` if the list may go on."""
     before, shape = last.shape("_F"), clause.shape("_F")
     if clause.joint not in ",&/" or not re.search("[QUP]x?$", before) or re.search("[NR]", before):
         return False
-    if clause.says(TURN):
+    if clause.says(TURN) or _stands_apart(last, clause):
         return False
     if re.fullmatch(f"(?:{_THING})+", before):  # "bullets and tables are banned"
         ends = re.fullmatch(f"{_THING}[vmd]*!?[vmdM]*S?", shape)
@@ -95,7 +102,7 @@ def _join(segments: list[Clause]) -> list[Clause]:
         last.tokens += clause.tokens
     return found
 
-# %% ../../../nbs/rubric/grammar/clauses.ipynb #5fec61a1
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #e0011037
 def _borrow_unit(one: Clause, other: Clause) -> None:
     """As in "over 50 but under 80 words"."""
     if re.fullmatch("S?!?(?:C+NC*|NC+)", one.shape("_vd")) and re.search("N.*[UT]|U.*N", other.shape()):
@@ -122,7 +129,7 @@ def _borrow_negation(first: Clause, later: list[Clause]) -> None:
     if "!" not in first.shape() or re.match("[vd]*o", first.shape()) or re.search("no \\w+ than", first.words()):
         return
     for count, clause in enumerate(later, 1):
-        if clause.joint not in ",/" or "!" in clause.shape():
+        if clause.joint not in ",/" or "!" in clause.shape() or _stands_apart(first, clause):
             return
         if clause.joint == "/":
             for covered in later[:count]:
@@ -145,7 +152,7 @@ def split_clauses(criterion: str) -> list[Clause]:
             del first.tokens[0]
     return clauses
 
-# %% ../../../nbs/rubric/grammar/clauses.ipynb #5c22d462
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #55f086f2
 def _refers_back(last: Clause, clause: Clause) -> bool:
     """Settle a clause that may speak of a part which `last` named: "use bullets and keep them under 10 words"."""
     if "S" in clause.shape() or not re.search("[QU]", clause.shape()):
@@ -192,6 +199,8 @@ def follow_on(last: Clause, clause: Clause) -> None:
         clause.tokens.append(_DOUBT)  # 'contains "a" and "b" twice'
     if re.fullmatch(f"(?:{_THING})+", clause.shape()) and not clause.negated:  # is a bare thing wanted, or banned?
         positive = "!" not in last.shape() or "C" in last.shape() or clause.values("P") == ["third"]
+        if re.match(r"(?:but )?with\b", clause.words()) and not last.says("with"):
+            positive |= bool(re.fullmatch(f"!(?:{_THING})+", last.shape()))  # "without headings, with bullets"
         if not positive and not (clause.says(TURN) and last.shape()[-1] == clause.shape()[0] == "Q"):
             clause.tokens.append(_DOUBT)
     if last.scope in ("text", "some heading") or re.search("[Sd]", clause.shape()):

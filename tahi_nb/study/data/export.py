@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMATS', 'safe_cell', 'export']
 
-# %% ../../../nbs/study/data/export.ipynb #0878701c
+# %% ../../../nbs/study/data/export.ipynb #c666c599
 import csv
 import json
 import re
@@ -26,6 +26,7 @@ from .tidy import described, tables
 from .traces import EXPORT_LISTING, delete_export, link_secrets
 from .withdrawal import settled
 from ..tables.frames import Frame, to_frame
+from ...workspace.report_files import list_export
 from ...workspace.study_folder import Workspace
 
 FORMATS: tuple[str, ...] = ("csv", "parquet", "jsonl")
@@ -119,7 +120,7 @@ def _prepare(workspace: Workspace, folder: FilePath | None, names: list[str]) ->
     target.mkdir(parents=True, exist_ok=True)
     return target
 
-# %% ../../../nbs/study/data/export.ipynb #b1b9979f
+# %% ../../../nbs/study/data/export.ipynb #d3b1cb10
 def export(
     workspace: Workspace,
     folder: FilePath | None,
@@ -149,8 +150,11 @@ def export(
             # First, so that a withdrawal also finds an export that was interrupted.
             listing = json.dumps({**about, **options, "everything": everything, "files": list(files)}, indent=1)
             (target / EXPORT_LISTING).write_text(listing, encoding="utf-8")
+            paths = [target / name for name in (EXPORT_LISTING, *files)]
             try:
+                list_export(workspace, paths)
                 cut = sum(_write(frame, target / name, exact) for name, frame in files.items())
+                list_export(workspace, paths)
             except BaseException:
                 delete_export(target / EXPORT_LISTING)
                 raise

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Merged', 'merge']
 
-# %% ../../../nbs/study/data/merge.ipynb #bded43f6
+# %% ../../../nbs/study/data/merge.ipynb #5890c12b
 import hashlib
 import re
 from collections import Counter, defaultdict
@@ -24,6 +24,7 @@ from ...core.errors import TahiError, suggest
 from ...core.settings import Settings
 from ...core.study_events import Withdrawn
 from ...inputs.files import FilePath
+from ...inputs.spellings import name_key
 from ...store import database as db
 from .archive import DOCUMENTS, Contents, unpack
 from .restore import settings_of
@@ -81,7 +82,7 @@ def _differences(workspace: Workspace, contents: Contents) -> Iterator[str]:
         if path.is_file() and path.read_bytes().splitlines() != contents.text(name).splitlines():
             yield f"{name} differs"
 
-# %% ../../../nbs/study/data/merge.ipynb #6aa9cfe7
+# %% ../../../nbs/study/data/merge.ipynb #294b1cf4
 _ANNOTATIONS = {"tag", "review", "code", "exclude", "include"}  # researchers may add these on both sides
 
 
@@ -98,7 +99,7 @@ class _LocalIndex:
         self.work: dict[str, set[str]] = defaultdict(set)
         for row in (row for row in rows if row.participant and row.kind not in _ANNOTATIONS):
             self.work[row.participant].add(row.uid)
-        self.taken = {*self.work, *(str(row["participant"]) for row in Links(workspace).rows())}
+        self.taken = set(map(name_key, [*self.work, *(str(row["participant"]) for row in Links(workspace).rows())]))
         self.gone = {e.body.enrolment for e in workspace.log.read(["withdraw"]) if isinstance(e.body, Withdrawn)}
 
 
@@ -108,7 +109,11 @@ def _names(here: _LocalIndex, contents: Contents, rename: Mapping[str, str]) -> 
     known = {name: here.owners[uid] for uid, name in people.items() if here.owners.get(uid)}
     new = {name: clean_text(rename.get(name, name), "new id").strip() for name in people.values() if name not in known}
     wanted = Counter(new.values())
-    taken = {to for to, count in wanted.items() if count > 1 or to in here.taken or here.tombstone(to) in here.owners}
+    taken = {
+        to
+        for to, count in wanted.items()
+        if count > 1 or name_key(to) in here.taken or here.tombstone(to) in here.owners
+    }
     if clashes := [name for name, to in new.items() if to in taken]:
         raise TahiError(
             f"In this study, someone else has or had the id {', '.join(new[name] for name in clashes)}. Nothing was "

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['dated_path', 'write_archive', 'settings_of', 'restore']
 
-# %% ../../../nbs/study/data/restore.ipynb #f62d0e25
+# %% ../../../nbs/study/data/restore.ipynb #13ea8b73
 import shutil
 import warnings
 from collections.abc import Iterable
@@ -25,6 +25,7 @@ from .archive import DOCUMENTS, FOLDERS, Contents, belongs, is_archive, pack, un
 from .traces import delete, honour
 from .withdrawal import settled
 from ...workspace.freeze import flat_settings, hold
+from ...workspace.report_files import list_archive
 from ...workspace.study_folder import STORES, Workspace, first_format, stored_settings
 
 # %% ../../../nbs/study/data/restore.ipynb #5e7390f0
@@ -34,7 +35,7 @@ def dated_path(workspace: Workspace, folder: str, suffix: str = "") -> Path:
     names = (f"{stem}{f'-{number}' if number > 1 else ''}{suffix}" for number in range(1, 10_000))
     return next(path for name in names if not (path := workspace.folder / folder / name).exists())
 
-# %% ../../../nbs/study/data/restore.ipynb #b227003c
+# %% ../../../nbs/study/data/restore.ipynb #f75ef3b1
 def write_archive(workspace: Workspace, path: FilePath | None = None) -> Path:
     """Archive a study as it stands, by default into its `archives/`. Only an earlier archive is ever overwritten."""
     folder = workspace.folder
@@ -56,6 +57,8 @@ def write_archive(workspace: Workspace, path: FilePath | None = None) -> Path:
         names = {path.relative_to(folder).as_posix(): path for path in sorted(paths) if path.is_file()}
         files: dict[str, Any] = {name: partial(path.open, "rb") for name, path in names.items() if belongs(name)}
         pack(Contents(events, jobs, cache, files, str(folder)), target)
+        with suppress(TahiError):  # a study whose disk is full must still be backed up to another
+            list_archive(workspace, target)
     return target
 
 # %% ../../../nbs/study/data/restore.ipynb #d23e2182

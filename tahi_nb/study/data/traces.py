@@ -6,7 +6,7 @@
 __all__ = ['EXPORT_LISTING', 'Receipt', 'phrases', 'own_folders', 'link_secrets', 'concerns', 'delete', 'leave_out', 'honour',
            'delete_export', 'clear_copies']
 
-# %% ../../../nbs/study/data/traces.ipynb #563b1b11
+# %% ../../../nbs/study/data/traces.ipynb #81cf461d
 import html
 import io
 import json
@@ -28,13 +28,13 @@ from ...inputs.files import PARTIAL, decode, replacing
 from ...inputs.json_records import strings_in
 from .archive import FOLDERS, Contents, is_archive, pack, unpack
 from ..links import Links
-from ...workspace.report_files import delete_reports, is_report
+from ...workspace.report_files import delete_reports, is_report, listed_archives
 from ...workspace.study_folder import STORES, Workspace
 
-# %% ../../../nbs/study/data/traces.ipynb #29a5e217
+# %% ../../../nbs/study/data/traces.ipynb #78bf8129
 @dataclass
 class Receipt:
-    """What a withdrawal did. Paths are within the study's folder."""
+    """What a withdrawal did. Paths are within the study's folder, or absolute."""
 
     events: int = 0
     deleted: list[str] = field(default_factory=list)  # reports and exports
@@ -117,7 +117,7 @@ def honour(contents: Contents, workspace: Workspace, marks: Iterable[Event]) -> 
             contents.events.append(mark.model_copy(update={"seq": last + 1}))
     return contents
 
-# %% ../../../nbs/study/data/traces.ipynb #9a4538f0
+# %% ../../../nbs/study/data/traces.ipynb #5870d6bb
 def _rewrite_archive(path: Path, workspace: Workspace) -> bool:
     with unpack(path) as contents:
         rest = honour(contents, workspace, workspace.log.read(["withdraw"]))
@@ -128,15 +128,34 @@ def _rewrite_archive(path: Path, workspace: Workspace) -> bool:
     return True
 
 
-def _shows(text: str, participant: str, needles: Sequence[str]) -> bool:
+def _holds(archive: Path, participant: str) -> bool:
+    """Whether an archive is there, and has this participant or cannot be read."""
+    try:
+        with unpack(archive) as contents:
+            return participant in contents.people.values()
+    except (OSError, TahiError):
+        return os.access(archive, os.F_OK)
+
+
+def _named_after(name: str, participant: str) -> bool:
+    """Whether a file's name or folder has the id in it, as `P01_interview.mp3` has."""
+    return bool(participant and re.search(rf"(?i)(?<![^\W_]){re.escape(participant)}(?![^\W_])", name))
+
+
+def _shows(text: str, participant: str, needles: Sequence[str], flags: int = re.IGNORECASE) -> bool:
     """Whether a text holds one of the `needles`, or the id if one is given."""
-    named = participant and re.search(rf"(?<![\w+/]){re.escape(participant)}(?![\w+/])", text)
+    named = participant and re.search(rf"(?<![\w+/]){re.escape(participant)}(?![\w+/])", text, flags)
     return bool(named) or any(needle in text or json.dumps(needle)[1:-1] in text for needle in needles)
+
+
+def _outputs(cell: Mapping[str, Any]) -> str:
+    return "\n".join(strings_in(cell.get("outputs")))
 
 
 def _clear_outputs(path: Path, participant: str, needles: Sequence[str]) -> bool:
     notebook = json.loads(path.read_bytes())
-    cells = [c for c in notebook["cells"] if _shows("\n".join(strings_in(c.get("outputs"))), participant, needles)]
+    # In another case the id may be a word, or someone else's. That is cause to name a file, and not to change it.
+    cells = [cell for cell in notebook["cells"] if _shows(_outputs(cell), participant, needles, re.NOFLAG)]
     for cell in cells:
         cell["outputs"] = []
     if not (notebook["metadata"].pop("widgets", None) or cells):
@@ -167,6 +186,7 @@ def _texts(data: bytes, name: str, bytes_left: int) -> Iterator[str | None]:
                 if (bytes_left := bytes_left - sum(member.file_size for member in archive.infolist())) < 0:
                     yield None
                 for member in archive.infolist() if bytes_left >= 0 else ():
+                    yield re.sub("[/_]", " ", member.filename)
                     yield from _texts(archive.read(member), member.filename, bytes_left)
         else:
             yield (text := decode(data, name))
@@ -200,15 +220,25 @@ def _files(folder: Path) -> list[Path]:
         found += [path for name in sorted(names) if (path := Path(place, name)).is_file() and not path.is_symlink()]
     return found
 
-# %% ../../../nbs/study/data/traces.ipynb #1013cba2
+# %% ../../../nbs/study/data/traces.ipynb #99620654
 EXPORT_LISTING = "tahi-export.json"
 
 
-def clear_copies(workspace: Workspace, participant: str, needles: Sequence[str], receipt: Receipt) -> None:
-    """Take a participant out of the reports, exports, archives and notebooks in a study's folder."""
-    folder, (deleted, edited) = workspace.folder, delete_reports(workspace)
+def _clear_listed(workspace: Workspace, participant: str, receipt: Receipt) -> list[str]:
+    """Delete the reports and exports that the study lists, and name its archives elsewhere. Return the edited files."""
+    deleted, edited = delete_reports(workspace)
+    for export in [Path(name).parent for name in deleted if Path(name).name == EXPORT_LISTING]:
+        with suppress(OSError):  # it holds other files too
+            export.rmdir()
+            deleted = [*(name for name in deleted if Path(name).parent != export), export.as_posix()]
     receipt.deleted += deleted
-    receipt.left += edited
+    receipt.left += [*edited, *(path.as_posix() for path in listed_archives(workspace) if _holds(path, participant))]
+    return edited
+
+
+def clear_copies(workspace: Workspace, participant: str, needles: Sequence[str], receipt: Receipt) -> None:
+    """Take a participant out of the reports, exports, archives and notebooks of a study."""
+    folder, edited = workspace.folder, _clear_listed(workspace, participant, receipt)
     for path in _files(folder):
         if path.name.endswith(PARTIAL):
             delete(path)
@@ -225,13 +255,17 @@ def clear_copies(workspace: Workspace, participant: str, needles: Sequence[str],
                 receipt.deleted.append(name)
             elif is_archive(path):
                 receipt.rewritten += [name] * _rewrite_archive(path, workspace)
+                receipt.left += [name] * _named_after(name, participant)
             else:
+                named = _named_after(name, participant)
                 if path.suffix == ".ipynb":
                     with suppress(ValueError, KeyError, TypeError, AttributeError):  # not a notebook after all
                         receipt.rewritten += [name] * _clear_outputs(path, participant, needles)
+                        cells = json.loads(path.read_bytes())["cells"]
+                        named |= any(_shows(_outputs(cell), participant, ()) for cell in cells)
                 # What participants read, and a notebook's code, were written before anyone came.
                 own_words = name.startswith("texts/") or path.suffix == ".ipynb"
-                found = _search(path, "" if own_words else participant, needles)
+                found = named or _search(path, "" if own_words else participant, needles)
                 receipt.left += [name] * bool(found)
                 receipt.unsearched += [name] * (found is None)
         except (OSError, TahiError):
