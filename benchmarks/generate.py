@@ -15,6 +15,7 @@ apart. `--update` also edits the draft, finishes the session in an arm that trai
 import argparse
 import json
 import math
+import os
 import secrets
 import socket
 import subprocess
@@ -72,6 +73,7 @@ def with_vocabulary(model: LocalModel, path: Path) -> None:
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+    os.sync()  # or the system would write it out while the first side is timed
 
 
 @contextmanager
@@ -213,10 +215,8 @@ def watch(study: tahi.Study, work: Callable[[], object]) -> dict[str, Any]:
         done = pool.submit(work)
         while not done.done():
             peak = max([peak, *(child.memory_info().rss for child in psutil.Process().children())])
-            for progress in filter(None, (job.progress for job in study.workspace.jobs.open())):
-                stages.setdefault(
-                    "first words" if progress.get("text") else progress["stage"], time.perf_counter() - start
-                )
+            if now := study.agent("p01").activity():
+                stages.setdefault("first words" if now.text else now.stage, time.perf_counter() - start)
             time.sleep(0.25)
         done.result()
     return {"seconds": time.perf_counter() - start, "peak_gb": peak / 1e9, "stages": stages}

@@ -31,11 +31,11 @@ def _free(model: int, contexts: list[int]) -> None:
         llama().llama_free(context)
     llama().llama_model_free(model)
 
-# %% ../../../nbs/models/local/llama_engine.ipynb #a376f769
+# %% ../../../nbs/models/local/llama_engine.ipynb #07584917
 class LlamaEngine:
     """Runs the GGUF file made from a model of this `config`."""
 
-    batch, ahead, chunk = 8, 7, 128
+    batch, ahead, chunk = 8, 15, 128
 
     def __init__(self, file: Path, config: Any, threads: int, gpu: bool = False) -> None:
         options = llama().llama_model_default_params()
