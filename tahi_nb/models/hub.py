@@ -46,11 +46,11 @@ def needs_download(name: str) -> bool:
     except ValueError:  # no name on the hub either; loading it says so
         return False
 
-# %% ../../nbs/models/hub.ipynb #d2a4ef7a
+# %% ../../nbs/models/hub.ipynb #a2dc02e2
 def download_bytes(name: str) -> int | None:
     """The size of a model's weights on the hub, or None if they cannot be downloaded."""
     from huggingface_hub import get_hf_file_metadata, get_session, hf_hub_url
-    from huggingface_hub.utils import build_hf_headers
+    from huggingface_hub.utils import build_hf_headers  # type: ignore[attr-defined]
 
     for file in _WEIGHTS:
         with suppress(Exception):  # the hub's releases differ in their HTTP library

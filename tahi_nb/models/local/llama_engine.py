@@ -31,7 +31,7 @@ def _free(model: int, contexts: list[int]) -> None:
         llama().llama_free(context)
     llama().llama_model_free(model)
 
-# %% ../../../nbs/models/local/llama_engine.ipynb #07584917
+# %% ../../../nbs/models/local/llama_engine.ipynb #a94a9cb0
 class LlamaEngine:
     """Runs the GGUF file made from a model of this `config`."""
 
@@ -130,7 +130,7 @@ class LlamaEngine:
 
     def _wear(self, adapter: Path | None) -> None:
         if adapter:
-            self._adapters[adapter] = self._adapters.pop(adapter, None) or self._load(adapter)
+            self._adapters[adapter] = self._adapters.pop(adapter, 0) or self._load(adapter)
         worn = ctypes.c_void_p(self._adapters[adapter] if adapter else None)
         scale = ctypes.c_float(1)
         llama().llama_set_adapters_lora(self._contexts[0], ctypes.byref(worn), bool(adapter), ctypes.byref(scale))

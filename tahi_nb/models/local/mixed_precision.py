@@ -29,7 +29,7 @@ def product(rows: Tensor, matrix: Tensor) -> Tensor:
     parts = matrix.split(max(1, _PART // len(matrix)), dim=1)
     return torch.cat([rows @ part.to(rows.dtype) for part in parts], dim=-1)
 
-# %% ../../../nbs/models/local/mixed_precision.ipynb #0619648e
+# %% ../../../nbs/models/local/mixed_precision.ipynb #2ba24880
 class _FrozenProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor) -> Tensor:
@@ -45,7 +45,7 @@ class NarrowLinear(nn.Linear):
     """A frozen linear layer whose matrix is of a narrower type than its input and output."""
 
     def forward(self, input: Tensor) -> Tensor:
-        output: Tensor = _FrozenProduct.apply(input, self.weight)
+        output: Tensor = _FrozenProduct.apply(input, self.weight)  # type: ignore[no-untyped-call]
         return output if self.bias is None else output + self.bias
 
 # %% ../../../nbs/models/local/mixed_precision.ipynb #73a1f57b

@@ -98,7 +98,7 @@ def require_download(name: str) -> None:
         f"{name} cannot be downloaded from huggingface.co. Check the name, and log in if it is gated.{advice}"
     )
 
-# %% ../../../nbs/models/local/model_choice.ipynb #48be7056
+# %% ../../../nbs/models/local/model_choice.ipynb #024d714d
 class Waits(NamedTuple):
     """Seconds from Start to a draft's first words and to the end of the turn, and of an update of the weights."""
 
@@ -110,7 +110,7 @@ class Waits(NamedTuple):
 def waits(size: int) -> Waits:
     """About how long a person waits on this machine's processor, for weights of this published `size`."""
     work = size / 1e9 * (2 / min(8, psutil.cpu_count(logical=False) or 2)) ** 0.5
-    return Waits(1 + 4.5 * work, 5 + 12 * work, 25 + 45 * work)
+    return Waits(1 + 10 * work, 5 + 16 * work, 25 + 45 * work)
 
 # %% ../../../nbs/models/local/model_choice.ipynb #730c8047
 _PATIENCE = 60  # seconds that a participant may be kept between two tasks
