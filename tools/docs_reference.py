@@ -80,7 +80,11 @@ def library_page(notebooks: dict[Path, dict[str, str]]) -> str:
     parts = []
     for layer in reversed(next(each["layers"] for each in contracts if each["type"] == "layers")):
         rows = [
-            [f"[{front['title']}](../{page.as_posix()})", f"`{'.'.join(page.with_suffix('').parts[1:])}`", front["description"]]
+            [
+                f"[{front['title']}](../{page.as_posix()})",
+                f"`{'.'.join(page.with_suffix('').parts[1:])}`",
+                front["description"],
+            ]
             for page, front in notebooks.items()
             if page.parts[0] == layer
         ]

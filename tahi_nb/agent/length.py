@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['tokens_allowed']
 
-# %% ../../nbs/agent/length.ipynb #918619ba
+# %% ../../nbs/agent/length.ipynb #56262724
 import re
 
 from ..models.loading import is_small

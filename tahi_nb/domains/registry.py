@@ -24,9 +24,9 @@ def bundled() -> dict[str, Domain]:
     values = (value for name in names if name.endswith("_domain") for value in vars(import_module(name)).values())
     return {value.name: value for value in values if isinstance(value, Domain)}
 
-# %% ../../nbs/domains/registry.ipynb #eef2a161
+# %% ../../nbs/domains/registry.ipynb #fac78b17
 def load_domain(name: str) -> Domain:
-    """A bundled domain by its name, or the one at `python:module:name`, which may also be a function that makes it."""
+    """A bundled domain by its name, or the one that `python:module:name` is or returns."""
     if not name.startswith("python:"):
         if name not in bundled():
             raise TahiError(f"There is no domain {name!r}. {suggest(name, bundled())} Your own is python:module:name.")
@@ -39,7 +39,7 @@ def load_domain(name: str) -> Domain:
         raise TahiError(f"{name} is a {type(domain).__name__}. Name a tahi.Domain, or a function that returns one.")
     return replace(domain, others=tuple(bundled().values()))
 
-# %% ../../nbs/domains/registry.ipynb #0bd09ab1
+# %% ../../nbs/domains/registry.ipynb #3a4690d2
 def domain_of(task: Task, setting: str = "auto") -> Domain:
-    """The domain that a task names, else the `study.domain` setting's, else charts for a table and text for the rest."""
+    """The domain that a task names, else the setting's, else charts for a table and text for the rest."""
     return load_domain(task.domain or (setting if setting != "auto" else "charts" if task.table else "text"))

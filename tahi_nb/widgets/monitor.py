@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Monitor']
 
-# %% ../../nbs/widgets/monitor.ipynb #eca863bf
+# %% ../../nbs/widgets/monitor.ipynb #14dd1abf
 import hashlib
 import time
 from datetime import UTC, datetime

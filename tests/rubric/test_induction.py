@@ -55,7 +55,8 @@ class Reader(Scripted):
 
 
 def test_a_habit_needs_five_sessions_and_two_that_the_proposer_did_not_see():
-    assert new_habit(model := Reader(), episodes(4), Checker(), []) is None and model.asked == []
+    model = Reader()
+    assert new_habit(model, episodes(4), Checker(), []) is None and model.asked == []
     habit = new_habit(model, episodes(5), Checker(), [])
     assert (habit.text, [one.session for one in habit.evidence]) == (HABIT, ["s0", "s1", "s2", "s3", "s4"])
     assert [subject for subject in SUBJECTS if subject in model.asked[0]] == SUBJECTS[:3]
@@ -75,7 +76,8 @@ def test_a_reader_that_guesses_seldom_teaches_anything():
 
 
 def test_the_cost_does_not_grow_with_the_history():
-    assert new_habit(model := Reader(), episodes(10, limited=range(10)), Checker(), [])
+    model = Reader()
+    assert new_habit(model, episodes(10, limited=range(10)), Checker(), [])
     assert len(model.asked) == 1 + 8
 
 

@@ -60,7 +60,7 @@ def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
                 waiting += unit.needs
     return len(wanted), due
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #1e9d6ad8
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #ec33a6aa
 def _first_turn(state: SessionState) -> tuple[float, float, float]:
     events = takewhile(lambda event: event.body.kind != "turn_end", state.events)
     costs = [e.made_by for e in events if e.made_by and e.actor == "agent" and e.body.kind != "plan"]
@@ -116,7 +116,8 @@ class _Rates:
             return self.calls("verifier", judged, prompt, 60) + Counter(gradings=1)
         if unit.kind == "adapt":
             rounds = sum(len(taught) for *_, taught in spec["people"])
-            trained = Counter(updates=rounds, minutes=rounds * self.training / 60 * ("weights" in spec["parts"]))
+            training: dict[str, Any] = {"minutes": rounds * self.training / 60 * ("weights" in spec["parts"])}
+            trained: Counter[str] = Counter(updates=rounds, **training)
             return trained + self.calls("inducer", 2 * rounds * (len(spec["people"]) == 1), 600 + 2 * self.length, 150)
         count = {"cover": len(spec) * (len(spec) - 1), "summarise": 1}.get(unit.kind, 0)
         return self.calls("inducer", count, 400, 40 if unit.kind == "cover" else 200)

@@ -26,8 +26,8 @@ from ...workspace.study_folder import Workspace
 if TYPE_CHECKING:
     from tahi_nb.worker.running_job import RunningJob
 
-# %% ../../../nbs/analysis/evaluation/features.ipynb #e94e5481
-EVENT_FEATURES = {
+# %% ../../../nbs/analysis/evaluation/features.ipynb #6192aff9
+EVENT_FEATURES: dict[str, str] = {
     "messages": "Messages and comments",
     "message_words": "Words in messages",
     "edit_distance": "Share of the draft changed",
@@ -40,7 +40,7 @@ EVENT_FEATURES = {
     "finished": "Finished",
     "minutes": "Minutes",
 }
-LM_FEATURES = {
+LM_FEATURES: dict[str, str] = {
     "sentiment": "The person's tone",
     "task_kind": "Kind of task",
     "misunderstood": "Agent misunderstood",

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['persona_names', 'needs_model', 'load_persona']
 
-# %% ../../../nbs/simulation/personas/persona_files.ipynb #db6e0dbc
+# %% ../../../nbs/simulation/personas/persona_files.ipynb #779f40df
 import tomllib
 from pathlib import Path
 
@@ -13,7 +13,6 @@ from pydantic import ValidationError
 
 from ...core.errors import TahiError, suggest
 from ...core.resources import data_path
-from ...core.tasks import Task
 from ...models.protocol import Model
 from .chart_persona import ChartPersona, ChartProfile
 from .persona import Persona, PlayedPersona, Profile
