@@ -15,6 +15,7 @@ import sysconfig
 import tempfile
 import time
 import types
+import urllib.error
 import urllib.request
 import venv
 from contextlib import suppress
@@ -71,11 +72,17 @@ def visit(output, folder, words):
         found = re.search(r"at (http://127\.0\.0\.1:\d+/)", output)
         link = found and tahi.Study(folder / words[2]).links.rows()[0]["link"]
         address, expected = found and re.sub(r"^http://[^/]+/", found[1], link), "jupyter-config-data"
-    if found:
-        opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
+    if not found:
+        return False
+    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
+    try:
         with opener.open(address, timeout=300) as response:
             assert expected in response.read().decode()
-    return bool(found)
+    except urllib.error.URLError as error:
+        if isinstance(error.reason, ConnectionRefusedError):  # JupyterLab prints its address before it listens
+            return False
+        raise
+    return True
 
 
 def run_command(line, folder, programs=BIN):
