@@ -24,7 +24,7 @@ def verdict(passed: bool | None, reason: str, transient: bool = False) -> Verdic
     sentence = f"{reason[:1].upper()}{reason[1:].removesuffix('.')}."
     return Verdict(passed=passed, reason=sentence, grader="check", transient=transient)
 
-# %% ../../nbs/rubric/check.ipynb #44ab92e6
+# %% ../../nbs/rubric/check.ipynb #8a90c57e
 _KINDS: dict[str, type["Check"]] = {}
 
 
@@ -37,9 +37,12 @@ class Check(Frozen):
     @classmethod
     def __pydantic_init_subclass__(cls, **kwargs: Any) -> None:
         if isinstance(kind := cls.model_fields["kind"].default, str):
-            if _KINDS.get(kind, cls).__name__ != cls.__name__:
-                raise TahiError(f"The kind {kind!r} is taken by {_KINDS[kind].__name__}. Give {cls.__name__} its own.")
-            _KINDS[kind] = cls
+            known = _KINDS.setdefault(kind, cls)
+            if known.__name__ != cls.__name__:
+                raise TahiError(f"The kind {kind!r} is taken by {known.__name__}. Give {cls.__name__} its own.")
+            # A cell that is run again replaces its class. A library notebook's copy leaves the package's in place.
+            if not known.__module__.startswith("tahi_nb."):
+                _KINDS[kind] = cls
 
     def describe(self) -> str:
         """The check as a criterion that a person could have written."""

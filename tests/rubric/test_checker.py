@@ -146,3 +146,13 @@ def test_what_the_first_format_held_in_a_sentence_becomes_a_field():
         Episode.model_validate({"session": "", "instruction": "", "draft": "", "final": "", "chart": False}).domain
         == ""
     )
+
+
+def test_a_copy_of_a_bundled_check_does_not_take_its_place():
+    from tahi_nb.rubric.check import load_check
+    from tahi_nb.rubric.checks import typed_checks
+
+    class Count(typed_checks.Count):
+        pass
+
+    assert type(load_check(Count(unit="words", high=5).model_dump())) is typed_checks.Count
