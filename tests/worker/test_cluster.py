@@ -6,9 +6,9 @@ import time
 
 import psutil
 import pytest
-from tahi_nb.simulation.parallel_runs import simulate_all
 
 import tahi_nb as tahi
+from tahi_nb.simulation.simulate import simulate_all
 from tahi_nb.worker.ray_executor import actor_plan
 
 
