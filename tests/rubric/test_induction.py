@@ -41,8 +41,8 @@ class Reader(Scripted):
     def generate(self, request, on_text=None, stop=None):
         fields, said = (request.schema or {}).get("properties", {}), request.messages[-1]["content"]
         self.asked.append(said)
-        if "habit" in fields:
-            return Reply(json.dumps({"habit": self.habit}))
+        if "What does this person want" in said:
+            return Reply(self.habit)
         if "a" in fields:
             first, second = said.partition("Criterion:")[0].split("<text_b>")
             return Reply(json.dumps({"a": self.meets(first), "b": self.meets(second)}))

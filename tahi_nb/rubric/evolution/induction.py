@@ -5,20 +5,18 @@
 # %% auto #0
 __all__ = ['beyond_chance', 'changes_of', 'new_habit', 'given_up']
 
-# %% ../../../nbs/rubric/evolution/induction.ipynb #ce8d9a49
+# %% ../../../nbs/rubric/evolution/induction.ipynb #bd1dfb8b
 from collections.abc import Sequence
 from math import comb
 
-from pydantic import Field
-
-from ...core.criteria import Criterion, Evidence, Frozen
+from ...core.criteria import Criterion, Evidence
 from ...core.history import Episode
 from ...core.resources import prompt
-from ...models.protocol import Model
+from ...models.protocol import Model, Request
 from ..checker import Checker, did, excerpt
 from .alignment import align
 from .evidence import check_of
-from .proposals import ask_for, contrast
+from .proposals import contrast
 from .remarks import is_one_off, same_request
 
 # %% ../../../nbs/rubric/evolution/induction.ipynb #d2bcc62a
@@ -29,11 +27,7 @@ def beyond_chance(wins: int, sessions: int) -> bool:
     """Whether a coin would win as often less than one time in twenty."""
     return 20 * sum(comb(sessions, k) for k in range(wins, sessions + 1)) <= 1 << sessions
 
-# %% ../../../nbs/rubric/evolution/induction.ipynb #3da13e41
-class _Habit(Frozen):
-    habit: str = Field(max_length=160)
-
-
+# %% ../../../nbs/rubric/evolution/induction.ipynb #867ec577
 def _edited(history: Sequence[Episode]) -> list[Episode]:
     changed = (each for each in history if each.accepted and each.draft.strip() != each.final.strip())
     return [each for each in changed if not any(map(is_one_off, each.remarks))][-_WINDOW:]
@@ -46,7 +40,7 @@ def changes_of(episode: Episode, checker: Checker) -> list[str]:
     lines = lines or [f"Changed: {checker.account(episode.draft, episode.final, 6)}"]
     return [excerpt(line, 400) for line in (*lines, *(f"Said: {remark.text}" for remark in episode.remarks[:3]))]
 
-# %% ../../../nbs/rubric/evolution/induction.ipynb #6714d4d1
+# %% ../../../nbs/rubric/evolution/induction.ipynb #f9cc8b0f
 def _meets(model: Model, criterion: Criterion, episode: Episode, checker: Checker) -> tuple[bool | None, bool | None]:
     """Whether the draft, and the person's version, meet a criterion."""
     if check := check_of(criterion, checker):
@@ -64,8 +58,9 @@ def new_habit(
         return None
     sessions = [changes_of(episode, checker) for episode in edited[:-_UNSEEN]]
     question = prompt("induce_habit", sessions=sessions, known=[one.text for one in known[-20:]])
-    text = ask_for(model, _Habit, question, 80).habit.strip()
-    if not text or any(same_request(text, one.text) for one in known):
+    reply = model.generate(Request([{"role": "user", "content": question}], 60))  # held to JSON, a 3B model does worse
+    text = " ".join(reply.text.split())
+    if not text or reply.finish != "done" or any(same_request(text, one.text) for one in known):
         return None
     candidate, won = Criterion(text=text, origin="evolved", induced=True, domain=edited[-1].domain), []
     for tested, episode in enumerate(reversed(edited), 1):
