@@ -87,16 +87,13 @@ def _with_habits(lesson: Lesson, inducer: Model) -> Context:
         criteria += filter(None, [new_habit(inducer, history, checker, [*context.removed, *context.criteria])])
     return context.model_copy(update={"criteria": tuple(criteria)})
 
-# %% ../../nbs/adapt/memory.ipynb #b9ebefe1
+# %% ../../nbs/adapt/memory.ipynb #c3faa2b7
 def induce(lesson: Lesson) -> Context:
     """The lesson's context, with its memory and skills brought up to date with the history."""
-    context, last, paper = lesson.context, lesson.history[-1], lesson.settings.paper
-    domain = lesson.domain(last.domain)
-    proposed, skills = (
-        _ask(lesson.inducer, context, domain.writer.as_written(last), domain) if lesson.inducer and paper else ([], [])
-    )
+    context, last = lesson.context, lesson.history[-1]
     memory = {line.id: line for line in context.memory if line.own or line.pinned}
-    if not paper:
+    skills: list[Skill] = []
+    if not lesson.settings.paper:
         for criterion in context.criteria:
             line = memory.get(criterion.id) or MemoryLine(
                 id=criterion.id, text=criterion.text, evidence=criterion.evidence
@@ -105,10 +102,13 @@ def induce(lesson: Lesson) -> Context:
                 line = line.model_copy(update={"text": criterion.text})
             memory[criterion.id] = _tested(line, criterion, lesson)
         skills = list(filter(None, (each.writer.skill(its) for each, its in _by_domain(lesson))))
-    for line in proposed:
-        taken = (*(known.text for known in memory.values()), *(refused.text for refused in context.removed))
-        if not any(_alike(line.text, text, domain.checker) for text in taken):
-            memory[line.id] = line
+    elif lesson.inducer:
+        domain = lesson.domain(last.domain)
+        proposed, skills = _ask(lesson.inducer, context, domain.writer.as_written(last), domain)
+        for line in proposed:
+            taken = (*(known.text for known in memory.values()), *(refused.text for refused in context.removed))
+            if not any(_alike(line.text, text, domain.checker) for text in taken):
+                memory[line.id] = line
     kept = [skill for skill in context.skills if skill.own or skill.pinned]
     barred = {name for skill in kept for name in (skill.id, skill.name)} | set(context.forgotten_skills)
     kept += [skill for skill in skills if not barred & {skill.id, skill.name}]
