@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['attached', 'steps_due', 'assignment_for', 'guide']
 
-# %% ../../nbs/agent/guided_driver.ipynb #34f4acdc
+# %% ../../nbs/agent/guided_driver.ipynb #f0e4e88a
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -14,7 +14,7 @@ from .assignment import Assignment
 from .chats import follow_up
 from .domain import Domain
 from .enforce import write_file
-from .planner import make_plan
+from .planner import Plan, make_plan, only_step
 from .stale_edits import settle
 from .tools.work_folder import readable_text
 from .turn_log import ActiveTurn, steps_in_scope
@@ -27,7 +27,7 @@ from ..core.state import SessionState, Turn
 from ..core.tasks import Task
 from ..inputs.attachments import attachment_paths
 from ..models.loading import is_slow, is_small
-from ..models.protocol import Model
+from ..models.protocol import Model, Reply
 
 # %% ../../nbs/agent/guided_driver.ipynb #6df8b7a3
 def attached(task: Task, folder: Path | None, model: Model | None) -> dict[str, tuple[str, bool]]:
@@ -76,15 +76,40 @@ def assignment_for(turn: ActiveTurn, state: SessionState, step: Step) -> Assignm
     given = attached(state.task, turn.study_folder, turn.agent.model)
     return Assignment(turn.agent, state, step, turn.domain.for_file(step.file).checker, turn.progress, given, notes)
 
-# %% ../../nbs/agent/guided_driver.ipynb #e04af2cf
-def _plan(turn: ActiveTurn, replan: bool) -> None:
-    agent, log, state = turn.agent, turn.log, turn.log.read()
-    turn.progress.show("Planning", in_every_arm=True)
+# %% ../../nbs/agent/guided_driver.ipynb #1c39d407
+def _models_plan(turn: ActiveTurn, state: SessionState, replan: bool = False) -> Plan:
+    agent = turn.agent
     sampling = replace(agent.sampling(state.task.id, len(state.turns)), messages=agent.briefing.chat(""))
     if replan and state.steps:
         sampling = replace(sampling, temperature=max(sampling.temperature, 0.7))  # greedy would give the same plan
     said, stop = [note.text for note in state.messages if note.actor == "person"], turn.progress.stopped
-    plan = make_plan(agent.model, state.task, turn.domain, agent.max_steps, sampling=sampling, feedback=said, stop=stop)
+    return make_plan(agent.model, state.task, turn.domain, agent.max_steps, sampling=sampling, feedback=said, stop=stop)
+
+
+def _drafts_first(turn: ActiveTurn) -> bool:
+    """Whether the model is slow and its plan has one step anyway, so that nobody need wait for it before reading."""
+    return turn.agent.max_steps == 1 and is_slow(turn.agent.model) and not turn.agent.settings.paper
+
+
+def _criteria_after(turn: ActiveTurn) -> None:
+    """Give the step the criteria that its plan would have had. The model is not shown its draft."""
+    state, log = turn.log.read(), turn.log
+    if turn.progress.stopped() or any(one.origin == "plan" for one in (*state.criteria, *state.removed)):
+        return
+    turn.progress.show("Checking against the rubric", in_every_arm=True)
+    log.owed.append((plan := _models_plan(turn, state)).reply)
+    with log.atomic():
+        for step in leaves(log.read().steps)[-1:]:
+            log.record_criteria([criterion.model_copy(update={"step": step.id}) for criterion in plan.criteria])
+
+# %% ../../nbs/agent/guided_driver.ipynb #0f3eb38f
+def _plan(turn: ActiveTurn, replan: bool) -> None:
+    log, state = turn.log, turn.log.read()
+    turn.progress.show("Planning", in_every_arm=True)
+    if _drafts_first(turn) and not replan:
+        plan = Plan((only_step(turn.domain),), (), Reply(""))
+    else:
+        plan = _models_plan(turn, state, replan)
     with log.atomic():
         now = log.read()
         if not plan.steps or now.steps != state.steps:  # the person edited the plan meanwhile, and theirs stands
@@ -136,7 +161,7 @@ def _answer(turn: ActiveTurn, trigger: Turn) -> None:
     if text := (" ".join(parts[:-1] or parts) if reply.finish == "length" else reply.text.strip()):
         turn.log.record(ev.Said(text=text), reply)
 
-# %% ../../nbs/agent/guided_driver.ipynb #ea8cf63a
+# %% ../../nbs/agent/guided_driver.ipynb #1a5c4ec3
 def guide(turn: ActiveTurn) -> None:
     """Take the session's running turn, from wherever the log shows it to be."""
     state = turn.log.read()
@@ -145,6 +170,8 @@ def guide(turn: ActiveTurn) -> None:
     while not (trigger.replan or turn.progress.stopped()):
         state = turn.log.read()
         if not (due := steps_due(state, state.turns[-1], turn.domain)):
+            if _drafts_first(turn) and any(version.base is None for version in state.turns[-1].wrote):
+                _criteria_after(turn)
             _answer(turn, trigger)
             break
         _write(turn, state, due[0])

@@ -67,9 +67,9 @@ class Plan:
     reply: Reply
     note: str = ""  # for the person, if the model's own plan could not be used
 
-# %% ../../nbs/agent/planner.ipynb #263b455f
-def _compact(steps: object) -> str:
-    return json.dumps({"steps": steps}, ensure_ascii=False, separators=(",", ":"))
+# %% ../../nbs/agent/planner.ipynb #b0a18d1b
+def _as_json(steps: object) -> str:
+    return json.dumps({"steps": steps}, ensure_ascii=False)
 
 
 def plan_messages(
@@ -86,19 +86,19 @@ def plan_messages(
     messages: list[Message] = [{"role": "system", "content": system or prompt("system", memory=[], skills=[])}]
     if guided:
         for example in json.loads(data_path("prompts", "plan_examples.json").read_text(encoding="utf-8")):
-            messages += [ask(example["instruction"]), {"role": "assistant", "content": _compact(example["steps"])}]
+            messages += [ask(example["instruction"]), {"role": "assistant", "content": _as_json(example["steps"])}]
         first, *rest = instruction.strip().split("\n")
         instruction = "\n".join([first, *rest[-1:]])
     return [*messages, ask(instruction, feedback)]
 
-# %% ../../nbs/agent/planner.ipynb #c1d756f7
+# %% ../../nbs/agent/planner.ipynb #0a8ee5b5
 def plan_json(steps: Sequence[Step], criteria: Sequence[Criterion]) -> str:
     """A plan as the agent would have written it, for training on plan edits."""
     rows = [
         {"description": s.description, "file": s.file, "criteria": [c.text for c in criteria if c.step == s.id]}
         for s in leaves(steps)
     ]
-    return _compact(rows)
+    return _as_json(rows)
 
 # %% ../../nbs/agent/planner.ipynb #e7ed1297
 def only_step(domain: Domain, file: str = "") -> Step:

@@ -59,6 +59,17 @@ def test_init_writes_the_best_model_that_fits_and_arms_that_keep_nobody_waiting(
     assert init(tmp_path / "study", *options) == chosen
 
 
+@pytest.mark.parametrize(
+    ("gpu", "options", "sizes"),
+    [(False, [], (0, 1, 1)), (True, [], (1, 3, 3)), (False, ["--set=weights.replay=2"], (1, 2, 3))],
+)
+def test_a_large_model_on_a_processor_gets_a_light_update_unless_one_was_chosen(machine, tmp_path, gpu, options, sizes):
+    machine(gigabytes=24, gpu=gpu)
+    init(tmp_path / "study", *options)
+    weights = Study(tmp_path / "study").settings.weights
+    assert (weights.negatives, weights.replay, weights.guard_tasks) == sizes
+
+
 def test_init_says_what_will_be_downloaded_and_waited_for(machine, tmp_path, capsys):
     machine()
     init(tmp_path / "study")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['MIN_P', 'TOP_P', 'DAMAGED', 'sample', 'guess', 'Decoding']
 
-# %% ../../../nbs/models/local/decoding.ipynb #98e1bd07
+# %% ../../../nbs/models/local/decoding.ipynb #2ea22788
 import json
 import math
 import random
@@ -21,7 +21,7 @@ import numpy as np
 from ...core.errors import TahiError
 from .chat_template import Chat
 from .engine import Logits
-from .tool_calls import call_grammar
+from .tool_calls import JSON_STYLE, call_grammar
 from ..protocol import Request
 
 # %% ../../../nbs/models/local/decoding.ipynb #57f2bd48
@@ -58,7 +58,7 @@ def guess(tokens: Sequence[int], most: int, least: int = _LEAST) -> list[int]:
     start = int(ends[-1]) + 1
     return list(islice(cycle(tokens[start:]), max(0, min(most, (matched - 1) // 2 * 4 - 1))))
 
-# %% ../../../nbs/models/local/decoding.ipynb #2bfc1dab
+# %% ../../../nbs/models/local/decoding.ipynb #fb43efd1
 DAMAGED = "The model's output is not a number: its weights or adapter are damaged. Use an earlier version."
 _REWINDS = 64  # after so many, only the token that completes a banned word is taken back, which bounds the work
 
@@ -68,9 +68,7 @@ def _matcher(request: Request, chat: Chat, vocabulary: llguidance.LLTokenizer) -
         if request.schema is None:
             grammar = llguidance.LLMatcher.grammar_from_lark(call_grammar(request.tools, chat))
         else:
-            grammar = llguidance.LLMatcher.grammar_from_json_schema(
-                json.dumps(request.schema), defaults={"whitespace_flexible": False, "coerce_one_of": True}
-            )
+            grammar = llguidance.LLMatcher.grammar_from_json_schema(json.dumps(request.schema), defaults=JSON_STYLE)
     except (TypeError, ValueError) as error:
         raise TahiError(f"The reply's schema is not JSON: {error}. Correct the schema.") from error
     matcher = llguidance.LLMatcher(vocabulary, grammar, log_level=0)

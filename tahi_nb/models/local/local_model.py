@@ -93,9 +93,11 @@ def _source(name: str, revision: str | None) -> Path:
         else Path(str(try_to_load_from_cache(name, "config.json", revision=revision))).parent
     )
 
-# %% ../../../nbs/models/local/local_model.ipynb #4937c181
+# %% ../../../nbs/models/local/local_model.ipynb #33c57b51
 class LocalModel:
     """A transformers chat model, by hub name or folder. `precision="full"` keeps all arithmetic in float32."""
+
+    logprobs = True
 
     def __init__(
         self,
@@ -248,7 +250,10 @@ class LocalModel:
         best = max(known, key=lambda track: track.shared(tokens), default=None)
         if best is None or not (length := best.shared(tokens)):
             return Track(folder)
-        if best in self._tracks and length >= min(len(tokens), len(best.tokens)):
+        tail = (
+            len(best.tokens) - length
+        )  # a short one, such as the last question about the same text, is not worth keeping
+        if best in self._tracks and (length >= len(tokens) or tail <= min(64, length // 2)):
             self._tracks.remove(best)
             return best
         return self.engine.fork(best, length)
@@ -258,6 +263,22 @@ class LocalModel:
         while len(tracks) > 1 and sum(len(kept.tokens) for kept in tracks) > KEPT_TOKENS:
             del tracks[0]
 
+    def _choose(self, requests: Sequence[Request]) -> list[Reply]:
+        """Weigh each request's choices by their first tokens. One track reads all, so what they share is read once."""
+        prompts, replies = [self.encode_chat(request.messages) for request in requests], []
+        self._check_fit(max(map(len, prompts)) + 1, "The prompt with the first token of its reply")
+        track = self._track(self._folder(requests[0].adapter), prompts[0])
+        for request, prompt in zip(requests, prompts, strict=True):
+            start = time.perf_counter()
+            values = log_softmax(self.engine.read([Feed(track, prompt, 1)])[0][0])
+            if np.isnan(values).any():
+                raise TahiError(DAMAGED)
+            logprobs = {word: float(values[self._chat.encode(word)[0]]) for word in request.choices}
+            likeliest = max(logprobs, key=logprobs.__getitem__)
+            replies.append(Reply(likeliest, "done", len(prompt), 1, time.perf_counter() - start, logprobs=logprobs))
+        self._keep(track)
+        return replies
+
     def _reply(
         self,
         requests: Sequence[Request],
@@ -265,6 +286,9 @@ class LocalModel:
         stop: Callable[[], bool] | None = None,
     ) -> list[Reply]:
         """Answer requests under one adapter, each after its thought if the model thinks."""
+        if any(request.choices for request in requests):
+            chosen = iter(self._choose([request for request in requests if request.choices]))
+            return [next(chosen) if one.choices else self._reply([one], on_text, stop)[0] for one in requests]
         thoughts = [Reply("")] * len(requests)
         if self._chat.thinks:
             thoughts = self._run([self._begin(request, None) for request in requests], None, stop)

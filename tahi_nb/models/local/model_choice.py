@@ -6,7 +6,7 @@
 __all__ = ['BEST_FIRST', 'total_memory', 'memory_needed', 'pick_model', 'require_memory', 'require_download', 'Waits', 'waits',
            'suited_settings', 'what_to_expect']
 
-# %% ../../../nbs/models/local/model_choice.ipynb #82d296ae
+# %% ../../../nbs/models/local/model_choice.ipynb #0957ff9a
 import math
 import sys
 from contextlib import suppress
@@ -17,6 +17,7 @@ import psutil
 
 from ...core.errors import TahiError
 from ...core.settings import Settings
+from ...inputs.settings_file import parse_settings
 from ..hub import download_bytes, in_words, needs_download, require_hub, weight_bytes
 
 # %% ../../../nbs/models/local/model_choice.ipynb #95c4e112
@@ -112,8 +113,10 @@ def waits(size: int) -> Waits:
     work = size / 1e9 * (2 / min(8, psutil.cpu_count(logical=False) or 2)) ** 0.5
     return Waits(1 + 10 * work, 5 + 16 * work, 25 + 45 * work)
 
-# %% ../../../nbs/models/local/model_choice.ipynb #730c8047
+# %% ../../../nbs/models/local/model_choice.ipynb #e9521691
 _PATIENCE = 60  # seconds that a participant may be kept between two tasks
+_LARGE = 2e9  # bytes. On a processor each further text in such a model's update costs most of a minute
+_LIGHT_UPDATE = {"weights.negatives": "0", "weights.replay": "1", "weights.guard_tasks": "1"}
 
 
 def _is_local(name: str) -> bool:
@@ -123,9 +126,9 @@ def _is_local(name: str) -> bool:
 def _trains(settings: Settings) -> bool:
     return any(settings.arm(name).weights for name in settings.study.arms)
 
-# %% ../../../nbs/models/local/model_choice.ipynb #c78a0679
+# %% ../../../nbs/models/local/model_choice.ipynb #80bbcf8f
 def suited_settings(settings: Settings, arms_chosen: bool) -> dict[str, str]:
-    """The model and arms to write into a new study's settings. A model that does not fit is refused."""
+    """The model, arms and size of an update to write into a new study's settings. What does not fit is refused."""
     agent, trains = settings.agent, _trains(settings)
     if not _is_local(agent.model):
         return {}
@@ -136,7 +139,8 @@ def suited_settings(settings: Settings, arms_chosen: bool) -> dict[str, str]:
         if slow or memory_needed(size, agent.device, agent.precision, trains) > total_memory(agent.device):
             values["study.arms"], trains = "baseline, context", False
     require_memory(name, agent.device, agent.precision, trains)
-    return values
+    untouched = settings.weights == parse_settings("").weights
+    return values | _LIGHT_UPDATE if untouched and size > _LARGE and not _has_gpu(agent.device) else values
 
 # %% ../../../nbs/models/local/model_choice.ipynb #41594206
 def what_to_expect(settings: Settings) -> list[str]:

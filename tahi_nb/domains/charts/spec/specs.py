@@ -50,7 +50,7 @@ _Colour = Annotated[str, StringConstraints(pattern=r"^#[0-9a-fA-F]{6}$", to_lowe
 _Text = Annotated[str, StringConstraints(max_length=300)]
 _Size = Annotated[int, Field(ge=4, le=72)]
 
-# %% ../../../../nbs/domains/charts/spec/specs.ipynb #f2f15fb5
+# %% ../../../../nbs/domains/charts/spec/specs.ipynb #b72fc76c
 class Spec(Frozen):
     """What to draw, and how. `x` is the category or time even when bars lie on their side; no `y` counts rows."""
 
@@ -99,7 +99,7 @@ class Spec(Frozen):
     def text(self, indent: int | None = None) -> str:
         """The spec as a model writes it."""
         said = self.model_dump(mode="json", exclude_defaults=True)
-        return json.dumps(said, ensure_ascii=False, indent=indent, separators=(",", ": " if indent else ":"))
+        return json.dumps(said, ensure_ascii=False, indent=indent)
 
     def changed(self, changes: Mapping[str, Any]) -> "Spec":
         """The spec with those of `changes` that it can hold."""
