@@ -4,13 +4,13 @@
 
 # %% auto #0
 __all__ = ['Body', 'Actor', 'Configured', 'Enrolled', 'SessionStarted', 'Finished', 'Scored', 'Closed', 'Triggered',
-           'StepStarted', 'Attempted', 'TurnEnded', 'Rated', 'Acted', 'Planned', 'Designated', 'Wrote', 'Said',
-           'Commented', 'Accepted', 'CriterionSet', 'CriterionRemoved', 'Noted', 'Graded', 'Retracted', 'Updated',
-           'RolledBack', 'Imported', 'Provenance', 'Event']
+           'StepStarted', 'Attempted', 'TurnEnded', 'Suggested', 'Relayed', 'Rated', 'Acted', 'Planned', 'Designated',
+           'Burst', 'Typing', 'Wrote', 'Said', 'Commented', 'Accepted', 'CriterionSet', 'CriterionRemoved', 'Noted',
+           'Graded', 'Retracted', 'Updated', 'RolledBack', 'Imported', 'Provenance', 'Event']
 
-# %% ../../nbs/core/events.ipynb #4d903d23
+# %% ../../nbs/core/events.ipynb #5c855d9b
 from datetime import UTC, datetime
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from pydantic import Field, model_validator
 
@@ -21,7 +21,7 @@ from .plan import Step
 from .study_events import CodingBody, DesignBody, VisitBody
 from .tasks import Task
 
-# %% ../../nbs/core/events.ipynb #00ed9c4a
+# %% ../../nbs/core/events.ipynb #b94f8516
 class Configured(Frozen):
     """The settings in force from here on. Later events name them by `digest`."""
 
@@ -42,6 +42,7 @@ class Enrolled(Frozen):
     arms: tuple[str, ...] = ()  # the arms that they pass through, if more than one
     pilot: bool = False
     file_first: bool = False  # row 0 of their Latin square is the task file's order, which format 1's was not
+    stratum: str = ""  # their answer to `design.stratify_by`
 
 
 class SessionStarted(Frozen):
@@ -51,6 +52,7 @@ class SessionStarted(Frozen):
     task: Task
     index: int
     practice: bool = False
+    time_limit: float = 0  # minutes from this event; 0 is none
 
 
 class Finished(Frozen):
@@ -58,6 +60,7 @@ class Finished(Frozen):
 
     kind: Literal["finish"] = "finish"
     skipped: bool = False
+    timed_out: bool = False  # the task's time had run out
 
 
 class Scored(Frozen):
@@ -73,7 +76,7 @@ class Closed(Frozen):
 
     kind: Literal["session_close"] = "session_close"
 
-# %% ../../nbs/core/events.ipynb #b909397e
+# %% ../../nbs/core/events.ipynb #09aff591
 class Triggered(Frozen):
     """The person handed over to the agent: for the whole plan, for one step, or for a new plan."""
 
@@ -110,6 +113,25 @@ class TurnEnded(Frozen):
     error: str = ""
 
 
+class Suggested(Frozen):
+    """What the model would have answered in a Wizard-of-Oz arm. The participant does not see it."""
+
+    kind: Literal["suggest"] = "suggest"
+    turn: str
+    files: dict[str, str] = Field(default_factory=dict)
+    message: str = ""
+    error: str = ""  # why the model suggested nothing
+
+
+class Relayed(Frozen):
+    """A wizard answered a turn. What they wrote themselves is `made_by` the model `wizard:NAME`."""
+
+    kind: Literal["relay"] = "relay"
+    turn: str
+    wizard: str
+    as_suggested: bool = False  # they sent the model's suggestion unchanged
+
+
 class Rated(Frozen):
     """One to five stars for a turn, or None for a skip."""
 
@@ -128,7 +150,7 @@ class Acted(Frozen):
     seconds: float = 0.0
     done: tuple[str, ...] = ()  # steps that the hand-over completes, besides those that a write named
 
-# %% ../../nbs/core/events.ipynb #c3c11d7f
+# %% ../../nbs/core/events.ipynb #295ddedb
 class Planned(Frozen):
     """The whole plan, as the agent wrote it or as a person's edit left it."""
 
@@ -145,6 +167,25 @@ class Designated(Frozen):
     file: str
 
 
+class Burst(NamedTuple):
+    """At position `at`, `removed` characters gave way to `added` new ones. The characters are not stored."""
+
+    began: float  # seconds since 1970, by the browser's clock
+    seconds: float
+    at: int
+    removed: int
+    added: int
+    inputs: int  # key presses, or other single acts
+    how: Literal["typed", "pasted", "moved", "agent", "task", "page", "restored", "merged", "unknown"]
+
+
+class Typing(Frozen):
+    """The bursts that lead from the version `start` to a text as it was submitted."""
+
+    start: str
+    bursts: tuple[Burst, ...]
+
+# %% ../../nbs/core/events.ipynb #138b4162
 class Wrote(Frozen):
     """A new version of a file, made on the version `base`."""
 
@@ -161,6 +202,7 @@ class Wrote(Frozen):
     changes: tuple[str, ...] = ()  # an edit of a figure, in plain words
     alone: bool = False  # the person began the deliverable without a draft by the agent
     history: Literal["undo", "redo"] | None = None  # it takes an edit back, or makes it again
+    typing: Typing | None = None  # how it was written, if in the page's text editor
 
     @model_validator(mode="before")
     @classmethod
@@ -260,9 +302,9 @@ class Imported(Frozen):
     kind: Literal["import"] = "import"
     episode: Episode
 
-# %% ../../nbs/core/events.ipynb #a997eb61
+# %% ../../nbs/core/events.ipynb #c1ee4c41
 _SessionBody = Configured | Enrolled | SessionStarted | Finished | Scored | Closed | Noted
-_TurnBody = Triggered | StepStarted | Attempted | Acted | TurnEnded | Rated
+_TurnBody = Triggered | StepStarted | Attempted | Acted | TurnEnded | Suggested | Relayed | Rated
 _WorkBody = Planned | Designated | Wrote | Said | Commented | Accepted
 _RubricBody = CriterionSet | CriterionRemoved | Graded | Retracted
 _AgentBody = Updated | RolledBack | Imported
