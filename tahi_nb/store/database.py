@@ -23,8 +23,9 @@ from ..core.errors import TahiError, disk_errors
 from .locks import PATIENCE, Busy, busy, in_turn
 from .upgrade import upgraded_payload, upgraded_uid
 
-# %% ../../nbs/store/database.ipynb #515eee41
+# %% ../../nbs/store/database.ipynb #33f3d067
 FORMAT = 2
+_POOL = 12  # connections kept open, if that many were ever needed at once
 
 _schema = sa.MetaData()
 meta = sa.Table("meta", _schema, sa.Column("key", sa.Text, primary_key=True), sa.Column("value", sa.Text))
@@ -66,7 +67,7 @@ cache = sa.Table(
     sa.Column("value", sa.Text, nullable=False),
 )
 
-# %% ../../nbs/store/database.ipynb #6a53a78c
+# %% ../../nbs/store/database.ipynb #4db73a14
 def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # transactions are begun explicitly, in `Database.write`
     if connection.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
@@ -77,7 +78,7 @@ def _configure(connection: Any, _: Any) -> None:
 
 def _sqlite(path: Path) -> sa.Engine:
     url = sa.URL.create("sqlite", database=str(path))
-    engine = sa.create_engine(url, connect_args={"timeout": PATIENCE}, max_overflow=-1)
+    engine = sa.create_engine(url, connect_args={"timeout": PATIENCE}, pool_size=_POOL, max_overflow=-1)
     sa.event.listen(engine, "connect", _configure)
     return engine
 
@@ -121,24 +122,25 @@ def _postgresql(url: str, schema: str) -> sa.Engine:
         return sa.create_engine(
             parsed.set(drivername="postgresql+psycopg"),
             connect_args={"options": f"-c search_path={schema} -c lock_timeout={PATIENCE}s", "connect_timeout": 10},
-            pool_size=1,
+            pool_size=_POOL,
             max_overflow=-1,
             pool_pre_ping=True,
         )
     except ImportError as error:
         raise TahiError("PostgreSQL needs psycopg. Install tahi_nb with its `postgresql` extra.") from error
 
-# %% ../../nbs/store/database.ipynb #85b8bbd3
+# %% ../../nbs/store/database.ipynb #282ea00f
 class _Transactions(threading.local):
     """A thread's open transactions, by study. A second one would wait for the first for ever."""
 
     def __init__(self) -> None:
         self.open: dict[Path, sa.Connection] = {}
+        self.edges = 0
 
 
 _transactions = _Transactions()
 
-# %% ../../nbs/store/database.ipynb #01687398
+# %% ../../nbs/store/database.ipynb #934dcfd2
 class Database:
     """A study's database. Within one thread, all use of the study inside a `write()` joins its transaction.
 
@@ -257,9 +259,21 @@ class Database:
 
         What is not `durable` survives a killed process, but may be lost if the power fails.
         """
-        if (joined := _transactions.open.get(self._key)) is not None:
-            yield joined
-            return
+        joined = _transactions.open.get(self._key)
+        try:
+            with self._transaction(durable) if joined is None else nullcontext(joined) as connection:
+                _transactions.edges += joined is None
+                yield connection
+        finally:
+            _transactions.edges += 1
+
+    @property
+    def epoch(self) -> int:
+        """A number that changes whenever this thread takes the lock, or may have written."""
+        return _transactions.edges
+
+    @contextmanager
+    def _transaction(self, durable: bool) -> Iterator[sa.Connection]:
         with self._connect() as connection:
             with nullcontext() if self._schema else in_turn(self.path, self.patient):
                 self._begin(connection)

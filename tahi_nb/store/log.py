@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['Log', 'Cache']
 
-# %% ../../nbs/store/log.ipynb #5f90651e
+# %% ../../nbs/store/log.ipynb #f3779e6f
 import json
+import threading
 from collections.abc import Iterator, MutableMapping, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -18,9 +19,11 @@ from ..core.errors import TahiError
 from ..core.events import Event
 from .database import Database, cache, events
 from .tombstones import tombstone
+from .trail import Trail
 
-# %% ../../nbs/store/log.ipynb #6075e7df
+# %% ../../nbs/store/log.ipynb #b571558b
 _BY_UID = sa.select(events.c.seq).where(events.c.uid == sa.bindparam("uid"))
+_SINCE = sa.select(events.c.seq, events.c.participant).where(events.c.seq > sa.bindparam("after"))
 
 
 @lru_cache
@@ -30,16 +33,42 @@ def _query(kinds: tuple[str, ...], columns: tuple[str, ...]) -> sa.Select[Any]:
     query = events.select().where(events.c.seq > sa.bindparam("after"), *matching).order_by(events.c.seq)
     return query.where(events.c.kind.in_(kinds)) if kinds else query
 
-# %% ../../nbs/store/log.ipynb #ea241db5
+
+@lru_cache
+def _last_query(columns: tuple[str, ...]) -> sa.Select[Any]:
+    return sa.select(sa.func.max(events.c.seq)).where(*(events.c[name] == sa.bindparam(name) for name in columns))
+
+# %% ../../nbs/store/log.ipynb #b410614e
 class Log:
     """The events of one study."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._recent: dict[str, list[Event]] = {}
+        self._followed = threading.local()
+
+    def trail(self, participant: str) -> Trail:
+        """A new, empty memory of one participant's events."""
+        return Trail(participant, self._read, self._last)
+
+    @contextmanager
+    def following(self, trail: Trail) -> Iterator[None]:
+        """A block in which this thread's reads of one participant are answered from their `trail`."""
+        self._followed.trail = trail
+        trail.doubt()
+        try:
+            yield
+        finally:
+            self._followed.trail = None
+
+    def _trail(self, participant: str | None = None, session: str | None = None, **_: str) -> Trail | None:
+        trail: Trail | None = getattr(self._followed, "trail", None)
+        return trail if trail and trail.covers(participant, session, self._database.epoch) else None
 
     def session(self, session: str) -> list[Event]:
         """A session's events. Those of the last few sessions are kept, so only new ones are read and parsed."""
+        if trail := self._trail(session=session):
+            return trail.read((), session=session)
         known = self._recent.pop(session, [])
         found = self.read(after=known[-1].seq - 1 if known else 0, session=session)
         if known and found[:1] != known[-1:]:  # a transaction was rolled back, or the participant has withdrawn
@@ -55,6 +84,8 @@ class Log:
 
     def withdrawn(self, participant: str) -> bool:
         """Whether the participant with this id has withdrawn."""
+        if (trail := self._trail(participant)) and trail.last():  # a withdrawal leaves them no event
+            return False
         with self._database.read() as connection:
             return connection.scalar(_BY_UID, {"uid": self.tombstone(participant)}) is not None
 
@@ -87,6 +118,11 @@ class Log:
 
     def read(self, kinds: Sequence[str] = (), after: int = 0, **equal: str) -> list[Event]:
         """The events past `after` of any of `kinds` whose columns (`session`, `participant`, `arm`, `uid`) match."""
+        if trail := self._trail(**equal):
+            return [event for event in trail.read(tuple(kinds), **equal) if event.seq > after]
+        return self._read(kinds, after, **equal)
+
+    def _read(self, kinds: Sequence[str], after: int, **equal: str) -> list[Event]:
         query = _query(tuple(kinds), tuple(equal))
         with self._database.read() as connection:
             rows = connection.execute(query, {"after": after, **equal}).mappings().all()
@@ -105,8 +141,21 @@ class Log:
 
     def last(self, **equal: str) -> int:
         """The `seq` of the newest matching event, or 0."""
+        return trail.last(**equal) if (trail := self._trail(**equal)) else self._last(**equal)
+
+    def _last(self, **equal: str) -> int:
         with self._database.read() as connection:
-            return int(connection.scalar(sa.select(sa.func.max(events.c.seq)).filter_by(**equal)) or 0)
+            return int(connection.scalar(_last_query(tuple(equal)), equal) or 0)
+
+    def since(self, after: int) -> list[tuple[int, str | None]]:
+        """The `seq` and the participant of each event past `after`, without reading its body."""
+        with self._database.read() as connection:
+            return sorted((seq, who) for seq, who in connection.execute(_SINCE, {"after": after}))
+
+    def participants(self, kind: str) -> set[str]:
+        """Everyone who has an event of a kind."""
+        with self._database.read() as connection:
+            return set(connection.scalars(sa.select(events.c.participant).filter_by(kind=kind))) - {None}
 
 # %% ../../nbs/store/log.ipynb #5b001d37
 class Cache(MutableMapping[str, str]):

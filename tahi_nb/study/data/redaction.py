@@ -51,7 +51,7 @@ def pseudonyms(events: Iterable[Event]) -> dict[str, str]:
             names[event.participant] = f"P-{hashlib.sha256(event.uid.encode()).hexdigest()[:10]}"
     return names
 
-# %% ../../../nbs/study/data/redaction.ipynb #58fa671a
+# %% ../../../nbs/study/data/redaction.ipynb #1a4ef883
 def _word(term: str) -> str:
     """A pattern for a term as a whole word, in scripts that have words."""
     spaced = [end.isalnum() and east_asian_width(end) != "W" for end in (term[0], term[-1])]
@@ -66,7 +66,7 @@ _LINKS = {"through", "base", "parent", "failed", "done"}  # fields that hold the
 _IDS = {"id", "session", "sessions", "turn", "version", "step", "event", "digest", *_LINKS}
 _CHOICES = {"kind", "status", "origin", "channel", "grader", "how", "finish", "split", "role", "by", "part", "history"}
 _FREE_KEYS = {"replacements", "meta"}
-_ADDRESSES = re.compile(r"(.*\.)?(url|base_url|completion_url|completion_code)")
+_ADDRESSES = re.compile(r"(.*\.)?(url|base_url|(completion|screened_out|declined|withdrawn|full)_(url|code))")
 _HASHED = re.compile(r"(?:refill-)?(?:import|withdrawn|tombstone)-[0-9a-f]{16,}|[0-9a-f]{16}/\w+")  # hashes of an id
 
 
@@ -100,7 +100,7 @@ class Redactor:
         """A JSON value with all of its free text rewritten, and without the study's addresses and completion code."""
         if isinstance(value, dict):
             hidden = bool(_ADDRESSES.fullmatch(str(value.get("part")))) and not free
-            free = free or key in _FREE_KEYS or key == "answers"
+            free = free or key in _FREE_KEYS or key in ("answers", "data")
             return {
                 self.text(name) if key in _FREE_KEYS else name: self.nested(part, name, free)
                 for name, part in value.items()

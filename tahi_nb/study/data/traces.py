@@ -6,7 +6,7 @@
 __all__ = ['EXPORT_LISTING', 'Receipt', 'phrases', 'own_folders', 'link_secrets', 'concerns', 'delete', 'leave_out', 'honour',
            'delete_export', 'clear_copies']
 
-# %% ../../../nbs/study/data/traces.ipynb #81cf461d
+# %% ../../../nbs/study/data/traces.ipynb #93e9d84c
 import html
 import io
 import json
@@ -27,7 +27,7 @@ from ...core.study_events import Withdrawn
 from ...inputs.files import PARTIAL, decode, replacing
 from ...inputs.json_records import strings_in
 from .archive import FOLDERS, Contents, is_archive, pack, unpack
-from ..links import Links
+from ..recruiting.link_file import LinkFile
 from ...workspace.report_files import delete_reports, is_report, listed_archives
 from ...workspace.study_folder import STORES, Workspace
 
@@ -64,7 +64,7 @@ def phrases(events: Iterable[Event], common: str = "") -> list[str]:
     found = [part for part in dict.fromkeys(parts) if len(part) >= 12 and not re.fullmatch("[0-9a-z_]+", part)]
     return [part for part in found[:: len(found) // 2000 + 1] if part not in common]
 
-# %% ../../../nbs/study/data/traces.ipynb #2c83eb8e
+# %% ../../../nbs/study/data/traces.ipynb #37c4b824
 def own_folders(workspace: Workspace, participant: str, arms: Iterable[str]) -> list[str]:
     """The folders that are a participant's alone, whether or not they exist: their files, then each arm's adapters."""
     adapters = [f"adapters/{workspace.new_adapter(participant, arm).partition('/')[0]}" for arm in arms]
@@ -73,8 +73,11 @@ def own_folders(workspace: Workspace, participant: str, arms: Iterable[str]) -> 
 
 def link_secrets(workspace: Workspace, participant: str | None = None) -> list[str]:
     """The link tokens and platform ids of one participant, or of all, that are long enough to search for."""
-    rows = [row for row in Links(workspace).rows() if participant in (None, row["participant"])]
-    found = (str(row[key]).rstrip("/").rpartition("/")[2] for row in rows for key in ("link", "platform_id"))
+    stored = LinkFile(workspace.folder).read()
+    entries = [entry for name, entry in stored.links.items() if participant in (None, name)]
+    recruits = [*entries, *(stored.withdrawn.values() if participant is None else ())]
+    found = [entry.token for entry in entries] + [recruit.platform_id for recruit in recruits]
+    found += [each.session_id for recruit in recruits for each in recruit.submissions]
     return [secret for secret in found if len(secret) > 5]
 
 
