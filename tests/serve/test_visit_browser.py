@@ -1,13 +1,17 @@
-"""A served visit at its defaults, in a real browser: arms that look alike, two devices, and a model that refuses."""
+"""A served visit in a real browser: every kind of item, the ways out, two devices, and a model that refuses."""
 
 import os
 import re
 from pathlib import Path
 
 import pytest
-from lab import VIEWPORT, Served, chromium
+from lab import VIEWPORT, chromium
+from phones import chromium_phone
 from playwright.sync_api import expect
 from scripted import Scripted
+from serving import Server
+from study.test_screening import ASKED, with_every_kind
+from study.test_visits import change
 from workspace.test_blinding import piloted
 
 import tahi_nb as tahi
@@ -49,11 +53,11 @@ def shot(page, name):
 
 
 @pytest.fixture
-def served(make_study, tmp_path):
+def served(make_study):
     """A study, a participant of it who has consented, and a function that opens their link on a new device."""
     study = make_study(SETTINGS, TASKS)
-    with Served(study.folder, tmp_path / "log"), chromium() as browser:
-        link = study.links.invite(["p01"], arm="enforce")["p01"]
+    with Server(study) as server, chromium() as browser:
+        link = server.link("p01", arm="enforce")
         (visit := study.visit("p01")).consent()
 
         def device():
@@ -116,3 +120,100 @@ def test_a_held_turn_can_be_stopped_and_a_refusing_model_keeps_nobody_from_their
     button(page, "Show my completion code").click()
     expect(page.get_by_label("Completion code")).to_have_text(study.links.completion_code("p01"), **SOON)
     assert list(study.choices()["task"]) == ["winter"]
+
+
+def test_every_kind_of_item_and_the_pages_between_sittings_on_a_phone(make_study):
+    back = "https://platform.invalid/done?cc="
+    sittings = {"sitting.1.at_end": "tlx", "sitting.1.completion_url": f"{back}ONE", "sitting.2.least_gap": "1 day"}
+    urls = {"serve.screened_out_url": f"{back}OUT", "serve.withdrawn_url": f"{back}LEFT"}
+    study = with_every_kind(make_study(ASKED | sittings | urls, TASKS[:2]))
+    with Server(study) as server, chromium_phone() as phone:
+        page, faults = phone.page, []
+        page.set_default_timeout(SOON["timeout"])
+        page.on("pageerror", faults.append)
+
+        def asked(text):
+            return page.locator(".tahi-ask", has_text=text)
+
+        def ends(heading, code):
+            expect(page.get_by_role("heading", name=heading)).to_be_visible(**SOON)
+            expect(page.get_by_label("Completion code")).to_have_text(code)
+            expect(page.get_by_role("link", name="Return to the")).to_have_attribute("href", back + code)
+            faults.extend(phone.faults(heading))
+
+        page.goto(server.link("p01"))
+        button(page, "I agree to take part").tap()
+        (age := page.get_by_role("textbox", name="How old")).fill("1,000")
+        button(page, "Go on").tap()
+        expect(age).to_be_focused()
+        expect(age).to_have_accessible_description(re.compile("without a thousands separator"))
+        expect(asked("How much")).to_contain_text("This question needs an answer.")
+        age.fill("٣٤")
+        page.get_by_role("radio", name="Some").tap()
+        button(page, "Go on").tap()
+
+        page.get_by_role("radio", name="A novel").tap()
+        expect(asked("What for?")).to_be_hidden()
+        page.get_by_role("radio", name="Yes").tap()
+        page.get_by_role("checkbox", name="Code").tap()
+        page.get_by_role("textbox", name="How many hours").fill("12,5")
+        page.get_by_role("textbox", name="Does that tire").fill("A little.")
+        page.get_by_role("slider", name="How sure").tap()  # on its very middle
+        asked("How sure").get_by_role("button", name="Higher").tap()
+        for row, point in (("rely on", "Always"), ("wary of", "Rarely"), ("Please choose", "Often")):
+            asked(row).get_by_role("radio", name=point).tap()
+        asked("recommend").get_by_role("radio", name="0, Unlikely").tap()
+        for option in ("Style", "Truth", "Style", "Speed"):
+            page.get_by_role("button", name=option).tap()
+        button(page, "Go on").tap()
+        expect(asked("What matters")).to_contain_text("Rank 1 more.")
+        page.get_by_role("button", name="Style").tap()
+        faults += phone.faults("every kind")
+        for width, height in ((320, 4200), (1000, 2500)):
+            page.set_viewport_size({"width": width, "height": height})
+            shot(page, f"every kind {width}")
+        faults += page.evaluate("axe.run().then((result) => result.violations)")
+        phone.resize(320)
+        for name in ("Go on", "Go on anyway"):
+            button(page, name).tap()
+        expect(asked("What do you edit")).to_contain_text("This answer is not right.", **SOON)
+        page.get_by_role("radio", name="A newsletter").tap()
+        for name in ("Go on", "Go on anyway"):
+            button(page, name).tap()
+
+        expect(button(page, "Start the agent")).to_be_visible(**SOON)
+        (session := study.visit("p01").session()).skip()
+        slider, low = page.get_by_role("slider").first, asked("mentally").get_by_text("Very low")
+        slider.tap(position={"x": 2, "y": 22})
+        assert abs(low.bounding_box()["x"] - slider.bounding_box()["x"]) < 2
+        faults += phone.faults("tlx")
+        for name in ("Go on", "Go on anyway", "Show my completion code"):
+            button(page, name).tap()
+        ends("You have finished sitting 1 of 2", "ONE")
+        expect(page.get_by_text("Come back for sitting 2 from")).to_be_visible()
+        change(study, {"sitting.2.least_gap": "", "sitting.2.greatest_gap": "0.001 seconds"})
+        page.reload()
+        ends("The time for sitting 2 has passed", "ONE")
+        change(study, {"sitting.2.greatest_gap": "1 week"})
+        ends("Sitting 2 of 2 is open", "ONE")
+        button(page, "Begin sitting 2").tap()
+        expect(button(page, "Start the agent")).to_be_visible(**SOON)
+        assert study.visit("p01").session().id != session.id
+
+        page.goto(server.link("p02"))
+        button(page, "I agree to take part").tap()
+        age.fill("17")
+        page.get_by_role("radio", name="Some").tap()
+        button(page, "Go on").tap()
+        ends("Thank you for your answers", "OUT")
+        for name in ("Withdraw", "Delete my work"):
+            button(page, name).tap()
+        ends("You have left the study", "LEFT")
+    assert faults == []
+    screen, _, given, tlx = (event.body.answers for event in study._workspace.log.read(["answer"]))
+    assert (screen, tlx["mental"], tlx["effort"]) == ({"age": 34, "level": "Some"}, 0, None)
+    assert given == {
+        **{"role": "A newsletter", "used": "Yes", "uses": ("Code",), "hours": 12.5, "tired": "A little."},
+        **{"sure": 55, "keen": None, "rely": 5, "wary": 2, "often": 4, "tell": 0, "easy": None},
+        "order": ("Truth", "Speed", "Style"),
+    }

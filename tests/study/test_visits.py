@@ -416,18 +416,18 @@ def test_a_platform_id_never_opens_work_and_goes_with_a_refusal(make_study):
     study = make_study({"serve.places": 1})
     links = study.links
     early, mine = links._join("5f2c01"), links._join("5F2C01")
-    assert links.owner(early) is None
     refuser, late = (study.visit(links.owner(links._join(each))) for each in ("77aa02", "88bb03"))
     refuser.decline()
     assert holding(study, "77aa02") == []
     study.visit(links.owner(mine)).consent()
     assert links._join("5f2c01", mine) == mine
+    assert study.visit(links.owner(early)).stage.name == "closed"
     for arguments, message in ((["5f2c01", early], "already started"), (["{{%PID%}}"], "usable"), (["99"], "full")):
         with pytest.raises(tahi.TahiError, match=message):
             links._join(*arguments)
-    with pytest.raises(tahi.TahiError, match="full"):
+    with pytest.raises(tahi.TahiError, match="stage 'full'"):
         late.consent()
-    assert (late.stage.name, len(study.participants)) == ("consent", 1)
+    assert (late.stage.name, len(study.participants)) == ("full", 1)
 
 
 def test_the_links_command_makes_and_lists(study):

@@ -23,13 +23,13 @@ interface Typed<T> {
 const equal = (a: unknown, b: unknown) => JSON.stringify(a) === JSON.stringify(b);
 
 function merge(base: unknown, mine: unknown, theirs: unknown, displaced: string[]): unknown {
-  if (typeof mine === "object") {
+  if (typeof mine === "object" && !Array.isArray(mine)) {
     const sides = [base, mine, theirs].map((side) => new Map(Object.entries(side as Fields)));
     const names = new Set(sides.flatMap((side) => [...side.keys()]));
     const field = (name: string) => merge(sides[0]?.get(name), sides[1]?.get(name), sides[2]?.get(name), displaced);
     return Object.fromEntries([...names].map((name) => [name, field(name)]));
   }
-  if (theirs === base) return mine;
+  if (equal(theirs, base)) return mine;
   if (mine !== base && typeof mine === "string" && !String(theirs ?? "").includes(mine.trim())) displaced.push(mine);
   return theirs;
 }

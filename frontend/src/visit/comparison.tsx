@@ -1,6 +1,7 @@
 import { useEffect, useState } from "preact/hooks";
 import { modeOf } from "../domains/mode";
-import { Button, count, Progress, Scroller, TaskText } from "../parts/controls";
+import { later, t, tn } from "../language";
+import { Button, Progress, Scroller, TaskText } from "../parts/controls";
 import { useKept } from "../sync/hooks";
 import { Choices, Submit } from "./parts";
 import type { PageProps, Trial } from "./types";
@@ -8,7 +9,7 @@ import type { PageProps, Trial } from "./types";
 const NONE = -1;
 const PATIENCE = 30_000;
 
-function Waiting(props: PageProps) {
+function Drafting(props: PageProps) {
   const { link, view } = props;
   const { failed = 0, trying = true } = view.waiting ?? {};
   const [long, setLong] = useState(false);
@@ -18,32 +19,38 @@ function Waiting(props: PageProps) {
   }, []);
   return (
     <>
-      <h1>One last comparison</h1>
-      <p>You will see a few drafts side by side, and say which you prefer. They can take some minutes to write.</p>
+      <h1>{t("One last comparison")}</h1>
+      <p>
+        {t("You will see a few drafts side by side, and say which you prefer. They can take some minutes to write.")}
+      </p>
       {failed > 0 && (
         <div class="tahi-notice" data-tone="unsure" role="alert">
           <p>
-            The drafts for {count(failed, "comparison")} could not be written, and will be tried again. Your choices so
-            far are saved. You get your completion code also if you go on now.
+            {tn(
+              "The drafts for {n} comparison could not be written, and will be tried again.",
+              "The drafts for {n} comparisons could not be written, and will be tried again.",
+              failed,
+            )}{" "}
+            {t("Your choices so far are saved. You get your completion code also if you go on now.")}
           </p>
         </div>
       )}
-      {trying && <Progress activity={{ label: "Writing the drafts", fraction: null }} />}
+      {trying && <Progress activity={{ label: later("Writing the drafts"), fraction: null }} />}
       {(long || failed > 0) && (
         <div class="tahi-actions">
           {failed > 0 && (
             <Button kind="primary" disabled={link.waiting("retry").length > 0} onClick={() => link.act("retry")}>
-              Try again
+              {t("Try again")}
             </Button>
           )}
           <Submit
             {...props}
             name="proceed"
             kind="plain"
-            doubt={trying ? "The comparison is an important part of the study." : undefined}
-            yes="Leave it out"
+            doubt={trying ? t("The comparison is an important part of the study.") : undefined}
+            yes={t("Leave it out")}
           >
-            {failed > 0 ? "Go on without them" : "I cannot wait"}
+            {failed > 0 ? t("Go on without them") : t("I cannot wait")}
           </Submit>
         </div>
       )}
@@ -53,15 +60,19 @@ function Waiting(props: PageProps) {
 
 function Drafts({ trial, ...props }: PageProps & { trial: Trial }) {
   const [{ best, least } = {}, keep] = useKept<{ best?: number; least?: number }>(props.link, `trial:${trial.key}`);
-  const names = trial.drafts.map((_, index) => `Draft ${"ABC"[index]}`);
-  const options: [number, string][] = [...names.entries(), [NONE, "No preference"]];
+  const names = trial.drafts.map((_, index) => t("Draft {letter}", { letter: "ABC".charAt(index) }));
+  const options: [number, string][] = [...names.entries(), [NONE, t("No preference")]];
   const three = names.length > 2;
   const clash = best !== undefined && best !== NONE && best === least;
   const place = (value?: number) => (value === undefined || value === NONE ? null : value);
   return (
     <>
-      <h1>Which do you prefer?{trial.total > 1 && ` (${trial.number} of ${trial.total})`}</h1>
-      <Scroller label="The task" className="tahi-sample">
+      <h1>
+        {trial.total > 1
+          ? t("Which do you prefer? ({number} of {total})", { number: trial.number, total: trial.total })
+          : t("Which do you prefer?")}
+      </h1>
+      <Scroller label={t("The task")} className="tahi-sample">
         <TaskText task={trial} />
       </Scroller>
       <div class="tahi-drafts">
@@ -70,20 +81,20 @@ function Drafts({ trial, ...props }: PageProps & { trial: Trial }) {
           return (
             <section key={index} aria-label={names[index]}>
               <h2>{names[index]}</h2>
-              <Reading text={text} label={`Figure of ${names[index]}`} />
+              <Reading text={text} label={t("Figure of {draft}", { draft: names[index] ?? "" })} />
             </section>
           );
         })}
       </div>
       <Choices
-        legend="Which would you most like to have been given?"
+        legend={t("Which would you most like to have been given?")}
         options={options}
         value={best}
         onPick={(value) => keep({ best: value, least })}
       />
       {three && (
         <Choices
-          legend="And which least?"
+          legend={t("And which least?")}
           options={options}
           value={least}
           onPick={(value) => keep({ best, least: value })}
@@ -96,10 +107,10 @@ function Drafts({ trial, ...props }: PageProps & { trial: Trial }) {
           args={{ trial: trial.key, task: trial.task, best: place(best), least: place(least) }}
           disabled={best === undefined || (three && least === undefined) || clash}
         >
-          Go on
+          {t("Go on")}
         </Submit>
         <span role="status" data-tone="fail">
-          {clash && "One draft cannot be both."}
+          {clash && t("One draft cannot be both.")}
         </span>
       </div>
     </>
@@ -108,5 +119,5 @@ function Drafts({ trial, ...props }: PageProps & { trial: Trial }) {
 
 export function Comparison(props: PageProps) {
   const { trial } = props.view;
-  return trial ? <Drafts {...props} trial={trial} /> : <Waiting {...props} />;
+  return trial ? <Drafts {...props} trial={trial} /> : <Drafting {...props} />;
 }

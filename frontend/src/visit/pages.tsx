@@ -1,10 +1,9 @@
 /** The pages that are mostly text. */
-import { useLayoutEffect, useState } from "preact/hooks";
-import { Button, count } from "../parts/controls";
+import { t, tn } from "../language";
+import { OwnWidget } from "../own/widget";
 import { Markdown } from "../parts/markdown";
-import { pulse } from "../sync/served";
-import { Shelf } from "../sync/storage";
-import { comeBack, Submit } from "./parts";
+import { served } from "../sync/served";
+import { Submit } from "./parts";
 import type { PageProps } from "./types";
 
 export function Consent(props: PageProps) {
@@ -13,47 +12,42 @@ export function Consent(props: PageProps) {
     <>
       {view.agreed && (
         <div class="tahi-notice" data-tone="unsure">
-          <p>This text has changed since you agreed to it. Please read it again. Your work is safe.</p>
+          <p>{t("This text has changed since you agreed to it. Please read it again. Your work is safe.")}</p>
         </div>
       )}
       <Markdown text={view.text} />
-      {pulse() && <p class="tahi-note">This page’s address is your private link. Bookmark it, and do not share it.</p>}
+      {served() && (
+        <p class="tahi-note">{t("This page’s address is your private link. Bookmark it, and do not share it.")}</p>
+      )}
       <div class="tahi-actions">
         <Submit {...props} name="consent">
-          I agree to take part
+          {t("I agree to take part")}
         </Submit>
-        <Submit {...props} name="decline" kind="plain" doubt="You will not take part in the study." yes="Yes, decline">
-          I do not agree
+        <Submit
+          {...props}
+          name="decline"
+          kind="plain"
+          doubt={t("You will not take part in the study.")}
+          yes={t("Yes, decline")}
+        >
+          {t("I do not agree")}
         </Submit>
       </div>
     </>
   );
 }
 
-export function Declined(props: PageProps) {
-  const { agreed, open, text } = props.view;
-  const [reading, setReading] = useState(false);
+export function OwnPage(props: PageProps) {
+  const { key, widget } = props.view;
+  if (!widget) return null;
   return (
     <>
-      <h1>You have declined</h1>
-      <p>
-        {agreed
-          ? "Nothing more is collected. The work that you did before is kept, unless you choose Withdraw."
-          : "Only that choice was recorded. You can close this page."}
-      </p>
-      {reading && <Markdown text={text} />}
-      {open && (
-        <div class="tahi-actions">
-          <Button pressed={reading} onClick={() => setReading(!reading)}>
-            Read the text again
-          </Button>
-          {reading && (
-            <Submit {...props} name="consent">
-              I agree to take part
-            </Submit>
-          )}
-        </div>
-      )}
+      <OwnWidget link={props.link} target={key} widget={widget} />
+      <div class="tahi-actions">
+        <Submit {...props} name="proceed" disabled={widget.values.ready === false}>
+          {t("Go on")}
+        </Submit>
+      </div>
     </>
   );
 }
@@ -65,50 +59,18 @@ export function Debrief(props: PageProps) {
       <Markdown text={text} />
       {identical > 0 && (
         <p class="tahi-note">
-          You were not asked to compare {count(identical, "set")} of drafts that came out the same.
+          {tn(
+            "You were not asked to compare {n} set of drafts that came out the same.",
+            "You were not asked to compare {n} sets of drafts that came out the same.",
+            identical,
+          )}
         </p>
       )}
       <div class="tahi-actions">
         <Submit {...props} name="proceed">
-          Show my completion code
+          {t("Show my completion code")}
         </Submit>
       </div>
-    </>
-  );
-}
-
-export function Done({ view }: PageProps) {
-  return (
-    <>
-      <h1>Thank you for taking part</h1>
-      <p>This is your completion code. To see it another time, {comeBack()}.</p>
-      <output class="tahi-code" aria-label="Completion code">
-        {view.code}
-      </output>
-      {view.return_to && (
-        <p>
-          <a href={view.return_to} rel="noreferrer">
-            Return to the recruitment platform
-          </a>
-        </p>
-      )}
-      <details>
-        <summary>Read again what the study is about</summary>
-        <Markdown text={view.text} />
-      </details>
-    </>
-  );
-}
-
-export function Withdrawn({ link }: PageProps) {
-  useLayoutEffect(() => {
-    for (const session of link.shelf.get<string[]>("sessions") ?? []) new Shelf(session).clear();
-    link.shelf.clear();
-  }, [link]);
-  return (
-    <>
-      <h1>You have left the study</h1>
-      <p>Your work has been deleted from the study and from this browser. You can close this page.</p>
     </>
   );
 }
@@ -116,8 +78,8 @@ export function Withdrawn({ link }: PageProps) {
 export function Closed() {
   return (
     <>
-      <h1>This link no longer works</h1>
-      <p>Ask the researcher for your new one. Your saved work is safe.</p>
+      <h1>{t("This link no longer works")}</h1>
+      <p>{t("Ask the researcher for your new one. Your saved work is safe.")}</p>
     </>
   );
 }
@@ -125,23 +87,13 @@ export function Closed() {
 export function Trouble({ view }: PageProps) {
   return (
     <>
-      <h1>The study cannot go on just now</h1>
-      <p>Your work is safe, and this page goes on by itself when it can. If it does not, tell the researcher this:</p>
-      <p class="tahi-note">{view.text}</p>
-    </>
-  );
-}
-
-export function Resting() {
-  return (
-    <>
-      <h1>Welcome back</h1>
-      <p>The page paused while you were away. Your work is safe.</p>
-      <div class="tahi-actions">
-        <Button kind="primary" onClick={() => location.reload()}>
-          Carry on
-        </Button>
-      </div>
+      <h1>{t("The study cannot go on just now")}</h1>
+      <p>
+        {t("Your work is safe, and this page goes on by itself when it can. If it does not, tell the researcher this:")}
+      </p>
+      <p class="tahi-note" dir="auto">
+        {view.text}
+      </p>
     </>
   );
 }

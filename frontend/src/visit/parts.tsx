@@ -1,15 +1,18 @@
 import type { ComponentChildren } from "preact";
 import { useState } from "preact/hooks";
+import { t } from "../language";
 import { Button } from "../parts/controls";
 import { Question } from "../parts/forms";
 import { useOpener, useUniqueId } from "../sync/hooks";
 import type { Arguments } from "../sync/link";
-import { pulse } from "../sync/served";
+import { served } from "../sync/served";
 import type { PageProps } from "./types";
 
-/** How a person gets to this page again: a notebook has no link. */
-export function comeBack(): string {
-  return pulse() ? "open your link again" : "run this cell again";
+/** How a person takes a break: a notebook has no link. */
+export function takingBreaks(): string {
+  return served()
+    ? t("For a break, close the page, and open your link again later.")
+    : t("For a break, close the page, and run this cell again later.");
 }
 
 interface SubmitProps extends PageProps {
@@ -17,6 +20,8 @@ interface SubmitProps extends PageProps {
   args?: Arguments;
   children: ComponentChildren;
   disabled?: boolean;
+  /** Whether the page can be sent. If not, it shows why. */
+  ready?(): boolean;
   /** Ask this first. */
   doubt?: string;
   yes?: string;
@@ -24,7 +29,8 @@ interface SubmitProps extends PageProps {
 }
 
 /** The button that ends a page. */
-export function Submit({ link, view, name, args, children, disabled, doubt, yes, kind = "primary" }: SubmitProps) {
+export function Submit(props: SubmitProps) {
+  const { link, view, name, args, children, disabled, ready = () => true, doubt, yes, kind = "primary" } = props;
   const [asking, setAsking] = useState(false);
   const opener = useOpener(asking);
   const send = () => {
@@ -40,16 +46,16 @@ export function Submit({ link, view, name, args, children, disabled, doubt, yes,
         kind={kind}
         buttonRef={opener}
         disabled={disabled || waiting}
-        onClick={doubt ? () => setAsking(true) : send}
+        onClick={() => ready() && (doubt ? setAsking(true) : send())}
       >
         {children}
       </Button>
       {asking && doubt && (
         <Question
-          label="Are you sure?"
-          yes={yes ?? "Go on anyway"}
-          no="Go back"
-          onYes={send}
+          label={t("Are you sure?")}
+          yes={yes ?? t("Go on anyway")}
+          no={t("Go back")}
+          onYes={() => ready() && send()}
           onClose={() => setAsking(false)}
         >
           <p>{doubt}</p>
@@ -61,33 +67,25 @@ export function Submit({ link, view, name, args, children, disabled, doubt, yes,
 
 interface ChoicesProps {
   legend: string;
-  /** The value, what is shown, and what a screen reader says. */
-  options: [number, string, string?][];
+  /** The value, and what is shown. */
+  options: [number, string][];
   value: number | undefined;
-  onPick(value: number | undefined): void;
-  children?: ComponentChildren;
+  onPick(value: number): void;
 }
 
-export function Choices({ legend, options, value, onPick, children }: ChoicesProps) {
+export function Choices({ legend, options, value, onPick }: ChoicesProps) {
   const name = useUniqueId();
   return (
-    <fieldset class="tahi-ask">
+    <fieldset class="tahi-pick">
       <legend>{legend}</legend>
-      <div class="tahi-options" data-many={options.length > 11 || undefined}>
-        {options.map(([option, shown, spoken]) => (
+      <div class="tahi-options">
+        {options.map(([option, shown]) => (
           <label key={option}>
-            <input
-              type="radio"
-              name={name}
-              aria-label={spoken}
-              checked={value === option}
-              onChange={() => onPick(option)}
-            />
+            <input type="radio" name={name} checked={value === option} onChange={() => onPick(option)} />
             <span>{shown}</span>
           </label>
         ))}
       </div>
-      {children}
     </fieldset>
   );
 }
@@ -99,21 +97,21 @@ export function Withdraw({ link }: PageProps) {
   return (
     <div class="tahi-finish">
       <Button kind="quiet" buttonRef={opener} disabled={waiting} onClick={() => setAsking(true)}>
-        {waiting ? "Deleting…" : "Withdraw"}
+        {waiting ? t("Deleting…") : t("Withdraw")}
       </Button>
       {asking && (
         <Question
-          label="Withdraw from the study"
-          yes="Delete my work"
-          no="Stay in the study"
+          label={t("Withdraw from the study")}
+          yes={t("Delete my work")}
+          no={t("Stay in the study")}
           onYes={() => link.act("withdraw")}
           onClose={() => setAsking(false)}
         >
           <p>
-            <b>Withdraw from the study?</b> All of your work is deleted, and your link stops working. If you came from a
-            recruitment platform, only what is needed to pay you is kept. This cannot be undone.
+            <b>{t("Withdraw from the study?")}</b> {t("All of your work is deleted. This cannot be undone.")}{" "}
+            {t("If you came from a recruitment platform, only what is needed to pay you is kept.")}
           </p>
-          <p>If you only want a break, close the page and {comeBack()} later.</p>
+          <p>{takingBreaks()}</p>
         </Question>
       )}
     </div>

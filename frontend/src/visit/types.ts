@@ -1,15 +1,32 @@
-/** The view that `tahi_nb.widgets.visit` sends. */
+/** The view that `tahi_nb.widgets.visit_page` sends. */
+import type { OwnView } from "../own/widget";
 import type { BenchView, Channel } from "../session/arm";
 import type { Link } from "../sync/link";
 import type { SessionView, Task } from "../types";
 
+export type Answer = number | string | string[];
+
+export interface Rule {
+  item: string;
+  op: "=" | "!=" | "<" | "<=" | ">" | ">=" | "between";
+  values: (string | number)[];
+}
+
 export interface Item {
   id: string;
+  kind: "likert" | "matrix" | "single" | "multiple" | "ranking" | "number" | "slider" | "text" | "instructions";
   text: string;
-  /** Empty for free text. */
+  /** The points of a rating. */
   values: number[];
+  options: string[];
   low: string;
   high: string;
+  least: number | null;
+  most: number | null;
+  step: number | null;
+  required: boolean;
+  /** It is shown if all rules of any one group hold. */
+  show_if: Rule[][] | null;
 }
 
 export interface Trial extends Task {
@@ -46,10 +63,21 @@ export interface VisitView {
   example?: Task;
   channels?: Channel[];
   shows_plan?: boolean;
-  form?: { name: string; occasion: string; items: Item[] };
+  /** None of their tasks has an agent. */
+  alone?: boolean;
+  /** On a further try at a check: the items to correct, and the answers of the last try. */
+  form?: { occasion: string; items: Item[]; wrong?: string[]; given?: Record<string, Answer> };
+  widget?: OwnView;
+  preview?: boolean;
+  /** Between two sittings, the one that has ended, and the window for the next. */
+  sitting?: number;
+  sittings?: number;
+  opens?: string;
+  closes?: string | null;
   trial?: Trial;
   code?: string;
   return_to?: string;
+  earlier?: { code: string; url: string }[];
 }
 
 export interface PageProps {

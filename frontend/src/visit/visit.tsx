@@ -2,16 +2,18 @@
 import type { AnyModel } from "@anywidget/types";
 import type { ComponentChildren, FunctionComponent } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { t } from "../language";
 import { Notices, Refusals, SaveState } from "../parts/status";
 import type { BenchView } from "../session/arm";
 import { Stranded } from "../session/elsewhere";
 import { Rating } from "../session/rating";
 import { Workbench } from "../session/workbench";
 import { useLink } from "../sync/hooks";
-import { pulse, useRevival } from "../sync/served";
+import { served } from "../sync/served";
 import type { Activity } from "../types";
 import { Comparison } from "./comparison";
-import { Closed, Consent, Debrief, Declined, Done, Resting, Trouble, Withdrawn } from "./pages";
+import { Declined, Done, Full, Late, Ready, ScreenedOut, SittingEnd, Waiting, Withdrawn } from "./endings";
+import { Closed, Consent, Debrief, OwnPage, Trouble } from "./pages";
 import { Withdraw } from "./parts";
 import { Guidelines, Questionnaire } from "./questions";
 import { Tour } from "./tour";
@@ -20,7 +22,14 @@ import type { PageProps } from "./types";
 const PAGES: Record<string, FunctionComponent<PageProps>> = {
   consent: Consent,
   declined: Declined,
+  full: Full,
+  screened_out: ScreenedOut,
   tour: Tour,
+  widget: OwnPage,
+  sitting_end: SittingEnd,
+  waiting: Waiting,
+  ready: Ready,
+  late: Late,
   guidelines: Guidelines,
   questionnaire: Questionnaire,
   comparison: Comparison,
@@ -48,7 +57,7 @@ function Sheet({ wide, focus, children }: { wide?: boolean; focus: boolean; chil
   useLayoutEffect(() => void (focus && sheet.current?.focus({ preventScroll: true })), []);
   return (
     // biome-ignore lint/a11y/noNoninteractiveTabindex: the keyboard has to reach a region in order to scroll it
-    <section class="tahi-scroll tahi-leaf" aria-label="This page" tabIndex={0} ref={sheet}>
+    <section class="tahi-scroll tahi-leaf" aria-label={t("This page")} tabIndex={0} ref={sheet}>
       <div data-wide={wide || undefined}>{children}</div>
     </section>
   );
@@ -56,22 +65,14 @@ function Sheet({ wide, focus, children }: { wide?: boolean; focus: boolean; chil
 
 export function Visit(props: VisitProps) {
   const { link, view, problem } = props;
-  const resting = useRevival(link);
   const page = `${view.stage}:${view.task?.id ?? view.trial?.key ?? view.key}`;
-  const arrived = useRef(page).current !== page || pulse() !== undefined;
+  const arrived = useRef(page).current !== page || served();
   // After a withdrawal the study no longer knows whose unsent text this browser has to delete.
   useLayoutEffect(
     () => void (view.sessions.length && link.shelf.put("sessions", view.sessions)),
     [view.sessions.length],
   );
 
-  if (resting) {
-    return (
-      <Sheet focus>
-        <Resting />
-      </Sheet>
-    );
-  }
   if (view.task) {
     return (
       <>
@@ -90,8 +91,8 @@ export function Visit(props: VisitProps) {
           <span class="tahi-progress">
             {view.total !== undefined && (
               <>
-                <progress value={view.done} max={view.total} aria-label="Tasks done" />
-                Tasks done: {view.done} of {view.total}
+                <progress value={view.done} max={view.total} aria-label={t("Tasks done")} />
+                {t("Tasks done: {done} of {total}", { done: view.done ?? 0, total: view.total })}
               </>
             )}
           </span>
@@ -107,13 +108,18 @@ export function Visit(props: VisitProps) {
             link={link}
             session={view.previous.id}
             turn={view.previous.turn}
-            question="Rate the last turn of the previous task"
+            question={t("Rate the last turn of the previous task")}
           />
         </div>
       )}
       {!over && <Notices link={link} problem={problem} />}
       {last && <Stranded session={last} />}
       <Sheet key={page} wide={view.trial !== undefined} focus={arrived}>
+        {view.preview && (
+          <div class="tahi-notice" data-tone="unsure">
+            <p>{t("This is a preview. It takes no place, and cannot be paid.")}</p>
+          </div>
+        )}
         <Page link={link} view={view} />
       </Sheet>
     </>

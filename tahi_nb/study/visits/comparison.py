@@ -79,7 +79,7 @@ def compared_tasks(workspace: Workspace) -> list[Task]:
     """The held-out tasks that the comparison shows."""
     return [task for task in workspace.tasks if task.split == "held-out"][: workspace.settings.serve.comparisons]
 
-# %% ../../../nbs/study/visits/comparison.ipynb #a0bdc1ae
+# %% ../../../nbs/study/visits/comparison.ipynb #dd88f1f7
 _chance = random.SystemRandom()  # not the study's seed, from which a participant could work out the order
 
 
@@ -97,7 +97,7 @@ def _other(workspace: Workspace, participant: str, arm: str) -> tuple[str, str] 
         if away or not agreed_to_share(workspace, name):
             continue
         for theirs in body.arms or (str(event.arm),):
-            fits = theirs == arm or not adapts
+            fits = theirs == arm or (not adapts and workspace.settings.arm(theirs).agent == "model")
             if fits and workspace.lineage(name, theirs).current.version and not roster.due(workspace, name):
                 return name, theirs
     return None
@@ -113,7 +113,8 @@ def _order(workspace: Workspace, path: Path, task: Task, order: dict[str, Any]) 
 def _plan(workspace: Workspace, participant: str, tasks: list[Task]) -> list[dict[str, Any]]:
     """Ask for the drafts, and draw the order. Someone with several adapting agents has the tasks dealt among them."""
     enrolled, first = roster.enrolment(workspace, participant)
-    arms = [arm for arm in enrolled.arms if workspace.settings.arm(arm).adapts] or [first]
+    modelled = [arm for arm in enrolled.arms or (first,) if workspace.settings.arm(arm).agent == "model"]
+    arms = [arm for arm in modelled if workspace.settings.arm(arm).adapts] or modelled[:1]
     others, mine, plan = {arm: _other(workspace, participant, arm) for arm in arms}, workspace.personal(participant), []
     for at, task in enumerate(_chance.sample(tasks, len(tasks))):
         arm = arms[at % len(arms)]

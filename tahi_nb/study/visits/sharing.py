@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['consent_text', 'covers', 'agreed_to_share', 'repeats_own_words']
 
-# %% ../../../nbs/study/visits/sharing.ipynb #bbf1c81c
+# %% ../../../nbs/study/visits/sharing.ipynb #60469ccf
 import re
 import unicodedata
 from collections.abc import Iterable
@@ -15,25 +15,26 @@ from ...core import events as ev
 from ...core.resources import data_path
 from ...core.study_events import Consented
 from ...inputs.json_records import strings_in
-from ...inputs.questionnaires import study_text, version_of
+from ...inputs.questionnaires import study_text
+from ...inputs.questions import version_of
 from ...rubric.checks.prose import words
 from ...workspace.study_folder import Workspace
 
-# %% ../../../nbs/study/visits/sharing.ipynb #985f2384
+# %% ../../../nbs/study/visits/sharing.ipynb #6ca5a17a
 def consent_text(workspace: Workspace) -> str:
     """What a participant is asked to agree to."""
-    text = study_text(workspace.folder, "consent")
-    shares = workspace.settings.serve.compare_with_others
-    return f"{text}\n\n{study_text(workspace.folder, 'sharing')}" if shares else text
+    folder, settings = workspace.folder, workspace.settings
+    text, language = study_text(folder, "consent", settings.study.language), settings.study.language
+    return f"{text}\n\n{study_text(folder, 'sharing', language)}" if settings.serve.compare_with_others else text
 
 
-_FORMAT_1_CONSENT = "66cfbeeaa26f"  # the version of the default text that studies of format 1 showed
+_EARLIER_DEFAULTS = ("66cfbeeaa26f", "959cf3e43eaf")  # the versions of the default text that stored studies showed
 
 
 def covers(version: str, text: str) -> bool:
     """Whether an answer to `version` holds for `text`. The researcher changed nothing if both are the default."""
     default = version_of(data_path("texts", "consent.md").read_text(encoding="utf-8"))
-    return version == version_of(text) or (version, version_of(text)) == (_FORMAT_1_CONSENT, default)
+    return version == version_of(text) or (version in _EARLIER_DEFAULTS and version_of(text) == default)
 
 
 def agreed_to_share(workspace: Workspace, participant: str) -> bool:
@@ -41,7 +42,8 @@ def agreed_to_share(workspace: Workspace, participant: str) -> bool:
     answers = [event.body for event in workspace.log.read(["consent", "decline"], participant=participant)]
     if not (workspace.settings.serve.compare_with_others and answers and isinstance(latest := answers[-1], Consented)):
         return False
-    informed = " ".join(study_text(workspace.folder, "sharing").split()) in " ".join(latest.text.split())
+    words = study_text(workspace.folder, "sharing", workspace.settings.study.language)
+    informed = " ".join(words.split()) in " ".join(latest.text.split())
     return informed and latest.kind == "consent"
 
 # %% ../../../nbs/study/visits/sharing.ipynb #6671ee00
