@@ -49,7 +49,7 @@ def varied(request: Request, number: int) -> Request:
     temperature = max(request.temperature, 0.7) if number > 1 else request.temperature
     return replace(request, seed=request.seed + 100 * number, temperature=temperature)
 
-# %% ../../nbs/agent/writer.ipynb #9cb5a8a1
+# %% ../../nbs/agent/writer.ipynb #b6126b49
 _FENCED = re.compile(r"(?ms)^(`{3,})[^\n`]*\n(.*?)(?:\n\1[ \t\r]*$|\Z)")
 
 
@@ -109,13 +109,16 @@ class Writer:
         return Repaired(attempt.reply.text)
 
     def retry(self, best: Attempt, attempts: Sequence[Attempt], assignment: Assignment) -> Reply | None:
-        """One more try, or None if it would not help. The model is shown its `best` text and why that fails."""
-        request = varied(self.request(assignment), sum(each.how != "repair" for each in attempts))
-        if best.faults:
-            faults = [f"{check.describe()} {reason}" for check, reason in best.faults.items()]
-            chat = follow_up(request.messages, best.reply.text, prompt(self._revision, requests=faults, spec=False))
-            request = replace(request, messages=chat)
-        return self.generate(request, assignment)
+        """One more try, or None if it would not help."""
+        number = sum(each.how != "repair" for each in attempts)
+        return self.generate(self.retry_request(best, number, assignment), assignment)
+
+    def retry_request(self, best: Attempt, number: int, assignment: Assignment) -> Request:
+        """The request for the `number`th retry. The model is shown its `best` text and why that fails."""
+        request = varied(self.request(assignment), number + (not best.faults))
+        faults = [f"{check.describe()} {reason}" for check, reason in best.faults.items()]
+        chat = follow_up(request.messages, best.reply.text, prompt(self._revision, requests=faults, spec=False))
+        return replace(request, messages=chat) if faults else request
 
     def rank(self, attempt: Attempt, first: Attempt, assignment: Assignment) -> tuple[int, ...]:
         """The least wins. The first number is 1 for a text that is unfit to hand over, whatever it passes."""

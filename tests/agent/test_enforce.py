@@ -26,7 +26,7 @@ DRAFT = "Bees dance in the dark hive. Others follow them closely. The angle give
 
 
 class Stubborn:
-    """Ignores the prompt, keeps the prefix, and streams its next script word by word until it is stopped."""
+    """Ignores the prompt, and streams its next script word by word until it is stopped."""
 
     name = "stubborn"
 
@@ -38,7 +38,7 @@ class Stubborn:
         self.requests.append(request)
         if isinstance(script, Exception):
             raise script
-        text = request.prefix
+        text = ""
         for word in re.findall(r"\S+\s*", script):
             if stop and stop():
                 return Reply(text, "stopped", 1, 1)
@@ -96,7 +96,6 @@ def none(unit):
             all_of([none("exclamation marks"), none("contractions")]),
             "It ran. It cannot stop.",
         ),
-        ("The bees ran home; they sat.", none("semicolons"), "The bees ran home. They sat."),
         (
             "The bees ran home. It sat. The bees ran home.",
             Rule(name="no repeated sentence"),
@@ -156,9 +155,7 @@ PIECES = [
     "\n# ",
     " [2]",
 ]
-CHECKS = [
-    none(unit) for unit in ("list items", "headings", "Markdown marks", "citations", "semicolons", "contractions")
-]
+CHECKS = [none(unit) for unit in ("list items", "headings", "Markdown marks", "citations", "contractions")]
 CHECKS += [Count(unit="bullets", low=2), Count(unit="paragraphs", high=1), Count(unit="paragraphs", low=2)]
 
 
@@ -186,33 +183,62 @@ def test_repair_comes_before_any_retry():
     assert (len(model.requests), enforced.unenforced, enforced.text) == (1, DRAFT, enforced.attempts[1].text)
 
 
-def test_a_retry_is_steered_and_stops_at_a_sentence_that_fits():
-    model = Stubborn("A novel " + DRAFT, DRAFT.lower()[0] + DRAFT[1:])
-    checks = Phrase(phrases=("We show that",), where="start"), Count(unit="words", high=15)
-    enforced = enforce(model, ASK, wanting(*checks, Phrase(phrases=("novel",), present=False)), "")
-    assert enforced.text == "We show that bees dance in the dark hive. Others follow them closely."
-    assert (model.requests[1].prefix, model.requests[1].banned) == ("We show that ", ["novel"])
-    assert "Uses at most 15 words." in model.requests[1].messages[0]["content"]
+def test_a_retry_is_shown_its_text_and_its_faults_and_may_not_use_a_forbidden_word():
+    model = Stubborn(f"A novel fact. {DRAFT}", DRAFT)
+    assert enforce(model, ASK, wanting(Phrase(phrases=("novel",), present=False)), "").text == DRAFT
+    *_, shown, asked = model.requests[1].messages
+    assert (shown["content"], model.requests[1].banned) == (f"A novel fact. {DRAFT}", ["novel"])
+    assert "novel" in asked["content"]
 
 
-def test_labels_and_a_closing_are_begun_for_the_model():
-    model = Stubborn(DRAFT, "Yield rose. More follows.", "hives need shade. More follows.")
-    labels = all_of(Phrase(phrases=(label,)) for label in ("Aim:", "Results:"))
-    closing = Phrase(phrases=("In short,",), where="start", scope="last sentence")
-    enforced = enforce(model, ASK, wanting(labels, closing), "")
-    assert enforced.text == f"Aim: {DRAFT}\n\nResults: Yield rose. In short, hives need shade."
+SOURCE = (
+    "We weighed 40 hives daily for six weeks. Shaded hives lost 18% less water than open ones. "
+    "Brood survival did not differ. Keepers should hang cloth before summer."
+)
+SHORT = "Shaded hives lost 18% less water than open ones. Brood survival did not differ."
+CLOSING = "Get in touch if you have questions."
 
 
-def test_a_figure_is_led_in_from_the_source():
-    enforced = enforce(Stubborn(DRAFT, "in May."), ASK, wanting(Count(unit="numbers", low=1)), "Yield rose 12% in May.")
-    assert enforced.text == f"{DRAFT} Yield rose 12% in May."
+@pytest.mark.parametrize(
+    ("retry", "taken"),
+    [
+        (f"{SOURCE} {CLOSING}", True),
+        (f"{SOURCE} {CLOSING} {CLOSING}", False),
+        (f"{SOURCE} Get in touch with any questions. {CLOSING}", False),
+        (f"{SOURCE} Feel free to reach out whenever you like. {CLOSING}", False),
+        (f"{SOURCE} Experts everywhere praise the technique. {CLOSING}", False),
+        (f"{SOURCE} The shaded hives lost less water. {CLOSING}", False),
+    ],
+)
+def test_a_length_and_a_closing_line_are_not_reached_by_padding(retry, taken):
+    criteria = wanting(Phrase(phrases=(CLOSING,), where="end"), Count(unit="words", low=30))
+    assert enforce(Stubborn(SHORT, retry), ASK, criteria, SOURCE).text == (retry if taken else f"{SHORT}\n\n{CLOSING}")
 
 
-def test_a_faulty_sentence_is_written_again():
-    bad = "Bees dance in the dark hive. They fly 9 miles. Rain stops them."
-    model = Stubborn(bad, bad, "They fly far. Rain stops them.")
-    enforced = enforce(model, ASK, wanting(Rule(name="numbers in source")), "Bees fly far.")
-    assert enforced.text == "Bees dance in the dark hive. They fly far. Rain stops them."
+def test_a_closing_line_is_moved_to_the_end_and_never_set_beside_a_variant():
+    criteria, varied = wanting(Phrase(phrases=(CLOSING,), where="end")), f"{SHORT} Get in touch with any questions."
+    assert enforce(Stubborn(f"{CLOSING} {SHORT}"), ASK, criteria, SOURCE).text == f"{SHORT}\n\n{CLOSING}"
+    assert enforce(Stubborn(varied), ASK, criteria, SOURCE).text == varied
+    assert enforce(Stubborn(varied, f"{SHORT} {CLOSING}"), ASK, criteria, SOURCE).text == f"{SHORT} {CLOSING}"
+
+
+@pytest.mark.parametrize(
+    ("check", "retry", "taken"),
+    [
+        (Count(unit="words", high=15), SHORT, True),
+        (Count(unit="words", high=15), "It is fair to say that the hives did as one might expect.", False),
+        (Phrase(phrases=("we",), present=False), SHORT, False),
+        (Phrase(phrases=("we",), present=False), SOURCE.replace("We", "They"), True),
+        (none("numbers"), "We weighed hives daily for weeks. " + SOURCE[41:].replace("18% ", ""), True),
+    ],
+)
+def test_a_retry_loses_no_more_of_the_source_than_its_limits_demand(check, retry, taken):
+    assert enforce(Stubborn(SOURCE, retry), ASK, wanting(check), SOURCE).text == (retry if taken else SOURCE)
+
+
+def test_a_task_that_asks_for_new_matter_may_be_given_more():
+    longer = f"{DRAFT} Scouts return with nectar. Foragers leave at dawn."
+    assert enforce(Stubborn(DRAFT, longer), ASK, wanting(Count(unit="words", low=25)), "").text == longer
 
 
 @pytest.mark.parametrize(
@@ -223,27 +249,17 @@ def test_a_bad_retry_never_replaces_the_draft(retry):
     assert enforce(Stubborn(DRAFT, retry), ASK, criteria, "", retries=1).text == DRAFT
 
 
-def test_a_retry_that_recites_its_requirements_is_refused():
-    check = Phrase(phrases=("dark",), present=False)
-    recital = f"Bees dance in the hive. {none('numbers').describe()} Others follow them closely."
-    assert enforce(Stubborn(DRAFT, recital), ASK, wanting(check, none("numbers")), "").text == DRAFT
-
-
-def test_a_heading_is_the_tasks_title_or_else_the_models():
-    criteria, titled = (
-        wanting(Edge(unit="headings", where="start")),
-        "Title: Bees\n\nGo.",
-    )
-    assert enforce(Stubborn(DRAFT), titled, criteria, "").text == f"# Bees\n\n{DRAFT}"
-    assert enforce(Stubborn(DRAFT, DRAFT, "Dances\nBees do."), ASK, criteria, "").text == f"# Dances\n\n{DRAFT}"
+def test_a_heading_is_the_tasks_title():
+    criteria = wanting(Edge(unit="headings", where="start"))
+    assert enforce(Stubborn(DRAFT), "Title: Bees\n\nGo.", criteria, "").text == f"# Bees\n\n{DRAFT}"
 
 
 def test_an_empty_draft_is_retried():
     assert enforce(Stubborn("", DRAFT), ASK, wanting(none("headings")), "").text == DRAFT
 
 
-@pytest.mark.parametrize(("retries", "expected"), [(0, ["draft"]), (5, ["draft", "retry"])])
-def test_the_budget_holds_and_a_hopeless_fault_is_told_once(retries, expected):
+@pytest.mark.parametrize(("retries", "expected"), [(0, ["draft"]), (2, ["draft", "retry", "retry"])])
+def test_the_budget_holds(retries, expected):
     enforced = enforce(Stubborn(DRAFT), ASK, wanting(Count(unit="tables", low=1)), "", retries)
     assert ([one.how for one in enforced.attempts], enforced.text) == (expected, DRAFT)
 
@@ -258,18 +274,6 @@ def test_stop_ends_it_with_the_text_so_far():
 def test_a_request_for_this_task_beats_a_standing_one():
     criteria = [Criterion(text="Use bullet points.", standing=False), Criterion(text="No bullet points.")]
     assert enforce(Stubborn(DRAFT), ASK, criteria, "").text.startswith("- Bees")
-
-
-def test_a_first_draft_that_recites_a_criterion_is_tried_again():
-    class Reciter:
-        name, replies = "reciter", iter(["We. Get this under 60 words.", "Bees dance to share a route to the flowers."])
-
-        def generate(self, request, on_text=None, stop=None):
-            return Reply(next(self.replies))
-
-    request = "Why do bees dance?"
-    result = enforce(Reciter(), request, [Criterion(text="Get this under 60 words.")], "")
-    assert result.text == "Bees dance to share a route to the flowers."
 
 
 @pytest.mark.parametrize(
