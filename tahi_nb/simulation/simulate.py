@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['default_persona', 'cast', 'play', 'simulate', 'simulate_all']
 
-# %% ../../nbs/simulation/simulate.ipynb #1b56dbdc
+# %% ../../nbs/simulation/simulate.ipynb #dd071250
 import warnings
 from collections import Counter
 from collections.abc import Sequence
@@ -17,7 +17,9 @@ from tqdm.auto import tqdm
 from ..core.errors import TahiError
 from ..core.events import Event, Scored
 from ..core.plan import leaves
+from ..core.resources import using_prompts
 from ..core.study_events import Guided
+from ..core.tasks import Task
 from .personas.persona import Persona, Reaction, Taste
 from .personas.persona_files import load_persona, needs_model, persona_names
 from ..study.sessions.session import Session
@@ -25,7 +27,7 @@ from ..study.study import Study
 from ..workspace.role_models import role_model
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/simulation/simulate.ipynb #3149f4ce
+# %% ../../nbs/simulation/simulate.ipynb #7e84c585
 _USUAL = ("terse", "presenter")  # among the personas of their domains
 
 
@@ -35,8 +37,14 @@ def _domains(workspace: Workspace) -> list[str]:
     return [name for name, _ in counts.most_common()]
 
 
+def _given(study: Study) -> list[Task]:
+    return [task for task in study.tasks if task.split == "study"]
+
+
 def default_persona(study: Study) -> str:
     """The bundled persona that suits a study's tasks."""
+    if knowing := [name for name in persona_names(meaning=True) if not needs_model(name, _given(study))]:
+        return knowing[0]
     names = next(filter(None, map(persona_names, _domains(study._workspace))), [Persona.name])
     return min(names, key=lambda name: name not in _USUAL)
 
@@ -58,8 +66,8 @@ def _check_fit(study: Study, persona: Persona) -> None:
 
 
 def cast(study: Study, name: str, **options: Any) -> Persona:
-    """Load a persona for a study, with its seed. One described in prose is played by the study's inducer."""
-    model = role_model(study._workspace, "inducer", "") if needs_model(name) else None
+    """Load a persona for a study, with its seed. Where it has no rules to go by, the study's inducer plays it."""
+    model = role_model(study._workspace, "inducer", "") if needs_model(name, _given(study)) else None
     return load_persona(name, seed=study.settings.study.seed, model=model, **options)
 
 # %% ../../nbs/simulation/simulate.ipynb #4d899d28
@@ -101,7 +109,7 @@ def play(workspace: Workspace, session: Session, persona: Persona) -> None:
         session.edit(persona.revise(session.draft, task, index))
     session.finish()
 
-# %% ../../nbs/simulation/simulate.ipynb #372645ba
+# %% ../../nbs/simulation/simulate.ipynb #d35a6976
 def _guide(workspace: Workspace, name: str, arm: str, persona: Persona) -> None:
     """Log a persona's guidelines, which no agent reads: those rules that it has a criterion for, else its taste."""
     rules = persona.rules() if isinstance(persona, Taste) else []
@@ -111,7 +119,9 @@ def _guide(workspace: Workspace, name: str, arm: str, persona: Persona) -> None:
 
 
 def _arms(study: Study, given: Sequence[str] | None) -> list[str]:
-    arms = list(dict.fromkeys([given] if isinstance(given, str) else given or study.settings.study.arms))
+    usual = study.settings.study.arms
+    playable = [arm for arm in usual if study.settings.arm(arm).agent == "model"] or usual
+    arms = list(dict.fromkeys([given] if isinstance(given, str) else given or playable))
     for arm in arms:
         study.settings.arm(arm)  # an unknown one is refused before anyone is enrolled
     return arms
@@ -145,7 +155,8 @@ def simulate(
         done, practice = int(rows["finished"].sum()), int(rows["practice"].sum())
         total = min(sessions + practice + sum(slot.practice for slot in study.due(name)), done + study.remaining(name))
         for _ in tqdm(range(done, total), f"{persona.name} in {arm}", total, initial=min(done, total), unit="session"):
-            play(study._workspace, study.session(name), persona)
+            with using_prompts(study._workspace.prompts):
+                play(study._workspace, study.session(name), persona)
     return list(names.values())
 
 # %% ../../nbs/simulation/simulate.ipynb #b2c955be

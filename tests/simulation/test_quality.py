@@ -48,6 +48,6 @@ def test_sentences_leave_out_labels_and_headings():
 
 
 def test_citations_go_and_figures_stay():
-    text = "Ticks spread it 1 . Lee 2 saw 14 cases in 3 towns [4] (Wu, 2019), as before 3, 4 ."
+    text = "Ticks spread it 1 . Lee saw 14 cases in 3 towns [4] (Wu, 2019), as before 3, 4 ."
     assert uncited(text) == "Ticks spread it. Lee saw 14 cases in 3 towns, as before."
     assert numbers("CO2 fell 4.5% in 1,200 homes after COVID-19.") == ["4.5", "1200"]

@@ -5,35 +5,41 @@
 # %% auto #0
 __all__ = ['persona_names', 'needs_model', 'load_persona']
 
-# %% ../../../nbs/simulation/personas/persona_files.ipynb #779f40df
+# %% ../../../nbs/simulation/personas/persona_files.ipynb #78ccdac9
 import tomllib
+from collections.abc import Sequence
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from ...core.errors import TahiError, suggest
 from ...core.resources import data_path
+from ...core.tasks import Task
 from ...models.protocol import Model
 from .chart_persona import ChartPersona, ChartProfile
+from .meaning_persona import MeaningPersona, MeaningProfile
 from .persona import Persona, PlayedPersona, Profile
 from .persona_rules import AnyRule
 from .text_persona import TextPersona
 
-# %% ../../../nbs/simulation/personas/persona_files.ipynb #adce519c
+# %% ../../../nbs/simulation/personas/persona_files.ipynb #f9e459ea
 def _bundled() -> dict[str, Path]:
     return {path.stem: path for path in sorted(data_path("personas").rglob("*.toml"))}
 
 
-def persona_names(domain: str = "text") -> list[str]:
-    """The bundled personas with rules for a domain. `mentor` has none: a model plays it."""
-    return [name for name in _bundled() if (profile := _profile(name)).rules and profile.domain == domain]
+def persona_names(domain: str = "text", meaning: bool = False) -> list[str]:
+    """The bundled personas of form, or of meaning, for a domain. `mentor` is neither: a model plays it."""
+    fitting = (name for name in _bundled() if (profile := _profile(name)).rules and profile.domain == domain)
+    return [name for name in fitting if isinstance(_profile(name), MeaningProfile) == meaning]
 
 
-def _profile(name_or_path: str | Path) -> Profile[AnyRule] | ChartProfile:
+def _profile(name_or_path: str | Path) -> Profile[AnyRule] | ChartProfile | MeaningProfile:
     if not (path := _bundled().get(str(name_or_path)) or Path(name_or_path).expanduser()).is_file():
         raise TahiError(f"No persona or file is named {str(name_or_path)!r}. {suggest(str(name_or_path), _bundled())}")
     try:
         given = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if "fact_rules" in given:
+            return MeaningProfile.model_validate(given)
         return ChartProfile.model_validate(given) if "chart_rules" in given else Profile[AnyRule].model_validate(given)
     except (OSError, UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
         raise TahiError(f"{path}: cannot be read as a persona ({error}). Save it as TOML in UTF-8.") from error
@@ -44,11 +50,15 @@ def _profile(name_or_path: str | Path) -> Profile[AnyRule] | ChartProfile:
         raise TahiError(f"{path}{where}: {what}. Correct it; the bundled personas show the form.") from error
 
 
-def needs_model(name_or_path: str | Path) -> bool:
-    """Whether a persona has no rules, so that a language model must play it."""
-    return name_or_path != Persona.name and not _profile(name_or_path).rules
+def needs_model(name_or_path: str | Path, tasks: Sequence[Task] = ()) -> bool:
+    """Whether a language model must play a persona: it has no rules, or one of the tasks lacks its facts."""
+    if name_or_path == Persona.name:
+        return False
+    if isinstance(profile := _profile(name_or_path), MeaningProfile):
+        return not all(map(MeaningPersona(profile=profile).knows, tasks))
+    return not profile.rules
 
-# %% ../../../nbs/simulation/personas/persona_files.ipynb #e0b107b2
+# %% ../../../nbs/simulation/personas/persona_files.ipynb #51ab2ebc
 def load_persona(
     name_or_path: str | Path,
     *,
@@ -58,7 +68,7 @@ def load_persona(
     seed: int = 0,
     model: Model | None = None,
 ) -> Persona:
-    """A bundled persona by name, or your own from a TOML file. `model` plays a persona that has no rules."""
+    """A bundled persona by name, or your own from a TOML file. `model` plays it where it has no rules to go by."""
     for option, chance in (("noise", noise), ("overlook", overlook)):
         if not 0 <= chance <= 1:
             raise TahiError(f"{option} is {chance}, but it is a chance. Give a number from 0 to 1.")
@@ -72,6 +82,8 @@ def load_persona(
     given = (path.stem, profile.description, profile.domain, noise, overlook, change_at, seed)
     if isinstance(profile, ChartProfile):
         return ChartPersona(*given, profile=profile)
+    if isinstance(profile, MeaningProfile):
+        return MeaningPersona(*given, profile=profile, played=PlayedPersona(*given, model=model) if model else None)
     if profile.rules:
         return TextPersona(*given, profile=profile)
     if model is None:

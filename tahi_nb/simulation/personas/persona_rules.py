@@ -164,7 +164,7 @@ class Keywords(TextRule):
     def frame(self, body: str, source: Source) -> str:
         return f"{body}\n\nKeywords: {', '.join(source.terms)}" if source.terms else body
 
-# %% ../../../nbs/simulation/personas/persona_rules.ipynb #5e8a84a3
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #4f87ead1
 class Lead(TextRule):
     """The first or last sentence starts with `phrase`. One that does not is given `lead`, by default the phrase."""
 
@@ -185,7 +185,8 @@ class Lead(TextRule):
         at = 0 if self.kind == "opening" else len(chosen) - 1
         if self._starts(chosen[at].text):
             return chosen
-        opened = replace(chosen[at], text=prose.led(self.lead or self.phrase, chosen[at].text, source.text), added=True)
+        text = prose.led(self.lead or self.phrase, chosen[at].text, source.text.replace(source.title, ""))
+        opened = replace(chosen[at], text=text, added=True)
         return [*chosen[:at], opened, *chosen[at + 1 :]]
 
     def phrases(self) -> tuple[str, ...]:
@@ -236,7 +237,7 @@ class KeyTerm(TextRule):
     def met(self, text: str, source: Source) -> bool:
         return not source.terms or any(stems(term) <= stems(sentences(text)[0]) for term in source.terms[:2])
 
-# %% ../../../nbs/simulation/personas/persona_rules.ipynb #dfbed972
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #e7e8a827
 class Swaps(TextRule):
     """Words that are always replaced or deleted."""
 
@@ -253,6 +254,9 @@ class Swaps(TextRule):
         return tuple(self.swaps.values())
 
 
+_THIS_PAPER = re.compile(r"(?i)\b(?:this|the present|the current) (paper|study|work|article|report|research|note)\b")
+
+
 class Style(TextRule):
     """Never "this paper" for "we"; British spelling; or no brackets and citations."""
 
@@ -261,14 +265,17 @@ class Style(TextRule):
     def met(self, text: str, source: Source) -> bool:
         body = " ".join(sentences(text))
         if self.kind == "we":
-            return not prose.THIS_PAPER.search(body)
+            return not _THIS_PAPER.search(body)
         if self.kind == "british":
             return prose.british(body) == body
         return not re.search(r"[()\[\]]|\bet al\b", body) and not prose.CITATION.search(body)
 
     def reword(self, sentence: str) -> list[str]:
-        if self.kind != "no brackets":
-            return [prose.first_person(sentence) if self.kind == "we" else prose.british(sentence)]
+        if self.kind == "british":
+            return [prose.british(sentence)]
+        if self.kind == "we":
+            sentence = re.sub(r"^(?:In this \w+|Here),? we\b", "We", sentence)
+            return [prose.capitalised(_THIS_PAPER.sub(r"our \1", sentence))]
         bare = re.sub(r" (?:\([^()]*\)|\[[^\[\]]*\])", "", re.sub(r" et al\.", " and colleagues", sentence))
         defined = re.findall(r"\(([A-Z]\w+)\)", sentence)
         return [] if re.search(r"[()\[\]]", bare) or set(defined) & set(words(bare)) else [bare]

@@ -5,19 +5,18 @@
 # %% auto #0
 __all__ = ['Role', 'Sentence', 'Source', 'read_source']
 
-# %% ../../../nbs/simulation/personas/source_reading.ipynb #ca85e4ff
+# %% ../../../nbs/simulation/personas/source_reading.ipynb #5ee8855e
 import re
 from collections import Counter
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
 from typing import Literal
 
 from ...core.tasks import Task
 from . import persona_prose as prose
 from .persona_prose import numbers, sentences, stems, words
 
-# %% ../../../nbs/simulation/personas/source_reading.ipynb #be260394
+# %% ../../../nbs/simulation/personas/source_reading.ipynb #2502c60b
 Role = Literal["background", "aim", "method", "result"]
 
 
@@ -28,116 +27,26 @@ class Sentence:
     text: str
     role: Role = "background"
     at: float = -1  # before the source's first sentence, for one that comes from the title
-    weight: float = 0.0  # how central it is to the source, from 0 to 1
     drafted: bool = False  # the agent wrote it
     added: bool = False  # the persona had to make up some of its words
 
-# %% ../../../nbs/simulation/personas/source_reading.ipynb #a527f373
-_OWN = re.compile(
-    r"(?<!that )(?<!what )(?<!ever )(?<!how )(?<!when )(?<!as )\b(?:[Ww]e|[Oo]ur|[Hh]erein)\b|(?:^|, )I [a-z]"
-    r"|\b[Tt]h(?:is|e present|e current) (?:\w+ )?"
-    r"(?:paper|study|work|article|report|note|review|trial|analysis)\b"
-)
-_AIM = re.compile(
-    r"\b(?:aim\w*|goal|purpose|objectives?|whether|ask(?:s|ed)?|set out|sought|(?:present|propose|introduce|describe|"
-    r"investigate|examine|explore|discuss|develop|report|evaluate|test)(?:s|e?d)?)\b"
-)
+# %% ../../../nbs/simulation/personas/source_reading.ipynb #97443867
+_OWN = re.compile(r"\b(?:[Ww]e|[Oo]ur|[Tt]h(?:is|e present) (?:\w+ )?(?:paper|study|work|article|report|trial))\b")
 _FOUND = re.compile(r"\b(?:[Ww]e|results?|analysis|data) (?:\w+ )?(?:f(?:ou|i)nd|show|observe|demonstrate|conclude)")
-_CHANGE = re.compile(
-    r"\b(?:fell|rose|cut|grew|gained|lost|(?:reduc|increas|decreas|improv|rais|declin|achiev|halv|doubl)(?:ed|es)|"
-    r"(?:lower|reach|outperform|yield)(?:ed|s)|dropped|than|compared with|against|versus|percent)\b"
-    r"|%|\bfrom [\d.,]+ to \d"
-)
-_DONE = re.compile(r"\b(?:[Hh]ere|(?:was|were) \w+ed|is (?:described|presented|proposed|reported))\b")
-_MEASURED = re.compile(rf"{_CHANGE.pattern}|\d\.\d")
-_MEANING = re.compile(r"\b(?:suggests?|indicates?|impl(?:y|ies)|(?:results|findings) \w+)\b")
-_OUTLINE = re.compile(r"\b(?:Section|Figure|Table|Appendix) \d|\b(?:rest|remainder) of th|https?:|www\.")
-_REQUEST = re.compile(r"(?:Please|Write|Draft|Summari[sz]e|Rewrite|Explain|Describe|Compose|Give|Make|Keep|Tell)\b")
-
-
-def _start(texts: list[str]) -> int:
-    """Where the authors' own work begins: at their first word of it or, if they stay out of sight, its first sign."""
-    own = [at for at, text in enumerate(texts) if _OWN.search(text)]
-    start = next((at for at in own if at >= len(texts) / 5), own[0] if own else len(texts))
-    figures = [at for at, text in enumerate(texts[:start]) if at >= len(texts) / 4 and numbers(text)]
-    if len(figures) < 2 or start < len(texts) - 1 or not _MEASURED.search(" ".join(texts[figures[0] :])):
-        return start
-    done = [at for at, text in enumerate(texts) if at >= len(texts) / 4 and _DONE.search(text)]
-    return min(figures + done)
 
 
 def _roles(texts: list[str]) -> list[Role]:
-    start = _start(texts)
-    roles: list[Role] = ["background"] * start
-    for text in texts[start:]:
-        mine, late = bool(_OWN.search(text)), "result" in roles
-        announces = mine and _AIM.search(text) and not numbers(text)
-        if len(roles) == start or (announces and not late and "method" not in roles):
-            roles.append("aim")
-        elif _FOUND.search(text) or (numbers(text) and (late or _CHANGE.search(text)) and not text.startswith("We ")):
-            roles.append("result")
-        elif not late and not _MEANING.search(text) and (mine or roles[-1] == "aim" or numbers(text)):
-            roles.append("method")
-        else:
-            roles.append("background")
-    if "result" not in roles:  # figures that follow the method and that the authors did not choose
-        for at in range(start + 2, len(texts)):
-            roles[at] = "result" if numbers(texts[at]) and not _OWN.search(texts[at]) else roles[at]
-    return roles
+    """Background, then the aim where the authors first speak, then method or, with figures, results."""
+    start = next((at for at, text in enumerate(texts) if at >= len(texts) / 5 and _OWN.search(text)), len(texts) // 2)
+    found = [bool(_FOUND.search(text) or (numbers(text) and not text.startswith("We "))) for text in texts]
+    later: list[Role] = ["result" if result else "method" for result in found[start + 1 :]]
+    return [*(["background"] * start), "result" if any(found[start : start + 1]) and not later else "aim", *later]
 
-# %% ../../../nbs/simulation/personas/source_reading.ipynb #9f1d40fd
-_GENERIC = stems(
-    "case report study analysis effect new novel use based approach review role impact evidence paper trial "
-    "experiment work year time last one two three four five"
-)
-
-
-def _terms(title: str, body: str) -> list[str]:
-    """Runs of the title's content words, best first: those that the body repeats and ends a phrase with."""
-    scores: dict[str, float] = {}
-    for part in re.split(r"[,:;?()]| [-–—] ", title):
-        tokens = words(part)
-        for run in (tokens[at : at + size] for size in (3, 2, 1) for at in range(len(tokens) - size + 1)):
-            if any(word.lower() in prose.FUNCTION_WORDS or not stems(word) - _GENERIC for word in run):
-                continue
-            phrase = " ".join(run)
-            uses = list(re.finditer(rf"(?<![\w-]){re.escape(phrase)}(?![\w-])(?= ?(\w*))", body, re.I))
-            ends = any(not use[1] or use[1] in prose.FUNCTION_WORDS for use in uses)
-            inside = [use[0] for use in uses if body[max(0, use.start() - 2) : use.start()].rstrip(" ,").isalpha()]
-            term = max(inside, default=" ".join(word if word[1:] != word[1:].lower() else word.lower() for word in run))
-            score = min(len(uses), 4) * len(run) ** 2.5 * (1 if ends else 0.4)
-            scores[term] = (score or 0.01 / len(run)) * (0.1 if phrase.endswith(("ed", "ly")) else 1)
-    chosen: list[str] = []
-    for term in sorted(scores, key=lambda term: -scores[term]):
-        if not stems(term) & stems(" ".join(chosen)) and (scores[term] > 0.3 or not chosen):
-            chosen.append(term)
-    return chosen[:3]
-
-# %% ../../../nbs/simulation/personas/source_reading.ipynb #72766ce0
+# %% ../../../nbs/simulation/personas/source_reading.ipynb #15084ab1
 _FRAME = stems(
     "paper study work article authors present describe report examine investigate explore propose introduce aim show "
-    "find found results findings research concerns note use using used overall conclusion summary"
+    "find found results findings research concerns note use using used overall conclusion summary new novel effect"
 )
-_DENIAL = re.compile(r"\b(?:not|no|never|cannot|neither|without)\b|n['’]t\b", re.I)
-
-
-def _in_order(run: list[str], near: str) -> bool:
-    """Whether most neighbouring words are close in the source too, and no word is harped on."""
-    known = prose.stem_run(near)
-    close = {frozenset((stem, other)) for at, stem in enumerate(known) for other in known[at + 1 : at + 4]}
-    pairs = [frozenset(pair) in close for pair in pairwise(run) if set(pair) <= set(known)]
-    return sum(pairs) >= 0.8 * len(pairs) and all(run.count(stem) <= max(1, known.count(stem)) for stem in run)
-
-
-def _same_figures(text: str, origin: str) -> bool:
-    """Whether the numbers come in the source's order, each counting what it counts there."""
-    figures = iter(numbers(origin))
-    counted = re.findall(r"(?<![\w.,-])(\d[\d,.]*) ([a-z]{4,})", text)
-    return all(number in figures for number in numbers(text)) and all(
-        stems(noun) <= stems(" ".join(re.findall(rf"{re.escape(number)}((?: \S+){{1,2}})", origin)))
-        for number, noun in counted
-        if number in origin
-    )
 
 
 @dataclass(frozen=True)
@@ -149,10 +58,7 @@ class Source:
     sentences: tuple[Sentence, ...]
     terms: tuple[str, ...]  # the title's key terms, best first
 
-    @property
-    def bare(self) -> bool:
-        """Whether the task only asks for a text, giving too little to check that text against."""
-        return len(self.sentences) < 2
+    bare: bool  # the task asks for no summary, or gives too little to check one against
 
     @property
     def findings(self) -> tuple[Sentence, ...]:
@@ -171,46 +77,26 @@ class Source:
         return best if best and said and likeness(best)[0] >= len(said) / 2 else None
 
     def supports(self, text: str, allowed: frozenset[str] = frozenset()) -> bool:
-        """Whether a sentence and its neighbour, or the title, bear out `text`. Stems in `allowed` need no support."""
-        said, origin = stems(text) - _FRAME - allowed, self.origin(text)
-        titular = said and said <= stems(self.title) and set(numbers(text)) <= set(numbers(self.title))
-        if self.bare or (titular and _OWN.search(text)):
-            return True
-        if origin is None or (_DENIAL.search(text) and not _DENIAL.search(origin.text)):
-            return False
-        if _DENIAL.search(origin.text) and not _DENIAL.search(text):
-            denied = stems(" ".join(words(_DENIAL.split(origin.text)[1])[:3]))
-            if denied & said:
-                return False
-        near = " ".join([self.title, *(other.text for other in self.sentences if abs(other.at - origin.at) <= 1)])
-        run = [stem for stem in prose.stem_run(text) if stem in said]
-        return len(said - stems(near)) <= len(said) / 6 and _in_order(run, near) and _same_figures(text, origin.text)
+        """Whether the source has half a sentence's words, and its numbers beside them. `allowed` stems need none."""
+        said, known = stems(text) - _FRAME - allowed, f"{self.title} {self.text}"
+        near = " ".join([self.title, *(one.text for one in self.sentences if len(said & stems(one.text)) > 1)])
+        return self.bare or (set(numbers(text)) <= set(numbers(near)) and len(said & stems(known)) >= len(said) / 2)
 
-# %% ../../../nbs/simulation/personas/source_reading.ipynb #15352959
+# %% ../../../nbs/simulation/personas/source_reading.ipynb #fee48735
 @lru_cache(maxsize=256)
-def _read(title: str, material: str) -> Source:
+def _read(title: str, material: str, summary: bool) -> Source:
     if not title and (line := re.match(r"Title: *(.+)", material)):
         title = line[1]
-    title, body = prose.uncited(" ".join(title.split())), prose.uncited(material)
-    texts = [
-        text
-        for text in sentences(body.removeprefix(title + "\n"))
-        if prose.finished(text) and len(words(text)) >= 4 and not _REQUEST.match(text) and not _OUTLINE.search(text)
-    ]
-    counts, named = Counter(stem for text in texts for stem in stems(text)), stems(title)
-    weights = [
-        sum(min(counts[stem], 4) + 3 * (stem in named) for stem in stems(text)) / (len(stems(text)) + 4)
-        for text in texts
-    ]
-    top = max(weights, default=0) or 1
-    read = (
-        Sentence(text, role, at, weights[at] / top)
-        for at, (text, role) in enumerate(zip(texts, _roles(texts), strict=True))
-    )
-    subject = title or _REQUEST.sub("", " ".join(words(texts[0] if texts else body)[:30]))
-    return Source(title, body, tuple(read), tuple(_terms(subject, " ".join(texts) or body)))
+    title, body = " ".join(title.split()), prose.uncited(material)
+    texts = [text for text in sentences(body) if prose.finished(text) and len(words(text)) >= 4]
+    texts = [text for text in texts if not re.match(r"(?:Please|Write|Summari[sz]e)\b", text)]
+    read = tuple(Sentence(text, role, at) for at, (text, role) in enumerate(zip(texts, _roles(texts), strict=False)))
+    uses = Counter(stem for text in texts for stem in stems(text))
+    named = dict.fromkeys(word for word in words(title.lower()) if stems(word) - _FRAME)
+    terms = sorted(named, key=lambda word: -min(uses[stem] for stem in stems(word)))[:3]
+    return Source(title, body, read, tuple(terms), bare=not summary or len(read) < 2)
 
 
 def read_source(task: Task) -> Source:
     """Read a task's title and material."""
-    return _read(task.title, task.material)
+    return _read(task.title, task.material, bool(re.search(r"(?i)\b(?:abstract|summar)", task.instruction)))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Reviser', 'TextPersona']
 
-# %% ../../../nbs/simulation/personas/text_persona.ipynb #1a366d42
+# %% ../../../nbs/simulation/personas/text_persona.ipynb #7c0dda0a
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,34 +15,20 @@ from ...core.tasks import Task
 from . import persona_prose as prose
 from .persona import Reaction, Taste
 from .persona_prose import fluent, numbers, sentences, stems, words
-from .persona_rules import AnyRule, Lead, Sections, ShortSentences, Swaps, TextRule
-from .source_reading import Role, Sentence, Source, read_source
+from .persona_rules import AnyRule, Lead, Length, ShortSentences, Swaps, TextRule
+from .source_reading import Sentence, Source, read_source
 
-# %% ../../../nbs/simulation/personas/text_persona.ipynb #7280663a
-_ENOUGH = 0.9  # of the content of the persona's unaided version
-_LEANS_BACK = re.compile(
-    r"(?:It|Its|They|Their|These|Those|Such|Both|That|He|She|Another|Each|The (?:latter|former|same|other))\b"
-    r"|This (?!paper|study|work|article|case|report)|[^,]*\b(?:these|such(?! as)|also|instead|therefore|then)\b"
-)
-
-
+# %% ../../../nbs/simulation/personas/text_persona.ipynb #8198f9d2
 def _repeats(one: str, other: str) -> bool:
     shared = len(stems(one) & stems(other))
     fresh = set(numbers(one)) - set(numbers(other)) and set(numbers(other)) - set(numbers(one))
     return not fresh and shared >= 0.75 * min(len(stems(one)), len(stems(other)))
 
 
-def _rivals(one: Sentence, other: Sentence) -> bool:
-    return (one.at == other.at and one.at >= 0) or _repeats(one.text, other.text)
-
-
 def _readable(sentence: str) -> bool:
-    tokens = words(sentence.lower())
-    triples = list(zip(tokens, tokens[1:], tokens[2:], strict=False))
-    stumbles = len(triples) - len(set(triples)) > 1 or re.search(r"\b(\w+) \1\b", sentence)
-    return prose.finished(sentence) and len(tokens) >= 4 and not stumbles and not re.match(r"[a-z]+ ", sentence)
+    return prose.finished(sentence) and len(words(sentence)) > 1 and not re.search(r"^[a-z]+ |\b(\w+) \1\b", sentence)
 
-# %% ../../../nbs/simulation/personas/text_persona.ipynb #a21d7bfc
+# %% ../../../nbs/simulation/personas/text_persona.ipynb #6038fe46
 @dataclass(frozen=True)
 class Reviser:
     """Some rules, applied to drafts of one task."""
@@ -52,15 +38,9 @@ class Reviser:
 
     def faults(self, text: str) -> list[tuple[str, str]]:
         """The sentences to lose whatever the rules, each with why: "broken", "repeated" or "unsupported"."""
-        found: list[tuple[str, str]] = []
-        kept: list[str] = []
-        for sentence in sentences(text):
-            plain = self._plain(sentence)
-            if sentence in self._phrases:
-                continue
-            if any(plain == spare.text for spare in self._spares) and plain not in kept:
-                kept.append(plain)
-            elif not _readable(plain) or (self.source.bare and not fluent(plain) and not fluent(text)):
+        found, kept = list[tuple[str, str]](), list[str]()
+        for sentence in (one for one in sentences(text) if one not in self._phrases):
+            if not _readable(plain := self._plain(sentence)):
                 found.append((sentence, "broken"))
             elif any(_repeats(plain, earlier) for earlier in kept):
                 found.append((sentence, "repeated"))
@@ -72,14 +52,18 @@ class Reviser:
 
     def revise(self, text: str) -> str:
         """One pass over a draft. A draft with nothing wrong comes back as it is."""
-        faults, target = self.faults(text), self._unaided
-        lost = {sentence for sentence, why in faults if why != "repeated"}
-        texts = [self._plain(one) for one in dict.fromkeys(sentences(text)) if one not in (*lost, *self._phrases)]
-        drafted = [self._placed(one, at) for at, one in enumerate(texts[:60])]
-        covers = self._roles(drafted) >= self._roles(target)
-        if covers and not faults and self._met(text) > len(self.rules) and self._fullness(text) >= _ENOUGH:
+        faults, source = self.faults(text), self.source
+        lost = {*self._phrases, *(sentence for sentence, why in faults if why != "repeated")}
+        texts = [self._plain(one) for one in dict.fromkeys(sentences(text)) if one not in lost][:30]
+        drafted = [
+            replace((not source.bare and source.origin(one)) or Sentence(one, at=at), text=one, drafted=True)
+            for at, one in enumerate(texts)
+        ]
+        reports = source.bare or not source.findings or any(source.origin(one) in source.findings for one in texts)
+        if reports and not faults and self._met(text) > len(self.rules):
             return text
-        return self._written(self._choose([*self._reworded(drafted), *self._spares], unaided=False))[1]
+        spares = [] if source.bare and drafted else self._spares
+        return self._written(self._choose([*self._reworded(drafted), *spares]))
 
     @cached_property
     def _phrases(self) -> list[str]:
@@ -87,53 +71,24 @@ class Reviser:
 
     @cached_property
     def _spares(self) -> list[Sentence]:
-        """The source's best sentences in each role, and one that names the subject in case none will do."""
-        # In the background "we" often means people at large, which a change of voice would get wrong.
-        safe = [one for one in self.source.sentences if one.role != "background" or " we " not in one.text]
-        usable = self._reworded([replace(one, text=prose.unlinked(one.text)) for one in safe])
-        ranked = sorted(usable, key=lambda one: (bool(_LEANS_BACK.match(one.text)), -self._worth(one)))
-        best = [[one for one in ranked if one.role == role][:4] for role in ("aim", "method", "result", "background")]
-        title = self.source.title
-        quotable = 0 < len(words(title)) <= 18 and not re.search(r"[.?!()]", title)
-        about = f"“{title}”" if quotable else next(iter(self.source.terms), "not stated")
-        subject = Sentence(f"The subject is {about}.", added=True)
+        """The source's first few sentences in each role, and one that names the subject in case none will do."""
+        usable = self._reworded(list(self.source.sentences))
+        best = [[one for one in usable if one.role == role][:3] for role in ("aim", "result", "method", "background")]
+        subject = Sentence(f"The subject is {next(iter(self.source.terms), 'not stated')}.", added=True)
         return [*(one for group in best for one in group), *self._reworded([subject])]
 
-    @cached_property
-    def _unaided(self) -> list[Sentence]:
-        return self._choose(self._spares, unaided=True)
-
-    @cached_property
-    def _full(self) -> float:
-        return prose.content(self._written(self._unaided)[1], self.source.text)
-
-    def _fullness(self, text: str) -> float:
-        return prose.content(text, self.source.text) / self._full if self._full and not self.source.bare else 1.0
-
     def _plain(self, sentence: str) -> str:
-        """The sentence without citations or opening words, the persona's own among them."""
+        """The sentence without citations, or the persona's own opening words."""
         for lead in (rule.phrases()[0] + " " for rule in self.rules if isinstance(rule, Lead)):
             sentence = prose.capitalised(sentence.removeprefix(lead)) if sentence.startswith(lead) else sentence
-        return prose.unlinked(prose.uncited(sentence).strip())
-
-    def _placed(self, text: str, at: int) -> Sentence:
-        if self.source.bare:
-            added = any(text == spare.text and spare.added for spare in self._spares)
-            return Sentence(text, at=at, drafted=True, added=added)
-        same = next((spare for spare in self._spares if spare.text == text), None)
-        return replace(same or self.source.origin(text) or Sentence(text), text=text, drafted=True)
+        return prose.uncited(sentence).strip()
 
     def _reworded(self, given: list[Sentence]) -> list[Sentence]:
         for rule in sorted(self.rules, key=lambda rule: isinstance(rule, ShortSentences)):
-            given = [
-                replace(one, text=text, at=one.at + part / 10)
-                for one in given
-                for part, text in enumerate(rule.reword(one.text))
-                if words(text)
-            ]
+            given = [replace(one, text=text) for one in given for text in rule.reword(one.text) if words(text)]
         return given
 
-    def _written(self, chosen: list[Sentence]) -> tuple[list[Sentence], str]:
+    def _written(self, chosen: list[Sentence]) -> str:
         ordered = sorted(chosen, key=lambda one: one.at)
         for rule in sorted(self.rules, key=lambda rule: isinstance(rule, Lead)) if ordered else ():
             ordered = rule.arrange(ordered, self.source)
@@ -141,65 +96,28 @@ class Reviser:
         text = next(layouts, " ".join(one.text for one in ordered))
         for rule in self.rules:
             text = rule.frame(text, self.source)
-        return ordered, text
+        return text
 
     def _met(self, text: str) -> int:
         """How many rules hold, and one more for a fluent text."""
         return sum(rule.met(text, self.source) for rule in self.rules) + fluent(text) if sentences(text) else 0
 
-    def _roles(self, chosen: list[Sentence]) -> set[Role]:
-        return {one.role for one in chosen} - {"background"}
+    def _value(self, chosen: list[Sentence]) -> tuple[int, ...]:
+        roles = {one.role for one in chosen} - {"background"}
+        least = max([0, *(rule.least for rule in self.rules if isinstance(rule, Length) and rule.kind == "words")])
+        size = min(least, sum(len(words(one.text)) for one in chosen))
+        kept = sum(2 if one.drafted else -1 - one.added for one in chosen)
+        return self._met(self._written(chosen)), "result" in roles, "aim" in roles, len(roles), size, kept
 
-    def _worth(self, one: Sentence) -> float:
-        """Central sentences count most, and of each role the first."""
-        first = next((other.at for other in self.source.sentences if other.role == one.role), None)
-        return one.weight + (one.at == first) + {"background": 0, "aim": 1, "method": 0.3, "result": 0.6}[one.role]
-
-    def _value(self, chosen: list[Sentence], unaided: bool) -> tuple[int, float]:
-        ordered, text = self._written(chosen)
-        before = [-2.0, *(one.at for one in ordered)]
-        adrift = sum(
-            bool(_LEANS_BACK.match(one.text)) and not 0 < one.at - at <= 1
-            for one, at in zip(ordered, before, strict=False)
-        )
-        roles = self._roles(chosen)
-        value = 6 * len(roles) + 3 * ("result" in roles) + 2 * ("aim" in roles) - 5 * sum(one.added for one in ordered)
-        value += 2 * any(one.role == "background" and not one.added for one in ordered[:1])
-        value -= 0 if self.source.bare else 5 * adrift
-        value -= 12 * sum(one.added for one in chosen)
-        value -= 6 * sum(text.count(rule.missing) for rule in self.rules if isinstance(rule, Sections))
-        places = {int(one.at) for one in chosen}
-        value += 4 * any(one.at in places for one in self.source.findings[:1])
-        asides = [one for one in chosen if one.role == "background" and one.at >= 1 and int(one.at) - 1 not in places]
-        value -= 3 * len(asides) if self.source.findings else 0
-        worth = sum(map(self._worth, chosen))
-        if unaided:
-            least = min(45, len(words(self.source.text)) // 2)
-            size = sum(len(words(one.text)) for one in chosen)
-            return self._met(text), value + worth - max(0, size - 110, 3 * (least - size)) / 5
-        kept = sum(2 if one.drafted else -1 for one in chosen if not one.added)
-        return self._met(text), value + 30 * min(self._fullness(text), _ENOUGH + 0.05) + kept + worth / 3
-
-    def _choose(self, pool: list[Sentence], unaided: bool) -> list[Sentence]:
-        """Climb from several starts, a sentence at a time, and take the best text reached."""
-        clash = [{own, *(at for at, other in enumerate(pool) if _rivals(one, other))} for own, one in enumerate(pool)]
-        seen: dict[frozenset[int], tuple[int, float]] = {frozenset(): (-1, 0.0)}
-
-        def value(picked: frozenset[int]) -> tuple[int, float]:
-            if picked not in seen:
-                seen[picked] = self._value([pool[at] for at in sorted(picked)], unaided)
-            return seen[picked]
-
-        def climb(picked: frozenset[int]) -> frozenset[int]:
-            fewer = [picked, *(picked - {at} for at in sorted(picked))]
-            best = max([*fewer, *((rest - clash[at]) | {at} for rest in fewer for at in range(len(pool)))], key=value)
-            return picked if best == picked else climb(best)
-
-        starts = [frozenset[int]() if unaided or self.source.bare else frozenset(map(pool.index, self._unaided))]
-        if unaided:
-            starts += [frozenset({at}) for at, one in enumerate(pool) if one.role == "aim" or one.added]
-        reached = max(map(climb, starts), key=value)
-        return [pool[at] for at in sorted(reached)]
+    def _choose(self, pool: list[Sentence]) -> list[Sentence]:
+        """Climb from no sentence at all, a sentence at a time."""
+        chosen: list[Sentence] = []
+        while True:
+            fewer = [chosen, *([other for other in chosen if other is not one] for one in chosen)]
+            more = ([*(old for old in rest if not _repeats(old.text, new.text)), new] for rest in fewer for new in pool)
+            if (best := max([*fewer, *more], key=self._value)) is chosen:
+                return chosen
+            chosen = best
 
 # %% ../../../nbs/simulation/personas/text_persona.ipynb #dec72560
 _REMARKS = {
