@@ -53,20 +53,22 @@ def segments(text: str) -> list[str]:
     cuts = accumulate(map(len, WordBreaker(_encodable(text), "en")), initial=0)
     return [text[start:end] for start, end in pairwise(cuts)]
 
-# %% ../../nbs/core/segments.ipynb #60185814
+# %% ../../nbs/core/segments.ipynb #58b05a51
 UNSPACED = "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"  # scripts without spaces between words
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _JOINER = re.compile("[!-~‐‑–’°]")
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def split_words(run: str) -> tuple[str, ...]:
     """The words, without the punctuation around them. As in a word processor, "state-of-the-art" is one."""
     found: list[list[str]] = []
     between: list[str] | None = None  # the marks since the last word, while they could still join it to the next
     for segment in segments(run):
-        if _ALPHANUMERIC.search(segment):
-            unspaced = _UNSPACED.match(segment)
+        if segment == " ":
+            between = None
+        elif segment.isalnum() or _ALPHANUMERIC.search(segment):
+            unspaced = not segment.isascii() and _UNSPACED.match(segment)
             if between is None or unspaced:
                 found.append([segment])
             else:

@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['RELOAD', 'TRY_LATER', 'Browser', 'OpenPage', 'OpenPages']
 
-# %% ../../nbs/serve/open_pages.ipynb #e04f5a68
+# %% ../../nbs/serve/open_pages.ipynb #e85d564a
 import asyncio
 import json
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -43,7 +44,7 @@ class Browser(Protocol):
     def deliver(self, text: str) -> Awaitable[None]: ...
     def close(self, code: int | None = None) -> None: ...
 
-# %% ../../nbs/serve/open_pages.ipynb #3ec32647
+# %% ../../nbs/serve/open_pages.ipynb #95468a9b
 class OpenPage:
     """One tab. Its methods block, and are called one at a time under `turn`."""
 
@@ -62,7 +63,9 @@ class OpenPage:
         with (log := self._workspace.log).following(self._trail):
             answer = self.view.reply(message) if message and self.view else None
             with suppress(TahiError):  # the view says what is wrong with the store
-                self.seen = log.last(participant=self.participant)
+                before, self.seen = self.seen, log.last(participant=self.participant)
+                # An action that logged nothing may have met a change that is not in this person's log.
+                force |= message is not None and message["type"] == "act" and self.seen == before
             if self.view is None:
                 self.view = VisitView(Visit(self._workspace, self.participant))
             else:
@@ -73,7 +76,29 @@ class OpenPage:
         self._sent = now
         return [json.dumps(each) for each in (changed and {"type": "state", "state": changed}, answer) if each]
 
-# %% ../../nbs/serve/open_pages.ipynb #90b07063
+# %% ../../nbs/serve/open_pages.ipynb #d6ae034d
+class _Backlog:
+    """Pages that wait for a refresh. After each, it rests `rest` times as long as that took."""
+
+    def __init__(self, rest: float = 0) -> None:
+        self._rest, self._queue = rest, asyncio.Queue[OpenPage]()
+        self._forced: dict[OpenPage, bool] = {}
+
+    def add(self, page: OpenPage, force: bool = False) -> None:
+        if page not in self._forced:
+            self._queue.put_nowait(page)
+        self._forced[page] = force or self._forced.get(page, False)
+
+    async def serve(self, step: Callable[[OpenPage, None, bool], Awaitable[None]]) -> None:
+        while True:
+            force, began = self._forced.pop(page := await self._queue.get()), time.monotonic()
+            if page.turn.locked():  # nobody else is to wait for this one's action
+                asyncio.get_running_loop().call_later(_LOOK_EVERY, self.add, page, force)
+            else:
+                await step(page, None, force)
+                await asyncio.sleep(self._rest * min(time.monotonic() - began, _LOOK_EVERY))
+
+# %% ../../nbs/serve/open_pages.ipynb #f1efabf9
 class OpenPages:
     """The pages that one server has open. Nothing here is lost with it."""
 
@@ -85,9 +110,7 @@ class OpenPages:
         self.settings, self.capacity = workspace.settings, capacity(workspace)
         self._pool = ThreadPoolExecutor(_THREADS, thread_name_prefix="tahi page")
         self._line = WaitingLine()
-        self._stale: dict[OpenPage, bool] = {}  # and whether to describe it whatever its revision
-        self._refreshing: asyncio.Queue[OpenPage] = asyncio.Queue()
-        self._opening: asyncio.Queue[OpenPage] = asyncio.Queue()
+        self._openings, self._news, self._timers = _Backlog(), _Backlog(), _Backlog(rest=4)
         self._seq, self._files, self._full = workspace.log.last(), self._file_versions(), no_place_left(workspace)
 
     def __len__(self) -> int:
@@ -130,15 +153,19 @@ class OpenPages:
                 page.timer.cancel()
             if page.admitted and page.due is not None:
                 again = not (page.view and page.view.activity)
-                page.timer = asyncio.get_running_loop().call_later(page.due, self._mark, page, again)
+                page.timer = asyncio.get_running_loop().call_later(page.due, self._timers.add, page, again)
+            if message and message.get("name") == "keep":  # a half-filled form is not in the log
+                for other in (other for other in self.tabs.get(page.participant, ()) if other is not page):
+                    self._news.add(other, force=True)
             await self._leave_if_taken(page)
             for each in sending if message else ():  # so a browser that does not read gets nothing more done
                 await each
 
     async def run(self) -> None:
         """Keep the pages fresh until cancelled."""
+        backlogs = (self._openings, self._news, self._timers)
         try:
-            await asyncio.gather(self._watch(), self._serve(self._refreshing), self._serve(self._opening))
+            await asyncio.gather(self._watch(), *(each.serve(self.step) for each in backlogs))
         finally:
             self._pool.shutdown(cancel_futures=True)
 
@@ -152,27 +179,12 @@ class OpenPages:
                 if await self.work(lambda: self.links.taken(page.participant)):
                     page.browser.close(RELOAD)
 
-    def _mark(self, page: OpenPage, force: bool = False) -> None:
-        if page.admitted and page not in self._stale:
-            (self._refreshing if page.view else self._opening).put_nowait(page)
-            self._stale[page] = force
-        elif force and page in self._stale:
-            self._stale[page] = True
-
-    async def _serve(self, queue: "asyncio.Queue[OpenPage]") -> None:
-        while True:
-            force = self._stale.pop(page := await queue.get())
-            if page.turn.locked():  # nobody else is to wait for this one's action
-                asyncio.get_running_loop().call_later(_LOOK_EVERY, self._mark, page, force)
-            else:
-                await self.step(page, force=force)
-
     def _move_line(self, only: OpenPage | None = None) -> None:
         numbers = {name: number for number, name in enumerate(self._line.move(self.tabs, self._places), 1)}
         for page in [only] if only else [page for tabs in self.tabs.values() for page in tabs if not page.admitted]:
             if page.participant in self._line.places and page in self.tabs.get(page.participant, ()):
                 page.admitted = True
-                self._mark(page)
+                self._openings.add(page)
             elif (number := numbers.get(page.participant, page.told)) != page.told:
                 text = phrase(
                     "The study is busy. You are number {number} in the queue. This page goes on by itself.",
@@ -208,11 +220,11 @@ class OpenPages:
                     self._seq = seq
                     for page in self.tabs.get(name or "", ()):
                         if page.seen < seq:
-                            self._mark(page)
+                            self._news.add(page)
             if look % _LOOKS_A_ROUND == 0:
                 self._move_line()
                 self.allowances = {n: a for n, a in self.allowances.items() if n in self.tabs or a.wait()}
                 pages = [page for tabs in self.tabs.values() for page in tabs]
                 with suppress(TahiError, OSError):
                     for page in await self.work(partial(self._look_at_files, pages)):
-                        self._mark(page, force=True)
+                        self._news.add(page, force=True)

@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['JobKind', 'Job', 'Jobs']
 
-# %% ../../nbs/store/jobs.ipynb #0c961813
+# %% ../../nbs/store/jobs.ipynb #6b1bf8ce
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -16,9 +17,15 @@ from ..core.errors import TahiError
 from .database import Database, jobs
 from .log import Log
 
-# %% ../../nbs/store/jobs.ipynb #d03668af
+# %% ../../nbs/store/jobs.ipynb #5508df3b
 JobKind = Literal["turn", "grade", "solve", "update", "call"]
-_OPEN = ("queued", "running")
+_IS_OPEN = (jobs.c.status == "queued") | (jobs.c.status == "running")
+
+
+@lru_cache
+def _matching(columns: tuple[str, ...], only_open: bool) -> sa.Select[Any]:
+    query = jobs.select().where(*(jobs.c[name] == sa.bindparam(name) for name in columns)).order_by(jobs.c.seq)
+    return query.where(_IS_OPEN) if only_open else query
 
 # %% ../../nbs/store/jobs.ipynb #75399d0b
 @dataclass(frozen=True)
@@ -45,7 +52,7 @@ class Job:
         """Whether this is an update that may take long. One marked `quick` trains no adapter."""
         return self.kind == "update" and not self.payload.get("quick")
 
-# %% ../../nbs/store/jobs.ipynb #1ea76aa3
+# %% ../../nbs/store/jobs.ipynb #06d2b500
 class Jobs:
     """The jobs of one study."""
 
@@ -62,24 +69,24 @@ class Jobs:
 
     def get(self, job_id: str) -> Job:
         """The job as it stands."""
-        if not (found := self._select(jobs.select().filter_by(id=job_id))):
+        if not (found := self._select(_matching(("id",), False), id=job_id)):
             raise TahiError("This participant has withdrawn, so the work for them was dropped.")
         return found[0]
 
     def pending(self) -> bool:
         """Whether any job is queued or running."""
         with self._database.read() as connection:
-            return connection.scalar(sa.select(jobs.c.seq).where(jobs.c.status.in_(_OPEN)).limit(1)) is not None
+            return connection.scalar(sa.select(jobs.c.seq).where(_IS_OPEN).limit(1)) is not None
 
     def open(self, **equal: str) -> list[Job]:
         """The queued and running jobs whose columns match, oldest first."""
-        return self._select(jobs.select().where(jobs.c.status.in_(_OPEN)).filter_by(**equal).order_by(jobs.c.seq))
+        return self._select(_matching(tuple(equal), True), **equal)
 
     def claim(self, worker: str, urgent: bool = False) -> Job | None:
         """Lease the next job to `worker`; with `urgent`, only one that does not train."""
         firsts: dict[tuple[str, str], Job] = {}
         awaited = set()  # agents with more work behind their first job
-        for job in self._select(jobs.select().where(jobs.c.status.in_(_OPEN), jobs.c.kind != "call").order_by("seq")):
+        for job in self._select(jobs.select().where(_IS_OPEN, jobs.c.kind != "call").order_by("seq")):
             if firsts.setdefault(agent := (job.participant, job.arm), job) is not job:
                 awaited.add(agent)
         ready = [job for job in firsts.values() if job.status == "queued" and not (urgent and job.trains)]
@@ -103,6 +110,6 @@ class Jobs:
         with self._database.write(durable=values.keys() != {"progress"}) as connection:
             return connection.execute(change).rowcount == 1
 
-    def _select(self, query: sa.Select[Any]) -> list[Job]:
+    def _select(self, query: sa.Select[Any], **values: str) -> list[Job]:
         with self._database.read() as connection:
-            return [Job(**row) for row in connection.execute(query).mappings()]
+            return [Job(**row) for row in connection.execute(query, values).mappings()]

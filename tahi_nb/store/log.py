@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['Log', 'Cache']
 
-# %% ../../nbs/store/log.ipynb #f3779e6f
+# %% ../../nbs/store/log.ipynb #30df2ab5
 import json
 import threading
-from collections.abc import Iterator, MutableMapping, Sequence
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
 
@@ -21,7 +21,8 @@ from .database import Database, cache, events
 from .tombstones import tombstone
 from .trail import Trail
 
-# %% ../../nbs/store/log.ipynb #b571558b
+# %% ../../nbs/store/log.ipynb #d121a087
+_Folded = TypeVar("_Folded")
 _BY_UID = sa.select(events.c.seq).where(events.c.uid == sa.bindparam("uid"))
 _SINCE = sa.select(events.c.seq, events.c.participant).where(events.c.seq > sa.bindparam("after"))
 
@@ -38,13 +39,14 @@ def _query(kinds: tuple[str, ...], columns: tuple[str, ...]) -> sa.Select[Any]:
 def _last_query(columns: tuple[str, ...]) -> sa.Select[Any]:
     return sa.select(sa.func.max(events.c.seq)).where(*(events.c[name] == sa.bindparam(name) for name in columns))
 
-# %% ../../nbs/store/log.ipynb #b410614e
+# %% ../../nbs/store/log.ipynb #ce63b921
 class Log:
     """The events of one study."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
         self._recent: dict[str, list[Event]] = {}
+        self._by_kinds: dict[tuple[str, ...], list[Event]] = {}
         self._followed = threading.local()
 
     def trail(self, participant: str) -> Trail:
@@ -77,6 +79,16 @@ class Log:
         for old in list(self._recent)[:-64]:
             self._recent.pop(old, None)
         return list(found)
+
+    def folded(self, session: str, fold: Callable[[list[Event]], _Folded]) -> _Folded | None:
+        """`fold` of a session's events, or None without any. On a trail it is shared until there is a new event."""
+        if not (events := self.session(session)):
+            return None
+        if (trail := self._trail(session=session)) is None:
+            return fold(events)
+        if trail.folded[0] is not events[-1]:
+            trail.folded = events[-1], fold(events)
+        return cast(_Folded, trail.folded[1])
 
     def tombstone(self, participant: str) -> str:
         """The uid of the event that marks this id as withdrawn."""
@@ -120,7 +132,18 @@ class Log:
         """The events past `after` of any of `kinds` whose columns (`session`, `participant`, `arm`, `uid`) match."""
         if trail := self._trail(**equal):
             return [event for event in trail.read(tuple(kinds), **equal) if event.seq > after]
+        if kinds and not (after or equal) and getattr(self._followed, "trail", None):
+            return self._everyones(tuple(kinds))
         return self._read(kinds, after, **equal)
+
+    def _everyones(self, kinds: tuple[str, ...]) -> list[Event]:
+        """All events of some kinds, of which only the new are read. They are read anew after a withdrawal."""
+        known = self._by_kinds.get(kinds, [])
+        found = self._read((*kinds, "withdraw"), known[-1].seq - 1 if known else 0)
+        if known and (found[:1] != known[-1:] or any(event.body.kind == "withdraw" for event in found[1:])):
+            known, found = [], self._read((*kinds, "withdraw"), 0)
+        self._by_kinds[kinds] = found = known[:-1] + found
+        return [event for event in found if event.body.kind in kinds]
 
     def _read(self, kinds: Sequence[str], after: int, **equal: str) -> list[Event]:
         query = _query(tuple(kinds), tuple(equal))

@@ -23,12 +23,13 @@ def _matches(event: Event, question: _Question) -> bool:
     columns = ((event.body.kind if name == "kind" else getattr(event, name), value) for name, value in equal)
     return (not kinds or event.body.kind in kinds) and all(found == value for found, value in columns)
 
-# %% ../../nbs/store/trail.ipynb #10dd3a33
+# %% ../../nbs/store/trail.ipynb #9de9fb3e
 class Trail:
     """What has been read of one participant's events. `read` and `last` ask the database."""
 
     def __init__(self, participant: str, read: Callable[..., list[Event]], last: Callable[..., int]) -> None:
         self.participant, self._read, self._last = participant, read, last
+        self.folded: tuple[Event | None, object] = (None, None)  # a session's last event, and its fold
         self._head: Event | None = None
         self._events: dict[_Question, list[Event]] = {}
         self._newest: dict[_Question, int] = {}

@@ -25,12 +25,12 @@ from ..core.phrases import phrase
 from ..inputs.translations import Catalogue, load_catalogue
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/widgets/live.ipynb #894eaf43
+# %% ../../nbs/widgets/live.ipynb #1daf0f75
 Json = dict[str, Any]
 _Shown = TypeVar("_Shown")
 
 _BUSY_POLL, _IDLE_POLL = 0.1, 0.4
-_STREAMING, _WAITING, _TROUBLED = 0.15, 0.5, 3.0  # seconds between a served page's refreshes in those states
+_STREAMING, _WAITING, _TROUBLED = 0.15, 0.7, 3.0  # seconds between a served page's refreshes in those states
 _WATCHED_FOR = 90.0  # seconds after a sign of life; a hidden browser tab sends only one a minute
 _ANSWERS_KEPT = 32
 _DISK_FAULTS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EIO, errno.EROFS)

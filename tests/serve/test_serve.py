@@ -1,7 +1,5 @@
 """`tahi serve` with a real browser, used as participants would."""
 
-import http.client
-import json
 import os
 import re
 import shutil
@@ -11,19 +9,19 @@ import sys
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import psutil
 import pytest
-import websocket
-from lab import VIEWPORT, Served, chromium
+from lab import VIEWPORT, chromium
 from playwright.sync_api import expect
 from scripted import DRAFT
+from servers import free_port
+from serving import Server, ServerCommand
 
 import tahi_nb as tahi
 
 pytestmark = [pytest.mark.browser, pytest.mark.timeout(1800)]
-expect.set_options(timeout=300_000)
+expect.set_options(timeout=90_000)
 
 ROOT = Path(__file__).resolve().parents[2]
 AXE = ROOT / "frontend" / "node_modules" / "axe-core" / "axe.min.js"
@@ -32,7 +30,7 @@ TASKS = [
     tahi.Task(id="winter", instruction="Describe the life of bees in winter.", split="held-out"),
 ]
 BRIEF = {"serve.tour": "no", "serve.guidelines": "no", "serve.after_arm": "", "serve.at_end": ""}
-# One worker for all kernels, as in a real study.
+# A worker of its own, as in a real study.
 WORKER = {"worker.mode": "process", "worker.idle_seconds": 20}
 
 
@@ -49,9 +47,9 @@ def person(browser):
 
     def make(**options):
         contexts.append(context := browser.new_context(viewport=VIEWPORT, **options))
-        context.set_default_timeout(300_000)
+        context.set_default_timeout(90_000)
         context.on("request", lambda request: "//127.0.0.1:" in request.url or strays.append(request.url))
-        context.on("weberror", lambda fault: "blob:" in (fault.error.stack or "") and strays.append(fault.error))
+        context.on("weberror", lambda fault: strays.append(fault.error))
         return context
 
     yield make
@@ -129,19 +127,11 @@ def pick(page, question, answer):
     page.get_by_role("group", name=question).get_by_role("radio", name=answer, exact=True).check()
 
 
-def fetch(url, **headers):
-    parts = urlsplit(url)
-    connection = http.client.HTTPConnection(parts.netloc, timeout=180)
-    connection.request("GET", parts.path + (f"?{parts.query}" if parts.query else ""), headers=headers)
-    reply = connection.getresponse()
-    return reply.status, reply.read().decode(), reply.headers
-
-
 def test_two_people_go_from_link_to_code_through_a_closed_tab_and_a_killed_server(make_study, person, scan, tmp_path):
     settings = {"study.arms": "enforce", "serve.at_end": "closing", "serve.comparisons": 1}
     settings |= {"serve.compare_with_others": "yes"}
     study = make_study(WORKER | settings, TASKS)
-    with Served(study.folder, tmp_path / "log") as server:
+    with ServerCommand(study.folder) as server:
         links = study.links.invite(2)
         first, second = person(), person(color_scheme="dark")
         one, two = opened(first, links["p01"]), opened(second, links["p02"])
@@ -181,8 +171,7 @@ def test_two_people_go_from_link_to_code_through_a_closed_tab_and_a_killed_serve
         expect(two.get_by_role("alert")).to_contain_text("No connection")
         scan(two, "offline")
         assert study.session("p02").draft == DRAFT
-        with two.expect_event("load", timeout=300_000):
-            server.start()
+        server.start()
         one = opened(first, links["p01"])
         for page, name, typed in ((one, "p01", " In the cold they"), (two, "p02", " Each queen lays")):
             expect(editor(page)).to_have_text(DRAFT + typed)
@@ -241,7 +230,7 @@ def test_two_people_go_from_link_to_code_through_a_closed_tab_and_a_killed_serve
         scan(two, "done")
         assert codes == list(study.links.table()["completion_code"])
         assert len(set(codes)) == 2
-        loaded = {part.path for kernel in server.kernels() for part in kernel.memory_maps()}
+        loaded = {part.path for part in server.process.memory_maps()}
         assert loaded
         assert [path for path in loaded if re.search("/(torch|pandas|sklearn)/", path)] == []
 
@@ -258,94 +247,17 @@ def test_two_people_go_from_link_to_code_through_a_closed_tab_and_a_killed_serve
     assert choices["identical"]["p02"].to_dict() == {"unadapted": True, "other": False}
 
 
-def kernel_message(kind, content):
-    header = {"msg_id": kind, "msg_type": kind, "session": "test", "username": "", "version": "5.3"}
-    return json.dumps({"channel": "shell", "header": header, "parent_header": {}, "metadata": {}, "content": content})
-
-
-def test_a_link_opens_its_own_page_and_nothing_else(make_study, tmp_path):
-    study = make_study({"serve.pages": 1}, TASKS)
-    with Served(study.folder, tmp_path / "log") as server:
-        mine, theirs = study.links.invite(2).values()
-        wrong = f"{server.url}p/{'0' * 48}/"
-        paths = ["", "p/", "api/kernels", "voila/static/voila.js", "settings.ini", "login", f"join/{'0' * 48}/"]
-        for url in (wrong, mine[:-2] + "/", wrong + "voila/static/voila.js", *(server.url + path for path in paths)):
-            assert fetch(url)[:2] == (404, ""), url
-        assert server.kernels() == []
-
-        status, page, headers = fetch(mine + "?template=classic")
-        kernel = re.search(r'"kernelId": "([\w-]+)"', page)[1]
-        assert (status, headers["Referrer-Policy"], len(server.kernels())) == (200, "no-referrer", 1)
-        assert "widget-view" in page
-        assert "_served" not in page
-        assert str(study.folder) not in page
-        assert fetch(f"{mine}api/kernels/{kernel}")[0] == 200
-        for path in ("api/kernels", "api/contents", "page.ipynb", "voila/files/page.ipynb", "private/links.json"):
-            assert fetch(mine + path)[:2] == (404, ""), path
-        assert fetch(f"{theirs}api/kernels/{kernel}")[:2] == (404, "")
-        assert (fetch(f"{mine}pulse/{kernel}")[0], fetch(f"{theirs}pulse/{kernel}")[0]) == (204, 410)
-        assert fetch(theirs)[0] == 503
-
-        channels = f"api/kernels/{kernel}/channels?session_id=test"
-        with pytest.raises(websocket.WebSocketBadStatusException, match="404"):
-            websocket.create_connection(theirs.replace("http", "ws") + channels)
-        line, mark = websocket.create_connection(mine.replace("http", "ws") + channels, timeout=120), tmp_path / "ran"
-        line.send(kernel_message("execute_request", {"code": f"open({str(mark)!r}, 'w')", "silent": False}))
-        line.send(kernel_message("comm_info_request", {}))
-        while json.loads(line.recv())["header"]["msg_type"] != "comm_info_reply":
-            pass
-        line.close()
-        assert not mark.exists()
-
-        renewed = study.links.renew("p01")
-        assert (fetch(mine)[0], fetch(f"{renewed}api/kernels/{kernel}")[0]) == (404, 404)
-
-        for query in ("", "?PROLIFIC_PID=", "?STUDY_ID=7"):
-            status, page, _ = fetch(study.links.recruitment() + query)
-            assert (status, "does not carry a usable id" in page) == (409, True)
-        assert not any(row["participant"].startswith("r") for row in study.links.rows())
-
-        join = study.links.recruitment() + "?prolific_pid=5f2c01&STUDY_ID=7"
-        status, _, headers = fetch(join)
-        recruit = study.links.rows()[-1]
-        assert (status, server.url + headers["Location"][1:], recruit["platform_id"]) == (
-            303,
-            recruit["link"],
-            "5f2c01",
-        )
-        study.visit(recruit["participant"]).consent()
-        assert fetch(join, Cookie=headers["Set-Cookie"].partition(";")[0])[2]["Location"] == headers["Location"]
-        status, page, _ = fetch(join)
-        assert (status, "already started" in page, headers["Location"] in page) == (409, True, False)
-
-        again = [sys.executable, "-c", "from tahi_nb.cli.main import main; main()", "serve", str(study.folder)]
-        refused = subprocess.run([*again, "--port", str(server.port)], capture_output=True, text=True, check=False)
-        assert refused.stderr.startswith(f"tahi: Cannot listen on 127.0.0.1, port {server.port}")
-        left = server.kernels()
-    assert not psutil.wait_procs(left, 60)[1]
-    assert not re.search("5f2c01|[0-9a-f]{48}", server.log.read_text())
-
-
-def test_a_kernel_whose_page_is_silent_is_culled(make_study, tmp_path):
-    study, prelude = make_study(), "import tahi_nb.serve.server as server; server._CULL_AFTER = 5"
-    with Served(study.folder, tmp_path / "log", prelude=prelude) as server:
-        link = study.links.invite("p01")["p01"]
-        kernel = re.search(r'"kernelId": "([\w-]+)"', fetch(link)[1])[1]
-        until(lambda: fetch(f"{link}pulse/{kernel}")[0] == 410 and not server.kernels())
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="sets a limit on a running process")
 def test_a_full_disk_and_two_tabs_give_a_message_and_keep_the_text(make_study, person, scan, tmp_path):
-    study = make_study(BRIEF)
+    study = make_study(BRIEF | {"serve.withdrawn_url": "https://platform.example/back?cc=LEFT"})
     (visit := study.visit("p01")).consent()
     (session := visit.session()).edit("Bees fly.", "text.md")
-    with Served(study.folder, tmp_path / "log") as server:
+    with ServerCommand(study.folder) as server:
         context, link = person(), study.links.invite("p01")["p01"]
         page = opened(context, link)
         expect(editor(page)).to_have_text("Bees fly.")
-        [kernel] = server.kernels()
-        limit = kernel.rlimit(psutil.RLIMIT_FSIZE)
-        kernel.rlimit(psutil.RLIMIT_FSIZE, (0, limit[1]))  # no file of the kernel's can take another byte
+        limit = server.process.rlimit(psutil.RLIMIT_FSIZE)
+        server.process.rlimit(psutil.RLIMIT_FSIZE, (0, limit[1]))  # no file of the server's can take another byte
         editor(page).press("Control+End")
         page.keyboard.type(" They hum.")
         box(page, "Add a criterion").fill("Is short.")
@@ -356,7 +268,7 @@ def test_a_full_disk_and_two_tabs_give_a_message_and_keep_the_text(make_study, p
         scan(page, "full-disk")
         assert "study.db" not in page.inner_text("body")
         assert session.draft == "Bees fly."
-        kernel.rlimit(psutil.RLIMIT_FSIZE, limit)
+        server.process.rlimit(psutil.RLIMIT_FSIZE, limit)
         for _ in range(2):
             button(page, "Try again").first.click()
         saved(page)
@@ -376,7 +288,6 @@ def test_a_full_disk_and_two_tabs_give_a_message_and_keep_the_text(make_study, p
         scan(page, "two-tabs")
         other.goto("about:blank")
         expect(page.get_by_text("also open in another tab")).to_be_hidden()
-        until(lambda: len(server.kernels()) == 1)
 
         button(page, "Withdraw").click()
         scan(page, "withdraw")
@@ -384,13 +295,21 @@ def test_a_full_disk_and_two_tabs_give_a_message_and_keep_the_text(make_study, p
         heading(page, "You have left the study")
         assert study.participants == {}
         assert "One more thing" not in page.evaluate("() => JSON.stringify(localStorage)")
-        assert fetch(link)[:2] == (404, "")
+        page.reload()
+        heading(page, "You have left the study")
+        expect(page.get_by_role("link")).to_have_attribute("href", "https://platform.example/back?cc=LEFT")
+        scan(page, "left")
 
 
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+def test_someone_in_the_queue_is_told_and_goes_on_by_themselves(make_study, person, scan):
+    with Server(make_study(BRIEF | {"serve.pages": 1})) as server:
+        heading(first := opened(person(), server.link("p01")), "Before you start")
+        second = opened(person(), server.link("p02"))
+        expect(second.get_by_role("status")).to_contain_text("You are number 1 in the queue")
+        scan(second, "queue")
+        first.close()
+        heading(second, "Before you start")
+        expect(second.get_by_text("in the queue")).to_be_hidden()
 
 
 def listening(port):
@@ -424,10 +343,8 @@ NGINX = shutil.which("nginx") or shutil.which("nginx", path="/usr/sbin")
 def test_a_recruit_works_through_the_guides_https_proxy_in_an_arm_with_one_channel(make_study, person, scan, tmp_path):
     port = free_port()
     arm = {"study.arms": "chat", "arm.chat.channels": "message", "arm.chat.show_plan": "no", "design.practice": 1}
-    study = make_study(
-        WORKER | BRIEF | arm | {"serve.url": f"https://127.0.0.1:{port}/trial/", "serve.active_seconds": 2}
-    )
-    with Served(study.folder, tmp_path / "log") as server, nginx(tmp_path, port, server.port):
+    study = make_study(BRIEF | arm | {"serve.url": f"https://127.0.0.1:{port}/trial/", "serve.active_seconds": 2})
+    with Server(study) as server, nginx(tmp_path, port, server.port):
         context, sockets = person(ignore_https_errors=True), []
         page = context.new_page()
         page.on("websocket", lambda line: sockets.append(line.url))

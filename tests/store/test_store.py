@@ -275,3 +275,31 @@ def test_a_damaged_pointer_to_postgresql_is_named(tmp_path, text):
     (tmp_path / "study.url").write_text(text)
     with pytest.raises(tahi.TahiError, match=r"study\.url cannot be read"):
         tahi.Study(tmp_path)
+
+
+def test_a_trail_answers_as_the_log_does_through_rollbacks_other_writers_and_a_withdrawal(study, workspace):
+    log, plain, session = workspace.log, Workspace(study.folder).log, study.session("p01")
+    other = study.session("p02").id
+
+    def answers(log):
+        about = {"participant": "p01"}
+        read = [log.read(kinds, **about) for kinds in ((), ["message"], ["enrol", "finish"])]
+        last = [log.last(**about), log.last(**about, kind="message"), log.last(session=session.id, kind="finish")]
+        read.append(log.read(["message", "finish"]))
+        return read, last, log.session(session.id), log.session(other), log.withdrawn("p01")
+
+    def elsewhere(act):
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(act).result()
+
+    with log.following(log.trail("p01")):
+        assert answers(log) == answers(plain)
+        with pytest.raises(ZeroDivisionError), log.atomic():
+            workspace.record(session.state, "person", Said(text="Taken back."))
+            assert len(answers(log)[0][1]) == 1
+            raise ZeroDivisionError
+        for act in (lambda: session.say("Shorter."), session.skip, lambda: study.withdraw("p01")):
+            elsewhere(act)
+            with log.atomic():
+                assert answers(log) == answers(plain)
+        assert log.withdrawn("p01")

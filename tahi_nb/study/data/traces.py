@@ -120,7 +120,7 @@ def honour(contents: Contents, workspace: Workspace, marks: Iterable[Event]) -> 
             contents.events.append(mark.model_copy(update={"seq": last + 1}))
     return contents
 
-# %% ../../../nbs/study/data/traces.ipynb #5870d6bb
+# %% ../../../nbs/study/data/traces.ipynb #27c29ec1
 def _rewrite_archive(path: Path, workspace: Workspace) -> bool:
     with unpack(path) as contents:
         rest = honour(contents, workspace, workspace.log.read(["withdraw"]))
@@ -216,7 +216,7 @@ def _files(folder: Path) -> list[Path]:
     found = []
     for place, folders, names in os.walk(folder):
         if Path(place) == folder:
-            folders[:] = [name for name in folders if name not in {*FOLDERS, "private"} - {"texts"}]
+            folders[:] = [name for name in folders if name not in {*FOLDERS, "private"} - {"texts", "prompts"}]
             names = [name for name in names if not re.fullmatch(r"study\.db(-\w+)?|settings\.ini|tasks\.jsonl", name)]
         elif {"pyvenv.cfg", *STORES} & set(names):
             folders[:], names = [], [name for name in names if name in STORES]

@@ -81,14 +81,15 @@ def _returning(workspace: Workspace, stored: StoredLinks, arrival: Arrival, reme
         raise TurnedAway("started")
     return began or next(iter(theirs), None)
 
-# %% ../../../nbs/study/recruiting/recruits.ipynb #35646d0f
+# %% ../../../nbs/study/recruiting/recruits.ipynb #ef2054c7
 def join(workspace: Workspace, arrival: Arrival, remembered: str = "", closed: bool = False) -> str:
     """The token for someone whose browser holds the token `remembered`. A `closed` link lets in no newcomer."""
     file, brought = LinkFile(workspace.folder), (arrival.submission,) if arrival.submission != Submission() else ()
     stored = file.read()
     if name := _returning(workspace, stored, arrival, remembered):
         known = stored.links[name].submissions
-        if arrival.preview or set(brought) <= set(known) or len(known) >= _MOST_SUBMISSIONS:
+        new = arrival.submission.session_id not in {"", *(each.session_id for each in known)}
+        if arrival.preview or not new or len(known) >= _MOST_SUBMISSIONS:
             return stored.links[name].token
     elif closed or (not arrival.preview and no_place_left(workspace)):
         raise TurnedAway("full")
