@@ -27,7 +27,7 @@ from ..rubric.checker import Checker
 from ..rubric.checks.relations import alike, contradicts, is_length, leaves
 from ..rubric.evolution.evidence import check_of
 
-# %% ../../nbs/agent/assignment.ipynb #29f126ee
+# %% ../../nbs/agent/assignment.ipynb #c7e70e53
 @dataclass(frozen=True)
 class AgentSetup:
     """An agent, with only what its arm lets through. The defaults are those of one that has learnt nothing."""
@@ -56,7 +56,8 @@ class AgentSetup:
         chosen = self.settings.agent
         seed = zlib.crc32(repr((self.settings.study.seed, *occasion)).encode())
         tokens = tokens_allowed(self.model, chosen.max_new_tokens, asked, source, revised)
-        return Request([], tokens, chosen.temperature, seed, adapter=self.adapter, no_repeat=chosen.no_repeat)
+        no_repeat = 6 * is_small(self.model) if chosen.no_repeat == "auto" else chosen.no_repeat
+        return Request([], tokens, chosen.temperature, seed, adapter=self.adapter, no_repeat=no_repeat)
 
     def turn_sampling(self, state: SessionState, revised: str = "") -> Request:
         """The sampling of a session's latest turn, with enough tokens for all that the person has asked."""

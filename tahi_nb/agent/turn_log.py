@@ -23,7 +23,7 @@ from ..core.state import SessionState, Turn, fold
 from ..core.tasks import Task
 from ..models.protocol import Reply
 
-# %% ../../nbs/agent/turn_log.ipynb #e84c6672
+# %% ../../nbs/agent/turn_log.ipynb #d0c5060f
 @dataclass
 class TurnLog:
     """The session that a turn reads and adds to."""
@@ -62,11 +62,16 @@ class TurnLog:
                 self.append(ev.CriterionRemoved(id=old.id, why="The plan was regenerated."), None)
             deliverable = state.deliverable_under(leading_up_to(plan.steps, domain), domain.writer.is_script)
             self.record(ev.Planned(steps=plan.steps, deliverable=deliverable), plan.reply)
-            refused, places = {each.text for each in state.removed}, max(LIMITS["rubric"][0] - len(state.criteria), 0)
-            for criterion in [c for c in plan.criteria if c.text not in refused][:places]:
-                self.record(ev.CriterionSet(criterion=criterion))
+            self.record_criteria(plan.criteria)
             if plan.note:
                 self.tell(plan.note)
+
+    def record_criteria(self, criteria: Sequence[Criterion]) -> None:
+        """Log those of a plan's criteria that the person has not removed and the rubric has room for."""
+        state = self.read()
+        refused, places = {each.text for each in state.removed}, max(LIMITS["rubric"][0] - len(state.criteria), 0)
+        for criterion in [c for c in criteria if c.text not in refused][:places]:
+            self.record(ev.CriterionSet(criterion=criterion))
 
 # %% ../../nbs/agent/turn_log.ipynb #1f338307
 def scratch_log(task: Task, criteria: Sequence[Criterion] = ()) -> TurnLog:

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['FEEDBACK', 'Version', 'Note', 'Turn', 'SessionState', 'own_edits', 'fold']
 
-# %% ../../nbs/core/state.ipynb #3917132f
+# %% ../../nbs/core/state.ipynb #828fcd88
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import Literal
 
 from . import events as ev
@@ -16,6 +16,7 @@ from .criteria import Criterion, Verdict
 from .diffs import describe_edit, shorten
 from .errors import TahiError
 from .events import Acted
+from .phrases import joined, phrase, restated
 from .plan import DEFAULT_FILE, Step, final_file, leaves, subtree
 from .tasks import Task
 
@@ -72,7 +73,7 @@ class Turn:
     spent: bool = False  # it handed back because a budget was used up
     start: int = 0  # the position of its trigger among the session's events
 
-# %% ../../nbs/core/state.ipynb #c22e5d77
+# %% ../../nbs/core/state.ipynb #c833fe20
 @dataclass
 class SessionState:
     """Everything that can be shown of one session."""
@@ -99,6 +100,7 @@ class SessionState:
     deliverable: str = ""  # as the log names it; `file` is the name to use
     alone: bool = False  # the person began the deliverable without a draft by the agent
     practice: bool = False
+    deadline: datetime | None = None  # when its time runs out
     skipped: bool = False
     finished: bool = False
     closed: bool = False
@@ -134,6 +136,10 @@ class SessionState:
     def pending(self) -> list[str]:
         """What goes with the next trigger, in plain words."""
         return _in_words(self)
+
+    def is_overdue(self, now: datetime, grace: float = 0) -> bool:
+        """Whether the task's time had run out `grace` seconds before `now`."""
+        return self.deadline is not None and (now - self.deadline).total_seconds() >= grace
 
     def deliverable_under(self, steps: tuple[Step, ...], is_script: Callable[[str], bool]) -> str:
         """The deliverable if `steps` became the plan. It follows the plan only until there is work on it."""
@@ -187,7 +193,7 @@ class SessionState:
         states = {self.step_states.get(step.id, "pending") for step in leaves(subtree(self.steps, step_id))}
         return next(state for state in ("running", "failed", "stopped", "pending", "done") if state in states)
 
-# %% ../../nbs/core/state.ipynb #ad84f5d3
+# %% ../../nbs/core/state.ipynb #2f0bf474
 def own_edits(state: SessionState, events: Iterable[ev.Event]) -> dict[str, str]:
     """For each file that the person changed in `events`, their changes in words, without any that the agent made."""
     spans: dict[str, tuple[str, str, str]] = {}  # a stretch of typing, by its last version: file, before, after
@@ -200,28 +206,40 @@ def own_edits(state: SessionState, events: Iterable[ev.Event]) -> dict[str, str]
     for file, before, after in spans.values():
         if before != after:
             phrases.setdefault(file, []).append(state.describe(file, before, after))
-    return {file: "; ".join(parts) for file, parts in phrases.items()}
+    return {file: joined(parts, "clauses") for file, parts in phrases.items()}
 
-# %% ../../nbs/core/state.ipynb #a4a337f1
+# %% ../../nbs/core/state.ipynb #52e8320b
 def _in_words(state: SessionState) -> list[str]:
-    lines = [f"Edited {file}: {change}" for file, change in own_edits(state, state.feedback).items()]
+    lines = [
+        phrase("Edited {file}: {change}", file=file, change=change)
+        for file, change in own_edits(state, state.feedback).items()
+    ]
     texts = {criterion.id: shorten(criterion.text) for criterion in (*state.removed, *state.criteria)}
     for event in state.feedback:
         match event.body:
             case ev.Said(text=text):
-                lines.append(f"Message: “{shorten(text)}”")
+                lines.append(phrase("Message: “{text}”", text=shorten(text)))
             case ev.Commented(quote=quote, text=text, place=place):
-                lines.append(f"Comment on “{shorten(quote, 30)}”{place and f' ({place})'}: {shorten(text)}")
+                about = f"“{shorten(quote, 30)}”{place and f' ({place})'}"
+                lines.append(phrase("Comment on {quote}: {text}", quote=about, text=shorten(text)))
             case ev.Planned(change=change):
-                lines.append(f"Plan: {shorten(change, 100)}")
+                lines.append(restated(f"Plan: {shorten(change, 100)}", phrase("Changed the plan")))
             case ev.CriterionSet(kind=kind, criterion=criterion):
-                verb = {"criterion_add": "Added", "criterion_restore": "Put back"}.get(kind, "Changed")
-                lines.append(f"{verb} criterion “{shorten(criterion.text)}”")
+                text = shorten(criterion.text)
+                told = {
+                    "criterion_add": phrase("Added criterion “{text}”", text=text),
+                    "criterion_restore": phrase("Put back criterion “{text}”", text=text),
+                }
+                lines.append(told.get(kind, phrase("Changed criterion “{text}”", text=text)))
             case ev.CriterionRemoved(id=key):
-                lines += [f"Removed criterion “{texts[key]}”"] if key in texts else []
+                lines += [phrase("Removed criterion “{text}”", text=texts[key])] if key in texts else []
             case ev.Graded(verdicts=verdicts):
-                marks = {True: "met", False: "not met", None: "unsure"}
-                lines += [f"Marked “{texts[key]}” as {marks[v.passed]}" for key, v in verdicts.items() if key in texts]
+                marks = {True: phrase("met"), False: phrase("not met"), None: phrase("unsure")}
+                lines += [
+                    phrase("Marked “{text}” as {verdict}", text=texts[key], verdict=marks[v.passed])
+                    for key, v in verdicts.items()
+                    if key in texts
+                ]
     return lines
 
 # %% ../../nbs/core/state.ipynb #e00ca5af
@@ -253,7 +271,7 @@ def _apply_turn(state: SessionState, event: ev.Event) -> None:
         case ev.Closed():
             state.closed = True
 
-# %% ../../nbs/core/state.ipynb #4e72a3b3
+# %% ../../nbs/core/state.ipynb #7bab7a0f
 def _apply_work(state: SessionState, event: ev.Event) -> None:
     match body := event.body:
         case ev.Planned():
@@ -268,7 +286,7 @@ def _apply_work(state: SessionState, event: ev.Event) -> None:
         case ev.Wrote():
             if body.alone:
                 state.alone, state.deliverable = True, body.file
-            fields = body.model_dump(exclude={"kind", "unmerged", "alone"})
+            fields = body.model_dump(exclude={"kind", "unmerged", "typing", "alone"})
             merged = body.unmerged is not None
             version = Version(**fields, actor=event.actor, time=event.time, merged=merged, made_by=event.made_by)
             state.versions.append(version)
@@ -310,7 +328,7 @@ def _apply_rubric(state: SessionState, event: ev.Event) -> None:
             verdicts = state.labels if body.kind == "verify" else state.grades
             verdicts.update({(key, body.version): verdict for key, verdict in body.verdicts.items()})
 
-# %% ../../nbs/core/state.ipynb #636ed27d
+# %% ../../nbs/core/state.ipynb #ff0f373e
 FEEDBACK = (ev.Planned, ev.Wrote, ev.Said, ev.Commented, ev.CriterionSet, ev.CriterionRemoved, ev.Graded)
 
 
@@ -330,6 +348,7 @@ def fold(events: Iterable[ev.Event]) -> SessionState:
         raise TahiError(f"A session's events begin with session_start, not {first.body.kind}.")
     state = SessionState(first.session, first.participant, first.arm, first.body.task, first.body.index, [first, *rest])
     state.practice = first.body.practice
+    state.deadline = first.time + timedelta(minutes=first.body.time_limit) if first.body.time_limit else None
     for event in rest:
         for apply in (_apply_turn, _apply_work, _apply_rubric):
             apply(state, event)

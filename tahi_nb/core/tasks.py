@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STORED', 'Task']
 
-# %% ../../nbs/core/tasks.ipynb #a58836a4
+# %% ../../nbs/core/tasks.ipynb #6fee5ba6
 import os
 import re
 from pathlib import Path
@@ -14,11 +14,12 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from .criteria import Frozen
+from .settings import Minutes
 
 # %% ../../nbs/core/tasks.ipynb #29a62241
 STORED = re.compile(r"attachments/[0-9a-f]{16}/\w[^/\\]*")  # an attachment's place within a study's folder
 
-# %% ../../nbs/core/tasks.ipynb #86822b17
+# %% ../../nbs/core/tasks.ipynb #679b4370
 class Task(Frozen):
     """An instruction with an id. Held-out tasks are never given to participants."""
 
@@ -31,6 +32,7 @@ class Task(Frozen):
     table: str = ""  # a chart task: the name of its table, which `source` holds as CSV
     attachments: tuple[str, ...] = ()  # paths; a study keeps its own copies
     domain: str = ""  # empty: that of the setting `study.domain`
+    time_limit: Minutes | None = None  # None: that of the setting `design.time_limit`; 0: no limit
 
     @field_validator("attachments", mode="before")
     @classmethod

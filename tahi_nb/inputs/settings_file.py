@@ -5,17 +5,20 @@
 # %% auto #0
 __all__ = ['default_text', 'parse_settings', 'with_values']
 
-# %% ../../nbs/inputs/settings_file.ipynb #0cc4dfab
+# %% ../../nbs/inputs/settings_file.ipynb #dd5d8aa7
 import configparser
 import re
+import textwrap
 from collections.abc import Iterator, Mapping
-from typing import get_args
+from itertools import takewhile
+from typing import Any, get_args
 
 from pydantic import ValidationError
 
 from ..core.errors import TahiError, suggest
 from ..core.resources import data_path
-from ..core.settings import Arm, Channel, Settings
+from ..core.settings import AGENT_KEYS, Channel, Factor, Settings, Sitting
+from .arm_sections import ARM_KEYS, check_arm_keys, crossed
 
 # %% ../../nbs/inputs/settings_file.ipynb #3a52684b
 def default_text() -> str:
@@ -23,14 +26,14 @@ def default_text() -> str:
     bundled = data_path("settings.ini")
     return (bundled if bundled.exists() else data_path().parent / "settings.ini").read_text(encoding="utf-8")
 
-# %% ../../nbs/inputs/settings_file.ipynb #018d527c
-_QUESTIONNAIRE_LISTS = {"at_start", "after_task", "after_arm", "at_end"}
+# %% ../../nbs/inputs/settings_file.ipynb #f64348b5
+_QUESTIONNAIRE_LISTS = {"screening", "at_start", "after_task", "after_arm", "at_end"}
 
 
 def _check_list(key: str, written: str, arms: set[str], where: str) -> None:
     """Refuse a list in which what follows a semicolon could as well be more of its names."""
     channels = set(get_args(Channel))
-    lists = {"arms": arms, "channels": channels, "ablations": channels}
+    lists = {"arms": arms, "levels": arms, "channels": channels, "ablations": channels}
     known = {"sus", "tlx", "closing"} if key in _QUESTIONNAIRE_LISTS else lists.get(key)
     unclear = re.search(r"(?m)^([^#;\n]*[^#;\s]) *[ \t];[ \t]*([\w+-]+(?: *[,;] *[\w+-]+)*)(?=\s*(?:[#;]|$))", written)
     if known is None or not unclear:
@@ -42,8 +45,9 @@ def _check_list(key: str, written: str, arms: set[str], where: str) -> None:
             "Put commas between names, and # before a remark."
         )
 
-# %% ../../nbs/inputs/settings_file.ipynb #d40178cf
-_PROSE = {"exclusion_rules"}
+# %% ../../nbs/inputs/settings_file.ipynb #38772f4c
+_PROSE = {"exclusion_rules", "exclude_if", "system_prompt"}
+_VERBATIM = "\1"  # marks a line of a prompt, whose indentation the parser would drop
 _MAY_HOLD_SPACES = {"model", "twin", "adapter_root", "entailment", "completion_code"}
 
 
@@ -53,7 +57,8 @@ def _value(key: str, written: str, arms: set[str], where: str) -> str:
     if quoted := re.fullmatch(rf"""("[^"]*"|'[^']*'){remark}""", written):
         return quoted[1][1:-1]
     if key in _PROSE:
-        return written
+        first, mark, below = written.partition(_VERBATIM)
+        return (first + textwrap.dedent((mark + below).replace(_VERBATIM, ""))).rstrip()
     _check_list(key, written, arms, where)
     if key in _MAY_HOLD_SPACES and (unclear := re.search(r"(?<!\S)[#;].*", written)) and unclear[0][1:2].strip():
         raise TahiError(
@@ -65,14 +70,18 @@ def _value(key: str, written: str, arms: set[str], where: str) -> str:
         raise TahiError(f"{where}: the line {stray[1]!r} below {key} is not a setting. Write it as key = value.")
     return value
 
-# %% ../../nbs/inputs/settings_file.ipynb #71db6092
+# %% ../../nbs/inputs/settings_file.ipynb #17646880
 def _lines(text: str) -> Iterator[str]:
     """The lines, with a NUL for each remark. An indented key or section is not the rest of the value above it."""
-    prose = None  # how far the key is indented, while its value is prose
+    prose, prompt = None, False  # how far the key is indented, while its value is prose
     for line in text.split("\n"):
         indent = len(line) - len(body := line.lstrip())
-        if key := re.match(r"(\w+) *[=:]|\[", body):
+        below = indent - prose if prose is not None and body else 0
+        if below > 3 or (below > 0 and not re.match(r"\w+ *=[^=]|\[[\w.+-]+\] *$", body)):
+            yield f"{' ' * indent}{_VERBATIM}{line}" if prompt else line
+        elif key := re.match(r"(\w+) *[=:]|\[", body):
             prose = indent if str(key[1]).lower() in _PROSE else None
+            prompt = str(key[1]).lower() == "system_prompt"
             yield body
         elif body.startswith(("#", ";")):
             goes_on = prose is not None and indent > (0 if body[1:2].isdigit() else prose)
@@ -87,94 +96,153 @@ def _sections(text: str, where: str) -> dict[str, dict[str, str]]:
         parser.read_file(_lines(text), source=where)
     except configparser.Error as error:
         raise TahiError(f"{where} cannot be read: {' '.join(str(error).split())}") from error
-    arms = set(re.findall(r"\[arm\.([\w+-]+)", (default_text() + text).lower()))
+    arms = set(re.findall(r"\[(?:arm|factor\.[\w-]+)\.([\w+-]+)", (default_text() + text).lower()))
     return {
-        (name.strip() if "." in name else name.strip().lower()): {
+        re.sub(r"^[^.]*", lambda kind: kind[0].lower(), name.strip()): {
             key: _value(key, written.strip(), arms, where) for key, written in parser[name].items()
         }
         for name in parser.sections()
     }
 
-# %% ../../nbs/inputs/settings_file.ipynb #0da8a39e
+# %% ../../nbs/inputs/settings_file.ipynb #1f9a10cb
 # Every settings.ini of format 1 holds these. The waits now come from the log.
 _RETIRED = {"serve.turn_seconds", "serve.update_seconds"}
+_NAMED = {
+    r"arm\.[\w+-]+|factor\.[\w-]+\.[\w-]+": ARM_KEYS,
+    r"factor\.[\w-]+": tuple(Factor.model_fields),
+    r"sitting\.[\w-]+": tuple(Sitting.model_fields),
+}
 
 
 def _known(section: str, key: str | None, defaults: Mapping[str, Mapping[str, str]], where: str) -> None:
-    if re.fullmatch(r"arm\.[\w+-]+", section):
-        keys = [f"{section}.{name}" for name in Arm.model_fields]
+    if named := next((keys for form, keys in _NAMED.items() if re.fullmatch(form, section)), None):
+        keys = [f"{section}.{name}" for name in named]
     else:
         keys = [f"{name}.{field}" for name, fields in defaults.items() for field in fields]
+        if "." in section and section.startswith(("arm.", "factor.", "sitting.")):
+            raise TahiError(f"{where}: [{section}] cannot be read. Write its name with letters, digits, - and _ alone.")
         if key is None and section not in defaults:
             raise TahiError(f"{where}: there is no section [{section}]. {suggest(section, defaults)}")
     if key is not None and (name := f"{section}.{key}".lstrip(".")) not in {*keys, *_RETIRED}:
         raise TahiError(f"{where}: there is no setting {name}. {suggest(name, keys)}")
 
-# %% ../../nbs/inputs/settings_file.ipynb #e2058837
+# %% ../../nbs/inputs/settings_file.ipynb #81915dc9
 # A key may be pasted into these by mistake, so an error never repeats their value.
 _UNSPOKEN = {
     "base_url": "Write it as http://host:port/path, without a password or a query.",
     "key_variable": "Give the name of an environment variable, such as MY_API_KEY, and not the key.",
 }
+
+
+def _validated(values: Mapping[str, Any], where: str, inside: str = "") -> Settings:
+    """The settings with these values, or an error that names the first at fault, as a key of `inside` if given."""
+    try:
+        return Settings.model_validate(values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        *path, key = (part for part in first["loc"] if isinstance(part, str) and re.fullmatch(r"[\w+-]+", part))
+        if key not in values.get(path[0], key) and path[0] not in ("arms", "factors", "sittings"):
+            *path, key = path  # it names one of the types that the key may have
+        name = re.sub(r"^(arm|factor|sitting)s\.", r"\1.", ".".join([inside, key] if inside else [*path, key]))
+        if key in _UNSPOKEN:
+            raise TahiError(f"{where}: {name} is not allowed. {_UNSPOKEN[key]}") from None
+        allowed = re.findall(r"'([^']*)'", first["ctx"]["expected"]) if first["type"] == "literal_error" else []
+        remedy = suggest(str(first["input"]), allowed) if allowed else f"{first['msg']}."
+        raise TahiError(f"{where}: {name} = {first['input']!r} is not allowed. {remedy}") from error
+
+# %% ../../nbs/inputs/settings_file.ipynb #6a1a2e0e
+def _arm(name: str, keys: Mapping[str, Any], values: Mapping[str, Any], where: str) -> dict[str, Any]:
+    """The fields of an `Arm`. Each key of its agent is read as its own section reads it."""
+    own = {key: value for key, value in keys.items() if key in AGENT_KEYS}
+    arm = {key: value for key, value in keys.items() if key not in own}
+    if recipe := arm.get("recipe"):
+        arm = {"context": "yes", "enforce": "yes" if recipe in ("trace", "evidence") else "no"} | arm
+    if values["study"]["preset"] == "paper":
+        arm["enforce"] = "no"
+    if own:
+        laid_over = {**values, "arms": {}}
+        for key, value in own.items():
+            laid_over[AGENT_KEYS[key]] = laid_over[AGENT_KEYS[key]] | {key: value}
+        typed = _validated(laid_over, where, inside=f"arm.{name}")
+        arm["own"] = {key: getattr(getattr(typed, AGENT_KEYS[key]), key) for key in sorted(own)}
+    return arm
+
+
+def _taken(values: dict[str, Any], kind: str) -> dict[str, Any]:
+    """The sections `[kind.NAME]` by name, taken out of `values`."""
+    return {name.removeprefix(f"{kind}."): values.pop(name) for name in list(values) if name.startswith(f"{kind}.")}
+
+# %% ../../nbs/inputs/settings_file.ipynb #067b067a
 # The authors' configurations, for the keys that a study leaves at our defaults: plain DPO at our rate damages text.
 _PAPER = {"rank": "32", "layers": "0", "learning_rate": "0.00005", "settle": "0", "epochs": "2"}
 
 
 def parse_settings(text: str = "", where: str = "settings.ini") -> Settings:
     """The settings that `text` gives, over the defaults."""
-    values = _sections(default_text(), where)
-    defaults = dict(values["weights"])
+    defaults = _sections(default_text(), where)
+    values: dict[str, Any] = {name: dict(keys) for name, keys in defaults.items()}
     for section, given in _sections(text, where).items():
         for key in (*given, None):
-            _known(section, key, values, where)
+            _known(section, key, defaults, where)
         given = {key: value for key, value in given.items() if f"{section}.{key}" not in _RETIRED}
         # An arm is read whole, so that deleting a line turns that adaptation off.
-        values[section] = given if section.startswith("arm.") else values[section] | given
-    arms = {name.removeprefix("arm."): values.pop(name) for name in list(values) if name.startswith("arm.")}
-    for name, arm in arms.items():
-        if recipe := arm.get("recipe"):
-            arms[name] = {"context": "yes", "enforce": "yes" if recipe in ("trace", "evidence") else "no"} | arm
+        values[section] = given if "." in section else values[section] | given
+    arms, factors, sittings = (_taken(values, kind) for kind in ("arm", "factor", "sitting"))
+    if all(map(str.isdecimal, sittings)):
+        sittings = dict(sorted(sittings.items(), key=lambda sitting: int(sitting[0])))
     if values["study"]["preset"] == "paper":
-        values["weights"] |= {key: value for key, value in _PAPER.items() if values["weights"][key] == defaults[key]}
-        values["weights"] |= {"nll_weight": "0", "guard_tasks": "0"}
+        usual = {key: value for key, value in _PAPER.items() if values["weights"][key] == defaults["weights"][key]}
+        values["weights"] |= usual | {"nll_weight": "0", "guard_tasks": "0"}
         values["context"]["examples"] = "0"
-        arms = {name: arm | {"enforce": "no"} for name, arm in arms.items()}
-    try:
-        settings = Settings.model_validate({**values, "arms": arms})
-    except ValidationError as error:
-        first = error.errors()[0]
-        name = re.sub(r"^arms\.", "arm.", ".".join(part for part in first["loc"] if isinstance(part, str)))
-        if first["loc"][-1] in _UNSPOKEN:
-            raise TahiError(f"{where}: {name} is not allowed. {_UNSPOKEN[str(first['loc'][-1])]}") from None
-        allowed = re.findall(r"'([^']*)'", first["ctx"]["expected"]) if first["type"] == "literal_error" else []
-        remedy = suggest(str(first["input"]), allowed) if allowed else f"{first['msg']}."
-        raise TahiError(f"{where}: {name} = {first['input']!r} is not allowed. {remedy}") from error
+    if factors:
+        listed = "" if values["study"]["arms"] == defaults["study"]["arms"] else values["study"]["arms"]
+        crossing = crossed(factors, arms, listed, values["design"]["assignment"].lower(), where)
+        factors, arms = crossing.factors, arms | crossing.arms
+        values["study"]["arms"], values["design"]["assignment"] = tuple(crossing.arms), crossing.assignment
+    _validated(values | {"arms": {}}, where)  # so that a fault of the study's is not put down to an arm
+    arms = {name: _arm(name, keys, values, where) for name, keys in arms.items()}
+    settings = _validated(values | {"arms": arms, "factors": factors, "sittings": sittings}, where)
     if re.search(r"://[^/@]*:[^@]+@|[?&]password=", settings.store.url):  # settings are logged and exported
         raise TahiError(
             f"{where}: store.url holds a password, which would be stored. Put it in PGPASSWORD or ~/.pgpass."
         )
     for name in settings.study.arms:
-        settings.arm(name)
+        check_arm_keys(settings, name, where)
     return settings
 
-# %% ../../nbs/inputs/settings_file.ipynb #3af22df4
+# %% ../../nbs/inputs/settings_file.ipynb #0bc1f847
+def _setting_lines(name: str, key: str, value: object) -> list[str]:
+    """The lines that give a key this value. Prose that would not come back whole from one line goes below its key."""
+    between = "\n" if key == "exclude_if" else ", "
+    written = between.join(map(str, value)) if isinstance(value, list | tuple) else "" if value is None else str(value)
+    if key in _PROSE:
+        first, *rest = written.strip().splitlines() or [""]
+        if key == "system_prompt" and (rest or first.startswith(('"', "'"))):
+            first, rest = "", [first, *rest]
+        return [f"{key} = {first}", *(f"    {line}".rstrip() for line in rest)]
+    if re.search(r"(?<!\S)[#;]", written):
+        written = f'"{written}"'
+        if written.count('"') > 2:
+            raise TahiError(f"settings: {name} cannot hold both a quote and a # or ; after a space.")
+    if len(written.splitlines()) > 1:
+        raise TahiError(f"settings: {name} cannot hold a line break.")
+    return [f"{key} = {written}"]
+
+# %% ../../nbs/inputs/settings_file.ipynb #1ce858f5
 def with_values(text: str, values: Mapping[str, object]) -> str:
     """The settings file `text` with each `section.key` of `values` set, and its comments kept."""
     defaults, lines = _sections(default_text(), "settings.ini"), text.splitlines()
     for name, value in values.items():
         section, _, key = {"preset": "study.preset"}.get(name, name).rpartition(".")
         _known(section, key, defaults, "settings")
-        written = ", ".join(map(str, value)) if isinstance(value, list | tuple) else "" if value is None else str(value)
-        if key not in _PROSE and re.search(r"(?<!\S)[#;]", written):
-            written = f'"{written}"'
-            if written.count('"') > 2:
-                raise TahiError(f"settings: {name} cannot hold both a quote and a # or ; after a space.")
-        if len(written.splitlines()) > 1:
-            raise TahiError(f"settings: {name} cannot hold a line break.")
         if f"[{section}]" not in lines:
             lines += ["", f"[{section}]"]
         start = lines.index(f"[{section}]") + 1
         end = next((i for i in range(start, len(lines)) if lines[i].startswith("[")), len(lines))
-        at = next((i for i in range(start, end) if lines[i].partition("=")[0].strip() == key), None)
-        lines[slice(start, start) if at is None else slice(at, at + 1)] = [f"{key} = {written}"]
+        at = next((i for i in range(start, end) if re.match(rf" {{0,3}}{key} *(=|$)", lines[i])), None)
+        old = slice(start, start) if at is None else slice(at, at + 1)
+        if at is not None and key in _PROSE:
+            below = "\n".join(takewhile(lambda line: not line[:1].strip(), lines[at + 1 : end]))
+            old = slice(at, at + 1 + len(below.rstrip().splitlines()))
+        lines[old] = _setting_lines(name, key, value)
     return "\n".join(lines) + "\n"

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['pack_names', 'read_tasks', 'PastEdit', 'read_edits']
 
-# %% ../../nbs/inputs/task_files.ipynb #990e9c84
+# %% ../../nbs/inputs/task_files.ipynb #6ef2ddc4
 import re
 import warnings
 from collections.abc import Iterable, Sequence
@@ -13,9 +13,12 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Literal
 
+from pydantic import TypeAdapter, ValidationError
+
 from ..core.criteria import Frozen
 from ..core.errors import TahiError, suggest
 from ..core.resources import data_path, prompt
+from ..core.settings import Minutes
 from ..core.tasks import Task
 from .attachments import located, named_files
 from .datasets import TABLE_SUFFIXES, table_csv
@@ -65,7 +68,23 @@ def _table_text(file: Path, sheet: str, where: str) -> str:
     except TahiError as error:
         raise TahiError(f"{where}: {error}") from None
 
-# %% ../../nbs/inputs/task_files.ipynb #c240f2dd
+# %% ../../nbs/inputs/task_files.ipynb #e4028094
+_TIME_LIMIT = re.compile(r"time[\W_]*limit(?:[\W_]*(?:in[\W_]+)?(s|secs?|seconds|mins?|minutes|hours)[\W_]*)?")
+_MINUTES = TypeAdapter(Minutes)
+
+
+def _time_limit(table: Table, index: int, columns: Sequence[re.Match[str]]) -> float | None:
+    if not columns or (cell := _text(table, index, columns[0][0])).lower() in ("", "na", "n/a", "nan"):
+        return None
+    try:
+        unit = columns[0][1] if re.fullmatch(r"[\d.,]+", cell) else None
+        return 0 if cell.lower() in ("no", "none") else float(_MINUTES.validate_python(f"{cell} {unit or ''}".strip()))
+    except ValidationError:
+        raise TahiError(
+            f"{table.where(index)}: the time limit {cell!r} is unclear. Write it as 10 minutes or 90 seconds."
+        ) from None
+
+# %% ../../nbs/inputs/task_files.ipynb #ad27290d
 _CHART = re.compile(r"(?i)\b(chart|plot|graph(?!e|i[ct])|histogram|visuali[sz])")
 
 
@@ -86,7 +105,7 @@ def _files(table: Table, beside: Path, key: str) -> list[dict[str, list[Path]]]:
 
 def _stored(table: Table, beside: Path) -> list[Task] | None:
     """The tasks of a study's own `tasks.jsonl`, in which a table is a name and `source` holds it."""
-    if table.name != "tasks.jsonl" or {*table.columns, "domain"} != set(Task.model_fields):
+    if table.name != "tasks.jsonl" or {*table.columns, "domain", "time_limit"} != set(Task.model_fields):
         return None
     try:
         lines = read_text(beside / table.name).split("\n")
@@ -154,7 +173,7 @@ def _hidden(table: Table, tasks: Sequence[Task]) -> str:
             )
     return ""
 
-# %% ../../nbs/inputs/task_files.ipynb #7436bae6
+# %% ../../nbs/inputs/task_files.ipynb #d4de1c3c
 _KNOWN = ("id", "task_id", "instruction", "instructions", "title", "introduction", "split")
 
 
@@ -179,11 +198,17 @@ def read_tasks(
     id_key = "id" if "id" in table.columns else "task_id"
     key = table.column(instruction) if instruction else _instruction_key(table)
     shown = [column for column in dict.fromkeys(map(table.column, show)) if column != key]
+    limits = list(filter(None, map(_TIME_LIMIT.fullmatch, table.columns)))[:1]
     tasks, unknown = [], dict[str, str]()
     for index, (task_id, named) in enumerate(zip(_ids(table, id_key), _files(table, beside, key), strict=True)):
         where, row = table.where(index), table.rows[index]
         text, source, used = _wording(table, index, key, shown)
-        used |= {id_key, "split", *(column for column, paths in named.items() if paths)}
+        used |= {
+            id_key,
+            "split",
+            *(column[0] for column in limits),
+            *(column for column, paths in named.items() if paths),
+        }
         chart = named["table"][0] if named["table"] and named["table"][0].suffix.lower() in TABLE_SUFFIXES else None
         if chart:  # beside a table, too, a `source` column says where it came from
             source, used = _table_text(chart, _text(table, index, "sheet"), where), used - {"source"} | {*shown}
@@ -196,6 +221,7 @@ def read_tasks(
             source=source,
             meta={c: cell_text(cell) if isinstance(cell, str) else strict_json(cell) for c, cell in kept.items()},
             domain=_text(table, index, "domain") if file != path else "",  # a pack's; a file's may be a topic
+            time_limit=_time_limit(table, index, limits),
             table=chart.name if chart else "",
             attachments=tuple(dict.fromkeys(str(found) for paths in named.values() for found in paths)),
         )

@@ -6,17 +6,19 @@
 __all__ = ['participant_id', 'nobody', 'enrolment', 'file_first', 'enrol', 'enrol_for_import', 'due', 'open_session', 'remaining',
            'allocation_frame', 'exclude', 'refill', 'people_frame']
 
-# %% ../../nbs/study/roster.ipynb #da6f6c06
+# %% ../../nbs/study/roster.ipynb #eadf2ee5
 from collections import Counter
 
 from ..core import events as ev
 from ..core.criteria import clean_text
 from ..core.errors import TahiError, suggest
-from ..core.study_events import Excluded, Refilled, Withdrawn
+from ..core.study_events import Answered, Excluded, Refilled, Withdrawn
+from ..inputs.arm_sections import check_arm_keys
 from ..models.roles import check_arms
 from .links import Links
 from .tables.frames import Frame, exclusions, to_frame
-from ..workspace.design import Slot, allocate, check_design, is_trial, schedule
+from ..workspace.analysis_plan import check_plan
+from ..workspace.design import Slot, allocate, block_size, check_design, is_trial, schedule
 from ..workspace.study_folder import Workspace
 
 # %% ../../nbs/study/roster.ipynb #96a0df09
@@ -40,7 +42,7 @@ def enrolment(workspace: Workspace, participant: str) -> tuple[ev.Enrolled, str]
         raise TahiError("This participant has withdrawn, and their data is deleted.")
     raise nobody(workspace, participant)
 
-# %% ../../nbs/study/roster.ipynb #e6028c90
+# %% ../../nbs/study/roster.ipynb #c3bb2b4e
 def _exclusions(workspace: Workspace) -> dict[str | None, str]:
     return exclusions(workspace.log.read(["exclude", "include"]))
 
@@ -51,6 +53,7 @@ class _Places:
     def __init__(self, workspace: Workspace, trial: bool = False) -> None:
         self.takers = Counter[int]()  # how many people have had each place, the withdrawn among them
         self.latest: dict[int, str | None] = {}  # the last of them who is still enrolled
+        self.strata: dict[int, str] = {}
         self.refills: list[int] = []
         unplaced = 0  # assigned before places were stored
         for event in workspace.log.read(["enrol", "withdraw", "refill"]):
@@ -62,10 +65,58 @@ class _Places:
                 else:
                     self.takers[body.place] += 1
                     self.latest |= {body.place: event.participant} if event.participant else {}
+                    self.strata |= {body.place: body.stratum.casefold()} if isinstance(body, ev.Enrolled) else {}
         excluded = _exclusions(workspace)
         self.held = {place for place, name in self.latest.items() if name not in excluded}
-        reopened = (p for p in self.refills if p not in self.held and self.refills.count(p) >= self.takers[p])
-        self.next = next(reopened, max(max(self.takers, default=-1) + 1, unplaced))
+        self._reopened = [p for p in self.refills if p not in self.held and self.refills.count(p) >= self.takers[p]]
+        self._end = max(max(self.takers, default=-1) + 1, unplaced)
+
+    def next(self, stratum: str | None = None, size: int = 1) -> int:
+        """The place for a newcomer, who may be of a `stratum` that takes blocks of this `size`."""
+        if stratum is None:
+            return [*self._reopened, self._end][0]
+        owners, own = {place // size: its for place, its in self.strata.items()}, stratum.casefold()
+        reopened = [place for place in self._reopened if owners.get(place // size, own) == own]
+        free = [p for p in range(self._end + size) if owners.get(p // size) == own and p not in self.takers]
+        return [*reopened, *free, -(-self._end // size) * size][0]
+
+# %% ../../nbs/study/roster.ipynb #6ab1afe7
+def _stratum(workspace: Workspace, participant: str, given: str | None, needed: bool) -> str:
+    """The stratum that was `given`, or else the person's answers to the items of `design.stratify_by`."""
+    items = workspace.settings.design.stratify_by
+    if given is not None:
+        if not items:
+            raise TahiError(
+                "A stratum was given, but design.stratify_by is empty. Name what it is the answer to there."
+            )
+        return " ".join(clean_text(str(given), "stratum").split())
+    answers: dict[str, object] = {}
+    for event in workspace.log.read(["answer"], participant=participant) if items else ():
+        if isinstance(body := event.body, Answered):
+            answers |= {**body.answers, **{f"{body.questionnaire}.{item}": said for item, said in body.answers.items()}}
+    if needed and (missing := [item for item in items if item not in answers]):
+        raise TahiError(
+            f"design.stratify_by needs {participant}'s answer to {missing[0]} before they get an arm. "
+            "Let them answer it on their visit, or give it: study.enrol(name, stratum=...)."
+        )
+    return ", ".join("" if answers[item] is None else str(answers[item]) for item in items if item in answers)
+
+
+def _check_newcomer(workspace: Workspace, participant: str, arm: str | None, simulated: bool) -> None:
+    """Refuse a study that is not fit to take anyone, or this person in this arm."""
+    settings = workspace.settings
+    if workspace.log.last(participant=participant, kind="screen_out"):
+        raise TahiError(f"{participant} was screened out, and cannot be enrolled.")
+    check_design(workspace.tasks, settings)
+    check_plan(workspace.folder, settings, outcome=not workspace.log.last(kind="freeze"))
+    check_arms(settings, arms := settings.study.arms if arm is None else [arm])
+    _ = workspace.prompts, workspace.catalogue  # reading them checks them
+    for name in arms:
+        check_arm_keys(settings, name)
+        if simulated and (agent := settings.arm(name).agent) != "model":
+            raise TahiError(
+                f"A simulated participant needs a model to answer, and the arm {name!r} has agent = {agent}."
+            )
 
 
 def _free_row(workspace: Workspace, arm: str, simulated: bool, pilot: bool) -> int:
@@ -83,9 +134,14 @@ def file_first(workspace: Workspace) -> bool:
     earlier = (body.values for body in logged if isinstance(body, ev.Configured) and body.format == 1)
     return all(values.get("design", {}).get("task_order") != "latin" for values in earlier)
 
-
+# %% ../../nbs/study/roster.ipynb #0a383ebb
 def enrol(
-    workspace: Workspace, participant: str, arm: str | None = None, persona: str | None = None, pilot: bool = False
+    workspace: Workspace,
+    participant: str,
+    arm: str | None = None,
+    persona: str | None = None,
+    pilot: bool = False,
+    stratum: str | None = None,
 ) -> str:
     """Enrol someone unless they are already, on the terms of any invitation, and return their first arm."""
     log, settings = workspace.log, workspace.settings
@@ -106,16 +162,20 @@ def enrol(
         if persona is None:
             invited, piloting = Links(workspace)._terms(participant)
             arm, pilot = arm or invited, pilot or piloting
-        check_design(workspace.tasks, settings)
-        check_arms(settings, None if arm is None else [arm])
+        _check_newcomer(workspace, participant, arm, simulated=persona is not None)
         workspace.record_settings(settings, models=False)
+        trial = pilot or persona is not None
+        stratum = _stratum(workspace, participant, stratum, needed=arm is None and not trial)
         if arm is None:
-            place = _Places(workspace, trial=pilot or persona is not None).next
+            place = _Places(workspace, trial).next(
+                stratum if settings.design.stratify_by else None, block_size(settings)
+            )
             (arm, *more), row = allocate(settings, place)
             body = ev.Enrolled(assigned=True, place=place, row=row, arms=(arm, *more) if more else ())
         else:
             body = ev.Enrolled(row=_free_row(workspace, arm, persona is not None, pilot))
-        body = body.model_copy(update={"persona": persona, "pilot": pilot, "file_first": file_first(workspace)})
+        terms = {"persona": persona, "pilot": pilot, "stratum": stratum, "file_first": file_first(workspace)}
+        body = body.model_copy(update=terms)
         log.append(ev.Event(participant=participant, arm=arm, actor="researcher", body=body))
     return arm
 
@@ -152,7 +212,7 @@ def remaining(workspace: Workspace, participant: str) -> int:
     """How many tasks a participant has not finished."""
     return len(due(workspace, participant)) + bool(open_session(workspace, participant))
 
-# %% ../../nbs/study/roster.ipynb #eec12505
+# %% ../../nbs/study/roster.ipynb #4d7244fd
 def allocation_frame(workspace: Workspace, places: int) -> Frame:
     """The sessions that the design gives to its first `places` newcomers."""
     rows, settings, first = [], workspace.settings, file_first(workspace)
@@ -161,8 +221,10 @@ def allocation_frame(workspace: Workspace, places: int) -> Frame:
         slots = schedule(
             workspace.tasks, settings, ev.Enrolled(place=place, row=row, arms=arms, file_first=first), arms[0]
         )
-        rows += [(place, at + 1, slot.task.id, slot.arm, slot.practice) for at, slot in enumerate(slots)]
-    return to_frame(rows, "place position task arm practice")
+        rows += [
+            (place, at + 1, slot.task.id, slot.arm, slot.practice, slot.sitting + 1) for at, slot in enumerate(slots)
+        ]
+    return to_frame(rows, "place position task arm practice sitting")
 
 # %% ../../nbs/study/roster.ipynb #00b81b96
 def exclude(workspace: Workspace, participant: str, reason: str, excluded: bool = True) -> None:
@@ -186,7 +248,7 @@ def refill(workspace: Workspace, participant: str) -> None:
             for count in range(places.refills.count(place), places.takers[place]):
                 log.append(ev.Event(uid=f"refill-{place}-{count}", actor="researcher", body=Refilled(place=place)))
 
-# %% ../../nbs/study/roster.ipynb #ec899953
+# %% ../../nbs/study/roster.ipynb #e5e25f5a
 def people_frame(workspace: Workspace) -> Frame:
     """A row a participant, with the numbers of sessions started and finished, without practice or imported ones."""
     events = workspace.log.read(["enrol", "session_start", "finish"])
@@ -203,10 +265,10 @@ def people_frame(workspace: Workspace) -> Frame:
         (
             *(name := e.participant, e.arm, ", ".join(e.body.arms or (str(e.arm),)), place(name, e.body)),
             *(e.body.pilot, e.body.persona is not None, name in reasons, reasons.get(name)),
-            *(counts[name, "session_start"], counts[name, "finish"]),
+            *(counts[name, "session_start"], counts[name, "finish"], e.body.stratum),
         )
         for e in events
         if isinstance(e.body, ev.Enrolled)
     ]
-    columns = "participant arm arms place pilot simulated excluded reason started finished"
+    columns = "participant arm arms place pilot simulated excluded reason started finished stratum"
     return to_frame(rows, columns, place="Int64", pilot=bool, simulated=bool, excluded=bool)

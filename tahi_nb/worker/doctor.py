@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Checkup', 'missing_models', 'doctor']
 
-# %% ../../nbs/worker/doctor.ipynb #01492733
+# %% ../../nbs/worker/doctor.ipynb #a7a9f258
 import json
 import shutil
 from collections.abc import Callable, Iterator
@@ -19,13 +19,14 @@ from ..core.errors import TahiError, explain
 from ..core.settings import Settings
 from ..domains.registry import bundled
 from ..inputs.settings_file import parse_settings
+from ..models.hosted.endpoint import Endpoint
 from ..models.hosted.hosted_model import HostedModel
 from ..models.hosted.provider_errors import Rejected, Unfinished
 from ..models.hosted.vllm import unload_adapter
 from ..models.hub import needs_download
 from ..models.loading import load_model
 from ..models.protocol import Malformed, Model, Refusal, Request, closed
-from ..models.roles import ROLES, Role, check_arms, endpoint_of, model_name
+from ..models.roles import ROLES, Role, check_arms, check_memory, endpoint_of, model_name
 from ..rubric.entailment import DEFAULT, Entailment
 from ..rubric.judge import Judge
 from ..store.log import Cache
@@ -44,7 +45,7 @@ class Checkup:
     def __str__(self) -> str:
         return f"{self.status:8} {self.part}: {self.text}"
 
-# %% ../../nbs/worker/doctor.ipynb #90ebc604
+# %% ../../nbs/worker/doctor.ipynb #d3fd6831
 def _entailment_name(settings: Settings) -> str:
     name = settings.verifier.entailment
     return "" if name == "none" or settings.paper else DEFAULT if name == "auto" else name
@@ -54,16 +55,19 @@ def missing_models(settings: Settings) -> dict[str, bool]:
     """The models that have yet to be downloaded, each with whether the study cannot run without it."""
     if settings.models.replies == "replay":
         return {}
-    trains = any(settings.arm(name).weights for name in settings.study.arms)
-    needed = [*(model_name(settings, role) for role in ROLES), settings.agent.twin if trains else ""]
+    agents = {arm: its.agent for arm, its in settings.by_arm().items()}
+    needed = [*(agent.model for agent in agents.values()), *(model_name(settings, role) for role in ROLES[1:])]
+    needed += [agent.twin for arm, agent in agents.items() if settings.arm(arm).weights]
     names = dict.fromkeys([*needed, _entailment_name(settings)])
     return {name: name in needed for name in names if name and needs_download(name)}
 
-# %% ../../nbs/worker/doctor.ipynb #41eb1ed1
+# %% ../../nbs/worker/doctor.ipynb #c117ace5
 _HELLO = Request([{"role": "user", "content": "Say hello."}], 16)
 
 
-def _abilities(model: HostedModel, role: Role, workspace: Workspace) -> Iterator[Checkup]:
+def _abilities(
+    model: HostedModel, settings: Settings, role: Role, part: str, workspace: Workspace
+) -> Iterator[Checkup]:
     endpoint = model.endpoint
     for what, words in (("tools", "call tools"), ("images", "see images"))[role != "agent" :]:
         if getattr(endpoint, what) == "no":
@@ -71,40 +75,48 @@ def _abilities(model: HostedModel, role: Role, workspace: Workspace) -> Iterator
         try:
             able = model.probe(what, answered=True)
         except (Rejected, Refusal, Unfinished) as error:
-            advice = f"Mend that, or set {role}.{what} = no."
-            yield Checkup(role, "problem" if what == "tools" else "warning", f"Asked to {words}, {error} {advice}")
+            advice = f"Mend that, or set {part}.{what} = no."
+            yield Checkup(part, "problem" if what == "tools" else "warning", f"Asked to {words}, {error} {advice}")
             continue
         believed = model.assumed(what, Cache(workspace.database, ""))
         does = f"It {'can' if able else 'does not'} {words}"
         if believed is None or believed == able:
-            yield Checkup(role, "ok", f"{does}.")
+            yield Checkup(part, "ok", f"{does}.")
         else:
             status: Literal["warning", "problem"] = "warning" if able else "problem"
-            advice = f"Set {role}.{what} = {'yes' if able else 'no'}"
-            yield Checkup(role, status, f"{does}, but the study assumes otherwise. {advice}, or mend the server.")
+            advice = f"Set {part}.{what} = {'yes' if able else 'no'}"
+            yield Checkup(part, status, f"{does}, but the study assumes otherwise. {advice}, or mend the server.")
     question = replace(_HELLO, schema=closed(greeting={"type": "string"}), max_new_tokens=64)
     try:
         json.loads(model.generate(question).text)
     except (Malformed, ValueError):
-        yield Checkup(role, "warning", "It does not answer in JSON when asked, so it cannot plan or judge.")
+        yield Checkup(part, "warning", "It does not answer in JSON when asked, so it cannot plan or judge.")
     if lost := [name for name in model.rejected if name in ("temperature", "seed")]:
-        yield Checkup(role, "warning", f"The server rejects {' and '.join(lost)}, so it samples by its own settings.")
+        yield Checkup(part, "warning", f"The server rejects {' and '.join(lost)}, so it samples by its own settings.")
     if model.reasons and not endpoint.thinking:
         yield Checkup(
-            role, "warning", "It thinks although agent.thinking is off, so replies take longer and cost more."
+            part, "warning", "It thinks although agent.thinking is off, so replies take longer and cost more."
         )
-    most = tokens_allowed(model, workspace.settings.agent.max_new_tokens)
+    most = tokens_allowed(model, settings.agent.max_new_tokens)
     if role == "agent" and not model.small and most < 1024:
-        yield Checkup(role, "warning", f"First drafts are cut off at {most} tokens. Set agent.max_new_tokens = 0.")
+        yield Checkup(part, "warning", f"First drafts are cut off at {most} tokens. Set {part}.max_new_tokens = 0.")
 
 
-def _role(settings: Settings, role: Role, workspace: Workspace | None) -> Iterator[Checkup]:
+def _agents(settings: Settings) -> dict[str, Settings]:
+    """The settings of each different model that an arm's agent has, by the section that names it."""
+
+    def tried(its: Settings) -> object:
+        return its.agent.model_copy(update={"system_prompt": "", "temperature": 0})
+
+    first = {tried(its): (arm, its) for arm, its in reversed(settings.by_arm().items())}
+    return {"agent" if key == tried(settings) else f"arm.{arm}": its for key, (arm, its) in reversed(first.items())}
+
+
+def _role(settings: Settings, role: Role, part: str, workspace: Workspace | None) -> Iterator[Checkup]:
     endpoint, model = endpoint_of(settings, role), None
-    if role != "agent" and (model_name(settings, role), endpoint) == (
-        settings.agent.model,
-        endpoint_of(settings, "agent"),
-    ):
-        yield Checkup(role, "ok", "It uses the agent's model.")
+    shared = (model_name(settings, role), endpoint) == (settings.agent.model, endpoint_of(settings, "agent"))
+    if role != "agent" and shared and "agent" in _agents(settings):
+        yield Checkup(part, "ok", "It uses the agent's model.")
         return
     if endpoint and workspace:
         model = HostedModel(replace(endpoint, retries=min(endpoint.retries, 1)), partial(metered, workspace, role))
@@ -116,15 +128,15 @@ def _role(settings: Settings, role: Role, workspace: Workspace | None) -> Iterat
         raise TahiError(f"{tried.name} returned no text. Choose a chat model.")
     where = f" at {endpoint.address}" if endpoint else ""
     counts = " It reports no token counts, so they are estimated." * reply.estimated
-    yield Checkup(role, "ok", f"{tried.name}{where} answered in {reply.seconds:.1f} s.{counts}")
+    yield Checkup(part, "ok", f"{tried.name}{where} answered in {reply.seconds:.1f} s.{counts}")
     if model and workspace:
-        yield from _abilities(model, role, workspace)
-    if role != "agent" or not (settings.verifier.model and settings.inducer.model):
+        yield from _abilities(model, settings, role, part, workspace)
+    if role != "agent" or (part == role and not (settings.verifier.model and settings.inducer.model)):
         if Judge(tried).passes_probe():
-            yield Checkup(role, "ok", "It passes the judge's test of plain cases.")
+            yield Checkup(part, "ok", "It passes the judge's test of plain cases.")
         elif not settings.paper:
             lost = "so it will neither judge nor propose criteria. A stronger verifier.model or inducer.model would."
-            yield Checkup(role, "warning", f"It fails the judge's test of plain cases, {lost}")
+            yield Checkup(part, "warning", f"It fails the judge's test of plain cases, {lost}")
 
 
 def _entailment(settings: Settings) -> Iterator[Checkup]:
@@ -149,11 +161,16 @@ def _answer(model: Model, adapter: Path | None) -> str:
 
 
 def _adapters(settings: Settings, workspace: Workspace) -> Iterator[Checkup]:
-    """Put a throwaway adapter of the twin through the server."""
     check_arms(settings)
-    endpoint, weights = endpoint_of(settings, "agent"), settings.weights
-    if endpoint is None or not any(settings.arm(name).weights for name in settings.study.arms):
-        return
+    trained = (its for arm, its in settings.by_arm().items() if settings.arm(arm).weights)
+    for (endpoint, _), its in {(endpoint_of(its, "agent"), its.agent.twin): its for its in trained}.items():
+        if endpoint:
+            yield from _adapter(its, endpoint, workspace)
+
+
+def _adapter(settings: Settings, endpoint: Endpoint, workspace: Workspace) -> Iterator[Checkup]:
+    """Put a throwaway adapter of the twin through the server."""
+    weights = settings.weights
     from safetensors.torch import load, save_file
 
     from tahi_nb.adapt.weights.training import Hyperparameters, Pair, train
@@ -184,6 +201,12 @@ def _adapters(settings: Settings, workspace: Workspace) -> Iterator[Checkup]:
         yield Checkup("adapters", "ok", f"An adapter of {twin.name} changed the server's answer.")
 
 
+def _design(workspace: Workspace) -> Iterator[Checkup]:
+    check_memory(workspace.settings)
+    if own := workspace.prompts:
+        yield Checkup("prompts", "ok", f"The study has its own {', '.join(own)}.")
+
+
 def _spending(workspace: Workspace) -> Iterator[Checkup]:
     spent = tokens_spent(workspace)
     if spent.cap:
@@ -197,10 +220,11 @@ def _spending(workspace: Workspace) -> Iterator[Checkup]:
 def _sandbox(settings: Settings) -> Iterator[Checkup]:
     from tahi_nb.agent.sandbox import sandbox_problem
 
-    if settings.tools.execute == "off":
+    ways = {its.tools.execute for its in settings.by_arm().values()}
+    if ways <= {"off"}:
         yield Checkup("sandbox", "ok", "It is not needed, since tools.execute is off.")
     elif problem := sandbox_problem():
-        bare = settings.tools.execute == "unsandboxed"
+        bare = "unsandboxed" in ways
         then = "Scripts run with your own rights and files." if bare else "Until then the agent cannot run scripts."
         yield Checkup("sandbox", "warning", f"{problem} {then}")
     else:
@@ -212,15 +236,17 @@ def _domains(workspace: Workspace | None) -> Iterator[Checkup]:
     for part, problem in dict(need for domain in used.values() for need in domain.checker.needs().items()).items():
         yield Checkup(part, "warning" if problem else "ok", problem or "It works.")
 
-# %% ../../nbs/worker/doctor.ipynb #06f2a768
+# %% ../../nbs/worker/doctor.ipynb #4721b920
 def doctor(study: str | Path | None = None, on_finding: Callable[[Checkup], None] = lambda _: None) -> list[Checkup]:
     """Try the set-up of the study in this folder, or the defaults. `on_finding` is given each finding as it is made."""
     workspace = None if study is None else Workspace(getattr(study, "folder", study))
     settings = workspace.settings if workspace else parse_settings()
-    trials: dict[str, Iterator[Checkup]] = {role: _role(settings, role, workspace) for role in ROLES}
+    trials = {part: _role(its, "agent", part, workspace) for part, its in _agents(settings).items()}
+    trials |= {role: _role(settings, role, role, workspace) for role in ROLES[1:]}
     if settings.models.replies == "replay":
         trials = {"models": iter([Checkup("models", "warning", "models.replies is replay, so none is asked.")])}
     elif workspace:
+        trials = {"design": _design(workspace)} | trials
         trials |= {"adapters": _adapters(settings, workspace), "tokens": _spending(workspace)}
     findings: list[Checkup] = []
     for part, trial in (

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['KINDS', 'run_job', 'side_by_side', 'serve']
 
-# %% ../../nbs/worker/job_loop.ipynb #58456ecb
+# %% ../../nbs/worker/job_loop.ipynb #c7232829
 import pkgutil
 import sys
 import time
@@ -22,6 +22,7 @@ from ..core.context import Outcome
 from ..core.criteria import new_id
 from ..core.errors import TahiError, explain, trace
 from ..core.events import TurnEnded
+from ..core.resources import using_prompts
 from ..models.protocol import KeyProblem
 from ..models.roles import all_hosted
 from ..store.jobs import Job
@@ -33,7 +34,7 @@ from .update_job import adaptations, record_update, run_update
 from ..workspace.dispatch import is_held, worker_lock
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/worker/job_loop.ipynb #be255691
+# %% ../../nbs/worker/job_loop.ipynb #f0127282
 _MOST_ATTEMPTS = 3
 KINDS: dict[str, Callable[[RunningJob], Any] | str] = {
     "turn": run_turn,
@@ -52,7 +53,9 @@ def _perform(workspace: Workspace, job: Job, pause: Callable[[], None]) -> Any:
             f"The worker died {_MOST_ATTEMPTS} times on this job, perhaps for lack of memory. See worker.log."
         )
     work = KINDS[job.payload.get("work", job.kind)]
-    return (pkgutil.resolve_name(work) if isinstance(work, str) else work)(start_job(workspace, job, pause))
+    run = start_job(workspace, job, pause)
+    with using_prompts(workspace.prompts, run.settings.agent.system_prompt):
+        return (pkgutil.resolve_name(work) if isinstance(work, str) else work)(run)
 
 
 def _fail(workspace: Workspace, job: Job, reason: str) -> None:
@@ -102,7 +105,7 @@ def side_by_side(
                 del running[done]
                 done.result()
 
-# %% ../../nbs/worker/job_loop.ipynb #3b29790a
+# %% ../../nbs/worker/job_loop.ipynb #839efbbc
 class _JobLoop:
     """One worker's time in charge."""
 
@@ -123,7 +126,7 @@ class _JobLoop:
         except TahiError:  # the job itself will fail with this, where its participant sees it
             return 0, 0
         threads = settings.worker.threads if all_hosted(settings) and not self.relieved() else 0
-        return threads, 1 if settings.agent.twin else max(threads // 4, 1)
+        return threads, 1 if any(its.agent.twin for its in settings.by_arm().values()) else max(threads // 4, 1)
 
     def run(self, job: Job, pause: Callable[[], None] = lambda: None) -> None:
         if isinstance(run_job(self.workspace, job, pause), KeyProblem):
@@ -163,8 +166,9 @@ def serve(folder: str | Path) -> None:
             worker.work()
     workspace.database.close()
 
-# %% ../../nbs/worker/job_loop.ipynb #5aa3d2df
+# %% ../../nbs/worker/job_loop.ipynb #fde6f0c4
 if __name__ == "__main__" and sys.argv[0].endswith("job_loop.py"):  # not when this notebook is run
+    sys.setswitchinterval(0.001)  # a thread with the write lock is not to wait long for its turn after each query
     try:
         serve(sys.argv[1])
     except TahiError as error:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['JobModels', 'RunningJob', 'start_job']
 
-# %% ../../nbs/worker/running_job.ipynb #ec2105c1
+# %% ../../nbs/worker/running_job.ipynb #5549b02e
 import time
 from collections.abc import Callable, MutableMapping
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from typing import Any
 
 from ..agent.assignment import Progress
 from ..core.events import Provenance
+from ..core.phrases import wording_of
 from ..core.settings import Settings
 from ..core.state import SessionState
 from ..models.loading import is_hosted, load_model
@@ -26,7 +27,7 @@ from ..store.log import Cache
 from ..workspace.role_models import role_model
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/worker/running_job.ipynb #10d4c903
+# %% ../../nbs/worker/running_job.ipynb #e9d13ac9
 class _JobRow:
     """Progress and Stop, through the job's row. Text is shown, and Stop looked for, several times a second."""
 
@@ -38,6 +39,7 @@ class _JobRow:
         self, stage: str, fraction: float | None = None, file: str | None = None, in_every_arm: bool = False
     ) -> None:
         self._progress = {"stage": stage, "fraction": fraction, "file": file, "in_every_arm": in_every_arm}
+        self._progress["wording"] = wording_of(stage)
         self._jobs.set(self._job, progress=self._progress)
 
     def waiting(self, why: str) -> None:
@@ -53,7 +55,7 @@ class _JobRow:
             self._asked, self._stopped = now, self._jobs.get(self._job).stop
         return self._stopped
 
-# %% ../../nbs/worker/running_job.ipynb #e7dbadd1
+# %% ../../nbs/worker/running_job.ipynb #63ff83ee
 class JobModels:
     """The model of each role, loaded when it is first needed. Only the agent's is ever given an adapter."""
 
@@ -64,7 +66,7 @@ class JobModels:
     def _load(self, role: Role) -> Model:
         # While a person waits, a judge that is down is waited for once, and not again for each criterion.
         rest = 30 if role == "verifier" and self._job.kind in ("turn", "grade") else 0
-        return role_model(self._workspace, role, self._job.participant, self._waiting, self.cache, rest)
+        return role_model(self._workspace, role, self._job.participant, self._waiting, self.cache, rest, self._settings)
 
     @cached_property
     def agent(self) -> Model:
@@ -102,10 +104,10 @@ class JobModels:
         name, revision = getattr(model, "name", ""), getattr(model, "revision", "")
         return Provenance(model=name, revision=revision, settings=self._settings.digest)
 
-# %% ../../nbs/worker/running_job.ipynb #3c7b7b4c
+# %% ../../nbs/worker/running_job.ipynb #2ed57b42
 @dataclass(frozen=True)
 class RunningJob:
-    """What the function for a kind of job is given. The settings are those in force when it started."""
+    """What the function for a kind of job is given. The settings are its arm's, as they stood when it started."""
 
     workspace: Workspace
     job: Job
@@ -121,6 +123,7 @@ class RunningJob:
 def start_job(workspace: Workspace, job: Job, pause: Callable[[], None] = lambda: None) -> RunningJob:
     """Log the settings if they have changed, and make ready to run a job."""
     workspace.record_settings(settings := workspace.settings)
+    settings = settings.for_arm(job.arm) if job.arm in settings.arms else settings
     row = _JobRow(workspace.jobs, job.id)
     models = JobModels(workspace, settings, job, row.waiting)
     return RunningJob(workspace, job, settings, models, Progress(row.show, row.stream, row.stopped, pause))

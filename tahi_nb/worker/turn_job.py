@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ['evolve_rubric', 'run_grade', 'run_turn']
 
-# %% ../../nbs/worker/turn_job.ipynb #b5dfcf6e
-from contextlib import suppress
+# %% ../../nbs/worker/turn_job.ipynb #983d5c6d
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
 
 from ..agent.domain import Domain
 from ..agent.guided_driver import guide
@@ -14,25 +16,27 @@ from ..agent.tools.tool_driver import drive
 from ..agent.turn_log import ActiveTurn, TurnLog
 from ..core import events as ev
 from ..core.criteria import Criterion, Verdict
+from ..core.errors import explain
+from ..core.phrases import joined, phrase, restated
 from ..core.state import SessionState, Turn
 from ..core.tasks import Task
 from ..rubric.checker import Checker
 from ..rubric.evolution.revision import evolve
-from ..rubric.grading import read
 from .job_agent import Learnt, agent_provenance, learnt_by, set_up
 from .running_job import RunningJob
+from .wizard_turn import suggest_turn
 from ..workspace.blinding import arms_look_alike, evolve_apart
 from ..workspace.episodes import episode_of
 from ..workspace.standing_criteria import carry, places_left
-from ..workspace.verdicts import checker_for, computed, grade_missing, labelled
+from ..workspace.verdicts import checker_for, computed, explain_verdict, grade_missing, labels_of
 
-# %% ../../nbs/worker/turn_job.ipynb #0bbfac39
+# %% ../../nbs/worker/turn_job.ipynb #c18b2775
 def evolve_rubric(run: RunningJob, learnt: Learnt) -> None:
     """Revise the session's rubric from what the person has done."""
     domain = run.workspace.domain((before := run.state()).task)
     if (episode := episode_of(before)) is None:
         return
-    run.progress.show("Updating the rubric", in_every_arm=True)
+    run.progress.show(phrase("Updating the rubric"), in_every_arm=True)
     history = [*(learnt.until(before.id)[:-1] if before.finished else learnt.history), episode]
     removed, inducer = [*learnt.version.context.removed, *before.removed], run.models.inducer
     given = history, domain.for_file(before.file).checker, removed, inducer, run.settings.paper
@@ -49,14 +53,13 @@ def evolve_rubric(run: RunningJob, learnt: Learnt) -> None:
         for body in bodies:
             run.workspace.record(state, "verifier", body, run.models.made_by(inducer))
 
-# %% ../../nbs/worker/turn_job.ipynb #236cf195
+# %% ../../nbs/worker/turn_job.ipynb #769b2942
 def _propose_checks(run: RunningJob, made_by: ev.Provenance) -> None:
     """Let a trusted judge read the sentences that the compiler could not. The person is shown its reading."""
     domain = run.workspace.domain((before := run.state()).task)
     for old in before.criteria:
         checker = checker_for(domain, before, old)
-        unread = not (old.check or old.reading or run.progress.stopped()) and read(old, checker).grader == "judge"
-        if unread and (check := run.models.graders.propose_check(old.text, checker)):
+        if not run.progress.stopped() and (check := run.models.graders.propose_check(old, checker)):
             new = old.model_copy(update={"check": check.model_dump(mode="json")})
             with run.workspace.database.write():
                 if old in (state := run.state()).criteria:
@@ -67,31 +70,33 @@ def _propose_checks(run: RunningJob, made_by: ev.Provenance) -> None:
 
 def run_grade(run: RunningJob, solo: bool = False) -> None:
     """Give the job's session the verdicts that it lacks, and with `solo` its first draft too."""
-    run.progress.show("Checking against the rubric", in_every_arm=True)
-    flips = run.workspace.log.read(["verify"], participant=run.job.participant, arm=run.job.arm)
-    states = map(run.workspace.state, dict.fromkeys(str(event.session) for event in flips))
-    rows = [row for state in states for row in labelled(state)]
-    labels = [(said, theirs) for grader, said, theirs in rows if grader == "judge" and said is not None]
+    run.progress.show(phrase("Checking against the rubric"), in_every_arm=True)
+    labels, made_by = labels_of(run.workspace, run.job.participant, run.job.arm), run.models.made_by(run.models.judge)
 
     def grader(text: str, criterion: Criterion, task: Task, checker: Checker) -> Verdict | None:
         if run.progress.stopped():
             return None if run.settings.paper else computed(text, criterion, task, checker)
-        return run.models.graders.grade(text, criterion, task, checker, labels=labels)
+        return run.models.graders.grade(text, criterion, task, checker, labels(criterion))
 
-    _propose_checks(run, made_by := run.models.made_by(run.models.judge))
+    _propose_checks(run, made_by)
     grade_missing(run.workspace, str(run.job.session), grader, solo, made_by)
+    if key := run.job.payload.get("explain"):
+        explain_verdict(run.workspace, str(run.job.session), key, run.models.graders, made_by)
 
-# %% ../../nbs/worker/turn_job.ipynb #6b39db59
+# %% ../../nbs/worker/turn_job.ipynb #4c28cac0
 class _TurnOver(Exception):
-    """The person ended the turn without waiting for the agent."""
+    """The turn was ended without waiting for the agent, or the task's time is up."""
 
 
 def _active_turn(run: RunningJob, learnt: Learnt) -> ActiveTurn:
     workspace, state = run.workspace, run.state()
 
+    def overdue() -> bool:
+        return state.is_overdue(datetime.now(UTC))
+
     def append(body: ev.Body, made_by: ev.Provenance | None) -> None:
         with workspace.database.write():
-            if workspace.jobs.get(run.job.id).status == "done":
+            if workspace.jobs.get(run.job.id).status == "done" or overdue():
                 raise _TurnOver
             workspace.record(state, "agent", body, made_by)
 
@@ -99,7 +104,8 @@ def _active_turn(run: RunningJob, learnt: Learnt) -> ActiveTurn:
     enrolled = workspace.log.read(["enrol"], participant=run.job.participant)
     may_ask = "message" in learnt.arm.channels and not any(getattr(event.body, "persona", None) for event in enrolled)
     agent = set_up(run, learnt, state.task, state)
-    return ActiveTurn(agent, log, workspace.domain(state.task), run.progress, workspace.folder, may_ask)
+    progress = replace(run.progress, stopped=lambda: run.progress.stopped() or overdue())
+    return ActiveTurn(agent, log, workspace.domain(state.task), progress, workspace.folder, may_ask)
 
 
 def _account(state: SessionState, turn: Turn, domain: Domain) -> str:
@@ -108,17 +114,21 @@ def _account(state: SessionState, turn: Turn, domain: Domain) -> str:
     for file in dict.fromkeys(version.file for version in turn.wrote):
         versions = [version for version in turn.wrote if version.file == file]
         base, last = versions[0].base, versions[-1]
-        why = "was stopped early" if last.finish == "stopped" else "was cut off at the length limit"
+        why = phrase("was stopped early") if last.finish == "stopped" else phrase("was cut off at the length limit")
         if last.kept_beside and last.finish != "done":
-            lines.append(f"The revision of {file} {why}.")
+            lines.append(phrase("The revision of {file} {why}.", file=file, why=why))
         else:
-            verb = (
-                "Wrote" if base is None else "Left unchanged:" if state.version(base).text == last.text else "Revised"
-            )
             size = domain.for_file(file).writer.size(last.text)
-            lines += [f"{verb} {file}{size and f' ({size})'}.", *[f"It {why}."] * (last.finish != "done")]
-        lines += ["It is kept beside the current version, which stays as it was."] * last.kept_beside
-    return " ".join(lines)
+            named = restated(f"{file}{size and f' ({size})'}", phrase("{name}", name=file))
+            if base is None:
+                lines.append(phrase("Wrote {file}.", file=named))
+            elif state.version(base).text == last.text:
+                lines.append(phrase("Left unchanged: {file}.", file=named))
+            else:
+                lines.append(phrase("Revised {file}.", file=named))
+            lines += [phrase("It {why}.", why=why)] * (last.finish != "done")
+        lines += [phrase("It is kept beside the current version, which stays as it was.")] * last.kept_beside
+    return joined(lines, "sentences")
 
 
 def _losses(state: SessionState, turn: Turn, domain: Domain) -> str:
@@ -129,13 +139,41 @@ def _losses(state: SessionState, turn: Turn, domain: Domain) -> str:
         for file, last in written.items()
         for edit in domain.for_file(file).writer.lost_edits(state, file, last.text, last)
     )
-    return (
-        lost and f"These edits of yours are not in the new version: {lost}. The version that has them is under Compare."
+    return lost and phrase(
+        "These edits of yours are not in the new version: {edits}. The version that has them is under Compare.",
+        edits=lost,
     )
 
-# %% ../../nbs/worker/turn_job.ipynb #c3b7b3bd
+# %% ../../nbs/worker/turn_job.ipynb #7e323c3b
+def _take(run: RunningJob, active: ActiveTurn) -> None:
+    if run.settings.agent.driver == "tools" and not active.agent.uses_tools:
+        active.log.note(f"{active.agent.model.name} cannot call tools, so the guided driver takes its turns.")
+    folder = run.workspace.personal(run.job.participant) / "sessions" / str(run.job.session)
+    if not (active.agent.uses_tools and drive(active, folder)):
+        guide(active)
+
+
+def _suggest(run: RunningJob, learnt: Learnt, turn: Turn) -> None:
+    try:
+        suggest_turn(_active_turn(run, learnt), partial(_take, run))
+    except Exception as error:  # the wizard can do without a suggestion
+        if isinstance(error, _TurnOver) or turn.replan:
+            raise
+        run.workspace.record(run.state(), "agent", ev.Suggested(turn=turn.id, error=explain(error)))
+
+
+def _end(run: RunningJob, ended: ev.TurnEnded) -> None:
+    """Tell the person what the turn did, and hand back, unless it is over already."""
+    with run.workspace.database.write():
+        if (state := run.state()).running and state.running.id == ended.turn:
+            domain = run.workspace.domain(state.task)
+            for fact in filter(None, (tell(state, state.running, domain) for tell in (_account, _losses))):
+                run.workspace.record(state, "agent", ev.Said(text=fact))
+            run.workspace.record(state, "agent", ended)
+
+# %% ../../nbs/worker/turn_job.ipynb #eeee7b85
 def run_turn(run: RunningJob) -> None:
-    """Take the session's running turn to its end."""
+    """Take the session's running turn to its end, or in a Wizard-of-Oz arm as far as the wizard."""
     if (turn := run.state().running) is None or turn.id != run.job.payload["turn"]:
         return
     run.progress.show("Starting")
@@ -145,16 +183,17 @@ def run_turn(run: RunningJob) -> None:
         evolve_rubric(run, learnt)
         if run.state().versions:
             run_grade(run)
-    active, folder = _active_turn(run, learnt), run.workspace.personal(run.job.participant) / "sessions"
-    with suppress(_TurnOver):
-        if run.settings.agent.driver == "tools" and not active.agent.uses_tools:
-            active.log.note(f"{active.agent.model.name} cannot call tools, so the guided driver takes its turns.")
-        if not (active.agent.uses_tools and drive(active, folder / str(run.job.session))):
-            guide(active)
-        ended = ev.TurnEnded(turn=turn.id, status="stopped" if run.progress.stopped() else "done")
-        run_grade(run)
-        with run.workspace.database.write():
-            if (state := run.state()).running and state.running.id == turn.id:
-                for fact in filter(None, (tell(state, state.running, active.domain) for tell in (_account, _losses))):
-                    active.log.tell(fact)
-                run.workspace.record(state, "agent", ended)
+    try:
+        if (wizard := run.job.payload.get("wizard")) is None:
+            _take(run, _active_turn(run, learnt))
+        elif wizard == "awaited":
+            _suggest(run, learnt, turn)
+            if not turn.replan:  # a new plan is the model's alone
+                return
+    except _TurnOver:
+        if run.workspace.jobs.get(run.job.id).status != "done":
+            _end(run, ev.TurnEnded(turn=turn.id, status="stopped"))
+        return
+    ended = ev.TurnEnded(turn=turn.id, status="stopped" if run.progress.stopped() else "done")
+    run_grade(run)
+    _end(run, ended)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Activity', 'worker_lock', 'is_held', 'ensure_worker', 'run_on_ray', 'activity', 'follow']
 
-# %% ../../nbs/workspace/dispatch.ipynb #c2e17633
+# %% ../../nbs/workspace/dispatch.ipynb #014c4922
 import pkgutil
 import subprocess
 import sys
@@ -21,10 +21,11 @@ from filelock import FileLock, Timeout
 
 from ..core.errors import TahiError
 from ..core.events import Updated
+from ..core.phrases import Wording
 from ..store.jobs import Job
 from .study_folder import Workspace
 
-# %% ../../nbs/workspace/dispatch.ipynb #d0900b4b
+# %% ../../nbs/workspace/dispatch.ipynb #c7e1414f
 @dataclass(frozen=True)
 class Activity:
     """What the agent is doing: the job's kind, a stage in words, the text so far, and how far along it is."""
@@ -35,6 +36,7 @@ class Activity:
     file: str | None = None
     fraction: float | None = None
     in_every_arm: bool = False  # so the stage tells a participant nothing of their arm
+    wording: Wording | None = None  # of the stage
 
 # %% ../../nbs/workspace/dispatch.ipynb #ec4c9feb
 def worker_lock(folder: Path, name: str = "worker") -> FileLock:

@@ -5,29 +5,32 @@
 # %% auto #0
 __all__ = ['flat_settings', 'registration', 'freeze', 'hold']
 
-# %% ../../nbs/workspace/freeze.ipynb #e50587a9
+# %% ../../nbs/workspace/freeze.ipynb #ce97cf7f
 import hashlib
 import json
 import re
 import warnings
 from collections.abc import Iterable
-from difflib import get_close_matches
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from .. import __version__
 from ..core import events as ev
 from ..core.errors import TahiError
 from ..core.resources import data_path
-from ..core.settings import Channel, Settings
+from ..core.settings import AGENT_KEYS, Arm, Settings, Sitting
 from ..core.study_events import Deviated, Registered, Withdrawn
 from ..core.tasks import Task
+from ..inputs.settings_file import parse_settings
+from ..models.roles import ROLES, model_name
 from ..rubric.entailment import DEFAULT
 from ..store.database import FORMAT
 from ..store.log import Log
+from .analysis_plan import check_plan
 from .design import is_trial
-from .own_code import keep_code
+from .own_code import keep_code, keep_files
+from .own_prompts import prompt_paths
 
 # %% ../../nbs/workspace/freeze.ipynb #21eba47e
 @lru_cache(maxsize=4096)
@@ -60,23 +63,27 @@ def _revision(name: str, fetch: bool) -> str:
             raise TahiError(f"The revision of {name} cannot be found. Check its name, and the network.") from error
         return ""
 
-# %% ../../nbs/workspace/freeze.ipynb #1f891165
+# %% ../../nbs/workspace/freeze.ipynb #a4ff87b2
 def flat_settings(settings: Settings) -> dict[str, Any]:
     """The settings by `section.key`, without the sections that only say how the work is run."""
     values = settings.model_dump(mode="json", exclude={"worker", "store", "models"})
-    values |= {f"arm.{name}": arm for name, arm in values.pop("arms").items()}
+    for arm in values["arms"].values():
+        arm |= arm.pop("own")
+        del arm["levels"]
+    for kind in ("arm", "factor", "sitting"):
+        values |= {f"{kind}.{name}": keys for name, keys in values.pop(f"{kind}s").items()}
     return {f"{section}.{key}": value for section, keys in values.items() for key, value in keys.items()}
 
-# %% ../../nbs/workspace/freeze.ipynb #ed95dd33
-_HOUSEKEEPING = [f"serve.{key}" for key in ("url", "places", "pages", "completion_code", "completion_url")]
+# %% ../../nbs/workspace/freeze.ipynb #aa1f0c57
+_HOUSEKEEPING = re.compile(r"serve\.(url|places|pages)|(serve|sitting\.[\w-]+)\.\w+_(code|url)")
 
 
 def _parts(
     folder: Path, settings: Settings, tasks: Iterable[Task], models: bool, fetch: bool = False
 ) -> dict[str, Any]:
     """What a registration holds, as the study stands now."""
-    parts = {key: value for key, value in flat_settings(settings).items() if key not in _HOUSEKEEPING}
-    named = (*parts.values(), *(task.domain for task in tasks))
+    parts = {key: value for key, value in flat_settings(settings).items() if not _HOUSEKEEPING.fullmatch(key)}
+    named = (*(value for key, value in parts.items() if not key.endswith("system_prompt")), *(t.domain for t in tasks))
     for name in sorted({value for value in named if str(value).startswith("python:")}):
         if digest := keep_code(folder, name):
             parts[f"code of {name}"] = digest
@@ -84,12 +91,17 @@ def _parts(
             parts[f"code of {name}"] = "not found on PYTHONPATH when the study was frozen"
     parts["tasks"] = _hash([folder / "tasks.jsonl", *folder.glob("attachments/*/*")])
     parts["prompts"] = _hash(data_path("prompts").iterdir())
+    parts |= {f"prompts/{path.name}": _hash([path]) for path in prompt_paths(folder)}
     parts["rubric.txt"] = _hash([folder / "rubric.txt"])
     shown = (path for path in folder.glob("texts/*") if path.stem != "sharing" or settings.serve.compare_with_others)
     parts["texts"] = _hash(shown)
+    widgets = [path for path in folder.glob("widgets/[!.]*") if path.is_file()]
+    keep_files(folder, {f"widgets/{path.name}": path.read_bytes() for path in widgets})
+    parts["widgets"] = _hash(widgets)
     parts["tahi_nb"] = __version__
-    names = {settings.agent.model, settings.verifier.model, settings.inducer.model, settings.verifier.entailment}
-    names |= {settings.agent.twin, DEFAULT if "auto" in names else ""}
+    names = {settings.verifier.entailment, *(model_name(settings, role) for role in ROLES[1:])}
+    names |= {name for its in settings.by_arm().values() for name in (its.agent.model, its.agent.twin)}
+    names |= {DEFAULT if "auto" in names else ""}
     revisions = {name: _revision(name, fetch) for name in sorted(names - {"", "auto", "none"}) if models}
     return parts | {f"revision of {name}": revision for name, revision in revisions.items() if revision}
 
@@ -106,35 +118,62 @@ def _as_registered(now: dict[str, Any], frozen: Registered) -> dict[str, Any]:
         part: was for part, was in frozen.parts.items() if frozen.format == 1 and unchanged(was, now.get(part))
     }
 
+# %% ../../nbs/workspace/freeze.ipynb #6e31ae80
+@lru_cache(maxsize=1)
+def _unset() -> dict[str, Any]:
+    kinds = {"arm": Arm(), "sitting": Sitting()}
+    named = {f"{kind}.*.{key}": v for kind, its in kinds.items() for key, v in its.model_dump(mode="json").items()}
+    return flat_settings(parse_settings()) | named | {"widgets": _hash([])}
 
-_DESIGN = ("tasks", "agent.model", "study.arms", "study.sessions", "study.seed", "study.preset")
+
+def _is_optional(part: str) -> bool:
+    own_key = part.startswith("arm.") and part.rpartition(".")[2] in AGENT_KEYS
+    return own_key or part.startswith(("prompts/", "factor.", "sitting."))
+
+
+def _side_by_side(was: dict[str, Any], now: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The registered parts and the present ones, each with a value for what only the other has."""
+    sections = {part.rpartition(".")[0] for part in was}
+    added: dict[str, Any] = {}
+    for part in (part for part in now if part not in was):
+        section, _, key = part.rpartition(".")
+        kind, dot, _ = section.partition(".")
+        usual = f"{kind}.*.{key}" if dot else part
+        if usual in _unset() and (not dot or section in sections):
+            added[part] = _unset()[usual]
+        elif _is_optional(part) or kind == "arm":
+            added[part] = None
+    return was | added, dict.fromkeys(filter(_is_optional, was)) | now
+
+# %% ../../nbs/workspace/freeze.ipynb #a61b59a6
+_DESIGN: tuple[str, ...] = ("tasks", "agent.model", "study.arms", "study.sessions", "study.seed", "study.preset")
+_DESIGN += ("design.assignment", "design.block_size", "design.task_order", "design.arm_order")
+_DESIGN += ("design.practice", "design.stratify_by")
+_WHERE = ("base_url", "key_variable", "adapter_root", "device")  # these move a model without changing it
 
 
 def _spoils(part: str, registered: dict[str, Any]) -> bool:
-    section, _, key = part.rpartition(".")
-    if section == "design":
-        return key not in ("primary_outcome", "exclusion_rules")
-    used = section.removeprefix("arm.") in registered["study.arms"] and section.startswith("arm.")
-    return used or part in _DESIGN
+    kind, _, rest = part.partition(".")
+    name, _, key = rest.rpartition(".")
+    if kind == "arm":
+        return name in registered["study.arms"] and key not in _WHERE
+    return kind == "factor" or (kind, key) == ("sitting", "tasks") or part in _DESIGN
 
 
 def registration(log: Log) -> Registered | None:
     """The registration in force, if the study is frozen."""
     return event.body if (event := log.newest("freeze")) and isinstance(event.body, Registered) else None
 
-# %% ../../nbs/workspace/freeze.ipynb #b64c9822
-_QUALITY = ("frozen", "held_out", "choices", "solo_success", "hidden_met", "rating")
-_OUTCOMES = (*_QUALITY, "edit_distance", "turns", "active_minutes", "input_tokens", "output_tokens", *get_args(Channel))
-
-
-def _check_outcome(name: str) -> None:
-    """A registration outlives a slip in it, and the report would then lead with no outcome."""
-    if name.removesuffix("_unenforced") in _OUTCOMES:
-        return
-    problem = f"design.primary_outcome = {name} is no outcome that the report knows."
-    if near := get_close_matches(name.lower(), _OUTCOMES, n=1, cutoff=0.8):
-        raise TahiError(f"{problem} Did you mean {near[0]}?")
-    warnings.warn(f"{problem} It is registered, for you to analyse. It knows {', '.join(_OUTCOMES)}.", stacklevel=4)
+# %% ../../nbs/workspace/freeze.ipynb #b067e947
+def _check_agents(settings: Settings) -> None:
+    outcome = settings.design.primary_outcome
+    of_an_agent = ("frozen", "held_out", "choices", "solo_success", "hidden_met", "rating", "edit_distance", "turns")
+    for arm in settings.study.arms if outcome.removesuffix("_unenforced") in (*of_an_agent, "grade_first") else ():
+        if settings.arm(arm).agent == "none":
+            raise TahiError(
+                f"design.primary_outcome = {outcome} needs an agent's draft, and the arm {arm!r} has agent = none. "
+                "Choose one that every arm has, such as grade_final, active_minutes or a questionnaire's scale."
+            )
 
 
 def freeze(log: Log, folder: Path, settings: Settings, tasks: Iterable[Task], again: bool = False) -> Registered:
@@ -146,14 +185,17 @@ def freeze(log: Log, folder: Path, settings: Settings, tasks: Iterable[Task], ag
     frozen = registration(log)
     if frozen and frozen.format == 1 and (people or not again):  # it can differ only in the parts that it has
         parts = {part: value for part, value in _as_registered(parts, frozen).items() if part in frozen.parts}
-    changed = ", ".join(part for part in parts if frozen is None or parts[part] != frozen.parts.get(part))
+    was, now = _side_by_side(frozen.parts, parts) if frozen else ({}, parts)
+    changed = ", ".join(part for part in now if frozen is None or now[part] != was.get(part))
     if changed or (again and frozen and not people and frozen.digest != digest):
         if frozen and (people or not again):
             remedy = "Participants have enrolled, so it stands" if people else "Use `tahi freeze --again` to replace it"
             raise TahiError(
                 f"The study is already frozen, and these differ from that registration: {changed}. {remedy}."
             )
-        _check_outcome(settings.design.primary_outcome)
+        for doubt in check_plan(folder, settings):
+            warnings.warn(doubt, stacklevel=3)
+        _check_agents(settings)
         log.append(
             ev.Event(actor="researcher", body=Registered(digest=digest, parts=parts, enrolled=people, format=FORMAT))
         )
@@ -162,13 +204,13 @@ def freeze(log: Log, folder: Path, settings: Settings, tasks: Iterable[Task], ag
     (folder / "registration.json").write_text(json.dumps(record, indent=1, ensure_ascii=False), encoding="utf-8")
     return Registered.model_validate(event.body)
 
-# %% ../../nbs/workspace/freeze.ipynb #240c031e
+# %% ../../nbs/workspace/freeze.ipynb #5b805475
 def _unlogged(log: Log, was: dict[str, Any], now: dict[str, Any]) -> list[Deviated]:
     logged = (event.body for event in log.read(["deviation"], after=log.last(kind="freeze")))
     seen = was | {body.part: body.now for body in logged if isinstance(body, Deviated)}
-    sections = {part.rpartition(".")[0] for part in was}
-    new_arms = [part for part in now if part.startswith("arm.") and part.rpartition(".")[0] not in sections]
-    changed = (part for part in (*was, *new_arms) if part in now and now[part] != seen.get(part))
+    gone = dict.fromkeys(filter(_is_optional, seen))  # it was added after the freeze, and taken away again
+    now = gone | now
+    changed = [part for part in seen if part in now and now[part] != seen[part]]
     return [Deviated(part=part, registered=was.get(part), now=now[part]) for part in changed if not _spoils(part, was)]
 
 
@@ -178,10 +220,11 @@ def hold(
     """In a frozen study, refuse a change that spoils the design, and log any other that is new."""
     if (frozen := registration(log)) is None:
         return
-    now, was = _as_registered(_parts(folder, settings, tasks, models), frozen), {"study.domain": "auto"} | frozen.parts
+    was, now = _side_by_side(frozen.parts, _as_registered(_parts(folder, settings, tasks, models), frozen))
     for part in (part for part in was if refuse and _spoils(part, was) and now.get(part) != was[part]):
         shown = ", ".join(value) if isinstance(value := was[part], list) else value
-        undo = "Restore tasks.jsonl and attachments/" if part == "tasks" else f"Set it back to {shown} in settings.ini"
+        undo = "Remove it from settings.ini" if value is None else f"Set it back to {shown} in settings.ini"
+        undo = "Restore tasks.jsonl and attachments/" if part == "tasks" else undo
         raise TahiError(
             f"The study is frozen, and changing {part} would spoil its design. {undo}. "
             "Before any participant has enrolled, `tahi freeze --again` registers the change instead."

@@ -5,21 +5,24 @@
 # %% auto #0
 __all__ = ['role_model', 'unload_adapters']
 
-# %% ../../nbs/workspace/role_models.ipynb #e297fec7
+# %% ../../nbs/workspace/role_models.ipynb #be01ff18
 from collections.abc import Callable, MutableMapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from ..core.errors import TahiError, explain
 from ..core.events import Updated
+from ..core.resources import opened_with
+from ..core.settings import Settings
 from ..models.hosted.hosted_model import HostedModel
 from ..models.hosted.retries import Meter
 from ..models.hosted.vllm import unload_adapter
 from ..models.loading import load_model
-from ..models.protocol import Model, Reply, Request
+from ..models.protocol import Message, Model, Reply, Request
 from ..models.recording import Recorded
 from ..models.reply_parsing import estimate_prompt
-from ..models.roles import Role, endpoint_of, model_name
+from ..models.roles import Role, endpoint_of, model_name, role_settings
 from ..store.log import Cache
 from .spending import metered
 from .study_folder import Workspace
@@ -45,7 +48,32 @@ class _Metered:
     def count_tokens(self, text: str) -> int:
         return self._model.count_tokens(text)
 
-# %% ../../nbs/workspace/role_models.ipynb #4a795b06
+# %% ../../nbs/workspace/role_models.ipynb #51ea38c4
+class _Instructed:
+    def __init__(self, model: Model, system_prompt: str) -> None:
+        self._model, self._system_prompt, self.name = model, system_prompt, model.name
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._model, name)
+
+    def _opened(self, request: Request) -> Request:
+        chat = list(request.messages)
+        given = chat.pop(0)["content"] if chat and chat[0]["role"] == "system" else ""
+        system: Message = {"role": "system", "content": opened_with(self._system_prompt, given)}
+        return replace(request, messages=[system, *chat])
+
+    def generate(
+        self, request: Request, on_text: Callable[[str], None] | None = None, stop: Callable[[], bool] | None = None
+    ) -> Reply:
+        return self._model.generate(self._opened(request), on_text, stop)
+
+    def generate_many(self, requests: Sequence[Request]) -> list[Reply]:
+        return self._model.generate_many(list(map(self._opened, requests)))
+
+    def count_tokens(self, text: str) -> int:
+        return self._model.count_tokens(text)
+
+# %% ../../nbs/workspace/role_models.ipynb #7d996e70
 def role_model(
     workspace: Workspace,
     role: Role,
@@ -53,12 +81,14 @@ def role_model(
     notify: Callable[[str], None] = lambda text: None,
     store: MutableMapping[str, str] | None = None,
     rest: float = 0.0,
+    settings: Settings | None = None,
 ) -> Model:
     """The model of `role`, for work on behalf of `participant`. `notify` is told when it waits to try again.
 
     Replies are recorded in `store`, which by default is the participant's cache. `rest` is as for `HostedModel`.
+    `settings` are an arm's, and by default the study's.
     """
-    settings = workspace.settings
+    settings = role_settings(settings or workspace.settings, role)
     name, meter = model_name(settings, role), partial(metered, workspace, role)
 
     def load() -> Model:
@@ -68,19 +98,26 @@ def role_model(
         return _Metered(model, meter) if settings.models.token_cap and name.startswith("python:") else model
 
     if settings.models.replies == "live":
-        return load()
-    store = Cache(workspace.database, participant) if store is None else store
-    return Recorded(name, store, load if settings.models.replies == "record" else None, settings.agent.thinking)
+        model = load()
+    else:
+        store = Cache(workspace.database, participant) if store is None else store
+        asks = load if settings.models.replies == "record" else None
+        own = settings.agent.base_url if settings.agent.base_url != settings.shared.agent.base_url else ""
+        model = Recorded(name, store, asks, settings.agent.thinking, address=own)
+    system_prompt = settings.agent.system_prompt if role == "agent" else ""
+    return _Instructed(model, system_prompt) if system_prompt else model
 
-# %% ../../nbs/workspace/role_models.ipynb #23e5f100
+# %% ../../nbs/workspace/role_models.ipynb #2e9e02e3
 def unload_adapters(workspace: Workspace, participant: str) -> str:
-    """Take a participant's adapters off the study's vLLM server. Gives what is left to do by hand, if anything."""
-    updates = [event.body for event in workspace.log.read(["update"], participant=participant)]
-    adapters = [workspace.adapter_path(body.adapter) for body in updates if isinstance(body, Updated)]
+    """Take a participant's adapters off their arms' vLLM servers. Gives what is left to do by hand, if anything."""
+    events = workspace.log.read(["enrol", "update"], participant=participant)
+    adapters = [workspace.adapter_path(event.body.adapter) for event in events if isinstance(event.body, Updated)]
     for folder in (workspace.personal(participant), *workspace.derived_from(participant)):
         adapters += [path.parent for path in folder.rglob("adapter_config.json")]
     try:
-        if (endpoint := endpoint_of(workspace.settings, "agent")) and endpoint.provider == "openai":
+        settings, arms = workspace.settings, {str(event.arm) for event in events}
+        endpoints = {endpoint_of(settings.for_arm(arm), "agent") for arm in arms if settings.arm(arm).weights}
+        for endpoint in (each for each in endpoints if each and each.provider == "openai"):
             for adapter in filter(None, adapters):
                 if fault := unload_adapter(endpoint, adapter):
                     raise fault.error(endpoint.name)

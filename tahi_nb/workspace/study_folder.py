@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STORES', 'stored_settings', 'first_format', 'stamped', 'session_state', 'Workspace', 'create_workspace']
 
-# %% ../../nbs/workspace/study_folder.ipynb #ae338529
+# %% ../../nbs/workspace/study_folder.ipynb #1a80465c
 import hashlib
 import json
 import re
@@ -31,13 +31,15 @@ from ..inputs.attachments import store_attachments
 from ..inputs.files import FilePath, read_text, replacing
 from ..inputs.settings_file import default_text, parse_settings, with_values
 from ..inputs.spellings import name_key
+from ..inputs.translations import Catalogue, load_catalogue
 from ..models.local.model_choice import suited_settings
-from ..models.roles import check_arms
+from ..models.roles import check_arms, check_memory
 from ..store.database import FORMAT, Database
 from ..store.jobs import Jobs
 from ..store.log import Log
 from .design import check_design, split_tasks
 from .freeze import hold
+from .own_prompts import read_prompts
 
 # %% ../../nbs/workspace/study_folder.ipynb #d4739743
 STORES = ("study.db", "study.url")
@@ -103,7 +105,7 @@ def _with_domains(tasks: Sequence[Task]) -> Sequence[Task]:
         )
     return tasks
 
-# %% ../../nbs/workspace/study_folder.ipynb #b99399d3
+# %% ../../nbs/workspace/study_folder.ipynb #20d998ff
 class Workspace:
     """An open study folder."""
 
@@ -111,19 +113,28 @@ class Workspace:
         self.folder = Path(folder).expanduser().resolve()
         if not (stored := [path for name in STORES if (path := self.folder / name).is_file()]):
             raise TahiError(f"{folder} is not a study: it has no study.db. Make one with `tahi init` or Study.create.")
-        self.database = Database(stored[0])
+        self.database, self._settings_file = Database(stored[0]), self.folder / "settings.ini"
         self.log, self.jobs = Log(self.database), Jobs(self.database)
         self._domains: dict[str, Domain] = {}
 
     @property
     def settings(self) -> Settings:
         """The settings as the file stands now."""
-        path = self.folder / "settings.ini"
-        if not (text := read_text(path)).strip():
+        if not (text := read_text(path := self._settings_file)) or text.isspace():
             raise TahiError(f"{path} is empty, perhaps after a failed save. Restore it from a copy or an archive.")
         settings = stored_settings(text, str(path), self._made_in)
         self.database.check_url(settings.store.url)
         return settings
+
+    @property
+    def prompts(self) -> dict[str, str]:
+        """The study's own prompts as they stand now, by file name."""
+        return read_prompts(self.folder)
+
+    @property
+    def catalogue(self) -> Catalogue:
+        """The words that participants read, in the study's language."""
+        return load_catalogue(self.settings.study.language, self.folder)
 
     @cached_property
     def _made_in(self) -> int:
@@ -153,9 +164,9 @@ class Workspace:
 
     def state(self, session: str) -> SessionState:
         """A session as it stands."""
-        if not (events := self.log.session(session)):
+        if (state := self.log.folded(session, session_state)) is None:
             raise TahiError("This session is not in the study. Its participant may have withdrawn.")
-        return session_state(events)
+        return state
 
     def lineage(self, participant: str, arm: str) -> Lineage:
         """An agent's versions."""
@@ -209,7 +220,28 @@ class Workspace:
         """A name for an agent's next adapter. It starts with a hash, since an id need not be a safe file name."""
         return f"{hashlib.sha256(json.dumps([participant, arm]).encode()).hexdigest()[:16]}/{new_id()}"
 
-# %% ../../nbs/workspace/study_folder.ipynb #c1895713
+# %% ../../nbs/workspace/study_folder.ipynb #7538f171
+def _chosen(settings: Settings, arms_chosen: bool) -> dict[str, object]:
+    """The values to write into a new study's settings. A model that does not fit this machine is refused."""
+
+    def suited(its: Settings, arms: Iterable[str], chosen: bool = True) -> dict[str, str]:
+        return suited_settings(
+            its.model_copy(update={"study": its.study.model_copy(update={"arms": (*arms,)})}), chosen
+        )
+
+    agents = settings.by_arm()
+    own = {arm: its for arm, its in agents.items() if "model" in settings.arm(arm).own}
+    values: dict[str, object] = {"study.arms": ""} if settings.factors else {}
+    values |= suited(settings, agents.keys() - own, arms_chosen or bool(settings.factors or own))
+    for arm, its in own.items():
+        suited(its, [arm])
+    if own and own == agents and settings.agent.model == "auto":
+        first = next(iter(own.values())).agent
+        for role in (role for role in ("verifier", "inducer") if not getattr(settings, role).model):
+            values |= {f"{role}.{key}": getattr(first, key) for key in ("model", "base_url", "key_variable")}
+    return values
+
+# %% ../../nbs/workspace/study_folder.ipynb #cb9c1593
 def create_workspace(folder: FilePath, tasks: Sequence[Task], values: Mapping[str, object]) -> Workspace:
     """Make a study's folder. The database appears last, so a failure never leaves half a study."""
     target = Path(folder).expanduser().resolve()
@@ -224,9 +256,12 @@ def create_workspace(folder: FilePath, tasks: Sequence[Task], values: Mapping[st
     models = {key: Path(str(value)) for key, value in values.items() if key.endswith((".model", ".twin")) and value}
     folders = {key: path.resolve() for key, path in models.items() if path.is_dir()}
     text = with_values(default_text(), {**values, **folders})
-    text = with_values(text, suited_settings(parse_settings(text, "settings"), arms_chosen="study.arms" in values))
+    text = with_values(text, _chosen(parse_settings(text, "settings"), arms_chosen="study.arms" in values))
     check_design(tasks, settings := parse_settings(text, "settings"))
     check_arms(settings)
+    check_memory(settings)
+    read_prompts(target)
+    load_catalogue(settings.study.language, target)
     tasks = _with_domains(tasks)
     for name in ({settings.study.domain} - {"auto"}) | {task.domain for task in tasks if task.domain}:
         load_domain(name)

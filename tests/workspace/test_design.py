@@ -13,7 +13,6 @@ from tahi_nb.core.events import Enrolled, Event
 from tahi_nb.inputs.settings_file import with_values
 from tahi_nb.simulation.simulate import simulate_all
 from tahi_nb.workspace.design import latin_row
-from tahi_nb.workspace.freeze import _OUTCOMES
 
 
 def change(study, values):
@@ -332,16 +331,13 @@ def test_an_arm_added_after_freezing_is_a_deviation(study):
 
 
 def test_a_misspelt_primary_outcome_is_not_registered(study):
-    from tahi_nb.analysis.outcomes.arms import _LOGGED, EFFORT
-
     change(study, {"design.primary_outcome": "Solo success"})
     with pytest.raises(tahi.TahiError, match=r"design\.primary_outcome.*Did you mean solo_success\?"):
         study.freeze()
     assert study.registration is None
-    change(study, {"design.primary_outcome": "SUS"})
+    change(study, {"design.primary_outcome": "citations"})
     with pytest.warns(UserWarning, match="no outcome that the report knows"):
-        assert study.freeze().parts["design.primary_outcome"] == "SUS"
-    assert {key.removesuffix("_unenforced") for key in _LOGGED | EFFORT} <= {*_OUTCOMES}
+        assert study.freeze().parts["design.primary_outcome"] == "citations"
 
 
 def test_others_can_save_while_a_frozen_study_hashes_its_model(study, monkeypatch):

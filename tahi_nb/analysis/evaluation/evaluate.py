@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PARTS', 'cost_of', 'estimate', 'run_part', 'evaluate']
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #fd6728c4
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #cd310b19
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -18,7 +18,7 @@ from tqdm.auto import tqdm
 
 from .features import queue_reading, unread
 from .schedule import POOLED, STAGES, Schedule
-from .units import Unit, digest, fingerprints, home, load, store
+from .units import Unit, digest, home, load, store
 from ...core.criteria import Criterion, new_id
 from ...core.errors import TahiError, suggest
 from ...core.state import SessionState
@@ -60,7 +60,7 @@ def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
                 waiting += unit.needs
     return len(wanted), due
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #ec33a6aa
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #adc9af84
 def _first_turn(state: SessionState) -> tuple[float, float, float]:
     events = takewhile(lambda event: event.body.kind != "turn_end", state.events)
     costs = [e.made_by for e in events if e.made_by and e.actor == "agent" and e.body.kind != "plan"]
@@ -93,9 +93,10 @@ class _Rates:
         updates = (e for e in schedule.events if e.body.kind == "update" and (e.body.losses or e.body.adapter))
         self.training = mean([e.made_by.seconds for e in updates if e.made_by] or [0])
 
-    def calls(self, role: Role, count: float, prompt: float, reply: float) -> Counter[str]:
+    def calls(self, role: Role, count: float, prompt: float, reply: float, arm: str = "") -> Counter[str]:
         count *= role not in self.unasked
-        hosted = (prompt + reply) * is_hosted(model_name(self.schedule.settings, role))
+        settings = self.schedule.settings
+        hosted = (prompt + reply) * is_hosted(model_name(settings.for_arm(arm) if arm else settings, role))
         each = {"calls": 1, "input_tokens": prompt, "output_tokens": reply, "minutes": reply * self.pace / 60}
         return Counter({name: value * count for name, value in (each | {"hosted_tokens": hosted}).items()})
 
@@ -103,7 +104,7 @@ class _Rates:
         spec = unit.spec
         if unit.kind in ("draft", "plan"):
             prompt, reply, seconds = self.draft[unit.agent[1] if unit.owners else ""]
-            cost = self.calls("agent", 1, prompt, reply)
+            cost = self.calls("agent", 1, prompt, reply, unit.agent[1])
             return Counter({**cost, "drafts": unit.kind == "draft", "minutes": seconds / 60})
         if unit.kind == "grade" and unit.task:
             rubric = spec["rubric"]
@@ -149,7 +150,7 @@ def estimate(study: Study, only: str | Iterable[str] | None = None) -> pd.DataFr
     """
     return cost_of(Schedule(study), _chosen(only))
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #2ab23cec
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #63e4e158
 def _batches(units: Iterable[Unit]) -> Iterator[list[Unit]]:
     alike = defaultdict(list)
     for unit in units:
@@ -164,7 +165,7 @@ def _queue(schedule: Schedule, units: Sequence[Unit]) -> str:
     names = {id(unit.task): str(at) for at, unit in enumerate(units)}
     batch = {
         "kind": first.kind,
-        "settings": fingerprints(schedule.settings)[first.kind],
+        "settings": schedule.fingerprint(first.kind, first.agent[1]),
         "personal": first.owners <= {first.agent[0]},
         "tasks": {names[id(unit.task)]: unit.task.model_dump(mode="json") for unit in units if unit.task},
         "units": [{"file": unit.file, "spec": unit.spec, "task": names[id(unit.task)]} for unit in units],

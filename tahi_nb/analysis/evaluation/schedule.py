@@ -69,7 +69,7 @@ def _groups(items: Sequence[_T], most: int) -> list[Sequence[_T]]:
 def _judging(state: SessionState, criteria: Iterable[Criterion]) -> list[dict[str, Any]]:
     return [plain(criterion) for criterion in criteria if state.file_of(criterion) == state.file]
 
-# %% ../../../nbs/analysis/evaluation/schedule.ipynb #ccaaa98b
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #1f8ddcde
 class Schedule:
     """A study as it stands, read once, and the cells of each stage of its evaluation."""
 
@@ -90,7 +90,7 @@ class Schedule:
         for event in self.events:
             if event.body.kind in (*LINEAGE_KINDS, "guidelines", "file_edit", "finish", "import"):
                 self._own[event.participant].append(event)
-        self._prints = fingerprints(self.settings)
+        self._prints: dict[str, dict[str, str]] = {}
         self._homes: dict[frozenset[str], str] = {}
         self._tasks: dict[int, str] = {}
 
@@ -132,6 +132,13 @@ class Schedule:
         """The sessions with a solo first draft and nothing to grade it on."""
         return [state.id for state in self._solo_states() if not _judging(state, state.criteria)]
 
+    def fingerprint(self, kind: str, arm: str) -> str:
+        """The digest of the settings that decide a `kind` of unit in an arm."""
+        if arm not in self._prints:
+            settings = self.settings.for_arm(arm) if arm in self.settings.arms else self.settings
+            self._prints[arm] = fingerprints(settings, self.workspace.prompts)
+        return self._prints[arm][kind]
+
     def _unit(
         self, kind: str, spec: dict[str, Any], who: _Who, owners: Iterable[str], *needs: Unit, task: Task | None = None
     ) -> Unit:
@@ -143,7 +150,7 @@ class Schedule:
             bare, domain = task.model_copy(update={"domain": ""}), self.workspace.domain(task).name
             named = {} if domain == domain_of(bare).name else {"domain": domain}
             self._tasks[id(task)] = digest(bare.model_dump(mode="json", exclude_defaults=True) | named)
-        name = digest([spec, self._prints[kind], task and self._tasks[id(task)]])
+        name = digest([spec, self.fingerprint(kind, who[1]), task and self._tasks[id(task)]])
         return Unit(kind, f"{self._homes[people]}/{kind}-{name}.json", spec, people, who, needs, task)
 
     def _arm(self, who: _Who) -> Arm:
@@ -222,7 +229,8 @@ class Schedule:
             yield from self._session(state, "researcher", common)
             yield from self._session(state, "guidelines", own[state.participant])
             if planned:
-                plan = self._unit("plan", {}, (state.participant, state.arm), (), task=state.task)
+                planner = next(iter(self.settings.by_arm()), state.arm)  # one rubric, whatever an arm's model
+                plan = self._unit("plan", {}, (state.participant, planner), (), task=state.task)
                 yield from self._session(state, "plan", plan)
 
     def _shared(self, excluded: Container[str]) -> Iterator[Cell]:
@@ -257,7 +265,8 @@ class Schedule:
         return self._unit("summarise", {"guidelines": self.guidelines(who[0]), "sessions": sessions}, who, who[:1])
 
     def _known(self, adapting: bool = False) -> list[_Who]:
-        return [who for who in self.agents if who[1] in self.settings.arms and (self._arm(who).adapts or not adapting)]
+        modelled = [name for name, arm in self.settings.arms.items() if arm.agent == "model"]
+        return [who for who in self.agents if who[1] in modelled and (self._arm(who).adapts or not adapting)]
 
     def _unseen(self, who: _Who, condition: str, writer: _Writer, agent: str = "", raw: bool = False) -> Iterator[Cell]:
         for task in self.held_out:

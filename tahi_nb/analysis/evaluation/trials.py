@@ -136,7 +136,7 @@ def _merge(run: RunningJob, spec: _Spec, folder: Path) -> OfflineAgent:
     average_adapters(adapters, len(agents), folder)
     return OfflineAgent(adapter=folder.relative_to(workspace.folder).as_posix())
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #f3548b5a
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #99d15a29
 def _one(run: RunningJob, kind: str, spec: _Spec, task: Task, path: Path) -> Any:
     match kind:
         case "draft":
@@ -158,7 +158,7 @@ def _perform(run: RunningJob) -> dict[str, str]:
     top, errors = run.workspace.folder, {}
     batch = _given(run, run.job.payload["file"])
     kind, tasks = batch["kind"], {key: Task.model_validate(task) for key, task in batch["tasks"].items()}
-    if batch["settings"] != fingerprints(run.settings)[kind]:
+    if batch["settings"] != fingerprints(run.settings, run.workspace.prompts)[kind]:
         raise TahiError("The settings changed during the evaluation. Run it again.")
     if not batch["personal"]:  # replies about other people's text must not stay in this participant's cache
         run.models.cache = ChainMap({}, run.models.cache)

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['Unit', 'digest', 'fingerprints', 'home', 'store', 'load']
 
-# %% ../../../nbs/analysis/evaluation/units.ipynb #6d8fc984
+# %% ../../../nbs/analysis/evaluation/units.ipynb #a0de4b96
 import hashlib
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -18,6 +18,7 @@ from ...core.criteria import new_id
 from ...core.settings import Settings
 from ...core.tasks import Task
 from ...inputs.settings_file import parse_settings
+from ...models.roles import model_name
 from ...workspace.study_folder import Workspace
 
 # %% ../../../nbs/analysis/evaluation/units.ipynb #4a6c2cc9
@@ -38,7 +39,7 @@ class Unit:
         """How many stages of work must come before it."""
         return max((unit.depth + 1 for unit in self.needs), default=0)
 
-# %% ../../../nbs/analysis/evaluation/units.ipynb #2116c3e7
+# %% ../../../nbs/analysis/evaluation/units.ipynb #b2050495
 _WHERE = ("device", "base_url", "key_variable", "adapter_root")  # these move a model without changing it
 
 
@@ -50,19 +51,21 @@ def digest(value: object) -> str:
 @lru_cache(maxsize=1)
 def _defaults() -> Settings:
     """What fingerprints are relative to. A default that changes is pinned here, or stored results would be renamed."""
-    return parse_settings("[agent]\nmax_new_tokens = 256")
+    return parse_settings("[agent]\nmax_new_tokens = 256\nno_repeat = 6")
 
 
-def fingerprints(settings: Settings) -> dict[str, str]:
-    """For each kind of unit, a digest of the settings that can change its result."""
+def fingerprints(settings: Settings, prompts: Mapping[str, str] | None = None) -> dict[str, str]:
+    """For each kind of unit, a digest of what can change its result: an arm's settings, and the study's `prompts`."""
 
     def changed(section: str) -> dict[str, Any]:  # so that a key which a later release adds renames nothing
         given, usual = dict(getattr(settings, section)), dict(getattr(_defaults(), section))
         return {key: value for key, value in given.items() if value != usual[key] and key not in _WHERE}
 
-    judge = changed("verifier") | {"model": settings.verifier.model or settings.agent.model}
-    inducer = settings.inducer.model or settings.agent.model
+    judge = changed("verifier") | {"model": model_name(settings, "verifier")}
+    inducer = model_name(settings, "inducer")
     drafting = [*map(changed, ("agent", "context", "enforce", "tools")), settings.study.seed]
+    if settings.agent.base_url != settings.shared.agent.base_url:  # two servers may call their models alike
+        drafting.append(settings.agent.base_url)
     parts = {
         "draft": drafting,
         "plan": drafting,
@@ -72,7 +75,7 @@ def fingerprints(settings: Settings) -> dict[str, str]:
         "grade": [judge, settings.study.scripts],
         "cover": [inducer],
     }
-    return {kind: digest([part, settings.study.preset]) for kind, part in parts.items()}
+    return {kind: digest([part, settings.study.preset, *filter(None, [prompts])]) for kind, part in parts.items()}
 
 # %% ../../../nbs/analysis/evaluation/units.ipynb #0bda4a53
 def home(workspace: Workspace, owners: Iterable[str], create: bool = False) -> Path:

@@ -32,8 +32,8 @@ from ...inputs.files import FilePath, replacing
 from ...store.database import FORMAT
 from ...store.upgrade import upgraded_payload, upgraded_uid
 
-# %% ../../../nbs/study/data/archive.ipynb #a1a5c02d
-FOLDERS = ("attachments", "adapters", "people", "derived", "evaluation", "texts", "own_code")
+# %% ../../../nbs/study/data/archive.ipynb #e48d197e
+FOLDERS = ("attachments", "adapters", "people", "derived", "evaluation", "texts", "prompts", "own_code")
 DOCUMENTS = ("settings.ini", "tasks.jsonl", "rubric.txt", "registration.json")
 _MANIFEST = "tahi-archive.json"
 _PLAIN_PART = re.compile(r'[^./\\:*?"<>|\0-\x1f][^/\\:*?"<>|\0-\x1f]{0,200}')

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Merged', 'merge']
 
-# %% ../../../nbs/study/data/merge.ipynb #5890c12b
+# %% ../../../nbs/study/data/merge.ipynb #adc8e422
 import hashlib
 import re
 from collections import Counter, defaultdict
@@ -32,6 +32,7 @@ from .traces import delete, leave_out, own_folders
 from .withdrawal import delete_rows, settled, unload
 from ..links import Links
 from ...workspace.freeze import flat_settings
+from ...workspace.own_prompts import prompt_paths
 from ...workspace.spending import merge_spending
 from ...workspace.study_folder import Workspace, stamped
 
@@ -54,7 +55,7 @@ class Merged:
             lines.append(f"Deleted from this study, having withdrawn from the other: {self.withdrawn_there}.")
         return "\n".join([*lines, *self.notes])
 
-# %% ../../../nbs/study/data/merge.ipynb #84a1d7e6
+# %% ../../../nbs/study/data/merge.ipynb #c4de15f6
 # What may differ from machine to machine without changing what a participant meets.
 _LOCAL = {"device", "base_url", "key_variable", "adapter_root", "url", "places", "pages", "completion_code"}
 
@@ -67,8 +68,10 @@ def _treatment(settings: Settings) -> dict[str, Any]:
 
 def _differences(workspace: Workspace, contents: Contents) -> Iterator[str]:
     ours, theirs = _treatment(workspace.settings), _treatment(settings_of(contents))
-    for key in (key for key in ours if key in theirs and ours[key] != theirs[key]):
-        yield f"{key} is {ours[key]!r} here and {theirs[key]!r} there"
+    sections = {key.rpartition(".")[0] for key in ours} & {key.rpartition(".")[0] for key in theirs}
+    for key in (key for key in ours | theirs if key.rpartition(".")[0] in sections):
+        if ours.get(key) != theirs.get(key):
+            yield f"{key} is {ours.get(key)!r} here and {theirs.get(key)!r} there"
     here, there = ({task.id: stamped(task) for task in tasks} for tasks in (workspace.tasks, contents.tasks()))
     if changed := [key for key in here | there if here.get(key) != there.get(key)]:
         yield f"these tasks differ or are missing: {', '.join(changed[:5])}{', …' if changed[5:] else ''}"
@@ -81,6 +84,9 @@ def _differences(workspace: Workspace, contents: Contents) -> Iterator[str]:
         path = workspace.folder / name
         if path.is_file() and path.read_bytes().splitlines() != contents.text(name).splitlines():
             yield f"{name} differs"
+    own = {f"prompts/{path.name}": path.read_bytes().splitlines() for path in prompt_paths(workspace.folder)}
+    other = {name: contents.text(name).splitlines() for name in contents.files if name.startswith("prompts/")}
+    yield from (f"{name} differs" for name in own | other if own.get(name) != other.get(name))
 
 # %% ../../../nbs/study/data/merge.ipynb #294b1cf4
 _ANNOTATIONS = {"tag", "review", "code", "exclude", "include"}  # researchers may add these on both sides
@@ -210,7 +216,7 @@ def _withdrawals(workspace: Workspace, here: _LocalIndex, contents: Contents, me
                 workspace.log.append(event.model_copy(update={"uid": f"withdrawn:{mark.enrolment}"}) if used else event)
             here.gone.add(mark.enrolment)
 
-# %% ../../../nbs/study/data/merge.ipynb #fac02b64
+# %% ../../../nbs/study/data/merge.ipynb #c1969146
 def _store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], merged: Merged) -> None:
     with workspace.database.write() as connection:
         here = _LocalIndex(workspace)  # again, since people have gone on working while the files were copied
@@ -244,7 +250,7 @@ def _copy_and_store(workspace: Workspace, contents: Contents, rename: Mapping[st
             merged.notes += unload(workspace, name)
     try:
         for name in sorted(ours.files, key=lambda name: not name.endswith("/sources")):
-            if not (name.startswith("texts/") or (path := workspace.folder / name).exists()):
+            if not (name.startswith(("texts/", "prompts/")) or (path := workspace.folder / name).exists()):
                 made.append(next(p for p in (*reversed(path.parents), path) if not p.exists()))
                 ours.copy(name, path)
         _store(workspace, contents, rename, merged)

@@ -6,7 +6,7 @@
 __all__ = ['plan_edit', 'step_restored', 'seen_version', 'span_comment', 'acceptance', 'own_criterion', 'criterion_added',
            'criterion_restored', 'own_verdict']
 
-# %% ../../../nbs/study/sessions/corrections.ipynb #9f69014b
+# %% ../../../nbs/study/sessions/corrections.ipynb #ef38a785
 from collections.abc import Iterable
 
 from ...agent.domain import Domain
@@ -14,6 +14,7 @@ from ...core import events as ev
 from ...core.criteria import Criterion, Evidence, Verdict, clean_text
 from ...core.diffs import shorten
 from ...core.errors import TahiError, check_limit
+from ...core.phrases import phrase
 from ...core.plan import Step, find_step, place, subtree
 from ...core.spans import occurrences, which_one
 from ...core.state import SessionState, Version
@@ -107,7 +108,7 @@ def criterion_restored(state: SessionState, criterion_id: str) -> ev.CriterionSe
     check_limit("rubric", len(state.criteria) + 1)
     return ev.CriterionSet(kind="criterion_restore", criterion=criterion)
 
-# %% ../../../nbs/study/sessions/corrections.ipynb #dcbe247a
+# %% ../../../nbs/study/sessions/corrections.ipynb #b2baba8e
 def own_verdict(state: SessionState, criterion_id: str, passed: bool | None) -> ev.Graded | ev.Retracted | None:
     """The person's verdict on the current version. None retracts their last, unless the agent has written since."""
     if passed not in (True, False, None):
@@ -115,7 +116,7 @@ def own_verdict(state: SessionState, criterion_id: str, passed: bool | None) -> 
     if (head := state.head(state.file_of(state.criterion(criterion_id)))) is None:
         raise TahiError("There is no draft to give a verdict on yet. Trigger the agent first.")
     if passed is not None:
-        verdict = Verdict(passed=passed, reason="Your verdict.", grader="person")
+        verdict = Verdict(passed=passed, reason=phrase("Your verdict."), grader="person")
         return ev.Graded(kind="verify", version=head.id, verdicts={criterion_id: verdict})
     for version in (v for v in reversed(state.versions) if v.file == head.file and not v.kept_beside):
         if (criterion_id, version.id) in state.labels:

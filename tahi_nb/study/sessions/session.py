@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['Session']
 
-# %% ../../../nbs/study/sessions/session.ipynb #5af9a2fe
+# %% ../../../nbs/study/sessions/session.ipynb #6ef592f5
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
+from datetime import UTC, datetime
 from numbers import Real
 from pathlib import Path
 from typing import Literal
@@ -27,12 +28,12 @@ from .. import roster
 from ..agents import Agent
 from . import corrections, session_flow
 from .corrections import plan_edit, seen_version
-from .session_guard import SessionGuard
+from .session_guard import SessionGuard, is_too_late
 from ...workspace.dispatch import Activity, activity, follow
 from ...workspace.study_folder import Workspace
 from ...workspace.verdicts import RubricItem, computed, due, grade_missing, rubric_items
 
-# %% ../../../nbs/study/sessions/session.ipynb #feb29169
+# %% ../../../nbs/study/sessions/session.ipynb #f3b42835
 class Session:
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
@@ -40,6 +41,7 @@ class Session:
         self.id, self._workspace, state = session_id, workspace, workspace.state(session_id)
         self.participant, self.task, self.practice = state.participant, state.task, state.practice
         self.domain, self._arm, self._index = workspace.domain(state.task), state.arm, state.index
+        self._deadline = state.deadline
         self._guard = SessionGuard(workspace, session_id, state.arm)
 
     def __repr__(self) -> str:
@@ -78,7 +80,22 @@ class Session:
     @property
     def shows_plan(self) -> bool:
         """Whether the person sees the plan."""
-        return self._workspace.settings.arm(self._arm).show_plan
+        return self._workspace.settings.arm(self._arm).show_plan and self.has_agent
+
+    @property
+    def shows_memory(self) -> bool:
+        """Whether the person reads and edits the agent's memory and skills beside the task."""
+        arm = (settings := self._workspace.settings).arm(self._arm)
+        return arm.context and (arm.show_memory == "yes" or (arm.show_memory == "auto" and settings.paper))
+
+    @property
+    def has_agent(self) -> bool:
+        """Whether anyone answers turns. Without an agent the person writes alone."""
+        return self._workspace.settings.arm(self._arm).agent != "none"
+
+    def seconds_left(self) -> float | None:
+        """How long the task may still take, down to 0, or None if it has no time limit."""
+        return None if self._deadline is None else max((self._deadline - datetime.now(UTC)).total_seconds(), 0)
 
     @property
     def position(self) -> tuple[int, int]:
@@ -87,7 +104,9 @@ class Session:
         return self._index, begun + len(roster.due(self._workspace, self.participant))
 
     def activity(self) -> Activity | None:
-        """What the agent is doing, if anything. A turn that has not heeded `stop` is ended here."""
+        """What the agent is doing, if anything. A turn that has not heeded `stop`, or is out of time, ends here."""
+        if self.seconds_left() == 0:
+            session_flow.end_late_turn(self._workspace, self.id)
         session_flow.end_overdue_turn(self._workspace, self.id)
         return activity(self._workspace, self.participant, self._arm)
 
@@ -195,7 +214,9 @@ class Session:
             for back in criteria:
                 self._workspace.record(state, "verifier", ev.CriterionSet(kind="criterion_restore", criterion=back))
 
-    def edit(self, text: str, file: str | None = None, base: str | None = None) -> Version:
+    def edit(
+        self, text: str, file: str | None = None, base: str | None = None, typing: ev.Typing | None = None
+    ) -> Version:
         """Save `text` as a new version. If `base` is no longer current, it is merged or kept beside."""
         text = clean_text(text, "deliverable", empty=True)
 
@@ -203,7 +224,7 @@ class Session:
             usual = state.version(base).file if base else session_flow.deliverable(state, self.domain)
             name = file_name(file) if file else usual
             head, editor = state.head(name), self._editor(name)
-            wrote = ev.Wrote(file=name, text=text, base=base or (head.id if head else None))
+            wrote = ev.Wrote(file=name, text=text, base=base or (head.id if head else None), typing=typing)
             return wrote if head and head.text == text else described(state, settle(state, wrote, editor), editor)
 
         return self._write(make)
@@ -295,6 +316,14 @@ class Session:
         if due(self.state, self.domain, self._workspace.settings.paper):
             follow(self._workspace, self._workspace.jobs.add("grade", self.participant, self._arm, self.id), wait)
 
+    def explain(self, criterion_id: str, wait: bool = True) -> None:
+        """Have the judge give its reason for its verdict on a criterion, which then shows in `rubric`."""
+        with self._guard.action("rubric") as state:
+            key = state.criterion(criterion_id).id
+        follow(
+            self._workspace, self._workspace.jobs.add("grade", self.participant, self._arm, self.id, explain=key), wait
+        )
+
     def _run_checks(self) -> None:
         if not self._workspace.settings.paper:
             grade_missing(self._workspace, self.id, computed)
@@ -326,7 +355,7 @@ class Session:
     def _write(self, make: Callable[[SessionState], ev.Wrote]) -> Version:
         seen = self.state
         wrote = None if seen.finished else make(seen)  # a large file takes a while, so not under the lock
-        with self._guard.action("deliverable") as state:
+        with self._guard.action("deliverable", even_late=True) as state:
             if wrote is None or (len(state.versions), state.file) != (len(seen.versions), seen.file):
                 wrote = make(state)
             if (
@@ -336,6 +365,8 @@ class Session:
                 and wrote.unmerged is None
             ):
                 return head
+            if is_too_late(state):  # say from a browser that was offline: it is not lost, and does not count
+                wrote = wrote.model_copy(update={"kept_beside": True})
             self._guard.record(state, wrote)
         self._run_checks()
         return self.state.version(wrote.id)

@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['Wait', 'logged_waits', 'matched_seconds', 'waits_frame']
 
-# %% ../../../nbs/study/tables/waits.ipynb #37d84879
+# %% ../../../nbs/study/tables/waits.ipynb #554ca5b2
+import threading
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from ...core import events as ev
 from .frames import Frame, to_frame
@@ -25,27 +27,60 @@ class Wait:
     seconds: float
     ended: datetime
 
-# %% ../../../nbs/study/tables/waits.ipynb #71453f22
-def logged_waits(workspace: Workspace) -> list[Wait]:
-    """The study's completed turns and updates, oldest first. Pilots count, and imported sessions do not."""
-    events = workspace.log.read(["session_start", "trigger", "turn_end", "finish", "session_close", "update"])
-    imported = {e.session for e in events if isinstance(e.body, ev.SessionStarted) and e.body.task.imported}
-    began: dict[str | None, datetime] = {}  # by turn, and for an update by session
-    updated: dict[tuple[str | None, str | None], datetime] = {}  # a turn cannot start before its agent is ready
-    waits: dict[str | None, Wait] = {}
-    for event in (event for event in events if event.session not in imported):
-        body, agent, now = event.body, (event.participant, event.arm), event.time
-        if isinstance(body, ev.Triggered):
+# %% ../../../nbs/study/tables/waits.ipynb #7eeba2fc
+_KINDS = ("session_start", "trigger", "turn_end", "finish", "session_close", "update", "withdraw")
+
+
+class _WaitFold:
+    """The waits in a log, as far as it has been read."""
+
+    def __init__(self) -> None:
+        self.seq, self.imported = 0, set[str | None]()
+        self.began: dict[str | None, datetime] = {}  # by turn, and for an update by session
+        self.updated: dict[
+            tuple[str | None, str | None], datetime
+        ] = {}  # a turn cannot start before its agent is ready
+        self.waits: dict[str | None, Wait] = {}
+
+    def add(self, event: ev.Event) -> None:
+        body, agent, now, began, self.seq = (
+            event.body,
+            (event.participant, event.arm),
+            event.time,
+            self.began,
+            event.seq,
+        )
+        if event.session in self.imported or (isinstance(body, ev.SessionStarted) and body.task.imported):
+            self.imported.add(event.session)
+        elif isinstance(body, ev.Triggered):
             began[body.turn] = now
         elif isinstance(body, ev.Finished) and not body.skipped:
             began[event.session] = now
         elif isinstance(body, ev.TurnEnded) and body.status == "done" and body.turn in began:
-            start = max(began[body.turn], updated.get(agent, began[body.turn]))
-            waits[body.turn] = Wait("turn", str(event.arm), (now - start).total_seconds(), now)
+            start = max(began[body.turn], self.updated.get(agent, began[body.turn]))
+            self.waits[body.turn] = Wait("turn", str(event.arm), (now - start).total_seconds(), now)
         elif isinstance(body, ev.Closed | ev.Updated) and event.session in began:
-            updated[agent] = now
-            waits[event.session] = Wait("update", str(event.arm), (now - began[event.session]).total_seconds(), now)
-    return list(waits.values())
+            self.updated[agent] = now
+            self.waits[event.session] = Wait(
+                "update", str(event.arm), (now - began[event.session]).total_seconds(), now
+            )
+
+# %% ../../../nbs/study/tables/waits.ipynb #63907f46
+_folds: WeakKeyDictionary[Workspace, _WaitFold] = WeakKeyDictionary()
+_folding = threading.Lock()
+
+
+def logged_waits(workspace: Workspace) -> list[Wait]:
+    """The study's completed turns and updates, oldest first. Pilots count, and imported sessions do not."""
+    with _folding:  # every page asks at every turn, so only new events are read, until someone withdraws
+        fold = _folds.setdefault(workspace, _WaitFold())
+        events = workspace.log.read(_KINDS, after=fold.seq or -1)
+        if fold.seq and any(event.body.kind == "withdraw" for event in events):
+            fold, events = _WaitFold(), workspace.log.read(_KINDS, after=-1)
+        for event in events:
+            fold.add(event)
+        _folds[workspace] = fold
+        return list(fold.waits.values())
 
 # %% ../../../nbs/study/tables/waits.ipynb #5ee28275
 _LATEST, _SHARE = 50, 0.8
