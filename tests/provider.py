@@ -47,6 +47,7 @@ class Say:
     fault: str = ""  # half way: "drop" the connection, "end" the stream, "stall", send "garbage" or an "error"
     hidden: int = 0  # tokens of reasoning that are not shown
     interleaved: bool = False  # Anthropic thinks again after the text
+    top: dict | None = None  # the log-probabilities of the likeliest first tokens, for a request that asks
     gate: object = None  # an Event or Barrier to wait for before the first byte
 
 
@@ -117,6 +118,11 @@ def _openai_events(say, body, number, service):
     reasons = {"done": "tool_calls" if say.calls else "stop", "length": "length"}
     reason = reasons.get(say.finish, "stop" if say.text else "content_filter")
     events = [chunk([{"index": 0, "delta": delta, "finish_reason": None}]) for delta in deltas]
+    if say.top and body.get("logprobs"):
+        listed = [{"token": token, "logprob": value} for token, value in say.top.items()][: body["top_logprobs"]]
+        events.append(
+            chunk([{"index": 0, "delta": {}, "logprobs": {"content": [listed[0] | {"top_logprobs": listed}]}}])
+        )
     events.append(chunk([{"index": 0, "delta": {}, "finish_reason": reason}]))
     if say.usage and body.get("stream_options", {}).get("include_usage"):
         usage = {"prompt_tokens": say.usage[0], "completion_tokens": say.usage[1], "total_tokens": sum(say.usage)}
@@ -332,7 +338,7 @@ class Provider:
     """The server. `requests` holds each chat's body; with `lora`, `adapters` maps loaded names to paths."""
 
     def __init__(self, default=plain, lora=False, service="", window=4096):
-        self.service, self.window = service, window
+        self.service, self.window, self.logprobs = service, window, False
         self.default, self.adapters = default, {} if lora else None
         self.requests, self.headers, self.closed, self._script = [], [], threading.Event(), deque()
         self._server = _Server(("127.0.0.1", 0), _Handler)
@@ -371,6 +377,8 @@ class Provider:
             return Fail(400, complaint)
         if body["model"].startswith("tahi-") and body["model"] not in (self.adapters or {}):
             return Fail(404, f"The model `{body['model']}` does not exist.")
+        if body.get("logprobs") and not self.logprobs:  # as servers that ignore the parameter
+            return Say("Yes")
         try:
             answer = self._script.popleft()
         except IndexError:

@@ -4,12 +4,12 @@
 
 # %% auto #0
 __all__ = ['ModelError', 'Refusal', 'Malformed', 'KeyProblem', 'Tool', 'ToolCall', 'Message', 'image_url', 'Request', 'Reply',
-           'total_cost', 'Model', 'takes_tools', 'takes_images', 'closed']
+           'total_cost', 'Model', 'takes_tools', 'takes_images', 'gives_logprobs', 'closed']
 
-# %% ../../nbs/models/protocol.ipynb #5d55f6f9
+# %% ../../nbs/models/protocol.ipynb #60698a2d
 import base64
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NotRequired, Protocol, TypedDict
 
@@ -67,7 +67,7 @@ def image_url(image: bytes) -> str:
         raise TahiError("A model can be shown only PNG, JPEG, GIF and WebP images. Convert this one.")
     return f"data:image/{kind};base64,{base64.b64encode(image).decode()}"
 
-# %% ../../nbs/models/protocol.ipynb #2df48424
+# %% ../../nbs/models/protocol.ipynb #b4a925f2
 @dataclass(frozen=True)
 class Request:
     """Everything that decides a reply."""
@@ -82,8 +82,9 @@ class Request:
     banned: Sequence[str] = ()  # whole words or phrases that the reply may not contain, in any case
     no_repeat: int = 0  # no run of this many tokens occurs twice in the reply; 0 allows any
     tools: Sequence[Tool] = ()  # only for a model that `takes_tools`
+    choices: Sequence[str] = ()  # words that the reply is one of; only for a model that `gives_logprobs`
 
-# %% ../../nbs/models/protocol.ipynb #aaeba130
+# %% ../../nbs/models/protocol.ipynb #7b551cd3
 @dataclass(frozen=True)
 class Reply:
     """A model's answer, why it ended, and what it cost."""
@@ -97,6 +98,7 @@ class Reply:
     reasoning: str = ""  # what the model thought first, which is never part of `text`
     estimated: bool = False  # the provider did not report the token counts
     thinking: Sequence[dict[str, Any]] = ()
+    logprobs: Mapping[str, float] = field(default_factory=dict)  # of each of the request's `choices`
 
     @property
     def message(self) -> Message:
@@ -130,7 +132,7 @@ class Model(Protocol):
     def count_tokens(self, text: str) -> int:
         """How much of the window `text` takes."""
 
-# %% ../../nbs/models/protocol.ipynb #6a002e70
+# %% ../../nbs/models/protocol.ipynb #e2c0a6e7
 def takes_tools(model: object) -> bool:
     """Whether a request to this model may offer tools."""
     return bool(getattr(model, "tools", False))
@@ -139,6 +141,11 @@ def takes_tools(model: object) -> bool:
 def takes_images(model: object) -> bool:
     """Whether a message to this model may hold images."""
     return bool(getattr(model, "images", False))
+
+
+def gives_logprobs(model: object) -> bool:
+    """Whether this model says how likely each of a request's `choices` is."""
+    return bool(getattr(model, "logprobs", False))
 
 # %% ../../nbs/models/protocol.ipynb #db424317
 def closed(**fields: Any) -> dict[str, Any]:

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['NotRecorded', 'Recorded']
 
-# %% ../../nbs/models/recording.ipynb #9c57ec79
+# %% ../../nbs/models/recording.ipynb #c3a74479
 import hashlib
 import json
 from collections.abc import Callable, MutableMapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
@@ -17,14 +18,14 @@ from typing import Any
 from ..core.errors import TahiError
 from .hosted.vllm import served_name
 from .loading import is_hosted, is_slow, is_small
-from .protocol import Malformed, Model, Refusal, Reply, Request, takes_images, takes_tools
+from .protocol import Malformed, Model, Refusal, Reply, Request, gives_logprobs, takes_images, takes_tools
 from .reply_parsing import estimate_tokens
 
 # %% ../../nbs/models/recording.ipynb #2a90e521
 class NotRecorded(TahiError):
     """A replay was asked for something that was never recorded."""
 
-# %% ../../nbs/models/recording.ipynb #24f58038
+# %% ../../nbs/models/recording.ipynb #4c2f1719
 _ERRORS = {"Refusal": Refusal, "Malformed": Malformed}
 
 
@@ -37,8 +38,9 @@ class Recorded:
         store: MutableMapping[str, str],
         load: Callable[[], Model] | None = None,
         thinking: bool = False,
+        address: str = "",  # where it tells this model from another of its name
     ) -> None:
-        self._model_key = [name, "thinking"] if thinking else [name]
+        self._model_key = [name, *["thinking"] * thinking, *filter(None, [address])]
         self._name, self._store, self._load, self.hosted = name, store, load, is_hosted(name)
         self.name = name if self.hosted else str(self._fact(lambda model: model.name, "name", otherwise=name))
 
@@ -87,12 +89,20 @@ class Recorded:
         """Whether the model sees images."""
         return bool(self._fact(takes_images, "images"))
 
+    @cached_property
+    def logprobs(self) -> bool:
+        """Whether the model says how likely each choice is."""
+        return bool(self._fact(gives_logprobs, "logprobs", otherwise=False))
+
     def count_tokens(self, text: str) -> int:
         """How much of the window `text` takes."""
         return estimate_tokens(text) if self.hosted else int(self._fact(lambda m: m.count_tokens(text), "count", text))
 
     def _request_key(self, request: Request) -> str:
-        return self._key(asdict(replace(request, adapter=None)), request.adapter and served_name(request.adapter))
+        fields = asdict(replace(request, adapter=None))
+        if not request.choices:  # older recordings have no such field
+            del fields["choices"]
+        return self._key(fields, request.adapter and served_name(request.adapter))
 
     def _kept(self, request: Request) -> Reply | None:
         """The recorded reply. While recording, one that was stopped, empty, cut JSON or an error is asked again."""
@@ -129,7 +139,9 @@ class Recorded:
         """The replies to several requests, in order. The model gets those that are not recorded."""
         if self.hosted:  # each is kept as it comes, so a fault in one wastes none of the others
             with ThreadPoolExecutor(4) as pool:
-                return list(pool.map(self.generate, requests))
+                return [
+                    job.result() for job in [pool.submit(copy_context().run, self.generate, one) for one in requests]
+                ]
         kept = [self._kept(request) for request in requests]
         new = [request for request, reply in zip(requests, kept, strict=True) if reply is None]
         fresh = map(self._keep, new, self._model.generate_many(new) if new else [])

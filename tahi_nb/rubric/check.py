@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Outcome', 'verdict', 'Check', 'load_check', 'Several', 'AnyOf', 'AllOf', 'all_of', 'is_slow', 'Reading']
 
-# %% ../../nbs/rubric/check.ipynb #75a4da5c
+# %% ../../nbs/rubric/check.ipynb #27f5857e
 from collections.abc import Callable, Iterable, Sequence
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -13,16 +13,17 @@ from pydantic import BeforeValidator, Field, SerializeAsAny, ValidationError
 
 from ..core.criteria import Frozen, Verdict
 from ..core.errors import TahiError
+from ..core.phrases import Worded, joined, restated
 from ..core.tasks import Task
 
-# %% ../../nbs/rubric/check.ipynb #377c6047
+# %% ../../nbs/rubric/check.ipynb #e2fe6d3b
 Outcome = tuple[bool | None, str]
 
 
 def verdict(passed: bool | None, reason: str, transient: bool = False) -> Verdict:
     """A check's verdict, with its reason as a sentence. It is `transient` if the check could not run this time."""
     sentence = f"{reason[:1].upper()}{reason[1:].removesuffix('.')}."
-    return Verdict(passed=passed, reason=sentence, grader="check", transient=transient)
+    return Verdict(passed=passed, reason=restated(sentence, reason), grader="check", transient=transient)
 
 # %% ../../nbs/rubric/check.ipynb #8a90c57e
 _KINDS: dict[str, type["Check"]] = {}
@@ -85,7 +86,7 @@ def load_check(data: object) -> Check:
         fault = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         raise TahiError(f"Not a valid check: {fault}. Write the criterion as a sentence instead.") from None
 
-# %% ../../nbs/rubric/check.ipynb #2d4769bf
+# %% ../../nbs/rubric/check.ipynb #9582887f
 _Member = Annotated[SerializeAsAny[Check], BeforeValidator(_load)]
 
 
@@ -99,7 +100,8 @@ class Several(Check):
         """One verdict from those of the members."""
         order = (self.decisive, None, not self.decisive)
         passed = next(value for value in order if any(one.passed is value for one in verdicts))
-        reason = " ".join(dict.fromkeys(one.reason for one in verdicts if one.passed is passed))
+        reasons = list(dict.fromkeys(one.reason for one in verdicts if one.passed is passed))
+        reason = restated(" ".join(reasons), joined(reasons, "clauses"))
         return verdict(passed, reason, passed is None and any(one.transient for one in verdicts))
 
     def test(self, text: str, source: str = "") -> Verdict:
@@ -115,8 +117,9 @@ class AnyOf(Several):
 
     def describe(self) -> str:
         """The alternatives as one sentence."""
-        described = (check.describe() for check in self.checks)
-        return f"Either {', or else '.join(one[0].lower() + one[1:-1] for one in described)}."
+        described = [check.describe() for check in self.checks]
+        english = f"Either {', or else '.join(one[0].lower() + one[1:-1] for one in described)}."
+        return restated(english, joined(described, "or"))
 
 
 class AllOf(Several):
@@ -127,7 +130,8 @@ class AllOf(Several):
 
     def describe(self) -> str:
         """A sentence for each."""
-        return " ".join(check.describe() for check in self.checks)
+        described = [check.describe() for check in self.checks]
+        return restated(" ".join(described), joined(described, "clauses"))
 
 # %% ../../nbs/rubric/check.ipynb #c8d426b7
 def all_of(checks: Iterable[Check]) -> Check:
@@ -142,16 +146,15 @@ def is_slow(check: Check) -> bool:
     """Whether a check, or any member of it, is slow."""
     return any(map(is_slow, check.checks)) if isinstance(check, Several) else check.slow
 
-# %% ../../nbs/rubric/check.ipynb #694a843f
+# %% ../../nbs/rubric/check.ipynb #80020a6d
 class Reading(Frozen):
     """How a sentence was read. Unless it was read `whole`, it has no `check`."""
 
     check: _Member | None = None
     whole: bool = False
     grader: Literal["check", "entailment", "judge"] = "judge"
-    plain: str  # for the person: how it was read, or which part was not understood
+    plain: Worded  # for the person: how it was read
     faithful: bool = False  # it asks that the text follow from the source
-    may_propose: bool = False  # a trusted judge may propose a count or a phrase for it
 
     @staticmethod
     def of(check: Check) -> "Reading":

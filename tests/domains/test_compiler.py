@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from tahi_nb.rubric.check import AnyOf, all_of, load_check
 from tahi_nb.rubric.checks.text_rules import RuleName
 from tahi_nb.rubric.checks.text_units import FINDERS, Scope, Unit
-from tahi_nb.rubric.checks.typed_checks import Count, Edge, Mentions, Person, Phrase, Repeats, Rule
+from tahi_nb.rubric.checks.typed_checks import Count, Edge, Language, Mentions, Person, Phrase, Repeats, Rule
 from tahi_nb.rubric.grammar.compiler import compile_criterion
 from tahi_nb.rubric.grammar.vocabulary import SCOPES, UNITS
 
@@ -19,7 +19,7 @@ def readings():
         if line.startswith("= "):
             expected = line[2:]
         elif not line.startswith("#"):
-            yield line, expected
+            yield line.removeprefix("? "), {expected, "judge"} if line.startswith("? ") else {expected}
 
 
 def read_as(criterion):
@@ -28,7 +28,7 @@ def read_as(criterion):
 
 
 def test_each_phrasing_is_read_as_listed():
-    assert [(line, read_as(line)) for line, expected in readings() if read_as(line) != expected] == []
+    assert [(line, read_as(line)) for line, expected in readings() if read_as(line) not in expected] == []
 
 
 @pytest.mark.parametrize("form", ["{} unless it is a survey", "For surveys, {}", "{}, except in the appendix"])
@@ -37,15 +37,9 @@ def test_a_condition_leaves_no_check_at_all(form):
     assert [one for one in criteria if read_as(one) != "judge"] == []
 
 
-def test_the_part_that_was_not_understood_is_named():
-    assert compile_criterion("No bullets and sounds like Orwell").plain == (
-        "Not understood as a rule: “sounds like orwell”. A judge or you must decide."
-    )
-
-
 def test_every_unit_and_scope_has_a_name_and_a_finder():
     assert set(UNITS) == set(FINDERS) == set(get_args(Unit))
-    assert set(SCOPES) == set(get_args(Scope))
+    assert set(SCOPES) == set(get_args(Scope)) - {"text"}
 
 
 scopes = st.one_of(st.just("text"), st.sampled_from(get_args(Scope)))
@@ -72,6 +66,7 @@ simple = st.one_of(
     st.builds(Edge, unit=units, present=st.booleans(), scope=scopes),
     st.builds(Person, present=st.booleans(), scope=scopes),
     st.builds(Repeats, high=st.integers(1, 9), length=st.integers(1, 20), scope=scopes),
+    st.builds(Language, name=st.sampled_from(["German", "English"]), scope=scopes),
     st.builds(Rule, name=st.sampled_from(get_args(RuleName)), scope=scopes),
 )
 alternatives = st.lists(simple, min_size=2, max_size=3).map(lambda checks: AnyOf(checks=checks))

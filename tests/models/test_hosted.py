@@ -5,6 +5,7 @@ import threading
 import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from dataclasses import replace
 from email.utils import formatdate
 from typing import Literal
@@ -25,6 +26,7 @@ from tahi_nb.models.protocol import KeyProblem, Malformed, ModelError, Refusal, 
 from tahi_nb.models.recording import Recorded
 from tahi_nb.models.reply_parsing import split_reasoning, strict_schema, with_prefix
 from tahi_nb.rubric.judge import Judge
+from tahi_nb.rubric.questions import VOTE
 
 ASK = Request([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Describe bees."}], 300)
 FORM = replace(ASK, schema=closed(name={"type": "string", "maxLength": 4}, legs={"type": "integer"}))
@@ -550,7 +552,7 @@ def test_hidden_reasoning_is_counted_and_cuts_no_verdict(provider):
         finish="done" if body["max_tokens"] > 900 else "length",
         hidden=470,
     )
-    assert Judge(model(provider)).ask("Thank you.", "Is polite.").passed is True
+    assert Judge(model(provider)).odds("Thank you.", ["Is polite."]) == [VOTE]
     assert model(provider).generate(ASK).output_tokens == 480
 
 
@@ -558,7 +560,43 @@ def test_a_cut_verdict_is_neither_cached_nor_recorded(provider):
     verdict = json.dumps({"quote": "", "reason": "It is.", "verdict": "pass"})
     provider.script(*[Say(verdict[:20], finish="length")] * 2, Say(verdict))
     judge = Judge(Recorded("openai:m", {}, lambda: model(provider)))
-    assert [judge.ask("Thank you.", "Is polite.").passed for _ in range(2)] == [None, True]
+    assert [judge.odds("Thank you.", ["Is polite."]) for _ in range(2)] == [[0], [VOTE]]
+
+
+@pytest.mark.parametrize(
+    ("top", "odds"),
+    [
+        ({"Yes": -0.1, "No": -3.1}, 3),
+        ({"No": -0.7, " no": -0.7, "**Yes": -5}, -5.7 + 0.7 + 0.0069),
+        ({"Yes": 0, "The": -12, "It": -9999}, 40),
+        ({"Yes": 0, "The": -12}, 12),
+    ],
+)
+def test_odds_come_from_logprobs_and_are_metered_and_replayed(provider, top, odds):
+    provider.logprobs, provider.default, store, spent = True, Say("Yes", top=top), {}, []
+    live = HostedModel(Endpoint("openai:m", provider.url()), lambda most: nullcontext(spent.append))
+    for load in (lambda: live, None):
+        found = Judge(Recorded("openai:m", store, load)).odds("Thank you.", ["Is polite.", "Is short."])
+        assert found == pytest.approx([odds] * 2, abs=0.01)
+    assert len(spent) == len(provider.requests) == 3
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        Say("Yes"),
+        Say("Yes", reasoning="It is.", top={"Yes": 0, "No": -30}),
+        Say("Well, yes", top={"Well": -0.1, "Yes": -3}),
+        Fail(400, "Unsupported parameter: 'logprobs' is not supported with this model."),
+        Fail(403, "You are not allowed to request logprobs from this model"),
+    ],
+    ids=["ignored", "after a thought", "another word", "rejected", "forbidden"],
+)
+def test_a_server_that_gives_no_usable_logprobs_votes(provider, answer):
+    verdict = Say(json.dumps({"quote": "", "reason": "It is not.", "verdict": "fail"}))
+    provider.logprobs, provider.default = True, lambda body: answer if body.get("logprobs") else verdict
+    assert [Judge(model(provider)).odds(text, ["Is polite."]) for text in ("Go.", "Now.")] == [[-VOTE]] * 2
+    assert sum("logprobs" in body for body in provider.requests) == 1
 
 
 class Cat(pydantic.BaseModel):

@@ -134,7 +134,7 @@ def test_a_task_is_given_only_the_context_of_its_domain(tmp_path):
 @pytest.mark.parametrize("sentence", ["Two lines", "At most 3 lines.", "No more than two lines"])
 def test_the_lines_of_a_chart_are_not_lines_of_text(sentence):
     reading = ChartChecker().read(sentence)
-    assert (reading.check, reading.may_propose) == (None, False)
+    assert reading.check is None
     assert TextChecker().read(sentence).check.unit == "lines"
 
 

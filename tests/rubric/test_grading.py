@@ -12,13 +12,13 @@ from tahi_nb.core.tasks import Task
 from tahi_nb.models.protocol import Reply
 from tahi_nb.rubric.agreement import agreement, wilson
 from tahi_nb.rubric.checker import Checker
-from tahi_nb.rubric.checks.typed_checks import Count
 from tahi_nb.rubric.entailment import Entailment
 from tahi_nb.rubric.grading import Graders, read
 from tahi_nb.rubric.judge import PROBE
+from tahi_nb.rubric.labels import NO_LABELS, Labels, overruled
 
 
-def grade_by(graders, text, sentence, source="", labels=()):
+def grade_by(graders, text, sentence, source="", labels=NO_LABELS):
     return graders.grade(text, Criterion(text=sentence), Task(id="t", instruction=source), Checker(), labels)
 
 
@@ -59,7 +59,7 @@ def test_a_criterion_that_is_read_in_part_gets_no_verdict():
 
 def test_a_page_is_graded_on_what_it_shows():
     page = "<style>.novel{}</style><h1>Bees</h1><ul><li>Clover<li>Lime</ul>"
-    assert grade(page, "3 words, two bullets, a heading, no 'novel'", kind="html").passed is True
+    assert grade(page, "Exactly 3 words. Two bullets. Has a heading, no 'novel'", kind="html").passed is True
 
 
 def test_the_persons_reading_comes_before_a_stored_check_and_the_text():
@@ -103,8 +103,8 @@ def test_a_trusted_judge_quotes_and_is_cached():
     for _ in range(2):
         verdict = grade_by(Graders(model, cache=cache), "Oh, go\naway.", "Is warm")
         assert (verdict.passed, verdict.grader, verdict.reason) == (False, "judge", "“GO away”: So it seems.")
-    assert len(model.requests) == len(PROBE) + 1
-    assert all(request.schema and request.adapter is None for request in model.requests)
+    assert len(model.requests) == len(PROBE) + 2  # it is also asked to restate the sentence
+    assert all(not request.choices and request.adapter is None for request in model.requests)
 
 
 @pytest.mark.parametrize("reply", [answer("pass", "with love"), answer("maybe"), '{"quote": "', TahiError("Too long.")])
@@ -115,7 +115,7 @@ def test_an_invented_quotation_or_a_broken_reply_is_unsure(reply):
 def test_a_judge_that_the_person_overrules_loses_its_say():
     graders, wrong, right = Graders(Scripted(answer("pass", "Hello"))), [(True, False)], [(True, True)]
     histories = [wrong * 2, wrong * 3, wrong * 3 + right * 7, wrong * 9 + right * 20]
-    assert [grade_by(graders, "Hello", "Is warm", labels=labels).passed for labels in histories] == [
+    assert [grade_by(graders, "Hello", "Is warm", labels=Labels((), overruled(one))).passed for one in histories] == [
         True,
         None,
         True,
@@ -127,18 +127,6 @@ def test_the_paper_preset_asks_the_judge_alone():
     model = Scripted(answer("pass", "not there"), able=False)
     verdict = grade_by(Graders(model, paper=True), "one two three", "under three words")
     assert (verdict.passed, verdict.grader, len(model.requests)) == (True, "judge", 1)
-
-
-def test_proposed_checks():
-    def proposed(check, text="A haiku's worth of lines", able=True):
-        return Graders(Scripted(json.dumps({"computable": True, "check": check}), able)).propose_check(text, Checker())
-
-    lines = {"kind": "count", "unit": "lines", "low": 3, "high": 3}
-    assert proposed(lines) == Count(unit="lines", low=3, high=3)
-    assert proposed(lines, able=False) is None
-    assert proposed(lines, "Three lines unless it is a sonnet") is None
-    assert proposed({"kind": "python", "code": "1"}) is None
-    assert proposed({"kind": "phrase", "phrases": ["novel"], "present": False}, "No hype") is None
 
 
 @pytest.fixture

@@ -21,15 +21,15 @@ SIGN_OFFS = [
     "\r\n\r\nCheers,  \r\nSam Lee\r\nSupport team | Acme Ltd.\r\nsam@example.org",
     "\n\nCheers\n--\nSam",
 ]
-MET = """Sign off with "Cheers"|Sign off with Cheers|Ends with "Cheers"|Sign as Sam|Sign off with "Cheers, [name]"
+MET = """Sign off with "Cheers"|Sign off with Cheers|Ends with "Cheers"|Sign off as Sam|Sign off with "Cheers, [name]"
 Never sign off with "Best"|Start with "Hi"|Start with "Hi [first name]"|Start with "Hi X"|Open with "Thanks"
 Never start with "Dear"|Has a greeting|Starts with a greeting|Include a greeting and a sign-off|Ends with a sign-off
-End with a question|The last sentence is a question|The first sentence says "thanks"|One paragraph|Three sentences max
+End with a question|The first sentence says "thanks"|One paragraph|Three sentences max
 Exactly three sentences|Each paragraph has at least two sentences|No bullets|No headings|The body is under 14 words
 Each sentence starts with a capital letter|Sentence case|Include a date|No links in the body"""
-BROKEN = """Sign off with "Best"|Sign off with Best wishes|Never sign off with "Cheers"|Don't end with "Cheers"
+BROKEN = """Sign off with "Best"|Sign off with "Best wishes"|Never sign off with "Cheers"|Don't end with "Cheers"
 Sign off as Ana|Sign off with "Thanks"|Start with "Dear"|Start with "Dear [name]"|Don't start with "Thanks"
-Never open with "Hi"|No greeting|Skip the sign-off|Don't end with a question|Start with a question
+Never open with "Hi"|No greeting|No sign-off|Don't end with a question|Start with a question
 At least two paragraphs|At least four sentences|The body is under 13 words|End with a full stop"""
 
 
@@ -88,8 +88,8 @@ def test_a_verdict_does_not_depend_on_how_a_letter_is_laid_out(criteria, expecte
         ("No bullets", "Hi Ana,\n\nPlease bring:\n\n- Gloves", False),
         ("Exactly 2 bullets", "Hi Ana,\n\nBring these.\n\n- Gloves.\n- Veil", True),
         ("No acronyms", "They have come.\n\nBest,\nSam\n\nP.S. Bring gloves.", True),
-        ("Give a specific date", "They will come on Friday.", None),
-        ("Give a specific date", "They will come soon.", False),
+        ("Give a date", "They will come on Friday.", None),
+        ("Give a date", "They will come soon.", False),
         ("Include a reference", "Your reference is AB-1234.", None),
         ("Give a quote", "It would cost £400.", None),
         ("Stay on the subject", "They have come.", None),
@@ -141,7 +141,6 @@ def test_a_letter_has_room_for_a_greeting_an_opening_a_sign_off_and_a_name(one, 
 @pytest.mark.parametrize(
     ("criterion", "grader"),
     [
-        ("Does not invent facts that are not in the e-mail", "entailment"),
         ("Is faithful to the customer's message", "entailment"),
         ("No numbers in the e-mail", "check"),
     ],

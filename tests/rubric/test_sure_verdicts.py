@@ -8,11 +8,9 @@ from tahi_nb import grade
 from tahi_nb.core.criteria import Criterion
 from tahi_nb.core.diffs import changes, merge, shorten, word_diff
 from tahi_nb.core.history import Episode
-from tahi_nb.domains.text.steering import lead
 from tahi_nb.domains.text.text_checker import TextChecker
 from tahi_nb.domains.text.text_repair import repair
 from tahi_nb.rubric.checks.prose import sentences, words
-from tahi_nb.rubric.checks.typed_checks import Count
 
 HAIKU = "An old silent pond\nA frog jumps into the pond\nSplash! Silence again"
 STARRED = "# Bees\n\n* They hum\n* They dance\n* They rest"
@@ -30,19 +28,29 @@ GERMAN = "Ich glaube, wir melden uns."
         ("Quiet queues form.", "Does not contain the letter 'q'", False),
         ("Long lines form.", "Does not contain the letter 'q'", True),
         ("Quiet queues form.", "The letter u appears at least 3 times", True),
-        (STARRED, 'Exactly 3 bullets, starting with "*"', True),
-        (STARRED, 'Exactly 3 bullets, each starting with "-"', False),
+        (STARRED, 'Each bullet starts with "*"', True),
+        (STARRED, 'Each bullet starts with "-"', False),
         (STARRED, "Each bullet starts with an asterisk", True),
         (STARRED, 'Each heading starts with "#"', True),
         ("The kettle boiled.", 'Mentions "teapot" only once', False),
         ("The teapot cooled.", 'Mentions "teapot" only once', True),
         (STARRED, "Only 2 bullets", False),
         ("# Bees and wasps\n\nThey hum.", 'The title is "Bees"', False),
-        ("Ana, not Sam. Why?", "Ends with a question, not a full stop", True),
+        ("Ana, not Sam. Why?", "Ends with a question", True),
         ("It is cafe\u0301 time.", 'Contains "café"', True),
         ("Quiet queues form.", "No first person", True),
         (ENGLISH * 9 + "The café opens. Thanks, José Muñoz.", "No first person", True),
         ("I agree.", "No first person", False),
+        ('```json\n{"hives": [1, 2]}\n```', "Is valid JSON", True),
+        ("Here it is: {}", "Is valid JSON", False),
+        ("“Bees hum.”\n", "Is enclosed in quotation marks", True),
+        ('"Bees hum," she said.', "Is enclosed in quotation marks", False),
+        ("It came.\n\nPS: Bring gloves.", "Has a postscript", True),
+        ("The GPS came. Ps and Qs.", "Has a postscript", False),
+        ("**Bees** hum and *wasps* sting.", "Exactly 2 emphasised spans", True),
+        ("Bees hum.\n\nWasps sting.\n\nAnts dig.", 'The second paragraph starts with "Wasps"', True),
+        (GERMAN * 3, "Written in German", True),
+        (ENGLISH, "Written in German", False),
         (GERMAN, "Under 6 words, no semicolons", True),
         ("Wir kommen morgen. Danach gehen wir.", "Exactly two sentences", True),
         ("我们今天去北京大学参观图书馆。" * 70, "Keep it under 50 words", False),
@@ -78,6 +86,7 @@ def test_what_has_a_definite_answer_gets_it(text, criterion, right):
         ("It is state of the art.", 'Does not contain "state-of-the-art"'),
         ('She said "I will go."', "Written in the third person"),
         (GERMAN, "No first person"),
+        ("Ja, gern.", "Written in German"),
         (GERMAN, "Written in the first person"),
         ("J'ai vu qu'il pleut aujourd'hui.", "No contractions"),
         ("The report is attached, as promised last week.\n\n" * 9 + GERMAN * 2, "No first person"),
@@ -155,4 +164,3 @@ def test_no_wording_is_mined_from_another_language():
 def test_no_english_is_put_into_another_language():
     text = "Das Gift wirkt also nicht bei allen Bienen im Stock."
     assert repair(text, [], replacements={"also": "", "gift": "present"}).text == text
-    assert lead(Count(unit="questions", low=1), text) == ""

@@ -58,7 +58,7 @@ def _is_drawing(page: str) -> bool:
         return bool(drawn)
     return bool(kinds_of(figure) or ((drawn or figure.unseen) and len(visible_text(page).split()) < 150))
 
-# %% ../../../nbs/domains/charts/chart_checker.ipynb #9724dcf7
+# %% ../../../nbs/domains/charts/chart_checker.ipynb #c56e2d13
 _SOURCE = 12_000  # characters of a table that a judge of figures is shown
 _WORDING = r"(?i)\b(?:title|caption|wording|spel[lt]|tone|mention|jargon|typo|grammar)"  # which needs no eyes
 
@@ -81,7 +81,7 @@ class ChartChecker(Checker):
         drawn = is_about_charts(sentence) or re.search(r"(?i)\b(?:lines?|points?|numbers)\b", sentence)
         if chart.whole or (drawn and not re.search('["“]', sentence)):
             return chart
-        return prose.model_copy(update={"may_propose": prose.may_propose and not drawn})
+        return prose
 
     def words(self, text: str) -> str:
         """What a page says. A chart's title, wherever the markup has it, is a heading."""

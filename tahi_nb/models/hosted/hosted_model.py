@@ -5,13 +5,14 @@
 # %% auto #0
 __all__ = ['HostedModel']
 
-# %% ../../../nbs/models/hosted/hosted_model.ipynb #dea3d88d
+# %% ../../../nbs/models/hosted/hosted_model.ipynb #97944f4d
 import json
 import re
 import time
 from collections.abc import Callable, Mapping, MutableMapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
+from contextvars import copy_context
 from dataclasses import replace
 from functools import cached_property
 
@@ -21,6 +22,7 @@ from .endpoint import Endpoint
 from .provider_errors import Rejected, Unavailable, Unfinished
 from .retries import Exchange, Known, Meter
 from tahi_nb.models.protocol import (
+    KeyProblem,
     Malformed,
     Message,
     Refusal,
@@ -33,9 +35,10 @@ from tahi_nb.models.protocol import (
 )
 from ..reply_parsing import estimate_tokens, read_json
 
-# %% ../../../nbs/models/hosted/hosted_model.ipynb #93e0e256
+# %% ../../../nbs/models/hosted/hosted_model.ipynb #196ba99a
 _known: dict[tuple[str, str, bool], Known] = {}
 _OPEN: Tool = {"name": "open", "description": "Open a file.", "parameters": closed(file={"type": "string"})}
+_CHOICE = Request([{"role": "user", "content": "Is ice cold? Answer Yes or No."}], 8, choices=("Yes", "No"))
 _LACKS = {"tools": "(?i)tool|function", "images": "(?i)image|vision|modal"}  # with one of `_DENIALS`
 _DENIALS = "(?i)support|requires|not (a|enabled|permitted)|unknown|unexpected|at most 0"
 
@@ -50,7 +53,7 @@ def _asked(request: Request) -> Request:
     text = prompt("hosted", content=last["content"], schema=schema, banned=request.banned, prefix=request.prefix)
     return replace(request, messages=[*messages, {**last, "content": text}])
 
-# %% ../../../nbs/models/hosted/hosted_model.ipynb #72728e80
+# %% ../../../nbs/models/hosted/hosted_model.ipynb #73b0a525
 class HostedModel:
     """A model at an endpoint. It is cheap to make and may be used from any thread.
 
@@ -99,6 +102,22 @@ class HostedModel:
     def images(self) -> bool:
         """Whether it sees images."""
         return self._takes("images")
+
+    @cached_property
+    def logprobs(self) -> bool:
+        """Whether it says how likely each choice is."""
+        if self.endpoint.provider != "openai" or self.endpoint.thinking:
+            return False
+        if (fact := self._fact("logprobs")) not in self._facts:
+            try:
+                self._facts[fact] = "yes" if self.generate(_CHOICE).logprobs else "no"
+            except (Rejected, Refusal, Unfinished):
+                return False
+            except KeyProblem as error:  # OpenAI answers 403 for a model whose probabilities it withholds
+                if "logprobs" not in str(error):
+                    raise
+                self._facts[fact] = "no"
+        return self._facts[fact] == "yes"
 
     def probe(self, what: str, answered: bool = False) -> bool:
         """Try now whether it takes "tools" or "images"; an unclear outcome raises. A call may be `answered` too."""
@@ -191,7 +210,7 @@ class HostedModel:
     def generate_many(self, requests: Sequence[Request]) -> list[Reply]:
         """Answer several requests, four at a time."""
         with ThreadPoolExecutor(4) as pool:
-            return list(pool.map(self.generate, requests))
+            return [job.result() for job in [pool.submit(copy_context().run, self.generate, one) for one in requests]]
 
     def count_tokens(self, text: str) -> int:
         """An estimate, since the tokenizer is on the server."""

@@ -15,7 +15,7 @@ from .wire import Heard, PartialCall, Wire
 from ..protocol import Message, Request
 from ..reply_parsing import strict_schema
 
-# %% ../../../nbs/models/hosted/openai_wire.ipynb #f0f90955
+# %% ../../../nbs/models/hosted/openai_wire.ipynb #6427931d
 def _content(text: str, images: Sequence[str]) -> object:
     parts = [{"type": "image_url", "image_url": {"url": url}} for url in images]
     return [*parts, {"type": "text", "text": text}] if parts else text
@@ -62,6 +62,8 @@ def _body(request: Request, endpoint: Endpoint, rejected: Set[str]) -> dict[str,
         body["chat_template_kwargs"] = {"enable_thinking": endpoint.thinking}
     if "stream" not in rejected:
         body |= {"stream": True, "stream_options": {"include_usage": True}}
+    if request.choices and "logprobs" not in rejected:
+        body |= {"logprobs": True, "top_logprobs": 5}  # the most that every service takes
     if request.tools:
         body["tools"] = [{"type": "function", "function": tool} for tool in request.tools]
     if request.schema and "loose schema" not in rejected:
@@ -70,7 +72,7 @@ def _body(request: Request, endpoint: Endpoint, rejected: Set[str]) -> dict[str,
         body["response_format"] = {"type": "json_object"}
     return {key: value for key, value in body.items() if key not in rejected}
 
-# %% ../../../nbs/models/hosted/openai_wire.ipynb #784e7d54
+# %% ../../../nbs/models/hosted/openai_wire.ipynb #27ceea47
 def _hear_call(heard: Heard, part: dict[str, Any]) -> None:
     function, index = part.get("function") or {}, part.get("index")
     call = next((call for call in reversed(heard.calls) if call.index == index), None)
@@ -106,6 +108,10 @@ def _hear(heard: Heard, chunk: dict[str, Any]) -> None:
         delta = choice.get("delta") or choice.get("message") or {}
         content = delta.get("content") or ""
         heard.text += content if isinstance(content, str) else "".join(part.get("text", "") for part in content)
+        for token in (choice.get("logprobs") or {}).get("content") or ():
+            if not heard.first and any(map(str.isalpha, token["token"])):
+                listed = (one for one in token.get("top_logprobs") or () if one["logprob"] is not None)
+                heard.first = {one["token"]: one["logprob"] for one in listed}
         heard.refusal += delta.get("refusal") or ""
         heard.reasoning += delta.get("reasoning_content") or delta.get("reasoning") or ""
         if delta.get("reasoning_content"):
@@ -118,7 +124,8 @@ def _hear(heard: Heard, chunk: dict[str, Any]) -> None:
             ends = {"length": "length", "content_filter": "refused"}
             heard.end = "refused" if heard.refusal else ends.get(reason, "done")
 
-# %% ../../../nbs/models/hosted/openai_wire.ipynb #05f8feb5
+# %% ../../../nbs/models/hosted/openai_wire.ipynb #56688bb0
 _PLAIN = ("stream_options", "temperature", "seed", "max_tokens", "stream", "store")
 _SWITCHES = {"chat_template_kwargs": "chat_template", "reasoning_effort": "(?i)reasoning(?!_content|_details)|think"}
-OPENAI = Wire("chat.completions", _body, _hear, {name: rf"\b{name}\b" for name in _PLAIN} | _SWITCHES)
+_OPTIONAL = {name: rf"\b{name}\b" for name in _PLAIN} | _SWITCHES | {"logprobs": "(?i)log.?prob"}
+OPENAI = Wire("chat.completions", _body, _hear, _OPTIONAL)

@@ -5,14 +5,15 @@
 # %% auto #0
 __all__ = ['Meter', 'Known', 'Exchange']
 
-# %% ../../../nbs/models/hosted/retries.ipynb #87117a11
+# %% ../../../nbs/models/hosted/retries.ipynb #172ac114
 import json
 import logging
+import math
 import random
 import re
 import threading
 import time
-from collections.abc import Callable, Set
+from collections.abc import Callable, Sequence, Set
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -28,7 +29,7 @@ from .wire import Heard, Wire, split_calls, ticking
 from ..protocol import Reply, Request
 from ..reply_parsing import estimate_prompt, estimate_tokens, split_reasoning, with_prefix
 
-# %% ../../../nbs/models/hosted/retries.ipynb #536077ff
+# %% ../../../nbs/models/hosted/retries.ipynb #07f10c84
 # Given the most tokens that a request can take, a meter refuses it or gives a function that is told the cost.
 Meter = Callable[[int], AbstractContextManager[Callable[[Reply], None]]]
 
@@ -64,6 +65,18 @@ def _sound(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
+def _logprobs(choices: Sequence[str], first: dict[str, float]) -> dict[str, float]:
+    """How likely each choice is, however spelt. One that is not listed is no likelier than the last that is."""
+    chances = {
+        choice: sum(math.exp(value) for token, value in first.items() if token.strip(' \n*"').lower() == choice.lower())
+        for choice in choices
+    }
+    if len(first) < 2 or sum(chances.values()) < 0.5:  # the model began with something else
+        return {}
+    least = max(min(first.values()), -40)  # servers write -9999 for a token that they have ruled out
+    return {choice: math.log(chance) if chance else least for choice, chance in chances.items()}
+
+
 def _reply(request: Request, heard: Heard, stopped: bool = False, opened: bool = False) -> Reply:
     cut = heard.end == "length"
     text, tagged = split_reasoning(_sound(heard.text), stopped, opened and (stopped or cut))
@@ -81,6 +94,7 @@ def _reply(request: Request, heard: Heard, stopped: bool = False, opened: bool =
         reasoning=heard.reasoning.strip() or tagged,
         estimated=heard.input_tokens is None or heard.output_tokens is None,
         thinking=kept if calls and not stopped else (),
+        logprobs={} if heard.reasoning or tagged else _logprobs(request.choices, heard.first),  # a thought settles them
     )
 
 # %% ../../../nbs/models/hosted/retries.ipynb #5a9eedea

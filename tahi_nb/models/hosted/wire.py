@@ -52,7 +52,7 @@ def split_calls(text: str) -> tuple[str, list[PartialCall]]:
     )
     return said, [PartialCall("", call[1], call[2]) if call else PartialCall(arguments="?") for call in found]
 
-# %% ../../../nbs/models/hosted/wire.ipynb #4c018e24
+# %% ../../../nbs/models/hosted/wire.ipynb #f268209f
 @dataclass
 class Heard:
     """A reply so far. `end` is empty until the provider gives one: done, length or refused."""
@@ -62,6 +62,7 @@ class Heard:
     refusal: str = ""
     calls: list[PartialCall] = field(default_factory=list)
     thinking: list[dict[str, Any]] = field(default_factory=list)  # what the provider wants back beside the calls
+    first: dict[str, float] = field(default_factory=dict)  # the likeliest tokens for the reply's first word
     reasoned: bool = False  # even if the reasoning is hidden
     end: str = ""
     input_tokens: int | None = None

@@ -5,16 +5,18 @@
 # %% auto #0
 __all__ = ['Scoped']
 
-# %% ../../../nbs/rubric/checks/scopes.ipynb #bbeaeb81
+# %% ../../../nbs/rubric/checks/scopes.ipynb #e3853f8f
 import re
 
 from ...core.criteria import Verdict
+from ...core.phrases import phrase, restated
 from ..check import Check, Outcome, verdict
+from .check_words import labelled
 from .letters import read_letter
 from .prose import is_english
 from .text_units import Scope, parts, quote
 
-# %% ../../../nbs/rubric/checks/scopes.ipynb #36e6af67
+# %% ../../../nbs/rubric/checks/scopes.ipynb #229b7620
 def _resplit(text: str) -> str:
     """The text with its doubtful sentence ends taken the other way: the points in "z. B.", and the spaces in Thai."""
     return re.sub(r"(?<=[\u0e00-\u0eff]) (?=\w)", ". ", re.sub(r"(?<=[^\n])\b(\w{1,4})\.(?= )", r"\1", text))
@@ -51,15 +53,22 @@ class Scoped(Check):
             return self._test(text, source)
         pieces, name = parts(text, self.scope), re.sub("^(each|some) ", "", self.scope)
         if not pieces:
-            return self._on_nothing(source), f"there is no {name} to check"
+            return self._on_nothing(source), restated(
+                f"there is no {name} to check", labelled(self.scope, phrase("none"))
+            )
         decisive, doubt = self.scope.startswith("some"), None
         for piece in pieces:
             passed, reason = self._test(piece, source)
+            placed = restated(
+                f"the {name} {quote(piece)}: {reason}", phrase("{label}: {value}", label=quote(piece), value=reason)
+            )
             if passed is decisive or len(pieces) == 1:
-                return passed, f"the {name} {quote(piece)}: {reason}"
+                return passed, placed
             if passed is None:
-                doubt = None, f"the {name} {quote(piece)}: {reason}"
-        return doubt or (not decisive, f"true of {'none of the' if decisive else 'all'} {len(pieces):,} {name}s")
+                doubt = None, placed
+        english = f"true of {'none of the' if decisive else 'all'} {len(pieces):,} {name}s"
+        share = phrase("True of {some} of {all}", some=0 if decisive else len(pieces), all=len(pieces))
+        return doubt or (not decisive, restated(english, share))
 
     def _tipped(self, text: str, source: str, passed: bool) -> bool:
         """Whether the outcome hangs on what is taken to be the body of a letter."""
@@ -69,12 +78,19 @@ class Scoped(Check):
     def test(self, text: str, source: str = "") -> Verdict:
         """Grade `text`, giving the count or the quotation that decided it."""
         if self.needs_english() and not is_english(text):
-            return verdict(None, "this check knows only English, and the text seems to be in another language")
+            return verdict(None, phrase("this check knows only English, and the text seems to be in another language"))
         passed, reason = self._over(text, source)
         if self._on_sentences() and not is_english(text) and self._over(_resplit(text), source)[0] is not passed:
-            return verdict(None, f"{reason}; but it depends on where sentences end in this language")
+            return verdict(
+                None, phrase("{reason}; but it depends on where sentences end in this language", reason=reason)
+            )
         if passed is not None and self._tipped(text, source, passed):
-            return verdict(None, f"{reason}; but it depends on whether the greeting, sign-off or postscript counts")
+            return verdict(
+                None,
+                phrase(
+                    "{reason}; but it depends on whether the greeting, sign-off or postscript counts", reason=reason
+                ),
+            )
         return verdict(passed, reason)
 
     def describe(self) -> str:
@@ -82,5 +98,5 @@ class Scoped(Check):
         subject = (
             "" if self.scope == "text" else self.scope if self.scope[:4] in ("each", "some") else f"the {self.scope}"
         )
-        sentence = f"{subject} {self._predicate()}.".lstrip()
-        return sentence[0].upper() + sentence[1:]
+        sentence = f"{subject} {(predicate := self._predicate())}.".lstrip()
+        return restated(sentence[0].upper() + sentence[1:], labelled(self.scope, predicate) if subject else predicate)

@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['OF_LETTERS', 'NUMBER_WORDS', 'RuleName', 'RULES', 'pronoun', 'at_edge', 'unsourced_numbers', 'runs', 'RuleText']
 
-# %% ../../../nbs/rubric/checks/text_rules.ipynb #c042a007
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #06963e2b
+import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -13,6 +14,7 @@ from decimal import Decimal
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
+from ...core.phrases import phrase
 from .letters import read_letter
 from .prose import blocks, plain, sentences, words
 from .text_units import FINDERS, Unit, quote
@@ -133,7 +135,7 @@ def runs(text: str, length: int) -> list[str]:
     tokens = _folded(text)
     return [" ".join(tokens[start : start + length]) for start in range(len(tokens) - length + 1)]
 
-# %% ../../../nbs/rubric/checks/text_rules.ipynb #4822f481
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #820c039b
 def _openers(text: str) -> list[str]:
     return [word for sentence in FINDERS["sentences"](text) for word in _folded(sentence[:200])[:1]]
 
@@ -189,16 +191,33 @@ def _copied(text: str, source: str) -> str | None:
     )
 
 
+def _not_json(text: str, source: str) -> str | None:
+    try:
+        json.loads(re.sub(r"(?is)\A```(?:json)?(.*)```\Z", r"\1", text.strip()))
+    except (ValueError, RecursionError):
+        return "it cannot be read as JSON"
+    return None
+
+
+def _unquoted(text: str, source: str) -> str | None:
+    return (
+        None
+        if re.fullmatch(r'(?s)["“„«「].*["”“»」]', text.strip())
+        else "there are no quotation marks round the whole"
+    )
+
+
 def _longer(text: str, source: str) -> str | None:
     ours, theirs = len(words(text)), len(words(source))
     return None if ours < theirs else f"{ours:,} words, and the source has {theirs:,}"
 
-# %% ../../../nbs/rubric/checks/text_rules.ipynb #fab2cb7f
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #5601cf69
 RuleName = Literal[
     "lower case", "upper case", "title case", "sentence case", "capital first",
     "no repeated sentence", "no repeated phrase", "no repeated word", "no doubled word",
     "no repeated opening", "no consecutive opening",
     "acronyms defined", "numbers in source", "no sentence from source", "shorter than source",
+    "valid JSON", "in quotation marks",
 ]  # fmt: skip
 
 
@@ -211,41 +230,45 @@ class RuleText(NamedTuple):
 
 RULES: dict[RuleName, RuleText] = {
     "lower case": RuleText(
-        "is in lower case", lambda text, _: _first((w for w in words(text) if w != w.lower()), "{} has a capital")
+        phrase("is in lower case"),
+        lambda text, _: _first((w for w in words(text) if w != w.lower()), "{} has a capital"),
     ),
     "upper case": RuleText(
-        "is in upper case", lambda text, _: _first((w for w in words(text) if w != w.upper()), "{} is not in capitals")
+        phrase("is in upper case"),
+        lambda text, _: _first((w for w in words(text) if w != w.upper()), "{} is not in capitals"),
     ),
-    "title case": RuleText("is in title case", _not_title_case),
-    "sentence case": RuleText("is in sentence case", _not_sentence_case),
-    "capital first": RuleText("starts with a capital letter", _uncapitalised),
+    "title case": RuleText(phrase("is in title case"), _not_title_case),
+    "sentence case": RuleText(phrase("is in sentence case"), _not_sentence_case),
+    "capital first": RuleText(phrase("starts with a capital letter"), _uncapitalised),
     "no repeated sentence": RuleText(
-        "repeats no sentence",
+        phrase("repeats no sentence"),
         lambda text, _: _repeated((" ".join(_folded(one)) for one in FINDERS["sentences"](text)), "{} is repeated"),
     ),
     "no repeated phrase": RuleText(
-        "repeats no phrase of four words or more", lambda text, _: _repeated(runs(text, 4), "{} is repeated")
+        phrase("repeats no phrase of four words or more"), lambda text, _: _repeated(runs(text, 4), "{} is repeated")
     ),
     "no repeated word": RuleText(
-        "uses every word only once", lambda text, _: _repeated(_folded(text), "{} is repeated")
+        phrase("uses every word only once"), lambda text, _: _repeated(_folded(text), "{} is repeated")
     ),
     "no doubled word": RuleText(
-        "uses no word twice in a row",
+        phrase("uses no word twice in a row"),
         lambda text, _: _first((m[0] for m in re.finditer(r"(?i)\b([^\W\d]++)[ \t]+\1\b", plain(text))), "says {}"),
     ),
     "no repeated opening": RuleText(
-        "starts no two sentences with the same word",
+        phrase("starts no two sentences with the same word"),
         lambda text, _: _repeated(_openers(text), "{} starts more than one sentence"),
     ),
     "no consecutive opening": RuleText(
-        "starts no two consecutive sentences with the same word",
+        phrase("starts no two consecutive sentences with the same word"),
         lambda text, _: _first((a for a, b in pairwise(_openers(text)) if a == b), "{} starts two sentences in a row"),
     ),
-    "acronyms defined": RuleText("spells out each acronym on first use", _undefined),
+    "acronyms defined": RuleText(phrase("spells out each acronym on first use"), _undefined),
     "numbers in source": RuleText(
-        "uses only numbers that occur in the source",
+        phrase("uses only numbers that occur in the source"),
         lambda text, source: _first(unsourced_numbers(text, source), "{} is not in the source"),
     ),
-    "no sentence from source": RuleText("copies no sentence from the source", _copied),
-    "shorter than source": RuleText("is shorter than the source", _longer),
+    "no sentence from source": RuleText(phrase("copies no sentence from the source"), _copied),
+    "shorter than source": RuleText(phrase("is shorter than the source"), _longer),
+    "valid JSON": RuleText(phrase("is valid JSON"), _not_json),
+    "in quotation marks": RuleText(phrase("is enclosed in quotation marks"), _unquoted),
 }

@@ -16,11 +16,12 @@ from ...core.segments import UNSPACED, letters
 from .letters import read_letter
 from .prose import blocks, paragraphs, plain, sentences, unmarked, words
 
-# %% ../../../nbs/rubric/checks/text_units.ipynb #cdd0bc1c
+# %% ../../../nbs/rubric/checks/text_units.ipynb #e10749a1
 Unit = Literal[
     "words", "sentences", "characters", "paragraphs", "lines",
     "bullets", "numbered items", "list items", "headings", "tables", "code blocks", "block quotes",
-    "bold spans", "italic spans", "Markdown marks", "links", "email addresses", "hashtags", "emoji", "placeholders",
+    "bold spans", "italic spans", "emphasised spans", "postscripts",
+    "Markdown marks", "links", "email addresses", "hashtags", "emoji", "placeholders",
     "numbers", "percentages", "years", "amounts of money", "citations", "acronyms", "all-caps words", "contractions",
     "dates", "punctuation marks", "brackets", "greetings", "sign-offs",
     "digits", "decimals", "p-values", "author-year citations", "numbered citations",
@@ -31,7 +32,7 @@ Unit = Literal[
 Scope = Literal[
     "text", "title", "first sentence", "last sentence", "first paragraph", "last paragraph", "first line", "last line",
     "each sentence", "each paragraph", "each bullet", "each heading", "each line", "some heading", "subject line",
-    "each word", "body",
+    "each word", "body", "second sentence", "second paragraph", "third paragraph",
 ]  # fmt: skip
 LENGTHS = ("words", "characters", "sentences", "paragraphs", "lines")  # every text has some
 ENGLISH_UNITS = (  # found by English words, or by how English writes figures
@@ -95,7 +96,7 @@ def _numbers(text: str) -> list[str]:
     shown = re.sub(rf"{_URL}|\[\d[\d, –-]{{0,40}}\]", " ", plain(text))
     return re.findall(r"(?<![\w.])(?<![A-Z]-)(?:\d++(?:,\d{3}(?!\d))*+(?:\.\d++)*+|\.\d++)(?!D\b)", shown)
 
-# %% ../../../nbs/rubric/checks/text_units.ipynb #1532e6fa
+# %% ../../../nbs/rubric/checks/text_units.ipynb #0d7be228
 FINDERS: dict[Unit, Finder] = {
     "words": words,
     "sentences": lambda text: sentences(read_letter(text).prose),
@@ -115,6 +116,8 @@ FINDERS: dict[Unit, Finder] = {
     "block quotes": _blocks("quote"),
     "bold spans": _written(_BOLD),
     "italic spans": _written(_ITALIC),
+    "emphasised spans": _written(f"{_BOLD}|{_ITALIC}"),
+    "postscripts": _written(r"(?m)(?:^[ \t*_]*P{1,3}S[:.,]|(?i:\b(?:P\. ?){1,3}S\b)).*"),
     "Markdown marks": _markdown,
     "links": _written(
         rf"\[[^\[\]\n]{{1,300}}\]\([^()\s]{{1,2000}}\)|{_URL}|(?<![\w@.-])[\w-]{{2,60}}\.(?:com|org|net|edu|gov|io)\b"
@@ -219,7 +222,7 @@ def singular(unit: Unit) -> str:
     irregular = {"parentheses": "parenthesis", "ellipses": "ellipsis", "amounts of money": "amount of money"}
     return irregular.get(unit) or re.sub(r"(?<=sh)es$|(?<=ss)es$|s$", "", unit)
 
-# %% ../../../nbs/rubric/checks/text_units.ipynb #ba114381
+# %% ../../../nbs/rubric/checks/text_units.ipynb #96fa3723
 def _title(text: str) -> list[str]:
     first = blocks(text)[:1]
     if not first or first[0].kind == "heading":
@@ -258,7 +261,11 @@ def parts(text: str, scope: Scope) -> list[str]:
     """The pieces of `text` that `scope` names; none if it has no such piece."""
     which, _, part = scope.partition(" ")
     found = _PARTS[scope if scope in _PARTS else part](text)
-    return found[:1] if which == "first" else found[-1:] if which == "last" else found
+    return found[
+        {"first": slice(1), "second": slice(1, 2), "third": slice(2, 3), "last": slice(-1, None)}.get(
+            which, slice(None)
+        )
+    ]
 
 # %% ../../../nbs/rubric/checks/text_units.ipynb #b37d9d51
 def quote(text: str, limit: int = 70) -> str:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['compile_chart', 'is_about_charts']
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #7071b756
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #dee85fc0
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -18,7 +18,7 @@ from .chart_checks import Chart
 from .chart_words import Term, terms
 from ....rubric.check import AnyOf, Check, Reading, all_of
 from ....rubric.checks.text_units import quote
-from ....rubric.grammar.patterns import Unread
+from ....rubric.grammar.clauses import Unread
 
 # %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #92bde37c
 _FRAME = {"part": "P", "not": "N", "remove": "R", "or": "O", "have": "H", "all": "E", "contains": "C", "reads": "C"}
