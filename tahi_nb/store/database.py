@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['FORMAT', 'meta', 'events', 'jobs', 'cache', 'Database']
 
-# %% ../../nbs/store/database.ipynb #1d09cccc
+# %% ../../nbs/store/database.ipynb #991e787c
 import json
 import os
 import threading
 import time
 import warnings
 from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +67,7 @@ cache = sa.Table(
     sa.Column("value", sa.Text, nullable=False),
 )
 
-# %% ../../nbs/store/database.ipynb #4db73a14
+# %% ../../nbs/store/database.ipynb #6da76ec4
 def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # transactions are begun explicitly, in `Database.write`
     if connection.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
@@ -125,11 +125,12 @@ def _postgresql(url: str, schema: str) -> sa.Engine:
             pool_size=_POOL,
             max_overflow=-1,
             pool_pre_ping=True,
+            isolation_level="AUTOCOMMIT",  # transactions are begun explicitly, so a read is one round trip
         )
     except ImportError as error:
         raise TahiError("PostgreSQL needs psycopg. Install tahi_nb with its `postgresql` extra.") from error
 
-# %% ../../nbs/store/database.ipynb #282ea00f
+# %% ../../nbs/store/database.ipynb #03c7aea2
 class _Transactions(threading.local):
     """A thread's open transactions, by study. A second one would wait for the first for ever."""
 
@@ -139,8 +140,9 @@ class _Transactions(threading.local):
 
 
 _transactions = _Transactions()
+_ADVISORY_LOCK = sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(sa.bindparam("schema"))))
 
-# %% ../../nbs/store/database.ipynb #934dcfd2
+# %% ../../nbs/store/database.ipynb #58ce7426
 class Database:
     """A study's database. Within one thread, all use of the study inside a `write()` joins its transaction.
 
@@ -201,9 +203,14 @@ class Database:
     @contextmanager
     def _connect(self) -> Iterator[sa.Connection]:
         self._check_file()
+        spare: list[sa.Connection] | None = getattr(self._local, "spare", None)
         try:
-            with self._engine.connect() as connection:
-                yield connection
+            with ExitStack() as stack:
+                yield (connection := stack.enter_context(spare.pop() if spare else self._engine.connect()))
+                if spare is not None:
+                    connection.rollback()
+                    spare.append(connection)
+                    stack.pop_all()
         except sa.exc.IntegrityError:
             raise
         except sa.exc.DatabaseError as error:
@@ -215,14 +222,26 @@ class Database:
                 f"Check {remedy}, then try again."
             ) from error
 
+    @contextmanager
+    def connected(self) -> Iterator[None]:
+        """A block of many short uses, between which this thread keeps its connection."""
+        self._local.spare = spare = list[sa.Connection]()
+        try:
+            yield
+        finally:
+            self._local.spare = None
+            for connection in spare:
+                connection.close()
+
     def _joined(self) -> sa.Connection | None:
         return _transactions.open.get(self._key) or getattr(self._local, "snapshot", None)
 
-    def _begin(self, connection: sa.Connection) -> None:
+    def _begin(self, connection: sa.Connection, durable: bool) -> None:
         while True:
             try:
                 if self._schema:
-                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(self._schema))))
+                    connection.exec_driver_sql("BEGIN" if durable else "BEGIN; SET LOCAL synchronous_commit = off")
+                    connection.execute(_ADVISORY_LOCK, {"schema": self._schema})
                 else:
                     connection.exec_driver_sql("BEGIN IMMEDIATE")
                 return
@@ -276,7 +295,7 @@ class Database:
     def _transaction(self, durable: bool) -> Iterator[sa.Connection]:
         with self._connect() as connection:
             with nullcontext() if self._schema else in_turn(self.path, self.patient):
-                self._begin(connection)
+                self._begin(connection, durable)
                 _transactions.open[self._key] = connection
                 try:
                     yield connection
@@ -296,7 +315,7 @@ class Database:
             yield joined
             return
         with self._connect() as connection:
-            begin = "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY" if self._schema else "BEGIN"
+            begin = "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY" if self._schema else "BEGIN"
             connection.exec_driver_sql(begin)
             self._local.snapshot = connection
             try:
@@ -308,7 +327,6 @@ class Database:
         """Rewrite the storage, so that deleted rows leave no bytes in it. Call it outside any transaction."""
         with self.read() as connection:
             if self._schema:
-                connection.execution_options(isolation_level="AUTOCOMMIT")
                 connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(_schema.tables)}")
                 return
             connection.exec_driver_sql("VACUUM")

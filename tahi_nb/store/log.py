@@ -21,7 +21,7 @@ from .database import Database, cache, events
 from .tombstones import tombstone
 from .trail import Trail
 
-# %% ../../nbs/store/log.ipynb #d121a087
+# %% ../../nbs/store/log.ipynb #3c686dd6
 _Folded = TypeVar("_Folded")
 _BY_UID = sa.select(events.c.seq).where(events.c.uid == sa.bindparam("uid"))
 _SINCE = sa.select(events.c.seq, events.c.participant).where(events.c.seq > sa.bindparam("after"))
@@ -39,7 +39,13 @@ def _query(kinds: tuple[str, ...], columns: tuple[str, ...]) -> sa.Select[Any]:
 def _last_query(columns: tuple[str, ...]) -> sa.Select[Any]:
     return sa.select(sa.func.max(events.c.seq)).where(*(events.c[name] == sa.bindparam(name) for name in columns))
 
-# %% ../../nbs/store/log.ipynb #ce63b921
+
+def _event(row: sa.Row[Any]) -> Event:
+    columns = row._asdict()
+    del columns["kind"]
+    return Event(**columns | {"body": json.loads(row.body), "made_by": json.loads(row.made_by or "null")})
+
+# %% ../../nbs/store/log.ipynb #94c27855
 class Log:
     """The events of one study."""
 
@@ -59,7 +65,8 @@ class Log:
         self._followed.trail = trail
         trail.doubt()
         try:
-            yield
+            with self._database.connected():
+                yield
         finally:
             self._followed.trail = None
 
@@ -139,24 +146,18 @@ class Log:
     def _everyones(self, kinds: tuple[str, ...]) -> list[Event]:
         """All events of some kinds, of which only the new are read. They are read anew after a withdrawal."""
         known = self._by_kinds.get(kinds, [])
-        found = self._read((*kinds, "withdraw"), known[-1].seq - 1 if known else 0)
+        found = self._read((*kinds, "withdraw"), known[-1].seq - 1 if known else 0, known[-1:])
         if known and (found[:1] != known[-1:] or any(event.body.kind == "withdraw" for event in found[1:])):
             known, found = [], self._read((*kinds, "withdraw"), 0)
         self._by_kinds[kinds] = found = known[:-1] + found
         return [event for event in found if event.body.kind in kinds]
 
-    def _read(self, kinds: Sequence[str], after: int, **equal: str) -> list[Event]:
+    def _read(self, kinds: Sequence[str], after: int, known: Sequence[Event] = (), /, **equal: str) -> list[Event]:
         query = _query(tuple(kinds), tuple(equal))
         with self._database.read() as connection:
-            rows = connection.execute(query, {"after": after, **equal}).mappings().all()
-        return [
-            Event(
-                **{key: row[key] for key in ("seq", "uid", "time", "participant", "arm", "session", "actor")},
-                body=json.loads(row["body"]),
-                made_by=json.loads(row["made_by"] or "null"),
-            )
-            for row in rows
-        ]
+            rows = connection.execute(query, {"after": after, **equal}).all()
+        parsed = {(event.seq, event.uid): event for event in known}
+        return [parsed.get((row.seq, row.uid)) or _event(row) for row in rows]
 
     def newest(self, kind: str) -> Event | None:
         """The latest event of a kind."""

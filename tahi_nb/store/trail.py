@@ -23,7 +23,7 @@ def _matches(event: Event, question: _Question) -> bool:
     columns = ((event.body.kind if name == "kind" else getattr(event, name), value) for name, value in equal)
     return (not kinds or event.body.kind in kinds) and all(found == value for found, value in columns)
 
-# %% ../../nbs/store/trail.ipynb #9de9fb3e
+# %% ../../nbs/store/trail.ipynb #0d07ce03
 class Trail:
     """What has been read of one participant's events. `read` and `last` ask the database."""
 
@@ -68,7 +68,7 @@ class Trail:
 
     def _catch_up(self) -> None:
         seq = self._head.seq if self._head else self._last(participant=self.participant)
-        found = self._read((), seq - 1, participant=self.participant)
+        found = self._read((), seq - 1, [self._head] if self._head else [], participant=self.participant)
         if self._head is None or found[:1] != [self._head]:
             self._events, self._newest, lost, self._head = {}, {}, self._head, None
             if lost:
