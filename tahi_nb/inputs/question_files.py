@@ -114,7 +114,15 @@ def _kind(row: _Row) -> str:
             raise TahiError(f"{column} has no effect on an item of the type {kind}. Empty it, or change the type.")
     return kind
 
-# %% ../../nbs/inputs/question_files.ipynb #96379ffd
+# %% ../../nbs/inputs/question_files.ipynb #19e2c7b4
+@contextmanager
+def _within(place: str) -> Iterator[None]:
+    try:
+        yield
+    except TahiError as error:
+        raise TahiError(f"{place}: {error}") from None
+
+
 def _options(row: _Row) -> tuple[str, ...]:
     options = listed(row["options"])
     if len(options) < 2:
@@ -125,8 +133,10 @@ def _options(row: _Row) -> tuple[str, ...]:
 
 
 def _limits(row: _Row, **defaults: float) -> dict[str, Any]:
-    columns = {"least": "min", "most": "max", "step": "step"}
-    limits = defaults | {field: typed_number(row[column]) for field, column in columns.items() if row[column]}
+    limits = dict(defaults)
+    for field, column in (("least", "min"), ("most", "max"), ("step", "step")):
+        with _within(column):
+            limits |= {field: typed_number(row[column])} if row[column] else {}
     span, step = limits.get("most", math.inf) - limits.get("least", -math.inf), limits.get("step")
     if span < 0 or (span == 0 and defaults):
         raise TahiError("min is not below max. Correct one of them.")
@@ -183,15 +193,7 @@ def _shuffle(row: _Row, kind: str) -> dict[str, bool]:
         raise TahiError(f"shuffle is {said!r}, for an item of the type {kind}. {advice}.")
     return {"shuffled": said != "options", "options_shuffled": said in ("options", "both")}
 
-# %% ../../nbs/inputs/question_files.ipynb #ce907b34
-@contextmanager
-def _within(place: str) -> Iterator[None]:
-    try:
-        yield
-    except TahiError as error:
-        raise TahiError(f"{place}: {error}") from None
-
-
+# %% ../../nbs/inputs/question_files.ipynb #00352335
 def _rule(cell: str, item: Question) -> AnswerRule:
     labels: dict[str, str | float] = dict(zip(item.options, item.values or item.options, strict=False))
     rule = read_rule(cell, labels, numeric=item.kind in ("likert", "matrix", "number", "slider"))

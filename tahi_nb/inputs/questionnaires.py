@@ -35,13 +35,12 @@ def _markdown(path: Path) -> str:
         raise TahiError(f"texts/{path.name} is empty. Write it, or delete it to get any default.")
     return text
 
-# %% ../../nbs/inputs/questionnaires.ipynb #cbae8070
+# %% ../../nbs/inputs/questionnaires.ipynb #a34c18ef
 def study_text(folder: Path, name: Literal["consent", "guidelines", "debrief", "sharing"], language: str = "en") -> str:
     """One of the texts of the study in `folder`."""
     text, default = _markdown(_source(folder, name, ".md")), _markdown(data_path("texts", f"{name}.md"))
-    return (
-        load_catalogue(language, folder).document(default).strip() if version_of(text) == version_of(default) else text
-    )
+    unchanged = text == default or version_of(text) == version_of(default)
+    return load_catalogue(language, folder).document(default).strip() if unchanged else text
 
 # %% ../../nbs/inputs/questionnaires.ipynb #d8bbd857
 def write_texts(folder: Path) -> list[Path]:

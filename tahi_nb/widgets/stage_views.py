@@ -17,13 +17,13 @@ from .live import Json
 from .views import left_to_rate, task_view
 from ..workspace.design import Slot
 
-# %% ../../nbs/widgets/stage_views.ipynb #2932fde3
+# %% ../../nbs/widgets/stage_views.ipynb #edfa4c8b
 def way_out_view(visit: Visit, stage: Stage, token: str | None = None) -> Json:
     """The code and the return address, if the stage is one at which people leave."""
     if (way_out := visit._way_out(stage, token)) is None:
         return {}
     earlier = (visit._links.way_out(visit.participant, "sitting", number) for number in range(1, stage.sitting or 1))
-    return {"code": way_out.code, "return_to": way_out.url, "earlier": [asdict(each) for each in earlier]}
+    return {"code": way_out.code, "return_to": way_out.url, "earlier_codes": [asdict(each) for each in earlier]}
 
 # %% ../../nbs/widgets/stage_views.ipynb #60151548
 def _form(stage: Stage, page: Questionnaire) -> Json:

@@ -10,7 +10,7 @@ from phones import chromium_phone
 from playwright.sync_api import expect
 from scripted import Scripted
 from serving import Server
-from study.test_screening import ASKED, with_every_kind
+from study.test_screening import ASKED, screened, with_every_kind
 from study.test_visits import change
 from workspace.test_blinding import piloted
 
@@ -160,6 +160,8 @@ def test_every_kind_of_item_and_the_pages_between_sittings_on_a_phone(make_study
         page.get_by_role("textbox", name="Does that tire").fill("A little.")
         page.get_by_role("slider", name="How sure").tap()  # on its very middle
         asked("How sure").get_by_role("button", name="Higher").tap()
+        x, y = phone.centre("document.querySelectorAll('[type=range]')[1]")
+        phone.touch(*((x + 60, y - by) for by in range(0, 150, 30)))  # a scroll that begins on a slider
         for row, point in (("rely on", "Always"), ("wary of", "Rarely"), ("Please choose", "Often")):
             asked(row).get_by_role("radio", name=point).tap()
         asked("recommend").get_by_role("radio", name="0, Unlikely").tap()
@@ -209,8 +211,23 @@ def test_every_kind_of_item_and_the_pages_between_sittings_on_a_phone(make_study
         for name in ("Withdraw", "Delete my work"):
             button(page, name).tap()
         ends("You have left the study", "LEFT")
-    assert faults == []
-    screen, _, given, tlx = (event.body.answers for event in study._workspace.log.read(["answer"]))
+        page.reload()
+        expect(page.get_by_role("link")).to_have_attribute("href", f"{back}LEFT")
+
+        server.stop()
+        change(study, {"study.language": "ar"})
+        server.start()
+        link = server.link("p03")
+        screened(study, "p03")
+        page.goto(link)
+        (slider := page.get_by_role("slider", name="How sure")).tap(position={"x": 2, "y": 22})
+        expect(slider).to_have_value("100")  # right to left, the high end is on the left
+        assert abs(asked("How sure").get_by_text("Wholly").bounding_box()["x"] - slider.bounding_box()["x"]) < 2
+        faults += phone.faults("right to left")
+        page.set_viewport_size({"width": 800, "height": 2000})
+        shot(page, "right to left")
+    assert not faults, "\n".join(map(str, faults))
+    screen, _, given, tlx = (event.body.answers for event in study._workspace.log.read(["answer"], participant="p01"))
     assert (screen, tlx["mental"], tlx["effort"]) == ({"age": 34, "level": "Some"}, 0, None)
     assert given == {
         **{"role": "A newsletter", "used": "Yes", "uses": ("Code",), "hours": 12.5, "tired": "A little."},

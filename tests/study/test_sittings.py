@@ -51,7 +51,12 @@ def test_each_sitting_has_its_tasks_questions_and_code_and_the_agent_remembers(m
     study.agent("p1").remember("Signs as Quillfeather.")
     page = VisitView(visit := tahi.Study(study.folder).visit("p1"))
     view = page.view
-    assert (view["stage"], view["code"], view["return_to"][-6:], view["earlier"]) == ("waiting", "ONE", "cc=ONE", [])
+    assert (view["stage"], view["code"], view["return_to"][-6:], view["earlier_codes"]) == (
+        "waiting",
+        "ONE",
+        "cc=ONE",
+        [],
+    )
     assert datetime.fromisoformat(view["closes"]) - datetime.fromisoformat(view["opens"]) == timedelta(hours=28)
     assert page.due_in() == pytest.approx(20 * 3600, abs=1800)
     for early in (visit.proceed, visit.session):
@@ -72,7 +77,7 @@ def test_each_sitting_has_its_tasks_questions_and_code_and_the_agent_remembers(m
     visit.proceed()
     assert sit(visit) == ["task", "tlx", "closing", "debrief"]
     view = VisitView(visit).view
-    assert (view["code"], [each["code"] for each in view["earlier"]]) == ("THREE", ["ONE", second])
+    assert (view["code"], [each["code"] for each in view["earlier_codes"]]) == ("THREE", ["ONE", second])
 
     assert study.scores().query("scale == 'tlx'")["sitting"].tolist() == [1, 2, 3]
     table = study.sittings()

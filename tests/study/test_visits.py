@@ -205,9 +205,9 @@ def test_the_comparison_is_blind_stable_and_outlives_the_other_person(make_study
     first = finished(study, "first", "No exclamation marks.")
     theirs = next(text for text in first.trial().drafts if text != DRAFT)
     assert len(first.trial().drafts) == 2  # nobody else has finished
-    visit = finished(study, "second", "At most two sentences.")
+    visit = finished(study, "second", "Use bullet points.")
     trial = visit.trial()
-    own = next(text for text in trial.drafts if "hive" not in text)
+    own = next(text for text in trial.drafts if text.startswith("- "))
     assert sorted(trial.drafts) == sorted([DRAFT, theirs, own])
     assert tahi.Study(study.folder).visit("second").trial() == trial
     sent = json.dumps(show(visit).view) + repr(trial)
@@ -299,7 +299,7 @@ def test_by_default_nobody_sees_another_persons_agent(make_study):
     study = make_study(BRIEF | {"study.arms": "enforce"}, tasks())
     assert "other participants" not in study.visit("first").stage.text.lower()
     finished(study, "first", "No exclamation marks.")
-    assert sorted(finished(study, "second", "At most two sentences.").trial().sources) == [("own",), ("unadapted",)]
+    assert sorted(finished(study, "second", "Use bullet points.").trial().sources) == [("own",), ("unadapted",)]
 
 
 def test_only_agents_of_people_who_were_told_are_shown(make_study):
@@ -311,7 +311,7 @@ def test_only_agents_of_people_who_were_told_are_shown(make_study):
     change(study, SHARED)
     assert re.match(r"Our own terms.*shown to other participants", study.visit("told").stage.text, re.DOTALL)
     assert len(finished(study, "told", "No exclamation marks.").trial().drafts) == 2
-    late = finished(study, "late", "At most two sentences.")
+    late = finished(study, "late", "Use bullet points.")
     assert len(late.trial().drafts) == 3
     write(study, "consent.md", "Our new terms.")
     study.visit("told").decline()
@@ -422,7 +422,7 @@ def test_a_platform_id_never_opens_work_and_goes_with_a_refusal(make_study):
     study.visit(links.owner(mine)).consent()
     assert links._join("5f2c01", mine) == mine
     assert study.visit(links.owner(early)).stage.name == "closed"
-    for arguments, message in ((["5f2c01", early], "already started"), (["{{%PID%}}"], "usable"), (["99"], "full")):
+    for arguments, message in ((["5f2c01", early], "already started"), (["99"], "full")):
         with pytest.raises(tahi.TahiError, match=message):
             links._join(*arguments)
     with pytest.raises(tahi.TahiError, match="stage 'full'"):

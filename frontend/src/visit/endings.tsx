@@ -18,7 +18,7 @@ function Return({ url }: { url?: string }) {
 }
 
 function WayOut({ view, about }: { view: VisitView; about?: string }) {
-  const { code, return_to, earlier = [] } = view;
+  const { code, return_to, earlier_codes = [] } = view;
   return (
     <>
       {code && (
@@ -30,10 +30,10 @@ function WayOut({ view, about }: { view: VisitView; about?: string }) {
         </>
       )}
       <Return url={return_to} />
-      {earlier.length > 0 && (
+      {earlier_codes.length > 0 && (
         <details>
           <summary>{t("Your codes for earlier sittings")}</summary>
-          {earlier.map(({ code, url }, index) => (
+          {earlier_codes.map(({ code, url }, index) => (
             <p key={index}>
               {tx("Sitting {number}: {code}", { number: index + 1, code: <bdi>{code}</bdi> })} <Return url={url} />
             </p>

@@ -1,6 +1,7 @@
 /** One control for each kind of item, from the browser's own inputs. None has a value until the person gives it one. */
 import type { ComponentChildren, FunctionComponent } from "preact";
-import { t } from "../language";
+import { useRef } from "preact/hooks";
+import { language, t } from "../language";
 import { Button } from "../parts/controls";
 import { Field } from "../parts/forms";
 import { useUniqueId } from "../sync/hooks";
@@ -9,13 +10,14 @@ import type { Answer, Item } from "./types";
 
 /** More points than this do not fit side by side under a finger. */
 const MOST_BUTTONS = 11;
+const THUMB = 28;
 
 interface ControlProps {
   item: Item;
   entry?: Answer;
   set(entry: Answer | undefined): void;
   /** What ties the control to its question, hint and problem. */
-  named: { "aria-labelledby": string; "aria-describedby": string; "aria-invalid": boolean };
+  named: { "aria-label": string; "aria-describedby": string; "aria-invalid": boolean };
 }
 
 function Ends({ item }: { item: Item }) {
@@ -48,7 +50,7 @@ function Scale({ item, entry, set, named }: ControlProps) {
               />
               <span>
                 <bdi>{shown}</bdi>
-                {end && <bdi class="tahi-end">{end}</bdi>}
+                {end && <bdi class="tahi-anchor">{end}</bdi>}
               </span>
             </label>
           );
@@ -65,7 +67,16 @@ function Slider({ item, entry, set, named }: ControlProps) {
   const step = item.step ?? (most - least) / (values.length - 1);
   const value = typeof entry === "number" ? entry : undefined;
   const shown = value === undefined ? t("Not answered") : numeral(value);
-  const take = ({ currentTarget }: { currentTarget: HTMLInputElement }) => set(currentTarget.valueAsNumber);
+  const pressed = useRef<{ value?: number }>(undefined);
+  // A press on the very middle moves no thumb, and on an iPhone none does, so the place is read from the pointer.
+  const release = ({ currentTarget, clientX }: PointerEvent & { currentTarget: HTMLInputElement }) => {
+    if (!pressed.current) return;
+    pressed.current = undefined;
+    const { left, right, width } = currentTarget.getBoundingClientRect();
+    const along = (language.direction === "rtl" ? right - clientX : clientX - left) - THUMB / 2;
+    currentTarget.valueAsNumber = least + ((most - least) * along) / (width - THUMB);
+    set(currentTarget.valueAsNumber);
+  };
   const nudge = (by: number) => value !== undefined && set(Number((value + by).toFixed(10)));
   const range = t("From {low} to {high}", {
     low: `${numeral(least)} ${item.low}`.trim(),
@@ -81,8 +92,12 @@ function Slider({ item, entry, set, named }: ControlProps) {
         step={step}
         value={value ?? (least + most) / 2}
         aria-valuetext={`${shown}. ${range}`}
-        onInput={take}
-        onClick={take} // a press on the very middle moves nothing, and is an answer all the same
+        onInput={({ currentTarget }) => set(currentTarget.valueAsNumber)}
+        onPointerDown={() => {
+          pressed.current = { value };
+        }}
+        onPointerUp={release}
+        onPointerCancel={() => set(pressed.current?.value)} // the finger was only scrolling the page
       />
       <Ends item={{ ...item, low: item.low || numeral(least), high: item.high || numeral(most) }} />
       <div class="tahi-row">
@@ -112,7 +127,7 @@ function Choice({ item, entry, set, named }: ControlProps) {
   const name = useUniqueId();
   const single = item.kind === "single";
   return (
-    <fieldset class="tahi-choice" role={single ? "radiogroup" : undefined} {...named}>
+    <fieldset class="tahi-answers" role={single ? "radiogroup" : undefined} {...named}>
       {item.options.map((option) => (
         <label key={option}>
           <input
@@ -132,7 +147,7 @@ function Choice({ item, entry, set, named }: ControlProps) {
 function Ranking({ item, entry, set, named }: ControlProps) {
   const ranked = Array.isArray(entry) ? entry : [];
   return (
-    <fieldset class="tahi-choice" {...named}>
+    <fieldset class="tahi-answers" {...named}>
       {item.options.map((option) => {
         const rank = ranked.indexOf(option) + 1;
         return (
@@ -150,7 +165,7 @@ function NumberBox({ item, entry, set, named }: ControlProps) {
   return (
     <input
       type="text"
-      class="tahi-number"
+      class="tahi-amount"
       dir="ltr"
       // A phone's keypad for numbers has no minus sign.
       inputMode={item.least !== null && item.least >= 0 ? "decimal" : undefined}
@@ -162,8 +177,8 @@ function NumberBox({ item, entry, set, named }: ControlProps) {
   );
 }
 
-function FreeText({ item, entry, set }: ControlProps) {
-  return <Field label={item.text} value={String(entry ?? "")} onInput={set} />;
+function FreeText({ entry, set, named }: ControlProps) {
+  return <Field label={named["aria-label"]} value={String(entry ?? "")} onInput={set} />;
 }
 
 const CONTROLS: Record<string, FunctionComponent<ControlProps>> = {
@@ -185,10 +200,11 @@ function hintOf(item: Item): string | undefined {
 export function Asked({ item, entry, problem, set }: Reading & Pick<ControlProps, "set">) {
   const id = useUniqueId();
   const Control = CONTROLS[item.kind] ?? FreeText;
-  const named = { "aria-labelledby": id, "aria-describedby": `${id}-note`, "aria-invalid": problem !== undefined };
+  const label = item.required ? `${item.text} ${t("(required)")}` : item.text;
+  const named = { "aria-label": label, "aria-describedby": id, "aria-invalid": problem !== undefined };
   return (
     <div class="tahi-ask" data-problem={problem && ""} tabIndex={-1}>
-      <p id={id}>
+      <p>
         <bdi>{item.text}</bdi> {item.required && <small>{t("(required)")}</small>}
       </p>
       {item.kind !== "text" && item.kind !== "number" && (
@@ -199,7 +215,7 @@ export function Asked({ item, entry, problem, set }: Reading & Pick<ControlProps
           onClick={() => set(undefined)}
         />
       )}
-      <div id={`${id}-note`} class="tahi-hint" data-tone={problem && "fail"}>
+      <div id={id} class="tahi-hint" data-tone={problem && "fail"}>
         {problem ?? hintOf(item)}
       </div>
       <Control {...{ item, entry, set, named }} />

@@ -77,7 +77,7 @@ export interface VisitView {
   trial?: Trial;
   code?: string;
   return_to?: string;
-  earlier?: { code: string; url: string }[];
+  earlier_codes?: { code: string; url: string }[];
 }
 
 export interface PageProps {

@@ -88,7 +88,7 @@ export function Visit(props: VisitProps) {
     <>
       {view.agreed && !over && (
         <header class="tahi-header tahi-spread">
-          <span class="tahi-progress">
+          <span class="tahi-progress tahi-tasks-done">
             {view.total !== undefined && (
               <>
                 <progress value={view.done} max={view.total} aria-label={t("Tasks done")} />

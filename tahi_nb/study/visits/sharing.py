@@ -20,7 +20,7 @@ from ...inputs.questions import version_of
 from ...rubric.checks.prose import words
 from ...workspace.study_folder import Workspace
 
-# %% ../../../nbs/study/visits/sharing.ipynb #6ca5a17a
+# %% ../../../nbs/study/visits/sharing.ipynb #fd472a31
 def consent_text(workspace: Workspace) -> str:
     """What a participant is asked to agree to."""
     folder, settings = workspace.folder, workspace.settings
@@ -33,8 +33,10 @@ _EARLIER_DEFAULTS = ("66cfbeeaa26f", "959cf3e43eaf")  # the versions of the defa
 
 def covers(version: str, text: str) -> bool:
     """Whether an answer to `version` holds for `text`. The researcher changed nothing if both are the default."""
-    default = version_of(data_path("texts", "consent.md").read_text(encoding="utf-8"))
-    return version == version_of(text) or (version in _EARLIER_DEFAULTS and version_of(text) == default)
+    if version in _EARLIER_DEFAULTS:
+        default = version_of(data_path("texts", "consent.md").read_text(encoding="utf-8"))
+        return version_of(text) in (version, default)
+    return version == version_of(text)
 
 
 def agreed_to_share(workspace: Workspace, participant: str) -> bool:
