@@ -3,7 +3,7 @@
 Each comes by the recruitment link, fetches the page, consents, and then acts every ten seconds: mostly edits, with
 messages, ratings, criteria, turns of the agent, and now and then the next task. Each pings as a browser does, and sends
 an action again after a lost connection. The study has two arms that look alike, on a stand-in endpoint that takes two
-seconds a reply. The servers start under a soft limit of 1,024 open files.
+seconds a reply, with 64 worker threads. The servers start under a soft limit of 1,024 open files.
 
 pages        participants whose page answered at the end
 lost         actions that were acknowledged and are not in the log, or that were never answered
@@ -39,7 +39,7 @@ from provider import Provider, Say, plain, schema_of
 from servers import postgresql
 from serving import ServerCommand
 
-PING_EVERY, PATIENCE = 1.5, 60.0  # a page's two links each ping every three seconds
+PING_EVERY, PATIENCE = 3.0, 60.0
 MIX = {"edit": 50, "spend": 20, "say": 10, "trigger": 8, "rate": 5, "add_criterion": 5, "finish": 2}
 WHILE_WAITING = {"spend": 2, "say": 1}
 DRAFT = " ".join(f"In week {week} the hive sends its workers to the clover by the river." for week in range(1, 13))
@@ -58,6 +58,7 @@ class Tally:
 
     seconds: list[float] = field(default_factory=list)
     acknowledged: list[str] = field(default_factory=list)  # the uids that must be in the log
+    done: Counter[str] = field(default_factory=Counter)
     refused: Counter[str] = field(default_factory=Counter)
     unanswered: int = 0
     resumed: list[float] = field(default_factory=list)
@@ -141,6 +142,7 @@ class Participant:
             self.tally.unanswered += 1
             return
         self.tally.seconds += [time.monotonic() - due] if outages == self.outages else []
+        self.tally.done[name] += 1
         if error := answered.result().get("error"):
             self.tally.refused[f"{name}: {error}"] += 1
         elif name not in ("consent", "proceed"):
@@ -150,6 +152,7 @@ class Participant:
         await asyncio.sleep(start - time.monotonic())
         await self.arrive(recruitment)
         due = time.monotonic()
+        end = max(end, due + every)  # someone who got in late still acts
         while due < end:
             await asyncio.sleep(due - time.monotonic())
             outages = self.outages
@@ -199,6 +202,7 @@ async def launch(study: tahi.Study, servers: list[ServerCommand], options: argpa
         "p50_ms": round(1000 * cuts[49], 1),
         "p99_ms": round(1000 * cuts[98], 1),
         "actions": len(tally.seconds),
+        "mix": dict(tally.done.most_common()),
         "refused": dict(tally.refused),
         "turns_asked": sum(event.body.kind == "trigger" for event in events),
         "turns_ended": dict(Counter(event.body.status for event in events if event.body.kind == "turn_end")),
@@ -215,7 +219,7 @@ def main() -> None:
     parser.add_argument("--data", type=Path, help="accepted as by the other benchmarks; nothing here reads data")
     parser.add_argument("--pages", type=int, default=500)
     parser.add_argument("--arrivals", type=float, default=50, help="the seconds over which people come")
-    parser.add_argument("--seconds", type=float, default=60, help="how long all of them then work")
+    parser.add_argument("--seconds", type=float, default=40, help="how long all of them then work")
     parser.add_argument("--every", type=float, default=10, help="the seconds between one person's actions")
     parser.add_argument("--reply", type=float, default=2, help="the seconds that the endpoint takes")
     parser.add_argument("--kill", action="store_true", help="SIGKILL a server half-way, and start it again")
@@ -228,7 +232,7 @@ def main() -> None:
             "verifier.entailment": "none"
         }
         settings |= {"store.url": stack.enter_context(postgresql())} if options.servers > 1 else {}
-        settings |= {"serve.tour": "no", "serve.guidelines": "no"}
+        settings |= {"worker.threads": 64, "serve.tour": "no", "serve.guidelines": "no"}
         scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         study = tahi.Study.create(Path(scratch, "study"), TASKS, settings)
         stack.callback(end_worker, study.folder)

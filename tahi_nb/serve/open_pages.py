@@ -28,11 +28,12 @@ from ..widgets.live import Json
 from ..widgets.visit_page import VisitView
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/serve/open_pages.ipynb #8f720c22
+# %% ../../nbs/serve/open_pages.ipynb #5793b33c
 RELOAD, TRY_LATER = 4000, 1013  # the codes that a socket is closed with
 _Result = TypeVar("_Result")
 _TRAITS = ("screen", "view", "activity", "problem")
 _THREADS = 8
+_SLOW = 0.1  # seconds after which a step no longer keeps the next one waiting
 _LOOK_EVERY, _LOOKS_A_ROUND = 0.1, 10
 _WATCHED = ("settings.ini", "texts/*", "translations/*", "widgets/*")
 _log = logging.getLogger(__name__)
@@ -44,7 +45,7 @@ class Browser(Protocol):
     def deliver(self, text: str) -> Awaitable[None]: ...
     def close(self, code: int | None = None) -> None: ...
 
-# %% ../../nbs/serve/open_pages.ipynb #95468a9b
+# %% ../../nbs/serve/open_pages.ipynb #053f36e6
 class OpenPage:
     """One tab. Its methods block, and are called one at a time under `turn`."""
 
@@ -55,12 +56,13 @@ class OpenPage:
         self.timer: asyncio.TimerHandle | None = None
         self.seen = 0  # the newest of their events that the view shows
         self.due: float | None = None
+        self.wrote = False  # in its last step, which is then still to be synced
         self._workspace, self._trail = workspace, workspace.log.trail(participant)
         self._sent: Json = {}
 
     def step(self, message: Json | None, force: bool) -> list[str]:
         """Answer `message`, if any, and refresh the view. Gives what to send: the change, and then the answer."""
-        with (log := self._workspace.log).following(self._trail):
+        with self._workspace.database.batch() as batch, (log := self._workspace.log).following(self._trail):
             answer = self.view.reply(message) if message and self.view else None
             with suppress(TahiError):  # the view says what is wrong with the store
                 before, self.seen = self.seen, log.last(participant=self.participant)
@@ -71,6 +73,7 @@ class OpenPage:
             else:
                 self.view.refresh(force)
             self.due = self.view.due_in()
+        self.wrote = batch.unsynced
         now = {name: getattr(self.view, name) for name in _TRAITS}
         changed = {name: value for name, value in now.items() if name not in self._sent or value != self._sent[name]}
         self._sent = now
@@ -98,7 +101,7 @@ class _Backlog:
                 await step(page, None, force)
                 await asyncio.sleep(self._rest * min(time.monotonic() - began, _LOOK_EVERY))
 
-# %% ../../nbs/serve/open_pages.ipynb #f1efabf9
+# %% ../../nbs/serve/open_pages.ipynb #1791d9ab
 class OpenPages:
     """The pages that one server has open. Nothing here is lost with it."""
 
@@ -109,16 +112,16 @@ class OpenPages:
         self.catalogue: Catalogue = workspace.catalogue
         self.settings, self.capacity = workspace.settings, capacity(workspace)
         self._pool = ThreadPoolExecutor(_THREADS, thread_name_prefix="tahi page")
-        self._line = WaitingLine()
-        self._openings, self._news, self._timers = _Backlog(), _Backlog(), _Backlog(rest=4)
+        self._line, self._floor = WaitingLine(), asyncio.Lock()
+        self._openings, self._news, self._timers = _Backlog(), _Backlog(), _Backlog(rest=9)
         self._seq, self._files, self._full = workspace.log.last(), self._file_versions(), no_place_left(workspace)
 
     def __len__(self) -> int:
         return sum(map(len, self.tabs.values()))
 
-    async def work(self, function: Callable[[], _Result]) -> _Result:
+    def work(self, function: Callable[[], _Result]) -> "asyncio.Future[_Result]":
         """Call something that blocks, off the event loop."""
-        return await asyncio.get_running_loop().run_in_executor(self._pool, function)
+        return asyncio.get_running_loop().run_in_executor(self._pool, function)
 
     async def add(self, page: OpenPage) -> None:
         """Open a page, or put it in the line."""
@@ -144,7 +147,11 @@ class OpenPages:
             if not page.admitted:
                 return
             try:
-                texts = await self.work(lambda: page.step(message, force))
+                async with self._floor:
+                    await asyncio.wait([made := self.work(lambda: page.step(message, force))], timeout=_SLOW)
+                texts = await made
+                if page.wrote:
+                    await self.work(self.workspace.database.sync)
             except Exception as error:
                 _log.error("A page failed: %s", error) if isinstance(error, TahiError) else trace(error)
                 return page.browser.close(TRY_LATER)

@@ -43,7 +43,7 @@ def busy(path: Path) -> Busy:
     error.cause = cause
     return error
 
-# %% ../../nbs/store/locks.ipynb #b7ff7e5c
+# %% ../../nbs/store/locks.ipynb #887f006b
 def _queue_up(queue: int, patient: bool) -> bool:
     """Lock an open file, and say whether that was done in time. The kernel has no timed wait, so a thread waits."""
     import fcntl
@@ -65,11 +65,20 @@ def _queue_up(queue: int, patient: bool) -> bool:
     return False
 
 
+_threads: dict[Path, threading.Lock] = {}
+if sys.platform != "win32":
+    os.register_at_fork(after_in_child=_threads.clear)
+
+
 @contextmanager
-def in_turn(path: Path, patient: bool = False) -> Iterator[None]:
+def in_turn(path: Path, patient: bool = False, other_processes: bool = True) -> Iterator[None]:
     """Wait in the kernel for other writers. SQLite's own wait sleeps ever longer, which starves some in a crowd."""
     with ExitStack() as stack:
-        if sys.platform != "win32":
+        ours = _threads.setdefault(path, threading.Lock())
+        if not any(ours.acquire(timeout=-1 if patient else 1) for _ in range(PATIENCE)):
+            raise busy(path)
+        stack.callback(ours.release)
+        if other_processes and sys.platform != "win32":
             import fcntl
 
             with suppress(OSError, RuntimeError):  # with no file or thread to be had, SQLite's own lock will do

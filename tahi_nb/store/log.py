@@ -45,7 +45,7 @@ def _event(row: sa.Row[Any]) -> Event:
     del columns["kind"]
     return Event(**columns | {"body": json.loads(row.body), "made_by": json.loads(row.made_by or "null")})
 
-# %% ../../nbs/store/log.ipynb #94c27855
+# %% ../../nbs/store/log.ipynb #9d5a1d57
 class Log:
     """The events of one study."""
 
@@ -65,8 +65,7 @@ class Log:
         self._followed.trail = trail
         trail.doubt()
         try:
-            with self._database.connected():
-                yield
+            yield
         finally:
             self._followed.trail = None
 

@@ -9,6 +9,7 @@ type Message = { type: string; key?: string; state?: Record<string, unknown>; te
 
 /** The server closes with this when the page is out of date or its link has ended. */
 const RELOAD = 4000;
+const FRESH = 2900;
 const LONGEST_PAUSE = 8000;
 /** A socket that answers no ping for this long is dead, though the browser may not notice for minutes. */
 const SILENCE = 30_000;
@@ -30,6 +31,7 @@ let admitted = false;
 let drawn = false;
 let resting = false;
 let failures = 0;
+let pingedAt = 0;
 let touchedAt = Date.now();
 let unansweredSince: number | undefined;
 
@@ -40,11 +42,14 @@ function emit(name: string, message?: unknown): void {
 function send(message: Message): void {
   const text = JSON.stringify(message);
   const answer = (reply: object) => queueMicrotask(() => emit("msg:custom", reply));
-  if (resting) {
-    if (message.type === "ping") answer({ type: "pong" });
+  const ping = message.type === "ping";
+  // Each of the page's widgets pings. One round trip will do for all.
+  if (resting || (ping && Date.now() - pingedAt < FRESH)) {
+    if (ping && unansweredSince === undefined) answer({ type: "pong" });
   } else if (new Blob([text]).size > Number(largest)) {
     answer({ type: "answer", key: message.key, error: tooLarge });
   } else if (admitted) {
+    if (ping) pingedAt = Date.now();
     unansweredSince ??= Date.now();
     socket?.send(text);
   }
@@ -87,7 +92,7 @@ function receive(message: Message): void {
 function drop(): void {
   if (socket) socket.onmessage = socket.onclose = null;
   socket?.close();
-  [socket, admitted, unansweredSince] = [undefined, false, undefined];
+  [socket, admitted, unansweredSince, pingedAt] = [undefined, false, undefined, 0];
 }
 
 function connect(): void {

@@ -6,13 +6,14 @@
 __all__ = ['PORT', 'MOST_LINKS', 'new_token', 'token_hash', 'Submission', 'LinkEntry', 'WithdrawnRecruit', 'EndedLink',
            'StoredLinks', 'LinkFile']
 
-# %% ../../../nbs/study/recruiting/link_file.ipynb #5a29c8dc
+# %% ../../../nbs/study/recruiting/link_file.ipynb #59b8ce21
 import hashlib
 import os
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cached_property, lru_cache
+from copy import copy
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -100,10 +101,9 @@ class StoredLinks(BaseModel):
         wanted = platform_id.lower()
         return {name: entry for name, entry in self.links.items() if wanted and entry.platform_id.lower() == wanted}
 
-# %% ../../../nbs/study/recruiting/link_file.ipynb #3aa8517a
-@lru_cache(maxsize=2)
-def _parsed(path: Path, *_version: int) -> StoredLinks:
-    return StoredLinks.model_validate_json(path.read_bytes())
+# %% ../../../nbs/study/recruiting/link_file.ipynb #ad626e00
+_FIELDS = tuple(StoredLinks.model_fields)
+_known: dict[Path, tuple[tuple[int, int, int], bytes, StoredLinks]] = {}  # a file's version, bytes and contents
 
 
 class LinkFile:
@@ -112,12 +112,16 @@ class LinkFile:
     def __init__(self, folder: Path) -> None:
         self.path = folder / "private" / "links.json"
 
-    def read(self, fresh: bool = False) -> StoredLinks:
-        """The contents. Unless `fresh`, they are shared with other readers and must not be changed."""
+    def read(self, trust_times: bool = True) -> StoredLinks:
+        """The contents, which are shared with other readers and must not be changed."""
         try:
-            if fresh:
-                return StoredLinks.model_validate_json(self.path.read_bytes())
-            return _parsed(self.path, (stat := self.path.stat()).st_ino, stat.st_mtime_ns, stat.st_size)
+            stat, known = self.path.stat(), _known.get(self.path)
+            version = (stat.st_ino, stat.st_mtime_ns, stat.st_size)
+            if not (known and trust_times and known[0] == version):
+                data = self.path.read_bytes()
+                stored = known[2] if known and known[1] == data else StoredLinks.model_validate_json(data)
+                _known[self.path] = known = (version, data, stored)
+            return known[2]
         except FileNotFoundError:
             return StoredLinks()
         except (OSError, ValueError):
@@ -130,12 +134,13 @@ class LinkFile:
         with disk_errors(f"{self.path} cannot be written", "No link was changed."):
             self.path.parent.mkdir(mode=0o700, exist_ok=True)
             with FileLock(self.path.with_suffix(".lock")):
-                yield (stored := self.read(fresh=True))
+                before = self.read(trust_times=False)
+                yield (stored := StoredLinks.model_construct(**{name: copy(getattr(before, name)) for name in _FIELDS}))
                 if len(stored.links) > MOST_LINKS:
                     raise TahiError(f"A study can have at most {MOST_LINKS:,} links.")
-                with open(scratch, "w", encoding="utf-8", opener=lambda path, how: os.open(path, how, 0o600)) as file:
-                    file.write(stored.model_dump_json(indent=1))
+                with open(scratch, "wb", opener=lambda path, how: os.open(path, how, 0o600)) as file:
+                    file.write(data := stored.model_dump_json(indent=1).encode())
                     file.flush()
                     os.fsync(file.fileno())
                 scratch.replace(self.path)
-                _parsed.cache_clear()
+                _known[self.path] = ((0, 0, 0), data, stored)

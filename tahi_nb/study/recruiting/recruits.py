@@ -81,7 +81,7 @@ def _returning(workspace: Workspace, stored: StoredLinks, arrival: Arrival, reme
         raise TurnedAway("started")
     return began or next(iter(theirs), None)
 
-# %% ../../../nbs/study/recruiting/recruits.ipynb #ef2054c7
+# %% ../../../nbs/study/recruiting/recruits.ipynb #276d0243
 def join(workspace: Workspace, arrival: Arrival, remembered: str = "", closed: bool = False) -> str:
     """The token for someone whose browser holds the token `remembered`. A `closed` link lets in no newcomer."""
     file, brought = LinkFile(workspace.folder), (arrival.submission,) if arrival.submission != Submission() else ()
@@ -94,7 +94,7 @@ def join(workspace: Workspace, arrival: Arrival, remembered: str = "", closed: b
     elif closed or (not arrival.preview and no_place_left(workspace)):
         raise TurnedAway("full")
     with file.changing() as stored:
-        if name := _returning(workspace, stored, arrival, remembered):  # a later sitting can be another submission
+        if name := _returning(workspace, file.read(), arrival, remembered):  # a later sitting can be another submission
             submissions = tuple(dict.fromkeys((*stored.links[name].submissions, *brought)))
             entry = stored.links[name].model_copy(update={"submissions": submissions})
         elif not arrival.preview:
