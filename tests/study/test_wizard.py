@@ -33,16 +33,16 @@ def test_a_turn_waits_for_the_wizard_and_the_log_says_who_wrote(make_study):
     assert not session.state.files and screen.doing()["kind"] == "turn"
     assert "amazing" not in json.dumps([screen.bench(), screen.doing()])
 
-    (wizard := study.wizard("Ada")).answer(turn, "Bees visit clover.", "Here you are.", key="once")
+    (wizard := study.wizard("W7")).answer(turn, "Bees visit clover.", "Here you are.", key="once")
     wizard.answer(turn, "Bees visit clover.", key="once")
     with pytest.raises(tahi.TahiError, match="That turn is over"):
         study.wizard("B").answer(turn, "Too late.")
     until(lambda: not session.state.running)
     state = session.state
-    assert (state.first_draft.text, state.first_draft.made_by.model) == ("Bees visit clover.", "wizard:Ada")
+    assert (state.first_draft.text, state.first_draft.made_by.model) == ("Bees visit clover.", "wizard:W7")
     assert state.turns[-1].status == "done" and {state.step_state(step.id) for step in state.steps} == {"done"}
     assert {item.stale for item in session.rubric} == {False}
-    assert not any(word in json.dumps(screen.bench()) for word in ("wizard", "Ada", "amazing"))
+    assert not any(word in json.dumps(screen.bench()) for word in ("wizard", "W7", "amazing"))
 
     session.say("Add to the text.")
     session.trigger(wait=False)
@@ -56,10 +56,10 @@ def test_a_turn_waits_for_the_wizard_and_the_log_says_who_wrote(make_study):
         "scripted",
     )
     relays = [event.body for event in session.state.events if event.body.kind == "relay"]
-    assert [(each.wizard, each.as_suggested) for each in relays] == [("Ada", False), ("Ada", True)]
+    assert [(each.wizard, each.as_suggested) for each in relays] == [("W7", False), ("W7", True)]
     session.finish()
     assert study.sessions()["final"].tolist() == [session.draft]
-    assert "Ada" in "".join(path.read_text("utf-8") for path in study.export(formats=["csv"]).glob("*.csv"))
+    assert "wizard:W7" in "".join(path.read_text("utf-8") for path in study.export(formats=["csv"]).glob("*.csv"))
 
 
 @pytest.mark.parametrize("marker", ["[fail]", "[slow]"])

@@ -47,7 +47,7 @@ def test_a_wizard_answers_from_a_notebook(browser, make_study, tmp_path):
     with Server(study) as server, jupyterlab(tmp_path) as lab, browser.new_page(viewport=VIEWPORT) as desk:
         page = arrive(browser, server, study)
         button(page, "Start the agent").click()  # before the wizard is there
-        lab.open(desk, "wizard", "import tahi_nb as tahi\ntahi.WizardConsole(tahi.Study('study'), 'Ada')")
+        lab.open(desk, "wizard", "import tahi_nb as tahi\ntahi.WizardConsole(tahi.Study('study'), 'W7')")
         text = desk.get_by_role("textbox", name="text.md")
         expect(text).to_have_value(DRAFT, **SOON)
         text.fill("Bees visit clover in June.")
@@ -62,8 +62,8 @@ def test_a_wizard_answers_from_a_notebook(browser, make_study, tmp_path):
         expect(desk.get_by_text("Nobody is waiting.")).to_be_visible(**SOON)
         expect(page.locator(".cm-content")).to_have_text("Bees visit clover in June.", **SOON)
         expect(page.get_by_text("I kept it short.")).to_be_visible()
-        assert not re.search(r"(?i)\b(wizard|Ada)\b", page.locator("body").inner_text())
-        assert study.session("p01").state.first_draft.made_by.model == "wizard:Ada"
+        assert not re.search(r"(?i)\b(wizard|W7)\b", page.locator("body").inner_text())
+        assert study.session("p01").state.first_draft.made_by.model == "wizard:W7"
         desk.evaluate("() => jupyterapp.serviceManager.sessions.shutdownAll()")
         page.close()
 

@@ -49,7 +49,8 @@ function Lines({ title, lines }: { title: string; lines: string[] }) {
 
 function Situation({ turn }: { turn: WaitingTurn }) {
   const said = turn.thread.map(
-    ({ actor, text, quote }) => `${actor === "person" ? turn.participant : "Agent"}${quote && ` on “${quote}”`}: ${text}`,
+    ({ actor, text, quote }) =>
+      `${actor === "person" ? turn.participant : "Agent"}${quote && ` on “${quote}”`}: ${text}`,
   );
   return (
     <Panel name="Situation" title="Task and feedback">
