@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['described', 'tables']
 
-# %% ../../../nbs/study/data/tidy.ipynb #2235b5c8
+# %% ../../../nbs/study/data/tidy.ipynb #5272b394
 import csv
 from collections.abc import Iterator, Sequence
 from functools import cache
@@ -22,9 +22,9 @@ from ...core.study_events import Consented, Deviated, Guided, Withdrawn
 from ...domains.registry import bundled
 from ...domains.standalone import domain_for_reading
 from ..coding import grades, tags
-from ..roster import people_frame
+from ..people import people_table
 from ..tables.frames import Frame, counted, events_frame, sessions_frame, states_of, to_frame
-from ..tables.visit_frames import answers_frame, choices_frame, scores_frame
+from ..tables.visit_frames import answers_frame, choices_frame, scores_frame, sittings_frame, visits_frame
 from ...workspace.episodes import episode_of, stretches
 from ...workspace.study_folder import Workspace
 
@@ -157,17 +157,23 @@ def _study_rows(workspace: Workspace, events: Sequence[ev.Event]) -> Iterator[tu
     for task in {task.id: task for task in (*workspace.tasks, *started)}.values():
         yield "tasks", (task.id, task.split, task.title, task.instruction, task.source)
 
-# %% ../../../nbs/study/data/tidy.ipynb #610a9113
+# %% ../../../nbs/study/data/tidy.ipynb #7d8300c7
 def tables(workspace: Workspace, everything: bool = False) -> dict[str, Frame]:
     """Every table, from one moment of the study. Pilots and practice are in the results only with `everything`."""
     with workspace.database.snapshot():
         log = workspace.log.read()
         events = log if everything else counted(log)
-        states, people, named = states_of(events), people_frame(workspace), list(_study_rows(workspace, events))
+        states, people, named = (
+            states_of(events),
+            people_table(workspace, answers=False),
+            list(_study_rows(workspace, events)),
+        )
         named += [("preferences", row) for row in _preferences(events, states)]
         frames = {"participants": people, "sessions": sessions_frame(events)}
         frames["events"] = events_frame(log).assign(uid=[event.uid for event in log])
         frames["answers"], frames["scores"] = answers_frame(workspace, everything), scores_frame(workspace, everything)
+        frames["visits"] = visits_frame(workspace, everything)
+        frames["sittings"] = sittings_frame(workspace, everything)
         frames["choices"] = choices_frame(workspace, everything)
         for name, frame in (("tags", tags(workspace)), ("grades", grades(workspace))):
             frames[name] = frame[frame["session"].isin([state.id for state in states])]

@@ -68,7 +68,7 @@ def states_of(events: Sequence[ev.Event]) -> list[SessionState]:
             sessions[event.session].append(event)
     return [session_state(some) for some in sessions.values()]
 
-# %% ../../../nbs/study/tables/frames.ipynb #4d83f2cb
+# %% ../../../nbs/study/tables/frames.ipynb #8b814ab7
 def _success(state: SessionState, version: str | None) -> tuple[float | None, int | None]:
     """The share passed among decided verdicts, and the number unsure."""
     if version is None or not state.closed:
@@ -141,6 +141,7 @@ def _row(state: SessionState, enrolled: ev.Enrolled, number: int = 0, excluded: 
         "imported": state.task.imported,
         "skipped": state.skipped,
         "alone": state.alone,
+        "timed_out": any(event.body.timed_out for event in state.events if isinstance(event.body, ev.Finished)),
     }
 
 # %% ../../../nbs/study/tables/frames.ipynb #b67e82f1

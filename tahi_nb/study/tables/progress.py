@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Watch']
 
-# %% ../../../nbs/study/tables/progress.ipynb #d0417991
+# %% ../../../nbs/study/tables/progress.ipynb #fa8dc28e
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,7 +14,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from ...core import events as ev
-from ...core.study_events import Excluded, Reached, Withdrawn
+from ...core.study_events import Excluded, Reached, Sat, Withdrawn
 from ...store.database import events as stored
 from ...store.jobs import Job
 from .frames import Frame, to_frame
@@ -22,7 +22,7 @@ from ...workspace.study_folder import Workspace
 
 _Row = dict[str, Any]
 
-# %% ../../../nbs/study/tables/progress.ipynb #34afe565
+# %% ../../../nbs/study/tables/progress.ipynb #926cd512
 @dataclass
 class _Person:
     arm: str | None = None
@@ -36,6 +36,7 @@ class _Person:
     imported: list[str] = field(default_factory=list)  # the tasks of sessions that were done elsewhere
     reason: str | None = None
     completed: bool = False
+    resting: bool = False  # between two sittings
     failed: str = ""  # why their latest turn failed
     errors: int = 0
     tokens: int = 0
@@ -54,12 +55,12 @@ def _failure(body: ev.Body) -> str:
 
 _ACTIVE = 300  # seconds since their last action, within which someone counts as at work
 _GONE = 3600  # seconds after which someone has left, and is no longer stuck
-_WATCHED = ["enrol", "exclude", "include", "reach", "withdraw"]
+_WATCHED = ["enrol", "exclude", "include", "reach", "sitting", "withdraw"]
 _COLUMNS = (
     "participant arm stage status stuck task finished total last_action errors tokens pilot simulated excluded reason"
 )
 
-# %% ../../../nbs/study/tables/progress.ipynb #bcd52a40
+# %% ../../../nbs/study/tables/progress.ipynb #294d95f8
 class Watch:
     """A running study, kept up to date. Someone is stuck after `minutes` of waiting, or of silence within a task."""
 
@@ -112,6 +113,8 @@ class Watch:
             elif isinstance(body, ev.SessionStarted):
                 person.practice += body.practice
                 person.imported += [body.task.id] * body.task.imported
+            elif isinstance(body, Sat):
+                person.resting = body.point == "end"
             person.completed |= body == Reached(point="debrief")
         for name, person in self._people.items():
             if (start := person.latest.get("session_start", 0)) > self._seen:
@@ -141,7 +144,7 @@ class Watch:
             return f"waiting for {doing}", still > self._patience
         if stage == "task" and all(person.after("failed turn", kind) for kind in ("trigger", "session_start")):
             return f"the last turn failed: {person.failed}", True
-        if stage in ("done", "declined", "enrolled"):
+        if stage in ("done", "declined", "screened out", "between sittings", "enrolled"):
             return "", False
         quiet = min(silent, still) if stage == "task" else silent  # reading starts when the draft arrives
         if quiet <= min(_ACTIVE, self._patience):
@@ -161,9 +164,11 @@ class Watch:
             finished, total = max(here - person.practice, 0), len(counted.difference(person.imported))
             stages = {
                 "declined": person.after("decline", "consent"),
+                "screened out": person.counts["screen_out"] > 0,
                 "done": person.completed or (finished >= total and not person.counts["consent"]),
                 "task": is_open,
                 "closing": finished >= total,
+                "between sittings": person.resting,
                 "between tasks": here > 0,
                 "opening": person.counts["consent"] > 0,
                 "enrolled": True,
