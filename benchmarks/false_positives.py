@@ -1,4 +1,7 @@
-"""How often each test finds an effect that is not there, with five people an arm, on synthetic studies.
+"""How often each test finds an effect that is not there, on synthetic studies.
+
+By default these are the tests of two arms, with five people an arm. `--mixed` gives the mixed models' tests instead,
+with five and with thirty people a cell, on the studies of factorial_studies.py.
 
 Scores are shares of criteria passed, drawn from a logistic model. The two conditions are drawn alike, so every
 rejection is false. `gain` is an agent against the unadapted one on the same tasks, `between` is two groups of people,
@@ -7,14 +10,18 @@ and `within` is the same people in two arms with the tasks counterbalanced.
 
 import argparse
 import json
+from collections import defaultdict
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Any
 
 import numpy as np
+from factorial_studies import SCENARIOS, Scenario, factorial_study
 from numpy.typing import NDArray
 from scipy import stats
 
 from tahi_nb.analysis.stats.contrasts import person_test
+from tahi_nb.analysis.stats.mixed import mixed_model
 
 Array = NDArray[Any]
 DESIGNS = ("gain", "between", "within")
@@ -115,15 +122,47 @@ def measure(runs: int, seed: int = 0) -> dict[str, Any]:
     return {"runs": runs, "people_an_arm": 5, "worst": worst, "false_rejections": null, "power": power}
 
 
+def mixed_rejections(scenario: Scenario, people: int, runs: int, seed: int = 0) -> dict[str, list[bool]]:
+    """For each test that the report makes of such a study, whether it rejected at 5% in each run that gave a p."""
+    random, found = np.random.default_rng(seed), defaultdict(list)
+    for _ in range(runs):
+        table = factorial_study(scenario, people, random)
+        for growth in (None, "session")[: 1 + (scenario.tasks > 2)]:
+            terms = mixed_model(table, "score", scenario.factors, ["age"] * scenario.covariate, growth)
+            for row in terms.itertuples():
+                if (row.role == "growth") == bool(growth) and not np.isnan(row.p):
+                    found[f"{row.term}: {row.contrast}"].append(row.p < 0.05)
+    return dict(found)
+
+
+def measure_mixed(runs: int, sizes: list[int], names: list[str], seed: int = 0) -> list[dict[str, Any]]:
+    """Each test's false rejections, with their exact 95% interval."""
+    rows = []
+    for people, (at, name) in product(sizes, enumerate(SCENARIOS)):
+        rejections = mixed_rejections(SCENARIOS[name], people, runs, seed + at) if name in names else {}
+        for test, rejected in rejections.items():
+            low, high = stats.binomtest(int(sum(rejected)), len(rejected)).proportion_ci()
+            rate = {"runs": len(rejected), "rate": float(np.mean(rejected)), "low": low, "high": high}
+            rows.append({"people_a_cell": people, "study": name, "test": test} | rate)
+    return rows
+
+
 def main() -> None:
     """Print the rates."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=10_000, help="synthetic studies for each rate")
+    parser.add_argument("--runs", type=int, help="synthetic studies for each rate: 10,000, or 2,000 with --mixed")
+    parser.add_argument("--mixed", action="store_true", help="the tests of the mixed models")
+    parser.add_argument("--people", type=int, nargs="+", default=[5, 30], help="people a cell, with --mixed")
+    parser.add_argument("--studies", nargs="+", choices=SCENARIOS, default=list(SCENARIOS), help="with --mixed")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--data", help="not used: the studies are synthetic")
     parser.add_argument("--json", action="store_true")
     arguments = parser.parse_args()
-    result = measure(arguments.runs, arguments.seed)
+    if arguments.mixed:
+        rows = measure_mixed(arguments.runs or 2000, arguments.people, arguments.studies, arguments.seed)
+        line = "{people_a_cell:3} {study:9} {test:58} {rate:5.1%} ({low:.1%} to {high:.1%}) of {runs}"
+        return print(json.dumps(rows) if arguments.json else "\n".join(line.format(**row) for row in rows))
+    result = measure(arguments.runs or 10_000, arguments.seed)
     if arguments.json:
         return print(json.dumps(result))
     print(f"{'':42}{'leading':>9}{'plain t':>9}{'t on means':>12}")

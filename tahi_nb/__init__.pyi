@@ -9,6 +9,7 @@ from .rubric.check import verdict as verdict
 from .rubric.checker import Checker as Checker
 from .analysis.outcomes.catalogue import analyse as analyse
 from .analysis.stats.coders import coder_agreement as coder_agreement
+from .analysis.stats.mixed import mixed_model as mixed_model
 from .analysis.stats.compare import compare as compare
 from .analysis.result_plots import learning_curves as learning_curves
 from .analysis.evaluation.evaluate import estimate as estimate
@@ -54,6 +55,7 @@ from .widgets.editors import PlanEditor as PlanEditor
 from .widgets.editors import RubricEditor as RubricEditor
 from .widgets.editors import Workbench as Workbench
 from .widgets.monitor import Monitor as Monitor
+from .widgets.wizard_console import WizardConsole as WizardConsole
 from .widgets.replay_widgets import BlindGrader as BlindGrader
 from .widgets.replay_widgets import Histories as Histories
 from .widgets.replay_widgets import Replay as Replay

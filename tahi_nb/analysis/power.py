@@ -5,10 +5,11 @@
 # %% auto #0
 __all__ = ['plan_study', 'pilot_values']
 
-# %% ../../nbs/analysis/power.ipynb #d6175554
+# %% ../../nbs/analysis/power.ipynb #ec9dfb00
 import math
+import re
 from bisect import bisect_left
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from itertools import product
 from numbers import Real
 from typing import NamedTuple
@@ -20,43 +21,92 @@ from scipy import stats
 from .stats.compare import FEWEST_RATERS
 from .stats.intervals import likeness_of
 from .stats.rating_columns import column_of, people_of, ratings_of
-from ..core.errors import TahiError
+from ..core.errors import TahiError, suggest
 
-# %% ../../nbs/analysis/power.ipynb #a208d5fb
+# %% ../../nbs/analysis/power.ipynb #6057ae80
 _MOST_PEOPLE = 10**8
+_SESSIONS = (2, 4, 10, 20)
 
 
+class _Contrast(NamedTuple):
+    """What is tested, in which design."""
+
+    groups: int  # the cells between people
+    arms: int  # the cells that each person is in
+    between: int  # the product of 2k over the term's factors between people
+    within: int  # and over those within
+    growth: bool
+
+
+def _contrast(factors: Mapping[str, int | Sequence[str]], within: bool | Iterable[str], term: str | None) -> _Contrast:
+    levels = {name: len(given) if isinstance(given, list | tuple) else given for name, given in factors.items()}
+    sizes = dict(
+        zip(levels, map(int, _checked("factors", levels.values(), 2, math.inf, "[)", whole=True)), strict=True)
+    )
+    inner = (
+        {within}
+        if isinstance(within, str)
+        else {*within}
+        if isinstance(within, Iterable)
+        else {*sizes}
+        if within
+        else set()
+    )
+    named = set(re.split(r"\s*[×*:]\s*|\s+x\s+", term.strip())) if term else {next(iter(sizes))}
+    if unknown := (inner - sizes.keys()) | (named - {*sizes, "growth"}):
+        raise TahiError(f"There is no factor {min(unknown)!r}. {suggest(min(unknown), sizes)}")
+    cells = [math.prod(k for name, k in sizes.items() if (name in inner) == side) for side in (False, True)]
+    times = [
+        math.prod(2 * sizes[name] for name in named & sizes.keys() if (name in inner) == side) for side in (False, True)
+    ]
+    return _Contrast(cells[0], cells[1], times[0], times[1], "growth" in named)
+
+# %% ../../nbs/analysis/power.ipynb #52e1cfac
 class _PowerModel(NamedTuple):
-    effect: float  # in standard deviations, as is `spread`
+    effect: float  # in standard deviations, as are both spreads
     spread: float
-    sessions: float  # of one person in one arm
+    task_spread: float | None  # None where tasks are not a random effect
+    sessions: float
     rated: float
     likeness: float
     r: float
-    within: bool
+    covariate_r: float
+    dropout: float
+    contrast: _Contrast
     level: float
 
-    def power(self, people: float) -> float:
-        """The chance that the interval leaves out 0, with this many people in each arm."""
-        m, q = self.sessions, self.rated
-        r = self.r if people * (1 - (1 - q) ** m) >= FEWEST_RATERS else 0
-        own = 1 - self.likeness if self.within else 1 + (m - 1) * self.likeness
-        variance = (2 * (own + (1 - q) / q * (1 - r**2)) / m + self.spread**2) / people
-        each = 2 * m if self.within else m
-        df = (people * each * q / (1 + (each - 1) * q) - 1) * (1 if self.within else 2)  # Kish's effective number
+    def power(self, recruited: float) -> float:
+        """The chance that the interval leaves out 0, with this many people recruited for each group."""
+        m, q, design, people = self.sessions, self.rated, self.contrast, recruited * (1 - self.dropout)
+        r = self.r if people * (1 - (1 - q) ** (m / design.arms)) >= FEWEST_RATERS else 0
+        steps = ((m / design.arms) ** 2 - 1) / 12 if design.growth else 1  # the variance of the sessions' numbers
+        noise = design.within * (1 - self.likeness + (1 - q) / q * (1 - r**2)) / m / steps
+        own = noise + self.spread**2
+        if design.within == 1 and not design.growth:
+            own = (noise + self.likeness + self.spread**2 / 2) * (1 - self.covariate_r**2)
+        scale, of_tasks = design.between / (people * design.groups), (self.task_spread or 0) ** 2 / m
+        variance = scale * own + of_tasks
+        df = (people * m * q / (1 + (m - 1) * q) - 1) * design.groups - bool(
+            self.covariate_r
+        )  # Kish's effective number
+        if self.task_spread is not None and m > 1 and not design.growth:
+            df = min(df, (m - 1) / min((of_tasks + scale * noise) / variance, 1))
         if df < 1:
             return 0.0
         edge, shift = stats.t.isf((1 - self.level) / 2, df), self.effect / math.sqrt(variance)
         return 1.0 if shift > 40 * edge else float(stats.nct.sf(edge, df, shift) + stats.nct.sf(edge, df, -shift))
 
     def people(self, power: float) -> int:
-        """The fewest people in each arm who reach `power`."""
+        """The fewest people in each group who reach `power`."""
         found = bisect_left(range(_MOST_PEOPLE), power, lo=2, key=self.power)
         if found == _MOST_PEOPLE:
-            raise TahiError(f"That effect would take over {_MOST_PEOPLE:,} people. Check its units against `sd`.")
+            remedy = (
+                "With that `task_sd` it takes more sessions" if self.task_spread else "Check its units against `sd`"
+            )
+            raise TahiError(f"That effect would take over {_MOST_PEOPLE:,} people. {remedy}.")
         return found
 
-
+# %% ../../nbs/analysis/power.ipynb #4329cf3b
 def _checked(name: str, given: object, low: float, high: float, ends: str = "[]", whole: bool = False) -> list[float]:
     values = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     for value in values or [None]:
@@ -67,29 +117,40 @@ def _checked(name: str, given: object, low: float, high: float, ends: str = "[]"
             raise TahiError(f"`{name}` must be {kind} in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}.")
     return [float(value) for value in values]  # type: ignore[arg-type]
 
-# %% ../../nbs/analysis/power.ipynb #c6ff3231
+# %% ../../nbs/analysis/power.ipynb #f5caf06b
 def plan_study(
     effect: float,
     sd: float = 1.0,
     *,
-    sessions: int | Iterable[int] = (2, 4, 10, 20),
+    sessions: int | Iterable[int] | None = None,
     rated: float | Iterable[float] = (0.05, 0.25, 1.0),
     likeness: float = 0.3,
     r: float = 0.0,
-    within: bool = False,
+    factors: Mapping[str, int | Sequence[str]] | None = None,
+    within: bool | Iterable[str] = False,
+    term: str | None = None,
     effect_sd: float = 0.0,
+    task_sd: float = 0.0,
+    covariate_r: float = 0.0,
+    dropout: float = 0.0,
     people: int | None = None,
     power: float = 0.8,
     level: float = 0.95,
 ) -> pd.DataFrame:
-    """For each number of `sessions` a person and each share `rated`, the people in all that two arms need.
+    """For each number of `sessions` a person and each share `rated`, the people to recruit; given `people`, the power.
 
-    `sd` is that of sessions' ratings, `effect_sd` that of the effect from person to person. Given `people`, the power.
+    `factors` gives each one's levels, by default two arms, and `within` names those within people.
+    The `effect` is that of `term`: a factor, by default the first; "a × b"; or "growth × a", in units a session.
+    `sd` is that of sessions' ratings; `effect_sd` and `task_sd` that of the effect across people and across tasks.
+    `covariate_r` is a covariate's correlation with people's means. The share who `dropout` are taken to give nothing.
     """
     _checked("effect", abs(effect) if isinstance(effect, Real) else effect, 0, math.inf, "()")
     for name, value, high, ends in (
         ("sd", sd, math.inf, "()"),
         ("effect_sd", effect_sd, math.inf, "[)"),
+        ("task_sd", task_sd, math.inf, "[)"),
+        ("covariate_r", covariate_r, 1, "[)"),
+        ("dropout", dropout, 1, "[)"),
         ("likeness", likeness, 1, "[)"),
         ("r", r, 1, "[)"),
         ("power", power, 1, "()"),
@@ -98,14 +159,18 @@ def plan_study(
         _checked(name, [value], 0, high, ends)
     if people is not None:
         _checked("people", [people], 2, math.inf, "[)", whole=True)
-    counts = _checked("sessions", sessions, 2 if within else 1, math.inf, "[)", whole=True)
-    groups, rows = 1 if within else 2, []
+    contrast, rows = _contrast(factors or {"arm": 2}, within, term), []
+    fewest = contrast.arms * (3 if contrast.growth else 1)
+    sessions = [count for count in _SESSIONS if count >= fewest] or fewest if sessions is None else sessions
+    counts = _checked("sessions", sessions, fewest, math.inf, "[)", whole=True)
+    spreads = abs(effect) / sd, effect_sd / sd, task_sd / sd if factors or task_sd or covariate_r else None
     for count, share in product(counts, _checked("rated", rated, 0, 1, "(]")):
-        each = count / 2 if within else count
-        design = _PowerModel(abs(effect) / sd, effect_sd / sd, each, share, likeness, r, within, level)
-        total = groups * design.people(power) if people is None else int(people)
-        ratings = math.ceil(round(total * count * share, 6))
-        rows.append((int(count), share, total, total * int(count), ratings, design.power(total / groups)))
+        design = _PowerModel(*spreads, count, share, likeness, r, covariate_r, dropout, contrast, level)
+        total = contrast.groups * design.people(power) if people is None else int(people)
+        done = math.ceil(round(total * (1 - dropout), 6)) * int(count)
+        rows.append(
+            (int(count), share, total, done, math.ceil(round(done * share, 6)), design.power(total / contrast.groups))
+        )
     return pd.DataFrame(rows, columns=["sessions_each", "share_rated", "people", "sessions", "ratings", "power"])
 
 # %% ../../nbs/analysis/power.ipynb #9bf17a69

@@ -25,7 +25,7 @@ from ..core.errors import TahiError, suggest
 from ..study.study import Study
 from ..workspace.dispatch import follow
 
-# %% ../../nbs/analysis/pulse.ipynb #b755c792
+# %% ../../nbs/analysis/pulse.ipynb #e70baca0
 FEATURES = (*EVENT_FEATURES, *LM_FEATURES)
 
 
@@ -41,14 +41,16 @@ def session_features(study: Study, *, read: bool = False, everything: bool = Fal
     for reason in sorted(reasons - {""}):
         warnings.warn(reason, stacklevel=2)
     frame, rows = study.sessions(everything), feature_rows(workspace)
+    arms = frame.attrs["arms"]
     frame = frame[(frame["turns"] > 0) & (~frame["imported"].astype(bool) | everything)].reset_index(drop=True)
     extra = pd.DataFrame([rows.get(key, {}) for key in frame["session"]])
     who = ["participant", "arm", "session", "task", "number", "simulated", "excluded", "rating", "rated_turns"]
     frame = extra.join(frame[frame.columns.difference(extra.columns)], how="right")
     frame = frame.reindex(columns=[*who, *FEATURES, "judge"])
+    frame.attrs["arms"] = arms
     return frame.astype({name: float for name in (*FEATURES, "judge") if name != "task_kind"})
 
-# %% ../../nbs/analysis/pulse.ipynb #41aa4af6
+# %% ../../nbs/analysis/pulse.ipynb #7ef2b2a2
 _EFFECTS = ["arm", "control", "method", "effect", "low", "high", "se", "p", "p_holm", "level", "reported"]
 _EFFECTS += ["sessions", "rated", "r", "reason"]
 
@@ -89,7 +91,7 @@ def _effects(frame: pd.DataFrame, control: str | None = None, **options: Any) ->
             rows.append({**about, **estimate, "reported": estimate["method"] == found.method})
     table = pd.DataFrame(rows, columns=_EFFECTS)
     table["p_holm"] = holm(table["p"].where(table["reported"]))
-    table.attrs["simulated"] = frame.attrs["simulated"]
+    table.attrs = dict(frame.attrs)
     return table
 
 
@@ -117,7 +119,7 @@ def compare_arms(
         warnings.warn(doubt, stacklevel=2)
     return table
 
-# %% ../../nbs/analysis/pulse.ipynb #74f800fb
+# %% ../../nbs/analysis/pulse.ipynb #1458577f
 class Section(NamedTuple):
     """A table with its figure and what to know in reading it. Where the data are too few, the notes say so."""
 
@@ -128,6 +130,7 @@ class Section(NamedTuple):
 
 
 _WEIGHING = "Everyone counts, as randomised. Each session weighs the same here, and each person in “Arm against arm”."
+_LONE = "No two coders have done the same event or draft, so there is no agreement to report."
 _NO_DIFFERENCE = "No difference was shown. With few ratings, that does not rule one out."
 _SCORED = "Each is scored on people whose ratings it never saw. `narrows` is the most it can shorten an interval."
 _IMPORTANCE = "The rise in error, out of fold, when a feature is shuffled. It shows no cause."
@@ -174,6 +177,8 @@ def pulse_sections(study: Study) -> list[Section]:
     found = [(flag, each) for flag in cohorts for each in _sections(_cohort(frame, flag, False), seed)]
     sections = [each._replace(title=each.title + " (simulated)" * (flag and len(cohorts) > 1)) for flag, each in found]
     if not (agreement := coder_agreement(study)).empty:
-        note = "Over the events and drafts that two coders or more have done."
-        sections.append(_section("Agreement between coders", lambda: agreement, note))
+        shown = agreement if agreement["units"].any() else agreement[["item", "kind", "coders"]]
+        note = "Over the events and drafts that two coders or more have done." if shown is agreement else _LONE
+        figure = plot(agreement) if agreement["alpha"].notna().any() else None
+        sections.append(Section("Agreement between coders", shown, figure, (note,)))
     return sections

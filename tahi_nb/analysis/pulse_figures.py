@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plot']
 
-# %% ../../nbs/analysis/pulse_figures.ipynb #2a8c94d9
+# %% ../../nbs/analysis/pulse_figures.ipynb #ad0cbff2
 from html import escape
 from typing import NamedTuple
 
@@ -14,11 +14,11 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from .evaluation.features import EVENT_FEATURES, LM_FEATURES
-from .plot_style import GREY, LEGEND_BELOW, PALETTE, error_bars, titled
+from .plot_style import GREY, INK, LEGEND_BELOW, PALETTE, arm_colour, error_bars, titled
 from ..core.diffs import shorten
 from ..core.errors import TahiError
 
-# %% ../../nbs/analysis/pulse_figures.ipynb #ce903f9f
+# %% ../../nbs/analysis/pulse_figures.ipynb #189d4f36
 class _Kind(NamedTuple):
     label: str
     value: str
@@ -62,33 +62,39 @@ def _label(name: object) -> str:
 def _intervals(table: pd.DataFrame, kind: _Kind) -> go.Figure:
     table = table.dropna(subset=kind.value)
     names = table[kind.label].astype(str)
-    if kind.label == "arm":
+    arms = [*table.attrs.get("arms", ()), *table["arm"]] if kind.label == "arm" else []
+    if arms:
         names = names + " − " + table["control"].astype(str)
     places = {name: at for at, name in enumerate(dict.fromkeys(names))}
     groups = table[kind.group].astype(str) if kind.group else pd.Series("", index=table.index)
     figure, found = go.Figure(), list(dict.fromkeys(groups))
     for at, group in enumerate(found):
         rows, shift = table[groups == group], 0.26 * (at - (len(found) - 1) / 2) * names.duplicated().any()
-        value, y = rows[kind.value], names[groups == group].map(places) + shift
+        y = names[groups == group].map(places) + shift
         name, colour, symbol = _GROUPS.get(group, (escape(group), PALETTE[0], "circle"))
-        figure.add_scatter(
-            x=value,
-            y=y,
-            name=name,
-            mode="markers+text",
-            text=np.where(np.isfinite(rows["high"]), "", "  no interval"),
-            textposition="middle right",
-            marker={"color": colour, "symbol": symbol, "size": 9},
-            error_x=error_bars(rows, kind.value, width=0, color=colour),
-            customdata=rows[["low", "high"]].to_numpy(float),
-            hovertemplate="%{x:.2f} (%{customdata[0]:.2f} to %{customdata[1]:.2f})",
-        )
+        parts = [(arm_colour(str(arm), arms), own) for arm, own in rows.groupby("arm")] if arms else [(colour, rows)]
+        for colour, own in parts:
+            figure.add_scatter(
+                x=own[kind.value],
+                y=y[own.index],
+                name=name,
+                showlegend=not arms,
+                mode="markers+text",
+                text=np.where(np.isfinite(own["high"]), "", "  no interval"),
+                textposition="middle right",
+                marker={"color": colour, "symbol": symbol, "size": 9},
+                error_x=error_bars(own, kind.value, width=0, color=colour),
+                customdata=own[["low", "high"]].to_numpy(float),
+                hovertemplate="%{x:.2f} (%{customdata[0]:.2f} to %{customdata[1]:.2f})",
+            )
+        if arms:  # colours are the arms', so the legend tells only the shapes apart
+            figure.add_scatter(x=[None], y=[None], name=name, mode="markers", marker={"color": INK, "symbol": symbol})
     figure.add_vline(0, line={"color": GREY, "width": 1, "dash": "dot"})
     ticks = {"tickvals": list(places.values()), "ticktext": [_label(name) for name in places]}
     return figure.update_layout(
         xaxis={"title": kind.axis, "rangemode": "tozero"},
         yaxis={**ticks, "range": [len(places) - 0.4, -0.6]},
-        height=220 + 32 * len(places),
+        height=260 + 32 * len(places),
         showlegend=kind.group is not None,
     )
 

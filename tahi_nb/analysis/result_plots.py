@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TITLES', 'MEASURES', 'sides', 'sample_sizes', 'plot', 'learning_curves']
 
-# %% ../../nbs/analysis/result_plots.ipynb #883cee54
+# %% ../../nbs/analysis/result_plots.ipynb #94a42731
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
@@ -14,13 +14,25 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from . import pulse_figures
-from .plot_style import GREY, LEGEND_BELOW, SYMBOLS, arm_colour, error_bars, panels, titled, wrapped
+from tahi_nb.analysis.plot_style import (
+    GREY,
+    INK,
+    LEGEND_BELOW,
+    SYMBOLS,
+    arm_colour,
+    error_bars,
+    panels,
+    titled,
+    wrapped,
+)
 from .stats.contrasts import set_apart
 from ..core.errors import TahiError, suggest
 
-# %% ../../nbs/analysis/result_plots.ipynb #bdfedd3d
+# %% ../../nbs/analysis/result_plots.ipynb #13a81cdd
 TITLES = {
+    "effects": "Effects in a mixed model",
     "arms": "Arm against arm",
+    "growth": "Growth",
     "frozen": "Frozen rubric",
     "choices": "Blind choices",
     "solo": "Solo success",
@@ -61,11 +73,11 @@ def _bare(rows: pd.DataFrame, value: str, low: str) -> list[str]:
     """A note if some value has no interval, since its point would look exact."""
     return ["A point with no bar has no interval"] if (rows[value].notna() & rows[low].isna()).any() else []
 
-# %% ../../nbs/analysis/result_plots.ipynb #378701e1
+# %% ../../nbs/analysis/result_plots.ipynb #192d657f
 def _forest(figure: go.Figure, rows: pd.DataFrame, labels: list[str], arms: Sequence[str], **at: int) -> None:
     scale = 100 if rows["unit"].iloc[0] == "share" else 1
     for arm, own in rows.assign(y=range(len(rows))).groupby("arm"):
-        colour = arm_colour(str(arm), arms)
+        colour = arm_colour(str(arm), arms) if arm else INK
         look = {"marker": {"color": colour, "symbol": "circle", "size": 9}, "showlegend": False, "name": wrapped(arm)}
         bars = error_bars(own, "gain", scale=scale, color=colour)
         figure.add_scatter(x=own["gain"] * scale, y=own["y"], error_x=bars, mode="markers", hoverinfo="x", **look, **at)
@@ -118,8 +130,18 @@ def _differences(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     titles = [f"{name!s}{' (points)' * (own['unit'].iloc[0] == 'share')}" for name, own in measures.items()]
     figure = panels([wrapped(title, 60) for title in titles], 2, 95 + 24 * max(map(len, measures.values())), 0.2)
     for at, own in enumerate(measures.values()):
-        _forest(figure, own, _labels(own), arms, row=at // 2 + 1, col=at % 2 + 1)
+        labels = list(own["label"]) if "label" in own else _labels(own)
+        _forest(figure, own, labels, arms, row=at // 2 + 1, col=at % 2 + 1)
     return figure
+
+
+def _terms(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
+    """A mixed model's contrasts. One of two arms has the later arm's colour, as it has in the other plots."""
+    later = {f"{arm} − {other}": arm for arm in arms for other in arms}
+    arm = rows["contrast"].map(later).where(rows["term"] == "arm").fillna("")
+    mixed = rows["simulated"] & (rows["simulated"].nunique() > 1)
+    label = rows["term"] + ": " + rows["contrast"] + mixed.map({True: ", simulated", False: ""})
+    return _differences(rows.assign(gain=rows["estimate"], arm=arm, label=label), arms)
 
 
 def _levels(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
@@ -195,20 +217,25 @@ def _matrix(rows: pd.DataFrame) -> go.Figure:
     bar = {"tickformat": ".0%", "title": "Passed", "thickness": 12, "lenmode": "pixels", "len": 260}
     return figure.update_layout(coloraxis={"colorscale": "Cividis", "cmin": 0, "cmax": 1, "colorbar": bar})
 
-# %% ../../nbs/analysis/result_plots.ipynb #a9b6f3e9
+# %% ../../nbs/analysis/result_plots.ipynb #22bf3647
 def plot(table: pd.DataFrame, arms: Sequence[str] = ()) -> go.Figure:
     """The figure of an analysis's table. Give the study's `arms` to keep their colours where some are missing."""
     if isinstance(table, pd.DataFrame) and "analysis" not in table:
         return pulse_figures.plot(table)
     if not isinstance(table, pd.DataFrame) or table["analysis"].nunique() > 1:
         raise TahiError("plot takes the table of one analysis, such as tahi.analyse(study, 'solo').")
+    if "role" in table:  # a covariate has a unit of its own, and a joint test no estimate
+        table = table[(table["role"] != "covariate") & table["estimate"].notna()]
     if table.empty:
         blank = go.Figure(layout={"height": 120, "xaxis_visible": False, "yaxis_visible": False})
         return titled(blank, "No results yet")
-    name, arms = table["analysis"].iloc[0], [*(arms or table.attrs.get("arms", ())), *table["arm"]]
+    name, arms = table["analysis"].iloc[0], [*(arms or table.attrs.get("arms", ())), *table.get("arm", ())]
     notes = ["With exclusions"] if table["exclusions"].any() else []
     if name == "curves":
         figure = _curves(table, arms)
+    elif name in ("effects", "growth"):
+        figure = _terms(table, arms)
+        notes += ["Estimates, with 95% intervals", *_bare(table, "estimate", "low")]
     elif name == "matrix":
         figure, groups = _matrix(table), table.groupby(["simulated", "arm", "group"]).ngroups
         notes += [f"The first {_MOST_MATRICES} of {groups} groups"] if groups > _MOST_MATRICES else []
@@ -225,7 +252,6 @@ def plot(table: pd.DataFrame, arms: Sequence[str] = ()) -> go.Figure:
         figure = _gains(table, arms)
         notes += list(table["measure"].unique()) if table["measure"].nunique() == 1 else []
         notes += _bare(table, "gain", "low")
-    figure.layout.title.update(xref="container", x=0.01, yref="container", y=1, yanchor="top", pad_t=20)
     kind = f": {table['kind'].iloc[0]}" if "kind" in table and table["kind"].nunique() == 1 else ""
     return titled(figure, TITLES.get(name, name) + kind, table["simulated"], ". ".join(notes))
 
@@ -238,16 +264,17 @@ MEASURES = {
 }
 _OWN_RUBRIC = {"solo_success": "Final criteria passed by the first draft"}
 
-# %% ../../nbs/analysis/result_plots.ipynb #deeac53e
+# %% ../../nbs/analysis/result_plots.ipynb #55d6f07d
 def learning_curves(sessions: pd.DataFrame, measure: str = "edit_distance") -> go.Figure:
     """Plot a column of `Study.sessions()`; where enforcement changed it, also as it was before."""
     if measure not in (titles := MEASURES | _OWN_RUBRIC):
         raise TahiError(f"There is no measure {measure!r}. {suggest(measure, titles)}")
+    known = sessions.attrs.get("arms", ())
     if "imported" in sessions:
         sessions = set_apart(sessions, sessions["imported"].astype(bool))
     if sessions["simulated"].nunique() > 1:
         sessions = sessions.assign(arm=sessions["arm"].mask(sessions["simulated"], sessions["arm"] + " (simulated)"))
-    arms, sessions = sorted(sessions["arm"].unique()), sessions.dropna(subset=measure)
+    arms, sessions = sorted({*known, *sessions["arm"]}), sessions.dropna(subset=measure)
     columns = max(sessions["arm"].nunique(), 1) if measure in _OWN_RUBRIC else 1
     figure = go.Figure().set_subplots(1, columns)
     for at, (arm, rows) in enumerate(sessions.groupby("arm")):

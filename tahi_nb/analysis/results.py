@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['Results', 'results_of', 'matched']
 
-# %% ../../nbs/analysis/results.ipynb #d0744b28
+# %% ../../nbs/analysis/results.ipynb #61ef0a7e
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
@@ -15,10 +16,12 @@ import pandas as pd
 from .evaluation.schedule import POOLED, Schedule
 from .evaluation.units import load
 from .stats.contrasts import set_apart
+from ..core.errors import TahiError
 from ..core.events import Enrolled
 from ..study.study import Study
+from ..workspace.analysis_plan import AnswerColumn, answer_columns, covariate_columns, outcome_named
 
-# %% ../../nbs/analysis/results.ipynb #b90df6a9
+# %% ../../nbs/analysis/results.ipynb #b41ef9d9
 _CELL = ["participant", "arm", "task", "session", "rubric", "condition", "agent"]
 
 
@@ -28,13 +31,20 @@ class Results:
     def __init__(self, study: Study) -> None:
         self.study, self.schedule = study, Schedule(study)
         self.done: dict[tuple[str, bool], tuple[int, int]] = {}  # for what has been read: cells found, and wanted
+        self.outcomes: pd.DataFrame | None = None  # every outcome as rows, once an analysis has gathered them
         self._frames: dict[tuple[str, bool], pd.DataFrame] = {}
+
+    @cached_property
+    def everyone(self) -> pd.DataFrame:
+        """The study's table of people."""
+        return self.study.people()
 
     @cached_property
     def people(self) -> pd.DataFrame:
         """A row a participant, without pilots, indexed by their id."""
-        people = self.study.people()
-        return people[~people["pilot"].astype(bool)].drop_duplicates("participant").set_index("participant")
+        return (
+            self.everyone[~self.everyone["pilot"].astype(bool)].drop_duplicates("participant").set_index("participant")
+        )
 
     def kept(self, rows: pd.DataFrame, exclusions: bool) -> pd.DataFrame:
         """`rows` with `simulated` marked and imported sessions set apart; with `exclusions`, without the excluded."""
@@ -54,10 +64,45 @@ class Results:
         return list(self.people.index[self.people.index.isin(named) & ~self.people["simulated"]])
 
     @cached_property
+    def asked(self) -> dict[str, AnswerColumn]:
+        """The columns that the study's questionnaires give."""
+        return answer_columns(self.study.folder, self.schedule.settings)
+
+    @cached_property
+    def _plan(self) -> dict[str, Any]:
+        """The settings of the design as they were registered, or else as they stand."""
+        if registered := self.study.registration:
+            return {part.removeprefix("design."): value for part, value in registered.parts.items()}
+        return dict(self.schedule.settings.design)
+
+    @cached_property
+    def lead(self) -> str:
+        """The outcome that the report opens with."""
+        name, asked = str(self._plan["primary_outcome"]), self.asked
+        with suppress(TahiError):  # a name that fits several columns is left to the researcher, like an unknown one
+            return outcome_named(name, asked) or name
+        return name
+
+    @cached_property
     def primary(self) -> str | None:
-        """The primary outcome, if the study was frozen."""
-        registered = self.study.registration
-        return registered.parts.get("design.primary_outcome") if registered else None
+        """That outcome, if the study was frozen."""
+        return self.lead if self.study.registration else None
+
+    @cached_property
+    def covariates(self) -> list[str]:
+        """The columns of `people` that the mixed models adjust for."""
+        return covariate_columns(self._plan.get("covariates", ()), self.asked)
+
+    @cached_property
+    def arms(self) -> list[str]:
+        """All of the study's arms, with or without results: `baseline`, those of its settings, and any others."""
+        names = dict.fromkeys([*self.schedule.settings.study.arms, *self.everyone["arm"]])
+        return sorted(names, key=lambda name: name != "baseline")
+
+    @cached_property
+    def factors(self) -> dict[str, Sequence[str]]:
+        """Each factor's levels. A study without factors has one, the arm."""
+        return {name: each.levels for name, each in self.schedule.settings.factors.items()} or {"arm": self.arms}
 
     def sessions(self, exclusions: bool = False) -> pd.DataFrame:
         """The finished sessions, without those that were skipped."""

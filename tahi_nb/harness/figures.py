@@ -61,7 +61,7 @@ def _recipes(figure: go.Figure, table: pd.DataFrame) -> str:
     figure.update_xaxes(title="Training episodes", row=2, col=1)
     return "Which update recipe learns?"
 
-# %% ../../nbs/harness/figures.ipynb #d587cfa8
+# %% ../../nbs/harness/figures.ipynb #611ae0d2
 def plot(table: pd.DataFrame) -> go.Figure:
     """The figure for a table from `Lab.q1`, `q2` or `q3`."""
     drawers = {"kind": _mechanisms, "bound": _sizes, "episodes": _recipes}
@@ -72,7 +72,7 @@ def plot(table: pd.DataFrame) -> go.Figure:
     for row, name in enumerate(("Share of rules violated", "Tasks done"), 1):
         figure.update_yaxes(title=name, range=[-0.05, 1.05], row=row, col=1)
     parts = (table.attrs.get("model"), f"{table['evaluated'].max()} tasks a point", "95% Wilson intervals")
-    return titled(figure, title, True, "; ".join(filter(None, parts))).update_layout(height=600, margin_t=80)
+    return titled(figure, title, True, "; ".join(filter(None, parts))).update_layout(height=630)
 
 
 def write_results(table: pd.DataFrame, folder: str | Path) -> Path:

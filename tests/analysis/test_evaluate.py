@@ -243,14 +243,13 @@ def test_a_judge_is_never_told_the_arm_and_its_outage_is_not_kept(fresh, monkeyp
         raise tahi.TahiError("The server is down.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Judge, "grade", down)
+        patch.setattr(Judge, "own_verdict", down)
         assert "server is down" in row(evaluate(fresh, "solo", progress=False))["note"]
     asked = []
     monkeypatch.setattr(Judge, "passes_probe", lambda _: True)
     monkeypatch.setattr(
-        Judge,
-        "_reply",
-        lambda _, question, *rest: (
+        "tahi_nb.rubric.questioner.Questioner.words",
+        lambda _, question, *rest, **more: (
             asked.append(question) or json.dumps({"quote": "", "reason": "r", "verdict": "pass"})
         ),
     )

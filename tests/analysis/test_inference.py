@@ -72,7 +72,8 @@ def test_too_little_data_gives_no_certainty():
     assert np.isnan(ratio([[1], [2]], [[0.1], [3]])[1])
 
 
-def test_no_effect_is_found_at_most_7_times_in_100_with_five_people_an_arm():
+def test_no_effect_is_found_at_most_7_times_in_100_with_five_people_an_arm(monkeypatch):
+    monkeypatch.syspath_prepend(Path(__file__).parents[2] / "benchmarks")
     spec = importlib.util.spec_from_file_location(
         "false_positives", Path(__file__).parents[2] / "benchmarks/false_positives.py"
     )

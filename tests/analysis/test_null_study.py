@@ -85,9 +85,21 @@ def test_no_outcome_of_quality_differs_between_arms(null):
 
 def test_no_agent_gains_on_another_in_any_analysis(null):
     results = Results(null[0])
-    for name in set(ANALYSES) - {"arms", "effort", "sources", "choices", "questionnaires", "curves", "matrix"}:
+    for name in set(ANALYSES) - {
+        "arms",
+        "effort",
+        "sources",
+        "choices",
+        "questionnaires",
+        "curves",
+        "matrix",
+        "effects",
+        "growth",
+    }:
         gains = tahi.analyse(results, name).gain
         assert len(gains) and gains.abs().max() == pytest.approx(0), name
+    effects = tahi.analyse(results, "effects").query("kind != 'effort'")
+    assert len(effects) and not (effects.p < 0.99).any()
     curves = tahi.analyse(results, "curves").pivot(index=["arm", "number"], columns="condition", values="mean")
     assert list(curves.adapted) == list(curves.baseline)
 
@@ -104,7 +116,7 @@ def test_the_overview_and_the_curves_are_the_same_for_both_arms(null):
 
 def test_the_report_leads_with_the_frozen_rubric_and_shows_no_difference(null, tmp_path):
     study, _, unevaluated = null
-    lead = unevaluated[unevaluated.index("The registered primary outcome") : unevaluated.index('<section id="flow"')]
+    lead = unevaluated[unevaluated.index('<section id="answer"') : unevaluated.index('<section id="flow"')]
     assert "<code>frozen</code>" in lead and "tahi evaluate --only frozen" in lead
     page = tahi.report(study, tables=tmp_path).read_text()
     primary = (tmp_path / "arms-primary-outcome.tex").read_text()

@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['ANALYSES', 'missing', 'analyse']
 
-# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #f22df8d3
+# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #6ca04fcf
 import warnings
 from collections.abc import Callable
+from functools import partial
 
 import pandas as pd
 
@@ -17,9 +18,11 @@ from ..results import Results, results_of
 from ...core.errors import TahiError, suggest
 from ...study.study import Study
 
-# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #378f0455
+# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #5dc84ffc
 ANALYSES: dict[str, Callable[[Results, bool], pd.DataFrame]] = {
+    "effects": arms.mixed_effects,
     "arms": arms.arm_effects,
+    "growth": partial(arms.mixed_effects, growth=True),
     "frozen": outcomes.frozen_rubric,
     "choices": arms.blind_choices,
     "solo": outcomes.solo_success,
@@ -35,9 +38,9 @@ ANALYSES: dict[str, Callable[[Results, bool], pd.DataFrame]] = {
     "questionnaires": arms.questionnaires,
 }
 
-# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #cd9fd01a
+# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #6fae76ba
 _READS = {"arms": ["solo", "frozen", "held-out"], "shared": ["solo", "shared"]}  # the others read their namesake
-_READS |= {"curves": ["solo"], "transfer": ["matrix"]}
+_READS |= {"curves": ["solo"], "transfer": ["matrix"], "effects": _READS["arms"], "growth": ["solo", "frozen"]}
 
 
 def missing(results: Results, name: str) -> str:
@@ -51,7 +54,7 @@ def missing(results: Results, name: str) -> str:
     state = f"Only {found:,} of {wanted:,} results have been computed" if found else "Not evaluated"
     return f"{state} for {', '.join(lacking)}. Run `tahi evaluate --only {','.join(lacking)}` on the study."
 
-# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #529bd60e
+# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #ed998d9f
 def analyse(study: Study | Results, name: str = "solo", exclusions: bool = False) -> pd.DataFrame:
     """The table of one of `ANALYSES`, as randomised or with `exclusions`. It warns if its evaluation is incomplete."""
     if not isinstance(study, Study | Results):
@@ -60,7 +63,7 @@ def analyse(study: Study | Results, name: str = "solo", exclusions: bool = False
         raise TahiError(f"There is no analysis {name!r}. {suggest(str(name), ANALYSES)}")
     results = results_of(study)
     table = ANALYSES[name](results, exclusions)
-    table.attrs["arms"] = sorted(set(results.sessions()["arm"]))
+    table.attrs["arms"] = results.arms
     if lack := missing(results, name):
         warnings.warn(lack, stacklevel=2)
     return table

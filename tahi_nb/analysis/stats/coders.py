@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Reliability', 'reliability', 'coder_agreement']
 
-# %% ../../../nbs/analysis/stats/coders.ipynb #f4309b73
+# %% ../../../nbs/analysis/stats/coders.ipynb #d0f451bb
 import math
 from collections import defaultdict
 from collections.abc import Hashable, Iterator, Sequence
@@ -20,7 +20,7 @@ from ...study.coding import OVERALL, covered, grades, tags
 from ...study.replay import moments
 from ...study.study import Study
 
-# %% ../../../nbs/analysis/stats/coders.ipynb #9c784668
+# %% ../../../nbs/analysis/stats/coders.ipynb #5c6bdea7
 class Reliability(NamedTuple):
     """Agreement over the units that two coders or more have done. What cannot be computed is NaN."""
 
@@ -30,7 +30,7 @@ class Reliability(NamedTuple):
     kappa: float  # Cohen's, where there are just two coders; with quadratic weights on an ordinal scale
     agreed: float  # the share of pairs of answers that are the same
     units: int
-    coders: int
+    coders: int  # of those units; if there are none, everyone who coded
 
 
 def _alpha(pairs: Floats, ordinal: bool) -> Floats:
@@ -48,13 +48,13 @@ def _kappa(first: Floats, second: Floats, distance: Floats) -> float:
     chance = first.sum(axis=0) @ distance @ second.sum(axis=0) / len(first)
     return float(1 - (first.T @ second * distance).sum() / chance) if chance else math.nan
 
-# %% ../../../nbs/analysis/stats/coders.ipynb #60969997
+# %% ../../../nbs/analysis/stats/coders.ipynb #f19b1614
 def reliability(answers: pd.DataFrame, ordinal: bool = False, groups: Sequence[Hashable] | None = None) -> Reliability:
     """Agreement in a table with a row a unit and a column a coder. `groups` says which units belong together."""
     shared = (answers.notna().sum(axis=1) > 1).to_numpy()
+    if not shared.any():
+        return Reliability(math.nan, math.nan, math.nan, math.nan, math.nan, 0, len(answers.columns))
     answers = answers[shared].dropna(axis=1, how="all")
-    if answers.empty:
-        return Reliability(math.nan, math.nan, math.nan, math.nan, math.nan, 0, 0)
     codes, values = pd.factorize(answers.to_numpy().ravel(), sort=ordinal)
     given = (codes.reshape(answers.shape)[..., None] == np.arange(len(values))).astype(float)
     counts, same = given.sum(axis=1), np.eye(len(values))

@@ -59,7 +59,7 @@ def diagnosis_text(table: pd.DataFrame) -> str:
         return "No agent keeps failing a criterion."
     return "\n\n".join(["Drafts that fail, with 95% intervals.", *blocks])
 
-# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #8a77d166
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #10d30615
 def _title(row: dict[Any, Any]) -> str:
     lines = [escape(line, quote=False) for line in wrap(row["criterion"], 46, max_lines=2, placeholder=" …")]
     return "<br>".join([*lines, f"{escape(_whose(row), quote=False)}: <b>{row['cause']}</b>"])
@@ -88,6 +88,5 @@ def plot_diagnosis(table: pd.DataFrame) -> go.Figure:
     figure.update_xaxes(range=[-4, 130], tickvals=[0, 25, 50, 75, 100], ticksuffix="%")
     figure.update_xaxes(showgrid=True, gridcolor="#E8E8E8").update_yaxes(showgrid=False)
     figure.update_yaxes(range=[len(_LABELS) - 0.5, -0.5], tickvals=[*range(len(_LABELS))], ticktext=[*_LABELS.values()])
-    figure.update_layout(margin={"t": 140, "b": 50, "r": 60}, showlegend=False)
-    figure = titled(figure, "Why criteria keep failing", table["simulated"], "Drafts that fail, with 95% intervals")
-    return figure.update_layout(title={"y": 1 - 30 / figure.layout.height, "yanchor": "top"})
+    figure.update_layout(margin={"t": 160, "b": 50, "r": 60}, showlegend=False)
+    return titled(figure, "Why criteria keep failing", table["simulated"], "Drafts that fail, with 95% intervals")
