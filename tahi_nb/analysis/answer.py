@@ -15,10 +15,10 @@ from .results import Results
 from .stats.contrasts import holm
 from .tables import number_text, p_text
 
-# %% ../../nbs/analysis/answer.ipynb #027875b3
+# %% ../../nbs/analysis/answer.ipynb #8277aad2
 def deciding_analysis(results: Results) -> str:
     """The name of the analysis that holds the answer."""
-    modelled = results.schedule.settings.factors or results.covariates
+    modelled = results.settings.factors or results.covariates
     return "choices" if results.lead == "choices" else "effects" if modelled else "arms"
 
 

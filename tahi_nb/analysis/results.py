@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Results', 'results_of', 'matched']
 
-# %% ../../nbs/analysis/results.ipynb #61ef0a7e
+# %% ../../nbs/analysis/results.ipynb #dfaa6426
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -19,9 +19,10 @@ from .stats.contrasts import set_apart
 from ..core.errors import TahiError
 from ..core.events import Enrolled
 from ..study.study import Study
+from ..study.tables.visit_frames import choices_frame, scores_frame
 from ..workspace.analysis_plan import AnswerColumn, answer_columns, covariate_columns, outcome_named
 
-# %% ../../nbs/analysis/results.ipynb #b41ef9d9
+# %% ../../nbs/analysis/results.ipynb #18d32740
 _CELL = ["participant", "arm", "task", "session", "rubric", "condition", "agent"]
 
 
@@ -30,8 +31,10 @@ class Results:
 
     def __init__(self, study: Study) -> None:
         self.study, self.schedule = study, Schedule(study)
+        self.settings, self.finished = self.schedule.settings, self.schedule.sessions
         self.done: dict[tuple[str, bool], tuple[int, int]] = {}  # for what has been read: cells found, and wanted
         self.outcomes: pd.DataFrame | None = None  # every outcome as rows, once an analysis has gathered them
+        self.actions: pd.DataFrame | None = None  # the person's actions in each channel by session, likewise
         self._frames: dict[tuple[str, bool], pd.DataFrame] = {}
 
     @cached_property
@@ -46,6 +49,16 @@ class Results:
             self.everyone[~self.everyone["pilot"].astype(bool)].drop_duplicates("participant").set_index("participant")
         )
 
+    @cached_property
+    def choices(self) -> pd.DataFrame:
+        """The choices of the closing blind comparison."""
+        return choices_frame(self.schedule.workspace)
+
+    @cached_property
+    def scores(self) -> pd.DataFrame:
+        """The scores of the questionnaires."""
+        return scores_frame(self.schedule.workspace)
+
     def kept(self, rows: pd.DataFrame, exclusions: bool) -> pd.DataFrame:
         """`rows` with `simulated` marked and imported sessions set apart; with `exclusions`, without the excluded."""
         rows = rows[rows["participant"].isin(self.people.index)]
@@ -53,7 +66,7 @@ class Results:
         for column in {"participant", "agent"} & set(rows.columns) if exclusions else ():
             rows = rows[~rows[column].isin(out)]
         if "session" in rows:
-            sessions = self.schedule.sessions
+            sessions = self.finished
             rows = set_apart(rows, rows["session"].isin(sessions.loc[sessions["imported"].astype(bool), "session"]))
         return rows.assign(simulated=rows["participant"].map(self.people["simulated"]).astype(bool))
 
@@ -96,17 +109,17 @@ class Results:
     @cached_property
     def arms(self) -> list[str]:
         """All of the study's arms, with or without results: `baseline`, those of its settings, and any others."""
-        names = dict.fromkeys([*self.schedule.settings.study.arms, *self.everyone["arm"]])
+        names = dict.fromkeys([*self.settings.study.arms, *self.everyone["arm"]])
         return sorted(names, key=lambda name: name != "baseline")
 
     @cached_property
     def factors(self) -> dict[str, Sequence[str]]:
         """Each factor's levels. A study without factors has one, the arm."""
-        return {name: each.levels for name, each in self.schedule.settings.factors.items()} or {"arm": self.arms}
+        return {name: each.levels for name, each in self.settings.factors.items()} or {"arm": self.arms}
 
     def sessions(self, exclusions: bool = False) -> pd.DataFrame:
         """The finished sessions, without those that were skipped."""
-        return self.kept(self.schedule.sessions, exclusions)
+        return self.kept(self.finished, exclusions)
 
     def verdicts(self, stage: str, exclusions: bool = False) -> pd.DataFrame:
         """A row for each criterion of each graded draft. `passed` is 1, 0, or NaN for unsure.

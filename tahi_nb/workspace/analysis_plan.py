@@ -20,12 +20,12 @@ from ..inputs.questionnaires import BEFORE_TASKS, occasions, questionnaires
 from ..inputs.questions import Questionnaire
 from .predicates import ColumnType, Predicate, column_named, columns_like, parse_predicate
 
-# %% ../../nbs/workspace/analysis_plan.ipynb #7559946f
+# %% ../../nbs/workspace/analysis_plan.ipynb #1b2d5ef7
 CHECKS = ("checks", "checks_failed", "attention_failed", "comprehension_failed")
 SHARES = ("share_agent", "share_typed", "share_pasted")
 _COUNTS = ("started", "finished", "skipped", "timed_out", "turns", "active_minutes", "sittings_done", *CHECKS)
 CONDUCT = dict.fromkeys(_COUNTS, ColumnType()) | dict.fromkeys(SHARES, ColumnType("share"))
-CONDUCT["completed"] = ColumnType("flag")
+CONDUCT |= {"away_minutes": ColumnType(), "completed": ColumnType("flag")}
 
 _ENFORCED = ("frozen", "held_out", "solo_success", "hidden_met")
 _GRADES = ("grade_first", "grade_final", "grade_first_criteria", "grade_final_criteria")

@@ -301,7 +301,7 @@ def test_exclusions_choices_questionnaires_and_flow(done):
 
 
 def test_every_figure_of_personas_says_so(results):
-    for name in set(ANALYSES) - {"choices", "questionnaires"}:
+    for name in set(ANALYSES) - {"choices", "questionnaires", "growth"}:
         table = analyse(results, name)
         assert "Simulated" not in plot(table).layout.title.subtitle.text
         figure = plot(table.assign(simulated=True))

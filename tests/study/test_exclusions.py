@@ -68,7 +68,7 @@ def test_what_is_not_understood_is_named(text, message):
 
 
 def asking(make_study, settings):
-    study = make_study({"serve.at_start": "about", "serve.at_end": "sus"} | settings)
+    study = make_study({"serve.at_start": "about", "serve.after_arm": "", "serve.at_end": "sus"} | settings)
     (study.folder / "texts").mkdir(exist_ok=True)
     (study.folder / "texts" / "questions.csv").write_text(QUESTIONS)
     return study

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['later_half', 'effort', 'arm_effects', 'mixed_effects', 'blind_choices', 'questionnaires']
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #e3d3d5e9
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #6485f285
 import numpy as np
 import pandas as pd
 
@@ -14,7 +14,6 @@ from ..results import Results
 from ..stats.contrasts import Row, apart, grid, noted, paired, person_test, table
 from ..stats.outcome_tables import PRIMARY, arm_pairs, arms_table, effects_table
 from ...inputs.questionnaires import BEFORE_TASKS
-from ...study.tables.visit_frames import choices_frame, scores_frame
 from ...workspace.analysis_plan import occasion_kind
 
 # %% ../../../nbs/analysis/outcomes/arms.ipynb #4df815ef
@@ -45,7 +44,7 @@ def effort(results: Results, exclusions: bool = False) -> pd.DataFrame:
             rows.append(row | {"condition": "later half", "reference": "earlier half"})
     return table("effort", rows, exclusions, ["overall", "overall_low", "overall_high"])
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #681970e6
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #d68f3123
 def _outcomes(results: Results) -> pd.DataFrame:
     if results.outcomes is None:
         results.outcomes = outcome_rows(results)
@@ -56,7 +55,7 @@ def arm_effects(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Every two arms on every `outcome`."""
     rows = _outcomes(results)
     rows = rows[(rows["kind"] != "questionnaire") | (rows["outcome"] == results.lead)]
-    return arms_table(rows, results.schedule.settings.study.arms, results.primary, exclusions)
+    return arms_table(rows, results.settings.study.arms, results.primary, exclusions)
 
 # %% ../../../nbs/analysis/outcomes/arms.ipynb #e37d2146
 _DETAILS = ("plan", "deliverable", "message", "rubric", "input_tokens", "output_tokens")  # modelled only if primary
@@ -68,14 +67,14 @@ def mixed_effects(results: Results, exclusions: bool = False, growth: bool = Fal
     rows = rows[~rows["outcome"].isin(_DETAILS) | (rows["outcome"] == results.lead)]
     return effects_table(rows, results.factors, results.primary, exclusions, growth)
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #7fafb0f9
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #a4122b4c
 def blind_choices(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """How often people preferred their own agent's draft, against how often the other one, not knowing which was which.
 
     A tie counts for neither. Pairs that were the same text are left out, and counted in `identical`.
     """
     rows = []
-    choices = results.kept(choices_frame(results.schedule.workspace), exclusions)
+    choices = results.kept(results.choices, exclusions)
     choices = choices.assign(own=choices["preferred"] == "own", theirs=choices["preferred"] == "against")
     for (simulated, arm, against), some in choices.groupby(["simulated", "arm", "against"]):
         if len(differing := some[~some["identical"]].astype({"own": float, "theirs": float})):
@@ -86,19 +85,19 @@ def blind_choices(results: Results, exclusions: bool = False) -> pd.DataFrame:
     found = table("choices", rows, exclusions, ["ties", "identical"])
     return found.assign(kind=PRIMARY) if results.primary == "choices" else found
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #eafc7d84
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #b54e6ad9
 _WORDINGS = {"model-translated": "A model-translated wording, which nobody has validated."}
 
 
 def questionnaires(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Each scale, arm against arm. Where there are not two arms to compare, the row holds the `overall` mean alone."""
     rows = []
-    scores = results.kept(scores_frame(results.schedule.workspace), exclusions).dropna(subset="score")
+    scores = results.kept(results.scores, exclusions).dropna(subset="score")
     kinds = [occasion_kind(row["occasion"], row["sitting"]) for row in scores.to_dict("records")]
     scores = scores.assign(arm=scores["arm"].fillna("all arms"), task=scores["task"].fillna(""), occasion=kinds)
     scores, arms = (
         scores.assign(placed=scores["participant"].isin(results.placed)),
-        results.schedule.settings.study.arms,
+        results.settings.study.arms,
     )
     keys = ["simulated", "questionnaire", "scale", "occasion"]
     for (simulated, name, scale, occasion), own in scores.groupby(keys, sort=False):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['undrafted_sessions', 'participant_flow', 'rule_counts', 'verdict_counts', 'methods_text']
 
-# %% ../../../nbs/analysis/outcomes/methods.ipynb #3b73b3a6
+# %% ../../../nbs/analysis/outcomes/methods.ipynb #346f71a6
 from collections import Counter, defaultdict
 from importlib.metadata import version
 
@@ -24,6 +24,7 @@ from ...study.study import Study
 from ...study.tables.frames import counted
 from ...workspace.analysis_plan import exclusion_rules
 from ...workspace.design import allocate
+from ...workspace.freeze import settings_versions
 
 # %% ../../../nbs/analysis/outcomes/methods.ipynb #0c163753
 _FLOW = ["enrolled", "withdrawn", "excluded", "not started", "under way", "finished", "declined"]
@@ -103,7 +104,7 @@ def verdict_counts(study: Study | Results) -> pd.DataFrame:
     rows = [(*key, count[True], count[False], count[None]) for key, count in counts.items()]
     return pd.DataFrame(rows, columns=["where", "grader", "passed", "failed", "unsure"])
 
-# %% ../../../nbs/analysis/outcomes/methods.ipynb #8e825084
+# %% ../../../nbs/analysis/outcomes/methods.ipynb #70420f59
 def methods_text(study: Study | Results) -> str:
     """A paragraph on the design, models, versions, seeds and statistics."""
     results = results_of(study)
@@ -144,7 +145,7 @@ def methods_text(study: Study | Results) -> str:
         held_out=max(graded[stage]["task"].nunique() for stage in ("held-out", "matrix", "channels", "merging")),
         judge=model_name(settings, "verifier"),
         covered_by=sorted(set(graded["shared"]["grader"])),
-        versions=len({e.made_by.settings for e in events if e.made_by and e.made_by.settings} | {settings.digest}),
+        versions=settings_versions(settings, schedule.events, {e.made_by.settings for e in events if e.made_by}),
         registration=results.study.registration,
         software={
             name: version(name) for name in ("tahi_nb", "torch", "transformers", "peft", "trl", "scipy", "mixedlm")

@@ -39,7 +39,7 @@ _CHANNELS = {"plan_edit": "plan", "file_edit": "deliverable", "comment": "delive
 _CHANNELS |= {f"criterion_{verb}": "rubric" for verb in ("add", "change", "remove", "restore")}
 _CHANNELS |= {"verify": "rubric", "unverify": "rubric", "designate": "plan"}
 
-# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #8b73f7ef
+# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #f352425f
 def _actions(state: SessionState) -> Counter[str]:
     """The person's actions by channel. Typing is saved as it goes, so one stretch of it is one action."""
     kinds = [e.body.kind for e in state.events if e.actor == "person" and e.body.kind in (*_CHANNELS, "trigger")]
@@ -50,16 +50,23 @@ def _actions(state: SessionState) -> Counter[str]:
 def session_effort(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """The finished sessions, with a column for the person's actions in each channel, and `active_minutes`."""
     rows = results.sessions(exclusions)
-    counts = [_actions(results.schedule.states[session]) for session in rows["session"]]
-    columns = {channel: [count[channel] for count in counts] for channel in dict.fromkeys(_CHANNELS.values())}
+    if results.actions is None:
+        counts, channels = map(_actions, results.schedule.states.values()), list(dict.fromkeys(_CHANNELS.values()))
+        numbers = [[count[channel] for channel in channels] for count in counts]
+        results.actions = pd.DataFrame(numbers, index=list(results.schedule.states), columns=channels)
+    columns = {str(channel): rows["session"].map(counts) for channel, counts in results.actions.items()}
     seconds = rows["active_seconds"].astype(float)
     imported = rows["imported"].astype(bool)  # their tokens are unknown, not 0
     tokens = {name: rows[name].mask(imported) for name in ("input_tokens", "output_tokens")}
     return rows.assign(**columns, **tokens, active_minutes=seconds.where(seconds > 0) / 60)
 
-# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #8a966eeb
-def _logged(sessions: pd.DataFrame) -> Iterator[pd.DataFrame]:
-    for key, name in (_LOGGED | EFFORT | _AUTHORSHIP).items():
+# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #4e8e10d6
+def _logged(sessions: pd.DataFrame, lead: str) -> Iterator[pd.DataFrame]:
+    recorded = (
+        sessions.reindex(columns=["share_typed", "share_pasted"]).gt(0).any(axis=None)
+    )  # nobody's writing was, if not
+    shares = {key: name for key, name in _AUTHORSHIP.items() if recorded or key == lead}
+    for key, name in (_LOGGED | EFFORT | shares).items():
         plain = key.removesuffix("_unenforced")
         if key in sessions and (key == plain or not sessions[key].equals(sessions[plain])):
             unit = "share" if plain in ("hidden_met", "edit_distance", *_AUTHORSHIP) else "number"
@@ -158,7 +165,7 @@ def _with_design(results: Results, rows: pd.DataFrame) -> pd.DataFrame:
         columns[f"factor.{name}"] = arms.map(levels)
     return rows.assign(**columns, **{f"covariate.{name}": who.map(people[name]) for name in results.covariates})
 
-# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #2c9434f1
+# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #5305f249
 _LABELS = ["outcome", "measure", "kind", "unit", "amount", "remark", "participant", "arm", "session", "task", "step"]
 _NUMBERS = ["number", "score", "decided", "unsure"]
 
@@ -168,7 +175,8 @@ def outcome_rows(results: Results) -> pd.DataFrame:
     sessions = session_effort(results)
     imported = sessions.loc[sessions["imported"].astype(bool), "session"]
     sessions = sessions.drop(imported.index)
-    parts = [*_graded(results, sessions), *_blind_grades(results, sessions), *_logged(sessions), *_answered(results)]
+    parts = [*_graded(results, sessions), *_blind_grades(results, sessions), *_logged(sessions, results.lead)]
+    parts += _answered(results)
     types = dict.fromkeys(_LABELS, "object") | dict.fromkeys(_NUMBERS, "float")
     rows = pd.concat([part.reindex(columns=list(types)).astype(types) for part in parts], ignore_index=True)
     rows = rows[rows["participant"].isin(results.people.index) & ~rows["session"].isin(imported)]

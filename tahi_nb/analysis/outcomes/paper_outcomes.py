@@ -65,11 +65,11 @@ def frozen_rubric(results: Results, exclusions: bool = False) -> pd.DataFrame:
     rows = (row for key, name in FROZEN.items() for row in _gains(verdicts[verdicts["rubric"] == key], name))
     return table("frozen", rows, exclusions)
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #f83b2427
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #4f2e82f4
 def held_out(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Each last agent against the unadapted one on unseen tasks, by the person's guidelines and summarised rubrics."""
     verdicts = results.verdicts("held-out", exclusions)
-    adapting = [name for name, arm in results.schedule.settings.arms.items() if arm.adapts]
+    adapting = [name for name, arm in results.settings.arms.items() if arm.adapts]
     verdicts = verdicts[verdicts["arm"].isin(adapting)]
     rows, written = list(_gains(verdicts, "Held-out rubric")), verdicts["origin"] == "person"
     if not written.all():
