@@ -18,6 +18,8 @@ from playwright.sync_api import sync_playwright
 # What is left of a 13-inch display inside a browser's own bars.
 VIEWPORT = {"width": 1280, "height": 720}
 
+BRIEF = {"serve.tour": "no", "serve.guidelines": "no", "serve.after_arm": "", "serve.at_end": ""}
+
 # Anything that would open a dialog or reach past this machine.
 _SETTINGS = {
     "@jupyterlab/apputils-extension/notification": {"fetchNews": "false", "checkForUpdates": False},
@@ -33,6 +35,26 @@ def chromium():
         browser = playwright.chromium.launch(executable_path=path, ignore_default_args=["--hide-scrollbars"])
         yield browser
         browser.close()
+
+
+@contextmanager
+def watched_page(browser):
+    """A new tab, in which an error in the widgets' bundle fails the test."""
+    with browser.new_page() as page:
+        faults = []
+        page.on(
+            "pageerror",
+            lambda error: re.search(r"blob:|(widgets|host)\.js", error.stack or "") and faults.append(error),
+        )
+        yield page
+    assert faults == []
+
+
+def take_part(page, server):
+    """Open p01's link, and consent. The study has no tour and asks for no guidelines: see `BRIEF`."""
+    page.goto(server.link("p01"))
+    page.get_by_role("button", name="I agree to take part").click()
+    page.locator(".tahi-bench").wait_for()
 
 
 class Lab:

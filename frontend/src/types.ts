@@ -78,6 +78,7 @@ export interface Criterion {
   why: string;
   evidence: Evidence[];
   read_as: string;
+  terse: boolean;
   /** The person's correction, which is graded in place of `text`. */
   reading: string | null;
   new: boolean;
@@ -134,6 +135,7 @@ export interface Line {
   evidence: Evidence[];
   pinned: boolean;
   supported: boolean;
+  left_out: boolean;
 }
 
 export interface Skill {
@@ -142,6 +144,7 @@ export interface Skill {
   steps: string[];
   evidence: Evidence[];
   pinned: boolean;
+  left_out: boolean;
 }
 
 export interface ContextView {
@@ -157,6 +160,9 @@ export interface Update {
   reason: string;
   losses: (number | null)[];
   guard: Guard | null;
+  learnt_from: string;
+  added: string[];
+  removed: string[];
 }
 
 /** A number is null where it was not finite. */

@@ -25,7 +25,7 @@ class Selectable(Protocol):
     @property
     def name(self) -> str: ...
 
-# %% ../../nbs/agent/editor.ipynb #626bbae4
+# %% ../../nbs/agent/editor.ipynb #3b1540b6
 class Editor:
     """The part of a `Domain` that a person's edits go through. The defaults suit any plain text file."""
 
@@ -48,7 +48,7 @@ class Editor:
         """An edit in a few plain words, for the agent and the person."""
         most = most or self.most_described
         if seen := self.visible_changes(old, new):
-            return "; ".join(seen[:most]) + (f"; and {len(seen) - most} more" if len(seen) > most else "")
+            return diffs.first_of(seen[:most], len(seen))
         return diffs.describe_edit(old, new, most, self.changes)
 
     def page(self, text: str) -> str:

@@ -4,16 +4,18 @@
 
 # %% auto #0
 __all__ = ['Diff', 'Change', 'gaps', 'token_changes', 'changes', 'line_changes', 'Piece', 'word_diff', 'merge', 'shorten',
-           'describe_edit']
+           'first_of', 'describe_edit']
 
-# %% ../../nbs/core/diffs.ipynb #714f1c4a
+# %% ../../nbs/core/diffs.ipynb #1c9c17a6
 import re
 from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 from itertools import accumulate
 from typing import Literal, NamedTuple
 
 from rapidfuzz.distance import Indel, Levenshtein
 
+from .phrases import joined, phrase
 from .segments import letters, segments
 
 # %% ../../nbs/core/diffs.ipynb #c3267a6a
@@ -99,7 +101,13 @@ def shorten(text: str, width: int = 60) -> str:
     shown = letters(line[: width * 20])
     return line if len(shown) <= width else "".join(shown[: width - 1]).rstrip() + "…"
 
-# %% ../../nbs/core/diffs.ipynb #dc37284d
+# %% ../../nbs/core/diffs.ipynb #06d67458
+def first_of(told: list[str], total: int) -> str:
+    """The changes that are told, and how many more there are."""
+    return joined([*told, *[phrase("and {n} more", n=total - len(told))] * (total > len(told))], "clauses")
+
+# %% ../../nbs/core/diffs.ipynb #becf4587
+@lru_cache(maxsize=512)
 def describe_edit(old: str, new: str, most: int = 3, diff: Diff = changes) -> str:
     """The first `most` changes of an edit, in a few plain words."""
     told = []
@@ -108,5 +116,11 @@ def describe_edit(old: str, new: str, most: int = 3, diff: Diff = changes) -> st
         if was and now:
             told.append(f"“{was}” → “{now}”")
         else:
-            told.append(f"added “{now}”" if now else f"removed “{was}”" if was else "changed spacing")
-    return "; ".join(told) + (f"; and {len(found) - most} more" if len(found) > most else "")
+            told.append(
+                phrase("added “{words}”", words=now)
+                if now
+                else phrase("removed “{words}”", words=was)
+                if was
+                else phrase("changed spacing")
+            )
+    return first_of(told, len(found))

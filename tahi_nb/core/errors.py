@@ -5,35 +5,44 @@
 # %% auto #0
 __all__ = ['LIMITS', 'TahiError', 'check_limit', 'suggest', 'disk_errors', 'trace', 'explain']
 
-# %% ../../nbs/core/errors.ipynb #39985689
+# %% ../../nbs/core/errors.ipynb #b1e64cd0
 import difflib
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
+from .phrases import Phrase, phrase, restated, worded
+
 # %% ../../nbs/core/errors.ipynb #7427d6f3
 class TahiError(Exception):
     """Base of every error that a user can cause."""
 
-# %% ../../nbs/core/errors.ipynb #42b5170c
+# %% ../../nbs/core/errors.ipynb #4d11a178
 LIMITS = {
-    "file": (200_000_000, "bytes"),
-    "table": (5_000_000, "bytes"),  # of a chart task, which carries it into the log
-    "deliverable": (2_000_000, "bytes"),
-    "message": (100_000, "characters"),
-    "rubric": (500, "criteria"),
-    "plan": (200, "steps"),
-    "plan depth": (8, "levels"),
+    "file": (200_000_000, phrase("bytes")),
+    "table": (5_000_000, phrase("bytes")),  # of a chart task, which carries it into the log
+    "deliverable": (2_000_000, phrase("bytes")),
+    "message": (100_000, phrase("characters")),
+    "rubric": (500, phrase("criteria")),
+    "plan": (200, phrase("steps")),
+    "plan depth": (8, phrase("levels")),
 }
 
-# %% ../../nbs/core/errors.ipynb #026c0891
+# %% ../../nbs/core/errors.ipynb #ce29a14d
 def check_limit(what: str, size: int, where: str = "") -> None:
     """Refuse a `size` past the limit for `what`, naming the limit."""
     limit, unit = LIMITS[what]
     if size > limit:
         place = f"{where}: " if where else ""
-        raise TahiError(f"{place}{size:,} {unit} is past the {what} limit of {limit:,} {unit}. Shorten or split it.")
+        english = f"{place}{size:,} {unit} is past the {what} limit of {limit:,} {unit}. Shorten or split it."
+        shown = phrase(
+            "That is too long: {size} {unit}, and the limit is {limit}. Shorten or split it.",
+            size=size,
+            unit=unit,
+            limit=limit,
+        )
+        raise TahiError(restated(english, shown))
 
 # %% ../../nbs/core/errors.ipynb #bbd28765
 def suggest(name: str, known: Iterable[str]) -> str:
@@ -52,7 +61,7 @@ def disk_errors(what: str, advice: str = "") -> Iterator[None]:
     except OSError as error:
         raise TahiError(f"{what}: {error.strerror}. {advice}".strip()) from error
 
-# %% ../../nbs/core/errors.ipynb #c14aaf30
+# %% ../../nbs/core/errors.ipynb #d852e8bb
 def trace(error: Exception) -> None:
     """Print where an unforeseen error happened, without its message, which may quote a participant."""
     if not isinstance(error, TahiError):
@@ -61,4 +70,6 @@ def trace(error: Exception) -> None:
 
 def explain(error: Exception) -> str:
     """An error as one line for a person, whether or not it was foreseen."""
+    if isinstance(error, TahiError) and error.args and isinstance(error.args[0], Phrase):
+        return worded(" ".join(error.args[0].split()), error.args[0].wording)
     return " ".join((str(error) if isinstance(error, TahiError) else f"{type(error).__name__}: {error}").split())

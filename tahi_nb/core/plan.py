@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DEFAULT_FILE', 'Step', 'file_name', 'find_step', 'subtree', 'leaves', 'final_file', 'place']
 
-# %% ../../nbs/core/plan.ipynb #d16ebd38
+# %% ../../nbs/core/plan.ipynb #818872cc
 import re
 from collections.abc import Callable, Sequence
 
@@ -13,6 +13,7 @@ from pydantic import Field
 
 from .criteria import Frozen, new_id
 from .errors import TahiError, check_limit
+from .phrases import phrase
 
 # %% ../../nbs/core/plan.ipynb #8c13b38d
 DEFAULT_FILE = "draft.md"
@@ -26,21 +27,28 @@ class Step(Frozen):
     file: str = DEFAULT_FILE
     parent: str | None = None
 
-# %% ../../nbs/core/plan.ipynb #74d40aba
+# %% ../../nbs/core/plan.ipynb #2b0490c8
 def file_name(name: str) -> str:
     """Accept a plain file name, and refuse anything that could be a path."""
     name = name.strip()
     if not re.fullmatch(r"\w[\w .()-]{0,99}", name):
-        raise TahiError(f"{name!r} is not a plain file name. Use letters, digits, spaces, dots and dashes: notes.md.")
+        raise TahiError(
+            phrase(
+                "{name} is not a plain file name. Use letters, digits, spaces, dots and dashes: notes.md.",
+                name=repr(name),
+            )
+        )
     return name
 
-# %% ../../nbs/core/plan.ipynb #84b0ae43
+# %% ../../nbs/core/plan.ipynb #b3fdf6bc
 def find_step(steps: Sequence[Step], step_id: str) -> Step:
     """The step with this id."""
     for step in steps:
         if step.id == step_id:
             return step
-    raise TahiError(f"The plan has no step {step_id!r}. It may have been deleted or the plan regenerated.")
+    raise TahiError(
+        phrase("The plan has no step {step}. It may have been deleted or the plan regenerated.", step=repr(step_id))
+    )
 
 # %% ../../nbs/core/plan.ipynb #d8c88aa6
 def subtree(steps: Sequence[Step], step_id: str) -> tuple[Step, ...]:

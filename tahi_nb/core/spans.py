@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['occurrences', 'which_one', 'start_now', 'place_now']
 
-# %% ../../nbs/core/spans.ipynb #585470bd
+# %% ../../nbs/core/spans.ipynb #3cc24436
 import re
 
 from .diffs import changes
 from .events import Commented
+from .phrases import phrase
 from .state import Note, SessionState
 
 # %% ../../nbs/core/spans.ipynb #02a05546
@@ -17,7 +18,7 @@ def occurrences(text: str, quote: str) -> list[int]:
     """Each position at which `quote` starts in `text`."""
     return [match.start() for match in re.finditer(f"(?={re.escape(quote)})", text)]
 
-# %% ../../nbs/core/spans.ipynb #d9bc4ffb
+# %% ../../nbs/core/spans.ipynb #062f2e1b
 def which_one(text: str, quote: str, start: int) -> str:
     """Which occurrence of `quote` is the one at `start`, in plain words. Empty if there is no other."""
     if len(starts := occurrences(text, quote)) < 2:
@@ -27,7 +28,12 @@ def which_one(text: str, quote: str, start: int) -> str:
     before = f"…{before.split(' ', 1)[-1]}" if start > len(before) else before
     after = f"{after.rsplit(' ', 1)[0]}…" if len(text) > end + len(after) else after
     marked = f"{before}[{quote}]{after}"
-    return f"occurrence {starts.index(start) + 1} of {len(starts)}: {' '.join(marked.split())}"
+    return phrase(
+        "occurrence {number} of {total}: {words}",
+        number=starts.index(start) + 1,
+        total=len(starts),
+        words=" ".join(marked.split()),
+    )
 
 # %% ../../nbs/core/spans.ipynb #85884bf1
 def start_now(state: SessionState, comment: Commented | Note) -> int | None:

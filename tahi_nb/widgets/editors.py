@@ -5,21 +5,21 @@
 # %% auto #0
 __all__ = ['PlanEditor', 'DeliverableEditor', 'MessageEditor', 'RubricEditor', 'Workbench']
 
-# %% ../../nbs/widgets/editors.ipynb #74f9a091
+# %% ../../nbs/widgets/editors.ipynb #25d5d9d1
 from ..core.errors import TahiError
+from ..core.phrases import phrase
 from ..study.sessions.session import Session
 from .live import Json, LiveWidget, checked
 from .screens import Screen
 from .session_messages import answer, perform
 
-# %% ../../nbs/widgets/editors.ipynb #af77bf7b
+# %% ../../nbs/widgets/editors.ipynb #ae9d958e
 class _SessionWidget(LiveWidget):
-    _for_participant = True
     _draws: str
 
     def __init__(self, session: Session) -> None:
         self.session = session
-        super().__init__(self._draws)
+        super().__init__(self._draws, session._workspace)
 
     @property
     def session(self) -> Session:
@@ -69,7 +69,7 @@ class RubricEditor(_SessionWidget):
 
     _draws = "rubric"
 
-# %% ../../nbs/widgets/editors.ipynb #91291587
+# %% ../../nbs/widgets/editors.ipynb #07175357
 class Workbench(_SessionWidget):
     """The task and all four editors, from one task to the next until none is left."""
 
@@ -83,7 +83,7 @@ class Workbench(_SessionWidget):
         """Act on the session that the browser was showing, which may be the one just finished."""
         session = next((each for each in (self.session, self._screen.previous) if each and each.id == target), None)
         if session is None:
-            raise TahiError("That belongs to an earlier task, so it was not saved.")
+            raise TahiError(phrase("That belongs to an earlier task, so it was not saved."))
         result = perform(session, key, name, args)
         if name in ("finish", "skip") and session is self.session and (following := session.next()):
             self.session = following

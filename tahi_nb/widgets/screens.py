@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Screen', 'stop_turn']
 
-# %% ../../nbs/widgets/screens.ipynb #dccfe60f
+# %% ../../nbs/widgets/screens.ipynb #7091202e
 import time
 from contextlib import suppress
 from dataclasses import replace
@@ -13,21 +13,25 @@ from datetime import datetime
 from functools import cached_property
 
 from ..agent.domain import Domain
+from ..core.criteria import Criterion
 from ..core.errors import TahiError
 from ..core.events import Finished
+from ..core.phrases import phrase
 from ..core.state import SessionState, fold
 from ..core.study_events import Stopped
-from ..study import roster
+from ..rubric.grading import read
+from ..study import own_widgets, roster
+from ..study.agents import Agent
 from ..study.sessions.session import Session
 from ..study.tables.waits import logged_waits, matched_seconds
 from .live import Json
 from .tool_views import attachments_view
-from .views import activity_view, left_to_rate, session_view
+from .views import activity_view, context_view, left_to_rate, session_view
 from ..workspace.blinding import arms_look_alike, as_shown
 from ..workspace.dispatch import Activity
-from ..workspace.verdicts import rubric_items
+from ..workspace.verdicts import RubricItem, checker_for, computed, rubric_items
 
-# %% ../../nbs/widgets/screens.ipynb #e074acf2
+# %% ../../nbs/widgets/screens.ipynb #21c12a08
 _OVERDUE = 30  # seconds past the matched wait
 
 
@@ -49,14 +53,32 @@ def _hide_tries(view: Json, state: SessionState) -> None:
         file["versions"] = [version for version in file["versions"] if version["id"] not in tries]
 
 
+def _retold(item: RubricItem, state: SessionState, domain: Domain) -> RubricItem:
+    """The log has a check's reason as plain English. Computed again, it is a phrase."""
+    criterion = next(each for each in state.criteria if each.id == item.id)
+    if item.grader != "check" or not (head := state.head(state.file_of(criterion))):
+        return item
+    again = computed(head.text, criterion, state.task, checker_for(domain, state, criterion))
+    return replace(item, reason=again.reason) if again and again.reason == item.reason else item
+
+
+def _memory(agent: Agent, domain: Domain) -> Json:
+    """Memory and skills. A learnt line that is a check's own description is given as that phrase."""
+    view = context_view(context := agent.context, agent.left_out)
+    for line, shown in zip(context.memory, view["memory"], strict=True):
+        if not line.own and (plain := read(Criterion(text=line.text), domain.checker).plain) == line.text:
+            shown["text"] = plain
+    return view
+
+
 def _waiting(kind: str, since: float, until: float, domain: Domain) -> Json:
     """A wait's progress, from the clock alone."""
     now, view = time.time(), activity_view(Activity(kind), domain) or {}
     seconds = max(int(now - since), 0)
-    late = {"label": "The agent is taking longer than usual. You can stop it"} if now > until + _OVERDUE else {}
+    late = {"label": phrase("The agent is taking longer than usual. You can stop it")} if now > until + _OVERDUE else {}
     return view | {"seconds": seconds, "fraction": seconds / (until - since) if since <= now < until else None} | late
 
-# %% ../../nbs/widgets/screens.ipynb #2c1e2d76
+# %% ../../nbs/widgets/screens.ipynb #0e02f56d
 class Screen:
     """One session as its participant may see it now."""
 
@@ -76,7 +98,17 @@ class Screen:
             self._read_settings()
         if (revision := self.session.revision()) != self._read:
             self._read, self._state = revision, self.session.state
-        return self.session.id, revision, self._arm, self._settings.serve, self._same, self._holds_turn()
+        learnt = self.session._workspace.log.last(participant=self.session.participant) if self._shows_memory else None
+        return (
+            self.session.id,
+            revision,
+            learnt,
+            self._arm,
+            self._settings.serve,
+            self._same,
+            self._holds_turn(),
+            self._time_up(),
+        )
 
     def describe(self) -> Json:
         """The view of the four editors."""
@@ -84,12 +116,16 @@ class Screen:
         (channels, shows_plan), state = self._arm, self._shown()
         domain = self.session.domain
         rubric = rubric_items(state, domain, self._settings.paper) if "rubric" in channels else []
+        if self._settings.study.language != "en":
+            rubric = [_retold(item, state, domain) for item in rubric]
         view = session_view(state, rubric, domain)
         if self._same:
             _hide_tries(view, state)
             if state.turns and state.turns[-1].status == "done" and _was_stopped(state):
                 view["turn"]["status"] = "stopped"
         arm = {"channels": list(channels), "shows_plan": shows_plan, "steps": view["steps"] if shows_plan else []}
+        view |= {"has_agent": self._has_agent, "timed": state.deadline is not None, "time_up": self._time_up()}
+        view["finished"] |= view["time_up"]
         view["attachments"] = attachments_view(domain.editor.attachments(self.session.task, self.session.attachments))
         return view | arm | {"same": self._same, "active_seconds": self._settings.serve.active_seconds}
 
@@ -103,14 +139,19 @@ class Screen:
         place = {"number": index + 1, "total": total, "ended": ended, "practice": session.practice}
         finished = session if ended else self.previous if arriving else None
         previous = left_to_rate(finished.state) if finished else None
+        view["panels"] = own_widgets.panels_view(session._workspace.folder, self._settings, self._state)
+        if self._shows_memory:
+            view["context"] = _memory(session.agent, session.domain)
         return view | place | {"previous": previous, "earlier": self.previous.id if self.previous else None}
 
     def doing(self) -> Json | None:
         """What the agent is said to be doing."""
         activity, domain = self.session.activity(), self.session.domain
-        if not self._same:
-            return activity_view(activity, domain)
         self.revision()
+        if not self._has_agent:
+            return None
+        if not self._same:  # a turn that waits for a wizard has no job
+            return activity_view(activity or (Activity("turn") if self._state.running else None), domain)
         if self._holds_turn():
             return _waiting("turn", *self._turn_span(), domain)
         since, until = self._update_span
@@ -124,7 +165,11 @@ class Screen:
     def _read_settings(self) -> None:
         session = self.session
         self._settings, self._arm = session._workspace.settings, (session.channels, session.shows_plan)
+        self._shows_memory, self._has_agent = session.shows_memory, session.has_agent
         self._same = arms_look_alike(session._workspace, session.participant)
+
+    def _time_up(self) -> bool:
+        return self.session.seconds_left() == 0 and not self._state.finished
 
     def _shown(self) -> SessionState:
         state = _before_turn(self._state) if self._holds_turn() else self._state
@@ -150,7 +195,7 @@ class Screen:
 
     def _holds_turn(self) -> bool:
         state = self._state
-        if not (self._same and state.turns) or state.finished:
+        if not (self._same and state.turns) or state.finished or self._time_up():
             return False
         waits = state.turns[-1].status == "done" and not _was_stopped(state)
         return state.running is not None or (waits and time.time() < self._turn_span()[1])

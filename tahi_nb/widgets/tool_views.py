@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['with_acts', 'attachments_view']
 
-# %% ../../nbs/widgets/tool_views.ipynb #a1b07fbc
+# %% ../../nbs/widgets/tool_views.ipynb #b0c5ac05
 import csv
 import io
 from collections.abc import Mapping, Sequence
@@ -18,6 +18,7 @@ from ..agent.tools.work_folder import IMAGE_SUFFIXES, readable_text
 from ..core.diffs import shorten
 from ..core.errors import TahiError
 from ..core.events import Acted
+from ..core.phrases import joined, phrase, plural
 from ..core.state import Note, SessionState
 from ..inputs.datasets import TABLE_SUFFIXES, table_csv
 from ..models.protocol import image_url
@@ -43,16 +44,21 @@ def with_acts(state: SessionState, notes: Sequence[Note], entries: Sequence[Json
         placed.append((len(places) + 1 if body.kind == "ask" else at, {"actor": "agent", **blank, "act": act}))
     return [entry for _, entry in sorted(placed, key=lambda pair: pair[0])]
 
-# %% ../../nbs/widgets/tool_views.ipynb #871e769a
+# %% ../../nbs/widgets/tool_views.ipynb #db6fbc2b
 _ROWS, _COLUMNS, _CHARACTERS, _PIXELS = 100, 30, 20_000, 640
 
 
 def _table(text: str) -> Json:
     rows = [row for row in csv.reader(io.StringIO(text)) if row]
     shown = [[shorten(cell, 80) for cell in row[:_COLUMNS]] for row in rows[: _ROWS + 1]]
-    size = f"{len(rows) - 1:,} row{'s' * (len(rows) != 2)}"
-    parts = [f"{_ROWS} rows"] * (len(rows) > _ROWS + 1) + [f"{_COLUMNS} columns"] * (len(rows[0]) > _COLUMNS)
-    return {"size": size, "rows": shown, "note": f"These are the first {' and '.join(parts)}." if parts else ""}
+    size = plural("{n} row", "{n} rows", len(rows) - 1)
+    parts = [plural("{n} row", "{n} rows", _ROWS)] * (len(rows) > _ROWS + 1)
+    parts += [plural("{n} column", "{n} columns", _COLUMNS)] * (len(rows[0]) > _COLUMNS)
+    return {
+        "size": size,
+        "rows": shown,
+        "note": phrase("These are the first {parts}.", parts=joined(parts)) if parts else "",
+    }
 
 
 def _picture(path: Path) -> str:
@@ -77,8 +83,11 @@ def _preview(content: Path | str) -> Json:
                 return _table(table_csv(content))
         text, whole = readable_text(content)
     except (TahiError, OSError, ImportError, csv.Error):
-        return {"note": "This file cannot be shown here."}
-    return {"text": text[:_CHARACTERS], "note": "" if whole and len(text) <= _CHARACTERS else "This is the beginning."}
+        return {"note": phrase("This file cannot be shown here.")}
+    return {
+        "text": text[:_CHARACTERS],
+        "note": "" if whole and len(text) <= _CHARACTERS else phrase("This is the beginning."),
+    }
 
 # %% ../../nbs/widgets/tool_views.ipynb #a22a54e8
 def attachments_view(contents: Mapping[str, Path | str]) -> list[Json]:

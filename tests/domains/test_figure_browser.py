@@ -1,12 +1,14 @@
-"""The figure editor in a real JupyterLab."""
+"""The figure editor in a real browser."""
 
 import threading
+from contextlib import ExitStack
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
-from lab import chromium, jupyterlab
+from lab import BRIEF, chromium, jupyterlab, take_part, watched_page
 from playwright.sync_api import expect
 from sample_figures import DIVS, MATPLOTLIB, MINIFIED, RAIN, agent_writes, vega
+from serving import Server
 
 import tahi_nb as tahi
 from tahi_nb.domains.charts.editing.parts import find_part
@@ -17,12 +19,6 @@ expect.set_options(timeout=60_000)
 
 
 @pytest.fixture(scope="module")
-def lab(tmp_path_factory):
-    with jupyterlab(tmp_path_factory.mktemp("lab")) as running:
-        yield running
-
-
-@pytest.fixture(scope="module")
 def browser():
     with chromium() as launched, launched.new_context(viewport={"width": 1280, "height": 900}) as context:
         context.set_default_timeout(60_000)
@@ -30,15 +26,22 @@ def browser():
 
 
 @pytest.fixture
-def show(lab, page, tmp_path):
-    def open_workbench(study, name=""):
-        lab.open(
-            page, name or tmp_path.name, f"import tahi_nb as tahi; tahi.Study({str(study.folder)!r}).session('p01')"
-        )
-        page.locator(".tahi").evaluate("element => element.scrollIntoView()")
-        settled(page)
+def page(browser):
+    with watched_page(browser) as page:
+        yield page
 
-    return open_workbench
+
+@pytest.fixture
+def show(page):
+    """Serve a study, open p01's task, and give the server."""
+    with ExitStack() as servers:
+
+        def open_workbench(study):
+            take_part(page, server := servers.enter_context(Server(study)))
+            settled(page)
+            return server
+
+        yield open_workbench
 
 
 def button(page, name):
@@ -83,7 +86,7 @@ def write(page, name, text):
 
 def test_a_dragged_legend_and_a_retyped_title_reach_the_source_the_log_and_the_rubric(make_study, page, show):
     task = tahi.Task(id="rain", instruction=f"Chart the rain by city.\n\n{RAIN}")
-    study = make_study({"study.arms": "context"}, tasks=[task])
+    study = make_study(BRIEF | {"study.arms": "context"}, tasks=[task])
     session = study.session("p01")
     agent_writes(session, vega())
     show(study)
@@ -115,7 +118,7 @@ def test_a_dragged_legend_and_a_retyped_title_reach_the_source_the_log_and_the_r
 
 def test_edits_in_the_browser_are_still_there_after_the_agent_revises(make_study, page, show):
     tasks = [task for task in tahi.read_tasks("charts") if task.id == "charts-02"]
-    study = make_study({"agent.model": "python:charting:small"}, tasks)
+    study = make_study(BRIEF | {"study.arms": "context", "agent.model": "python:charting:small"}, tasks)
     session = study.session("p01")
     session.trigger()
     session.say("Make it a bar chart.")
@@ -152,7 +155,8 @@ def test_edits_in_the_browser_are_still_there_after_the_agent_revises(make_study
     )
 
 
-def test_parts_land_where_they_are_dropped_and_keys_do_the_rest(study, page, show):
+def test_parts_land_where_they_are_dropped_and_keys_do_the_rest(make_study, page, show):
+    study = make_study(BRIEF | {"study.arms": "baseline"})
     session = study.session("p01")
     figures = {"a.svg": (MINIFIED, ".legend", "rect"), "b.svg": (MATPLOTLIB, "#legend_1", "#patch_2")}
     figures["c.html"] = (DIVS, ".legend", ".bar")
@@ -205,16 +209,11 @@ def test_parts_land_where_they_are_dropped_and_keys_do_the_rest(study, page, sho
     assert session.state.head("c.html").text == DIVS
 
 
-def test_edits_made_without_a_kernel_survive_a_reload_and_the_agents_revision(study, page, show):
+def test_edits_made_offline_survive_a_reload_and_the_agents_revision(make_study, page, show):
+    study = make_study(BRIEF | {"study.arms": "baseline"})
     session = study.session("p01")
     agent_writes(session, MINIFIED, "rain.svg")
-    show(study)
-    page.evaluate(
-        """() => {
-            const { kernel } = jupyterapp.shell.currentWidget.sessionContext.session;
-            kernel.sendShellMessage = kernel.sendControlMessage = () => { throw new Error("no connection"); };
-        }"""
-    )
+    (server := show(study)).stop()
     page.mouse.click(*centre(inside(page, "rect")))
     button(page, "Delete").click()
     expect(inside(page, "rect")).to_be_hidden()
@@ -227,7 +226,9 @@ def test_edits_made_without_a_kernel_survive_a_reload_and_the_agents_revision(st
     agent_writes(session, MINIFIED.replace("Rain&#160;(mm)", "Millimetres"), "rain.svg")
 
     page.on("dialog", lambda dialog: dialog.accept())
-    show(study, "again")  # a new page and a new kernel
+    page.goto("about:blank")
+    server.start()
+    page.goto(server.link("p01"))
     expect(inside(page, ".title")).to_have_text("Offline")
     settled(page)
     expect(page.get_by_role("textbox", name="Comment", exact=True)).to_have_value("Half a thought")
@@ -236,6 +237,23 @@ def test_edits_made_without_a_kernel_survive_a_reload_and_the_agents_revision(st
         ("bar 1 deleted",),
         ("title changed from “Rain & CO2 by city” to “Offline”",),
     ]
+
+
+def test_a_served_figure_runs_its_scripts_when_asked(make_study, page, show):
+    study = make_study(BRIEF | {"study.arms": "baseline", "study.scripts": "yes"})
+    agent_writes(study.session("p01"), '<!doctype html><h1>Rain</h1><p id="ran">no</p><script>ran.append("w")</script>')
+    show(study)
+    expect(inside(page, "#ran")).to_have_text("no")
+    button(page, "Run scripts").click()
+    expect(page.frame_locator("iframe.tahi-stage").frame_locator("iframe").locator("#ran")).to_have_text("now")
+
+
+@pytest.fixture
+def lab(tmp_path):
+    """A notebook has no policy of its own to stop a request, so there the frame's guards are tested alone."""
+    (folder := tmp_path / "lab").mkdir()
+    with jupyterlab(folder) as running:
+        yield running
 
 
 @pytest.fixture
@@ -255,7 +273,7 @@ def listener():
         server.shutdown()
 
 
-def test_scripts_and_handlers_touch_neither_the_notebook_nor_the_network(make_study, page, show, listener):
+def test_scripts_and_handlers_touch_neither_the_notebook_nor_the_network(make_study, lab, page, listener):
     url, asked = listener
     touch = "top.touched = true"
     lively = f"""<img src="{url}/img" onerror="{touch}"><script>{touch}</script><svg onload="{touch}"></svg>
@@ -272,7 +290,9 @@ def test_scripts_and_handlers_touch_neither_the_notebook_nor_the_network(make_st
     session.say(lively)
     session.add_criterion(" ".join(lively.split()), wait=False)
     session.comment_on("title", lively)
-    show(study)
+    lab.open(page, "scripts", f"import tahi_nb as tahi; tahi.Study({str(study.folder)!r}).session('p01')")
+    page.locator(".tahi").evaluate("element => element.scrollIntoView()")
+    settled(page)
 
     page.mouse.click(*centre(inside(page, "h1")))
     expect(inside(page, "#ran")).to_have_text("no")

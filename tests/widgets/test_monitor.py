@@ -113,7 +113,13 @@ def test_exclude_and_withdraw_in_a_browser(study, tmp_path):
     with jupyterlab(tmp_path) as lab, chromium() as browser:
         page = browser.new_page(viewport=VIEWPORT)
         page.set_default_timeout(90_000)
+        expect.set_options(timeout=90_000)
         lab.open(page, "watch", "import tahi_nb as tahi\ntahi.Monitor(tahi.Study('study'))")
+        page.evaluate("jupyterapp.shell.expandLeft()")
+        expect(page.locator("#filebrowser")).to_be_visible()
+        table = page.get_by_role("region", name="Table of participants")
+        expect(table.get_by_role("button", name="Withdraw p01…")).to_be_in_viewport(ratio=1)
+        assert table.evaluate("box => box.scrollWidth <= box.clientWidth")
         page.get_by_role("button", name="Exclude <b>p02</b>…").click()
         page.get_by_role("textbox", name="Reason").fill("Pasted every answer.")
         page.keyboard.press("Enter")

@@ -25,7 +25,7 @@ from tahi_nb.widgets import live
 from tahi_nb.widgets.agent_widgets import AgentVersions, ContextEditor
 from tahi_nb.widgets.blame import blame
 from tahi_nb.widgets.editors import DeliverableEditor, MessageEditor, PlanEditor, Workbench
-from tahi_nb.widgets.session_messages import destination
+from tahi_nb.widgets.session_messages import destination, perform
 from tahi_nb.widgets.views import activity_view
 from tahi_nb.workspace.dispatch import Activity
 
@@ -288,6 +288,9 @@ def test_a_diverged_update_can_be_shown(study, show):
     agent = study.session("p01").agent
     guard = GuardResult(passed=False, measures={"fluency": (1.0, 0.25)})
     body = ev.Updated(version=1, by="weights", status="refused", losses=(0.7, float("nan")), guard=guard)
+    study._workspace.log.append(
+        ev.Event(participant="p01", arm=agent.arm, actor="adaptation", body=body.model_copy(update={"losses": ()}))
+    )
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(type(agent), "updates", [body])
         (update,) = show(AgentVersions(agent)).widget.view["updates"]
@@ -316,3 +319,39 @@ def test_a_request_after_a_long_source_is_shown_first(make_study, show):
 def test_each_bundled_domain_names_a_mode_that_the_front_end_has():
     folders = {path.parent.name for path in Path(__file__).parents[2].glob("frontend/src/domains/*/mode.tsx")}
     assert {domain.editor.mode for domain in bundled().values()} | {Editor.mode} == folders
+
+
+@pytest.mark.parametrize(
+    ("settings", "shown"), [({}, False), ({"arm.context.show_memory": "yes"}, True), ({"study.preset": "paper"}, True)]
+)
+def test_memory_is_on_the_workbench_only_where_the_arm_shows_it(make_study, settings, shown):
+    session = make_study({"study.arms": "context"} | settings).session("p01")
+    session.agent.remember("Likes lists.")
+    (bench := Workbench(session)).close()
+    assert ("Likes lists." in str(bench.view)) is shown
+    for key in ("first", "again"):
+        answer = bench.reply(
+            {"type": "act", "key": key, "target": session.id, "name": "remember", "args": {"text": "No puns."}}
+        )
+        assert ("error" not in answer) is shown
+    assert [line.text for line in session.agent.context.memory] == ["Likes lists.", *["No puns."] * shown]
+
+
+@pytest.mark.parametrize(
+    ("bursts", "kept"),
+    [
+        ([[1, 0.5, 0, 0, 5, 5, "typed"]], True),
+        ([[1, 0.5, 0, 0, 4, 4, "typed"]], False),
+        ([[1, 0.5, 90, 0, 5, 5, "typed"]], False),
+        ([[1, 0.5, 0, -5, 0, 1, "typed"]], False),
+        ([[1, 0.5, 0, 0, 5, 5, "dreamt"]], False),
+        ("nonsense", False),
+    ],
+)
+def test_a_record_of_typing_that_does_not_add_up_is_dropped_and_the_text_saved(study, bursts, kept):
+    session = study.session("p01")
+    base = session.edit("Bees fly.")
+    edit = {"text": "Wild Bees fly.", "file": base.file, "base": base.id}
+    perform(session, "k", "edit", edit | {"typing": {"start": base.id, "bursts": bursts}})
+    wrote = [event.body for event in session.state.events if event.body.kind == "file_edit"][-1]
+    assert (wrote.text, wrote.typing is not None) == ("Wild Bees fly.", kept)

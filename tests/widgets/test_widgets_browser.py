@@ -1,11 +1,12 @@
-"""The widgets in a real JupyterLab, used as a participant or researcher would."""
+"""The widgets in a real JupyterLab and on a served page, used as a participant or researcher would."""
 
 import re
 
 import pytest
-from lab import VIEWPORT, chromium, jupyterlab, restart_kernel, run_all
+from lab import BRIEF, VIEWPORT, chromium, jupyterlab, restart_kernel, run_all, take_part, watched_page
 from playwright.sync_api import expect
 from scripted import DRAFT
+from serving import Server
 from workspace.test_blinding import piloted
 
 import tahi_nb as tahi
@@ -269,8 +270,16 @@ def test_each_editor_works_alone_and_loses_no_typing(make_study, page, show):
     assert session.state.turns[-1].replan
 
 
-def test_unsent_text_outlives_another_tab_and_a_deletion_can_be_undone(make_study, browser, lab, page, show, tmp_path):
-    study = make_study({"study.arms": "context"})
+@pytest.fixture
+def served(make_study, browser):
+    """A study that shows memory, its server, and a tab."""
+    study = make_study(BRIEF | {"study.arms": "context", "arm.context.show_memory": "yes"})
+    with Server(study) as server, watched_page(browser) as page:
+        yield study, server, page
+
+
+def test_unsent_text_outlives_another_tab_and_a_deletion_can_be_undone(browser, served):
+    study, server, page = served
     session = study.session("p01")
     session.trigger()
     hive = "🐝 Young workers nurse. Older workers build. The oldest workers"
@@ -280,8 +289,7 @@ def test_unsent_text_outlives_another_tab_and_a_deletion_can_be_undone(make_stud
         session.agent.remember(text.replace("At most", "Likes"))
     for text in ("Gather facts", "Check them"):
         session.add_step(text)
-    show(study, "s", "ContextEditor(s)")
-    page.evaluate("() => jupyterapp.shell.currentWidget.context.save()")
+    take_part(page, server)
 
     def fill_boxes(tab, whose):
         editor(tab).press("ControlOrMeta+End")
@@ -293,8 +301,7 @@ def test_unsent_text_outlives_another_tab_and_a_deletion_can_be_undone(make_stud
 
     boxes = ("Comment", "Add a criterion", "Add a step", "Message to the agent")
     with browser.new_page() as other:
-        start = f"import tahi_nb as tahi\ntahi.Study({str(study.folder)!r}).session('p01')"
-        lab.open(other, f"{tmp_path.name}-other", start)
+        other.goto(server.link("p01"))
         expect(editor(other)).to_have_text(hive)
         fill_boxes(page, "tab 1")
         fill_boxes(other, "tab 2")
@@ -307,7 +314,6 @@ def test_unsent_text_outlives_another_tab_and_a_deletion_can_be_undone(make_stud
         expect(editor(other)).to_contain_text("They also dance.")
     assert session.state.comments[0].start == hive.rindex("workers")
     page.reload()
-    run_all(page)  # on a busy machine JupyterLab gives up fetching the old widgets from the kernel
     for name in boxes:
         expect(box(page, name)).to_have_value(f"{name} from tab 1")
 
@@ -323,7 +329,7 @@ def test_unsent_text_outlives_another_tab_and_a_deletion_can_be_undone(make_stud
         expect(rows).to_have_count(len(before) - 1)
         page.mouse.down(click_count=2)  # the second half of a double click, on what has moved up
         page.mouse.up(click_count=2)
-        saved(page.locator(".tahi", has=region(page, panel)))
+        saved(page)
         expect(rows).to_have_count(len(before) - 1)
         button(region(page, panel), "Undo").click()
         expect(rows.locator(".tahi-criterion, .tahi-step")).to_have_text(before, use_inner_text=True)
@@ -336,7 +342,7 @@ def test_unsent_text_outlives_another_tab_and_a_deletion_can_be_undone(make_stud
 
     page.get_by_role("tab", name="Changes").click()
     button(page, "Accept: They also dance.").click()
-    saved(page.locator(".tahi[data-screen=workbench]"))
+    saved(page)
     [accepted] = [event.body for event in session.state.events if event.body.kind == "accept"]
     assert accepted.changes == ((len(session.state.version(accepted.base).text), "", " They also dance."),)
     page.evaluate("() => localStorage.clear()")

@@ -1,4 +1,5 @@
 import { useState } from "preact/hooks";
+import { t } from "../language";
 import { Button, Empty, EvidenceList, Panel } from "../parts/controls";
 import { Adder, Adding, Field, Form, TextForm } from "../parts/forms";
 import { Bin, Deleted } from "../parts/removal";
@@ -21,10 +22,11 @@ function Tools({ link, item, editing, onEdit, onPin }: ToolsProps) {
   return (
     <>
       <div class="tahi-tools tahi-corner">
-        <Button icon="pin" label="Pin" pressed={item.pinned} onClick={onPin} />
-        <Button icon="edit" label="Edit" buttonRef={editButton} onClick={onEdit} />
-        <Bin link={link} label="Remove" name="forget" id={item.id} {...about} />
+        <Button icon="pin" label={t("Pin")} pressed={item.pinned} onClick={onPin} />
+        <Button icon="edit" label={t("Edit")} buttonRef={editButton} onClick={onEdit} />
+        <Bin link={link} label={t("Remove")} name="forget" id={item.id} {...about} />
       </div>
+      {item.left_out && <p class="tahi-note">{t("Not in use: memory is full. Pin it, or remove another line.")}</p>}
       <EvidenceList evidence={item.evidence} />
     </>
   );
@@ -36,16 +38,20 @@ function LineItem({ link, line }: { link: Link; line: Line }) {
   return (
     <li class="tahi-item" aria-label={line.text}>
       {text === undefined ? (
-        <p class="tahi-criterion">{line.text}</p>
+        <p class="tahi-criterion">
+          <span dir="auto">{line.text}</span>
+        </p>
       ) : (
         <TextForm
-          label="Memory line"
+          label={t("Memory line")}
           value={text}
           onChange={setText}
-          onSave={(text) => link.act("edit_line", { id, text })}
+          onSave={(text) => text !== line.text && link.act("edit_line", { id, text })}
         />
       )}
-      {!line.supported && !line.pinned && <p class="tahi-note">Not in use: too little evidence. Pin it to use it.</p>}
+      {!line.supported && !line.pinned && (
+        <p class="tahi-note">{t("Not in use: too little evidence. Pin it to use it.")}</p>
+      )}
       <Tools
         link={link}
         item={line}
@@ -80,8 +86,8 @@ function SkillForm({ link, id, form, onChange }: SkillFormProps) {
   return (
     <Form onSave={save} onCancel={close} valid={valid}>
       <Field
-        label="Name"
-        placeholder="Name"
+        label={t("Name")}
+        placeholder={t("Name")}
         value={form.name}
         onInput={(name) => onChange({ ...form, name })}
         onEnter={save}
@@ -89,8 +95,8 @@ function SkillForm({ link, id, form, onChange }: SkillFormProps) {
         focus
       />
       <Field
-        label="Steps, one a line"
-        placeholder="Steps, one a line"
+        label={t("Steps, one a line")}
+        placeholder={t("Steps, one a line")}
         value={form.text}
         onInput={(text) => onChange({ ...form, text })}
         onEscape={close}
@@ -107,8 +113,10 @@ function SkillItem({ link, skill }: { link: Link; skill: Skill }) {
         <SkillForm link={link} id={skill.id} form={form} onChange={setForm} />
       ) : (
         <>
-          <p class="tahi-criterion">{skill.name}</p>
-          <ol class="tahi-procedure">
+          <p class="tahi-criterion">
+            <span dir="auto">{skill.name}</span>
+          </p>
+          <ol class="tahi-procedure" dir="auto">
             {skill.steps.map((step, index) => (
               <li key={index}>{step}</li>
             ))}
@@ -139,20 +147,20 @@ export function Download({ link }: { link: Link }) {
     <>
       {error && <span role="alert">{error}</span>}
       <Button icon="download" onClick={download}>
-        Download as Markdown
+        {t("Download as Markdown")}
       </Button>
     </>
   );
 }
 
-export function Context({ link, view }: { link: Link; view: ContextView }) {
+export function Context({ link, view }: { link: Link; view: Omit<ContextView, "id"> }) {
   const [form, setForm] = useKept<Wording>(link, "skill");
   const opener = useOpener(form !== undefined);
   return (
     <div class="tahi-pair">
-      <Panel name="Memory">
+      <Panel name="Memory" title={t("Memory")}>
         <div class="tahi-scroll">
-          {!view.memory.length && <Empty>Nothing yet. Lines here tell the agent what you prefer.</Empty>}
+          {!view.memory.length && <Empty>{t("Nothing yet. Lines here tell the agent what you prefer.")}</Empty>}
           <ul class="tahi-list">
             {view.memory.map((line) => (
               <LineItem key={line.id} link={link} line={line} />
@@ -161,11 +169,13 @@ export function Context({ link, view }: { link: Link; view: ContextView }) {
           </ul>
         </div>
         <Deleted link={link} undo="restore_line" />
-        <Adder link={link} name="remember" label="Add something to remember" />
+        <Adder link={link} name="remember" label={t("Add something to remember")} />
       </Panel>
-      <Panel name="Skills">
+      <Panel name="Skills" title={t("Skills")}>
         <div class="tahi-scroll">
-          {!view.skills.length && <Empty>Nothing yet. A skill is a way of doing one kind of task, step by step.</Empty>}
+          {!view.skills.length && (
+            <Empty>{t("Nothing yet. A skill is a way of doing one kind of task, step by step.")}</Empty>
+          )}
           <ul class="tahi-list">
             {view.skills.map((skill) => (
               <SkillItem key={skill.id} link={link} skill={skill} />
@@ -178,7 +188,7 @@ export function Context({ link, view }: { link: Link; view: ContextView }) {
             <SkillForm link={link} id={null} form={form} onChange={setForm} />
           ) : (
             <Button icon="add" buttonRef={opener} onClick={() => setForm({ name: "", text: "" })}>
-              Add a skill
+              {t("Add a skill")}
             </Button>
           )}
         </div>

@@ -27,12 +27,14 @@ export interface CanvasProps {
 }
 
 export interface Mode {
-  /** The name of each tab that it has. */
+  /** The name of each tab that it has, marked with `later`. */
   tabs: Partial<Record<Tab, string>>;
   /** A version as it reads. */
   Reading: ComponentType<{ text: string; label: string }>;
   /** Set in the page's own font, spell-checked, and counted in words. */
   prose?: boolean;
+  /** A formal language, which runs left to right whatever words it quotes. */
+  markup?: boolean;
   /** What the text editor gains. */
   extensions?: Extension;
   /** Colours for the consecutive stretches of one text. */

@@ -1,5 +1,6 @@
 import type { ComponentChildren, Ref } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { later, t } from "../language";
 import type { Activity, Evidence, Task } from "../types";
 import { Icon, type IconName } from "./icons";
 
@@ -35,16 +36,19 @@ export function Button({ onClick, children, icon, label, kind, disabled, pressed
 }
 
 interface PanelProps {
+  /** Its name in English, which also gives its class. */
   name: string;
+  /** Its name as shown, where that is translated. */
+  title?: string;
   tools?: ComponentChildren;
   children: ComponentChildren;
 }
 
-export function Panel({ name, tools, children }: PanelProps) {
+export function Panel({ name, title = name, tools, children }: PanelProps) {
   return (
-    <section class={`tahi-panel tahi-${name.toLowerCase()}`} aria-label={name} tabIndex={-1}>
+    <section class={`tahi-panel tahi-${name.toLowerCase()}`} aria-label={title} tabIndex={-1}>
       <div class="tahi-bar">
-        <h3>{name}</h3>
+        <h3>{title}</h3>
         {tools}
       </div>
       {children}
@@ -104,9 +108,9 @@ export function Progress({ activity: { label, fraction, seconds } }: ProgressPro
   return (
     <div class="tahi-progress">
       <span class="tahi-spinner" />
-      <span role="status">{label}…</span>
+      <span role="status">{t(label)}…</span>
       {seconds !== undefined && <span role="timer">{clock(seconds)}</span>}
-      {fraction !== null && <progress value={fraction} max={1} aria-label={label} />}
+      {fraction !== null && <progress value={fraction} max={1} aria-label={t(label)} />}
     </div>
   );
 }
@@ -114,8 +118,12 @@ export function Progress({ activity: { label, fraction, seconds } }: ProgressPro
 export function TaskText({ task: { request, instruction } }: { task: Task }) {
   return (
     <>
-      {request && <p class="tahi-request">{request}</p>}
-      {instruction}
+      {request && (
+        <p class="tahi-request" dir="auto">
+          {request}
+        </p>
+      )}
+      <div dir="auto">{instruction}</div>
     </>
   );
 }
@@ -123,10 +131,10 @@ export function TaskText({ task: { request, instruction } }: { task: Task }) {
 export type Tone = "pass" | "fail" | "unsure" | "open";
 
 export const VERDICTS: Record<Tone, [string, IconName]> = {
-  pass: ["Pass", "tick"],
-  fail: ["Fail", "cross"],
-  unsure: ["Unsure", "unsure"],
-  open: ["Not checked", "dot"],
+  pass: [later("Pass"), "tick"],
+  fail: [later("Fail"), "cross"],
+  unsure: [later("Unsure"), "unsure"],
+  open: [later("Not checked"), "dot"],
 };
 
 export function toneOf(passed: boolean | null): Tone {
@@ -138,27 +146,27 @@ export function Verdict({ tone }: { tone: Tone }) {
   return (
     <span class="tahi-verdict" data-tone={tone}>
       <Icon name={icon} />
-      {word}
+      {t(word)}
     </span>
   );
 }
 
 export const CHANNELS: Record<string, string> = {
-  plan: "Plan",
-  deliverable: "Edit",
-  message: "Message",
-  rubric: "Rubric",
+  plan: later("Plan"),
+  deliverable: later("Edit"),
+  message: later("Message"),
+  rubric: later("Rubric"),
 };
 
 export function EvidenceList({ evidence }: { evidence: Evidence[] }) {
   if (!evidence.length) return null;
   return (
     <details>
-      <summary>Evidence ({evidence.length})</summary>
+      <summary>{t("Evidence ({number})", { number: evidence.length })}</summary>
       <ul class="tahi-evidence">
         {evidence.map(({ channel, quote }, index) => (
           <li key={index}>
-            <b>{CHANNELS[channel] ?? channel}:</b> {quote}
+            <b>{t(CHANNELS[channel] ?? channel)}:</b> <bdi>{quote}</bdi>
           </li>
         ))}
       </ul>

@@ -1,5 +1,6 @@
 import type { ComponentChildren } from "preact";
 import { useLayoutEffect, useRef } from "preact/hooks";
+import { t } from "../language";
 import { useKept } from "../sync/hooks";
 import type { Link } from "../sync/link";
 import { Button } from "./controls";
@@ -36,6 +37,7 @@ export function Field({ label, value, onInput, onEnter, onEscape, placeholder, f
       <textarea
         ref={box}
         rows={1}
+        dir={value ? "auto" : undefined}
         aria-label={label}
         placeholder={placeholder}
         value={value}
@@ -55,7 +57,7 @@ interface FormProps {
   children: ComponentChildren;
 }
 
-export function Form({ onSave, onCancel, valid, save = "Save", children }: FormProps) {
+export function Form({ onSave, onCancel, valid, save = t("Save"), children }: FormProps) {
   return (
     <div class="tahi-form">
       {children}
@@ -64,7 +66,7 @@ export function Form({ onSave, onCancel, valid, save = "Save", children }: FormP
           {save}
         </Button>
         <Button kind="quiet" onClick={onCancel}>
-          Cancel
+          {t("Cancel")}
         </Button>
       </div>
     </div>
@@ -108,7 +110,7 @@ export function Adder({ link, name, label }: { link: Link; name: string; label: 
   return (
     <div class="tahi-adder">
       <Field label={label} placeholder={`${label}…`} value={text} onInput={setText} onEnter={add} />
-      <Button icon="add" label="Add" kind="plain" disabled={!text.trim()} onClick={add} />
+      <Button icon="add" label={t("Add")} kind="plain" disabled={!text.trim()} onClick={add} />
     </div>
   );
 }
@@ -118,7 +120,7 @@ export function Adding({ link, name }: { link: Link; name: string }) {
   return (
     <>
       {link.waiting(name).map(({ key, args }) => (
-        <li key={key} class="tahi-item tahi-waiting">
+        <li key={key} class="tahi-item tahi-waiting" dir="auto">
           {String(args.text)}
         </li>
       ))}
@@ -137,7 +139,7 @@ interface QuestionProps {
 }
 
 /** A check before something that cannot be undone. The focus starts on the safe answer. */
-export function Question({ label, yes, no = "Cancel", disabled, onYes, onClose, children }: QuestionProps) {
+export function Question({ label, yes, no = t("Cancel"), disabled, onYes, onClose, children }: QuestionProps) {
   const safe = useRef<HTMLButtonElement>(null);
   useLayoutEffect(() => {
     safe.current?.focus({ preventScroll: true });

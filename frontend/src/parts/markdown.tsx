@@ -21,6 +21,7 @@ function sanitised(text: string): DocumentFragment | string {
     link.rel = "noopener noreferrer";
     link.title = link.href;
   }
+  for (const block of fragment.children) block.setAttribute("dir", block.localName === "pre" ? "ltr" : "auto");
   return fragment;
 }
 

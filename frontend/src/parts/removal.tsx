@@ -1,4 +1,5 @@
 /** Deleting one thing from a list, and taking that back. */
+import { t } from "../language";
 import type { Arguments, Link } from "../sync/link";
 import { Button, focusPanel } from "./controls";
 
@@ -66,12 +67,12 @@ export function Deleted({ link, undo }: { link: Link; undo: string }) {
   return (
     <div class="tahi-deleted">
       <span class="tahi-note" role="status" title={last.text}>
-        Deleted “{last.text}”
+        {t("Deleted “{text}”", { text: last.text })}
       </span>
       <Button icon="undo" onClick={restore}>
-        Undo
+        {t("Undo")}
       </Button>
-      <Button icon="cross" label="Dismiss" onClick={dismiss} />
+      <Button icon="cross" label={t("Dismiss")} onClick={dismiss} />
     </div>
   );
 }

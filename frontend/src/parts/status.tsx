@@ -1,22 +1,24 @@
 /** Whether the person's work is safe, and what to do when it is not. */
+
 import { useState } from "preact/hooks";
+import { t } from "../language";
 import type { Failure, Link } from "../sync/link";
-import { pulse } from "../sync/served";
+import { served } from "../sync/served";
 import { Button, focusPanel } from "./controls";
 import { Field } from "./forms";
 
 function saveState(link: Link): [string, string] {
   const refused = link.failures.some((failure) => typeof failure.args.text === "string");
-  if (refused || (link.unsaved && (link.offline || link.blocked))) return ["fail", "Not saved"];
-  if (link.offline) return ["unsure", "Not connected"];
-  return link.unsaved ? ["busy", "Saving…"] : ["pass", "Saved"];
+  if (refused || (link.unsaved && (link.offline || link.blocked))) return ["fail", t("Not saved")];
+  if (link.offline) return ["unsure", t("Not connected")];
+  return link.unsaved ? ["busy", t("Saving…")] : ["pass", t("Saved")];
 }
 
 export function SaveState({ link }: { link: Link }) {
   const [tone, words] = saveState(link);
   return (
     // Announcing every autosave would talk over the typing; trouble has an alert of its own.
-    <span class="tahi-save" data-tone={tone} role="status" aria-live="off" aria-label="Save state">
+    <span class="tahi-save" data-tone={tone} role="status" aria-live="off" aria-label={t("Save state")}>
       {words}
     </span>
   );
@@ -35,10 +37,10 @@ function Refusal({ link, failure }: { link: Link; failure: Failure }) {
   return (
     <div class="tahi-notice" data-tone="fail" role="alert">
       <p>{failure.error}</p>
-      {text !== undefined && <Field label="Your text, not saved" value={text} onInput={setText} />}
-      <Button onClick={retry}>Try again</Button>
+      {text !== undefined && <Field label={t("Your text, not saved")} value={text} onInput={setText} />}
+      <Button onClick={retry}>{t("Try again")}</Button>
       <Button kind="quiet" onClick={dismiss}>
-        {text === undefined ? "Dismiss" : "Discard"}
+        {text === undefined ? t("Dismiss") : t("Discard")}
       </Button>
     </div>
   );
@@ -55,19 +57,16 @@ export function Refusals({ link }: { link: Link }) {
 }
 
 export function Notices({ link, problem }: { link: Link; problem: string }) {
-  const remedy = pulse()
-    ? "The page then reloads by itself."
-    : "If this lasts, reload the page, or in a notebook run the cell again.";
+  const remedy = served() ? "" : t("If this lasts, reload the page, or in a notebook run the cell again.");
   return (
-    // The mark keeps a served page from reloading by itself while it holds the only copy of some text.
-    <div class="tahi-notices" data-tahi-unkept={!link.shelf.holdsAll || undefined}>
+    <div class="tahi-notices">
       {link.offline && (
         <div class="tahi-notice" data-tone="unsure" role="alert">
           <p>
-            <b>No connection.</b>{" "}
+            <b>{t("No connection.")}</b>{" "}
             {link.shelf.holdsAll
-              ? `You can keep typing: your text stays in this browser and is saved when the connection is back. ${remedy}`
-              : "This browser cannot keep your text either. Copy it somewhere safe before you leave the page."}
+              ? `${t("You can keep typing: your text stays in this browser and is saved when the connection is back.")} ${remedy}`
+              : t("This browser cannot keep your text either. Copy it somewhere safe before you leave the page.")}
           </p>
         </div>
       )}

@@ -1,5 +1,7 @@
 /** What the session's arm lets the person see and do. */
-import type { SessionView } from "../types";
+import { t } from "../language";
+import type { OwnView } from "../own/widget";
+import type { ContextView, SessionView } from "../types";
 import { agentBusy, type SessionProps } from "./shared";
 
 export type Channel = "plan" | "deliverable" | "message" | "rubric";
@@ -7,12 +9,21 @@ export type Channel = "plan" | "deliverable" | "message" | "rubric";
 export interface BenchView extends SessionView {
   channels: Channel[];
   shows_plan: boolean;
+  /** Without an agent the person writes alone. */
+  has_agent: boolean;
+  timed: boolean;
+  /** The task's time has run out, and the person has yet to go on. `finished` is then true. */
+  time_up: boolean;
   /** Whether all arms are to look alike. */
   same: boolean;
   active_seconds: number;
   practice: boolean;
   /** The id of the session before. */
   earlier: string | null;
+  /** The agent's memory and skills, if the arm shows them. */
+  context?: Omit<ContextView, "id">;
+  /** The study's own widgets. */
+  panels?: OwnView[];
 }
 
 export interface BenchProps extends SessionProps {
@@ -26,6 +37,6 @@ export function through(props: BenchProps, channel: Channel): BenchProps {
   const open = offered && !(view.same && agentBusy(props));
   const toStart = channel === "deliverable" && !view.files.length;
   if (open || toStart || view.finished) return props;
-  const locked = offered ? "You can edit again when the agent has finished" : "Read only";
+  const locked = offered ? t("You can edit again when the agent has finished") : t("Read only");
   return { ...props, view: { ...view, finished: true, locked } };
 }

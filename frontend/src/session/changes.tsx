@@ -1,15 +1,22 @@
 /** The difference between two versions, where each of the agent's changes can be accepted or rejected. */
+
 import { isolateHistory } from "@codemirror/commands";
 import { ChangeSet } from "@codemirror/state";
 import { useEffect, useMemo, useRef, useState } from "preact/hooks";
 import { type ChangesProps, modeOf, painted } from "../domains/mode";
-import { Button, count, Empty, Scroller } from "../parts/controls";
+import { language, later, t, tn } from "../language";
+import { Button, Empty, Scroller } from "../parts/controls";
 import { ignoreRepeat } from "../parts/removal";
 import { changesBetween } from "../sync/draft";
 import type { Piece, Version } from "../types";
 
 export const LATEST = "latest";
-const WHO = { agent: "the agent", person: "you", both: "you and the agent" };
+const AUTHORS = { agent: later("Agent"), person: later("You"), both: later("Both") };
+const CHANGED_BY = {
+  agent: later("Changed by the agent"),
+  person: later("Changed by you"),
+  both: later("Changed by you and the agent"),
+};
 
 type Change = [start: number, before: string, after: string];
 
@@ -34,25 +41,26 @@ function lastRevised(versions: Version[]): string {
 }
 
 interface PickerProps {
-  label: string;
+  end: "from" | "to";
   value: string;
   versions: Version[];
   onPick(id: string): void;
 }
 
-export function Picker({ label, value, versions, onPick }: PickerProps) {
+export function Picker({ end, value, versions, onPick }: PickerProps) {
+  const [label, name] = end === "from" ? [t("From"), t("From version")] : [t("To"), t("To version")];
   return (
     <label>
       {label}
-      <select value={value} aria-label={`${label} version`} onChange={(event) => onPick(event.currentTarget.value)}>
+      <select value={value} aria-label={name} onChange={(event) => onPick(event.currentTarget.value)}>
         {versions.map(({ id, actor, time, kept_beside, stopped }, index) => (
           <option key={id} value={id}>
-            {index + 1} · {actor === "agent" ? "Agent" : "You"} ·{" "}
-            {new Date(time).toLocaleTimeString([], { timeStyle: "short" })}
-            {stopped ? " (stopped)" : kept_beside ? " (kept beside)" : ""}
+            {index + 1} · {t(AUTHORS[actor])} ·{" "}
+            {new Date(time).toLocaleTimeString(language.tag, { timeStyle: "short", numberingSystem: "latn" })}
+            {stopped ? ` ${t("(stopped)")}` : kept_beside ? ` ${t("(kept beside)")}` : ""}
           </option>
         ))}
-        <option value={LATEST}>Latest</option>
+        <option value={LATEST}>{t("Latest")}</option>
       </select>
     </label>
   );
@@ -116,9 +124,9 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
   const reject = (chosen: Placed[]) => (click: MouseEvent) => {
     moveOn(click);
     // The editor may be ahead of this comparison. Mapping keeps whatever has been typed since.
-    const later = pieces.map((piece) => (rejected.includes(piece) ? piece.before : piece.after));
-    const shift = (piece: Placed) => later.slice(0, pieces.indexOf(piece)).join("").length;
-    const since = changesBetween(later.join(""), draft.text);
+    const newer = pieces.map((piece) => (rejected.includes(piece) ? piece.before : piece.after));
+    const shift = (piece: Placed) => newer.slice(0, pieces.indexOf(piece)).join("").length;
+    const since = changesBetween(newer.join(""), draft.text);
     const specs = chosen.map((piece) => ({
       from: shift(piece),
       to: shift(piece) + piece.after.length,
@@ -134,16 +142,17 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
   const show = (piece: Placed, at: number) => {
     if (rejected.includes(piece)) return before[at];
     if (!piece.actor || isAccepted(piece)) return after[at];
-    const name = piece.after.trim() || piece.before.trim() || "spacing";
+    const name = piece.after.trim() || piece.before.trim() || t("spacing");
+    const words = name.slice(0, 60);
     return (
-      <span class="tahi-change" data-actor={piece.actor} title={`Changed by ${WHO[piece.actor]}`}>
-        <span class="tahi-hidden">Changed by {WHO[piece.actor]}: </span>
+      <span class="tahi-change" data-actor={piece.actor} title={t(CHANGED_BY[piece.actor])}>
+        <span class="tahi-hidden" dir="auto">{`${t(CHANGED_BY[piece.actor])}: `}</span>
         {piece.before && <del>{before[at]}</del>}
         {piece.after && <ins>{after[at]}</ins>}
         {open.includes(piece) && (
           <span class="tahi-decide">
-            <Button icon="tick" label={`Accept: ${name.slice(0, 60)}`} onClick={accept([piece])} />
-            <Button icon="cross" label={`Reject: ${name.slice(0, 60)}`} onClick={reject([piece])} />
+            <Button icon="tick" label={t("Accept: {words}", { words })} onClick={accept([piece])} />
+            <Button icon="cross" label={t("Reject: {words}", { words })} onClick={reject([piece])} />
           </span>
         )}
       </span>
@@ -154,23 +163,24 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
   return (
     <>
       <div class="tahi-compare">
-        <Picker label="From" value={pickedFrom ?? from} versions={file.versions} onPick={setFrom} />
-        <Picker label="To" value={pickedTo} versions={file.versions} onPick={setTo} />
+        <Picker end="from" value={pickedFrom ?? from} versions={file.versions} onPick={setFrom} />
+        <Picker end="to" value={pickedTo} versions={file.versions} onPick={setTo} />
         <span class="tahi-legend">
           {actors.map((actor) => (
             <span key={actor} class="tahi-change" data-actor={actor}>
-              <ins>{{ agent: "Agent", person: "You", both: "Both" }[actor]}</ins>
+              <ins>{t(AUTHORS[actor])}</ins>
             </span>
           ))}
         </span>
       </div>
-      <Scroller label="Difference" className="tahi-page">
+      <Scroller label={t("Difference")} className="tahi-page">
         {error && <p role="alert">{error}</p>}
-        {!shown && !error && <Empty>Comparing…</Empty>}
-        {shown && !actors.length && <p class="tahi-note">These two versions are the same.</p>}
+        {!shown && !error && <Empty>{t("Comparing…")}</Empty>}
+        {shown && !actors.length && <p class="tahi-note">{t("These two versions are the same.")}</p>}
         <div
           class={`tahi-diff ${modeOf(file.mode).prose ? "tahi-prose" : "tahi-markup"}`}
           data-mode={file.mode}
+          dir={modeOf(file.mode).markup ? "ltr" : "auto"}
           ref={box}
           aria-busy={shown?.from !== from || shown?.to !== to}
         >
@@ -183,20 +193,22 @@ export function Changes({ link, file, draft, readOnly, start }: ChangesProps) {
       </Scroller>
       {changeable && !open.length && changed.length > 0 && (
         <div class="tahi-foot">
-          <span class="tahi-note">{count(changed.length, "difference")}</span>
+          <span class="tahi-note">{tn("{n} difference", "{n} differences", changed.length)}</span>
           <Button kind="quiet" icon="undo" onClick={reject(changed)}>
-            Use version {index + 1}
+            {t("Use version {number}", { number: index + 1 })}
           </Button>
         </div>
       )}
       {open.length > 0 && (
         <div class="tahi-foot">
-          <span class="tahi-note">{count(open.length, "change")} by the agent to review</span>
+          <span class="tahi-note">
+            {tn("{n} change by the agent to review", "{n} changes by the agent to review", open.length)}
+          </span>
           <Button kind="quiet" icon="tick" onClick={accept(open)}>
-            Accept all
+            {t("Accept all")}
           </Button>
           <Button kind="quiet" icon="cross" onClick={reject(open)}>
-            Reject all
+            {t("Reject all")}
           </Button>
         </div>
       )}

@@ -2,7 +2,8 @@ import { redo, redoDepth, undo, undoDepth } from "@codemirror/commands";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
 import { modeOf, type Tab } from "../domains/mode";
 import { DraftView } from "../domains/reading";
-import { Button, count, Empty, focusPanel, Panel, Scroller } from "../parts/controls";
+import { language, later, t, tn, tx } from "../language";
+import { Button, Empty, focusPanel, Panel, Scroller } from "../parts/controls";
 import { TextForm } from "../parts/forms";
 import { Draft } from "../sync/draft";
 import { useKept, useRedraw, useUniqueId } from "../sync/hooks";
@@ -12,7 +13,12 @@ import { editorState, markComments, selectedText, setReadOnly, textBeforeSelecti
 import { agentBusy, closed, type SessionProps, StartButton } from "./shared";
 import { Trouble } from "./trouble";
 
-const CUT = { stopped: "stopped part-way", length: "cut off at the length limit" };
+const CUT = { stopped: later("stopped part-way"), length: later("cut off at the length limit") };
+
+interface DeliverableProps extends SessionProps {
+  /** The workbench has the start button at its foot. */
+  stacked?: boolean;
+}
 
 /** A draft for every file, shown or not, so that each keeps its undo history and goes on saving. */
 function useDrafts(props: SessionProps): Map<string, Draft> {
@@ -50,7 +56,8 @@ function Tabs({ id, tab, names, unseen, onPick }: TabsProps) {
   const tabs = Object.keys(names) as Tab[];
   const press = (event: KeyboardEvent) => {
     const [index, last] = [tabs.indexOf(tab), tabs.length - 1];
-    const next = { ArrowRight: index < last ? index + 1 : 0, ArrowLeft: index ? index - 1 : last, Home: 0, End: last }[
+    const [on, back] = language.direction === "rtl" ? ["ArrowLeft", "ArrowRight"] : ["ArrowRight", "ArrowLeft"];
+    const next = { [on]: index < last ? index + 1 : 0, [back]: index ? index - 1 : last, Home: 0, End: last }[
       event.key
     ];
     if (next === undefined) return;
@@ -59,7 +66,7 @@ function Tabs({ id, tab, names, unseen, onPick }: TabsProps) {
     ((event.currentTarget as HTMLElement).children[next] as HTMLElement).focus();
   };
   return (
-    <div class="tahi-tabs" role="tablist" aria-label="View" onKeyDown={press}>
+    <div class="tahi-tabs" role="tablist" aria-label={t("View")} onKeyDown={press}>
       {tabs.map((name) => (
         <button
           key={name}
@@ -70,8 +77,8 @@ function Tabs({ id, tab, names, unseen, onPick }: TabsProps) {
           tabIndex={name === tab ? 0 : -1}
           onClick={() => onPick(name)}
         >
-          {names[name]}
-          {name === "Changes" && unseen && <span class="tahi-unseen" title="The agent has revised it" />}
+          {t(names[name] ?? name)}
+          {name === "Changes" && unseen && <span class="tahi-unseen" title={t("The agent has revised it")} />}
         </button>
       ))}
     </div>
@@ -86,7 +93,8 @@ function Writing({ file, draft, ...props }: { file: File; draft: Draft } & Sessi
   const host = useRef<HTMLDivElement>(null);
   useLayoutEffect(() => host.current?.replaceChildren(editor.dom), [editor]);
 
-  const quote = selectedText(editor);
+  const heard = (props.view as { has_agent?: boolean }).has_agent !== false; // a comment is for the agent
+  const quote = heard ? selectedText(editor) : "";
   const open = !closed(props);
   const comment = () => open && quote && setNote({ quote, lead: textBeforeSelection(editor), text: note?.text ?? "" });
   const press = (event: KeyboardEvent) => {
@@ -108,34 +116,34 @@ function Writing({ file, draft, ...props }: { file: File; draft: Draft } & Sessi
       {note ? (
         <div class="tahi-commenting">
           <TextForm
-            label="Comment"
-            placeholder="What should the agent do with this?"
-            save="Add comment"
+            label={t("Comment")}
+            placeholder={t("What should the agent do with this?")}
+            save={t("Add comment")}
             value={note.text}
             onChange={change}
             onSave={(text) => link.act("comment", { ...note, text, file: file.name })}
           >
-            <q>{note.quote}</q>
+            <q dir="auto">{note.quote}</q>
           </TextForm>
         </div>
       ) : (
         <div class="tahi-foot">
           <span class="tahi-note">
-            {prose ? count(file.words, "word") : count(editor.state.doc.lines, "line")}
-            {file.cut && ` · ${CUT[file.cut]}`}
+            {prose ? tn("{n} word", "{n} words", file.words) : tn("{n} line", "{n} lines", editor.state.doc.lines)}
+            {file.cut && ` · ${t(CUT[file.cut])}`}
           </span>
           {props.view.locked && <span class="tahi-note">{props.view.locked}</span>}
           {open && (
             <>
               {quote ? (
                 <Button icon="comment" onClick={comment}>
-                  Comment on selection
+                  {t("Comment on selection")}
                 </Button>
               ) : (
-                <span class="tahi-note">Select text to comment on it</span>
+                heard && <span class="tahi-note">{t("Select text to comment on it")}</span>
               )}
-              <Button icon="undo" label="Undo" disabled={!undoDepth(editor.state)} onClick={() => undo(editor)} />
-              <Button icon="redo" label="Redo" disabled={!redoDepth(editor.state)} onClick={() => redo(editor)} />
+              <Button icon="undo" label={t("Undo")} disabled={!undoDepth(editor.state)} onClick={() => undo(editor)} />
+              <Button icon="redo" label={t("Redo")} disabled={!redoDepth(editor.state)} onClick={() => redo(editor)} />
             </>
           )}
         </div>
@@ -153,37 +161,42 @@ function WriteAlone(props: SessionProps) {
   };
   return (
     <Button icon="edit" disabled={link.waiting("write_alone").length > 0} onClick={begin}>
-      Write it myself
+      {t("Write it myself")}
     </Button>
   );
 }
 
-function BeforeFirstDraft(props: SessionProps) {
+function BeforeFirstDraft({ stacked, ...props }: DeliverableProps) {
   const { activity } = props;
   const mode = activity?.kind === "turn" && activity.mode ? modeOf(activity.mode) : undefined;
   const streamed = mode && !mode.Canvas ? activity?.text : "";
   return (
-    <Panel name="Deliverable">
+    <>
       {streamed ? (
-        <Scroller label="The draft so far" className="tahi-page" follow>
-          <p class={`${mode?.prose ? "tahi-prose" : "tahi-markup"} tahi-stream`}>{streamed}</p>
+        <Scroller label={t("The draft so far")} className="tahi-page" follow>
+          <p class={`${mode?.prose ? "tahi-prose" : "tahi-markup"} tahi-stream`} dir={mode?.markup ? "ltr" : "auto"}>
+            {streamed}
+          </p>
         </Scroller>
       ) : (
         <div class="tahi-centre">
           {closed(props) ? (
-            <Empty>This task was finished without a draft.</Empty>
+            <Empty>{t("This task was finished without a draft.")}</Empty>
           ) : agentBusy(props) ? (
-            <Empty>The agent is at work. Its draft will appear here.</Empty>
+            <Empty>{t("The agent is at work. Its draft will appear here.")}</Empty>
           ) : props.view.turn?.error ? (
-            <Empty>The agent could not write a draft. You can try again, write it yourself, or skip this task.</Empty>
+            <Empty>
+              {t("The agent could not write a draft. You can try again, write it yourself, or skip this task.")}
+            </Empty>
           ) : (
             <>
-              <h4>Ready when you are</h4>
+              <h4>{t("Ready when you are")}</h4>
               <Empty>
-                Read the task, then start the agent. It writes a first draft, which you can send back until you are
-                happy with it.
+                {t(
+                  "Read the task, then start the agent. It writes a first draft, which you can send back until you are happy with it.",
+                )}
               </Empty>
-              <StartButton {...props} />
+              {!stacked && <StartButton {...props} />}
             </>
           )}
         </div>
@@ -193,7 +206,7 @@ function BeforeFirstDraft(props: SessionProps) {
           <WriteAlone {...props} />
         </div>
       )}
-    </Panel>
+    </>
   );
 }
 
@@ -202,21 +215,25 @@ function WorkingFile({ name, onShow, ...props }: { name: string; onShow(): void 
   const { link, view } = props;
   const written = view.files.some((each) => each.name === view.file);
   const over = view.finished && !view.locked;
+  const names = { file: <bdi>{name}</bdi>, deliverable: <b dir="auto">{view.file}</b> };
   return (
     <div class="tahi-notice" data-tone="unsure" role="status">
       <p>
-        {name} is a working file. The deliverable is <b>{view.file}</b>
-        {written ? "." : ", which is not written yet."}
+        {written
+          ? tx("{file} is a working file. The deliverable is {deliverable}.", names)
+          : tx("{file} is a working file. The deliverable is {deliverable}, which is not written yet.", names)}
       </p>
-      {written ? <Button onClick={onShow}>Show it</Button> : !over && <WriteAlone {...props} />}
+      {written ? <Button onClick={onShow}>{t("Show it")}</Button> : !over && <WriteAlone {...props} />}
       {!over && (
-        <Button onClick={() => link.act("set_deliverable", { file: name })}>Make {name} the deliverable</Button>
+        <Button onClick={() => link.act("set_deliverable", { file: name })}>
+          {t("Make {file} the deliverable", { file: name })}
+        </Button>
       )}
     </div>
   );
 }
 
-export function Deliverable(props: SessionProps) {
+export function Deliverable({ stacked, ...props }: DeliverableProps) {
   const { link, view } = props;
   const drafts = useDrafts(props);
   const [picked, setPicked] = useState<string>();
@@ -239,7 +256,13 @@ export function Deliverable(props: SessionProps) {
     const own = named(view.file);
     if (own && !own.text && modeOf(own.mode).Canvas) setTab("Preview");
   }, [view.alone]);
-  if (!file) return <BeforeFirstDraft {...props} />;
+  if (!file) {
+    return (
+      <Panel name="Deliverable" title={t("Deliverable")}>
+        <BeforeFirstDraft {...props} stacked={stacked} />
+      </Panel>
+    );
+  }
 
   const readOnly = closed(props);
   const { Canvas, Compare = Changes } = mode;
@@ -255,10 +278,10 @@ export function Deliverable(props: SessionProps) {
   const tools = (
     <>
       {view.files.length > 1 ? (
-        <select aria-label="File" value={file.name} onChange={(event) => open(event.currentTarget.value)}>
+        <select aria-label={t("File")} value={file.name} onChange={(event) => open(event.currentTarget.value)}>
           {view.files.map(({ name }) => (
             <option key={name} value={name}>
-              {name === view.file ? `${name} (deliverable)` : name}
+              {name === view.file ? t("{file} (deliverable)", { file: name }) : name}
             </option>
           ))}
         </select>
@@ -269,7 +292,7 @@ export function Deliverable(props: SessionProps) {
     </>
   );
   return (
-    <Panel name="Deliverable" tools={tools}>
+    <Panel name="Deliverable" title={t("Deliverable")} tools={tools}>
       {file.name !== view.file && <WorkingFile name={file.name} onShow={() => open(view.file)} {...props} />}
       {view.files.map((each) => {
         const its = drafts.get(each.name);
@@ -291,7 +314,7 @@ export function Deliverable(props: SessionProps) {
           id={id}
           class="tahi-body"
           role="tabpanel"
-          aria-label={mode.tabs[tab]}
+          aria-label={t(mode.tabs[tab] ?? tab)}
           onFocusIn={() => setPicked(file.name)}
         >
           {tab === "Edit" && Canvas && (
@@ -303,7 +326,7 @@ export function Deliverable(props: SessionProps) {
             />
           )}
           {tab === (Canvas ? "Preview" : "Edit") && <Writing file={file} draft={draft} {...props} />}
-          {tab === "Preview" && !Canvas && <DraftView mode={file.mode} text={draft.text} label="Rendered text" />}
+          {tab === "Preview" && !Canvas && <DraftView mode={file.mode} text={draft.text} label={t("Rendered text")} />}
           {tab === "Changes" && <Compare key={start} {...{ start, link, file, draft, readOnly }} />}
         </div>
       )}

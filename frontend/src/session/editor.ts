@@ -1,8 +1,10 @@
 /** CodeMirror, set up for a file's mode. */
+
 import { defaultKeymap, history, historyKeymap } from "@codemirror/commands";
 import { Compartment, EditorState, StateEffect, StateField } from "@codemirror/state";
-import { Decoration, type DecorationSet, EditorView, keymap, type ViewUpdate } from "@codemirror/view";
+import { Decoration, type DecorationSet, EditorView, keymap, ViewPlugin, type ViewUpdate } from "@codemirror/view";
 import { modeOf } from "../domains/mode";
+import { t } from "../language";
 import type { Deliverable, Entry } from "../types";
 
 const lock = new Compartment();
@@ -17,8 +19,34 @@ const commentMarks = StateField.define<DecorationSet>({
   provide: (field) => EditorView.decorations.from(field),
 });
 
+const ownDirection = Decoration.line({ attributes: { dir: "auto" } });
+
+/** Each line in sight takes the direction of its first letter. A line without letters keeps the page's. */
+function directions({ state, viewport }: EditorView): DecorationSet {
+  const starts = [];
+  for (let at = viewport.from; at <= viewport.to; ) {
+    const line = state.doc.lineAt(at);
+    if (/\p{L}/u.test(line.text)) starts.push(ownDirection.range(line.from));
+    at = line.to + 1;
+  }
+  return Decoration.set(starts);
+}
+
+const lineDirections = [
+  EditorView.perLineTextDirection.of(true),
+  ViewPlugin.define(
+    (view) => ({
+      lines: directions(view),
+      update(update: ViewUpdate) {
+        if (update.docChanged || update.viewportChanged) this.lines = directions(update.view);
+      },
+    }),
+    { decorations: (plugin) => plugin.lines },
+  ),
+];
+
 export function editorState(file: Deliverable, text: string, listen: (update: ViewUpdate) => void): EditorState {
-  const { prose = false, extensions = [] } = modeOf(file.mode);
+  const { prose = false, markup, extensions = [] } = modeOf(file.mode);
   return EditorState.create({
     doc: text,
     extensions: [
@@ -26,11 +54,15 @@ export function editorState(file: Deliverable, text: string, listen: (update: Vi
       EditorState.lineSeparator.of("\n"),
       EditorView.clipboardInputFilter.of((pasted) => pasted.replace(/\r\n?/g, "\n")),
       EditorView.lineWrapping,
-      EditorView.contentAttributes.of({ "aria-label": `Text of ${file.name}`, spellcheck: String(prose) }),
+      EditorView.contentAttributes.of({
+        "aria-label": t("Text of {file}", { file: file.name }),
+        spellcheck: String(prose),
+      }),
       EditorView.updateListener.of(listen),
       history(),
       keymap.of([...defaultKeymap, ...historyKeymap]),
       commentMarks,
+      markup ? EditorView.editorAttributes.of({ dir: "ltr" }) : lineDirections,
       extensions,
       lock.of([]),
     ],

@@ -1,5 +1,7 @@
 /** What to say when a task is open in two tabs, and when the other one has finished it. */
+
 import { useLayoutEffect, useMemo, useState } from "preact/hooks";
+import { t } from "../language";
 import { Button, focusPanel } from "../parts/controls";
 import { Field } from "../parts/forms";
 import { Shelf } from "../sync/storage";
@@ -30,10 +32,11 @@ export function OtherTab({ session }: { session: string }) {
   return (
     <div class="tahi-notice" data-tone="unsure" role="status">
       <p>
-        <b>This task is also open in another tab.</b> What you type in either is kept, but it is simplest to close one.
+        <b>{t("This task is also open in another tab.")}</b>{" "}
+        {t("What you type in either is kept, but it is simplest to close one.")}
       </p>
       <Button kind="quiet" onClick={() => setOthers([])}>
-        Dismiss
+        {t("Dismiss")}
       </Button>
     </div>
   );
@@ -68,10 +71,14 @@ export function Stranded({ session }: { session: string }) {
   };
   return (
     <div class="tahi-notice" data-tone="unsure" role="alert">
-      <p>The previous task was finished, perhaps in another tab, before this text was saved. Copy it if you need it.</p>
-      <Field label="Your text, not saved" value={texts.join("\n\n")} onInput={() => {}} readOnly />
+      <p>
+        {t(
+          "The previous task was finished, perhaps in another tab, before this text was saved. Copy it if you need it.",
+        )}
+      </p>
+      <Field label={t("Your text, not saved")} value={texts.join("\n\n")} onInput={() => {}} readOnly />
       <Button kind="quiet" onClick={discard}>
-        Discard
+        {t("Discard")}
       </Button>
     </div>
   );

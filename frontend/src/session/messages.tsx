@@ -1,4 +1,5 @@
-import { Button, count, Empty, Progress, Scroller } from "../parts/controls";
+import { later, t, tn } from "../language";
+import { Button, Empty, Progress, Scroller } from "../parts/controls";
 import { Field } from "../parts/forms";
 import { Markdown } from "../parts/markdown";
 import { useKept } from "../sync/hooks";
@@ -8,7 +9,7 @@ import type { BenchProps } from "./arm";
 import { Rating } from "./rating";
 import { agentBusy, closed } from "./shared";
 
-const WAITING = { label: "Waiting for the agent", fraction: null };
+const WAITING = { label: later("Waiting for the agent"), fraction: null };
 
 interface BubbleProps {
   entry: Pick<Entry, "actor" | "text" | "quote" | "place">;
@@ -17,14 +18,14 @@ interface BubbleProps {
   person?: string;
 }
 
-export function Bubble({ entry: { actor, text, quote, place }, waiting, person = "You" }: BubbleProps) {
+export function Bubble({ entry: { actor, text, quote, place }, waiting, person = t("You") }: BubbleProps) {
   return (
     <div class={`tahi-bubble${waiting ? " tahi-waiting" : ""}`} data-actor={actor}>
-      <span class="tahi-who">{actor === "agent" ? "Agent" : person}</span>
+      <span class="tahi-who">{actor === "agent" ? t("Agent") : person}</span>
       <div>
-        {quote && <q>{quote}</q>}
+        {quote && <q dir="auto">{quote}</q>}
         {place && <p class="tahi-note">{place}</p>}
-        {actor === "agent" ? <Markdown text={text} /> : <p>{text}</p>}
+        {actor === "agent" ? <Markdown text={text} /> : <p dir="auto">{text}</p>}
       </div>
     </div>
   );
@@ -38,9 +39,9 @@ function Pending({ changes }: { changes: string[] }) {
   };
   return (
     <details class="tahi-pending" onFocusOut={shut} onKeyDown={(event) => event.key === "Escape" && shut(event)}>
-      <summary>{count(changes.length, "change")} to send</summary>
+      <summary>{tn("{n} change to send", "{n} changes to send", changes.length)}</summary>
       <div tabIndex={-1}>
-        <b>The agent gets these with its next turn</b>
+        <b>{t("The agent gets these with its next turn")}</b>
         <ul>
           {changes.map((change, index) => (
             <li key={index}>{change}</li>
@@ -66,19 +67,19 @@ function Composer(props: BenchProps) {
     <div class="tahi-adder">
       {writes && (
         <Field
-          label="Message to the agent"
-          placeholder={busy ? "Write a message for the next turn…" : "Write to the agent…"}
+          label={t("Message to the agent")}
+          placeholder={busy ? t("Write a message for the next turn…") : t("Write to the agent…")}
           value={text}
           onInput={setText}
           onEnter={() => words && send()}
         />
       )}
       <Button kind={view.turn && !busy ? "primary" : "plain"} disabled={busy && !words} onClick={send}>
-        {busy && writes ? "Add to next turn" : "Send to agent"}
+        {busy && writes ? t("Add to next turn") : t("Send to agent")}
       </Button>
       {busy && (
         <Button icon="stop" disabled={link.waiting("stop").length > 0} onClick={() => link.act("stop")}>
-          Stop
+          {t("Stop")}
         </Button>
       )}
     </div>
@@ -93,10 +94,10 @@ export function Messages({ alone, ...props }: BenchProps & { alone?: boolean }) 
   const unsent = link.waiting("say", "comment");
   const streamsAbove = !alone && activity?.mode && !view.files.length;
   return (
-    <section class="tahi-panel tahi-messages" aria-label="Messages" tabIndex={-1}>
-      <Scroller label="Conversation" className="tahi-thread" follow>
+    <section class="tahi-panel tahi-messages" aria-label={t("Messages")} tabIndex={-1}>
+      <Scroller label={t("Conversation")} className="tahi-thread" follow>
         {!view.thread.length && !unsent.length && !busy && (
-          <Empty>What you write and change reaches the agent when you press “Send to agent”.</Empty>
+          <Empty>{t("What you write and change reaches the agent when you press “Send to agent”.")}</Empty>
         )}
         <div role="log">
           {view.thread.map((entry, index) =>
@@ -108,25 +109,33 @@ export function Messages({ alone, ...props }: BenchProps & { alone?: boolean }) 
         ))}
         {activity?.kind === "turn" && activity.text && !streamsAbove && (
           <div class="tahi-bubble" data-actor="agent" aria-busy="true">
-            <span class="tahi-who">Agent</span>
-            <p class="tahi-stream">{activity.text}</p>
+            <span class="tahi-who">{t("Agent")}</span>
+            <p class="tahi-stream" dir="auto">
+              {activity.text}
+            </p>
           </div>
         )}
-        {!busy && turn?.status === "stopped" && <p class="tahi-note">You stopped the agent.</p>}
+        {!busy && turn?.status === "stopped" && <p class="tahi-note">{t("You stopped the agent.")}</p>}
         {!busy && turn?.error && (
           <div class="tahi-notice" data-tone="fail" role="alert">
-            <p>The agent could not finish its turn. Your work is safe. If this keeps happening, tell the researcher.</p>
-            {!closed(props) && <Button onClick={() => link.act("trigger")}>Try again</Button>}
+            <p>
+              {t(
+                "The agent could not finish its turn. Your work is safe. If this keeps happening, tell the researcher.",
+              )}
+            </p>
+            {!closed(props) && <Button onClick={() => link.act("trigger")}>{t("Try again")}</Button>}
             <details>
-              <summary>Details for the researcher</summary>
-              {turn.error}
+              <summary>{t("Details for the researcher")}</summary>
+              <p dir="ltr" lang="en">
+                {turn.error}
+              </p>
             </details>
           </div>
         )}
       </Scroller>
       <div class="tahi-between">
         {busy && <Progress activity={activity?.kind === "turn" ? activity : WAITING} />}
-        {!busy && turn?.ratable && <Rating link={link} session={view.id} turn={turn} question="Rate this turn" />}
+        {!busy && turn?.ratable && <Rating link={link} session={view.id} turn={turn} question={t("Rate this turn")} />}
         {!view.finished && <Pending changes={view.pending} />}
       </div>
       {!closed(props) && <Composer {...props} />}

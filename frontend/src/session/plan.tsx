@@ -1,4 +1,5 @@
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import { later, t } from "../language";
 import { Button, Empty, Panel } from "../parts/controls";
 import { Adder, Adding, Field, Form, Question } from "../parts/forms";
 import { Icon, type IconName } from "../parts/icons";
@@ -10,18 +11,18 @@ import { agentBusy, closed, type SessionProps } from "./shared";
 type Direction = "up" | "down" | "out" | "in";
 
 const MOVES: [Direction, IconName, string][] = [
-  ["up", "up", "Move up"],
-  ["down", "down", "Move down"],
-  ["out", "left", "Move out a level"],
-  ["in", "right", "Nest under the step above"],
+  ["up", "up", later("Move up")],
+  ["down", "down", later("Move down")],
+  ["out", "left", later("Move out a level")],
+  ["in", "right", later("Nest under the step above")],
 ];
 
 const STATES: Record<string, [string, IconName]> = {
-  pending: ["To do", "dot"],
-  running: ["Running", "play"],
-  done: ["Done", "tick"],
-  stopped: ["Stopped", "stop"],
-  failed: ["Failed", "cross"],
+  pending: [later("To do"), "dot"],
+  running: [later("Running"), "play"],
+  done: [later("Done"), "tick"],
+  stopped: [later("Stopped"), "stop"],
+  failed: [later("Failed"), "cross"],
 };
 
 interface Wording {
@@ -73,26 +74,32 @@ function StepItem({ step, number, can, ...props }: Placed & SessionProps) {
   const keys = { onEnter: save, onEscape: close };
 
   return (
-    <li class="tahi-item" aria-label={`Step ${name}`} style={{ "--depth": number.length - 1 }}>
+    <li class="tahi-item" aria-label={t("Step {number}", { number: name })} style={{ "--depth": number.length - 1 }}>
       {form ? (
         <Form onSave={save} onCancel={close} valid={form.text.trim() !== ""}>
-          <Field label="Description" value={form.text} onInput={(text) => setForm({ ...form, text })} {...keys} focus />
-          <span class="tahi-note">Writes to the file</span>
-          <Field label="File" value={form.file} onInput={(file) => setForm({ ...form, file })} {...keys} />
+          <Field
+            label={t("Description")}
+            value={form.text}
+            onInput={(text) => setForm({ ...form, text })}
+            {...keys}
+            focus
+          />
+          <span class="tahi-note">{t("Writes to the file")}</span>
+          <Field label={t("File")} value={form.file} onInput={(file) => setForm({ ...form, file })} {...keys} />
         </Form>
       ) : (
         <>
           <p class="tahi-step">
-            <span class="tahi-number">{name}</span>
-            <span>{step.description}</span>
+            <span class="tahi-ordinal">{name}</span>
+            <span dir="auto">{step.description}</span>
           </p>
           <p class="tahi-note tahi-row">
             <span class="tahi-state" data-state={step.state}>
               <Icon name={icon} />
-              {state}
+              {t(state)}
             </span>
             <span class="tahi-file">{step.file}</span>
-            {step.file === props.view.file && <span class="tahi-tag">Deliverable</span>}
+            {step.file === props.view.file && <span class="tahi-tag">{t("Deliverable")}</span>}
           </p>
         </>
       )}
@@ -100,22 +107,22 @@ function StepItem({ step, number, can, ...props }: Placed & SessionProps) {
         <div class="tahi-tools">
           <Button
             icon="play"
-            label="Run this step"
+            label={t("Run this step")}
             disabled={agentBusy(props)}
             onClick={() => link.act("trigger", { step: step.id })}
           />
           <Button
             icon="edit"
-            label="Edit step"
+            label={t("Edit step")}
             buttonRef={editButton}
             onClick={() => setForm({ text: step.description, file: step.file })}
           />
           {MOVES.map(([way, arrow, label]) => (
-            <Button key={way} icon={arrow} label={label} disabled={!can[way]} onClick={() => move(way)} />
+            <Button key={way} icon={arrow} label={t(label)} disabled={!can[way]} onClick={() => move(way)} />
           ))}
           <Bin
             link={link}
-            label="Delete step"
+            label={t("Delete step")}
             name="remove_step"
             undo="restore_step"
             id={step.id}
@@ -140,19 +147,21 @@ export function Plan(props: SessionProps) {
       disabled={agentBusy(props)}
       onClick={view.steps.length ? () => setAsking(true) : replan}
     >
-      {view.steps.length ? "Regenerate" : "Generate"}
+      {view.steps.length ? t("Regenerate") : t("Generate")}
     </Button>
   );
   return (
-    <Panel name="Plan" tools={tools}>
+    <Panel name="Plan" title={t("Plan")} tools={tools}>
       {asking && (
-        <Question label="Regenerate the plan" yes="Replace" onYes={replan} onClose={() => setAsking(false)}>
-          <p>Replace these steps with a new plan from the agent?</p>
+        <Question label={t("Regenerate the plan")} yes={t("Replace")} onYes={replan} onClose={() => setAsking(false)}>
+          <p>{t("Replace these steps with a new plan from the agent?")}</p>
         </Question>
       )}
       <div class="tahi-scroll">
         {!view.steps.length && (
-          <Empty>The agent makes a plan when it starts.{!closed(props) && " You can also write your own."}</Empty>
+          <Empty>
+            {t("The agent makes a plan when it starts.")} {!closed(props) && t("You can also write your own.")}
+          </Empty>
         )}
         <ol class="tahi-list">
           {outline(view.steps).map((placed) => (
@@ -162,7 +171,7 @@ export function Plan(props: SessionProps) {
         </ol>
       </div>
       {!closed(props) && <Deleted link={link} undo="restore_step" />}
-      {!closed(props) && <Adder link={link} name="add_step" label="Add a step" />}
+      {!closed(props) && <Adder link={link} name="add_step" label={t("Add a step")} />}
     </Panel>
   );
 }

@@ -1,5 +1,6 @@
 import { useState } from "preact/hooks";
-import { Button, count } from "../parts/controls";
+import { t, tn } from "../language";
+import { Button } from "../parts/controls";
 import { Icon } from "../parts/icons";
 import type { Link } from "../sync/link";
 import type { Turn } from "../types";
@@ -26,8 +27,8 @@ export function Rating({ link, session, turn, question }: RatingProps) {
           <button
             key={value}
             type="button"
-            aria-label={count(value, "star")}
-            title={`${value} of 5`}
+            aria-label={tn("{n} star", "{n} stars", value)}
+            title={t("{stars} of 5", { stars: value })}
             aria-pressed={stars === value}
             data-lit={value <= (hovered || stars || 0) || undefined}
             onPointerEnter={() => setHovered(value)}
@@ -40,10 +41,10 @@ export function Rating({ link, session, turn, question }: RatingProps) {
       </span>
       {stars === null ? (
         <Button kind="quiet" disabled={skipped} onClick={() => rate(null)}>
-          {skipped ? "Skipped" : "Skip"}
+          {skipped ? t("Skipped") : t("Skip")}
         </Button>
       ) : (
-        <span class="tahi-note">{stars} of 5</span>
+        <span class="tahi-note">{t("{stars} of 5", { stars })}</span>
       )}
     </fieldset>
   );

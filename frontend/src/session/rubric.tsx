@@ -1,5 +1,6 @@
 import { useEffect, useRef } from "preact/hooks";
-import { Button, Empty, EvidenceList, Panel, Progress, type Tone, toneOf, VERDICTS, Verdict } from "../parts/controls";
+import { t } from "../language";
+import { Button, Empty, EvidenceList, Panel, Progress, type Tone, toneOf, Verdict } from "../parts/controls";
 import { Adder, Adding, TextForm } from "../parts/forms";
 import { Bin, Deleted } from "../parts/removal";
 import { useKept, useOpener } from "../sync/hooks";
@@ -9,9 +10,15 @@ import { agentBusy, closed, type SessionProps } from "./shared";
 /** The reason, saying so where it is only a model's opinion or concerns an earlier version. */
 function account({ graded, stale, passed, grader, reason }: Criterion): string {
   if (!graded || (stale && passed === null)) return "";
-  if (stale)
-    return `${grader === "person" ? "You marked it as" : "It"} ${passed ? "passed" : "failed"} before the last edit.`;
-  return passed === null || grader === "check" || grader === "person" ? reason : `A model’s opinion: ${reason}`;
+  if (stale && grader === "person") {
+    return passed
+      ? t("You marked it as passed before the last edit.")
+      : t("You marked it as failed before the last edit.");
+  }
+  if (stale) return passed ? t("It passed before the last edit.") : t("It failed before the last edit.");
+  return passed === null || grader === "check" || grader === "person"
+    ? reason
+    : t("A model’s opinion: {reason}", { reason });
 }
 
 /** A verdict on an earlier version says nothing certain about this one, so it counts as not checked. */
@@ -35,10 +42,10 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
     <li class="tahi-item" aria-label={criterion.text} data-new={criterion.new || undefined}>
       {open && wording === undefined && (
         <div class="tahi-tools tahi-corner">
-          <Button icon="edit" label="Reword" buttonRef={rewordButton} onClick={() => setWording(criterion.text)} />
+          <Button icon="edit" label={t("Reword")} buttonRef={rewordButton} onClick={() => setWording(criterion.text)} />
           <Bin
             {...{ link, id }}
-            label={criterion.new ? "Refuse" : "Remove"}
+            label={criterion.new ? t("Refuse") : t("Remove")}
             worded={criterion.new}
             name="remove_criterion"
             undo="restore_criterion"
@@ -48,14 +55,16 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
       )}
       {criterion.new && (
         <p>
-          <span class="tahi-tag">Just added</span>
+          <span class="tahi-tag">{t("Just added")}</span>
         </p>
       )}
       {wording === undefined ? (
-        <p class="tahi-criterion">{criterion.text}</p>
+        <p class="tahi-criterion">
+          <span dir="auto">{criterion.text}</span>
+        </p>
       ) : (
         <TextForm
-          label="Criterion"
+          label={t("Criterion")}
           value={wording}
           onChange={setWording}
           onSave={(text) => text !== criterion.text && link.act("reword_criterion", { id, text })}
@@ -65,41 +74,56 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
       <div class="tahi-row">
         <Verdict tone={standing(criterion)} />
         {open && criterion.graded && (
-          <fieldset class="tahi-marks" aria-label="Your verdict">
-            <span class="tahi-note">I say</span>
+          <fieldset class="tahi-marks" aria-label={t("Your verdict")}>
+            <span class="tahi-note">{t("I say")}</span>
             {[true, false].map((verdict) => (
               <Button
                 key={verdict}
                 kind="quiet"
-                label={verdict ? "Mark as passed" : "Mark as failed"}
+                label={verdict ? t("Mark as passed") : t("Mark as failed")}
                 pressed={mine === verdict}
                 onClick={({ detail }) =>
                   detail < 2 && link.act("verify", { id, passed: mine === verdict ? null : verdict })
                 }
               >
-                {verdict ? "passed" : "failed"}
+                {verdict ? t("passed") : t("failed")}
               </Button>
             ))}
             {criterion.grader === "person" && criterion.stale && !sent && (
               <Button
                 icon="undo"
-                label="Take my verdict back"
+                label={t("Take my verdict back")}
                 onClick={() => link.act("verify", { id, passed: null })}
               />
             )}
           </fieldset>
         )}
       </div>
-      {reason && <p class="tahi-note">{reason}</p>}
+      {reason && (
+        <p class="tahi-note" dir="auto">
+          {reason}
+        </p>
+      )}
+      {open && criterion.terse && !criterion.stale && (
+        <div class="tahi-row">
+          <Button
+            kind="quiet"
+            disabled={props.activity?.kind === "check" || agentBusy(props)}
+            onClick={() => link.act("explain", { id })}
+          >
+            {t("Ask for the reason")}
+          </Button>
+        </div>
+      )}
       <div class="tahi-folds">
         <details open={reading !== undefined || undefined}>
-          <summary>How it was read</summary>
-          {criterion.reading && <p class="tahi-reading">You meant: {criterion.reading}</p>}
+          <summary>{t("How it was read")}</summary>
+          {criterion.reading && <p class="tahi-reading">{t("You meant: {text}", { text: criterion.reading })}</p>}
           <p class="tahi-reading">{criterion.read_as}</p>
           {reading !== undefined ? (
             <TextForm
-              label="What you meant"
-              placeholder="Say it another way, such as “at most 80 words”"
+              label={t("What you meant")}
+              placeholder={t("Say it another way, such as “at most 80 words”")}
               value={reading}
               onChange={setReading}
               onSave={(text) => link.act("correct_reading", { id, text })}
@@ -108,12 +132,12 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
             open && (
               <div class="tahi-row">
                 <Button buttonRef={readingButton} onClick={() => setReading(criterion.reading ?? "")}>
-                  That is not what I meant
+                  {t("That is not what I meant")}
                 </Button>
                 {criterion.reading && (
                   <Button
                     icon="undo"
-                    label="Take the correction back"
+                    label={t("Take the correction back")}
                     onClick={() => link.act("correct_reading", { id, text: "" })}
                   />
                 )}
@@ -123,7 +147,7 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
         </details>
         {!criterion.new && criterion.why && (
           <details>
-            <summary>Why</summary>
+            <summary>{t("Why")}</summary>
             <p class="tahi-reading">{criterion.why}</p>
           </details>
         )}
@@ -134,10 +158,17 @@ function CriterionItem({ criterion, ...props }: { criterion: Criterion } & Sessi
 }
 
 function tally(criteria: Criterion[]): string {
-  return (Object.keys(VERDICTS) as Tone[])
-    .map((tone) => [criteria.filter((each) => standing(each) === tone).length, VERDICTS[tone][0]] as const)
-    .filter(([number]) => number > 0)
-    .map(([number, word]) => `${number} ${word.toLowerCase()}`)
+  const words: [Tone, (n: number) => string][] = [
+    ["pass", (n) => t("{n} pass", { n })],
+    ["fail", (n) => t("{n} fail", { n })],
+    ["unsure", (n) => t("{n} unsure", { n })],
+    ["open", (n) => t("{n} not checked", { n })],
+  ];
+  return words
+    .flatMap(([tone, say]) => {
+      const number = criteria.filter((each) => standing(each) === tone).length;
+      return number ? say(number) : [];
+    })
     .join(" · ");
 }
 
@@ -166,11 +197,11 @@ export function Rubric(props: SessionProps) {
       disabled={!drafted || !criteria.length || checking || agentBusy(props)}
       onClick={() => link.act("check")}
     >
-      Check again
+      {t("Check again")}
     </Button>
   );
   return (
-    <Panel name="Rubric" tools={tools}>
+    <Panel name="Rubric" title={t("Rubric")} tools={tools}>
       {criteria.length > 0 && (
         <div class="tahi-tally">
           {checking ? (
@@ -178,13 +209,15 @@ export function Rubric(props: SessionProps) {
           ) : (
             <span role="status">
               {tally(criteria)}
-              {behind && " (on the text as last saved)"}
+              {behind && ` ${t("(on the text as last saved)")}`}
             </span>
           )}
         </div>
       )}
       <div class="tahi-scroll" ref={box}>
-        {!criteria.length && <Empty>What should a good result do? Every draft is checked against this list.</Empty>}
+        {!criteria.length && (
+          <Empty>{t("What should a good result do? Every draft is checked against this list.")}</Empty>
+        )}
         <ul class="tahi-list">
           {criteria.map((criterion) => (
             <CriterionItem key={criterion.id} criterion={criterion} {...props} />
@@ -193,7 +226,7 @@ export function Rubric(props: SessionProps) {
         </ul>
       </div>
       {!closed(props) && <Deleted link={link} undo="restore_criterion" />}
-      {!closed(props) && <Adder link={link} name="add_criterion" label="Add a criterion" />}
+      {!closed(props) && <Adder link={link} name="add_criterion" label={t("Add a criterion")} />}
     </Panel>
   );
 }

@@ -1,3 +1,4 @@
+import { t } from "../language";
 import { Button, focusPanel } from "../parts/controls";
 import type { Draft } from "../sync/draft";
 import { useKept } from "../sync/hooks";
@@ -22,9 +23,12 @@ export function Trouble({ link, file, draft, onCompare }: TroubleProps) {
     return (
       <div class="tahi-notice" data-tone="fail" role="alert">
         <p>
-          {file.name} is not saved. {draft.error} Your text is still in the editor.
+          {t("{file} is not saved. {reason} Your text is still in the editor.", {
+            file: file.name,
+            reason: draft.error,
+          })}
         </p>
-        <Button onClick={then(() => draft.retry())}>Try again</Button>
+        <Button onClick={then(() => draft.retry())}>{t("Try again")}</Button>
       </div>
     );
   }
@@ -33,12 +37,14 @@ export function Trouble({ link, file, draft, onCompare }: TroubleProps) {
   if (draft.conflict) {
     return (
       <div class="tahi-notice" data-tone="unsure" role="alert">
-        <p>{file.name} changed while you were typing in the same place. Both versions are kept.</p>
-        <Button onClick={then(() => draft.resolve(true))}>Keep mine</Button>
+        <p>
+          {t("{file} changed while you were typing in the same place. Both versions are kept.", { file: file.name })}
+        </p>
+        <Button onClick={then(() => draft.resolve(true))}>{t("Keep mine")}</Button>
         <Button disabled={draft.unsaved} onClick={then(() => draft.resolve(false))}>
-          Use the other
+          {t("Use the other")}
         </Button>
-        <Button onClick={() => mine && onCompare(mine.id)}>Compare</Button>
+        <Button onClick={() => mine && onCompare(mine.id)}>{t("Compare")}</Button>
       </div>
     );
   }
@@ -53,11 +59,13 @@ export function Trouble({ link, file, draft, onCompare }: TroubleProps) {
     <div class="tahi-notice" data-tone="unsure" role="alert">
       <p>
         {agents.cut
-          ? "The agent's revision was cut off before its end. Your text stands, and the part it wrote is kept beside it."
-          : "You and the agent changed the same words. Your text stands, and its revision is kept beside it."}
+          ? t(
+              "The agent's revision was cut off before its end. Your text stands, and the part it wrote is kept beside it.",
+            )
+          : t("You and the agent changed the same words. Your text stands, and its revision is kept beside it.")}
       </p>
-      <Button onClick={then(compare)}>Compare</Button>
-      <Button onClick={then(() => setDismissed(agents.id))}>Keep mine</Button>
+      <Button onClick={then(compare)}>{t("Compare")}</Button>
+      <Button onClick={then(() => setDismissed(agents.id))}>{t("Keep mine")}</Button>
     </div>
   );
 }

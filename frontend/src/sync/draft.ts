@@ -6,6 +6,7 @@ import { presentableDiff } from "@codemirror/merge";
 import { Annotation, ChangeSet, type EditorState, Transaction } from "@codemirror/state";
 import { EditorView, type ViewUpdate } from "@codemirror/view";
 import type { Deliverable } from "../types";
+import { burstsOf, extend, howMade, type Typing } from "./bursts";
 import { type Action, type Answer, type Flight, type Link, now, type Source } from "./link";
 import { newKey } from "./storage";
 
@@ -20,6 +21,7 @@ interface Kept {
   time: number;
   sent?: Action;
   conflict: boolean;
+  typing?: Typing;
 }
 
 interface Saved {
@@ -43,6 +45,8 @@ export class Draft implements Source {
 
   private base: string;
   private sent?: Action;
+  /** What leads from a version to the editor's text. */
+  private typing?: Typing;
   private dirtySince?: number;
   private typedAt = 0;
   private readonly slot: string;
@@ -58,6 +62,7 @@ export class Draft implements Source {
     const [slot, kept] = left.pop() ?? [];
     this.base = kept?.base ?? file.head;
     this.editor = new EditorView({ state: makeState(kept?.text ?? file.text, this.listen) });
+    this.typing = kept ? kept.typing : { start: file.head, bursts: [] };
     if (slot && kept) {
       this.sent = kept.sent;
       this.conflict = kept.conflict;
@@ -65,8 +70,8 @@ export class Draft implements Source {
       if (this.keep()) link.shelf.drop(slot);
     }
     // Other tabs left unsent text too. The log merges it or keeps it beside.
-    for (const [name, { text, base }] of left) {
-      link.act("edit", { file: file.name, text, base });
+    for (const [name, { text, base, typing }] of left) {
+      link.act("edit", { file: file.name, text, base, typing });
       link.shelf.drop(name);
     }
     link.sources.add(this);
@@ -96,6 +101,7 @@ export class Draft implements Source {
     if (this.unsaved || this.conflict || behind || file.head === this.base) return;
     this.base = file.head;
     this.apply(changesBetween(this.text, file.text));
+    this.typing = { start: file.head, bursts: [] };
   }
 
   /** Save without waiting for a pause in the typing. */
@@ -128,7 +134,8 @@ export class Draft implements Source {
       const time = Date.now();
       const due = this.dirtySince < before || time - this.typedAt > PAUSE || time - this.dirtySince > LONGEST_WAIT;
       if (!due) return undefined;
-      this.sent = this.link.action("edit", { file: this.file.name, text: this.text, base: this.base });
+      const typing = structuredClone(this.typing);
+      this.sent = this.link.action("edit", { file: this.file.name, text: this.text, base: this.base, typing });
       this.dirtySince = undefined;
       this.keep();
     }
@@ -137,6 +144,7 @@ export class Draft implements Source {
   }
 
   private land(action: Action, { result, error }: Answer): void {
+    const since = this.typing?.bursts.slice(this.burstsSent);
     this.sent = undefined;
     if (error) {
       this.error = error;
@@ -145,14 +153,30 @@ export class Draft implements Source {
       const saved = result as Saved;
       const sent = action.args.text as string;
       this.conflict = saved.kept_beside;
+      // What was typed meanwhile was typed on the text as sent, so the record first steps back to that.
+      const back = saved.text === sent ? [] : burstsOf(saved.text, changesBetween(saved.text, sent), "merged");
+      this.typing = since && { start: saved.id, bursts: [...back, ...since] };
       if (!saved.kept_beside) {
         this.base = saved.id;
         if (saved.text !== sent) this.apply(changesBetween(sent, saved.text).map(changesBetween(sent, this.text)));
       }
+      if (this.dirtySince === undefined) this.typing = { start: saved.id, bursts: [] };
     }
     if (this.blocked) this.link.halt();
     this.keep();
     this.follow(this.file);
+  }
+
+  private get burstsSent(): number {
+    return (this.sent?.args.typing as Typing | undefined)?.bursts.length ?? 0;
+  }
+
+  private record(transaction: Transaction): void {
+    if (!this.typing || !transaction.docChanged) return;
+    const how = transaction.annotation(fromLog) ? "merged" : howMade(transaction, this.link.scope);
+    for (const burst of burstsOf(transaction.startState.doc.toString(), transaction.changes, how)) {
+      extend(this.typing.bursts, burst, this.burstsSent);
+    }
   }
 
   private apply(changes: ChangeSet): void {
@@ -164,11 +188,12 @@ export class Draft implements Source {
       this.link.shelf.drop(this.slot);
       return true;
     }
-    const kept: Kept = { base: this.base, text: this.text, time: now(), sent: this.sent, conflict: this.conflict };
-    return this.link.shelf.put(this.slot, kept);
+    const { base, text, sent, conflict, typing } = this;
+    return this.link.shelf.put(this.slot, { base, text, time: now(), sent, conflict, typing } satisfies Kept);
   }
 
   private readonly listen = (update: ViewUpdate): void => {
+    for (const transaction of update.transactions) this.record(transaction);
     if (update.transactions.some((each) => each.docChanged && !each.annotation(fromLog))) {
       const wasQuiet = !this.unsaved || this.error !== "";
       this.typedAt = now();

@@ -1,7 +1,9 @@
 /** Two versions of a figure side by side, with what differs in words and in the source. */
+
 import { isolateHistory } from "@codemirror/commands";
 import { useEffect, useState } from "preact/hooks";
-import { Button, count, Empty, Scroller } from "../../parts/controls";
+import { t, tn } from "../../language";
+import { Button, Empty, Scroller } from "../../parts/controls";
 import { LATEST, Picker } from "../../session/changes";
 import { changesBetween } from "../../sync/draft";
 import type { Version } from "../../types";
@@ -49,20 +51,20 @@ export function FigureCompare({ link, file, draft, readOnly, start }: ChangesPro
   return (
     <>
       <div class="tahi-compare tahi-halves">
-        <Picker label="From" value={pickedFrom ?? from} versions={file.versions} onPick={setFrom} />
-        <Picker label="To" value={pickedTo} versions={file.versions} onPick={setTo} />
+        <Picker end="from" value={pickedFrom ?? from} versions={file.versions} onPick={setFrom} />
+        <Picker end="to" value={pickedTo} versions={file.versions} onPick={setTo} />
       </div>
       {error && <p role="alert">{error}</p>}
-      {!shown && !error && <Empty>Comparing…</Empty>}
+      {!shown && !error && <Empty>{t("Comparing…")}</Empty>}
       {shown && (
         <>
           <div class="tahi-sides" aria-busy={shown.from !== from || shown.to !== to}>
-            <FigureView text={shown.before} label={`From: version ${number(shown.from)}`} />
-            <FigureView text={shown.after} label={`To: version ${number(shown.to)}`} />
+            <FigureView text={shown.before} label={t("From: version {number}", { number: number(shown.from) })} />
+            <FigureView text={shown.after} label={t("To: version {number}", { number: number(shown.to) })} />
           </div>
           <div class="tahi-told">
-            <Scroller label="Difference">
-              {!shown.places && <p class="tahi-note">These two versions are the same.</p>}
+            <Scroller label={t("Difference")}>
+              {!shown.places && <p class="tahi-note">{t("These two versions are the same.")}</p>}
               <ul>
                 {shown.changes.map((words) => (
                   <li key={words}>{words}</li>
@@ -70,22 +72,24 @@ export function FigureCompare({ link, file, draft, readOnly, start }: ChangesPro
               </ul>
               {shown.places > 0 && (
                 <details>
-                  <summary>{count(shown.places, "change")} in the source</summary>
+                  <summary>{tn("{n} change in the source", "{n} changes in the source", shown.places)}</summary>
                   {shown.source.map(([lead, before, after, tail], index) => (
-                    <p key={index} class="tahi-change tahi-markup">
+                    <p key={index} class="tahi-change tahi-markup" dir="ltr">
                       …{lead}
                       {before && <del>{before}</del>}
                       {after && <ins>{after}</ins>}
                       {tail}…
                     </p>
                   ))}
-                  {shown.places > shown.source.length && <p>and {shown.places - shown.source.length} more</p>}
+                  {shown.places > shown.source.length && (
+                    <p>{t("and {n} more", { n: shown.places - shown.source.length })}</p>
+                  )}
                 </details>
               )}
             </Scroller>
             {!readOnly && !draft.conflict && shown.before !== file.text && (
               <Button kind="quiet" icon="undo" onClick={() => restore(shown.before)}>
-                Use version {number(shown.from)}
+                {t("Use version {number}", { number: number(shown.from) })}
               </Button>
             )}
           </div>

@@ -1,5 +1,7 @@
 /** The live figure, for a person who knows no HTML. */
+
 import { useEffect, useLayoutEffect, useRef, useState } from "preact/hooks";
+import { later, t } from "../../language";
 import { Button, Empty } from "../../parts/controls";
 import { TextForm } from "../../parts/forms";
 import { useKept, useRedraw, useUniqueId } from "../../sync/hooks";
@@ -12,10 +14,9 @@ import { Tools } from "./tools";
 import type { Figure } from "./types";
 import { FigureView, ScriptedView, type Shown } from "./view";
 
-const KEYS =
-  "Page Down and Page Up go from part to part. Enter goes inside a group or retypes a text, and Escape goes out to " +
-  "the group. Arrows move the part, further with Shift. Plus and minus resize it, and Alt with an arrow stretches it. " +
-  "Delete removes it, and Control Z undoes.";
+const KEYS = later(
+  "Page Down and Page Up go from part to part. Enter goes inside a group or retypes a text, and Escape goes out to the group. Arrows move the part, further with Shift. Plus and minus resize it, and Alt with an arrow stretches it. Delete removes it, and Control Z undoes.",
+);
 
 /** Words for a part that are still in their box. They name their own version, so they outlast a reload or a revision. */
 interface Note {
@@ -119,23 +120,27 @@ export function FigureEditor({ link, file, thread, draft, readOnly, locked, onCo
 
   const last = file.versions.at(-1);
   const scripted = /<script(?![^>]*json)/i.test(file.text);
-  const hint = readOnly ? "" : "Click a part, then drag it. Double-click a text to retype it.";
-  const stripped = scripted && figure && !figure.scripts && "This page has scripts, which do not run here.";
+  const hint = readOnly
+    ? ""
+    : matchMedia("(pointer: coarse)").matches
+      ? t("Tap a part to select it, then drag it or use the buttons.")
+      : t("Click a part, then drag it. Double-click a text to retype it.");
+  const stripped = scripted && figure && !figure.scripts && t("This page has scripts, which do not run here.");
   const said =
-    locked || file.said.join("; ") || (file.cut && "The agent did not finish this figure.") || stripped || hint;
+    locked || file.said.join("; ") || (file.cut && t("The agent did not finish this figure.")) || stripped || hint;
   return (
     // biome-ignore lint/a11y/noStaticElementInteractions: the keys come from the controls inside
     <div class="tahi-body" onKeyDown={press} onFocusOut={editing.finish} aria-busy={figure?.version !== file.head}>
       {last?.kept_beside && last.actor === "person" && !draft.conflict && (
         <div class="tahi-notice" data-tone="unsure" role="alert">
-          <p>That part had changed by the time your edit arrived. Your version is kept beside this one.</p>
-          <Button onClick={() => onCompare(last.id)}>Compare</Button>
+          <p>{t("That part had changed by the time your edit arrived. Your version is kept beside this one.")}</p>
+          <Button onClick={() => onCompare(last.id)}>{t("Compare")}</Button>
         </div>
       )}
       {scene && <Tools {...{ editing, scene }} onRetype={() => write("retype")} onComment={() => write("comment")} />}
       {error && <p role="alert">{error}</p>}
       {running ? (
-        <ScriptedView text={file.text} label={`${file.name}, with its scripts`} />
+        <ScriptedView text={file.text} label={t("{file}, with its scripts", { file: file.name })} />
       ) : (
         <FigureView
           text={figure?.page ?? file.text}
@@ -152,47 +157,54 @@ export function FigureEditor({ link, file, thread, draft, readOnly, locked, onCo
             />
           )}
           {figure?.parts.length === 1 && (
-            <Empty>There is nothing to see in this figure. Ask the agent for another.</Empty>
+            <Empty>{t("There is nothing to see in this figure. Ask the agent for another.")}</Empty>
           )}
         </FigureView>
       )}
       <span id={help} hidden>
-        {KEYS}
+        {t(KEYS)}
       </span>
       <span class="tahi-hidden" role="status">
-        {selected && `Selected: ${selected.name}`}
+        {selected && t("Selected: {part}", { part: selected.name })}
       </span>
       {note && !readOnly ? (
         <div class="tahi-commenting">
           <TextForm
             key={`${note.kind}:${note.part}`}
-            label={note.kind === "retype" ? "New text" : "Comment"}
-            placeholder={note.kind === "retype" ? undefined : "What should the agent do with this?"}
-            save={note.kind === "retype" ? "Change text" : "Add comment"}
+            label={note.kind === "retype" ? t("New text") : t("Comment")}
+            placeholder={note.kind === "retype" ? undefined : t("What should the agent do with this?")}
+            save={note.kind === "retype" ? t("Change text") : t("Add comment")}
             value={note.text}
             onChange={type}
             onSave={save}
           >
             <span class="tahi-note tahi-clip">
-              {note.kind === "retype" ? "Retype" : "Comment on"} the {note.name}
+              {note.kind === "retype"
+                ? t("Retype the {part}", { part: note.name })
+                : t("Comment on the {part}", { part: note.name })}
             </span>
           </TextForm>
         </div>
       ) : (
         <div class="tahi-foot">
-          <span class="tahi-note tahi-clip" role="status" aria-label="Last change" title={`${said}\n\n${KEYS}`}>
+          <span class="tahi-note tahi-clip" role="status" aria-label={t("Last change")} title={`${said}\n\n${t(KEYS)}`}>
             {said.charAt(0).toUpperCase() + said.slice(1)}
           </span>
           {scripted && figure?.scripts && (
             <Button kind="quiet" icon="play" pressed={running} onClick={() => setRunning(!running)}>
-              Run scripts
+              {t("Run scripts")}
             </Button>
           )}
-          <Button icon="zoom" label="Actual size" pressed={actualSize} onClick={() => setActualSize(!actualSize)} />
+          <Button
+            icon="zoom"
+            label={t("Actual size")}
+            pressed={actualSize}
+            onClick={() => setActualSize(!actualSize)}
+          />
           {!readOnly && (
             <>
-              <Button icon="undo" label="Undo" disabled={steps.undo < 1} onClick={() => editing.history("undo")} />
-              <Button icon="redo" label="Redo" disabled={steps.redo < 1} onClick={() => editing.history("redo")} />
+              <Button icon="undo" label={t("Undo")} disabled={steps.undo < 1} onClick={() => editing.history("undo")} />
+              <Button icon="redo" label={t("Redo")} disabled={steps.redo < 1} onClick={() => editing.history("redo")} />
             </>
           )}
         </div>

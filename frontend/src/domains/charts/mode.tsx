@@ -1,3 +1,4 @@
+import { later } from "../../language";
 import type { Mode } from "../mode";
 import { FigureCompare } from "./compare";
 import { FigureEditor } from "./editor";
@@ -5,7 +6,8 @@ import { FigureView } from "./view";
 import "./figure.css";
 
 export const mode: Mode = {
-  tabs: { Edit: "Figure", Preview: "Source", Changes: "Compare" },
+  tabs: { Edit: later("Figure"), Preview: later("Source"), Changes: later("Compare") },
+  markup: true,
   Reading: FigureView,
   Canvas: FigureEditor,
   Compare: FigureCompare,

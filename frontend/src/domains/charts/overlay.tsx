@@ -1,6 +1,8 @@
 /** What lies over a figure: it takes the pointer and the keys, and outlines the selection. */
+
 import type { Ref } from "preact";
 import { useRef, useState } from "preact/hooks";
+import { t } from "../../language";
 import type { Editing } from "./editing";
 import { canMove, canResize, keepsShape, type Scene, STILL, type Step } from "./scene";
 import type { Part } from "./types";
@@ -14,7 +16,9 @@ const ARROWS: Record<string, [number, number]> = {
   ArrowDown: [0, 1],
 };
 /** How far the pointer goes, in screen pixels, before a click becomes a drag. */
-const SLACK = 4;
+const SLACK = { mouse: 4, finger: 10 };
+/** A finger hits what lies this many times further off than a mouse does. */
+const REACH = 3;
 
 interface Press {
   x: number;
@@ -22,6 +26,8 @@ interface Press {
   /** The selection was there before this press. */
   again: boolean;
   dragged: boolean;
+  /** A finger on something other than the selection: it taps, or it scrolls the page. */
+  loose: boolean;
   corner?: { x: number; y: number; box: Box };
 }
 
@@ -53,36 +59,41 @@ export function Overlay({ editing, scene, shown, help, comments, surface, onRety
 
   const point = (event: MouseEvent): [number, number, number] => {
     const sheet = (event.currentTarget as HTMLElement).getBoundingClientRect();
-    return [(event.clientX - sheet.x - shown.x) / scale, (event.clientY - sheet.y - shown.y) / scale, scale];
+    const fineness = (event as PointerEvent).pointerType === "touch" ? scale / REACH : scale;
+    return [(event.clientX - sheet.x - shown.x) / scale, (event.clientY - sheet.y - shown.y) / scale, fineness];
   };
   const down = (event: PointerEvent) => {
-    if (event.button !== 0) return;
+    if (event.button !== 0 || !event.isPrimary) return;
     // A size that is being typed belongs to the part that is selected now.
     (event.currentTarget as HTMLElement).focus({ preventScroll: true });
     editing.finish();
-    const [x, y] = point(event);
+    const [x, y, fineness] = point(event);
     const handle = CORNERS[Number((event.target as HTMLElement).dataset.corner)];
     const box = selected && scene.box(selected);
-    const again = selected !== undefined && scene.holds(selected, x, y, scale);
-    if (!handle && !again) editing.select(scene.partAt(x, y, scale));
-    press.current = { x, y, again, dragged: false, corner: handle && box && { ...handle, box } };
+    const again = selected !== undefined && scene.holds(selected, x, y, fineness);
+    const loose = event.pointerType === "touch" && !handle && !again;
+    if (!handle && !again && !loose) editing.select(scene.partAt(x, y, fineness));
+    press.current = { x, y, again, loose, dragged: false, corner: handle && box && { ...handle, box } };
     (event.currentTarget as HTMLElement).setPointerCapture(event.pointerId);
     setHovered(undefined);
   };
   const move = (event: PointerEvent) => {
+    if (!event.isPrimary) return;
     const [x, y] = point(event);
     const [from, part] = [press.current, editing.selected];
     if (!from) return setHovered(part && scene.holds(part, x, y, scale) ? part : scene.partAt(x, y, scale));
     const [dx, dy] = [x - from.x, y - from.y];
-    from.dragged ||= Math.hypot(dx, dy) * scale > SLACK;
-    if (!from.dragged || !part) return;
+    from.dragged ||= Math.hypot(dx, dy) * scale > (event.pointerType === "touch" ? SLACK.finger : SLACK.mouse);
+    if (!from.dragged || !part || from.loose) return;
     if (from.corner) editing.drag(stretch(from.corner, dx, dy, keepsShape(part) || event.shiftKey));
     else if (canMove(part)) editing.drag({ ...STILL, dx, dy });
   };
   const up = (event: PointerEvent) => {
+    if (!event.isPrimary) return;
     const from = press.current;
     press.current = undefined;
     if (from?.dragged) editing.finish();
+    else if (from?.loose) editing.select(scene.partAt(...point(event)));
     else if (from?.again && !from.corner) editing.select(scene.leafAt(...point(event)) ?? selected);
   };
   const abandon = () => {
@@ -141,12 +152,13 @@ export function Overlay({ editing, scene, shown, help, comments, surface, onRety
       ref={surface}
       class="tahi-overlay"
       role="application"
-      aria-label="Figure"
+      aria-label={t("Figure")}
       aria-describedby={help}
       // biome-ignore lint/a11y/noNoninteractiveTabindex: it is worked with the keys that its description lists
       tabIndex={0}
       data-grab={(pointed && canMove(pointed)) || undefined}
       onPointerDown={down}
+      onTouchMove={(event) => press.current?.loose === false && event.touches.length === 1 && event.preventDefault()}
       onPointerMove={move}
       onPointerUp={up}
       onPointerCancel={abandon}
@@ -155,7 +167,7 @@ export function Overlay({ editing, scene, shown, help, comments, surface, onRety
       onKeyDown={key}
     >
       {comments.map(({ quote, text }, index) => {
-        const part = scene.figure.parts.find((each) => each.name === quote);
+        const part = scene.figure.parts.find((each) => each.quote === quote);
         return <div key={index} class="tahi-outline tahi-remarked" title={text} style={placed(part)} />;
       })}
       {pointed !== selected && pointed !== scene.whole && <div class="tahi-outline" style={placed(pointed)} />}

@@ -1,4 +1,5 @@
 /** The row of controls over a figure. Everything that the pointer can do to a part has one, or a key. */
+import { t } from "../../language";
 import { Button } from "../../parts/controls";
 import { useUniqueId } from "../../sync/hooks";
 import type { Editing } from "./editing";
@@ -32,13 +33,13 @@ export function Tools({ editing, scene, onRetype, onComment }: ToolsProps) {
     if (size >= 1 && size <= 1000) editing.change({ font_size: size });
   };
   return (
-    <fieldset class="tahi-figure-tools" aria-label="Figure tools">
+    <fieldset class="tahi-figure-tools" aria-label={t("Figure tools")}>
       <select
-        aria-label="Selected part"
+        aria-label={t("Selected part")}
         value={selected?.id ?? ""}
         onChange={(event) => editing.select(scene.part(event.currentTarget.value))}
       >
-        <option value="">Select a part…</option>
+        <option value="">{t("Select a part…")}</option>
         {listed(scene, [scene.whole, ...scene.lineage(selected)], scene.whole).map(({ part, depth }) => (
           <option key={part.id} value={part.id}>
             {"\u00a0\u00a0".repeat(Math.max(0, depth - 1)) + part.name}
@@ -47,17 +48,17 @@ export function Tools({ editing, scene, onRetype, onComment }: ToolsProps) {
       </select>
       <Button
         icon="up"
-        label={outer ? `Select its group: ${outer.name}` : "Select its group"}
+        label={outer ? t("Select its group: {part}", { part: outer.name }) : t("Select its group")}
         disabled={!outer}
         onClick={() => editing.select(outer)}
       />
       <Button kind="quiet" icon="edit" disabled={!selected?.text} onClick={onRetype}>
-        Retype
+        {t("Retype")}
       </Button>
       <input
         type="color"
-        aria-label="Colour"
-        title="Colour"
+        aria-label={t("Colour")}
+        title={t("Colour")}
         list={palette}
         disabled={!selected}
         value={selected?.colour ?? "#ffffff"}
@@ -68,18 +69,18 @@ export function Tools({ editing, scene, onRetype, onComment }: ToolsProps) {
           <option key={colour} value={colour} />
         ))}
       </datalist>
-      <Button kind="quiet" label="Smaller" disabled={!sizable} onClick={() => editing.grow(false)}>
-        <span title="Smaller">−</span>
+      <Button kind="quiet" label={t("Smaller")} disabled={!sizable} onClick={() => editing.grow(false)}>
+        <span title={t("Smaller")}>−</span>
       </Button>
-      <Button kind="quiet" label="Larger" disabled={!sizable} onClick={() => editing.grow(true)}>
-        <span title="Larger">+</span>
+      <Button kind="quiet" label={t("Larger")} disabled={!sizable} onClick={() => editing.grow(true)}>
+        <span title={t("Larger")}>+</span>
       </Button>
       <input
         key={`${selected?.id}`}
         type="number"
-        aria-label="Text size"
-        title="Text size"
-        placeholder="Text"
+        aria-label={t("Text size")}
+        title={t("Text size")}
+        placeholder={t("Text")}
         min={1}
         disabled={!selected?.size}
         ref={(box) => {
@@ -89,9 +90,9 @@ export function Tools({ editing, scene, onRetype, onComment }: ToolsProps) {
         onChange={(event) => setSize(event.currentTarget)}
       />
       <Button kind="quiet" icon="comment" disabled={!selected} onClick={onComment}>
-        Comment
+        {t("Comment")}
       </Button>
-      <Button icon="remove" label="Delete" disabled={!outer} onClick={() => editing.change({ delete: true })} />
+      <Button icon="remove" label={t("Delete")} disabled={!outer} onClick={() => editing.change({ delete: true })} />
     </fieldset>
   );
 }

@@ -4,7 +4,10 @@
 export interface Part {
   id: string;
   role: string;
+  /** In the participant's language. */
   name: string;
+  /** Its English name, by which a comment quotes it. */
+  quote: string;
   parent: string | null;
   /** The elements that move when it does. */
   nodes: number[];

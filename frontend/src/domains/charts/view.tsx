@@ -19,7 +19,7 @@ export interface Shown {
 }
 
 const EDGE = 20;
-const [SMALLEST, LARGEST] = [0.3, 1.25];
+const [SMALLEST, LARGEST] = [0.2, 1.25];
 
 export function union(boxes: Box[]): Box | undefined {
   let [left, top, right, bottom] = [Infinity, Infinity, -Infinity, -Infinity];
@@ -102,7 +102,7 @@ export function FigureView({ text, label, actualSize, edition, children, onShown
   const y = Math.round((height - box.height * scale) / 2 - box.y * scale);
   useLayoutEffect(() => void (page && content && onShown?.({ page, scale, x, y })), [page, content, scale, x, y]);
   return (
-    <div class="tahi-stage" ref={stage}>
+    <div class="tahi-stage" ref={stage} dir="ltr">
       <div class="tahi-sheet" style={{ width: `${width}px`, height: `${height}px` }}>
         <div class="tahi-zoom" style={{ transform: `translate(${x}px, ${y}px) scale(${scale})` }}>
           <iframe ref={frame} title={label} sandbox="allow-same-origin" srcdoc={BLANK} tabIndex={-1} onLoad={loaded} />

@@ -1,10 +1,12 @@
 /** Python, with syntax colours and line numbers. */
+
 import { indentWithTab } from "@codemirror/commands";
 import { pythonLanguage } from "@codemirror/lang-python";
 import { bracketMatching, indentOnInput, indentUnit, syntaxHighlighting } from "@codemirror/language";
 import { keymap, lineNumbers } from "@codemirror/view";
 import { classHighlighter, highlightTree } from "@lezer/highlight";
 import type { ComponentChildren } from "preact";
+import { later } from "../../language";
 import type { Mode } from "../mode";
 import "./code.css";
 
@@ -27,9 +29,10 @@ function paint(stretches: string[]): ComponentChildren[] {
 }
 
 export const mode: Mode = {
-  tabs: { Edit: "Edit", Changes: "Changes" },
+  tabs: { Edit: later("Edit"), Changes: later("Changes") },
+  markup: true,
   Reading: ({ text }) => (
-    <div class="tahi-diff tahi-markup" data-mode="code">
+    <div class="tahi-diff tahi-markup" data-mode="code" dir="ltr">
       {paint([text])}
     </div>
   ),

@@ -1,6 +1,11 @@
+import { later } from "../../language";
 import type { Mode } from "../mode";
 
 export const mode: Mode = {
-  tabs: { Edit: "Edit", Changes: "Changes" },
-  Reading: ({ text }) => <div class="tahi-diff tahi-markup">{text}</div>,
+  tabs: { Edit: later("Edit"), Changes: later("Changes") },
+  Reading: ({ text }) => (
+    <div class="tahi-diff tahi-markup" dir="auto">
+      {text}
+    </div>
+  ),
 };

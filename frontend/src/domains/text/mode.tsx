@@ -1,8 +1,9 @@
+import { later } from "../../language";
 import { Markdown } from "../../parts/markdown";
 import type { Mode } from "../mode";
 
 export const mode: Mode = {
-  tabs: { Edit: "Edit", Preview: "Preview", Changes: "Changes" },
+  tabs: { Edit: later("Edit"), Preview: later("Preview"), Changes: later("Changes") },
   Reading: ({ text }) => <Markdown text={text} />,
   prose: true,
 };

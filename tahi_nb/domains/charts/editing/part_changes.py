@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Action', 'FigureChange', 'pose', 'value_of', 'differences', 'largest_parts', 'figure_changes']
 
-# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #a8fa76ce
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #9ac15f6a
 import math
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
@@ -13,13 +13,15 @@ from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from ....core.diffs import shorten
+from ....core.phrases import joined, phrase
 from .css import declared, font_size, inherited, numbers, paint
 from .markup import Node, glyphs, parse
 from .part_identity import counterparts, same_leaves, untouched
 from .part_roles import Leaf
+from .part_words import colour_phrase, figure_word
 from .parts import Part, parts
 from .svg_geometry import anchor, angle, apply, box, canvas, matrix, viewport, zoom
-from ..reading.colours import colour_name, read_colour
+from ..reading.colours import read_colour
 from ..reading.scene import Point, side_of
 from ..spec.pages import is_figure
 
@@ -113,7 +115,7 @@ def largest_parts(changed: set[Leaf], among: list[Part], members: Callable[[Part
             left -= set(members(part))
     return found + [part for part in among if len(part.leaves) == 1 and part.leaves[0] in left and part.parent]
 
-# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #de213899
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #b3172bb4
 def _where(inside: list[Leaf], everything: list[Leaf], role: str) -> str:
     """A part's place beside the plot. A title has only a side, and HTML only the place that the editor noted."""
     own, outer = box(leaf.node for leaf in inside), canvas(inside[0].node)
@@ -129,8 +131,12 @@ def _where(inside: list[Leaf], everything: list[Leaf], role: str) -> str:
 
 
 def _direction(dx: float, dy: float) -> str:
-    ways = [("up" if dy < 0 else "down", abs(dy)), ("to the left" if dx < 0 else "to the right", abs(dx))]
-    return " and ".join(way for way, length in ways if length > max(abs(dx), abs(dy)) / 4)
+    vertical, horizontal = (
+        phrase("up") if dy < 0 else phrase("down"),
+        phrase("to the left") if dx < 0 else phrase("to the right"),
+    )
+    ways = [(vertical, abs(dy)), (horizontal, abs(dx))]
+    return joined(way for way, length in ways if length > max(abs(dx), abs(dy)) / 4)
 
 
 def _size(values: list[float]) -> str:
@@ -138,47 +144,73 @@ def _size(values: list[float]) -> str:
 
 
 def _colour_words(colour: str) -> str:
-    return f"{colour_name(colour)} ({colour})" if read_colour(colour) else shorten(colour or "none", 30)
+    if not read_colour(colour):
+        return shorten(colour or "none", 30)
+    return phrase("{colour} ({code})", colour=colour_phrase(colour), code=colour)
 
 
+def _recoloured(part: str, colour: str) -> str:
+    return phrase("{part} recoloured {colour}", part=part, colour=_colour_words(colour))
+
+
+def _resized(part: str, way: str, ratio: float) -> str:
+    return phrase("{part} made {size} ({share} of its size)", part=part, size=way, share=f"{ratio:.0%}")
+
+
+def _in_brief(part: str, action: Action) -> str:
+    return {
+        "retype": phrase("{part} retyped", part=part),
+        "move": phrase("{part} moved", part=part),
+        "recolour": phrase("{part} recoloured", part=part),
+        "delete": phrase("{part} deleted", part=part),
+        "add": phrase("{part} added", part=part),
+        "other": phrase("{part} restyled", part=part),
+    }.get(action, phrase("{part} resized", part=part))
+
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #539fd0de
 def _tell(part: Part, difference: _Difference, became: dict[Leaf, Leaf]) -> FigureChange:
     (aspect, key), before, after, name = difference, "", "", part.name
     action = _ACTIONS.get(aspect, "other")
     pairs = [(leaf, became[leaf]) for leaf in (part.paints if action == "recolour" else part.leaves) if leaf in became]
     match action, key:
         case "retype", _:
-            before, after, name = pairs[0][0].text, pairs[0][1].text, part.role
-            words = f"changed from “{shorten(before, 80)}” to “{shorten(after, 80)}”"
+            before, after, name = pairs[0][0].text, pairs[0][1].text, figure_word(part.role)
+            was, now = shorten(before, 80), shorten(after, 80)
+            words = phrase("{part} changed from “{before}” to “{after}”", part=name, before=was, after=now)
         case "recolour", str(after):
             before = colours.pop() if len(colours := {old.colour for old, _ in pairs}) == 1 else ""
-            name = "background" if part.role in ("figure", "chart") else name
-            words = f"recoloured {_colour_words(after)}"
+            name = figure_word("background") if part.role in ("figure", "chart") else name
+            words = _recoloured(name, after)
         case "font_size", _:
             before, after = (_size([font_size(pair[at].node) for pair in pairs if pair[0].text]) for at in (0, 1))
-            words = f"set in {'larger' if key else 'smaller'} text ({before} to {after} px)"
+            blanks = {"part": name, "size": phrase("larger") if key else phrase("smaller"), "old": before, "new": after}
+            words = phrase("{part} set in {size} text ({old} to {new} px)", **blanks)
         case "resize", _:
             ratios = [b / a for a, b in zip(*(pose(leaf)[1] for leaf in pairs[0]), strict=True) if a > 1e-6] or [1]
             after = f"{max(ratios, key=lambda ratio: abs(ratio - 1)):.2f}"
-            ways = ("narrower", "wider") if abs(ratios[-1] - 1) < 0.005 else ("smaller", "larger")
-            ways = ("shorter", "taller") if abs(ratios[0] - 1) < 0.005 else ways
-            words = f"made {ways[bool(key)]} ({float(after):.0%} of its size)"
+            ways = (phrase("smaller"), phrase("larger"))
+            ways = (phrase("narrower"), phrase("wider")) if abs(ratios[-1] - 1) < 0.005 else ways
+            ways = (phrase("shorter"), phrase("taller")) if abs(ratios[0] - 1) < 0.005 else ways
+            words = _resized(name, ways[bool(key)], float(after))
         case "move", (float(dx), float(dy)):
-            words = f"moved {_direction(dx, dy)}"
+            words = phrase("{part} moved {direction}", part=name, direction=_direction(dx, dy))
             if part.role in ("legend", "title", "subtitle", "caption", "text", "group"):
                 before = _where(part.leaves, list(became), part.role)
                 now = _where([new for _, new in pairs], list(became.values()), part.role)
-                after, words = (now, f"moved to the {now}") if now and now != before else ("", words)
+                if now and now != before:
+                    after, words = now, phrase("{part} moved to the {place}", part=name, place=figure_word(now))
         case "other", str(after):
             what = aspect.replace("-", " ") if aspect != "stroke" else "outline"
-            words = f"given the {what} {shorten(after, 30)}" if after else f"given the default {what}"
+            words = phrase("{part} given the {style} {value}", part=name, style=what, value=shorten(after, 30))
+            words = words if after else phrase("{part} given the default {style}", part=name, style=what)
         case _:
             before, after = (part.text, "") if action == "delete" else ("", part.text)
-            quoted = f"“{shorten(part.text, 80)}” " if part.text and "“" not in name else ""
-            words = quoted + ("deleted" if action == "delete" else "added")
+            quoted = phrase("{part} “{text}”", part=name, text=shorten(part.text, 80))
+            words = _in_brief(quoted if part.text and "“" not in name else name, action)
     role = "background" if name == "background" else part.role
-    return FigureChange(role, name, action, before, after, f"{name} {words}")
+    return FigureChange(role, name, action, before, after, words)
 
-# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #db1bbfe7
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #acfec53c
 def _page_changes(old: Node, new: Node) -> Iterator[FigureChange]:
     """What changed beside the texts and shapes: a chart's size, the page's colour, a script."""
     for was, now in counterparts(old, new).items():
@@ -186,15 +218,15 @@ def _page_changes(old: Node, new: Node) -> Iterator[FigureChange]:
             continue
         sized = was.tag == "svg" and not was.svg and declared(was, "width") != declared(now, "width")
         if sized and abs((ratio := zoom(now) / zoom(was)) - 1) > 0.01:
-            words = f"figure made {'larger' if ratio > 1 else 'smaller'} ({ratio:.0%} of its size)"
+            words = _resized(figure_word("figure"), phrase("larger") if ratio > 1 else phrase("smaller"), ratio)
             yield FigureChange("figure", "figure", "resize", "", f"{ratio:.2f}", words)
         before, after = (paint(it, "background-color") for it in (was, now))
         if before != after:
-            words = f"background recoloured {_colour_words(after)}"
+            words = _recoloured(figure_word("background"), after)
             yield FigureChange("background", "background", "recolour", before, after, words)
         scripted = was.tag == "script" and "json" not in was.attrs.get("type", "")
         if scripted and was.markup != now.markup:
-            yield FigureChange("script", "script", "other", "", "", "script changed")
+            yield FigureChange("script", "script", "other", "", "", phrase("script changed"))
 
 
 def _without_common_shift(changed: dict[_Difference, set[Leaf]], total: int) -> dict[_Difference, set[Leaf]]:
@@ -212,11 +244,9 @@ def _summed(found: list[FigureChange]) -> Iterator[FigureChange]:
     sorts: dict[tuple[str, Action], list[FigureChange]] = {}
     for change in dict.fromkeys(found):
         sorts.setdefault((change.role, change.action), []).append(change)
-    verbs = {"retype": "retyped", "move": "moved", "recolour": "recoloured", "delete": "deleted", "add": "added"}
     for (role, action), alike in sorts.items():
-        name = f"{len(alike)} {role.removesuffix('s')}s"
-        verb = "restyled" if action == "other" else verbs.get(action, "resized")
-        yield from alike if len(alike) <= 5 else [FigureChange(role, name, action, "", "", f"{name} {verb}")]
+        name = phrase("{number} {parts}", number=len(alike), parts=figure_word(f"{role.removesuffix('s')}s"))
+        yield from alike if len(alike) <= 5 else [FigureChange(role, name, action, "", "", _in_brief(name, action))]
 
 
 _MEMBERS: dict[str, Callable[[Part], list[Leaf]]] = {

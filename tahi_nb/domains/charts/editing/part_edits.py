@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FigureEdit', 'text_size', 'transform', 'make_room', 'source_changes', 'apply_edit']
 
-# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #04bb042a
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #c2b981e3
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -17,6 +17,7 @@ from pydantic import Field, ValidationError, field_validator
 from ....core.criteria import Frozen, clean_text
 from ....core.diffs import Change, changes
 from ....core.errors import TahiError
+from ....core.phrases import phrase
 from .css import declared, font_size, in_css, numbers, paint, pixels, restyle
 from .markup import Node, glyphs, lines, parse, patch, set_attributes
 from .part_roles import Leaf
@@ -141,7 +142,7 @@ def text_size(part: Part) -> float | None:
     sizes = [font_size(leaf.node) for leaf in part.leaves if leaf.text]
     return max(sorted(set(sizes)), key=sizes.count, default=None)
 
-# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #9c13fdda
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #65c50c80
 def transform(node: Node, sx: float, sy: float, dx: float, dy: float) -> list[Change]:
     """Scale and then shift an SVG element, in the figure's units, on top of its transform."""
     step = read_transform(f"matrix({sx:f} 0 0 {sy:f} {dx:f} {dy:f})")
@@ -219,7 +220,7 @@ def _move_and_scale(part: Part, edit: FigureEdit) -> Iterator[Change]:
         yield from _resize_chart(part.nodes[0], viewport(part.nodes[0]), sx, sy)
         return
     if part.role == "figure":
-        raise TahiError("The whole figure cannot be moved, nor resized unless it is SVG. Select a part of it.")
+        raise TahiError(phrase("The whole figure cannot be moved, nor resized unless it is SVG. Select a part of it."))
     if part.role == "background" and part.nodes[0].svg:
         raise TahiError("The background follows the figure. Resize the figure instead.")
     (dx, dy), own = edit.move or (0, 0), box(leaf.node for leaf in part.leaves)

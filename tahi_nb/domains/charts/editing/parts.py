@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Part', 'legend_entries', 'datum', 'parts', 'find_part']
 
-# %% ../../../../nbs/domains/charts/editing/parts.ipynb #a9a95199
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #25574069
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -13,10 +13,12 @@ from functools import lru_cache
 
 from ....core.diffs import shorten
 from ....core.errors import TahiError
+from ....core.phrases import phrase
 from .markup import Node, parse, text_of
 from .part_roles import Leaf, grouped, leaves
+from .part_words import colour_phrase, figure_word
 from .svg_geometry import canvas
-from ..reading.colours import colour_name, read_colour
+from ..reading.colours import read_colour
 
 # %% ../../../../nbs/domains/charts/editing/parts.ipynb #e824617e
 _MOST_SERIES = 20  # more colours than this are a scale
@@ -39,9 +41,13 @@ class Part:
         """What it reads, if it is one text."""
         return self.leaves[0].text if len(self.leaves) == 1 and self.role not in ("figure", "chart") else ""
 
-# %% ../../../../nbs/domains/charts/editing/parts.ipynb #6fab0b06
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #cee1d0aa
+def _quoting(noun: str, text: str) -> str:
+    return phrase("{part} “{text}”", part=figure_word(noun), text=text)
+
+
 def _group(role: str, name: str, inside: list[Leaf]) -> Part:
-    return Part(f"{role}:{inside[0].node.index}", role, name, inside, paints=inside)
+    return Part(f"{role}:{inside[0].node.index}", role, figure_word(name), inside, paints=inside)
 
 
 def legend_entries(found: Sequence[Leaf]) -> list[tuple[Leaf, Leaf]]:
@@ -63,8 +69,10 @@ def _leaf_name(leaf: Leaf, alone: bool, number: int) -> str:
     noun = leaf.kind.replace("rule", "line") if leaf.role in ("mark", "shape") else leaf.role
     said = leaf.text or datum(leaf)
     if alone and leaf.role not in ("text", "label"):
-        return noun
-    return f"{noun} “{shorten(said, 50)}”" if said else f"{noun} {number}"
+        return figure_word(noun)
+    return (
+        _quoting(noun, shorten(said, 50)) if said else phrase("{part} {number}", part=figure_word(noun), number=number)
+    )
 
 
 def _series(found: Sequence[Leaf], entries: list[tuple[Leaf, Leaf]]) -> Iterator[Part]:
@@ -74,7 +82,10 @@ def _series(found: Sequence[Leaf], entries: list[tuple[Leaf, Leaf]]) -> Iterator
         keys = [(symbol, label) for symbol, label in entries if symbol.colour == colour]
         named = len({label.text for _, label in keys}) == 1
         if named or 1 < len(inside) < len(marks):
-            name = f"series “{shorten(keys[0][1].text, 40)}”" if named else f"{colour_name(colour)} {inside[0].kind}s"
+            if named:
+                name = _quoting("series" if inside[1:] else inside[0].kind, shorten(keys[0][1].text, 40))
+            else:
+                name = phrase("{colour} {parts}", colour=colour_phrase(colour), parts=figure_word(f"{inside[0].kind}s"))
             part = _group("series", name, inside)
             part.paints = [*inside, *(symbol for symbol, _ in keys)]
             yield part
@@ -90,7 +101,7 @@ def _named_groups(found: list[Leaf], entries: list[tuple[Leaf, Leaf]]) -> Iterat
         legend.paints = [leaf for leaf in inside if leaf.text]
         yield legend
     for symbol, label in entries:
-        yield _group("legend entry", f"legend entry “{shorten(label.text, 40)}”", [symbol, label])
+        yield _group("legend entry", _quoting("legend entry", shorten(label.text, 40)), [symbol, label])
     for role, inside in grouped(found, lambda leaf: leaf.role).items():
         if role == "grid line":
             yield _group("grid", "grid", inside)
@@ -108,11 +119,11 @@ def _other_groups(beneath: dict[Node, list[Leaf]]) -> Iterator[Part]:
         outer = canvas(node)
         drawing = drawn[outer or node.root]
         if node is outer:
-            yield Part(f"chart:{node.index}", "chart", "chart", inside, [node])
+            yield Part(f"chart:{node.index}", "chart", figure_word("chart"), inside, [node])
         elif len(inside) < drawing and (texts := [leaf.text for leaf in inside if leaf.role in ("text", "label")]):
             if any("axis" in leaf.role for leaf in inside):
                 continue
-            name = f"group with “{shorten(texts[0], 30)}”"
+            name = phrase("group with “{text}”", text=shorten(texts[0], 30))
             yield Part(f"group:{node.index}", "group", name, inside, paints=inside)
 
 
@@ -127,7 +138,7 @@ def _cover(inside: Sequence[Leaf], beneath: dict[Node, list[Leaf]]) -> list[Node
     tops = dict.fromkeys(highest(leaf.node) for leaf in inside)
     return [node for node in tops if not any(above in tops for above in list(node.lineage())[1:])]
 
-# %% ../../../../nbs/domains/charts/editing/parts.ipynb #a34fad1d
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #45936c77
 def _link(every: list[Part], entries: list[tuple[Leaf, Leaf]], single: dict[Leaf, Part]) -> None:
     """Give each part its parent, and let a legend's symbol colour the series that it stands for."""
     holding: dict[Leaf, list[tuple[Part, set[Leaf]]]] = {}
@@ -161,12 +172,14 @@ def parts(text: str) -> list[Part]:
         single[leaf] = Part(str(leaf.node.index), leaf.role, name, [leaf], [leaf.node], [leaf])
 
     entries, charts = legend_entries(found), [node for node in beneath if node is canvas(node)]
-    whole = Part("figure", "figure", "figure", found, sorted(charts, key=lambda node: -len(beneath[node]))[:1])
+    whole = Part(
+        "figure", "figure", figure_word("figure"), found, sorted(charts, key=lambda node: -len(beneath[node]))[:1]
+    )
     groups: dict[frozenset[Leaf], Part] = {}
     for part in (*_named_groups(found, entries), *_other_groups(beneath)):
         if len(part.leaves) == 1 and part.role == "series":
             only = single[part.leaves[0]]
-            only.name, only.paints = part.name.replace("series", part.leaves[0].kind, 1), part.paints
+            only.name, only.paints = part.name, part.paints
         elif len(part.leaves) > 1 and (part.role not in ("chart", "group") or len(part.leaves) < len(found)):
             part.nodes = part.nodes or _cover(part.leaves, beneath)
             groups.setdefault(frozenset(part.leaves), part)
