@@ -218,7 +218,7 @@ def main() -> None:
     parser.add_argument("--json", action="store_true", help="print one object on one line")
     parser.add_argument("--data", type=Path, help="accepted as by the other benchmarks; nothing here reads data")
     parser.add_argument("--pages", type=int, default=500)
-    parser.add_argument("--arrivals", type=float, default=50, help="the seconds over which people come")
+    parser.add_argument("--arrivals", type=float, default=100, help="the seconds over which people come")
     parser.add_argument("--seconds", type=float, default=40, help="how long all of them then work")
     parser.add_argument("--every", type=float, default=10, help="the seconds between one person's actions")
     parser.add_argument("--reply", type=float, default=2, help="the seconds that the endpoint takes")
@@ -235,16 +235,18 @@ def main() -> None:
         settings |= {"worker.threads": 64, "serve.tour": "no", "serve.guidelines": "no"}
         scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         study = tahi.Study.create(Path(scratch, "study"), TASKS, settings)
-        stack.callback(end_worker, study.folder)
+        stack.callback(start_worker(study).kill)
         servers = [stack.enter_context(ServerCommand(study.folder)) for _ in range(options.servers)]
         print(json.dumps(asyncio.run(launch(study, servers, options)), indent=None if options.json else 1))
 
 
-def end_worker(folder: Path) -> None:
-    """End the worker that this run's servers started, which would otherwise outlive them."""
-    for process in psutil.process_iter(["cmdline"]):
-        if (process.info["cmdline"] or [])[-2:] == ["tahi_nb.worker.job_loop", str(folder)]:
-            process.kill()
+def start_worker(study: tahi.Study) -> psutil.Popen:
+    """The study's worker, as a child of this program. One that a server started would outlive the run."""
+    study._workspace.jobs.add("solve", "warm-up", "baseline", tasks=[])
+    worker = psutil.Popen([sys.executable, "-m", "tahi_nb.worker.job_loop", str(study.folder)])
+    while study._workspace.jobs.pending() and worker.poll() is None:
+        time.sleep(0.1)
+    return worker
 
 
 if __name__ == "__main__":

@@ -68,7 +68,7 @@ class Bundles:
 def _templates() -> jinja2.Environment:
     return jinja2.Environment(loader=jinja2.FileSystemLoader(data_path("serve")), autoescape=True, trim_blocks=True)
 
-# %% ../../nbs/serve/link_pages.ipynb #4c71c116
+# %% ../../nbs/serve/link_pages.ipynb #a1efd792
 class LinkHandler(web.RequestHandler):
     """Answers with an empty 404, unless a subclass knows better."""
 
@@ -88,6 +88,9 @@ class LinkHandler(web.RequestHandler):
         self.clear_header("Server")
         for name, value in _HEADERS.items():
             self.set_header(name, value)
+
+    def compute_etag(self) -> None:
+        """None: a file's address names its build, and nothing else is kept."""
 
     def write_error(self, status_code: int, **_: Any) -> None:
         """Tell a stranger nothing, and someone who meets a fault what to do."""

@@ -101,7 +101,7 @@ class _Backlog:
                 await step(page, None, force)
                 await asyncio.sleep(self._rest * min(time.monotonic() - began, _LOOK_EVERY))
 
-# %% ../../nbs/serve/open_pages.ipynb #1791d9ab
+# %% ../../nbs/serve/open_pages.ipynb #567d8166
 class OpenPages:
     """The pages that one server has open. Nothing here is lost with it."""
 
@@ -119,8 +119,13 @@ class OpenPages:
     def __len__(self) -> int:
         return sum(map(len, self.tabs.values()))
 
-    def work(self, function: Callable[[], _Result]) -> "asyncio.Future[_Result]":
-        """Call something that blocks, off the event loop."""
+    async def work(self, function: Callable[[], _Result]) -> _Result:
+        """Call something that blocks, off the event loop and in its turn."""
+        async with self._floor:
+            await asyncio.wait([made := self._call(function)], timeout=_SLOW)
+        return await made
+
+    def _call(self, function: Callable[[], _Result]) -> "asyncio.Future[_Result]":
         return asyncio.get_running_loop().run_in_executor(self._pool, function)
 
     async def add(self, page: OpenPage) -> None:
@@ -147,11 +152,9 @@ class OpenPages:
             if not page.admitted:
                 return
             try:
-                async with self._floor:
-                    await asyncio.wait([made := self.work(lambda: page.step(message, force))], timeout=_SLOW)
-                texts = await made
+                texts = await self.work(lambda: page.step(message, force))
                 if page.wrote:
-                    await self.work(self.workspace.database.sync)
+                    await self._call(self.workspace.database.sync)
             except Exception as error:
                 _log.error("A page failed: %s", error) if isinstance(error, TahiError) else trace(error)
                 return page.browser.close(TRY_LATER)

@@ -33,10 +33,10 @@ from ..study.visits.visit_checks import check_visits
 from ..workspace.analysis_plan import check_plan
 from ..workspace.design import check_design
 
-# %% ../../nbs/serve/server.ipynb #577e43d2
+# %% ../../nbs/serve/server.ipynb #a0bb5024
 _JOINS, _JOINS_AT_ONCE = 20, 1000
 _PING_EVERY = 30  # seconds; a browser that has not answered by the next one has gone
-_SWITCH_EVERY = 0.001  # seconds; at Python's own 0.005, a thread with the write lock waits too long after each query
+_SWITCH_EVERY = 0.0005  # seconds; at Python's own 0.005, a thread with the write lock waits too long after each query
 
 
 def _application(pages: OpenPages, prefix: str) -> web.Application:

@@ -39,7 +39,7 @@ def check_recruiting(workspace: Workspace) -> None:
     check_ways_out(workspace.settings)
     BonusFormula(workspace.settings.serve.bonus, COUNTS)
 
-# %% ../../nbs/study/links.ipynb #5784ebee
+# %% ../../nbs/study/links.ipynb #df617e3a
 class Links:
     """The links of one study."""
 
@@ -199,6 +199,8 @@ class Links:
 
     def _check_spellings(self, names: Iterable[str]) -> None:
         """Refuse a new id that is only another spelling of one in use, or of an earlier one of `names`."""
+        if set(names := list(names)) <= self._file.read().links.keys():
+            return
         known = set(ids := self._ids())
         spellings = {name_key(name): name for name in reversed(ids)}
         for name in names:

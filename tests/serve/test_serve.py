@@ -124,7 +124,8 @@ def key_in(page, name):
 
 
 def pick(page, question, answer):
-    page.get_by_role("group", name=question).get_by_role("radio", name=answer, exact=True).check()
+    group = page.get_by_role("radiogroup", name=question).or_(page.get_by_role("group", name=question))
+    group.get_by_role("radio", name=answer, exact=True).check()
 
 
 def test_two_people_go_from_link_to_code_through_a_closed_tab_and_a_killed_server(make_study, person, scan, tmp_path):
@@ -186,8 +187,8 @@ def test_two_people_go_from_link_to_code_through_a_closed_tab_and_a_killed_serve
         button(one, "Yes, finish").click()
         heading(one, "About the tasks you just did")
         button(one, "3 stars").click()
-        for question, value in zip(one.locator("legend").all_inner_texts(), (70, 5, 40, 25, 60, 10), strict=True):
-            pick(one, question, str(value))
+        for index, value in enumerate((70, 5, 40, 25, 60, 10)):
+            one.get_by_role("slider").nth(index).fill(str(value))
         scan(one, "tlx")
         button(one, "Go on").click()
         pick(one, "I felt in control", "6")
@@ -214,9 +215,9 @@ def test_two_people_go_from_link_to_code_through_a_closed_tab_and_a_killed_serve
         key_in(two, "4 stars")
         key_in(two, "Finish")
         key_in(two, "Yes, finish")
-        for title in ("About the tasks you just did", "About working with the agent"):
+        for title, role in (("About the tasks you just did", "slider"), ("A few last questions", "radio")):
             heading(two, title)
-            tab_to(two, two.get_by_role("radio").first)
+            tab_to(two, two.get_by_role(role).first)
             two.keyboard.press("ArrowRight")
             key_in(two, "Go on")
             key_in(two, "Go on anyway")
@@ -241,7 +242,7 @@ def test_two_people_go_from_link_to_code_through_a_closed_tab_and_a_killed_serve
     assert study.scores().dropna(subset="score")[["participant", "score"]].values.tolist() == [["p01", 35.0]]
     answers = study.answers().set_index(["participant", "item"])
     assert (answers["value"]["p01", "control"], answers["text"]["p01", "remarks"]) == (6, "Half a thou")
-    assert (answers["value"]["p02", "mental"], answers["value"]["p02", "learnt"]) == (5, 2)
+    assert (answers["value"]["p02", "mental"], answers["value"]["p02", "learnt"]) == (55, 2)
     choices = study.choices().set_index(["participant", "against"])
     assert choices["preferred"]["p01", "unadapted"] == "own"
     assert choices["identical"]["p02"].to_dict() == {"unadapted": True, "other": False}
