@@ -18,6 +18,8 @@ from .analysis.result_plots import plot as plot
 from .analysis.power import plan_study as plan_study
 from .analysis.pulse import compare_arms as compare_arms
 from .analysis.pulse import session_features as session_features
+from .analysis.replication.package import replication_package as replication_package
+from .analysis.replication.packaged_results import PackagedResults as PackagedResults
 from .analysis.report import report as report
 from .analysis.plot_style import save_figure as save_figure
 from .analysis.tables import to_latex as to_latex

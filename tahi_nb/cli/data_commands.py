@@ -16,7 +16,7 @@ import tahi_nb as tahi
 from .options import Folder, listed, number_of, paired
 from ..core.errors import TahiError
 
-# %% ../../nbs/cli/data_commands.ipynb #ab9f4014
+# %% ../../nbs/cli/data_commands.ipynb #17dd2a1a
 def _only(kind: str, given: dict[str, Any], *allowed: str) -> None:
     if unused := [name for name, value in given.items() if value and name not in allowed]:
         raise TahiError(f"--{unused[0]} does not apply to {kind}. Leave it out.")
@@ -77,7 +77,7 @@ def import_(
         _only("a table of edits", given, "arm")
         _edits(tahi.Study(folder), file, arm)
 
-# %% ../../nbs/cli/data_commands.ipynb #3a238413
+# %% ../../nbs/cli/data_commands.ipynb #4646fc3a
 def export(
     folder: Folder,
     out: Annotated[Path | None, typer.Option(help="A folder, or an archive's .zip; by default within STUDY.")] = None,
@@ -91,17 +91,27 @@ def export(
     terms: Annotated[Path | None, typer.Option(help="A text file of such terms, one a line.")] = None,
     everything: Annotated[bool, typer.Option("--everything", help="Keep pilots and practice in the results.")] = False,
     exact: Annotated[bool, typer.Option("--exact", help="Do not make the CSV safe for spreadsheets.")] = False,
+    replication: Annotated[bool, typer.Option("--replication", help="Write a package to publish instead.")] = False,
+    free_text: Annotated[bool, typer.Option("--free-text", help="Replication: keep what people wrote.")] = False,
 ) -> None:
-    """Write tidy tables with a codebook and preference pairs, or an archive of the whole study."""
+    """Write tidy tables with a codebook and preference pairs; or a replication package, or an archive."""
     from tahi_nb.inputs.files import read_text
 
     study = tahi.Study(folder)
     if archive or (out and out.suffix.lower() == ".zip"):
         given = {"format": formats, "pseudonymise": pseudonymise, "redact": redact, "term": term, "terms": terms}
-        _only("an archive, which is an exact copy", given)
+        _only("an archive (.zip), which is an exact copy", given | {"replication": replication, "free-text": free_text})
         print(f"Archive: {study.archive(out)}")
         return
     words = [*(term or ()), *(read_text(terms).splitlines() if terms else ())]
+    if replication:
+        _only("a replication package", {"format": formats, "everything": everything, "exact": exact})
+        print(f"Replication package: {tahi.replication_package(study, out, free_text=free_text, redact=words)}")
+        print(
+            f"Before you publish it, read study/ and {'the free text in data/' if free_text else 'data/answers.csv'}."
+        )
+        return
+    _only("an export without --replication", {"free-text": free_text})
     kinds = listed(formats or ["csv,parquet,jsonl"])
     options = {"pseudonymise": pseudonymise, "exact": exact, "everything": everything}
     print(f"Export: {study.export(out, formats=kinds, redact=words or redact or bool(terms), **options)}")
@@ -122,7 +132,7 @@ def withdraw(
         raise TahiError("The ids differ, so nobody was withdrawn.")
     print(study.withdraw(participant))
 
-# %% ../../nbs/cli/data_commands.ipynb #ff927686
+# %% ../../nbs/cli/data_commands.ipynb #12edd588
 def monitor(folder: Folder) -> None:
     """Print where each participant is, the balance of arms, and the latest errors."""
     import pandas as pd

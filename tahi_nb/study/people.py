@@ -5,28 +5,31 @@
 # %% auto #0
 __all__ = ['answer_values', 'rule_verdicts', 'people_table', 'with_exclusions']
 
-# %% ../../nbs/study/people.ipynb #ce331070
+# %% ../../nbs/study/people.ipynb #28ef652f
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from statistics import fmean
 from typing import Any
 
 from .roster import people_frame
+from .tables.authorship import MOST_UNKNOWN
 from .tables.frames import Frame, sessions_frame, to_frame
 from .tables.visit_frames import answers_frame, scores_frame, visits_frame
 from ..workspace.analysis_plan import CHECKS, SHARES, AnswerColumn, answer_columns, exclusion_rules, occasion_kind
 from ..workspace.predicates import Predicate
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/study/people.ipynb #3ecd71a4
+# %% ../../nbs/study/people.ipynb #14a34a38
 def _work(sessions: Frame) -> Frame:
     sessions = sessions[~(sessions["practice"].astype(bool) | sessions["imported"].astype(bool))]
     who, lengths = sessions["participant"], sessions["final"].fillna("").map(len) * sessions["finished"]
     work = sessions[["skipped", "timed_out", "turns"]].astype(int).groupby(who).sum()
-    work["active_minutes"] = sessions["active_seconds"].groupby(who).sum(min_count=1) / 60
-    for name, shares in sessions.reindex(columns=list(SHARES)).astype(float).items():
+    for name in ("active", "away"):
+        work[f"{name}_minutes"] = sessions[f"{name}_seconds"].groupby(who).sum(min_count=1) / 60
+    for name, shares in sessions[list(SHARES)].items():
         weights = lengths.astype(float).where(shares.notna())
-        work[name] = (shares * weights).groupby(who).sum() / weights.groupby(who).sum()
+        known, whole = weights.groupby(who).sum(), lengths.astype(float).groupby(who).sum()
+        work[name] = (shares * weights).groupby(who).sum() / known.where(known >= (1 - MOST_UNKNOWN) * whole)
     return work
 
 # %% ../../nbs/study/people.ipynb #95782e93

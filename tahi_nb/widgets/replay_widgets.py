@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Replay', 'BlindGrader', 'Histories']
 
-# %% ../../nbs/widgets/replay_widgets.ipynb #a3f2fc9c
+# %% ../../nbs/widgets/replay_widgets.ipynb #e77ee179
 import hashlib
 from collections.abc import Iterable
 
@@ -17,6 +17,7 @@ from ..core.diffs import shorten, word_diff
 from ..core.errors import TahiError, suggest
 from ..core.state import SessionState
 from ..study.coding import OVERALL, Coder, Draft, Stage
+from ..study.playback import splices
 from ..study.replay import history_rows, moments, state_at, timeline
 from ..study.sessions.session import Session
 from ..study.study import Study
@@ -73,7 +74,7 @@ def _moment_view(state: SessionState, domain: Domain) -> Json:
         "rubric": [{key: getattr(item, key) for key in shown} for item in rubric_items(state, domain)],
     }
 
-# %% ../../nbs/widgets/replay_widgets.ipynb #2673e063
+# %% ../../nbs/widgets/replay_widgets.ipynb #ef100630
 class Replay(_StudyWidget):
     """Scrub through any session, starting with `session`. A named `coder` can tag events, with `codes` or new ones."""
 
@@ -112,7 +113,7 @@ class Replay(_StudyWidget):
         }
 
     def ask(self, name: str, args: Json) -> object:
-        """A session's events, or the session as it stood after one of them."""
+        """A session's events, the session as it stood after one of them, or how one of its files was written."""
         if name == "timeline":
             rows = timeline(self.study, args["session"]).to_dict("records")
             task = state_at(self.study, args["session"], 0).task
@@ -120,6 +121,8 @@ class Replay(_StudyWidget):
         if name == "moment":
             state = state_at(self.study, args["session"], args["event"])
             return _moment_view(state, self.study._workspace.domain(state.task))
+        if name == "writing":
+            return [splice._asdict() for splice in splices(state_at(self.study, args["session"]), args["file"])]
         return super().ask(name, args)
 
     def act(self, key: str, target: str, name: str, args: Json) -> object:

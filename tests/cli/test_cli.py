@@ -100,6 +100,10 @@ def test_the_starter_notebook_keeps_the_researcher_out_of_the_results(make_study
     assert "You have done every task" in capsys.readouterr().out
     assert study.participants == {"me": "context"}
     assert (len(study.sessions()), len(study.sessions(everything=True))) == (0, 1)
+    for name in ("me", "me#2"):
+        study.withdraw(name)
+        exec(code, scope := {})
+    assert study.participants == {scope["me"]: "context"} and "ContextEditor" in code
 
 
 def test_monitor_notes_who_is_no_ordinary_participant(study, capsys):

@@ -20,6 +20,7 @@ from tahi_nb.study.links import Links
 
 FINAL = "Bees visit clover in June. Ask Zoë Quillfeather."
 PRIVATE = "I am k.writer, at zq@example.org, +44 20 7946 0000 or https://example.org/zq, with QUILLFEATHER."
+UNUSED = ("deviations", "sittings", "bursts", "absences", "wizard_turns", "widget_events", "evaluation", "drafts")
 FORMULA = '=HYPERLINK("x");1\r\n+2\u2028"3"'
 
 
@@ -77,7 +78,7 @@ def test_the_tables_hold_the_right_values_in_every_format(full):
         parquet, lines = pd.read_parquet(folder / f"{table}.parquet"), rows(folder, table)
         text = pd.read_csv(folder / f"{table}.csv")
         assert list(parquet) == list(text) == [column for name, column in book if name == table and column]
-        assert len(parquet) == len(text) == len(lines) and (lines or table == "deviations"), table
+        assert len(parquet) == len(text) == len(lines) and (lines or table in UNUSED), table
 
     (edit,), (rating,), (session,) = (rows(folder, name) for name in ("edits", "ratings", "sessions"))
     assert (edit["before"], edit["after"], edit["saves"]) == (session["first_draft"], FINAL, 2)

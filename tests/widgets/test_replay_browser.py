@@ -4,7 +4,9 @@ import pytest
 from lab import VIEWPORT, chromium, jupyterlab
 from playwright.sync_api import expect
 from scripted import DRAFT
+from serve.test_visit_browser import shot
 
+from tahi_nb.core.events import Typing
 from tahi_nb.study.coding import grades, tags
 from tahi_nb.study.replay import timeline
 
@@ -22,7 +24,11 @@ def test_a_researcher_grades_blind_then_replays_and_tags(study, tmp_path):
     study.enrol("p-one", "context")
     session = study.session("p-one")
     session.trigger()
-    session.edit(EDITED)
+    bursts = [
+        (100, 1, 0, DRAFT.index("visit"), 5, 6, "typed"),
+        (102, 0, 26, len(DRAFT.split("June.")[1]), 29, 1, "pasted"),
+    ]
+    session.edit(EDITED, typing=Typing(start=session.state.head().id, bursts=bursts))
     session.say("Never use exclamation marks.")
     session.finish()
     events = timeline(study, session.id)
@@ -83,6 +89,15 @@ def test_a_researcher_grades_blind_then_replays_and_tags(study, tmp_path):
         expect(named(replay, "region", "Conversation")).to_contain_text("Never use exclamation marks.")
         named(replay, "button", "As it reads").click()
         expect(named(replay, "region", "Text")).to_have_text(EDITED)
+        named(replay, "button", "Writing").click()
+        written = named(replay, "region", "Writing")
+        expect(written.locator("span")).to_have_text(["Bees", "visit clover in June.", EDITED[27:]])
+        expect(named(replay, "list", "Origins")).to_have_text("Agent 38%Typed 9%Pasted 53%")
+        named(replay, "slider", "Keystroke").fill("3")
+        expect(written).to_have_text(f"Be{DRAFT[DRAFT.index('visit') :]}")
+        named(replay, "button", "Play the writing").click()
+        expect(written).to_have_text(EDITED)
+        shot(page, "writing")
 
         histories.get_by_role("button", name="exclamation").first.click()
         expect(named(histories, "region", "Changes")).to_contain_text("Message in session 1: Never use exclamation")

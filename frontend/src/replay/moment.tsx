@@ -4,7 +4,10 @@ import { modeOf, painted } from "../domains/mode";
 import { DraftView } from "../domains/reading";
 import { Button, Empty, Panel, Scroller, toneOf, Verdict } from "../parts/controls";
 import { Bubble } from "../session/messages";
+import type { Link } from "../sync/link";
 import type { Actor } from "../types";
+import { useAnswer } from "./asking";
+import { type Splice, Writing } from "./writing";
 
 type Piece = ["same" | "removed" | "added", string];
 
@@ -35,7 +38,7 @@ export const ACTORS: Record<string, string> = {
   adaptation: "Adaptation",
   researcher: "Researcher",
 };
-const VIEWS = { last: "Last change", all: "Since first draft", text: "As it reads" };
+const VIEWS = { last: "Last change", all: "Since first draft", text: "As it reads", writing: "Writing" };
 const ORIGINS: Record<string, string> = {
   task: "With the task",
   plan: "From the plan",
@@ -68,11 +71,21 @@ function Difference({ mode, pieces, actor }: { mode: string; pieces: Piece[]; ac
   );
 }
 
-export function DeliverableAt({ moment }: { moment: Moment }) {
+interface DeliverableProps {
+  link: Link;
+  session: string;
+  stamp: number;
+  moment: Moment;
+}
+
+export function DeliverableAt({ link, session, stamp, moment }: DeliverableProps) {
   const [picked, setPicked] = useState<string>();
   const [chosen, setChosen] = useState<keyof typeof VIEWS>();
   const named = (name?: string | null) => moment.files.find((each) => each.name === name);
   const file = named(picked) ?? named(moment.file);
+  const about = chosen === "writing" && file ? { session, file: file.name } : undefined;
+  const writing = useAnswer<Splice[]>(link, "writing", about, stamp);
+  const splices = writing.args?.session === session && writing.args.file === file?.name ? writing.value : undefined;
   if (!file) {
     return (
       <Panel name="Deliverable">
@@ -92,7 +105,13 @@ export function DeliverableAt({ moment }: { moment: Moment }) {
   );
   return (
     <Panel name="Deliverable" tools={tools}>
-      {shown === "text" ? (
+      {shown === "writing" ? (
+        splices ? (
+          <Writing key={session + file.name} splices={splices} version={file.version} mode={file.mode} />
+        ) : (
+          <Empty>{writing.error ?? "Loading…"}</Empty>
+        )
+      ) : shown === "text" ? (
         <DraftView mode={file.mode} text={file.text} label="Text" />
       ) : (
         <Difference mode={file.mode} pieces={file[shown]} actor={shown === "last" ? file.actor : "both"} />

@@ -178,7 +178,7 @@ export function Replay({ link, view, problem }: { link: Link; view: ReplayView; 
             <summary class="tahi-clip">Task: {timeline?.task.slice(0, 200)}</summary>
             <p>{timeline?.task}</p>
           </details>
-          <DeliverableAt moment={moment} />
+          <DeliverableAt link={link} session={session} stamp={view.stamp} moment={moment} />
           <MessagesAt moment={moment} />
         </div>
         <div class="tahi-column tahi-beside">

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Merged', 'merge']
 
-# %% ../../../nbs/study/data/merge.ipynb #adc8e422
+# %% ../../../nbs/study/data/merge.ipynb #140fbbd5
 import hashlib
 import re
 from collections import Counter, defaultdict
@@ -26,7 +26,8 @@ from ...core.study_events import Withdrawn
 from ...inputs.files import FilePath
 from ...inputs.spellings import name_key
 from ...store import database as db
-from .archive import DOCUMENTS, Contents, unpack
+from .archive import AUTHORED, DOCUMENTS, Contents, unpack
+from .redaction import is_private
 from .restore import settings_of
 from .traces import delete, leave_out, own_folders
 from .withdrawal import delete_rows, settled, unload
@@ -55,14 +56,14 @@ class Merged:
             lines.append(f"Deleted from this study, having withdrawn from the other: {self.withdrawn_there}.")
         return "\n".join([*lines, *self.notes])
 
-# %% ../../../nbs/study/data/merge.ipynb #c4de15f6
+# %% ../../../nbs/study/data/merge.ipynb #adc0005d
 # What may differ from machine to machine without changing what a participant meets.
-_LOCAL = {"device", "base_url", "key_variable", "adapter_root", "url", "places", "pages", "completion_code"}
+_LOCAL = (".device", ".places", ".pages")
 
 
 def _treatment(settings: Settings) -> dict[str, Any]:
-    shared = {key: value for key, value in flat_settings(settings).items() if key.rpartition(".")[2] not in _LOCAL}
-    flat = {key: value for key, value in shared.items() if not key.startswith("evaluate.")}
+    shared = {key: value for key, value in flat_settings(settings).items() if not is_private(key)}
+    flat = {key: value for key, value in shared.items() if not (key.startswith("evaluate.") or key.endswith(_LOCAL))}
     return {key: Path(v).name if isinstance(v, str) and Path(v).is_absolute() else v for key, v in flat.items()}
 
 
@@ -80,7 +81,7 @@ def _differences(workspace: Workspace, contents: Contents) -> Iterator[str]:
     known = {ours["study.domain"], theirs["study.domain"], *(task.domain for task in (*here.values(), *there.values()))}
     for domain in sorted({task.domain for task in contents.every_task() if task.domain.startswith("python:")} - known):
         yield f"a session there runs the code {domain}"
-    for name in (name for name in contents.files if name == "rubric.txt" or name.startswith("texts/")):
+    for name in (name for name in contents.files if re.match("rubric.txt|(texts|widgets|translations)/", name)):
         path = workspace.folder / name
         if path.is_file() and path.read_bytes().splitlines() != contents.text(name).splitlines():
             yield f"{name} differs"
@@ -88,8 +89,8 @@ def _differences(workspace: Workspace, contents: Contents) -> Iterator[str]:
     other = {name: contents.text(name).splitlines() for name in contents.files if name.startswith("prompts/")}
     yield from (f"{name} differs" for name in own | other if own.get(name) != other.get(name))
 
-# %% ../../../nbs/study/data/merge.ipynb #294b1cf4
-_ANNOTATIONS = {"tag", "review", "code", "exclude", "include"}  # researchers may add these on both sides
+# %% ../../../nbs/study/data/merge.ipynb #a3cb514b
+_ANNOTATIONS = {"tag", "review", "code", "theme", "exclude", "include"}  # researchers may add these on both sides
 
 
 class _LocalIndex:
@@ -216,7 +217,7 @@ def _withdrawals(workspace: Workspace, here: _LocalIndex, contents: Contents, me
                 workspace.log.append(event.model_copy(update={"uid": f"withdrawn:{mark.enrolment}"}) if used else event)
             here.gone.add(mark.enrolment)
 
-# %% ../../../nbs/study/data/merge.ipynb #c1969146
+# %% ../../../nbs/study/data/merge.ipynb #e2e9b029
 def _store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], merged: Merged) -> None:
     with workspace.database.write() as connection:
         here = _LocalIndex(workspace)  # again, since people have gone on working while the files were copied
@@ -250,7 +251,7 @@ def _copy_and_store(workspace: Workspace, contents: Contents, rename: Mapping[st
             merged.notes += unload(workspace, name)
     try:
         for name in sorted(ours.files, key=lambda name: not name.endswith("/sources")):
-            if not (name.startswith(("texts/", "prompts/")) or (path := workspace.folder / name).exists()):
+            if not (name.partition("/")[0] in AUTHORED or (path := workspace.folder / name).exists()):
                 made.append(next(p for p in (*reversed(path.parents), path) if not p.exists()))
                 ours.copy(name, path)
         _store(workspace, contents, rename, merged)

@@ -67,7 +67,7 @@ def settings_of(contents: Contents) -> Settings:
     text = decode(contents.text("settings.ini"), "settings.ini")
     return stored_settings(text, "The archive's settings.ini", first_format(contents.events))
 
-# %% ../../../nbs/study/data/restore.ipynb #714ab9a3
+# %% ../../../nbs/study/data/restore.ipynb #390849e7
 def _later_withdrawals(contents: Contents) -> list[Event] | None:
     """The withdrawals from the study that an archive was taken from, or None if that is not where it was."""
     if contents.origin and not contents.origin.startswith(("//", "\\\\")):  # only a folder of this machine is looked at
@@ -91,6 +91,7 @@ def _risks(contents: Contents) -> Iterable[str]:
     for key, value in (*flat_settings(settings_of(contents)).items(), *named):
         if str(value).startswith("python:") or value == "unsandboxed" or (key.endswith(".base_url") and value):
             yield f"{key} = {value}"
+    yield from (name for name in contents.files if name.startswith("widgets/") and name.endswith(".js"))
 
 
 def _build(contents: Contents, folder: Path, withdrawals: list[Event]) -> None:

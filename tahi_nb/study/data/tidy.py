@@ -5,9 +5,11 @@
 # %% auto #0
 __all__ = ['described', 'tables']
 
-# %% ../../../nbs/study/data/tidy.ipynb #5272b394
+# %% ../../../nbs/study/data/tidy.ipynb #0b9c3edf
 import csv
-from collections.abc import Iterator, Sequence
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import UTC, datetime
 from functools import cache
 from typing import Any
 
@@ -18,10 +20,11 @@ from ...core import events as ev
 from ...core.history import Episode
 from ...core.resources import data_path
 from ...core.state import SessionState
-from ...core.study_events import Consented, Deviated, Guided, Withdrawn
+from ...core.study_events import Away, Consented, Deviated, Guided, WidgetLogged, Withdrawn
 from ...domains.registry import bundled
 from ...domains.standalone import domain_for_reading
 from ..coding import grades, tags
+from .redaction import is_private
 from ..people import people_table
 from ..tables.frames import Frame, counted, events_frame, sessions_frame, states_of, to_frame
 from ..tables.visit_frames import answers_frame, choices_frame, scores_frame, sittings_frame, visits_frame
@@ -30,7 +33,7 @@ from ...workspace.study_folder import Workspace
 
 _Rows = Iterator[tuple[Any, ...]]
 
-# %% ../../../nbs/study/data/tidy.ipynb #e2e89422
+# %% ../../../nbs/study/data/tidy.ipynb #42204566
 @cache
 def _codebook() -> dict[tuple[str, str], tuple[str, str]]:
     with data_path("codebook.csv").open(encoding="utf-8", newline="") as file:
@@ -39,9 +42,10 @@ def _codebook() -> dict[tuple[str, str], tuple[str, str]]:
 
 def described(table: str, column: str = "") -> tuple[str, str]:
     """A column's type and meaning; without a column, what a row of the table is. An unlisted one counts as text."""
+    column = re.sub(r"\..*", ".*", column)  # as in factor.NAME
     return _codebook().get((table, column)) or _codebook().get(("*", column), ("text", ""))
 
-# %% ../../../nbs/study/data/tidy.ipynb #4ac2e3ba
+# %% ../../../nbs/study/data/tidy.ipynb #2c2a80e6
 def _messages(state: SessionState) -> _Rows:
     for event in state.events:
         if isinstance(b := event.body, ev.Said | ev.Commented):
@@ -88,7 +92,34 @@ def _ratings(state: SessionState) -> _Rows:
         yield number, turn.status, turn.stars, turn.rated and turn.stars is None
 
 
+def _by_browser(seconds: float) -> datetime | None:
+    return datetime.fromtimestamp(seconds, UTC) if 0 <= seconds < 2**32 else None
+
+
+def _bursts(state: SessionState) -> _Rows:
+    for body in (event.body for event in state.events):
+        if isinstance(body, ev.Wrote) and body.typing:
+            yield from ((body.id, body.typing.start, _by_browser(b.began), *b[1:]) for b in body.typing.bursts)
+
+
+def _absences(state: SessionState) -> _Rows:
+    yield from ((e.time, _by_browser(e.body.began), e.body.seconds) for e in state.events if isinstance(e.body, Away))
+
+
+def _wizard_turns(state: SessionState) -> _Rows:
+    offers = {event.body.turn: event.body for event in state.events if isinstance(event.body, ev.Suggested)}
+    relays = {event.body.turn: event.body for event in state.events if isinstance(event.body, ev.Relayed)}
+    for number, turn in enumerate(state.turns, 1):
+        if turn.id in offers | relays:
+            offer, relay = offers.get(turn.id), relays.get(turn.id)
+            suggested = (offer.files, offer.message, offer.error) if offer else (None,) * 3
+            yield number, *((relay.wizard, relay.as_suggested) if relay else (None, None)), *suggested
+
+
 _BY_SESSION = {
+    "bursts": (_bursts, "version base began seconds at removed added inputs how"),
+    "absences": (_absences, "time began seconds"),
+    "wizard_turns": (_wizard_turns, "turn wizard as_suggested files message error"),
     "messages": (_messages, "time actor kind text quote start place file version"),
     "versions": (_versions, "time actor file version base text unenforced finish kept_beside"),
     "edits": (_edits, "time file version before after saves distance"),
@@ -98,7 +129,7 @@ _BY_SESSION = {
     "ratings": (_ratings, "turn status stars skipped"),
 }
 
-# %% ../../../nbs/study/data/tidy.ipynb #33aba702
+# %% ../../../nbs/study/data/tidy.ipynb #bfa6c446
 def _as_asked(episode: Episode) -> Episode:
     """With its whole prompt, and no plan that a model was not free to write. A study's own domain has no say, so
     that a reader who lacks it gets the same pairs."""
@@ -126,10 +157,11 @@ def _preferences(events: Sequence[ev.Event], states: Sequence[SessionState]) -> 
 _COLUMNS = {
     "updates": "participant arm session time version by status reason loss",
     "memory": "participant arm text supported pinned own evidence",
-    "tasks": "task split title instruction source",
+    "tasks": "task split title instruction source time_limit",
     "withdrawals": "arm pilot simulated by",
     "consents": "participant time agreed version",
     "guidelines": "participant time text",
+    "widget_events": "participant arm session time widget occasion name data",
     "deviations": "time part registered now",
     "preferences": "participant arm session prompt chosen rejected about edited",
 }
@@ -148,18 +180,20 @@ def _study_rows(workspace: Workspace, events: Sequence[ev.Event]) -> Iterator[tu
                 yield "consents", (e.participant, e.time, b.kind == "consent", b.version)
             case Guided():
                 yield "guidelines", (e.participant, e.time, b.text)
-            case Deviated() if "url" not in b.part:
+            case WidgetLogged():
+                yield "widget_events", (e.participant, e.arm, e.session, e.time, b.widget, b.occasion, b.name, b.data)
+            case Deviated() if not is_private(b.part):
                 yield "deviations", (e.time, b.part, b.registered, b.now)
     for agent in dict.fromkeys((str(e.participant), str(e.arm)) for e in events if isinstance(e.body, ev.Updated)):
         for line in workspace.lineage(*agent).current.context.memory:
             yield "memory", (*agent, line.text, line.supported, line.pinned, line.own, len(line.evidence))
     started = (e.body.task for e in events if isinstance(e.body, ev.SessionStarted))
     for task in {task.id: task for task in (*workspace.tasks, *started)}.values():
-        yield "tasks", (task.id, task.split, task.title, task.instruction, task.source)
+        yield "tasks", (task.id, task.split, task.title, task.instruction, task.source, task.time_limit)
 
-# %% ../../../nbs/study/data/tidy.ipynb #7d8300c7
-def tables(workspace: Workspace, everything: bool = False) -> dict[str, Frame]:
-    """Every table, from one moment of the study. Pilots and practice are in the results only with `everything`."""
+# %% ../../../nbs/study/data/tidy.ipynb #47c8725f
+def tables(workspace: Workspace, everything: bool = False, more: Mapping[str, Frame] | None = None) -> dict[str, Frame]:
+    """Every table from one moment of the study, and any `more`. Pilots and practice count only with `everything`."""
     with workspace.database.snapshot():
         log = workspace.log.read()
         events = log if everything else counted(log)
@@ -169,7 +203,7 @@ def tables(workspace: Workspace, everything: bool = False) -> dict[str, Frame]:
             list(_study_rows(workspace, events)),
         )
         named += [("preferences", row) for row in _preferences(events, states)]
-        frames = {"participants": people, "sessions": sessions_frame(events)}
+        frames = {"participants": people, "sessions": sessions_frame(events), **(more or {})}
         frames["events"] = events_frame(log).assign(uid=[event.uid for event in log])
         frames["answers"], frames["scores"] = answers_frame(workspace, everything), scores_frame(workspace, everything)
         frames["visits"] = visits_frame(workspace, everything)
@@ -185,4 +219,4 @@ def tables(workspace: Workspace, everything: bool = False) -> dict[str, Frame]:
     for name, frame in frames.items():  # so that no table needs a join before it can be filtered
         for flag in ("simulated", "excluded") if "participant" in frame and name != "events" else ():
             frames[name] = frames[name].assign(**{flag: frame["participant"].isin(people["participant"][people[flag]])})
-    return {name: frames[name] for name, column in _codebook() if not column}
+    return {name: frames[name] for name, column in _codebook() if not column and name in frames}

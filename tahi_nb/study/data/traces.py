@@ -6,7 +6,7 @@
 __all__ = ['EXPORT_LISTING', 'Receipt', 'phrases', 'own_folders', 'link_secrets', 'concerns', 'delete', 'leave_out', 'honour',
            'delete_export', 'clear_copies']
 
-# %% ../../../nbs/study/data/traces.ipynb #93e9d84c
+# %% ../../../nbs/study/data/traces.ipynb #db4a7774
 import html
 import io
 import json
@@ -26,7 +26,7 @@ from ...core.events import Event
 from ...core.study_events import Withdrawn
 from ...inputs.files import PARTIAL, decode, replacing
 from ...inputs.json_records import strings_in
-from .archive import FOLDERS, Contents, is_archive, pack, unpack
+from .archive import AUTHORED, FOLDERS, Contents, is_archive, pack, unpack
 from ..recruiting.link_file import LinkFile
 from ...workspace.report_files import delete_reports, is_report, listed_archives
 from ...workspace.study_folder import STORES, Workspace
@@ -120,7 +120,7 @@ def honour(contents: Contents, workspace: Workspace, marks: Iterable[Event]) -> 
             contents.events.append(mark.model_copy(update={"seq": last + 1}))
     return contents
 
-# %% ../../../nbs/study/data/traces.ipynb #27c29ec1
+# %% ../../../nbs/study/data/traces.ipynb #ea148b40
 def _rewrite_archive(path: Path, workspace: Workspace) -> bool:
     with unpack(path) as contents:
         rest = honour(contents, workspace, workspace.log.read(["withdraw"]))
@@ -168,16 +168,25 @@ def _clear_outputs(path: Path, participant: str, needles: Sequence[str]) -> bool
     return True
 
 
+def _delete_empty(top: Path, files: Iterable[Path]) -> None:
+    """Delete the folders that held `files`, up to and including `top`, unless something else is in them."""
+    for folder in sorted({top, *(up for file in files for up in file.parents if up.is_relative_to(top))}, reverse=True):
+        with suppress(OSError):
+            folder.rmdir()
+
+
 def delete_export(listing: Path) -> bool:
     """Delete the files that an export's listing names, and its folder if that is then empty."""
     try:
-        names = json.loads(listing.read_bytes())["files"]
+        paths = [(listing.parent / name) for name in json.loads(listing.read_bytes())["files"]]
     except (ValueError, KeyError, TypeError):
         return False
-    for path in (*(path for path in listing.parent.iterdir() if path.name in names and path.is_file()), listing):
+    paths = [
+        path for path in paths if path.parent.resolve().is_relative_to(listing.parent.resolve()) and path.is_file()
+    ]
+    for path in (*paths, listing):
         delete(path)
-    with suppress(OSError):
-        listing.parent.rmdir()
+    _delete_empty(listing.parent, paths)
     return True
 
 
@@ -216,14 +225,14 @@ def _files(folder: Path) -> list[Path]:
     found = []
     for place, folders, names in os.walk(folder):
         if Path(place) == folder:
-            folders[:] = [name for name in folders if name not in {*FOLDERS, "private"} - {"texts", "prompts"}]
+            folders[:] = [name for name in folders if name not in {*FOLDERS, "private"} - {*AUTHORED}]
             names = [name for name in names if not re.fullmatch(r"study\.db(-\w+)?|settings\.ini|tasks\.jsonl", name)]
         elif {"pyvenv.cfg", *STORES} & set(names):
             folders[:], names = [], [name for name in names if name in STORES]
         found += [path for name in sorted(names) if (path := Path(place, name)).is_file() and not path.is_symlink()]
     return found
 
-# %% ../../../nbs/study/data/traces.ipynb #99620654
+# %% ../../../nbs/study/data/traces.ipynb #b38e253b
 EXPORT_LISTING = "tahi-export.json"
 
 
@@ -231,9 +240,9 @@ def _clear_listed(workspace: Workspace, participant: str, receipt: Receipt) -> l
     """Delete the reports and exports that the study lists, and name its archives elsewhere. Return the edited files."""
     deleted, edited = delete_reports(workspace)
     for export in [Path(name).parent for name in deleted if Path(name).name == EXPORT_LISTING]:
-        with suppress(OSError):  # it holds other files too
-            export.rmdir()
-            deleted = [*(name for name in deleted if Path(name).parent != export), export.as_posix()]
+        _delete_empty(export, map(Path, deleted))
+        if not export.exists():  # else it holds other files too
+            deleted = [*(name for name in deleted if not Path(name).is_relative_to(export)), export.as_posix()]
     receipt.deleted += deleted
     receipt.left += [*edited, *(path.as_posix() for path in listed_archives(workspace) if _holds(path, participant))]
     return edited

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Frame', 'to_frame', 'events_frame', 'counted', 'exclusions', 'states_of', 'sessions_frame']
 
-# %% ../../../nbs/study/tables/frames.ipynb #0ce0baa1
+# %% ../../../nbs/study/tables/frames.ipynb #1ff5eb0b
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import mean
@@ -17,6 +17,7 @@ from ...core import events as ev
 from ...core.state import FEEDBACK, SessionState
 from ...core.study_events import Active, Excluded
 from ...core.tasks import Task
+from .authorship import writing_columns
 from ...workspace.study_folder import session_state
 from ...workspace.verdicts import unenforced_id
 
@@ -68,7 +69,7 @@ def states_of(events: Sequence[ev.Event]) -> list[SessionState]:
             sessions[event.session].append(event)
     return [session_state(some) for some in sessions.values()]
 
-# %% ../../../nbs/study/tables/frames.ipynb #8b814ab7
+# %% ../../../nbs/study/tables/frames.ipynb #266b0124
 def _success(state: SessionState, version: str | None) -> tuple[float | None, int | None]:
     """The share passed among decided verdicts, and the number unsure."""
     if version is None or not state.closed:
@@ -142,9 +143,10 @@ def _row(state: SessionState, enrolled: ev.Enrolled, number: int = 0, excluded: 
         "skipped": state.skipped,
         "alone": state.alone,
         "timed_out": any(event.body.timed_out for event in state.events if isinstance(event.body, ev.Finished)),
+        **writing_columns(state),
     }
 
-# %% ../../../nbs/study/tables/frames.ipynb #b67e82f1
+# %% ../../../nbs/study/tables/frames.ipynb #5e700a5e
 def sessions_frame(events: Sequence[ev.Event]) -> Frame:
     """A row a session."""
     enrolled = {event.participant: event.body for event in events if isinstance(event.body, ev.Enrolled)}
@@ -155,5 +157,5 @@ def sessions_frame(events: Sequence[ev.Event]) -> Frame:
         rows.append(_row(state, enrolled.get(name, ev.Enrolled()), numbers[name, state.arm], name in excluded))
     blank = SessionState("", "", "", Task(id="", instruction=""), 0, [ev.Event(actor="person", body=ev.Finished())])
     columns = list(_row(blank, ev.Enrolled()))
-    measures = ("solo_", "hidden_", "final_success", "rating", "edit_distance", "active_seconds")
+    measures = ("solo_", "hidden_", "final_success", "rating", "edit_distance", "active_seconds", "share_", "away_")
     return to_frame(rows, columns, **{column: float for column in columns if column.startswith(measures)})
