@@ -3,7 +3,7 @@
 Each comes by the recruitment link, fetches the page, consents, and then acts every ten seconds: mostly edits, with
 messages, ratings, criteria, turns of the agent, and now and then the next task. Each pings as a browser does, and sends
 an action again after a lost connection. The study has two arms that look alike, on a stand-in endpoint that takes two
-seconds a reply, with 64 worker threads. The servers start under a soft limit of 1,024 open files.
+seconds a reply. The servers start under a soft limit of 1,024 open files.
 
 pages        participants whose page answered at the end
 lost         actions that were acknowledged and are not in the log, or that were never answered
@@ -232,7 +232,7 @@ def main() -> None:
             "verifier.entailment": "none"
         }
         settings |= {"store.url": stack.enter_context(postgresql())} if options.servers > 1 else {}
-        settings |= {"worker.threads": 64, "serve.tour": "no", "serve.guidelines": "no"}
+        settings |= {"serve.tour": "no", "serve.guidelines": "no"}
         scratch = stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True))
         study = tahi.Study.create(Path(scratch, "study"), TASKS, settings)
         stack.callback(start_worker(study).kill)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['RELOAD', 'TRY_LATER', 'Browser', 'OpenPage', 'OpenPages']
 
-# %% ../../nbs/serve/open_pages.ipynb #e85d564a
+# %% ../../nbs/serve/open_pages.ipynb #bdd02cb8
 import asyncio
 import json
 import logging
@@ -21,6 +21,7 @@ from ..core.errors import TahiError, trace
 from ..core.phrases import phrase
 from ..inputs.translations import Catalogue
 from .admission import Allowance, WaitingLine, capacity
+from .lane import Lane
 from ..study.links import Links
 from ..study.recruiting.recruits import no_place_left
 from ..study.visits.visit import Visit
@@ -28,12 +29,11 @@ from ..widgets.live import Json
 from ..widgets.visit_page import VisitView
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/serve/open_pages.ipynb #5793b33c
+# %% ../../nbs/serve/open_pages.ipynb #f2e02117
 RELOAD, TRY_LATER = 4000, 1013  # the codes that a socket is closed with
 _Result = TypeVar("_Result")
 _TRAITS = ("screen", "view", "activity", "problem")
-_THREADS = 8
-_SLOW = 0.1  # seconds after which a step no longer keeps the next one waiting
+_THREADS = 16
 _LOOK_EVERY, _LOOKS_A_ROUND = 0.1, 10
 _WATCHED = ("settings.ini", "texts/*", "translations/*", "widgets/*")
 _log = logging.getLogger(__name__)
@@ -101,7 +101,7 @@ class _Backlog:
                 await step(page, None, force)
                 await asyncio.sleep(self._rest * min(time.monotonic() - began, _LOOK_EVERY))
 
-# %% ../../nbs/serve/open_pages.ipynb #567d8166
+# %% ../../nbs/serve/open_pages.ipynb #b0b4c1f4
 class OpenPages:
     """The pages that one server has open. Nothing here is lost with it."""
 
@@ -112,7 +112,7 @@ class OpenPages:
         self.catalogue: Catalogue = workspace.catalogue
         self.settings, self.capacity = workspace.settings, capacity(workspace)
         self._pool = ThreadPoolExecutor(_THREADS, thread_name_prefix="tahi page")
-        self._line, self._floor = WaitingLine(), asyncio.Lock()
+        self._line, self._lane = WaitingLine(), Lane(self._pool, workspace.database.keep_lock)
         self._openings, self._news, self._timers = _Backlog(), _Backlog(), _Backlog(rest=9)
         self._seq, self._files, self._full = workspace.log.last(), self._file_versions(), no_place_left(workspace)
 
@@ -121,12 +121,7 @@ class OpenPages:
 
     async def work(self, function: Callable[[], _Result]) -> _Result:
         """Call something that blocks, off the event loop and in its turn."""
-        async with self._floor:
-            await asyncio.wait([made := self._call(function)], timeout=_SLOW)
-        return await made
-
-    def _call(self, function: Callable[[], _Result]) -> "asyncio.Future[_Result]":
-        return asyncio.get_running_loop().run_in_executor(self._pool, function)
+        return await self._lane.call(function)
 
     async def add(self, page: OpenPage) -> None:
         """Open a page, or put it in the line."""
@@ -154,7 +149,7 @@ class OpenPages:
             try:
                 texts = await self.work(lambda: page.step(message, force))
                 if page.wrote:
-                    await self._call(self.workspace.database.sync)
+                    await asyncio.get_running_loop().run_in_executor(self._pool, self.workspace.database.sync)
             except Exception as error:
                 _log.error("A page failed: %s", error) if isinstance(error, TahiError) else trace(error)
                 return page.browser.close(TRY_LATER)
@@ -175,9 +170,10 @@ class OpenPages:
         """Keep the pages fresh until cancelled."""
         backlogs = (self._openings, self._news, self._timers)
         try:
-            await asyncio.gather(self._watch(), *(each.serve(self.step) for each in backlogs))
+            await asyncio.gather(self._watch(), self._lane.watch(), *(each.serve(self.step) for each in backlogs))
         finally:
             self._pool.shutdown(cancel_futures=True)
+            self.workspace.database.keep_lock(False)
 
     @property
     def _places(self) -> int:

@@ -5,13 +5,12 @@
 # %% auto #0
 __all__ = ['listening', 'serve']
 
-# %% ../../nbs/serve/server.ipynb #3203c979
+# %% ../../nbs/serve/server.ipynb #f1761d5c
 import asyncio
 import logging
 import re
 import signal
 import socket
-import sys
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, suppress
 from typing import Any
@@ -33,10 +32,9 @@ from ..study.visits.visit_checks import check_visits
 from ..workspace.analysis_plan import check_plan
 from ..workspace.design import check_design
 
-# %% ../../nbs/serve/server.ipynb #a0bb5024
+# %% ../../nbs/serve/server.ipynb #f13781e9
 _JOINS, _JOINS_AT_ONCE = 20, 1000
 _PING_EVERY = 30  # seconds; a browser that has not answered by the next one has gone
-_SWITCH_EVERY = 0.0005  # seconds; at Python's own 0.005, a thread with the write lock waits too long after each query
 
 
 def _application(pages: OpenPages, prefix: str) -> web.Application:
@@ -95,7 +93,7 @@ async def listening(study: Study, host: str, port: int) -> AsyncIterator[str]:
         with suppress(asyncio.CancelledError):
             await running
 
-# %% ../../nbs/serve/server.ipynb #865efeb4
+# %% ../../nbs/serve/server.ipynb #cedaf59c
 async def _until_stopped(study: Study, host: str, port: int, ready: Callable[[str], object]) -> None:
     stopped = asyncio.Event()
     with suppress(NotImplementedError, RuntimeError):  # on Windows, and outside the main thread
@@ -111,6 +109,5 @@ def serve(study: Study, host: str = "127.0.0.1", port: int = PORT, ready: Callab
         asyncio.get_running_loop()
         raise TahiError("A notebook's kernel cannot also be the server. Run `tahi serve` in a terminal.")
     logging.getLogger("tornado.general").setLevel(logging.ERROR)  # its warnings quote addresses
-    sys.setswitchinterval(_SWITCH_EVERY)
     with suppress(KeyboardInterrupt):
         asyncio.run(_until_stopped(study, host, port, ready))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FORMAT', 'meta', 'events', 'jobs', 'cache', 'Batch', 'Database']
 
-# %% ../../nbs/store/database.ipynb #e8b01eef
+# %% ../../nbs/store/database.ipynb #82653391
 import json
 import os
 import threading
@@ -21,7 +21,7 @@ import sqlalchemy as sa
 
 from ..core.criteria import new_id
 from ..core.errors import TahiError, disk_errors
-from .locks import PATIENCE, Busy, busy, in_turn
+from .locks import PATIENCE, Busy, busy, in_turn, keep_turn
 from .upgrade import upgraded_payload, upgraded_uid
 
 # %% ../../nbs/store/database.ipynb #33f3d067
@@ -153,7 +153,7 @@ _transactions = _Transactions()
 _FLUSH = meta.select().filter_by(key="format").with_for_update(read=True, key_share=True)
 _ADVISORY_LOCK = sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(sa.bindparam("schema"))))
 
-# %% ../../nbs/store/database.ipynb #73b77a1b
+# %% ../../nbs/store/database.ipynb #c5ddb5f6
 class Database:
     """A study's database. Within one thread, all use of the study inside a `write()` joins its transaction.
 
@@ -318,6 +318,10 @@ class Database:
             batch.unsynced = True
         elif durable:
             self.sync()
+
+    def keep_lock(self, keep: bool) -> None:
+        """On SQLite, keep other programs waiting between this one's transactions, or stop doing so."""
+        keep_turn(self._key, keep)
 
     def sync(self) -> None:
         """Wait until all that was committed is on disk."""

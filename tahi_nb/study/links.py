@@ -39,7 +39,7 @@ def check_recruiting(workspace: Workspace) -> None:
     check_ways_out(workspace.settings)
     BonusFormula(workspace.settings.serve.bonus, COUNTS)
 
-# %% ../../nbs/study/links.ipynb #df617e3a
+# %% ../../nbs/study/links.ipynb #81faf164
 class Links:
     """The links of one study."""
 
@@ -184,9 +184,6 @@ class Links:
         if self.full(participant):
             raise TurnedAway("full")
         return (entry := self._entry(participant)).arm, entry.pilot
-
-    def _recruited(self, participant: str) -> bool:
-        return self._entry(participant).recruited
 
     def _served_at(self, address: str) -> None:
         if self._file.read().address != address:

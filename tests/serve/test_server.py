@@ -19,6 +19,7 @@ from tahi_nb.inputs.settings_file import with_values
 from tahi_nb.serve import admission, page_socket
 from tahi_nb.serve.link_pages import LARGEST_MESSAGE
 from tahi_nb.store.database import events
+from tahi_nb.study.visits.visit import Visit
 from tahi_nb.widgets.visit_page import VisitView
 
 BRIEF = {"serve.tour": "no", "serve.guidelines": "no", "serve.after_arm": "", "serve.at_end": ""}
@@ -124,7 +125,7 @@ def test_an_allowance_slows_whoever_overdraws_it(monkeypatch):
 def test_only_the_pages_concerned_are_refreshed_and_none_has_a_thread(make_study, monkeypatch):
     with Server(study := make_study(BRIEF)) as server:
         tabs = [at_work(server.link(f"p{number}")) for number in range(12)]
-        assert sum(thread.name.startswith("tahi") for thread in threading.enumerate()) < len(tabs)
+        assert sum(thread.name.startswith("tahi page") for thread in threading.enumerate()) < len(tabs)
         refreshed, refresh = set(), VisitView.refresh
         monkeypatch.setattr(VisitView, "refresh", lambda v, f: refreshed.add(v.visit.participant) or refresh(v, f))
         study.session("p3").trigger()
@@ -135,6 +136,17 @@ def test_only_the_pages_concerned_are_refreshed_and_none_has_a_thread(make_study
         assert refreshed == {"p3"}
         (study.folder / "texts" / "consent.md").write_text("# New terms")
         assert {tab.until(lambda view: view["stage"] == "consent")["text"] for tab in tabs} == {"# New terms"}
+
+
+def test_someones_slow_action_holds_up_nobody_else(make_study, monkeypatch):
+    with Server(make_study(BRIEF)) as server:
+        slow, other, released = at_work(server.link("p01")), at_work(server.link("p02")), threading.Event()
+        monkeypatch.setattr(Visit, "withdraw", lambda _: released.wait(600))
+        slow.socket.send(json.dumps({"type": "act", "key": "slow", "name": "withdraw"}))
+        slow.socket.send(json.dumps({"type": "ping"}))
+        assert "pong" in (slow.receive()["type"] for _ in range(5))
+        assert "error" not in other.act("say", text="Still here.")
+        released.set()
 
 
 def test_past_its_capacity_it_queues_people_and_tells_them(make_study, monkeypatch):

@@ -9,6 +9,7 @@ import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 import sqlalchemy as sa
@@ -303,3 +304,23 @@ def test_a_trail_answers_as_the_log_does_through_rollbacks_other_writers_and_a_w
             with log.atomic():
                 assert answers(log) == answers(plain)
         assert log.withdrawn("p01")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="has no queue")
+def test_a_turn_that_is_kept_between_writes_is_let_go_when_that_is_called_off(make_study):
+    import fcntl
+
+    def free():
+        with (study.folder / "study.db-queue").open("ab") as queue, suppress(BlockingIOError):
+            fcntl.flock(queue, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            return True
+        return False
+
+    session = (study := make_study()).session("p01")
+    study._workspace.database.keep_lock(True)
+    session.say("Shorter.")
+    assert not free()
+    study._workspace.database.keep_lock(False)
+    assert free()
+    session.say("Warmer.")
+    assert free()

@@ -3,7 +3,6 @@
  * one WebSocket. It holds nothing. What is not acknowledged is sent again by the widgets, so it only has to reconnect.
  */
 
-
 type Listener = (message?: unknown) => void;
 type Message = { type: string; key?: string; state?: Record<string, unknown>; text?: string };
 
@@ -121,5 +120,6 @@ window.setInterval(() => {
     drop();
   }
 }, 5000);
-for (const name of ["keydown", "pointerdown", "pointermove", "wheel", "focus"]) window.addEventListener(name, touch, { capture: true, passive: true });
+for (const name of ["keydown", "pointerdown", "pointermove", "wheel", "focus"])
+  window.addEventListener(name, touch, { capture: true, passive: true });
 connect();
