@@ -1,114 +1,278 @@
-"""What an adapter learns from real people's edits.
+"""What is learnt from edits: nothing where there is no habit, and what holds for real people's later versions.
 
-The people with most rows in `edits.jsonl` each teach an agent with their earlier rows, through `import_edits`. On
-their later rows, three agents are compared: their own, the base model, and the next person's. If the guard refuses
-an update, that agent is the base model. The bundled data is a
-persona's revisions of cut-down sources, and only shows that the script runs.
+`null` replays runs of edits that have no habit in them, and counts those that end with nothing standing:
+  flipped   one person's real edits, each turned round by the toss of a coin
+  unpaired  a draft and a "version" that are two unrelated texts of the same pool
+  random    one text with words or sentences dropped, added, replaced or moved at random
+`people` learns from each person's earlier edits and tests on their later ones, beside every other person's criteria.
+`cost` counts what the inducer reads and writes in the updates up to session 10 and up to session 40.
+
+Without `--inducer` only what can be computed is learnt, and `cost` is left out. With it, `null` runs on the short
+bundled texts instead, and replies are kept in `--replies`, so that a run that was stopped goes on where it was.
+Without `--data` the texts are the bundled model-written ones. `adapter_fit.py` asks the same of an adapter.
 """
 
 import argparse
 import json
-import tempfile
-from collections import Counter
-from dataclasses import replace
+import random
+import shelve
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator, MutableMapping, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import mean
 from typing import Any
 
-from rapidfuzz.distance import Levenshtein
+import numpy as np
 
-import tahi_nb as tahi
-from tahi_nb.agent.chats import Briefing
-from tahi_nb.inputs.task_files import read_edits
+from tahi_nb.core.context import Context, Habit, HabitOdds
+from tahi_nb.core.criteria import Criterion
+from tahi_nb.core.history import Episode, past_episode
+from tahi_nb.domains.text.text_domain import TEXT
+from tahi_nb.inputs.task_files import read_edits, read_tasks
+from tahi_nb.models.loading import load_model
+from tahi_nb.models.protocol import Reply, Request
+from tahi_nb.models.recording import Recorded
 from tahi_nb.rubric.agreement import wilson
+from tahi_nb.rubric.checks.prose import sentences
+from tahi_nb.rubric.evolution.evidence import check_of
+from tahi_nb.rubric.evolution.habit_evidence import weigh_habit
+from tahi_nb.rubric.evolution.habit_proposals import name_habits
+from tahi_nb.rubric.evolution.induction import learn_habits
+from tahi_nb.rubric.evolution.revision import evolve
+from tahi_nb.rubric.judge import Judge
 
-Row = dict[str, str]
-FIELDS = ("participant", "instruction", "before", "after")
-
-
-def read_rows(data: Path | None) -> list[Row]:
-    """Real edits from `data`, or simulated ones."""
-    if data:
-        return [{field: getattr(edit, field) for field in FIELDS} for edit in read_edits(data / "edits.jsonl")]
-    rows = []
-    for name in ("terse", "skimmer"):
-        for task in tahi.read_tasks("writing")[:8]:
-            before = task.material.rpartition("\n")[2]
-            after = tahi.load_persona(name).revise(before, task)
-            rows.append(dict(zip(FIELDS, (name, task.instruction, before, after), strict=True)))
-    return rows
-
-
-def trial(model: tahi.LocalModel, rows: list[Row], adapter: Path | None) -> list[dict[str, Any]]:
-    """For each row, which side the agent finds likelier, and the distance of its own draft from `after`."""
-    like = tahi.Request([], max_new_tokens=80, adapter=adapter, no_repeat=6)
-    chats = [Briefing().chat(row["instruction"]) for row in rows]
-    drafts = model.generate_many([replace(like, messages=chat) for chat in chats])
-    results = []
-    for row, chat, draft in zip(rows, chats, drafts, strict=True):
-        after, before = model.score(chat, [row["after"], row["before"]], adapter)
-        distance = Levenshtein.normalized_distance(draft.text.split(), row["after"].split())
-        favours = mean(after) > mean(before)
-        results.append({"changed": row["after"] != row["before"], "distance": distance, "favours": favours})
-    return results
+CHECKER = TEXT.checker
+People = dict[str, list[Episode]]
+# Model-written: a finding, an upbeat ending, and a limitation.
+SHORT = [
+    (
+        "A new boiler control cut gas use by 12%.",
+        "This could save families money.",
+        "The trial ran for one mild winter.",
+    ),
+    ("Cover crops raised apple yields.", "Growers may want to try them.", "Soil types were not compared."),
+    ("Online booking shortened ferry queues.", "Travellers welcomed the change.", "Weekend sailings were left out."),
+    ("Longer hours doubled library visits.", "Other towns could follow.", "No control library was observed."),
+    ("Text reminders cut missed appointments.", "They are cheap to adopt.", "Patients without phones were excluded."),
+    ("Cooler proving kept loaves fresh longer.", "Customers will notice.", "Freshness was judged by one taster."),
+]
 
 
-def share(hits: list[bool]) -> dict[str, Any]:
-    """A share with its Wilson interval, which takes rows as independent."""
-    return {"share": mean(hits) if hits else None, "interval": wilson(sum(hits), len(hits)), "n": len(hits)}
+class Inducer(Recorded):
+    """A recorded model that also keeps what each reply cost, whether it was made now or earlier."""
+
+    def __init__(self, name: str, store: MutableMapping[str, str]) -> None:
+        super().__init__(name, store, partial(load_model, name))
+        self.spent: list[Reply] = []
+
+    def generate(self, request: Request, *args: Any, **options: Any) -> Reply:
+        """One reply."""
+        return self.generate_many([request])[0]
+
+    def generate_many(self, requests: Sequence[Request]) -> list[Reply]:
+        """Several replies."""
+        replies = [Recorded.generate(self, r) for r in requests] if self.hosted else super().generate_many(requests)
+        self.spent += replies
+        return replies
 
 
-def summarise(results: list[dict[str, Any]]) -> dict[str, Any]:
-    """How often `after` has the higher mean log-probability, among changed rows; and the distance left, over all."""
-    return {
-        "favours_after": share([result["favours"] for result in results if result["changed"]]),
-        "edit_distance": mean(result["distance"] for result in results),
-    }
+def share(hits: Sequence[bool]) -> dict[str, Any]:
+    """A share of independent runs, with its Wilson interval."""
+    return {"share": mean(hits), "interval": wilson(sum(hits), len(hits)), "n": len(hits)}
 
 
-def run(folder: Path, options: argparse.Namespace) -> dict[str, Any]:
-    """Train on the earlier part of each person's rows, and test on the rest."""
-    rows = read_rows(options.data)
-    people = [name for name, _ in Counter(row["participant"] for row in rows).most_common(4)]
-    own = {name: [row for row in rows if row["participant"] == name] for name in people}
-    cut = {name: round(options.train * len(own[name])) for name in people}
-    (path := folder / "earlier.json").write_text(json.dumps([r for name in people for r in own[name][: cut[name]]]))
-    settings = {"agent.model": options.model, "agent.max_new_tokens": 80, "worker.mode": "thread"}
-    study = tahi.Study.create(folder / "study", settings=settings | dict(pair.split("=", 1) for pair in options.set))
-    study.import_edits(path, arm="weight")
+def clustered(groups: Sequence[Sequence[float]]) -> dict[str, Any]:
+    """A pooled mean, with a bootstrap interval over people; over rows if there are under five people."""
+    unit = "people" if len(groups) >= 5 else "rows"
+    groups = [group for group in groups if group] if unit == "people" else [[x] for group in groups for x in group]
+    sums, sizes = np.array([sum(group) for group in groups]), np.array([len(group) for group in groups])
+    picks = np.random.default_rng(0).integers(len(groups), size=(4000, len(groups)))
+    interval = np.percentile(sums[picks].sum(1) / sizes[picks].sum(1), [2.5, 97.5]).round(3).tolist()
+    return {"mean": round(sums.sum() / sizes.sum(), 3), "interval": interval, "over": unit, "n": int(sizes.sum())}
 
-    model, results = tahi.LocalModel(options.model), {}
-    for name, other in zip(people, [*people[1:], people[0]], strict=True):
-        adapters = {"base": None, "own": study.agent(name).adapter, "other": study.agent(other).adapter}
-        results[name] = {side: trial(model, own[name][cut[name] :], path) for side, path in adapters.items()}
-    pooled = {side: [row for name in people for row in results[name][side]] for side in ("base", "own", "other")}
-    return {
-        "simulated": options.data is None,
-        "model": options.model,
-        "pooled": {side: summarise(some) for side, some in pooled.items()},
-        "people": {
-            name: {
-                "trained_on": cut[name],
-                "update": study.agent(name).updates[-1].status,
-                "reason": study.agent(name).updates[-1].reason,
-                **{side: summarise(some) for side, some in sides.items()},
-            }
-            for name, sides in results.items()
-        },
-    }
+
+def read_people(path: Path) -> People:
+    """Each person's edits, in the file's order."""
+    found: People = defaultdict(list)
+    for at, edit in enumerate(read_edits(path)):
+        found[edit.participant].append(past_episode(f"s{at}", edit.instruction, edit.before, edit.after))
+    return found
+
+
+def contexts(history: Sequence[Episode], inducer: Inducer | None = None, step: int = 1) -> Iterator[Context]:
+    """The context after each `step` sessions, as an adapting arm updates it."""
+    context = Context()
+    for end in range(1, len(history) + 1):
+        rubric = evolve(context.criteria, history[:end], CHECKER, context.removed).apply(context.criteria)
+        context = context.model_copy(update={"criteria": tuple(one for one in rubric if one.standing)})
+        if end % step == 0 or end == len(history):
+            if inducer:
+                context = learn_habits(context, history[:end], CHECKER, inducer, Judge(inducer), step)
+            yield context
+
+
+def at_random(text: str, pool: Sequence[str], dice: random.Random) -> str:
+    """The text after one to three random changes."""
+    for _ in range(dice.randint(1, 3)):
+        split: Callable[[str], Sequence[str]] = dice.choice([sentences, str.split])
+        parts, other = list(split(text)), dice.choice(split(dice.choice(pool)))
+        at, how = dice.randrange(len(parts)), dice.choice(["drop", "add", "replace", "move"])
+        old = parts.pop(at) if how != "add" and len(parts) > 1 else other
+        if how != "drop":
+            parts.insert(dice.randint(0, len(parts)) if how == "move" else at, old if how == "move" else other)
+        text = " ".join(parts)
+    return text
+
+
+def null_run(kind: str, people: People, sessions: int, dice: random.Random) -> list[Episode]:
+    """One run of edits with no habit in them."""
+    pool = [episode for episodes in people.values() for episode in episodes]
+    own = dice.choice([episodes for episodes in people.values() if len(episodes) >= sessions] or [pool])
+    rows, drafts = dice.sample(own if kind == "flipped" else pool, sessions), [episode.draft for episode in pool]
+    pairs = {
+        "flipped": lambda row: dice.sample([row.draft, row.final], 2),
+        "unpaired": lambda row: (row.draft, dice.choice(drafts)),
+        "random": lambda row: (row.draft, at_random(row.draft, drafts, dice)),
+    }[kind]
+    return [past_episode(f"n{at}", row.instruction, *pairs(row)) for at, row in enumerate(rows)]
+
+
+def null_computed(files: dict[str, People], runs: int, sessions: int, seed: int) -> dict[str, Any]:
+    """How often nothing stands at the end of a run, and at every session of it."""
+    result: dict[str, Any] = {"sessions": sessions}
+    for kind in ("flipped", "unpaired", "random"):
+        end, always, junk = [], [], []
+        for run in range(runs):
+            dice = random.Random(f"{seed} {kind} {run}")
+            steps = list(contexts(null_run(kind, list(files.values())[run % len(files)], sessions, dice)))
+            end.append(not steps[-1].criteria)
+            always.append(not any(context.criteria for context in steps))
+            junk += [criterion.text for criterion in steps[-1].criteria]
+        result[kind] = {"nothing_at_the_end": share(end), "nothing_ever": share(always), "learnt": junk[:10]}
+    return result
+
+
+def null_judged(inducer: Inducer, runs: int, seed: int) -> dict[str, Any]:
+    """Whole imports of six pairs drawn from twelve short texts, and 200 more draws for the first candidate of up to four.
+
+    Those further draws reuse the judge's odds. To stand for a proposer that fits what it is shown, their first three
+    pairs are turned to agree with the candidate."""
+    pool = [f"{finding} {ending}" for finding, *endings in SHORT for ending in endings]
+    dice, judge, whole, learnt, named = random.Random(seed), Judge(inducer), [], [], []
+    for run in range(runs):
+        pairs = [dice.sample(pool[at : at + 2], 2) for at in range(0, 12, 2)]  # flipped
+        if run % 2:
+            pairs = np.reshape(dice.sample(pool, 12), (6, 2)).tolist()  # unpaired
+        history = [past_episode(f"n{at}", "Summarise the study.", *pair) for at, pair in enumerate(pairs)]
+        [context] = contexts(history, inducer, 6)
+        named += name_habits(inducer, history[3:], CHECKER)[:1]  # as the import did, so from the record
+        whole.append(not context.criteria)
+        learnt += [criterion.text for criterion in context.criteria]
+    named, redrawn = list(dict.fromkeys(named))[:4], []
+    for text in named:
+        scores = [judge.odds(one, [text])[0] for one in pool]
+        for draw in range(200):
+            flipped = [dice.sample(scores[at : at + 2], 2) for at in dice.sample(range(0, 12, 2), 6)]
+            drawn = np.reshape(dice.sample(scores, 12), (6, 2)).tolist() if draw % 2 else flipped
+            drawn[:3] = map(sorted, drawn[:3])
+            odds = tuple(HabitOdds(session=str(at), draft=a, final=b) for at, (a, b) in enumerate(drawn))
+            redrawn.append(not weigh_habit(Habit(text=text, sessions=("0", "1", "2"), odds=odds)).supported)
+    rates = {"nothing_learnt": share(whole), "nothing_learnt_redrawn": round(mean(redrawn), 3) if redrawn else None}
+    return rates | {"redraws": len(redrawn), "candidates": named, "learnt": learnt}
+
+
+def _rise(criteria: Sequence[Criterion], episode: Episode, judge: Judge | None) -> tuple[float, bool]:
+    """Whether criteria favour the person's version (1) or the draft (-1), and whether a check fails that version."""
+    net, failed = 0.0, False
+    for criterion in criteria:
+        if check := check_of(criterion, CHECKER):
+            old, new = (CHECKER.test(check, t, episode.task).passed is False for t in (episode.draft, episode.final))
+            net, failed = net + old - new, failed or new
+        elif judge:
+            net += np.sign(np.subtract(*(judge.odds(t, [criterion.text])[0] for t in (episode.final, episode.draft))))
+    return float(np.sign(net)), failed
+
+
+def real_people(people: People, first: int, inducer: Inducer | None, later: int | None) -> dict[str, Any]:
+    """Criteria from each person's `first` edits (at most 60% of them), on their later ones."""
+    cut = {name: min(first, round(0.6 * len(episodes))) for name, episodes in people.items()}
+    learnt = {name: [*contexts(people[name][:n], inducer, n)][-1].criteria for name, n in cut.items() if n}
+    judge, rows = inducer and Judge(inducer), defaultdict(list)
+    for name, criteria in learnt.items():
+        tests = people[name][cut[name] :][:later]
+        edited = [episode for episode in tests if episode.draft != episode.final]
+        own = [_rise(criteria, episode, judge)[0] for episode in edited]
+        others = [mean(_rise(learnt[who], e, judge)[0] for who in learnt if who != name) for e in edited]
+        rows["later_versions_that_fail_a_check"].append([_rise(criteria, episode, None)[1] for episode in tests])
+        rows["separated_by_own"].append(own)
+        rows["separated_by_others"].append(others)
+        rows["own_less_others"].append(np.subtract(own, others).tolist())
+    lines = {name: [criterion.text for criterion in criteria] for name, criteria in learnt.items() if criteria}
+    return {"people": len(learnt), "learnt": lines} | {key: clustered(groups) for key, groups in rows.items()}
+
+
+def cost(inducer: Inducer) -> dict[str, Any]:
+    """Updates for someone who keeps one habit, over 40 sessions in which the same six short tasks recur.
+
+    A recurring text is answered from the record, at the cost that it first had. From the seventh session on, every
+    third draft still lacks the habit."""
+    history = []
+    for at in range(40):
+        finding, upbeat, limit = SHORT[at % 6]
+        ending = upbeat if at < 6 or at % 3 == 0 else limit
+        history.append(past_episode(f"s{at}", "Summarise the study.", f"{finding} {ending}", f"{finding} {limit}"))
+    updates, start = [], time.process_time()
+    inducer.spent.clear()
+    for context in contexts(history, inducer):
+        counts = {name: sum(getattr(one, name) for one in inducer.spent) for name in ("input_tokens", "output_tokens")}
+        seconds = round(sum(one.seconds for one in inducer.spent), 1)
+        updates.append(counts | {"model_seconds": seconds, "standing": [one.text for one in context.criteria]})
+        inducer.spent.clear()
+    spans = {"1_to_10": updates[:10], "31_to_40": updates[30:]}
+    dearest = {f"dearest_of_{name}": max(some, key=lambda one: one["input_tokens"]) for name, some in spans.items()}
+    return {"session_10": updates[9], "session_40": updates[39], **dearest, "cpu": round(time.process_time() - start)}
+
+
+def measure(options: argparse.Namespace, inducer: Inducer | None) -> Iterator[tuple[str, Any]]:
+    """The parts that were asked for."""
+    files = {name: read_people(options.data / name) for name in ("edits.jsonl", "writers.jsonl") if options.data}
+    if "null" in options.only and inducer:
+        yield "null", null_judged(inducer, options.runs, options.seed)
+    elif "null" in options.only:
+        texts = [task.material.rpartition("\n")[2] for task in read_tasks("writing")]
+        pool, dice = {}, random.Random(options.seed)
+        pool["bundled"] = [past_episode("", "Write.", text, at_random(text, texts, dice)) for text in texts]
+        yield "null", null_computed(files or {"bundled": pool}, options.runs, options.sessions, options.seed)
+    for name, people in files.items() if "people" in options.only else ():
+        chosen = random.Random(options.seed).sample(sorted(people), min(options.people or len(people), len(people)))
+        yield name, real_people({who: people[who] for who in chosen}, options.first, inducer, options.later)
+    if "cost" in options.only and inducer:
+        yield "cost", cost(inducer)
 
 
 def main() -> None:
     """Run the benchmark, and print its figures."""
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--json", action="store_true", help="print one object and nothing else")
-    parser.add_argument("--data", type=Path, help="a folder with edits.jsonl")
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
-    parser.add_argument("--train", type=float, default=0.6, help="the share of each person's rows to learn from")
-    parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of the study")
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("--json", action="store_true", help="print one object on one line")
+    parser.add_argument("--data", type=Path, help="a folder with edits.jsonl and writers.jsonl")
+    parser.add_argument("--only", nargs="+", choices=("null", "people", "cost"), default=("null", "people", "cost"))
+    parser.add_argument("--inducer", help="a capable model, such as HuggingFaceTB/SmolLM3-3B")
+    parser.add_argument("--replies", default="edits-replies", help="the file that keeps the inducer's replies")
+    parser.add_argument("--runs", type=int, default=100, help="of each kind of null")
+    parser.add_argument("--sessions", type=int, default=6, help="in each null run without an inducer")
+    parser.add_argument("--first", type=int, default=20, help="how many of a person's edits to learn from, at most")
+    parser.add_argument("--later", type=int, help="how many later edits to test on; by default all")
+    parser.add_argument("--people", type=int, help="a seeded sample of each file's people; by default all")
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        print(json.dumps(run(Path(scratch), options), indent=None if options.json else 1))
+    if options.inducer:
+        with shelve.open(options.replies) as store:
+            result = dict(measure(options, Inducer(options.inducer, store)))
+    else:
+        result = dict(measure(options, None))
+    print(json.dumps(result, indent=None if options.json else 1, ensure_ascii=False))
 
 
 if __name__ == "__main__":

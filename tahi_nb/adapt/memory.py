@@ -5,17 +5,19 @@
 # %% auto #0
 __all__ = ['induce', 'ContextAdaptation']
 
-# %% ../../nbs/adapt/memory.ipynb #7b065554
+# %% ../../nbs/adapt/memory.ipynb #568b4417
 from collections import ChainMap
 from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
 from rapidfuzz import fuzz, utils
 
+from .briefing import left_out
 from .protocol import Lesson
 from ..agent.domain import Domain
 from ..core.context import Context, MemoryLine, Outcome, Skill
 from ..core.criteria import Criterion, Evidence
+from ..core.diffs import shorten
 from ..core.errors import TahiError
 from ..core.history import Episode
 from ..core.resources import prompt
@@ -23,10 +25,10 @@ from ..models.protocol import Model, Request, closed
 from ..models.recording import NotRecorded
 from ..rubric.checker import Checker
 from ..rubric.evolution.evidence import check_of, support
-from ..rubric.evolution.induction import given_up, new_habit
-from ..rubric.evolution.preferences import MOST_LEARNT, is_theirs
+from ..rubric.evolution.induction import learn_habits
+from ..rubric.judge import Judge
 
-# %% ../../nbs/adapt/memory.ipynb #ecfb3b60
+# %% ../../nbs/adapt/memory.ipynb #9b10e273
 class _Procedure(BaseModel):
     name: str
     steps: list[str]
@@ -44,8 +46,9 @@ def _ask(model: Model, context: Context, episode: Episode, domain: Domain) -> tu
     line = {"type": "string", "minLength": 3, "maxLength": 160}
     skill = closed(name=line | {"maxLength": 60}, steps=listed(line, 6) | {"minItems": 1})
     content = prompt("induce", episode=episode, memory=context.memory, skills=context.skills, criteria=context.criteria)
-    schema = closed(memory=listed(line, 10), skills=listed(skill, 2))
-    reply = model.generate(Request([{"role": "user", "content": content}], max_new_tokens=1500, schema=schema))
+    schema = closed(memory=listed(line, len(context.memory) + 10), skills=listed(skill, len(context.skills) + 2))
+    tokens = 1500 + 50 * len(context.memory) + 300 * len(context.skills)  # room to repeat all that it knows
+    reply = model.generate(Request([{"role": "user", "content": content}], tokens, schema=schema))
     try:
         notes = _Notes.model_validate_json(reply.text)
     except ValidationError as error:
@@ -56,7 +59,7 @@ def _ask(model: Model, context: Context, episode: Episode, domain: Domain) -> tu
     lines = [known.get(text) or MemoryLine(text=text, evidence=evidence) for text in dict.fromkeys(notes.memory)]
     return lines, [Skill(name=skill.name, steps=tuple(skill.steps), evidence=evidence) for skill in notes.skills]
 
-# %% ../../nbs/adapt/memory.ipynb #4a2ed089
+# %% ../../nbs/adapt/memory.ipynb #d3e7bf8f
 def _alike(a: str, b: str, checker: Checker) -> bool:
     checks = [check_of(Criterion(text=text), checker) for text in (a, b)]
     if any(checks):
@@ -64,57 +67,72 @@ def _alike(a: str, b: str, checker: Checker) -> bool:
     return fuzz.token_sort_ratio(a, b, processor=utils.default_process) >= 85
 
 
-def _tested(line: MemoryLine, criterion: Criterion, lesson: Lesson) -> MemoryLine:
-    found = support(criterion, lesson.history, lesson.domain(criterion.domain or lesson.history[-1].domain).checker)
-    supported = found.supported or line.own or criterion.origin == "person"
-    return line.model_copy(update={"supported": supported, "evidence": found.evidence or line.evidence})
+def _rewritten(lesson: Lesson, kept: list[MemoryLine]) -> tuple[list[MemoryLine], list[Skill]]:
+    """Memory and skills after the inducer has read each new session."""
+    context, memory, skills = lesson.context, kept, list[Skill]()
+    for episode in lesson.history[-lesson.new :] if lesson.inducer else ():
+        domain, memory = lesson.domain(episode.domain), list(kept)
+        proposed, skills = _ask(lesson.inducer or lesson.model, context, domain.writer.as_written(episode), domain)
+        for line in proposed:
+            if not any(_alike(line.text, old.text, domain.checker) for old in (*memory, *context.removed)):
+                memory.append(line)
+        context = context.model_copy(update={"memory": tuple(memory), "skills": tuple(skills)})
+    return memory, skills
 
-
+# %% ../../nbs/adapt/memory.ipynb #a7a3b114
 def _by_domain(lesson: Lesson) -> list[tuple[Domain, list[Episode]]]:
     names = dict.fromkeys(episode.domain for episode in lesson.history)
     return [(lesson.domain(name), [each for each in lesson.history if each.domain == name]) for name in names]
 
-# %% ../../nbs/adapt/memory.ipynb #7bf0a08e
-def _with_habits(lesson: Lesson, inducer: Model) -> Context:
-    """The lesson's context, without the habits that the person has given up, and with any new one."""
-    context, name = lesson.context, lesson.history[-1].domain
-    history, checker = [each for each in lesson.history if each.domain == name], lesson.domain(name).checker
-    pinned = {line.id for line in context.memory if line.pinned}
-    habits = [c for c in context.criteria if c.induced and c.domain == name and not (is_theirs(c) or c.id in pinned)]
-    gone = [habit for habit in habits if given_up(inducer, habit, history, checker)]
-    criteria = [criterion for criterion in context.criteria if criterion not in gone]
-    if sum(criterion.origin == "evolved" for criterion in criteria) < MOST_LEARNT:
-        criteria += filter(None, [new_habit(inducer, history, checker, [*context.removed, *context.criteria])])
-    return context.model_copy(update={"criteria": tuple(criteria)})
 
-# %% ../../nbs/adapt/memory.ipynb #c3faa2b7
+def _line(criterion: Criterion, old: MemoryLine | None, lesson: Lesson) -> MemoryLine:
+    found = support(criterion, lesson.history, lesson.domain(criterion.domain or lesson.history[-1].domain).checker)
+    line, theirs = old or MemoryLine(id=criterion.id, text=criterion.text), criterion.origin == "person"
+    text = criterion.text if theirs or not (line.own or line.pinned) else line.text
+    supported = found.supported or line.own or theirs or criterion.induced  # a habit's own test has just been run
+    return line.model_copy(update={"text": text, "supported": supported, "evidence": found.evidence or line.evidence})
+
+
+def _skill(domain: Domain, history: list[Episode]) -> Skill | None:
+    """A domain's skill, with only the steps that the person planned in their own words or that their edits bear out."""
+    planned = {remark.text for episode in history for remark in episode.remarks if remark.channel == "plan"}
+    if (skill := domain.writer.skill(history)) is None:
+        return None
+    tests = {step: support(Criterion(text=step), history, domain.checker) for step in skill.steps}
+    steps = tuple(step for step, found in tests.items() if found.supported or (step in planned and not found.refuted))
+    return skill.model_copy(update={"steps": steps}) if steps else None
+
+# %% ../../nbs/adapt/memory.ipynb #395bf7d1
 def induce(lesson: Lesson) -> Context:
     """The lesson's context, with its memory and skills brought up to date with the history."""
-    context, last = lesson.context, lesson.history[-1]
-    memory = {line.id: line for line in context.memory if line.own or line.pinned}
-    skills: list[Skill] = []
-    if not lesson.settings.paper:
-        for criterion in context.criteria:
-            line = memory.get(criterion.id) or MemoryLine(
-                id=criterion.id, text=criterion.text, evidence=criterion.evidence
-            )
-            if criterion.origin == "person":  # they may have reworded it in the rubric
-                line = line.model_copy(update={"text": criterion.text})
-            memory[criterion.id] = _tested(line, criterion, lesson)
-        skills = list(filter(None, (each.writer.skill(its) for each, its in _by_domain(lesson))))
-    elif lesson.inducer:
-        domain = lesson.domain(last.domain)
-        proposed, skills = _ask(lesson.inducer, context, domain.writer.as_written(last), domain)
-        for line in proposed:
-            taken = (*(known.text for known in memory.values()), *(refused.text for refused in context.removed))
-            if not any(_alike(line.text, text, domain.checker) for text in taken):
-                memory[line.id] = line
+    context = lesson.context
+    if lesson.settings.paper:
+        memory, skills = _rewritten(lesson, [line for line in context.memory if line.own or line.pinned])
+    else:
+        standing = {criterion.id for criterion in context.criteria}
+        lines = {line.id: line for line in context.memory if line.own or line.pinned or line.id in standing}
+        lines |= {criterion.id: _line(criterion, lines.get(criterion.id), lesson) for criterion in context.criteria}
+        memory, skills = list(lines.values()), list(filter(None, (_skill(*each) for each in _by_domain(lesson))))
     kept = [skill for skill in context.skills if skill.own or skill.pinned]
     barred = {name for skill in kept for name in (skill.id, skill.name)} | set(context.forgotten_skills)
     kept += [skill for skill in skills if not barred & {skill.id, skill.name}]
-    return context.model_copy(update={"memory": tuple(memory.values()), "skills": tuple(kept)})
+    return context.model_copy(update={"memory": tuple(memory), "skills": tuple(kept)})
 
-# %% ../../nbs/adapt/memory.ipynb #74939a99
+# %% ../../nbs/adapt/memory.ipynb #2f1e200e
+def _with_habits(lesson: Lesson, inducer: Model) -> Context:
+    context, judge, new = lesson.context, Judge(inducer, lesson.cache), lesson.history[-lesson.new :]
+    for domain, history in _by_domain(lesson):
+        if count := sum(episode in new for episode in history):
+            context = learn_habits(context, history, domain.checker, inducer, judge, count)
+    return context
+
+
+def _unfit(context: Context, lesson: Lesson) -> list[str]:
+    notes = left_out(context, lesson.settings)
+    named = "; ".join(f"“{shorten(note.name if isinstance(note, Skill) else note.text)}”" for note in notes)
+    return [f"These do not fit context.budget, and are left out of the prompt: {named}."] * bool(notes)
+
+# %% ../../nbs/adapt/memory.ipynb #ae4173d8
 class ContextAdaptation:
     """Keeps the standing criteria in every adapting arm, and memory and skills where the arm has context."""
 
@@ -124,18 +142,15 @@ class ContextAdaptation:
         """The next version of the context."""
         lesson.report("Taking notes", 0)
         found = [] if lesson.settings.paper else [each.checker.replacements(its) for each, its in _by_domain(lesson)]
-        learnt = {
-            "sessions": tuple(episode.session for episode in lesson.history),
-            "replacements": dict(ChainMap(*found)),
-        }
-        lesson = replace(lesson, context=lesson.context.model_copy(update=learnt))
-        if not lesson.arm.context:
-            return Outcome(context=lesson.context)
+        sessions, notes = tuple(episode.session for episode in lesson.history), []
+        context = lesson.context.model_copy(update={"sessions": sessions, "replacements": dict(ChainMap(*found))})
         if lesson.inducer and not lesson.settings.paper:
             try:
-                lesson = replace(lesson, context=_with_habits(lesson, lesson.inducer))
+                context = _with_habits(replace(lesson, context=context), lesson.inducer)
             except NotRecorded:
                 raise
             except TahiError as error:
-                return Outcome(context=induce(lesson), reason=f"Made without the inducer. {error}")
-        return Outcome(context=induce(lesson))
+                notes.append(f"Made without the inducer. {error}")
+        if lesson.arm.context:
+            notes += _unfit(context := induce(replace(lesson, context=context)), lesson)
+        return Outcome(context=context, reason=" ".join(notes))

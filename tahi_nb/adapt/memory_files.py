@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['memory_markdown', 'context_files']
 
-# %% ../../nbs/adapt/memory_files.ipynb #679426ea
+# %% ../../nbs/adapt/memory_files.ipynb #af3288e4
 import json
 import re
+from collections.abc import Collection
 
 from ..core.context import Context, Skill
 
@@ -19,13 +20,14 @@ def _line(text: str) -> str:
 def _procedure(skill: Skill) -> str:
     return "".join(f"{number}. {_line(step)}\n" for number, step in enumerate(skill.steps, 1))
 
-# %% ../../nbs/adapt/memory_files.ipynb #b5030c98
-def memory_markdown(context: Context, skills: bool = True) -> str:
+# %% ../../nbs/adapt/memory_files.ipynb #7b815f78
+def memory_markdown(context: Context, skills: bool = True, left_out: Collection[str] = ()) -> str:
     """The lines in force, each with its evidence, and with `skills` the procedures after them."""
     text = "# Memory\n\n"
     for line in context.memory:
         if line.supported or line.pinned:
             text += f"- {_line(line.text)}\n" + "".join(f"  - Evidence: {_line(e.quote)}\n" for e in line.evidence)
+            text += "  - Left out of the prompt: it does not fit context.budget.\n" * (line.id in left_out)
     if skills and context.skills:
         text += "\n# Skills\n" + "".join(f"\n## {_line(s.name)}\n\n{_procedure(s)}" for s in context.skills)
     return text

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Lesson', 'Adaptation']
 
-# %% ../../nbs/adapt/protocol.ipynb #44bd5c47
-from collections.abc import Callable, Sequence
+# %% ../../nbs/adapt/protocol.ipynb #720ef22e
+from collections.abc import Callable, MutableMapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Protocol
@@ -18,7 +18,7 @@ from ..core.history import Episode
 from ..core.settings import Arm, Settings
 from ..models.protocol import Model, Request
 
-# %% ../../nbs/adapt/protocol.ipynb #730ad2e2
+# %% ../../nbs/adapt/protocol.ipynb #827a7f7d
 @dataclass(frozen=True)
 class Lesson:
     """Everything that an update may use."""
@@ -38,6 +38,7 @@ class Lesson:
     trials: Sequence[Trial] = ()  # the guard's drafts from when the live adapter was the candidate
     report: Callable[[str, float], None] = lambda stage, fraction: None  # also lets waiting turns run
     domain: Callable[[str], Domain] = lambda name: Domain(name, "file")  # that of an episode or a criterion, by name
+    cache: MutableMapping[str, str] = field(default_factory=dict)  # the participant's, for a judge's answers
 
 # %% ../../nbs/adapt/protocol.ipynb #e957cf9a
 class Adaptation(Protocol):

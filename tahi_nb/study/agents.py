@@ -5,12 +5,15 @@
 # %% auto #0
 __all__ = ['Agent']
 
-# %% ../../nbs/study/agents.ipynb #bb554de8
+# %% ../../nbs/study/agents.ipynb #f7ab7eec
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
+from .version_changes import VersionChange, version_changes
+
+from ..adapt.briefing import Note, left_out
 from ..adapt.memory_files import context_files, memory_markdown
 from ..core import events as ev
 from ..core.context import Context, MemoryLine, Skill
@@ -64,7 +67,7 @@ def _with_line(context: Context, line: MemoryLine, checker: Checker) -> dict[str
     criteria = _put(context.criteria, criterion) if checked else _without(context.criteria, line.id)
     return {"memory": _put(context.memory, line), "criteria": criteria}
 
-# %% ../../nbs/study/agents.ipynb #d73f4dd5
+# %% ../../nbs/study/agents.ipynb #c3440822
 class Agent:
     """One participant's agent within their arm. As a cell's value it shows its versions."""
 
@@ -96,6 +99,16 @@ class Agent:
     def context(self) -> Context:
         """The standing criteria, memory and skills in force."""
         return self._lineage.current.context
+
+    @property
+    def changes(self) -> list[VersionChange]:
+        """What each update added and removed, and the task that it learnt from."""
+        return version_changes(self._workspace, self.participant, self.arm)
+
+    @property
+    def left_out(self) -> list[Note]:
+        """The memory lines and skills that do not fit `context.budget`, and so are not in the prompt."""
+        return left_out(self.context, self._workspace.settings.for_arm(self.arm))
 
     @property
     def adapter(self) -> Path | None:
@@ -227,7 +240,7 @@ class Agent:
 
     def export_markdown(self) -> str:
         """Memory and skills as one Markdown text."""
-        return memory_markdown(self.context)
+        return memory_markdown(self.context, left_out=[note.id for note in self.left_out])
 
     def export(self, folder: str | Path) -> list[Path]:
         """Write `MEMORY.md` and `skills/<name>/SKILL.md` into `folder`, for another agent to read."""

@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['ContextEditor', 'AgentVersions']
 
-# %% ../../nbs/widgets/agent_widgets.ipynb #fae63196
+# %% ../../nbs/widgets/agent_widgets.ipynb #c99d5c0b
 import json
 
 from ..study.agents import Agent
 from ..study.sessions.session import Session
 from .live import Json, LiveWidget, checked
-from .views import evidence_view
+from .session_messages import CONTEXT_ACTIONS, change_context
+from .views import context_view
 
-# %% ../../nbs/widgets/agent_widgets.ipynb #b15061c6
+# %% ../../nbs/widgets/agent_widgets.ipynb #cde20ed7
 class _AgentWidget(LiveWidget):
     """Base of the widgets that show an agent. `scope` names it to the browser without naming its arm."""
 
@@ -22,13 +23,13 @@ class _AgentWidget(LiveWidget):
         self._log = agent._workspace.log
         enrolment = self._log.read(["enrol"], participant=agent.participant)[0]
         self.scope = f"{screen}-{enrolment.uid}"
-        super().__init__(screen)
+        super().__init__(screen, agent._workspace if screen == "context" else None)
 
     def revision(self) -> object:
         """Grows with the participant's log."""
         return self._log.last(participant=self.agent.participant)
 
-# %% ../../nbs/widgets/agent_widgets.ipynb #70722f33
+# %% ../../nbs/widgets/agent_widgets.ipynb #ca8296b2
 class ContextEditor(_AgentWidget):
     """What a participant's agent has learnt in words: edit, add, remove, pin and download it."""
 
@@ -37,32 +38,12 @@ class ContextEditor(_AgentWidget):
 
     def describe(self) -> Json:
         """Memory lines and skills, each with its evidence."""
-        context = self.agent.context
-        memory, skills = (
-            [item.model_dump(mode="json") | {"evidence": evidence_view(item.evidence)} for item in items]
-            for items in (context.memory, context.skills)
-        )
-        return {"id": self.scope, "memory": memory, "skills": skills}
+        return {"id": self.scope, **context_view(self.agent.context, self.agent.left_out)}
 
     def act(self, key: str, target: str, name: str, args: Json) -> None:
-        """Change one line or skill. It looks at the context first, so an action that is sent twice is taken once."""
-        agent, context, item, text = self.agent, self.agent.context, args.get("id"), args.get("text")
-        present = item in [line.id for line in context.memory] + [skill.id for skill in context.skills]
-        if name == "remember":
-            if all(line.text != text for line in context.memory):
-                agent.remember(args["text"])
-        elif name == "edit_line":
-            agent.edit_line(args["id"], text, args.get("pinned"))
-        elif name == "edit_skill":
-            steps = None if text is None else tuple(line.strip() for line in text.splitlines() if line.strip())
-            if item or all((skill.name, skill.steps) != (args["name"], steps) for skill in context.skills):
-                agent.edit_skill(item, name=args.get("name"), steps=steps, pinned=args.get("pinned"))
-        elif name == "forget":
-            if present:
-                agent.forget(args["id"])
-        elif name in ("restore_line", "restore_skill"):
-            if not present:
-                agent.restore(args["id"])
+        """Change one line or skill."""
+        if name in CONTEXT_ACTIONS:
+            change_context(self.agent, name, args)
         else:
             super().act(key, target, name, args)
 
@@ -70,7 +51,7 @@ class ContextEditor(_AgentWidget):
         """The Markdown to download."""
         return self.agent.export_markdown() if name == "export" else super().ask(name, args)
 
-# %% ../../nbs/widgets/agent_widgets.ipynb #937e1082
+# %% ../../nbs/widgets/agent_widgets.ipynb #b10a2e98
 _SHOWN = {"version", "by", "status", "reason", "losses", "guard"}
 
 
@@ -83,7 +64,8 @@ class AgentVersions(_AgentWidget):
     def describe(self) -> Json:
         """Every update. A loss that is not finite becomes null, since JSON has no such numbers."""
         agent = self.agent
-        updates = json.dumps([update.model_dump(include=_SHOWN) for update in agent.updates])
+        pairs = zip(agent.updates, agent.changes, strict=False)  # an update may land between the two reads
+        updates = json.dumps([update.model_dump(include=_SHOWN) | change.model_dump() for update, change in pairs])
         return {
             "id": self.scope,
             "name": f"The agent of {agent.participant}, in the arm {agent.arm}",

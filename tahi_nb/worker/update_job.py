@@ -32,7 +32,7 @@ from .turn_job import evolve_rubric, run_grade
 from ..workspace.episodes import episodes, heritage, practice_sessions
 from ..workspace.standing_criteria import domain_named, own_changes
 
-# %% ../../nbs/worker/update_job.ipynb #ccbb9700
+# %% ../../nbs/worker/update_job.ipynb #a84feed7
 def lesson_of(
     run: RunningJob,
     learnt: Learnt,
@@ -49,11 +49,11 @@ def lesson_of(
     )
     domain, briefing = cache(partial(domain_named, run.workspace)), Briefing()
     if arm.context and (trains or arm.recipe):  # a researcher's own recipe may train too
-        briefing = brief(
-            beside_adapter(context, model), [], "", domain(history[-1].domain), run.settings, model.count_tokens
-        )
+        briefing = brief(beside_adapter(context), [], "", domain(history[-1].domain), run.settings, model.count_tokens)
     given = run.models.inducer, agent.sampling("update", number), agent.max_steps, out, briefing, version.trained
-    return Lesson(history, 1, context, run.settings, arm, model, *given, report=report, domain=domain)
+    return Lesson(
+        history, 1, context, run.settings, arm, model, *given, report=report, domain=domain, cache=run.models.cache
+    )
 
 # %% ../../nbs/worker/update_job.ipynb #ce4b3bd9
 def _standing(context: Context, criteria: Sequence[Criterion], removed: Sequence[Criterion] = ()) -> Context:
@@ -85,11 +85,15 @@ def _after_import(run: RunningJob, context: Context, history: Sequence[Episode],
         context = _standing(context, result.apply(context.criteria))
     return context
 
-# %% ../../nbs/worker/update_job.ipynb #4dbff6cc
+# %% ../../nbs/worker/update_job.ipynb #a46af322
+def _skipped(finish: ev.Event) -> bool:
+    return isinstance(finish.body, ev.Finished) and finish.body.skipped
+
+
 def _finished(run: RunningJob) -> list[str]:
     """The agent's finished sessions, up to the job's."""
     finishes = run.workspace.log.read(["finish"], participant=run.job.participant, arm=run.job.arm)
-    done = [str(e.session) for e in finishes if e.body != ev.Finished(skipped=True) or e.session == run.job.session]
+    done = [str(e.session) for e in finishes if not _skipped(e) or e.session == run.job.session]
     return done[: done.index(run.job.session) + 1] if run.job.session else []
 
 

@@ -1,4 +1,5 @@
 import json
+import random
 from functools import partial
 
 import pytest
@@ -87,11 +88,56 @@ def test_nothing_is_learnt_from_drafts_left_alone():
     assert evolve([], []) == Evolution()
 
 
-def test_one_cut_gives_a_bound_with_slack_and_its_evidence():
-    [learnt] = evolve([], [episode(0, prose(0, 8), prose(0, 4))]).added
-    assert (learnt.text, learnt.origin, learnt.standing) == ("Uses at most 55 words.", "evolved", True)
-    assert learnt.why == "You shortened the draft."
-    assert learnt.evidence == (Evidence(session="s0", channel="deliverable", quote="went from 89 to 48 words"),)
+def test_one_cut_gives_a_bound_for_its_own_task_and_cuts_to_one_size_make_it_stand():
+    first, *_, last = run([episode(index, prose(index, 8 - index), prose(index, 3)) for index in range(3)])
+    assert [(one.text, one.standing, one.why) for one in first] == [
+        ("Uses at most 45 words.", False, "You shortened the draft.")
+    ]
+    assert first[0].evidence == (Evidence(session="s0", channel="deliverable", quote="went from 89 to 38 words"),)
+    assert fails([one for one in last if one.standing], prose(0, 4))
+
+
+@pytest.mark.parametrize("sizes", [(20, 10, 30, 15, 25, 20, 10, 35, 15, 30), (20,) * 10, (30, 25, 20, 15, 10, 10)])
+def test_someone_who_trims_by_a_fifth_is_given_no_cap(sizes):
+    dice, history = random.Random(0), []
+    for index, size in enumerate(sizes):
+        parts = [dice.choice(SENTENCES[1:]) for _ in range(size)]
+        history.append(episode(index, " ".join(parts), " ".join(parts[: size * 4 // 5])))
+    assert [one.text for rubric in run(history) for one in rubric if one.standing] == []
+
+
+def test_a_word_that_goes_with_much_else_is_not_banned():
+    drafts = [prose(index).replace("northern", "silent northern") for index in range(3)]
+    rewritten = [
+        draft.replace("were tracked over two summers in a silent northern", "took two years in one") for draft in drafts
+    ]
+    rewritten = [text.replace("kept to the same routes", "held their paths") for text in rewritten]
+    picked = [draft.replace("silent ", "") for draft in drafts]
+    for finals, banned in ((rewritten, False), (picked, True)):
+        rubric = run([episode(index, drafts[index], finals[index]) for index in range(3)])[-1]
+        assert bool(fails([one for one in rubric if "not contain" in one.text], "All was silent.")) is banned
+
+
+def test_evidence_against_is_not_forgotten():
+    cuts = [episode(index, prose(index, 8), prose(index, 3)) for index in range(15, 18)]
+    long = [episode(index, prose(index, 8)) for index in range(15)]
+    assert [support(Criterion(text="At most 45 words."), history).supported for history in (cuts, long + cuts[:2])] == [
+        True,
+        False,
+    ]
+
+
+def test_random_edits_teach_nothing():
+    dice, learnt = random.Random(0), 0
+    for _ in range(40):
+        history = []
+        for index in range(6):
+            kept = [dice.sample(SENTENCES, dice.randint(3, 6)) for _ in range(2)]
+            words = " ".join(kept[0]).format(TOPICS[index]).split()
+            changed = [word for word in words if dice.random() > 0.05] if dice.random() < 0.5 else kept[1]
+            history.append(episode(index, " ".join(words), " ".join(changed).format(TOPICS[index])))
+        learnt += any(one.standing for one in evolve([], history).added)
+    assert learnt <= 2
 
 
 @pytest.mark.parametrize(
@@ -170,8 +216,10 @@ def test_an_overlooked_long_draft_does_not_loosen_the_bound():
 
 
 def test_a_bound_moves_under_its_id():
-    first, second = run([episode(0, prose(0, 8), prose(0, 4)), episode(1, prose(1, 8), prose(1, 5))])
-    assert [(one.id, one.text) for one in second] == [(first[0].id, "Uses at most 65 words.")]
+    sizes = [(8, 2), (6, 2), (8, 3), (7, 3)]
+    _, first, _, second = run([episode(at, prose(at, old), prose(at, new)) for at, (old, new) in enumerate(sizes)])
+    assert first[0].text == "Uses at most 30 words."
+    assert (first[0].id, "Uses at most 40 words.") in [(one.id, one.text) for one in second]
 
 
 @pytest.mark.parametrize(
@@ -183,18 +231,18 @@ def test_a_bound_moves_under_its_id():
         (lambda index: "We show: " + prose(index), lambda index: "Put simply, " + prose(index)),
     ],
 )
-def test_a_change_of_mind_takes_two_sessions(old, new):
+def test_a_change_of_mind_is_followed(old, new):
     history = [episode(index, prose(index, 8), old(index)) for index in range(5)]
-    history += [episode(index, old(index), new(index)) for index in (5, 6)]
-    rubrics = run(history)
+    history += [episode(index, old(index), new(index)) for index in range(5, 9)]
+    rubrics = [[one for one in rubric if one.standing] for rubric in run(history)]
     assert not fails(rubrics[4], old(7))
-    assert fails(rubrics[6], old(7))
-    assert not fails(rubrics[6], new(7))
+    assert not fails(rubrics[6], new(7)) and not fails(rubrics[8], new(7))
+    assert fails(rubrics[8], old(7))
 
 
 def test_a_criterion_that_accepted_versions_keep_failing_is_retired():
     history = [episode(index, None, bullets(index)) for index in range(4)] + [episode(index) for index in range(4, 7)]
-    assert [len(rubric) for rubric in run(history)] == [1, 1, 1, 1, 1, 1, 0]
+    assert [len(rubric) for rubric in run(history)] == [1, 1, 1, 1, 1, 0, 0]
 
 
 def test_an_open_session_counts_fixes_but_not_faults_still_there():
@@ -255,8 +303,8 @@ def test_a_one_off_neither_stands_nor_unseats_a_habit():
 
 
 def test_a_stated_bound_replaces_a_mined_one_under_its_id():
-    history = [episode(0, prose(0, 8), prose(0, 4)), episode(1, say="Use at most 70 words.")]
-    first, second = run(history)
+    cuts = [episode(index, prose(index, 8 - index), prose(index, 2)) for index in range(2)]
+    _, first, second = run([*cuts, episode(2, say="Use at most 70 words.")])
     assert [(one.id, one.text) for one in second] == [(first[0].id, "Use at most 70 words.")]
 
 
@@ -316,11 +364,11 @@ def test_bounds():
 def test_replacements_are_repeated_and_current():
     history = [
         episode(index, prose(index).replace("kept to", "really utilised").replace("more", "far more"), prose(index))
-        for index in range(2)
+        for index in range(3)
     ]
     assert replacements(history[:1]) == {}
     assert replacements(history) == {"really utilised": "kept to", "far": ""}
-    assert replacements([*history, *(episode(index, history[0].draft) for index in (2, 3))]) == {}
+    assert replacements([*history, *(episode(index, history[0].draft) for index in (3, 4))]) == {}
 
 
 def test_a_label_is_no_part_of_a_replacement():
@@ -339,29 +387,17 @@ def test_a_new_opening_is_no_replacement():
 
 
 def test_support():
-    history = [episode(0, prose(0, 8), prose(0)), episode(1, prose(1, 8)), episode(2, prose(2, 8), prose(2))]
-    found = support(Criterion(text="At most 60 words."), history)
+    history = [episode(0, prose(0, 8), prose(0, 2)), episode(1, prose(1, 8)), episode(2, prose(2, 8), prose(2, 2))]
+    found = support(Criterion(text="At most 30 words."), history)
     assert (found.sessions_for, found.sessions_against, found.supported) == (("s0", "s2"), ("s1",), True)
     for idle in ("At most 500 words.", "Be clear and concise.", "Use bullet points."):
         assert not support(Criterion(text=idle), history).supported
     assert support(Criterion(text="Uses a modest tone."), [episode(0, say="I always want a modest tone.")]).supported
 
 
-def test_a_models_proposals_are_tested():
-    def contrast(question):
-        first = question.split("<text_b>")[0]
-        return {"a": "calmly" in first, "b": "calmly" not in first}
-
-    offered = [{"text": text, "standing": True} for text in ("Use bullet points.", "Sounds calm.", "Is vivid.")]
-    model = Canned({"criteria": offered}, contrast, {"a": True, "b": True})
-    evolution = evolve([], [episode(0, None, prose(0).replace("kept", "calmly kept"))], model=model)
-    assert [(one.text, one.standing) for one in evolution.added] == [("Sounds calm.", False)]
-
-
-def test_a_malformed_proposal_leaves_the_mining():
-    evolution = evolve([], [episode(0, None, bullets(0))], model=Canned("no idea"))
-    assert [check_of(one) for one in evolution.added] == [Count(unit="bullets", low=2)]
-    assert "canned did not answer" in evolution.problem
+def test_no_model_is_asked_about_one_session():
+    evolution = evolve([], [episode(0, None, bullets(0))], model=(model := Canned()))
+    assert ([check_of(one) for one in evolution.added], model.prompts) == ([Count(unit="bullets", low=2)], [])
 
 
 def test_paper_rewrites_without_mining():

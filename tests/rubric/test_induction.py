@@ -1,89 +1,216 @@
-"""A model's reading of edits stands only if several sessions bear it out. The texts are model-written."""
+"""A model's reading of edits stands only if other sessions bear it out. The texts are model-written."""
 
 import json
 import random
+import re
 
 import pandas as pd
 import pytest
 from scripted import Scripted
 
-from tahi_nb.core.history import past_episode
+from tahi_nb.core.context import Context, Habit, HabitOdds
+from tahi_nb.core.history import Edit, Remark, past_episode
 from tahi_nb.models.protocol import Reply
 from tahi_nb.rubric.checker import Checker
-from tahi_nb.rubric.evolution.induction import new_habit
-from tahi_nb.rubric.judge import PROBE
+from tahi_nb.rubric.evolution.habit_evidence import weigh_habit
+from tahi_nb.rubric.evolution.habit_proposals import changes_of, first_clause
+from tahi_nb.rubric.evolution.induction import learn_habits
+from tahi_nb.rubric.evolution.revision import evolve
+from tahi_nb.rubric.judge import PROBE, Judge
 
-HABIT, JUNK = "Admits a limitation of the study.", "Mentions that the boiler was not insulated."
+SEEN, JUNK = "admit a limitation of the study", "mention that the boiler was not insulated"
+HABIT, PRECISE = (f"The last sentence should {what}." for what in (SEEN, "say how few cases were seen"))
 SUBJECTS = ["boiler", "orchard", "ferry", "library", "clinic", "bakery", "quarry", "school", "harbour", "studio"]
 LIMITS = ["However, few", "Still, few", "Yet few", "Admittedly few", "Too few", "Rather few", "Sadly few", "So few"]
+CHECKER = Checker()
 
 
-def rows(limited=range(6)):
-    for at, subject in enumerate(SUBJECTS):
-        start = f"A trial at the {subject} cut waste."
-        end = f"{LIMITS[at % 8]} {subject} days were seen." if at in limited else f"Staff at the {subject} agreed."
-        yield f"Summarise the {subject} trial.", f"{start} This is welcome news.", f"{start} {end}"
+def row(at, before=False, after=True, kind="trial"):
+    """A task, its draft and the person's version. `before` and `after` say which of them admit a limitation."""
+    subject = f"{SUBJECTS[at % 10]}{'s' * (at // 10)}"
+    start, limit = f"A trial at the {subject} cut waste.", f"{LIMITS[at % 8]} {subject} days were seen."
+    draft = f"{start} {limit if before else 'This is welcome news.'}"
+    final = draft if before == after else f"{start} {limit if after else f'Staff at the {subject} agreed.'}"
+    return f"Summarise the {subject} {kind}.", draft, final
 
 
-def episodes(count, limited=range(6)):
-    return [past_episode(f"s{at}", *row) for at, row in enumerate(rows(limited))][:count]
+def sessions(*rows):
+    return [past_episode(f"s{at}", *one) for at, one in enumerate(rows)]
 
 
 class Reader(Scripted):
-    """Passes the probe, names `habit`, invents a skill if asked, and finds the habit wherever `sign` stands."""
+    """Passes the probe, names `habit`, and finds any habit wherever `sign` stands. It gives odds, or else votes."""
 
-    def __init__(self, habit=HABIT, sign=" few "):
-        self.habit, self.sign, self.asked = habit, sign, []
+    def __init__(self, habit=SEEN, sign=" few ", logprobs=True):
+        self.habit, self.sign, self.logprobs, self.asked = habit, sign, logprobs, []
 
-    def meets(self, text):
-        return self.sign in text
+    def odds(self, text, criterion):
+        if "a task of this kind" in criterion:
+            return 5.0 if "complaint" in text else 1.0
+        return 6.0 if self.sign in text else 2.0  # as a small judge does, it says yes to both
 
     def generate(self, request, on_text=None, stop=None):
         fields, said = (request.schema or {}).get("properties", {}), request.messages[-1]["content"]
         self.asked.append(said)
-        if "What does this person want" in said:
-            return Reply(self.habit)
-        if "a" in fields:
-            first, second = said.partition("Criterion:")[0].split("<text_b>")
-            return Reply(json.dumps({"a": self.meets(first), "b": self.meets(second)}))
-        if "verdict" in fields:
-            passed = next((right for _, text, right in PROBE if text in said), True)
-            return Reply(json.dumps({"quote": "", "reason": "So it is.", "verdict": "pass" if passed else "fail"}))
+        if request.prefix.endswith("sentences all"):
+            clause = "say how few cases were seen" if "already been told" in said else self.habit
+            return Reply(f"{request.prefix} {clause if 'replaced the last' in said else ''}, while the others do not.")
+        if "in some tasks only" in said:
+            return Reply("Replies to complaints.")
         if "skills" in fields:
             return Reply(json.dumps({"memory": [JUNK], "skills": [{"name": "Insulate", "steps": ["Lag the pipes."]}]}))
-        return super().generate(request, on_text, stop)
+        if not (request.choices or "verdict" in fields):
+            return super().generate(request, on_text, stop)
+        text, criterion = re.search(r"<text>\n(.*)\n</text>(.*)", said, re.DOTALL).groups()
+        odds = next((9.0 if right else -9.0 for _, case, right in PROBE if case == text), self.odds(text, criterion))
+        if request.choices:
+            return Reply("Yes", logprobs={"Yes": odds, "No": 0.0})
+        return Reply(json.dumps({"quote": "", "reason": "So it is.", "verdict": "pass" if odds > 4 else "fail"}))
 
 
-def test_a_habit_needs_five_sessions_and_two_that_the_proposer_did_not_see():
-    model = Reader()
-    assert new_habit(model, episodes(4), Checker(), []) is None and model.asked == []
-    habit = new_habit(model, episodes(5), Checker(), [])
-    assert (habit.text, [one.session for one in habit.evidence]) == (HABIT, ["s0", "s1", "s2", "s3", "s4"])
+def live(model, history, context=None, start=0):
+    """The context after each session, with no cache to lean on."""
+    contexts = [context or Context()]
+    for end in range(start + 1, len(history) + 1):
+        contexts.append(learn_habits(contexts[-1], history[:end], CHECKER, model, Judge(model)))
+    return contexts[1:]
+
+
+def imported(model, history):
+    return learn_habits(Context(), history, CHECKER, model, Judge(model), len(history))
+
+
+def texts(context):
+    return [criterion.text for criterion in context.criteria]
+
+
+@pytest.mark.parametrize("logprobs", [True, False])
+def test_six_sessions_teach_a_habit_with_odds_or_with_votes(logprobs):
+    model, history = Reader(logprobs=logprobs), sessions(*map(row, range(6)))
+    contexts = live(model, history)
+    assert [texts(context) for context in contexts[3::2]] == [[], [HABIT]]
     assert [subject for subject in SUBJECTS if subject in model.asked[0]] == SUBJECTS[:3]
-    assert new_habit(Reader(), episodes(6, limited=range(4)), Checker(), []) is None
-    assert new_habit(Reader(), episodes(5), Checker(), [habit]) is None
+    assert len(model.asked) == len(set(model.asked)) == 3 + 12
+    [learnt] = imported(Reader(logprobs=logprobs), history).criteria
+    assert (learnt.text, learnt.why) == (HABIT, "You made this change in 6 sessions.")
+    assert "few" in learnt.evidence[-1].quote
 
 
-@pytest.mark.parametrize(("habit", "sign"), [(JUNK, "boiler days"), ("Reports a trial.", "trial"), ("", " few ")])
+def test_the_sessions_that_suggested_a_habit_are_no_evidence_for_it():
+    other = [(task, draft, draft.replace("welcome", "good")) for task, draft, _ in map(row, range(3, 6))]
+    assert not any(map(texts, live(Reader(), sessions(*map(row, range(3)), *other))))
+
+
+@pytest.mark.parametrize(("habit", "sign"), [(JUNK, "boiler days"), ("report a trial", "trial"), ("", " few ")])
 def test_one_subject_or_what_drafts_do_already_is_no_habit(habit, sign):
-    assert new_habit(Reader(habit, sign), episodes(6), Checker(), []) is None
+    assert texts(imported(Reader(habit, sign), sessions(*map(row, range(6))))) == []
 
 
-def test_a_reader_that_guesses_seldom_teaches_anything():
-    model, dice = Reader(), random.Random(0)
-    model.meets = lambda text: dice.random() < 0.5
-    assert sum(bool(new_habit(model, episodes(6), Checker(), [])) for _ in range(200)) <= 2
+@pytest.mark.parametrize("logprobs", [True, False])
+def test_edits_with_no_habit_teach_nothing_however_often_they_are_looked_at(logprobs):
+    dice, history, learnt = random.Random(0), sessions(*map(row, range(12))), 0
+    for _ in range(60):
+        model = Reader(logprobs=logprobs)
+        model.odds = lambda text, criterion: dice.gauss(4, 2)
+        learnt += any(map(texts, live(model, history)))
+    assert learnt <= 3
 
 
-def test_the_cost_does_not_grow_with_the_history():
-    model = Reader()
-    assert new_habit(model, episodes(10, limited=range(10)), Checker(), [])
-    assert len(model.asked) == 1 + 8
+@pytest.mark.parametrize(("rise", "least", "most"), [(0, 0, 0.05), (4, 0.9, 1)])
+def test_the_level_and_the_power_of_the_test_when_the_suggesting_sessions_fit_by_luck(rise, least, most):
+    dice, passed = random.Random(1), 0
+    for _ in range(400):
+        pairs = [(dice.gauss(0, 1), dice.gauss(rise, 1)) for _ in range(6)]
+        pairs[:3] = map(sorted, pairs[:3])
+        odds = [HabitOdds(session=str(at), draft=draft, final=final) for at, (draft, final) in enumerate(pairs)]
+        passed += weigh_habit(Habit(text=HABIT, sessions=("0", "1", "2"), odds=odds)).supported
+    assert least <= passed / 400 <= most
 
 
-def test_imported_edits_teach_the_habit_and_no_invention_and_a_change_of_mind_retires_it(make_study, tmp_path):
+@pytest.mark.parametrize("sign", [" few ", "no such words"])
+@pytest.mark.parametrize("padding", ["", " The meters were read each week by the same two people." * 12])
+def test_an_update_reads_no_more_at_session_40_than_by_session_10(sign, padding):
+    model, context, costs = Reader(sign=sign), Context(), []
+    history = sessions(*((task, draft + padding, final + padding) for task, draft, final in map(row, range(40))))
+    for end in range(1, 41):
+        model.asked.clear()
+        context = learn_habits(context, history[:end], CHECKER, model, Judge(model))
+        costs.append(sum(map(len, model.asked)))
+    assert max(costs[30:]) <= 1.1 * max(costs[:10]) < 10_000
+
+
+def test_a_habit_outlasts_the_agents_learning_it_and_a_slip_but_not_a_change_of_mind():
+    rows = [*map(row, range(6)), row(6, True), row(7, False, False), row(8, True), row(9, True)]
+    contexts = live(Reader(), sessions(*rows, row(10, True, False), row(11, True, False)))
+    assert [bool(context.criteria) for context in contexts[5:]] == [True] * 6 + [False]
+    assert len({context.criteria[0].id for context in contexts[5:11]}) == 1
+
+
+def test_a_habit_that_drafts_still_miss_is_reworded_only_if_that_fits_better():
+    for precise, expected in ((9.0, PRECISE), (5.0, HABIT)):
+        model = Reader()
+        model.odds = lambda text, asked, high=precise: (high if PRECISE in asked else 6.0) if " few " in text else 2.0
+        contexts = live(model, sessions(*map(row, range(10))))
+        assert [(one.id, one.text) for one in contexts[-1].criteria] == [(contexts[5].criteria[0].id, expected)]
+
+
+def test_a_habit_of_one_kind_of_task_keeps_its_condition():
+    rows = [row(at, False, at % 2 == 1, "complaint" if at % 2 else "trial") for at in range(18)]
+    history = sessions(*rows)
+    for context in (imported(Reader(), history[:12]), live(Reader(), history)[-1]):
+        [learnt] = context.criteria
+        assert learnt.text.startswith("In replies to complaints: ")
+        assert (learnt.when.text, learnt.when.cut) == ("replies to complaints", 3)
+
+
+def test_a_habit_that_accepted_versions_lack_for_no_reason_is_not_learnt():
+    assert texts(imported(Reader(), sessions(*(row(at, False, at % 2 == 1) for at in range(12))))) == []
+
+
+def test_a_request_lapses_when_edits_keep_undoing_it_and_returns_when_it_is_made_again():
+    model, said = Reader(""), (Remark(channel="message", text="Always admit a limitation."),)
+    model.odds = lambda text, criterion: 3.0 if " few " in text else -3.0
+    history = sessions(row(0, True), row(1, True, False), row(2, True, False), row(3, True), row(4, True))
+    history[0], history[4] = (history[at].model_copy(update={"remarks": said}) for at in (0, 4))
+    contexts = live(model, history[:3], Context(criteria=evolve([], history[:1], CHECKER).added))
+    assert [len(context.criteria) for context in contexts] == [1, 1, 0]
+    assert [len(evolve([], history[:end], CHECKER, contexts[-1].removed).added) for end in (4, 5)] == [0, 1]
+
+
+@pytest.mark.parametrize(
+    ("reply", "clause"),
+    [
+        (" contain specific numerical data (e.g., 9%, 14%, 40%) that", "contain specific numerical data"),
+        (
+            " use simpler vocabulary and a plain tone compared to the removed ones.",
+            "use simpler vocabulary and a plain tone",
+        ),
+        (" are more direct and concise, focusing on the main point or", "be more direct and concise"),
+        (" introduce constraints that the removed sentences do not, often", "introduce constraints"),
+        (":\n- one\n- two", ""),
+    ],
+)
+def test_a_description_is_cut_to_its_first_clause(reply, clause):
+    assert first_clause(reply) == clause
+
+
+def test_the_inducer_sees_words_and_plan_edits():
+    plans = [json.dumps({"steps": [{"description": text}]}) for text in ("Add a slogan", "Check the sample")]
+    remarks = (Remark(channel="plan", text="Check the sample"), Remark(channel="message", text="Too rosy."))
+    episode = sessions(row(0))[0].model_copy(
+        update={"remarks": remarks, "plan_edit": Edit(before=plans[0], after=plans[1])}
+    )
+    assert changes_of(episode, CHECKER).words == [
+        "Planned: Check the sample",
+        "Said: Too rosy.",
+        "Took out of the plan: Add a slogan",
+    ]
+
+
+def test_imported_edits_teach_the_habit_and_no_invention_and_each_version_says_what_it_changed(make_study, tmp_path):
     study = make_study({"agent.model": f"python:{__name__}:Reader"})
-    table = pd.DataFrame(rows(), columns=["instruction", "before", "after"]).assign(participant="p01")
+    rows = [*map(row, range(6)), row(6, True, False), row(7, True, False)]
+    table = pd.DataFrame(rows, columns=["instruction", "before", "after"]).assign(participant="p01")
     table[:6].to_csv(path := tmp_path / "edits.csv", index=False)
     study.import_edits(path, "context")
     agent = study.agent("p01")
@@ -94,3 +221,25 @@ def test_imported_edits_teach_the_habit_and_no_invention_and_a_change_of_mind_re
         table[:end].to_csv(path, index=False)
         study.import_edits(path)
         assert (HABIT in agent.export_markdown()) is kept
+    agent.rollback(1)
+    agent.remember("Be kind.")
+    changes = [(HABIT in one.added, HABIT in one.removed, one.learnt_from) for one in agent.changes]
+    assert changes == [
+        (True, False, "imported edits"),
+        (False, False, "imported edits"),
+        (False, True, "imported edits"),
+        (False, False, ""),
+    ]
+    assert agent.changes[-1].added == ("Be kind.",)
+
+
+@pytest.mark.parametrize("preset", ["default", "paper"])
+def test_a_full_budget_keeps_the_newest_and_names_the_rest_and_the_paper_has_none(make_study, prompts, preset):
+    study = make_study({"context.budget": 40, "study.preset": preset})
+    study.enrol("p01", "context")
+    agent = study.agent("p01")
+    lines = [agent.remember(f"Think of the {subject} first.").text for subject in SUBJECTS]
+    agent.solve("Describe ants.")
+    missing = [line for chat in prompts()[-1:] for line in lines if line not in chat]
+    assert missing == [line.text for line in agent.left_out] == lines[: 6 * (preset == "default")]
+    assert agent.export_markdown().count("Left out of the prompt") == len(missing)

@@ -26,6 +26,9 @@ const UNADAPTED: Update = {
   reason: "The agent before any update.",
   losses: [],
   guard: null,
+  learnt_from: "",
+  added: [],
+  removed: [],
 };
 
 const figure = (value: number | null) => (value === null ? "not finite" : String(Number(value.toPrecision(3))));
@@ -88,6 +91,39 @@ function GuardResult({ guard }: { guard: Guard }) {
   );
 }
 
+function Changes({ update }: { update: Update }) {
+  const { added, removed, learnt_from, losses, status } = update;
+  const lists = [
+    ["Added", added],
+    ["Removed", removed],
+  ] as const;
+  return (
+    <div>
+      <p class="tahi-note" dir="auto">
+        {learnt_from ? `From ${learnt_from}` : "Edited by hand."}
+      </p>
+      {lists.map(
+        ([name, lines]) =>
+          lines.length > 0 && (
+            <div key={name}>
+              <h4>{name}</h4>
+              <ul>
+                {lines.map((line) => (
+                  <li key={line} dir="auto">
+                    {line}
+                  </li>
+                ))}
+              </ul>
+            </div>
+          ),
+      )}
+      {status === "live" && !added.length && !removed.length && !losses.length && (
+        <p>No criterion, memory line or skill changed.</p>
+      )}
+    </div>
+  );
+}
+
 function Detail({ update }: { update: Update }) {
   const { guard, losses, reason } = update;
   const reasons = [reason, ...(guard?.reasons ?? []).filter((each) => !reason.includes(each))].filter(Boolean);
@@ -96,9 +132,7 @@ function Detail({ update }: { update: Update }) {
       {reasons.map((each) => (
         <p key={each}>{each}</p>
       ))}
-      {!losses.length && !guard && update.version > 0 && (
-        <p class="tahi-note">No adapter was trained in this update.</p>
-      )}
+      {update.version > 0 && <Changes update={update} />}
       <div class="tahi-figures">
         {losses.length > 0 && <Loss losses={losses} />}
         {guard && <GuardResult guard={guard} />}

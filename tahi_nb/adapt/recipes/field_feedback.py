@@ -6,7 +6,7 @@
 __all__ = ['TEXT', 'DUPLICATE', 'Complaint', 'Feedback', 'call_fields', 'calls_episode', 'of_calls', 'feedback_of',
            'trigram_cosine', 'ask']
 
-# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #36a3727f
+# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #77ee9b07
 import json
 import math
 import tomllib
@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 
 from ...agent.domain import Domain
 from ...core.history import Episode, Remark
-from ...core.resources import data_path, prompt
+from ...core.resources import prompt, prompt_file
 from ...models.protocol import Malformed, Message, Model, Request
 from ...models.reply_parsing import read_json
 
@@ -107,15 +107,15 @@ def trigram_cosine(a: str, b: str) -> float:
 
 DUPLICATE = 0.85  # texts with this cosine or more say the same
 
-# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #d26a516d
+# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #c3b670b4
 @cache
 def _worked(template: str, corrections: bool) -> tuple[Message, ...]:
     """The turns of the worked examples that have an answer for this prompt."""
     chat: list[Message] = []
-    for one in tomllib.loads(data_path("prompts", "recipe_examples.toml").read_text(encoding="utf-8"))["example"]:
+    for one in tomllib.loads(prompt_file("recipe_examples.toml"))["example"]:
         if answer := one.pop("answer").get(template):
             chat.append({"role": "user", "content": prompt(template, **one, corrections=corrections)})
-            chat.append({"role": "assistant", "content": json.dumps(answer, separators=(",", ":"))})
+            chat.append({"role": "assistant", "content": json.dumps(answer)})
     return tuple(chat)
 
 # %% ../../../nbs/adapt/recipes/field_feedback.ipynb #d4f6f447

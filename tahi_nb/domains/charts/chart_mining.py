@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Suggestion', 'suggestions', 'mine_figures']
 
-# %% ../../../nbs/domains/charts/chart_mining.ipynb #013c4550
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #0b9a0785
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import ceil, floor
@@ -23,7 +23,7 @@ from ...rubric.check import Check
 from ...rubric.checker import Checker, Preference, Support, did
 from ...rubric.checks.relations import alike, contradicts
 from ...rubric.evolution.alignment import typed
-from ...rubric.evolution.evidence import observe, weigh
+from ...rubric.evolution.evidence import COMMON, SETTING, UNUSUAL, weigh
 
 # %% ../../../nbs/domains/charts/chart_mining.ipynb #ad7d0b23
 class Suggestion(NamedTuple):
@@ -202,7 +202,15 @@ def suggestions(before: str, after: str) -> list[Suggestion]:
     found = [one for find in (_parts, _places, _fonts, _colours, _wording, _form) for one in find(old, new)]
     return [one for one in found if one.check.test(after).passed and one.check.test(before).passed is False]
 
-# %% ../../../nbs/domains/charts/chart_mining.ipynb #3e92eae0
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #2ce2478c
+_CHANCES = (SETTING, SETTING, UNUSUAL, COMMON)  # by the sessions that a suggestion needs
+
+
+def _undoes(check: Chart, episode: Episode) -> bool:
+    made = any(check.test(edit.before).passed and check.test(edit.after).passed is False for edit in typed(episode))
+    return made and check.test(episode.final).passed is False
+
+
 def mine_figures(history: Sequence[Episode], checker: Checker, barred: Sequence[Check] = ()) -> list[Preference]:
     """The suggestions that the history bears out, one for each preference, leaving out any like a `barred` check."""
     tested: dict[Chart, tuple[Suggestion, Support]] = {}
@@ -212,11 +220,9 @@ def mine_figures(history: Sequence[Episode], checker: Checker, barred: Sequence[
             wanted = one.need or episode is history[-1]
             if wanted and one.check not in tested and not any(alike(one.check, other) for other in barred):
                 # To undo a setting is a change of mind, so what came before it does not count.
-                undone = [
-                    at + 1 for at, old in enumerate(history) if observe(one.check, old, checker).kind == "made fault"
-                ]
+                undone = [at + 1 for at, old in enumerate(history) if _undoes(one.check, old)]
                 since = history[max(undone, default=0) :] if one.need else [episode]
-                tested[one.check] = one, weigh(one.check, since, checker, one.need or 1)
+                tested[one.check] = one, weigh(one.check, since, checker, _CHANCES[one.need])
     kept: list[Preference] = []
     for one, found in sorted(tested.values(), key=lambda pair: len(pair[1].sessions_against)):
         if found.supported and not any(alike(one.check, x.check) or contradicts(one.check, x.check) for x in kept):

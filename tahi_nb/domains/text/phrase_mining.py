@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['labels', 'changes', 'phrase_guesses']
 
-# %% ../../../nbs/domains/text/phrase_mining.ipynb #9cbfc2d2
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #1d153a2e
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -30,6 +30,7 @@ from tahi_nb.rubric.evolution.alignment import (
     tokens,
     typed,
 )
+from ...rubric.evolution.evidence import COMMON, RARE, WORDING
 
 # %% ../../../nbs/domains/text/phrase_mining.ipynb #d898333c
 _FAMILIES = {
@@ -99,20 +100,20 @@ def _is_own(phrase: str, history: Sequence[Episode]) -> bool:
     having = [episode for episode in history if phrase.casefold() in plain(episode.final).casefold()]
     return all(content_words(phrase, episode) for episode in having) and len({one.instruction for one in having}) < 3
 
-# %% ../../../nbs/domains/text/phrase_mining.ipynb #19852cd5
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #6e82ba1d
 def _structure(history: Sequence[Episode]) -> Iterator[Guess]:
     for episode in [episode for episode in history if changes(episode)][:-4:-1]:
         final, had = episode.final, {label for edit in typed(episode) for label in labels(edit.before)}
         for heading in [unmarked(body) for kind, body in blocks(final) if kind == "heading"][:6]:
             if 0 < len(tokens(heading)) <= 4 and len(heading) < 100 and not _is_own(heading, history):
                 check = Phrase(phrases=(heading,), scope="some heading")
-                yield Guess(check, 1, "added headings", "headings")
+                yield Guess(check, RARE, "added headings", "headings")
         for label in labels(final):
             if label not in had and not _is_own(label, history):
                 scopes: list[Scope] = ["text", "last line"] if "\n" in final.strip() else ["text"]
                 places = [Phrase(phrases=(label,), where="start", scope=scope) for scope in scopes]
                 for check in (*(place for place in places if place.test(final).passed), Phrase(phrases=(label,))):
-                    yield Guess(check, 1, "added labels", "labels")
+                    yield Guess(check, RARE, "added labels", "labels")
 
 
 def _edges(history: Sequence[Episode]) -> Iterator[Guess]:
@@ -123,21 +124,21 @@ def _edges(history: Sequence[Episode]) -> Iterator[Guess]:
         return [unmarked(sentence) for change in changes(episode) for sentence in change.added]
 
     for sign_off in _recurring(history, lambda episode: [read_letter(episode.final).sign_off]):
-        yield Guess(Phrase(phrases=(sign_off,), where="end"), 2, "signed off so", "closing")
+        yield Guess(Phrase(phrases=(sign_off,), where="end"), WORDING, "signed off so", "closing")
     lines = [line for line in _recurring(history, fixed) if not _is_own(line, history)]
     for line in lines:
-        yield Guess(Phrase(phrases=(line,), where="start"), 2, "added this opening", "opening")
-        yield Guess(Phrase(phrases=(line,), where="end"), 2, "added this closing line", "closing")
+        yield Guess(Phrase(phrases=(line,), where="start"), WORDING, "added this opening", "opening")
+        yield Guess(Phrase(phrases=(line,), where="end"), WORDING, "added this closing line", "closing")
     for start in _recurring(history, lambda episode: _put_first(_body(episode.final), episode)):
-        yield Guess(Phrase(phrases=(start,), where="start"), 2, f"made the text open with “{start}”", "opening")
+        yield Guess(Phrase(phrases=(start,), where="start"), WORDING, f"made the text open with “{start}”", "opening")
     for start in _recurring(history, lambda episode: _put_first(last(episode, "last sentence"), episode)):
         check = Phrase(phrases=(start,), where="start", scope="last sentence")
-        yield Guess(check, 2, f"closed with a sentence that starts “{start}”", "closing")
+        yield Guess(check, WORDING, f"closed with a sentence that starts “{start}”", "closing")
     for line in _recurring(history, lambda episode: parts(episode.final, "last line")):
         if len(tokens(line)) in range(1, 7) and not _is_own(line, history):
-            yield Guess(Phrase(phrases=(line,), where="end"), 2, "added this sign-off", "closing")
+            yield Guess(Phrase(phrases=(line,), where="end"), WORDING, "added this sign-off", "closing")
     for line in lines:
-        yield Guess(Phrase(phrases=(line,)), 2, "added this sentence", "wording")
+        yield Guess(Phrase(phrases=(line,)), WORDING, "added this sentence", "wording")
 
 
 def _insertions(history: Sequence[Episode]) -> Iterator[Guess]:
@@ -150,9 +151,9 @@ def _insertions(history: Sequence[Episode]) -> Iterator[Guess]:
             yield from (phrase for phrase in telling if phrase.casefold() not in given)
 
     for phrase in _recurring(history, fresh):
-        yield Guess(Phrase(phrases=(phrase,)), 2, f"added “{phrase}”", "wording")
+        yield Guess(Phrase(phrases=(phrase,)), WORDING, f"added “{phrase}”", "wording")
 
-# %% ../../../nbs/domains/text/phrase_mining.ipynb #55cecfd2
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #d076877f
 def _picked_out(episode: Episode) -> list[str]:
     """The words and short phrases that the person took out of sentences that stayed."""
     olds = [swap.old for change in changes(episode) for swap in change.swaps if swap.old]
@@ -171,7 +172,7 @@ def _deletions(history: Sequence[Episode]) -> Iterator[Guess]:
         family = [word for word in listed.split() if kept[word] <= (word in swapped and len(accepted) > 3)]
         if len(seen := [word for word in family if word in swapped]) > 1:
             text = f"Uses no {name}, such as “{seen[0]}” or “{seen[1]}”."
-            yield Guess(Phrase(phrases=tuple(family), present=False), 1, f"took out {name}", name, text)
+            yield Guess(Phrase(phrases=tuple(family), present=False), RARE, f"took out {name}", name, text)
 
     def openers(episode: Episode) -> Iterator[str]:
         dropped = (sentence for change in changes(episode) for sentence in change.dropped)
@@ -187,10 +188,10 @@ def _deletions(history: Sequence[Episode]) -> Iterator[Guess]:
         *_recurring(history, unlabelled),
     ):
         if phrase not in pronouns:
-            yield Guess(Phrase(phrases=(phrase,), present=False), 2, "took these words out", "unwanted")
+            yield Guess(Phrase(phrases=(phrase,), present=False), WORDING, "took these words out", "unwanted")
     for start in _recurring(history, lambda episode: _starts(_body(episode.draft), episode, 3)):
         check = Phrase(phrases=(start,), where="start", present=False)
-        yield Guess(check, 2, "changed such an opening", "opening")
+        yield Guess(check, COMMON, "changed such an opening", "opening")
 
 
 def phrase_guesses(history: Sequence[Episode]) -> list[Guess]:

@@ -5,9 +5,9 @@
 # %% auto #0
 __all__ = ['wording', 'TextChecker']
 
-# %% ../../../nbs/domains/text/text_checker.ipynb #c657b379
+# %% ../../../nbs/domains/text/text_checker.ipynb #5a839cae
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from ...core.history import Episode, in_domain
 from .form_mining import Guess, form_guesses
@@ -17,8 +17,8 @@ from ...rubric.checker import Checker, Preference, Support, did
 from ...rubric.checks.prose import plain
 from ...rubric.checks.relations import alike, contradicts, leaves
 from ...rubric.checks.typed_checks import Count, Edge, Phrase
-from ...rubric.evolution.alignment import FUNCTION_WORDS, content_words, in_english
-from ...rubric.evolution.evidence import RECENT, fixed_in, weigh
+from ...rubric.evolution.alignment import FUNCTION_WORDS, content_words, in_english, tokens
+from ...rubric.evolution.evidence import FORMS, RARE, RECENT, WORDING, fixed_in, observe, weigh
 
 # %% ../../../nbs/domains/text/text_checker.ipynb #eb89f97c
 def wording(check: Check) -> str:
@@ -64,50 +64,68 @@ def _merged(members: Sequence[Guess]) -> Guess:
     phrases = sorted(phrase for check in checks if isinstance(check, Phrase) for phrase in check.phrases)
     return members[0]._replace(check=Phrase(phrases=tuple(phrases), where=first.where, present=False))
 
-# %% ../../../nbs/domains/text/text_checker.ipynb #8e205ea4
+# %% ../../../nbs/domains/text/text_checker.ipynb #6a168453
+_CLEAR = 4  # the payout of a fix that holds for its own task
+
+
+def _recurring_words(history: Sequence[Episode]) -> int:
+    counts = Counter(word for episode in history for word in set(tokens(episode.draft)))
+    return max(sum(count > 1 for count in counts.values()), FORMS)
+
+
+def _tested(
+    guesses: Sequence[Guess], history: Sequence[Episode], checker: Checker
+) -> tuple[dict[Guess, Support], dict[Guess, Support]]:
+    """The guesses that pass the test, and those that only the last session clearly shows."""
+    passed, local, words = {}, {}, _recurring_words(history)
+    for guess in (guess for guess in guesses if fixed_in(guess.check, history, checker)):
+        found = weigh(guess.check, history, checker, guess.chance, words if guess.chance == WORDING else FORMS)
+        last = observe(guess.check, history[-1], checker, guess.chance)
+        if found.supported and found.sessions_for:
+            passed[guess] = found
+        elif guess.chance == RARE and last.evidence and last.payout >= _CLEAR:
+            local[guess] = Support(sessions_for=(last.session,), evidence=(last.evidence,), score=last.payout)
+    return passed, local
+
+# %% ../../../nbs/domains/text/text_checker.ipynb #82a0ef22
+def _chosen(
+    passed: dict[Guess, Support], known: Sequence[Guess], history: Sequence[Episode], checker: Checker
+) -> list[Guess]:
+    """Those that no later preference contradicts, no other wording betters, and no earlier guess explains."""
+    order, kept = {episode.session: index for index, episode in enumerate(history)}, list[Guess]()
+    latest = {guess: order[found.sessions_for[-1]] for guess, found in passed.items()}
+    fit = {guess: len(found.sessions_for) - len(found.sessions_against) for guess, found in passed.items()}
+    for guess in passed:
+        outdated = any(latest[one] > latest[guess] and contradicts(guess.check, one.check) for one in passed)
+        rivals = (one for one in passed if one.family == guess.family and alike(one.check, guess.check))
+        bettered = isinstance(guess.check, Phrase) and any(fit[one] > fit[guess] for one in rivals)
+        if not (outdated or bettered or _redundant(guess, [*known, *kept], history, checker)):
+            kept.append(guess)
+    return kept
+
+
+def _findings(kept: Sequence[Guess], supports: dict[Guess, Support]) -> Iterator[Preference]:
+    groups: dict[object, list[Guess]] = defaultdict(list)
+    for guess in kept:
+        refused = isinstance(guess.check, Phrase) and not guess.check.present and guess.family == "opening"
+        groups[guess.family if refused or guess.family in _LISTS else guess].append(guess)
+    for members in groups.values():
+        guess = _merged(members) if len(members) > 1 else members[0]
+        found = max((supports[member] for member in members), key=lambda one: one.score)
+        why = did(guess.deed, len({session for member in members for session in supports[member].sessions_for}))
+        yield Preference(guess.text or wording(guess.check), guess.check, why, found, found.supported)
+
+# %% ../../../nbs/domains/text/text_checker.ipynb #07a82b93
 class TextChecker(Checker):
     """The checker of prose."""
 
     def mine(self, history: Sequence[Episode], barred: Sequence[Check] = ()) -> list[Preference]:
         """The preferences that the edits support, leaving out any like a `barred` check."""
-        tested = []
-        for guess in dict.fromkeys([*phrase_guesses(history), *form_guesses(history)]):
-            if len(fixed_in(guess.check, history, self)) >= guess.need and not any(
-                alike(guess.check, one) for one in barred
-            ):
-                tested.append((guess, weigh(guess.check, history, self, guess.need)))
-        order = {episode.session: index for index, episode in enumerate(history)}
-        passed = [(guess, found) for guess, found in tested if found.supported]
-
-        def latest(found: Support) -> int:
-            return order[found.sessions_for[-1]]
-
-        def bettered(guess: Guess, found: Support) -> bool:
-            """Whether a longer or shorter form of the same phrase fits the edits better."""
-            rivals = (other for one, other in passed if one.family == guess.family and alike(one.check, guess.check))
-            mark = (found.score, -len(found.sessions_against))
-            return isinstance(guess.check, Phrase) and any(
-                (one.score, -len(one.sessions_against)) > mark for one in rivals
-            )
-
-        kept: list[Guess] = []
-        for guess, found in passed:
-            outdated = any(
-                latest(newer) > latest(found) and contradicts(guess.check, one.check) for one, newer in passed
-            )
-            if not outdated and not bettered(guess, found) and not _redundant(guess, kept, history, self):
-                kept.append(guess)
-        groups: dict[object, list[Guess]] = defaultdict(list)
-        for guess in kept:
-            refused = isinstance(guess.check, Phrase) and not guess.check.present and guess.family == "opening"
-            groups[guess.family if refused or guess.family in _LISTS else guess].append(guess)
-        findings, supports = [], dict(passed)
-        for members in groups.values():
-            guess = _merged(members) if len(members) > 1 else members[0]
-            found = max((supports[member] for member in members), key=lambda one: one.score)
-            count = len({session for member in members for session in supports[member].sessions_for})
-            findings.append(Preference(guess.text or wording(guess.check), guess.check, did(guess.deed, count), found))
-        return findings
+        guesses = dict.fromkeys([*phrase_guesses(history), *form_guesses(history)])
+        passed, local = _tested([one for one in guesses if not any(alike(one.check, b) for b in barred)], history, self)
+        standing = _chosen(passed, [], history, self)
+        here = _chosen(local, standing, history[-1:], self)
+        return [*_findings(standing, passed), *_findings(here, local)]
 
     def replacements(self, history: Sequence[Episode]) -> dict[str, str]:
         """What the person has put in place of a phrase in two sessions or more, and still does; empty if nothing."""
@@ -128,10 +146,8 @@ class TextChecker(Checker):
         found = {}
         for old, news in chosen.items():
             new, count = Counter(reversed(news[-3:])).most_common(1)[0]
-            if (
-                count > 1
-                and len(old) <= 300
-                and weigh(Phrase(phrases=(old,), present=False), history, self, 2).supported
-            ):
-                found[old] = new
+            if count > 1 and len(old) <= 300:
+                among = 1 if new else FORMS  # the same swap twice is no accident, though the same deletion may be
+                if weigh(Phrase(phrases=(old,), present=False), history, self, WORDING, among).supported:
+                    found[old] = new
         return found

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['MOST_LEARNT', 'as_preference', 'is_theirs', 'same', 'clash', 'covers', 'explains', 'preferences']
 
-# %% ../../../nbs/rubric/evolution/preferences.ipynb #28c58fe3
+# %% ../../../nbs/rubric/evolution/preferences.ipynb #b852982c
 from collections.abc import Iterator, Sequence
 
 from ...core.criteria import Criterion
 from ...core.history import Episode
-from ..check import Check
+from ..check import Check, is_slow
 from ..checker import Checker, Preference, Support, did
 from ..checks.relations import alike, contradicts, forbids, leaves, overlaps
 from ..checks.text_units import quote
 from ..checks.typed_checks import Phrase
-from .evidence import RECENT, check_of, fixed_in, observe, weigh
+from .evidence import RECENT, check_of, fixed_in, weigh
 from .remarks import Statement, same_request, same_subject, statements
 
 # %% ../../../nbs/rubric/evolution/preferences.ipynb #7c88e913
@@ -58,7 +58,7 @@ def explains(stated: Check | None, mined: Check | None, history: Sequence[Episod
     near = [leaf for leaf in leaves(stated) if mined and overlaps(leaf, mined)]
     return any(mined and fixed_in(mined, history, checker) <= fixed_in(leaf, history, checker) for leaf in near)
 
-# %% ../../../nbs/rubric/evolution/preferences.ipynb #3f37671a
+# %% ../../../nbs/rubric/evolution/preferences.ipynb #4f45813f
 def _asked(
     said: Statement, history: Sequence[Episode], everything: Sequence[Statement], checker: Checker
 ) -> Iterator[Preference]:
@@ -79,8 +79,9 @@ def _asked(
             backing = weigh(check, history, checker)
         else:
             since = [episode for episode in history[-RECENT:] if episode.session == sessions[-1]]
-            refuted = bool(check and weigh(check, history[history.index(since[0]) :], checker, start=3).refuted)
-            backing = Support(sessions_for=sessions, evidence=tuple(repeats[-5:]), score=3, supported=not refuted)
+            later = history[history.index(since[0]) + 1 :]
+            refuted = bool(check and weigh(check, later, checker, since=sessions[-1]).refuted)
+            backing = Support(sessions_for=sessions, evidence=tuple(repeats[-5:]), supported=not refuted)
         yield Preference(
             check.describe() if check and len(parts) > 1 else said.text, check, why, backing, standing, spoken=True
         )
@@ -103,21 +104,18 @@ def _overtakes(mined: Preference, said: Preference, history: Sequence[Episode], 
     """Whether, since saying it, the person has twice changed a draft that did as they said."""
     spoken = {one.session for one in said.support.evidence if one.quote in said.why or one.channel != "deliverable"}
     last = max((index for index, episode in enumerate(history) if episode.session in spoken), default=len(history))
-    if not (mined.check and said.check):
+    if not (mined.check and said.check) or is_slow(said.check):
         return False
-    seen = [
-        (observe(mined.check, later, checker).kind, observe(said.check, later, checker).kind)
-        for later in history[last + 1 :]
-    ]
-    return sum(new == "fixed" and old in ("held", "made fault") for new, old in seen) > 1
+    obeyed = [e for e in history[last + 1 :] if checker.test(said.check, e.draft, e.task).passed]
+    return len(fixed_in(mined.check, obeyed, checker)) > 1
 
 
 def _mined(history: Sequence[Episode], checker: Checker, barred: Sequence[Check]) -> list[Preference]:
-    """What the checker mines, and those of its own checks that the person has put right in two sessions."""
+    """What the checker mines, and those of its own checks that the person's edits bear out."""
     found = checker.mine(history, barred)
     for check in checker.checks:
         known = any(alike(check, other) for other in (*barred, *(one.check for one in found)))
-        if not known and (backing := weigh(check, history, checker, need=2)).supported:
+        if not known and (backing := weigh(check, history, checker)).supported:
             found.append(Preference(check.describe(), check, did("put this right", len(backing.sessions_for)), backing))
     return found
 
@@ -134,10 +132,16 @@ def preferences(
         if any(explains(check, wish.check, history, checker) for check in stated):
             continue
         rivals = [one for one in said if one.standing and (covers(one, wish) or clash(one, wish))]
-        if all(_overtakes(wish, rival, history, checker) for rival in rivals):
+        if not wish.standing:
+            mined += [wish] * (not rivals and not any(covers(one, wish) for one in said))
+        elif all(_overtakes(wish, rival, history, checker) for rival in rivals):
             said = [one for one in said if one not in rivals]
             mined.append(wish)
     said = [one for one in said if one.check or not any(same(one, other) for other in mined)]
-    mined.sort(key=lambda wish: (-wish.support.score, -len(wish.support.sessions_for)))
+    mined.sort(key=lambda wish: -wish.support.score)
     local, mined = [one for one in mined if not one.standing], [one for one in mined if one.standing]
-    return [*said, *local, *mined[: max(MOST_LEARNT - sum(one.standing for one in said), MOST_LEARNT // 2)]]
+    return [
+        *said,
+        *local[:MOST_LEARNT],
+        *mined[: max(MOST_LEARNT - sum(one.standing for one in said), MOST_LEARNT // 2)],
+    ]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Retired', 'Evolution', 'evolve']
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #9551b77e
+# %% ../../../nbs/rubric/evolution/revision.ipynb #61dcc634
 from collections.abc import Iterator, Sequence
 from itertools import combinations
 
@@ -14,6 +14,7 @@ from pydantic import Field
 from ...core.criteria import Criterion, Evidence, Frozen
 from ...core.errors import TahiError
 from ...core.history import Episode, in_domain
+from ...core.phrases import phrase
 from ...models.protocol import Model
 from ...models.recording import NotRecorded
 from ..check import Check, is_slow
@@ -22,6 +23,7 @@ from ..checks.relations import alike, is_length
 from ..checks.text_units import quote
 from ..checks.typed_checks import Count, Phrase
 from .evidence import check_of, support
+from .paper_rubric import rewrite
 from tahi_nb.rubric.evolution.preferences import (
     MOST_LEARNT,
     as_preference,
@@ -32,10 +34,9 @@ from tahi_nb.rubric.evolution.preferences import (
     preferences,
     same,
 )
-from .proposals import propose, rewrite
 from .remarks import same_request, statements
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #cf5477c5
+# %% ../../../nbs/rubric/evolution/revision.ipynb #674955e2
 class Retired(Frozen):
     """A criterion that leaves the rubric, and the reason to give the person."""
 
@@ -49,14 +50,14 @@ class Evolution(Frozen):
     added: list[Criterion] = Field(default_factory=list)
     changed: list[Criterion] = Field(default_factory=list)  # under the ids that they had
     retired: list[Retired] = Field(default_factory=list)
-    problem: str = ""  # why the model's part was left out, if it was
+    problem: str = ""  # why the model's rewrite was not used, if it was not
 
     def apply(self, rubric: Sequence[Criterion]) -> list[Criterion]:
         """The rubric afterwards."""
         gone, new = {one.id for one in self.retired}, {one.id: one for one in self.changed}
         return [*(new.get(one.id, one) for one in rubric if one.id not in gone), *self.added]
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #99169ee8
+# %% ../../../nbs/rubric/evolution/revision.ipynb #d7ba68d6
 def _loosens(new: Check | None, old: Check | None) -> bool:
     if not (isinstance(new, Count) and isinstance(old, Count) and alike(new, old)):
         return False
@@ -82,9 +83,9 @@ def _brings_back(wish: Preference, gone: Preference, planned: bool) -> bool:
 def _criterion(wish: Preference, old: Criterion | None, domain: str) -> Criterion:
     values = {name: getattr(wish, name) for name in ("text", "standing", "why", "spoken")}
     values |= {"check": wish.check and wish.check.model_dump(mode="json"), "evidence": wish.support.evidence}
-    return (old or Criterion(text="", origin="evolved")).model_copy(update={**values, "domain": domain})
+    return (old or Criterion(text="", origin="evolved")).model_copy(update={**values, "when": None, "domain": domain})
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #3fd6a4a5
+# %% ../../../nbs/rubric/evolution/revision.ipynb #08f6b3bf
 class _Matching:
     """One pass of wishes over a rubric. `retired` gathers the reason for each criterion that must go."""
 
@@ -141,6 +142,7 @@ class _Matching:
     def holder(self, wish: Preference, free: Sequence[Criterion]) -> Criterion | None:
         """The criterion that already stands for a wish."""
         views = [(one, self.view[one.id]) for one in free if one.origin == "evolved" and one.standing <= wish.standing]
+        views = [(one, view) for one, view in views if wish.spoken or not one.induced]
         near = [(one, view) for one, view in views if same(wish, view) and not clash(wish, view)]
         near = [(one, view) for one, view in near if one.standing == wish.standing or view.check == wish.check]
         return max(near, key=lambda pair: (pair[1].check == wish.check, covers(wish, pair[1])), default=(None,))[0]
@@ -160,14 +162,14 @@ class _Matching:
             return "The versions that you accepted do not keep to it."
         return ""
 
-    def evolution(self, wishes: Sequence[Preference], problem: str) -> Evolution:
+    def evolution(self, wishes: Sequence[Preference]) -> Evolution:
         """What becomes of the rubric."""
         wishes = list(self.defer(wishes))
         free, added, changed = [one for one in self.rubric if not is_theirs(one)], [], []
         for wish in wishes:
             new = _criterion(wish, old := self.holder(wish, free), self.episode.domain)
             if old is None:
-                added.append(new)
+                added += [new] * (wish.spoken or not any(one.induced and same(wish, self.view[one.id]) for one in free))
             else:
                 free.remove(old)
                 changed += [new] * (new != old)
@@ -182,14 +184,14 @@ class _Matching:
                 places -= 1
                 staying.append(self.view[old.id])
         gone = [Retired(id=key, why=why) for key, why in self.retired.items()]
-        return Evolution(added=added, changed=[*changed, *self.dated()], retired=gone, problem=problem)
+        return Evolution(added=added, changed=[*changed, *self.dated()], retired=gone)
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #f9575c46
+# %% ../../../nbs/rubric/evolution/revision.ipynb #838c4869
 def _by_paper(
     rubric: Sequence[Criterion], episode: Episode, checker: Checker, removed: Sequence[Criterion], model: Model
 ) -> Evolution:
     old, added, changed = dict(enumerate(rubric, 1)), [], []
-    why, seen = "The model rewrote the rubric after your turn.", {one.text.casefold() for one in rubric}
+    why, seen = phrase("The model rewrote the rubric after your turn."), {one.text.casefold() for one in rubric}
     for line in rewrite(model, episode, checker, rubric, removed):
         twin = next((number for number, one in old.items() if one.text.casefold() == line.text.casefold()), line.number)
         was = old.pop(twin, None)
@@ -204,7 +206,7 @@ def _by_paper(
     retired = [Retired(id=one.id, why=why) for one in old.values() if not is_theirs(one)]
     return Evolution(added=added, changed=changed, retired=retired)
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #277ff093
+# %% ../../../nbs/rubric/evolution/revision.ipynb #3410c079
 def evolve(
     rubric: Sequence[Criterion],
     history: Sequence[Episode],
@@ -213,7 +215,7 @@ def evolve(
     model: Model | None = None,
     paper: bool = False,
 ) -> Evolution:
-    """What to add, change and retire, from the sessions in `history` that share the domain of the last."""
+    """What to add, change and retire, from the sessions of the last one's domain. Only the paper's way uses `model`."""
     if paper and model is None:
         raise TahiError("The paper's rubric evolution is done by a language model. Give one, or leave `paper` off.")
     if not history:
@@ -222,22 +224,17 @@ def evolve(
     rubric, removed = (
         [one for one in given if one.domain in ("", domain) and one.origin != "task"] for given in (rubric, removed)
     )
-    written, problem = [one for one in rubric if is_theirs(one) and one.standing], ""
-    wishes = [] if paper else preferences(history, checker, [one for one in written if check_of(one, checker)], removed)
-    try:
-        if model and paper:
+    if model and paper:
+        try:
             return _by_paper(rubric, history[-1], checker, removed, model)
-        for one in propose(model, history, checker, rubric, removed) if model else ():
-            others = [*wishes, *(as_preference(old, checker) for old in rubric if old.origin != "plan")]
-            if not any(same(one, other) or clash(one, other) for other in others):
-                learnt = sum(old.origin == "evolved" and old.standing for old in rubric)
-                wishes.append(one._replace(standing=one.standing and learnt < MOST_LEARNT))
-    except NotRecorded:
-        raise
-    except TahiError as error:
-        problem = str(error)
-        if paper:
-            return Evolution(problem=problem)
+        except NotRecorded:
+            raise
+        except TahiError as error:
+            return Evolution(problem=str(error))
+    written = [one for one in rubric if is_theirs(one) and one.standing and check_of(one, checker)]
+    wishes = preferences(history, checker, written, [one for one in removed if not one.lapsed])
     for gone in removed:
-        wishes = [one for one in wishes if not _brings_back(one, as_preference(gone, checker), gone.origin == "plan")]
-    return _Matching(rubric, history, checker).evolution(wishes, problem)
+        view = as_preference(gone, checker)
+        asked_again = [one for one in wishes if gone.lapsed and not set(one.support.evidence) <= set(gone.evidence)]
+        wishes = [one for one in wishes if one in asked_again or not _brings_back(one, view, gone.origin == "plan")]
+    return _Matching(rubric, history, checker).evolution(wishes)
