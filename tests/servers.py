@@ -3,9 +3,11 @@
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -28,16 +30,19 @@ def postgresql():
         if user:
             shutil.chown(folder, user)
 
-        def control(*arguments):
-            command = [found, "-s", "-D", f"{folder}/data", *arguments]
-            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
-
-        control("initdb", "-o", "-U tahi -A trust -E UTF8 --no-locale --no-sync")
-        control("start", "-l", f"{folder}/log", "-o", f"-p {port} -k {folder} -h 127.0.0.1")
+        create = [found, "-s", "-D", f"{folder}/data", "initdb", "-o", "-U tahi -A trust -E UTF8 --no-locale --no-sync"]
+        subprocess.run(create, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+        programs, where = Path(found).resolve().parent, ["-p", str(port), "-h", "127.0.0.1"]
+        command = [programs / "postgres", "-D", f"{folder}/data", "-k", folder, *where]
+        server = subprocess.Popen(command, user=user, cwd=folder, stderr=subprocess.DEVNULL)  # a child, not a daemon
         try:
+            while subprocess.run([programs / "pg_isready", "-q", *where], check=False).returncode:
+                assert server.poll() is None, "PostgreSQL did not start."
+                time.sleep(0.1)
             yield f"postgresql://tahi@127.0.0.1:{port}/postgres"
         finally:
-            control("stop", "-m", "immediate")
+            server.send_signal(signal.SIGQUIT)
+            server.wait()
 
 
 @contextmanager

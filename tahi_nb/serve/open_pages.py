@@ -101,7 +101,7 @@ class _Backlog:
                 await step(page, None, force)
                 await asyncio.sleep(self._rest * min(time.monotonic() - began, _LOOK_EVERY))
 
-# %% ../../nbs/serve/open_pages.ipynb #b0b4c1f4
+# %% ../../nbs/serve/open_pages.ipynb #02ae6354
 class OpenPages:
     """The pages that one server has open. Nothing here is lost with it."""
 
@@ -111,6 +111,7 @@ class OpenPages:
         self.allowances: dict[str, Allowance] = {}
         self.catalogue: Catalogue = workspace.catalogue
         self.settings, self.capacity = workspace.settings, capacity(workspace)
+        self._stopped = False
         self._pool = ThreadPoolExecutor(_THREADS, thread_name_prefix="tahi page")
         self._line, self._lane = WaitingLine(), Lane(self._pool, workspace.database.keep_lock)
         self._openings, self._news, self._timers = _Backlog(), _Backlog(), _Backlog(rest=9)
@@ -151,7 +152,10 @@ class OpenPages:
                 if page.wrote:
                     await asyncio.get_running_loop().run_in_executor(self._pool, self.workspace.database.sync)
             except Exception as error:
-                _log.error("A page failed: %s", error) if isinstance(error, TahiError) else trace(error)
+                if isinstance(error, TahiError):
+                    _log.error("A page failed: %s", error)
+                elif not self._stopped:
+                    trace(error)
                 return page.browser.close(TRY_LATER)
             sending = [page.browser.deliver(text) for text in texts]
             if page.timer:
@@ -172,6 +176,7 @@ class OpenPages:
         try:
             await asyncio.gather(self._watch(), self._lane.watch(), *(each.serve(self.step) for each in backlogs))
         finally:
+            self._stopped = True
             self._pool.shutdown(cancel_futures=True)
             self.workspace.database.keep_lock(False)
 
