@@ -5,19 +5,18 @@
 # %% auto #0
 __all__ = ['induce', 'ContextAdaptation']
 
-# %% ../../nbs/adapt/memory.ipynb #568b4417
+# %% ../../nbs/adapt/memory.ipynb #08a64a5e
 from collections import ChainMap
 from dataclasses import replace
 
 from pydantic import BaseModel, ValidationError
 from rapidfuzz import fuzz, utils
 
-from .briefing import left_out
+from .briefing import left_out_notice
 from .protocol import Lesson
 from ..agent.domain import Domain
 from ..core.context import Context, MemoryLine, Outcome, Skill
 from ..core.criteria import Criterion, Evidence
-from ..core.diffs import shorten
 from ..core.errors import TahiError
 from ..core.history import Episode
 from ..core.resources import prompt
@@ -118,7 +117,7 @@ def induce(lesson: Lesson) -> Context:
     kept += [skill for skill in skills if not barred & {skill.id, skill.name}]
     return context.model_copy(update={"memory": tuple(memory), "skills": tuple(kept)})
 
-# %% ../../nbs/adapt/memory.ipynb #2f1e200e
+# %% ../../nbs/adapt/memory.ipynb #a1d1519e
 def _with_habits(lesson: Lesson, inducer: Model) -> Context:
     context, judge, new = lesson.context, Judge(inducer, lesson.cache), lesson.history[-lesson.new :]
     for domain, history in _by_domain(lesson):
@@ -126,13 +125,7 @@ def _with_habits(lesson: Lesson, inducer: Model) -> Context:
             context = learn_habits(context, history, domain.checker, inducer, judge, count)
     return context
 
-
-def _unfit(context: Context, lesson: Lesson) -> list[str]:
-    notes = left_out(context, lesson.settings)
-    named = "; ".join(f"“{shorten(note.name if isinstance(note, Skill) else note.text)}”" for note in notes)
-    return [f"These do not fit context.budget, and are left out of the prompt: {named}."] * bool(notes)
-
-# %% ../../nbs/adapt/memory.ipynb #ae4173d8
+# %% ../../nbs/adapt/memory.ipynb #c1d4efb9
 class ContextAdaptation:
     """Keeps the standing criteria in every adapting arm, and memory and skills where the arm has context."""
 
@@ -152,5 +145,6 @@ class ContextAdaptation:
             except TahiError as error:
                 notes.append(f"Made without the inducer. {error}")
         if lesson.arm.context:
-            notes += _unfit(context := induce(replace(lesson, context=context)), lesson)
-        return Outcome(context=context, reason=" ".join(notes))
+            context = induce(replace(lesson, context=context))
+            notes.append(left_out_notice(context, lesson.settings))
+        return Outcome(context=context, reason=" ".join(notes).strip())

@@ -5,15 +5,13 @@
 # %% auto #0
 __all__ = ['Agent']
 
-# %% ../../nbs/study/agents.ipynb #f7ab7eec
+# %% ../../nbs/study/agents.ipynb #59d6b499
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from pathlib import Path
 from typing import TypeVar
 
-from .version_changes import VersionChange, version_changes
-
-from ..adapt.briefing import Note, left_out
+from ..adapt.briefing import Note, left_out, left_out_notice
 from ..adapt.memory_files import context_files, memory_markdown
 from ..core import events as ev
 from ..core.context import Context, MemoryLine, Skill
@@ -24,6 +22,7 @@ from ..core.tasks import Task
 from ..inputs.spellings import name_key
 from ..rubric.checker import Checker
 from ..rubric.grading import read
+from .version_changes import VersionChange, version_changes
 from ..workspace.dispatch import Activity, activity, follow
 from ..workspace.episodes import episodes, heritage
 from ..workspace.standing_criteria import carry, domain_named
@@ -67,7 +66,7 @@ def _with_line(context: Context, line: MemoryLine, checker: Checker) -> dict[str
     criteria = _put(context.criteria, criterion) if checked else _without(context.criteria, line.id)
     return {"memory": _put(context.memory, line), "criteria": criteria}
 
-# %% ../../nbs/study/agents.ipynb #c3440822
+# %% ../../nbs/study/agents.ipynb #68e63300
 class Agent:
     """One participant's agent within their arm. As a cell's value it shows its versions."""
 
@@ -267,4 +266,6 @@ class Agent:
             context = lineage.current.context.model_copy(update=change(lineage.current.context))
             if context != lineage.current.context:
                 version = len(lineage.updates) + 1
-                self._append("person", ev.Updated(kind="context_edit", version=version, by="person", context=context))
+                reason = left_out_notice(context, self._workspace.settings.for_arm(self.arm))
+                body = ev.Updated(kind="context_edit", version=version, by="person", context=context, reason=reason)
+                self._append("person", body)

@@ -30,7 +30,7 @@ from ..workspace.episodes import episode_of
 from ..workspace.standing_criteria import carry, places_left
 from ..workspace.verdicts import checker_for, computed, explain_verdict, grade_missing, labels_of
 
-# %% ../../nbs/worker/turn_job.ipynb #c18b2775
+# %% ../../nbs/worker/turn_job.ipynb #093d4fff
 def evolve_rubric(run: RunningJob, learnt: Learnt) -> None:
     """Revise the session's rubric from what the person has done."""
     domain = run.workspace.domain((before := run.state()).task)
@@ -38,7 +38,8 @@ def evolve_rubric(run: RunningJob, learnt: Learnt) -> None:
         return
     run.progress.show(phrase("Updating the rubric"), in_every_arm=True)
     history = [*(learnt.until(before.id)[:-1] if before.finished else learnt.history), episode]
-    removed, inducer = [*learnt.version.context.removed, *before.removed], run.models.inducer
+    removed = [*learnt.version.context.removed, *before.removed]
+    inducer = run.models.inducer if run.settings.paper else None  # otherwise it reads sessions together, in the update
     given = history, domain.for_file(before.file).checker, removed, inducer, run.settings.paper
     blind = not before.finished and arms_look_alike(run.workspace, before.participant)
     result = evolve_apart(before, *given) if blind else evolve(before.criteria, *given)
