@@ -28,8 +28,11 @@ def fill(study: tahi.Study) -> int:
         home(schedule.workspace, owners, create=True)
     for file, unit in units.items():
         result: Any
-        if unit.kind == "cover":
-            result = {"by": "", "shares": {key: [draw.random() for _ in own] for key, (_, own) in unit.spec.items()}}
+        if unit.kind == "theme":
+            result = {"by": "", "themes": [draw.choice(unit.spec["themes"])[0] for _ in unit.spec["criteria"]]}
+        elif unit.kind == "cover":
+            rubrics = {key: RULES if isinstance(own, str) else own for key, (_, own) in unit.spec.items()}
+            result = {"by": "", "shares": {key: [draw.random() for _ in own] for key, own in rubrics.items()}}
         else:
             result = [{"text": t, "origin": "person", "passed": draw.random() < 0.7, "grader": "check"} for t in RULES]
         store(study.folder / file, result)

@@ -15,8 +15,8 @@ import tahi_nb as tahi
 from .options import Folder, Ray, listed, number_of
 from ..core.errors import TahiError
 
-# %% ../../nbs/cli/result_commands.ipynb #84c578cc
-_PARTS = "Some of solo, frozen, held-out, sources, shared, matrix, channels, merging and features, with commas."
+# %% ../../nbs/cli/result_commands.ipynb #ba45ad0f
+_PARTS = "Some of solo, frozen, held-out, sources, shared, matrix, channels, merging, themes, features; with commas."
 
 
 def evaluate(
@@ -48,7 +48,7 @@ def report(
     """Write one self-contained HTML page with every analysis. Run `tahi evaluate` first for those that need a model."""
     print(f"Report: {tahi.report(tahi.Study(folder), out, tables=tables, figures=figures)}")
 
-# %% ../../nbs/cli/result_commands.ipynb #614fc149
+# %% ../../nbs/cli/result_commands.ipynb #ab086855
 def compare(
     file: Annotated[Path, typer.Argument(help="A table with a row a session; unrated rows have no rating.")],
     arm: Annotated[str, typer.Option(help="The column of the arm.")] = "arm",

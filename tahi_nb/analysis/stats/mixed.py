@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TERM_COLUMNS', 'mixed_design', 'mixed_model']
 
-# %% ../../../nbs/analysis/stats/mixed.ipynb #cf2bd9b6
+# %% ../../../nbs/analysis/stats/mixed.ipynb #808a5c7e
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -18,12 +18,12 @@ from scipy.sparse.linalg import splu
 from scipy.special import fdtrc
 
 from .intervals import Estimate, Floats
-from .mixed_design import MixedDesign, Term, covariate_term, factorial_terms, varies_in
+from .mixed_design import MixedDesign, ModelTerm, covariate_term, factorial_terms, varies_in
 from .rating_columns import blanks, column_of, finite
 from ...core.errors import TahiError, suggest
 
-# %% ../../../nbs/analysis/stats/mixed.ipynb #6836cc6b
-class _Fit:
+# %% ../../../nbs/analysis/stats/mixed.ipynb #ca472d0f
+class _FittedModel:
     """A fitted design: its coefficients, their covariance, and the weight of each score in each of them."""
 
     def __init__(self, design: MixedDesign) -> None:
@@ -55,13 +55,13 @@ class _Fit:
         people = of_people.sum() ** 2 / (of_people**2).sum()
         return people, min((of_tasks + noise_in_tasks) / (of_tasks + of_people.sum()), 1)
 
-# %% ../../../nbs/analysis/stats/mixed.ipynb #e3af4bc2
-def _constant(terms: Sequence[Term], group: Any) -> int:
+# %% ../../../nbs/analysis/stats/mixed.ipynb #800e5de5
+def _constant(terms: Sequence[ModelTerm], group: Any) -> int:
     """How many fixed columns, the intercept among them, vary only between the groups."""
     return 1 + sum(not varies_in(column, group) for term in terms for column in term.contrasts.values())
 
 
-def _degrees_of_freedom(fit: _Fit, term: Term, at: int) -> float:
+def _degrees_of_freedom(fit: _FittedModel, term: ModelTerm, at: int) -> float:
     design, (effective, share) = fit.design, fit.shares(at)
     person = design.groups["participant"]
     within = varies_in(design.fixed[:, at], person)
@@ -73,13 +73,13 @@ def _degrees_of_freedom(fit: _Fit, term: Term, at: int) -> float:
         df = min(df, (tasks.max() + 1 - _constant(design.terms, tasks)) / share)
     return float(df)
 
-# %% ../../../nbs/analysis/stats/mixed.ipynb #b9fec6a3
+# %% ../../../nbs/analysis/stats/mixed.ipynb #b5c16ed3
 _JOINT = "any difference"
 _FEW, _NO_SPREAD = "Too few people or tasks for an interval.", "The scores do not vary enough for an interval."
 _Row = dict[str, Any]
 
 
-def _tested(fit: _Fit, term: Term, first: int) -> Iterator[_Row]:
+def _tested(fit: _FittedModel, term: ModelTerm, first: int) -> Iterator[_Row]:
     """A row for each of a term's contrasts, after one for all of them together if there are several."""
     places = list(range(first, first + len(term.contrasts)))
     dfs, beta = [_degrees_of_freedom(fit, term, at) for at in places], fit.beta[places]
@@ -93,13 +93,13 @@ def _tested(fit: _Fit, term: Term, first: int) -> Iterator[_Row]:
         test = {"se": found.se, "df": df, "low": found.low, "high": found.high, "p": found.p}
         yield {"contrast": label, "estimate": found.effect} | (test if testable else {"note": doubt})
 
-# %% ../../../nbs/analysis/stats/mixed.ipynb #01a410c0
+# %% ../../../nbs/analysis/stats/mixed.ipynb #64f2a89a
 def _term_rows(design: MixedDesign) -> Iterator[_Row]:
     beta, first = np.linalg.lstsq(design.fixed, design.score, rcond=None)[0], 1
     exact = np.abs(design.score - design.fixed @ beta).max() <= 1e-9 * np.abs(design.score).max()
     person, factors = design.groups["participant"], [term for term in design.terms if term.role == "factor"]
     doubt = _FEW if person.max() + 1 < 2 * _constant(factors, person) else _NO_SPREAD if exact else ""
-    fit = None if doubt else _Fit(design)
+    fit = None if doubt else _FittedModel(design)
     for term in design.terms:
         estimates = zip(term.contrasts, beta[first:].round(12) + 0, strict=False)
         bare = ({"contrast": label, "estimate": value, "note": doubt} for label, value in estimates)
@@ -107,7 +107,7 @@ def _term_rows(design: MixedDesign) -> Iterator[_Row]:
             yield {"term": term.name, "role": term.role} | row
         first += len(term.contrasts)
 
-# %% ../../../nbs/analysis/stats/mixed.ipynb #bef17307
+# %% ../../../nbs/analysis/stats/mixed.ipynb #dc0ab321
 def _levels(table: pd.DataFrame, factors: Mapping[str, Sequence[Any]] | Sequence[str]) -> dict[str, list[Any]]:
     """Each factor's levels. Unless they are given they are sorted, with `baseline` first."""
     levels = {}
@@ -122,13 +122,13 @@ def _levels(table: pd.DataFrame, factors: Mapping[str, Sequence[Any]] | Sequence
     return levels
 
 
-def _adds_to(columns: Sequence[Floats], term: Term) -> bool:
+def _adds_to(columns: Sequence[Floats], term: ModelTerm) -> bool:
     """Whether a term's columns can be told from each other and from `columns`."""
     stacked = np.column_stack([*columns, *term.contrasts.values()])
     rank = np.linalg.matrix_rank(stacked / np.maximum(np.abs(stacked).max(axis=0), 1e-9), tol=1e-7)
     return bool(term.contrasts) and bool(rank == stacked.shape[1] < len(stacked))
 
-# %% ../../../nbs/analysis/stats/mixed.ipynb #8f88c3c3
+# %% ../../../nbs/analysis/stats/mixed.ipynb #6d388974
 def mixed_design(
     table: pd.DataFrame,
     score: str = "score",
@@ -137,7 +137,7 @@ def mixed_design(
     growth: str | None = None,
     participant: str = "participant",
     task: str | None = "task",
-) -> tuple[MixedDesign | None, list[Term]]:
+) -> tuple[MixedDesign | None, list[ModelTerm]]:
     """The design that `mixed_model` fits, if the data can tell its factors apart, and the terms that it cannot hold."""
     numbers = {name: finite(table, name) for name in (score, growth) if name}
     rows = table.assign(**numbers).dropna(subset=list(numbers))
@@ -149,7 +149,7 @@ def mixed_design(
         groups["task"] = pd.factorize(rows[task], sort=True, use_na_sentinel=False)[0]
     names = [covariates] if isinstance(covariates, str) else covariates
     adjusting = [covariate_term(name, column_of(rows, name).infer_objects()) for name in names]
-    columns, kept, left = [np.ones(len(rows))], list[Term](), list[Term]()
+    columns, kept, left = [np.ones(len(rows))], list[ModelTerm](), list[ModelTerm]()
     for term in (*terms, *adjusting):
         if len(rows) and _adds_to(columns, term):
             columns, kept = [*columns, *term.contrasts.values()], [*kept, term]
