@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TERSE', 'read', 'judged', 'Graders']
 
-# %% ../../nbs/rubric/grading.ipynb #057cfc76
+# %% ../../nbs/rubric/grading.ipynb #66b60a0e
 from collections.abc import MutableMapping
 from contextlib import suppress
 from hashlib import sha256
@@ -23,9 +23,9 @@ from .checker import Checker, Exhibit
 from .checks.prose import is_english
 from .checks.scopes import Scoped
 from .entailment import DEFAULT, Entailment
-from .judge import Judge, Needs, Opinion
+from .judge import Judge, Opinion
 from .labels import NO_LABELS, Labels, from_edits, wording
-from .restating import restated_check
+from .restating import has_particulars, restated_check
 from .thresholds import fit_thresholds
 
 # %% ../../nbs/rubric/grading.ipynb #085cc83f
@@ -38,7 +38,7 @@ def read(criterion: Criterion, checker: Checker, text: str = "") -> Reading:
             return Reading.of(load_check(criterion.check))
     return checker.read(criterion.text, text)
 
-# %% ../../nbs/rubric/grading.ipynb #03591c58
+# %% ../../nbs/rubric/grading.ipynb #b0e975b7
 TERSE = {
     True: phrase("The text seems to meet this."),
     False: phrase("The text does not seem to meet this."),
@@ -57,13 +57,8 @@ def _verdict(opinion: Opinion, passed: bool | None, chance: float | None = None)
     return Verdict(passed=passed, reason=TERSE[passed], grader="judge", score=chance, terse=passed is not None)
 
 
-def _needs(judge: Judge, criterion: Criterion) -> Needs:
-    return judge.needs(wording(criterion)) if is_slow(judge.model) else Needs()
-
-
 def _shown(judge: Judge, text: str, source: str, criterion: Criterion, checker: Checker) -> Exhibit | None:
-    needed = source and not from_edits(criterion) and _needs(judge, criterion).source
-    return checker.exhibit(text, wording(criterion), source if needed else "", takes_images(judge.model))
+    return checker.exhibit(text, wording(criterion), "" if from_edits(criterion) else source, takes_images(judge.model))
 
 # %% ../../nbs/rubric/grading.ipynb #27cb2f35
 def judged(judge: Judge, text: str, criterion: Criterion, source: str, checker: Checker, labels: Labels) -> Verdict:
@@ -82,7 +77,7 @@ def judged(judge: Judge, text: str, criterion: Criterion, source: str, checker: 
     thresholds = fit_thresholds([odds for odds, met in known if met], [odds for odds, met in known if not met])
     return _verdict(now, thresholds.decide(now.odds), thresholds.chance(now.odds))
 
-# %% ../../nbs/rubric/grading.ipynb #4b8aea8c
+# %% ../../nbs/rubric/grading.ipynb #a5e0c1f6
 def _on_prose(check: Check | None) -> bool:
     return all(map(_on_prose, check.checks)) if isinstance(check, Several) else isinstance(check, Scoped)
 
@@ -179,9 +174,11 @@ class Graders:
 
     def _restated(self, judge: Judge, criterion: Criterion, checker: Checker) -> Check | None:
         settled = criterion.check or criterion.reading or criterion.induced or criterion.when
-        if settled or checker.read(criterion.text).whole or not judge.passes_probe():
+        # A slow model takes long over the prompt, and a plan's criteria are seldom of form unless they have a number.
+        unlikely = is_slow(judge.model) and criterion.origin == "plan" and not has_particulars(criterion.text)
+        if settled or unlikely or checker.read(criterion.text).whole or not judge.passes_probe():
             return None
-        return restated_check(judge.questioner, criterion.text, checker) if _needs(judge, criterion).counting else None
+        return restated_check(judge.questioner, criterion.text, checker)
 
     def propose_check(self, criterion: Criterion, checker: Checker) -> Check | None:
         """The verified check that the judge reads in a criterion which has none. Show it to the person."""

@@ -26,7 +26,7 @@ from tahi_nb.models.protocol import KeyProblem, Malformed, ModelError, Refusal, 
 from tahi_nb.models.recording import Recorded
 from tahi_nb.models.reply_parsing import split_reasoning, strict_schema, with_prefix
 from tahi_nb.rubric.judge import Judge
-from tahi_nb.rubric.questions import VOTE
+from tahi_nb.rubric.questioner import VOTE
 
 ASK = Request([{"role": "system", "content": "Be brief."}, {"role": "user", "content": "Describe bees."}], 300)
 FORM = replace(ASK, schema=closed(name={"type": "string", "maxLength": 4}, legs={"type": "integer"}))

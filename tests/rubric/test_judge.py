@@ -25,13 +25,11 @@ class Weigher(Scripted):
 
     name, logprobs = "weigher", True
 
-    def __init__(self, restated="Other.", same=5.0, able=True, slow=False, needs="Meaning"):
-        self.restated, self.same, self.able, self.slow, self.needs, self.asked = restated, same, able, slow, needs, []
+    def __init__(self, restated="Other.", same=5.0, able=True, slow=False):
+        self.restated, self.same, self.able, self.slow, self.asked = restated, same, able, slow, []
 
     def generate(self, request, on_text=None, stop=None):
         self.asked.append(question := request.messages[0]["content"])
-        if "Form" in request.choices:
-            return Reply(self.needs, logprobs={one: 0 if one == self.needs else -9 for one in request.choices})
         if request.choices:
             named = re.search(r"odds (-?\d+)", question)
             odds = self.same if "<text>" not in question else float(named[1]) if named else 7.0
@@ -99,11 +97,11 @@ def test_under_the_paper_preset_even_odds_decide_and_nothing_is_unsure():
 
 
 @pytest.mark.parametrize(
-    ("slow", "needs", "shown"), [(True, "Meaning", False), (True, "Source", True), (False, "Meaning", True)]
+    ("text", "origin", "asked"), [("Is warm.", "plan", False), ("Just 2 bits.", "plan", True), ("Is warm.", "person", True)]
 )
-def test_a_slow_judge_reads_the_source_only_where_it_may_be_needed(slow, needs, shown):
-    tahi.grade("Bees.", "Is warm.", TASK, judge=(model := Weigher(slow=slow, needs=needs)))
-    assert (TASK.source in model.asked[-1], any("standard wording" in one for one in model.asked)) == (shown, not slow)
+def test_a_slow_judge_restates_a_plans_criterion_only_if_it_has_a_number(text, origin, asked):
+    tahi.grade("Bees.", Criterion(text=text, origin=origin), TASK, judge=(model := Weigher(slow=True)))
+    assert (TASK.source in model.asked[-1], any("standard wording" in one for one in model.asked)) == (True, asked)
 
 
 @pytest.mark.parametrize(
@@ -119,6 +117,11 @@ def test_a_slow_judge_reads_the_source_only_where_it_may_be_needed(slow, needs, 
         ("Tone down the hype", 'Does not contain "novel".', 5, None),
         ("Friendly, and 60 words tops", "Other. Uses at most 60 words.", 5, None),
         ("Three lines unless it is a sonnet", "Uses exactly 3 lines.", 5, None),
+        ("I can't paste more than 60 words", "Uses at most 60 words.", 5, "Uses at most 60 words."),
+        ("Don't ramble for more than 60 words", "Uses fewer than 60 words.", 5, None),
+        ("Bees should feature 3 times or more", 'Uses "bees" more than 3 times.', 5, None),
+        ("Shun jargon", 'Does not contain "jargon".', 5, None),
+        ("Shun the word jargon, I beg", 'Does not contain "jargon".', 5, "Does not contain “jargon”."),
         ("Is tidy", '__import__("os")', 5, None),
     ],
 )

@@ -58,7 +58,7 @@ def _is_drawing(page: str) -> bool:
         return bool(drawn)
     return bool(kinds_of(figure) or ((drawn or figure.unseen) and len(visible_text(page).split()) < 150))
 
-# %% ../../../nbs/domains/charts/chart_checker.ipynb #c56e2d13
+# %% ../../../nbs/domains/charts/chart_checker.ipynb #1bdfe17e
 _SOURCE = 12_000  # characters of a table that a judge of figures is shown
 _WORDING = r"(?i)\b(?:title|caption|wording|spel[lt]|tone|mention|jargon|typo|grammar)"  # which needs no eyes
 
@@ -66,6 +66,7 @@ _WORDING = r"(?i)\b(?:title|caption|wording|spel[lt]|tone|mention|jargon|typo|gr
 class ChartChecker(Checker):
     """The checker of figures and other pages."""
 
+    restating = "restate_chart"
     # "The legend is on the right" may be what they object to. "The labels are cut off" can only be.
     complaint = (
         r"(?!.*(?:overlap|cut off|clipped|too small))"

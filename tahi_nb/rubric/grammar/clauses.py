@@ -51,9 +51,9 @@ def _need(condition: object) -> None:
     if not condition:
         raise Unread
 
-# %% ../../../nbs/rubric/grammar/clauses.ipynb #b4f960e5
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #136e04a1
 @dataclass(frozen=True)
-class _Clause:
+class _Matched:
     parts: dict[str, str]
     spelt: Spelt
     scope: Scope
@@ -83,8 +83,8 @@ class _Clause:
         low, high = ranges.get(bound, (number, number))
         return {"low": low, "high": high} | ({"only": True} if bound == "only" and number > 1 else {})
 
-# %% ../../../nbs/rubric/grammar/clauses.ipynb #45168ceb
-def _count(clause: _Clause) -> Check:
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #46e773d7
+def _count(clause: _Matched) -> Check:
     unit, average = named(clause["unit"], UNITS), bool(clause["average"])
     if clause["verb"] != "uses":  # "5 years" and "3 characters" may count something else, and "100 words" is no bound
         _need(unit not in ("years", "percentages", "digits") and (unit != "characters" or int(clause["number"]) > 9))
@@ -94,13 +94,13 @@ def _count(clause: _Clause) -> Check:
     return Count(unit=unit, scope=clause.scope, average=average, **clause.bounds(average))
 
 
-def _mentions(clause: _Clause) -> Check:
+def _mentions(clause: _Matched) -> Check:
     (phrase,), letter = clause.spelt.quoted(clause["clause"]), "the letter" in clause["clause"]
     _need(len(phrase) == 1 or not letter)
     return Mentions(phrase=phrase, letter=letter, scope=clause.scope, **clause.bounds())
 
 
-def _thing(clause: _Clause, said: str, wanted: bool) -> Check:
+def _thing(clause: _Matched, said: str, wanted: bool) -> Check:
     article, name = re.findall("(an? |any )?(.*)", said)[0]
     unit = named(name, UNITS, MASSES)
     if where := _EDGES.get(clause["edge"]):
@@ -110,7 +110,7 @@ def _thing(clause: _Clause, said: str, wanted: bool) -> Check:
     return Count(unit=unit, scope=clause.scope, low=int(wanted), high=None if wanted else 0)
 
 
-def _things(clause: _Clause) -> Check:
+def _things(clause: _Matched) -> Check:
     """A list of phrases and units: all of them, one of them, or none."""
     listed, wanted = clause["things"], not (clause.negated or clause["no"])
     _need(not (clause.negated and clause["no"]) and not clause["keep"] and not (" or " in listed and " and " in listed))
@@ -137,27 +137,27 @@ def _things(clause: _Clause) -> Check:
     return AnyOf(checks=tuple(checks)) if either and len(checks) > 1 else all_of(checks)
 
 
-def _word_limit(clause: _Clause) -> Check:
+def _word_limit(clause: _Matched) -> Check:
     _need(clause["cap"] or clause["before"] or clause["to"])
     return Count(unit="words", scope=clause.scope, **clause.bounds())
 
 
-def _headings(clause: _Clause) -> Check:
+def _headings(clause: _Matched) -> Check:
     return all_of(Phrase(phrases=(one,), scope="some heading") for one in clause.spelt.quoted(clause["clause"]))
 
 
-def _whole_part(clause: _Clause) -> Check:
+def _whole_part(clause: _Matched) -> Check:
     _need(clause.scope in ("title", "subject line", "first line", "last line"))
     phrases = clause.spelt.quoted(clause["clause"])
     return all_of(Phrase(phrases=phrases, where=end, scope=clause.scope) for end in ("start", "end"))
 
 
-def _replaced(clause: _Clause) -> Check:
+def _replaced(clause: _Matched) -> Check:
     """In "say ‘use’, not ‘utilise’" the first word is a replacement: a text that needs neither is fine."""
     return Phrase(phrases=clause.spelt.quoted(clause["old"]), present=False, scope=clause.scope)
 
 
-def _person(clause: _Clause) -> Check:
+def _person(clause: _Matched) -> Check:
     _need(not (clause.negated and clause["no"]))
     person = f"{clause['order']}{clause['many']}"
     return Person.model_validate(
@@ -165,20 +165,20 @@ def _person(clause: _Clause) -> Check:
     )
 
 
-def _stated(make: Callable[[_Clause], Check]) -> Callable[[_Clause], Check]:
+def _stated(make: Callable[[_Matched], Check]) -> Callable[[_Matched], Check]:
     """A form that has no negation."""
 
-    def read(clause: _Clause) -> Check:
+    def read(clause: _Matched) -> Check:
         _need(not clause.negated)
         return make(clause)
 
     return read
 
-# %% ../../../nbs/rubric/grammar/clauses.ipynb #1559edb7
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #84e56730
 _EDGES: dict[str, Any] = dict.fromkeys(("start", "begin", "open"), "start")
 _EDGES |= dict.fromkeys(("end", "finish", "close", "sign"), "end")
 _TIMES = rf"(?P<no>no )?(?:{_AMOUNT} times?|(?P<after>{_BOUND})? ?(?P<times>once|twice))"
-_FORMS: dict[str, Callable[[_Clause], Check]] = {
+_FORMS: dict[str, Callable[[_Matched], Check]] = {
     rf"(?P<rule>{any_of(RULE_NAMES)})": _stated(lambda it: Rule(name=named(it["rule"], RULE_NAMES), scope=it.scope)),
     rf"(?:(?P<verb>{_HAS}|be|go|stays?|(?(subject)(?:of|with)|aim for)) |(?P<cap>(?(keep)(?:down )?to|fits? in) ))?"
     rf"(?P<no>no )?{_AMOUNT} (?P<unit>{_UNIT})(?: long| in (?:total|length)|(?(subject) each|(?!)))?"
@@ -217,7 +217,7 @@ _FORMS: dict[str, Callable[[_Clause], Check]] = {
 
 
 @cache
-def _patterns() -> list[tuple[re.Pattern[str], Callable[[_Clause], Check]]]:
+def _patterns() -> list[tuple[re.Pattern[str], Callable[[_Matched], Check]]]:
     return [(re.compile(f"{_HEAD}(?:{form}){_PLACE}"), make) for form, make in _FORMS.items()]
 
 
@@ -235,5 +235,5 @@ def read_clause(clause: str, spelt: Spelt) -> Check | None:
             parts = found.groupdict() | {"clause": clause}
             with suppress(ValueError):  # which a check also raises, for bounds that cannot hold
                 _need(not (parts["none"] and parts["not"]))
-                return make(_Clause(parts, spelt, _scope(parts), bool(parts["none"] or parts["not"])))
+                return make(_Matched(parts, spelt, _scope(parts), bool(parts["none"] or parts["not"])))
     return None

@@ -13,7 +13,7 @@ from typing import TypeVar, get_args
 from ..checks.text_rules import RULES, RuleName
 from ..checks.text_units import Scope, Unit, singular
 
-# %% ../../../nbs/rubric/grammar/vocabulary.ipynb #24b2541c
+# %% ../../../nbs/rubric/grammar/vocabulary.ipynb #16488d31
 _SYNONYMS: dict[Unit, str] = {
     "characters": "chars?",
     "bullets": "bullet ?points?",
@@ -23,6 +23,8 @@ _SYNONYMS: dict[Unit, str] = {
     "emoji": "emojis",
     "emphasised spans": "(?:emphasi[sz]ed|highlighted) (?:span|part|phrase)s?",
     "numbers": "numerals?",
+    "placeholders": "placeholders? in square brackets",
+    "all-caps words": "words? in (?:all )?(?:caps|capitals|capital letters)",
     "citations": "(?:in text )?citations?",
     "exclamation marks": "exclamation points?|exclamations",
     "full stops": "periods?",
@@ -65,12 +67,13 @@ BOUNDS = {
     "about": "about|around|roughly|approximately|~",
 }
 
-# %% ../../../nbs/rubric/grammar/vocabulary.ipynb #af2722db
+# %% ../../../nbs/rubric/grammar/vocabulary.ipynb #8ed8d05d
 _SOURCE = "the (?:source(?: text| document)?|original(?: text)?|document|article|paper|customer's message)"
 _RULE_WORDS: dict[RuleName, str] = {
     "lower case": "(?:(?:is|be|writ(?:e|ten)|uses?) )?(?:all |only )?(?:in )?lower ?case(?: letters)?"
-    "|no (?:capitals|capital letters|upper ?case)",
-    "upper case": "(?:(?:is|be|writ(?:e|ten)) )?(?:all )?(?:in )?(?:upper ?case|all caps)",
+    "|(?:(?:uses )?no|does not use(?: any)?) (?:capitals|capital letters|upper ?case)",
+    "upper case": "(?:(?:is|be|writ(?:e|ten)) )?(?:all )?(?:in )?(?:upper ?case|all caps)"
+    "|(?:is|be) in (?:all )?capital(?:s| letters)",
     "title case": "(?:(?:is|are|be|uses?) )?(?:in )?title case",
     "sentence case": "(?:(?:is|are|be|uses?) )?(?:in )?sentence case",
     "capital first": "(?:start|begin)s? with a capital(?: letter)?",
