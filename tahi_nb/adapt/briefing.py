@@ -47,8 +47,8 @@ def _likeness(a: str, b: str) -> float:
     first, second = ({word.lower() for word in words(text) if len(word) > 3} for text in (a, b))
     return len(first & second) / max(len(first | second), 1)
 
-# %% ../../nbs/adapt/briefing.ipynb #51a99d0c
-def beside_adapter(context: Context, model: object = None) -> Context:
+# %% ../../nbs/adapt/briefing.ipynb #61c8a6e7
+def beside_adapter(context: Context) -> Context:
     """`context` without the skill that only restates the plans which an adapter has been trained on."""
     return context.model_copy(update={"skills": tuple(s for s in context.skills if s.own or s.pinned or s.id != DRAWN)})
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TITLES', 'MEASURES', 'sides', 'sample_sizes', 'plot', 'learning_curves']
 
-# %% ../../nbs/analysis/result_plots.ipynb #94a42731
+# %% ../../nbs/analysis/result_plots.ipynb #f1a29a05
 from collections.abc import Iterable, Sequence
 from html import escape
 from typing import Any
@@ -25,10 +25,11 @@ from tahi_nb.analysis.plot_style import (
     titled,
     wrapped,
 )
+from .share_plots import sharing_plot, theme_plot
 from .stats.contrasts import set_apart
 from ..core.errors import TahiError, suggest
 
-# %% ../../nbs/analysis/result_plots.ipynb #13a81cdd
+# %% ../../nbs/analysis/result_plots.ipynb #75abd8df
 TITLES = {
     "effects": "Effects in a mixed model",
     "arms": "Arm against arm",
@@ -41,10 +42,14 @@ TITLES = {
     "sources": "Rubric sources",
     "channels": "Channels",
     "shared": "Shared and personal criteria",
+    "sharing": "Shared criteria by person",
+    "themes": "Gains and gaps by theme",
     "matrix": "Each agent on each person's rubric",
     "transfer": "Own agent and other people's",
     "merging": "Merging people",
     "effort": "Effort and cost",
+    "actions": "The person's actions by type",
+    "tokens": "The agent's tokens by type of action",
     "questionnaires": "Questionnaires",
 }
 _WORDS = {"unenforced": "before enforcement", "adapted": "agent", "baseline": "unadapted"}
@@ -53,7 +58,10 @@ _MOST_MATRICES = 6
 
 def sides(analysis: str, *names: str) -> list[str]:
     """Conditions in words. Except where arms are compared, `baseline` is the unadapted agent, not the arm."""
-    return [name if analysis in ("arms", "questionnaires") else _WORDS.get(name, name) for name in names]
+    return [
+        name if analysis in ("arms", "questionnaires", "actions", "tokens") else _WORDS.get(name, name)
+        for name in names
+    ]
 
 
 def _labels(rows: pd.DataFrame, form: str = "{} vs {}") -> list[str]:
@@ -217,7 +225,7 @@ def _matrix(rows: pd.DataFrame) -> go.Figure:
     bar = {"tickformat": ".0%", "title": "Passed", "thickness": 12, "lenmode": "pixels", "len": 260}
     return figure.update_layout(coloraxis={"colorscale": "Cividis", "cmin": 0, "cmax": 1, "colorbar": bar})
 
-# %% ../../nbs/analysis/result_plots.ipynb #22bf3647
+# %% ../../nbs/analysis/result_plots.ipynb #c5fb6919
 def plot(table: pd.DataFrame, arms: Sequence[str] = ()) -> go.Figure:
     """The figure of an analysis's table. Give the study's `arms` to keep their colours where some are missing."""
     if isinstance(table, pd.DataFrame) and "analysis" not in table:
@@ -239,9 +247,12 @@ def plot(table: pd.DataFrame, arms: Sequence[str] = ()) -> go.Figure:
     elif name == "matrix":
         figure, groups = _matrix(table), table.groupby(["simulated", "arm", "group"]).ngroups
         notes += [f"The first {_MOST_MATRICES} of {groups} groups"] if groups > _MOST_MATRICES else []
-    elif name == "effort" or (name == "questionnaires" and table["gain"].isna().all()):
-        figure = _levels(table, arms)
-        notes += [f"Means{' a session' * (name == 'effort')}, with 95% intervals over people"]
+    elif name in ("themes", "sharing"):
+        figure = (theme_plot if name == "themes" else sharing_plot)(table, arms)
+        notes += _bare(table, "absorbed", "absorbed_low") if name == "themes" else []
+    elif name in ("effort", "actions", "tokens") or (name == "questionnaires" and table["gain"].isna().all()):
+        figure = _levels(table.assign(condition=None), arms)
+        notes += [f"Means{' a session' * (name != 'questionnaires')}, with 95% intervals over people"]
         notes += _bare(table, "overall", "overall_low")
     elif name in ("arms", "questionnaires"):
         figure = _differences(table[table["reference"].notna()], arms)

@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['Results', 'results_of', 'matched']
 
-# %% ../../nbs/analysis/results.ipynb #dfaa6426
-from collections.abc import Sequence
+# %% ../../nbs/analysis/results.ipynb #fe0a2776
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
 
-from .evaluation.schedule import POOLED, Schedule
+from .evaluation.schedule import POOLED, Cell, Schedule
 from .evaluation.units import load
 from .stats.contrasts import set_apart
 from ..core.errors import TahiError
@@ -22,7 +22,7 @@ from ..study.study import Study
 from ..study.tables.visit_frames import choices_frame, scores_frame
 from ..workspace.analysis_plan import AnswerColumn, answer_columns, covariate_columns, outcome_named
 
-# %% ../../nbs/analysis/results.ipynb #18d32740
+# %% ../../nbs/analysis/results.ipynb #df035726
 _CELL = ["participant", "arm", "task", "session", "rubric", "condition", "agent"]
 
 
@@ -35,6 +35,7 @@ class Results:
         self.done: dict[tuple[str, bool], tuple[int, int]] = {}  # for what has been read: cells found, and wanted
         self.outcomes: pd.DataFrame | None = None  # every outcome as rows, once an analysis has gathered them
         self.actions: pd.DataFrame | None = None  # the person's actions in each channel by session, likewise
+        self.tables: dict[str, pd.DataFrame] = {}  # see `gathered`
         self._frames: dict[tuple[str, bool], pd.DataFrame] = {}
 
     @cached_property
@@ -124,25 +125,45 @@ class Results:
     def verdicts(self, stage: str, exclusions: bool = False) -> pd.DataFrame:
         """A row for each criterion of each graded draft. `passed` is 1, 0, or NaN for unsure.
 
-        For the stage `shared` it is the share of other people's rubrics that cover the criterion.
+        For the stage `shared` it is the share of other people's rubrics that cover the criterion. For `merging`,
+        `covered` is that share within the person's group.
         """
         if (key := (stage, exclusions and stage in POOLED)) not in self._frames:
             self._frames[key] = self._read(*key)
         return self.kept(self._frames[key], exclusions)
 
-    def _read(self, stage: str, exclusions: bool) -> pd.DataFrame:
+    def gathered(self, name: str, gather: Callable[["Results"], pd.DataFrame]) -> pd.DataFrame:
+        """A table that an analysis takes from the study, made once. A replication package holds it under this name."""
+        if name not in self.tables:
+            self.tables[name] = gather(self)
+        return self.tables[name]
+
+    def stored(self, stage: str, exclusions: bool = False) -> list[tuple[Cell, Any]]:
+        """The cells of a stage that have been computed, each with its result."""
         cells, top = self.schedule.cells(stage, exclusions), self.schedule.workspace.folder
         stored = {file: load(top / file) for file in {cell.unit.file for cell in cells}}
         found = [(cell, stored[cell.unit.file]) for cell in cells if stored[cell.unit.file] is not None]
         self.done[stage, exclusions] = len(found), len(cells)
+        return found
+
+    def _read(self, stage: str, exclusions: bool) -> pd.DataFrame:
         rows: list[tuple[Any, ...]] = []
-        for cell, result in found:
+        stored = self.stored(stage, exclusions)
+        covers = {
+            c[:3]: it["shares"][c.participant] for c, it in stored if (stage, c.unit.kind) == ("merging", "cover")
+        }
+        for cell, result in stored:
             if stage == "shared":
                 pairs = zip(cell.unit.spec[cell.session][1], result["shares"][cell.session], strict=True)
                 result = [criterion | {"passed": share, "grader": result["by"]} for criterion, share in pairs]
+            elif cell.unit.kind != "grade":
+                continue
             rows += [(*cell[:-1], at, r["text"], r["origin"], r["passed"], r["grader"]) for at, r in enumerate(result)]
         columns = [*_CELL, "item", "criterion", "origin", "passed", "grader"]
-        return pd.DataFrame(rows, columns=columns).astype({"passed": float, "item": int})
+        frame = pd.DataFrame(rows, columns=columns).astype({"passed": float, "item": int})
+        # Past the person's own criteria come the task's, which everyone has.
+        covered = [[*covers[row[:3]][row[len(_CELL)] :], 1][0] if row[:3] in covers else None for row in rows]
+        return frame.assign(covered=pd.Series(covered, dtype=float)) if stage == "merging" else frame
 
 # %% ../../nbs/analysis/results.ipynb #67493ca9
 def results_of(study: Study | Results) -> Results:

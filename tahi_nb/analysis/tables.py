@@ -18,7 +18,7 @@ from .stats.mixed import TERM_COLUMNS
 from ..core.errors import TahiError
 from ..workspace.report_files import LATEX_HEAD
 
-# %% ../../nbs/analysis/tables.ipynb #1314f34c
+# %% ../../nbs/analysis/tables.ipynb #dec4f6e6
 def _blank(value: Any) -> bool:
     return bool(pd.api.types.is_scalar(value) and pd.isna(value))
 
@@ -64,6 +64,11 @@ def _contrast(row: dict[Any, Any]) -> dict[str, str]:
         "p, Holm": p_text(row["p_holm"]),
         "Relative": _with_interval(row, "relative", 100, 0, True, "%"),
         "Gap closed": "no clear gap" if unclear else _with_interval(row, "gap_closed", 100, 0, False, "%"),
+        **{
+            title: number_text(row.get(title.lower().replace(" ", "_")), 1, 0)
+            for title in ("Agent gains", "Losses", "Gap to oracle")
+        },
+        "Absorbed": _with_interval(row, "absorbed", 100, 0, False, "%"),
         "Plain t": number_text(row["t_plain"], 1, 2),
         "Plain p": p_text(row["p_plain"]),
         **{name if name == "n" else name.capitalize(): count for name, count in counts.items()},
@@ -99,7 +104,7 @@ def _cell(column: str, value: Any, share: bool) -> str:
         return number_text(value, 100, 1, end="%") if share else number_text(value)
     return f"{value:,}" if isinstance(value, int) else str(value)
 
-# %% ../../nbs/analysis/tables.ipynb #d95fe6ae
+# %% ../../nbs/analysis/tables.ipynb #5bb9a95c
 def readable(table: pd.DataFrame) -> pd.DataFrame:
     """Any table with its values as rounded text."""
     if not isinstance(table, pd.DataFrame):
@@ -112,7 +117,10 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
         rows = [_term(row) for row in records]
     else:
         shown = [name for name in table.columns if not (ours and name in ("analysis", "simulated", "exclusions"))]
-        rows = [{str(name): _cell(str(name), row[name], ours and name == "mean") for name in shown} for row in records]
+        rows = [
+            {str(name): _cell(str(name), row[name], ours and name in ("mean", "share")) for name in shown}
+            for row in records
+        ]
     text = pd.DataFrame(rows, columns=None if rows else table.columns, dtype=object)
     if ours and table["simulated"].nunique() > 1:
         text.insert(0, "Simulated", ["yes" if flag else "no" for flag in table["simulated"]])

@@ -113,7 +113,7 @@ def _stored(table: Table, beside: Path) -> list[Task] | None:
     except ValueError:
         return None
 
-# %% ../../nbs/inputs/task_files.ipynb #8db0b911
+# %% ../../nbs/inputs/task_files.ipynb #9650d26d
 def _instruction_key(table: Table) -> str:
     key = "instruction" if "instruction" in table.columns else "instructions"
     if key not in table.columns and not {"title", "introduction"} <= set(table.columns):
@@ -127,12 +127,13 @@ def _instruction_key(table: Table) -> str:
 
 def _ids(table: Table, key: str) -> list[str]:
     ids = [_text(table, index, key) for index in range(len(table.rows))]
-    given, seen = set(map(name_key, ids)), dict[str, int]()
+    given, seen = set(map(name_key, ids)), dict[tuple[str, str], int]()
     for index, written in enumerate(ids):
         where, task_id = table.where(index), written or f"task-{index + 1}"
         if not written and task_id in given:
             raise TahiError(f"{where}: no id, and {task_id!r} is taken. Give this task an id.")
-        if (first := seen.setdefault(name_key(task_id), index)) != index:
+        split = _split(_text(table, index, "split"), where, {})
+        if (first := seen.setdefault((split, name_key(task_id)), index)) != index:
             raise TahiError(f"{where}: the id {task_id!r} is also in {table.places[first]}. Give each task its own.")
     return [written or f"task-{number}" for number, written in enumerate(ids, 1)]
 
@@ -173,23 +174,14 @@ def _hidden(table: Table, tasks: Sequence[Task]) -> str:
             )
     return ""
 
-# %% ../../nbs/inputs/task_files.ipynb #d4de1c3c
+# %% ../../nbs/inputs/task_files.ipynb #8da490ce
 _KNOWN = ("id", "task_id", "instruction", "instructions", "title", "introduction", "split")
 
 
-def read_tasks(
-    path: FilePath,
-    *,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    instruction: str | None = None,
-    show: Iterable[str] = (),
+def _file_tasks(
+    path: FilePath, sheet: str | None, encoding: str | None, instruction: str | None, show: Sequence[str]
 ) -> list[Task]:
-    """The tasks in a file or a bundled pack, in their order there.
-
-    `instruction` names the column of instructions. The columns in `show` go before each one, and are its source.
-    """
-    file, show = _locate(path), [show] if isinstance(show, str) else list(show)
+    file = _locate(path)
     expected = [*_KNOWN, *show, *filter(None, [instruction])]
     table = read_table(file, expected, sheet=sheet, encoding=encoding, group="split")
     beside = Path(file).expanduser().parent
@@ -229,8 +221,40 @@ def read_tasks(
     advice = "is read as a study task. Write 'held-out' to hold it out."
     doubts = [f"{at}: split {cell!r} {advice}" for cell, at in unknown.items()]
     for doubt in filter(None, [*doubts[:3], _hidden(table, tasks)]):
-        warnings.warn(doubt, stacklevel=2)
+        warnings.warn(doubt, stacklevel=3)
     return tasks
+
+# %% ../../nbs/inputs/task_files.ipynb #076ebfbf
+def _told_apart(tasks: list[Task], where: str) -> list[Task]:
+    """If held-out tasks share ids with study tasks, each of them gets `held-out-` before its own."""
+    study = {name_key(task.id): task for task in tasks if task.split == "study"}
+    twins = [(task, study[name_key(task.id)]) for task in tasks if task.split != "study" and name_key(task.id) in study]
+    if same := [a.id for a, b in twins if (a.instruction, a.attachments) == (b.instruction, b.attachments)]:
+        raise TahiError(f"{where}: the task {same[0]!r} is both a study task and held out. Keep one of the two.")
+    return [t.model_copy(update={"id": f"held-out-{t.id}"}) if twins and t.split != "study" else t for t in tasks]
+
+
+def read_tasks(
+    path: FilePath,
+    *,
+    held_out: FilePath | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    instruction: str | None = None,
+    show: Iterable[str] = (),
+) -> list[Task]:
+    """The tasks in a file or a bundled pack, in their order there, and then those of the file `held_out`.
+
+    `instruction` names the column of instructions. The columns in `show` go before each one, and are its source.
+    """
+    options = sheet, encoding, instruction, [show] if isinstance(show, str) else list(show)
+    tasks = _file_tasks(path, *options)
+    if held_out and any(task.split != "study" for task in tasks):
+        raise TahiError(f"{Path(path).name} has held-out tasks of its own. Keep them all in one of the two files.")
+    unseen = (
+        [task.model_copy(update={"split": "held-out"}) for task in _file_tasks(held_out, *options)] if held_out else []
+    )
+    return _told_apart(tasks + unseen, Path(held_out or path).name)
 
 # %% ../../nbs/inputs/task_files.ipynb #c6a59126
 class PastEdit(Frozen):

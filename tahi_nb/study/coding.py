@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['OVERALL', 'Stage', 'Draft', 'covered', 'Coder', 'tags', 'grades']
 
-# %% ../../nbs/study/coding.ipynb #69fd7518
+# %% ../../nbs/study/coding.ipynb #c02d9352
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -16,10 +16,11 @@ from ..core import events as ev
 from ..core.criteria import clean_text
 from ..core.errors import TahiError, suggest
 from ..core.state import SessionState, Version
-from ..core.study_events import Coded, CodingBody, Grade, Reviewed, Tagged
+from ..core.study_events import Coded, CodingBody, Grade, Reviewed, Tagged, Themed
 from ..domains.standalone import domain_for_reading
 from .replay import Readable, locate, moments, narrate, workspace_of
 from .tables.frames import Frame, counted, states_of, to_frame
+from .themes import read_themes
 
 # %% ../../nbs/study/coding.ipynb #42be0871
 OVERALL = "Overall quality"
@@ -73,7 +74,7 @@ def covered(events: Sequence[ev.Event]) -> set[tuple[str, str]]:
     marks = {(e.body.coder, e.body.session): e.body.on for e in events if isinstance(e.body, Reviewed)}
     return {pair for pair, on in marks.items() if on} | {(body.coder, body.session) for _, body in _standing(events)}
 
-# %% ../../nbs/study/coding.ipynb #33f4e579
+# %% ../../nbs/study/coding.ipynb #386bdf04
 class Coder:
     """One researcher's annotations of a study. The same name finds them again."""
 
@@ -162,6 +163,21 @@ class Coder:
             if answer is not None:
                 answers.setdefault(key, {})[question] = answer
         return answers
+
+    def theme(self, criterion: str, theme: str | None) -> None:
+        """Put every criterion with this text under one of the study's themes. None takes that back."""
+        workspace, states = workspace_of(self.study), states_of(self._log.read())
+        if not (having := [state for state in states if any(c.text == criterion for c in state.criteria)]):
+            raise TahiError(f"No rubric has the criterion {criterion!r}. Copy its text from criterion_themes(study).")
+        domains = {domain_for_reading(state.task).name for state in having}
+        known = list(
+            dict.fromkeys(name for domain in sorted(domains) for name in read_themes(workspace.folder, domain))
+        )
+        if theme is not None and theme not in known:
+            raise TahiError(f"There is no theme {theme!r}. {suggest(str(theme), known)} Add your own in themes.txt.")
+        with self._log.atomic():
+            for start in {state.participant: state.events[0] for state in having}.values():
+                self._append(start, Themed(coder=self.name, criterion=criterion, theme=theme))
 
     def _tags(self) -> list[Tagged]:
         return [event.body for event in self._own("tag") if isinstance(event.body, Tagged)]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Learnt', 'learnt_by', 'agent_provenance', 'set_up', 'solo_drafts', 'run_solve']
 
-# %% ../../nbs/worker/job_agent.ipynb #27f7c122
+# %% ../../nbs/worker/job_agent.ipynb #fad669c9
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
@@ -25,6 +25,7 @@ from ..rubric.checker import given_criteria
 from .running_job import RunningJob
 from ..workspace.episodes import history
 from ..workspace.standing_criteria import context_for
+from ..workspace.study_folder import stamped
 
 # %% ../../nbs/worker/job_agent.ipynb #65cd0729
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def agent_provenance(run: RunningJob, version: AgentVersion) -> Provenance:
     versions = {"context_version": version.context_version, "adapter_version": version.adapter_version}
     return run.models.made_by(run.models.agent).model_copy(update=versions)
 
-# %% ../../nbs/worker/job_agent.ipynb #fbce2759
+# %% ../../nbs/worker/job_agent.ipynb #37f5ab23
 def set_up(run: RunningJob, learnt: Learnt, task: Task, state: SessionState | None = None) -> AgentSetup:
     """The agent for a task. In a session, its memory follows what became of its criteria there."""
     arm, model, domain = learnt.arm, run.models.agent, run.workspace.domain(task)
@@ -64,18 +65,19 @@ def set_up(run: RunningJob, learnt: Learnt, task: Task, state: SessionState | No
     agent = AgentSetup(model, run.settings, arm, context, adapter=adapter, learnt=known)
     if not arm.context:
         return agent
-    context, examples = (beside_adapter(context, model), []) if adapter else (context, known)
+    context, examples = (beside_adapter(context), []) if adapter else (context, known)
     if state:
         texts = dict.fromkeys(state.carried, "") | {criterion.id: criterion.text for criterion in state.criteria}
         lines = [line.model_copy(update={"text": texts.get(line.id, line.text)}) for line in context.memory]
         context = context.model_copy(update={"memory": tuple(line for line in lines if line.text)})
     return replace(agent, briefing=brief(context, examples, task.instruction, domain, run.settings, model.count_tokens))
 
-# %% ../../nbs/worker/job_agent.ipynb #ad02b4a5
+# %% ../../nbs/worker/job_agent.ipynb #2ed84e93
 _BATCH = 8
 
 
 def _solo_turn(run: RunningJob, learnt: Learnt, task: Task) -> ActiveTurn:
+    task = stamped(task, run.settings.study.domain)  # as in a session
     agent, domain = set_up(run, learnt, task), run.workspace.domain(task)
     log = scratch_log(
         task, [*given_criteria(task, domain.checker), *(agent.context.criteria if agent.arm.adapts else ())]

@@ -23,6 +23,7 @@ from tahi_nb.analysis.results import Results
 from tahi_nb.core import events as ev
 from tahi_nb.core.criteria import Criterion
 from tahi_nb.core.study_events import Answered, Chose, Consented, Guided
+from tahi_nb.inputs.settings_file import with_values
 from tahi_nb.models.protocol import Reply
 from tahi_nb.rubric.checker import Checker
 from tahi_nb.workspace.episodes import episode_of
@@ -151,20 +152,21 @@ def test_held_out_rubrics_hold_guidelines_and_what_evolved(results):
 def test_rubric_sources_use_final_versions_as_a_control(results):
     sources = analyse(results, "sources").query("arm == 'learner' and condition == 'evolved'")
     own = sources.query("reference == 'human-only'").set_index("measure")[["mean", "reference_mean"]]
-    # The second drafts have lost their exclamation marks, but not yet the word that the person banned.
-    assert list(own.loc["First drafts failing"]) == [0.75, 1] and not own.loc["Final versions failing"].any()
+    # Of their guidelines the drafts fail the ban, and keep the length. The rubric has the ban, and exclamation marks.
+    assert list(own.loc["First drafts failing"]) == [0.75, 0.5] and not own.loc["Final versions failing"].any()
+    logged = results.study.rubrics().query("participant == 'ann' and rubric == 'human'")
+    assert list(logged.text) == ['Never says "truly".', "At most 100 words."] * 2
     planned = row(sources, measure="First drafts failing", reference="LM-only")
     assert (planned["people"], planned["note"]) == (0, "No criterion was decided.")
 
 
 def test_an_agent_adapted_from_messages_learns_nothing_else(results):
-    passed = (
-        results.verdicts("channels").query("participant == 'ann'").groupby(["condition", "criterion"]).passed.mean()
-    )
+    passed = results.verdicts("channels").query("participant == 'cy'").groupby(["condition", "criterion"]).passed.mean()
     (calm,) = [text for text in passed["all"].index if "exclamation" in text]
-    assert (passed["message", calm], passed["message", 'Never says "truly".']) == (1, 0)
-    assert (passed["all", calm], passed["all", 'Never says "truly".'], passed["baseline", calm]) == (1, 1, 0)
-    assert row(analyse(results, "channels"), reference="message only")["gain"] > 0
+    assert (passed["message", calm], passed["message", 'Never says "June".']) == (1, 0)
+    assert (passed["all", calm], passed["all", 'Never says "June".'], passed["baseline", calm]) == (1, 1, 0)
+    assert row(analyse(results, "channels"), reference="message only", arm="baseline")["gain"] > 0
+    assert set(results.verdicts("channels").arm) == {"baseline"}
 
 
 def test_hidden_channels_leave_no_trace_in_what_is_shown(results):
@@ -185,13 +187,35 @@ def test_shared_criteria_the_matrix_and_merging(results):
     off = (cells.ann["bob"] + cells.bob["ann"]) / 2
     assert row(analyse(results, "transfer"))["reference_mean"] == pytest.approx(off)
     merged = results.verdicts("merging").query("condition == 'merged contexts' and criterion.str.contains('Never')")
-    assert set(merged.participant) == {"ann", "bob"} and merged.passed.all()
+    assert set(merged.participant) == {"cy", "di"} and merged.passed.all()
+    split = analyse(results, "merging").query("reference == 'baseline'").set_index("measure")
+    assert split.decided.to_dict() == {"Held-out rubric": 12, "Shared criteria": 8, "Personal criteria": 4}
+    assert list(split.gain[["Shared criteria", "Personal criteria"]]) == [0.5, 1]
+    ann = row(analyse(results, "sharing"), participant="ann")
+    assert (ann["share"], ann["personal_examples"]) == (0.75, 'Never says "truly".')
 
 
 def test_effort_counts_actions_by_channel(results):
     effort = analyse(results, "effort").query("arm == 'learner'").set_index("measure")
     assert list(effort.overall[["Messages", "Rubric actions", "Plan actions", "Agent's turns"]]) == [1, 0.5, 0, 1]
     assert effort.gain["Rubric actions"] == -1 and effort.gain["Share of the words changed"] < 0
+
+
+def test_actions_and_tokens_by_type_stand_against_the_arm_that_did_not_adapt(done):
+    done.agent("ann").remember("Be kind.")
+    actions = analyse(done, "actions").query("arm == 'learner'").set_index("measure")
+    expected = {
+        "message": 1,
+        "file_edit": 1,
+        "trigger": 1,
+        "verify": 0.5,
+        "context_edit": 0.25,
+        "plan_edit": 0,
+        "comment": 0,
+    }
+    assert actions.overall.to_dict() == expected and actions.gain["verify"] == -0.5
+    written = row(analyse(done, "tokens"), arm="learner", measure="file_create")
+    assert (written["reference"], written["reference_mean"]) == ("baseline", len(scripted.DRAFT.split()))
 
 
 def test_an_evaluation_is_as_estimated_changes_no_agent_and_is_paid_for_once(fresh, prompts, capsys):
@@ -395,6 +419,18 @@ def test_adapters_are_trained_again_pooled_and_averaged(make_study, tmp_path, mo
     (averaged,) = study.folder.glob("derived/*/merge-*/")
     mean = sum(change_of(study.agent(name).adapter) for name in ("ann", "bob")) / 2
     assert mean.abs().max() > 1e-4 and torch.allclose(change_of(averaged), mean, atol=1e-7)
+    assert analyse(study, "merging").note.str.contains("an arm that adapted").all()
+
+    for name in ("cy", "di"):  # with an arm that did not adapt, all three ways learn from that
+        study.enrol(name, "baseline")
+        work(study, name, *PEOPLE[name][1:])
+    (study.folder / "settings.ini").write_text(
+        with_values((study.folder / "settings.ini").read_text(), {"study.arms": "baseline, weight"})
+    )
+    assert not evaluate(study, "merging", progress=False).failed.any()
+    merging = analyse(study, "merging")
+    assert set(merging.arm) == {"baseline"} and merging.condition.nunique() == 3
+    assert len(list(study.folder.glob("derived/*/merge-*/adapter_config.json"))) == 2
 
 
 def test_a_withdrawal_during_a_job_leaves_nothing_of_it(fresh, monkeypatch):
@@ -402,7 +438,7 @@ def test_a_withdrawal_during_a_job_leaves_nothing_of_it(fresh, monkeypatch):
 
     def withdrawing(run, spec, folder):
         made = merge(run, spec, folder)
-        tahi.Study(fresh.folder).withdraw("bob")
+        tahi.Study(fresh.folder).withdraw("di")
         folder.mkdir(parents=True)  # as saving an adapter does
         return made
 

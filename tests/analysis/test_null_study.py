@@ -88,6 +88,9 @@ def test_no_agent_gains_on_another_in_any_analysis(null):
     for name in set(ANALYSES) - {
         "arms",
         "effort",
+        "actions",
+        "tokens",
+        "sharing",
         "sources",
         "choices",
         "questionnaires",

@@ -6,8 +6,11 @@ import zipfile
 from contextlib import closing
 
 import pytest
+import scripted
 
 import tahi_nb as tahi
+from tahi_nb.domains.registry import domain_of
+from tahi_nb.workspace.episodes import history
 
 TASK, STEP = "Write one line about bees.", "Draft the line"
 FIRST, SECOND, FINAL = "Bees | are) amazing!", "Bees pollinate plants!", "Bees pollinate clover."
@@ -292,3 +295,119 @@ def test_the_monitor_does_not_count_imported_sessions_as_tasks_done(make_study, 
     shown = study.progress()[["stage", "finished", "total"]].values.tolist()
     assert shown == [["enrolled", 0, 2], ["enrolled", 0, 1]]
     assert [study.remaining(name) for name in study.participants] == [2, 1]
+
+
+FIGURE = "Create a bar chart of honey by hive, as a single HTML file.\n\nData: north 12, south 9."
+
+
+def test_held_out_tasks_come_in_a_second_file_whose_ids_start_again(tmp_path, make_study, prompts):
+    first, second = tmp_path / "tasks.json", tmp_path / "heldout.json"
+    first.write_text(json.dumps([{"id": 1, "instruction": FIGURE}, {"id": 2, "instruction": TASK}]))
+    second.write_text(json.dumps([{"id": at, "instruction": f"Describe {at} bees."} for at in (1, 3)]))
+    tasks = tahi.read_tasks(first, held_out=second)
+    assert [t.id for t in tasks] == ["1", "2", "held-out-1", "held-out-3"] and [t.split for t in tasks[1:3]] == [
+        "study",
+        "held-out",
+    ]
+    with pytest.raises(tahi.TahiError, match="'1' is both a study task and held out"):
+        tahi.read_tasks(first, held_out=first)
+    study = make_study({"agent.model": f"python:{__name__}:Drawer"}, tasks)
+    study.enrol("p01", "baseline")
+    (session := study.session("p01")).trigger()
+    assert (session.state.file[-5:], session.draft) == (".html", Drawer.PAGE) and study.agent("p01").solve(
+        FIGURE
+    ) == Drawer.PAGE
+
+
+class Drawer(scripted.Scripted):
+    """Draws only if it is given the data, the form of a chart and room for a page."""
+
+    PAGE = '<html><body><svg width="90" height="90"><rect width="9" height="12"/></svg></body></html>'
+
+    def generate(self, request, on_text=None, stop=None):
+        asked = request.messages[-1]["content"]
+        if not request.schema and "north 12" in asked and "inline SVG" in asked and request.max_new_tokens > 2000:
+            return tahi.Reply(self.PAGE)
+        return super().generate(request, on_text, stop)
+
+
+@pytest.mark.parametrize(
+    ("instruction", "domain"),
+    [
+        ("Hive,kg\nnorth,12\n\nPlease visualize this. The output must be an .html file. Draw a heatmap.", "charts"),
+        ("Your task is to produce an HTML figure from these numbers: 1, 2.", "charts"),
+        ("Write an abstract for: Charts in HTML.\n\nTo test it, create a chart (Figure 1).", "text"),
+        ("Summarise this. Draw a chart in HTML, they told each student.", "text"),
+        ("Write a note on how HTML began.", "text"),
+    ],
+)
+def test_a_task_is_a_figure_only_if_it_asks_for_one(instruction, domain):
+    assert domain_of(tahi.Task(id="1", instruction=instruction)).name == domain
+
+
+def steps_export(steps, rows):
+    """A flat export. Each row is an actor, an action and, if a step was graded, its number."""
+    status, trajectory = {}, []
+    for actor, action, *graded in [("user", call("message", TASK)), ("agent", call("workflow_plan", TASK)), *rows]:
+        status |= dict.fromkeys(graded, "success")
+        nodes = [
+            {"id": f"n{at}", "description": f"Step {at}", "outputFiles": files}
+            | {"verifiers": [{"criterion": f"Is good at {at}", "status": status.get(at, "unchecked")}]}
+            for at, files in enumerate(steps)
+        ]
+        images = [
+            {"path": f"/out/{name}", "content": "iVBO", "content_encoding": "base64"}
+            for name in steps[-1]
+            if ".png" in name
+        ]
+        trajectory.append({"actor": actor, "action": action, "environment": {"workflow": nodes, "file": images}})
+    return {"uuid": "steps", "trajectory": trajectory}
+
+
+@pytest.mark.parametrize("file", ["plot.py", "hives.png.sh"])
+def test_an_image_is_stood_for_by_the_code_that_drew_it(study, tmp_path, file):
+    codes = [f"python - <<END\nbar(color='{colour}')\nsavefig('hives.png')\nEND" for colour in ("red", "blue")]
+    draw = [
+        call("write", {"path": file, "content": c}) if file == "plot.py" else call("bash", {"command": c})
+        for c in codes
+    ]
+    rows = [
+        ("agent", draw[0]),
+        ("agent", call("bash", {"command": "ls hives.png"})),
+        ("agent", call("verify", "n0"), 0),
+    ]
+    rows += [("user", call("message", "Use blue bars.")), ("agent", draw[1])]
+    (key,) = study.import_cowork(saved(tmp_path, steps_export([["hives.png"]], rows)), "p01", "context").sessions
+    state, (episode,) = study._workspace.state(key), history(study._workspace, "p01", "context")
+    assert (state.file, [step.file for step in state.steps], state.task.domain) == (file, [file], "charts")
+    assert [episode.draft, episode.final, episode.remarks[0].text] == [*codes, "Use blue bars."]
+    assert study.sessions()[["solo_success", "context_update"]].values.tolist() == [[1, "live"]]
+
+
+def test_an_image_without_code_leaves_no_phantom_file(study, tmp_path):
+    state = state_of(study, saved(tmp_path, steps_export([["hives.png"]], [("agent", call("verify", "n0"), 0)])))
+    assert (state.file, state.versions) == ("hives.png", []) and "note" in set(study.events()["kind"])
+
+
+@pytest.mark.parametrize(
+    ("steps", "writes", "file"),
+    [([[], ["a.md"], []], 1, "a.md"), ([[]], 0, "a.md"), ([[], []], 1, "a.md"), ([[]], 0, "reply.md")],
+)
+def test_a_step_without_output_files_keeps_its_verdicts(study, tmp_path, steps, writes, file):
+    rows = [("agent", call("verify", f"n{at}"), at) for at in range(len(steps))]
+    rows.insert(
+        writes, ("agent", call("write", {"path": file, "content": FINAL}) if file == "a.md" else call("message", FINAL))
+    )
+    state = state_of(study, saved(tmp_path, steps_export(steps, rows)))
+    assert {step.file for step in state.steps} == {file} and state.first_draft.text == FINAL
+    assert study.sessions()[["criteria", "solo_success", "solo_unsure"]].values.tolist() == [[len(steps), 1, 0]]
+
+
+def test_a_weight_export_without_output_files_keeps_its_verdicts(study, tmp_path):
+    session = json.loads(json.dumps(weights()).replace('"outputFiles": ["bees.md"]', '"outputFiles": []'))
+    for each in session["task_units"][1]["agent_trajectories"]:
+        each["output_files"] = []
+    state = state_of(study, saved(tmp_path, session))
+    assert state.steps[0].file == "bees.md" and [v.passed for v in state.grades.values() if "Cowork" in v.reason] == [
+        True
+    ]

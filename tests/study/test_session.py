@@ -88,7 +88,7 @@ def test_rewording_keeps_the_id_and_a_corrected_reading_is_graded(session):
     session.finish()
     rubrics = tahi.Study(session._workspace.folder).rubrics().groupby("rubric")["text"].agg(list)
     assert rubrics["lm"] == ["Mentions clover.", "Is clear."]
-    assert rubrics["human"] == ["Fits on my slide"]
+    assert "Fits on my slide" in rubrics["evolved"] and "human" not in rubrics
 
 
 def test_stale_edits_are_merged_or_kept_beside(session):

@@ -32,9 +32,9 @@ from ...study.study import Study
 from ...workspace.dispatch import follow
 from ...workspace.study_folder import Workspace
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #d4637416
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #6f724464
 PARTS = (*STAGES, "features")
-_BATCH = {"draft": 8, "grade": 32, "plan": 8}
+_BATCH = {"draft": 8, "grade": 32, "plan": 8, "theme": 32}
 _AT_ONCE = 8  # jobs in the queue; an interrupted evaluation leaves no more than these behind
 _GIVE_UP = 5  # jobs in a row that wholly fail
 
@@ -43,8 +43,8 @@ def _chosen(only: str | Iterable[str] | None) -> list[str]:
     names = [only] if isinstance(only, str) else list(only or PARTS)
     if unknown := [name for name in names if name not in PARTS]:
         raise TahiError(f"An evaluation has no part {unknown[0]!r}. {suggest(str(unknown[0]), PARTS)}")
-    # The gains on shared and personal criteria are those of `solo`, split in two.
-    return [part for part in PARTS if part in names or (part == "solo" and "shared" in names)]
+    # The gains on shared criteria, or on a theme's, are those of `solo` split up.
+    return [part for part in PARTS if part in names or (part == "solo" and {"shared", "themes"} & set(names))]
 
 
 def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
@@ -60,7 +60,7 @@ def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
                 waiting += unit.needs
     return len(wanted), due
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #adc9af84
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #399c1802
 def _first_turn(state: SessionState) -> tuple[float, float, float]:
     events = takewhile(lambda event: event.body.kind != "turn_end", state.events)
     costs = [e.made_by for e in events if e.made_by and e.actor == "agent" and e.body.kind != "plan"]
@@ -120,6 +120,8 @@ class _Rates:
             training: dict[str, Any] = {"minutes": rounds * self.training / 60 * ("weights" in spec["parts"])}
             trained: Counter[str] = Counter(updates=rounds, **training)
             return trained + self.calls("inducer", 2 * rounds * (len(spec["people"]) == 1), 600 + 2 * self.length, 150)
+        if unit.kind == "theme":
+            return self.calls("inducer", len(spec["criteria"]), 150, 8)
         count = {"cover": len(spec) * (len(spec) - 1), "summarise": 1}.get(unit.kind, 0)
         return self.calls("inducer", count, 400, 40 if unit.kind == "cover" else 200)
 
@@ -189,7 +191,7 @@ def _outcome(workspace: Workspace, job_id: str, units: Sequence[Unit]) -> dict[s
     (workspace.folder / job.payload["file"]).unlink(missing_ok=True)
     return dict(job.result) if job.status == "done" else {unit.file: job.error for unit in units}
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #a4e7e706
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #e7a912b4
 def _work(schedule: Schedule, units: Sequence[Unit], bar: Any) -> dict[str, str]:
     """Run units that do not depend on each other, and return why any failed."""
     workspace, errors, failures = schedule.workspace, dict[str, str](), 0
@@ -224,8 +226,10 @@ def run_part(schedule: Schedule, part: str, progress: bool) -> dict[str, Any]:
 _NOTHING = {
     "held-out": "It needs finished sessions, and tasks that nobody has opened.",
     "shared": "It needs two people who did the same task.",
-    "channels": "It needs an arm that adapts, held-out tasks, and evaluate.ablations.",
-} | dict.fromkeys(["matrix", "merging"], "It needs two people in an arm that adapts, and held-out tasks.")
+    "channels": "It needs finished sessions, held-out tasks, and evaluate.ablations.",
+    "matrix": "It needs two people in an arm that adapts, and held-out tasks.",
+    "merging": "It needs two people in one arm, and held-out tasks.",
+}
 
 
 def _read(workspace: Workspace) -> dict[str, Any]:

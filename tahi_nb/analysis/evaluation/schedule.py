@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['STAGES', 'POOLED', 'Cell', 'Schedule']
 
-# %% ../../../nbs/analysis/evaluation/schedule.ipynb #f41e8b77
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #a398dfbf
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, NamedTuple, TypeVar
 
 import pandas as pd
 
-from .rubric_sources import plain, written_rubric
+from .rubric_sources import plain
 from .units import Unit, digest, fingerprints, home
 from ...core.criteria import Criterion
 from ...core.errors import TahiError, check_limit, suggest
@@ -21,20 +21,22 @@ from ...core.events import Acted, Event, Planned
 from ...core.lineage import LINEAGE_KINDS, AgentVersion, fold_lineage
 from ...core.settings import Arm
 from ...core.state import SessionState
-from ...core.study_events import Guided
 from ...core.tasks import Task
 from ...domains.registry import domain_of
 from ...inputs.files import read_text
 from ...rubric.checker import given_criteria
+from ...study.guidelines import guidelines_in, written_rubric
 from ...study.study import Study
 from ...study.tables.frames import states_of
-from ...study.tables.summaries import rubric_sources
+from ...study.tables.summaries import planned_rubric
+from ...study.themes import read_themes
 from ...workspace.study_folder import stamped
 
-# %% ../../../nbs/analysis/evaluation/schedule.ipynb #5f140532
-STAGES = ("solo", "frozen", "held-out", "sources", "shared", "matrix", "channels", "merging")
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #e40c649e
+STAGES = ("solo", "frozen", "held-out", "sources", "shared", "matrix", "channels", "merging", "themes")
 POOLED = ("shared", "merging")  # their results mix people, so with exclusions they are computed again
 _PARTS = ("context", "weights", "enforce")
+_IN_PROMPT = ("context", "enforce")
 _PEERS = 15
 _Who = tuple[str, str]  # a participant and an arm
 _T = TypeVar("_T")
@@ -69,7 +71,7 @@ def _groups(items: Sequence[_T], most: int) -> list[Sequence[_T]]:
 def _judging(state: SessionState, criteria: Iterable[Criterion]) -> list[dict[str, Any]]:
     return [plain(criterion) for criterion in criteria if state.file_of(criterion) == state.file]
 
-# %% ../../../nbs/analysis/evaluation/schedule.ipynb #1f8ddcde
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #c9d7bc73
 class Schedule:
     """A study as it stands, read once, and the cells of each stage of its evaluation."""
 
@@ -113,12 +115,7 @@ class Schedule:
 
     def guidelines(self, participant: str, prior: bool = False) -> str:
         """A person's latest guidelines; with `prior`, the latest from before they had seen any draft."""
-        text = ""
-        for event in self._own[participant]:
-            if prior and event.body.kind == "file_edit":
-                break
-            text = event.body.text if isinstance(event.body, Guided) else text
-        return text
+        return guidelines_in(self._own[participant], prior)
 
     def cells(self, stage: str, exclusions: bool = False) -> list[Cell]:
         """The cells of one of `STAGES`. With `exclusions`, a `POOLED` one's groups leave out the excluded."""
@@ -215,23 +212,40 @@ class Schedule:
         for state in self._solo_states():
             yield from self._session(state, "evolved", _judging(state, state.criteria))
 
+    @cached_property
+    def _prior(self) -> dict[str, list[dict[str, Any]]]:
+        """Each person's rubric from before any draft."""
+        return {name: [plain(c) for c in written_rubric(self.guidelines(name, prior=True))] for name, _ in self.agents}
+
+    def _plan(self, state: SessionState) -> Unit:
+        """The criteria that the unadapted agent plans for a session's task: one rubric, whatever an arm's model."""
+        planner = next(iter(self.settings.by_arm()), state.arm)
+        return self._unit("plan", {}, (state.participant, planner), (), task=state.task)
+
     def _sources(self) -> Iterator[Cell]:
         for state in self._solo_states():
-            for name, criteria in rubric_sources(state).items():
-                yield from self._session(state, name, _judging(state, criteria), baseline=False)
+            lm = _judging(state, planned_rubric(state)) if state.task.imported else self._plan(state)
+            rubrics = {"lm": lm, "human": self._prior[state.participant], "evolved": _judging(state, state.criteria)}
+            for name, rubric in rubrics.items():
+                yield from self._session(state, name, rubric, baseline=False)
+
+    def _themes(self) -> Iterator[Cell]:
+        themes = cache(lambda domain: list(read_themes(self.workspace.folder, domain).items()))
+        for state in self._solo_states():
+            if texts := [criterion["text"] for criterion in _judging(state, state.criteria)]:
+                who, spec = (state.participant, state.arm), {"themes": themes(self.workspace.domain(state.task).name)}
+                unit = self._unit("theme", spec | {"criteria": texts}, who, who[:1])
+                yield Cell(*who, state.task.id, state.id, "evolved", "", "", unit)
 
     def _frozen(self) -> Iterator[Cell]:
         common = list(map(plain, self.common))
-        own = {name: [plain(c) for c in written_rubric(self.guidelines(name, prior=True))] for name, _ in self.agents}
-        planned = not (common or all(own.values()))  # so that nobody is without a frozen rubric
+        planned = not (common or all(self._prior.values()))  # so that nobody is without a frozen rubric
         for state in self._solo_states():
             yield from self._session(state, "task", self._given(state.task))
             yield from self._session(state, "researcher", common)
-            yield from self._session(state, "guidelines", own[state.participant])
+            yield from self._session(state, "guidelines", self._prior[state.participant])
             if planned:
-                planner = next(iter(self.settings.by_arm()), state.arm)  # one rubric, whatever an arm's model
-                plan = self._unit("plan", {}, (state.participant, planner), (), task=state.task)
-                yield from self._session(state, "plan", plan)
+                yield from self._session(state, "plan", self._plan(state))
 
     def _shared(self, excluded: Container[str]) -> Iterator[Cell]:
         sessions: dict[str, list[SessionState]] = defaultdict(list)
@@ -281,22 +295,35 @@ class Schedule:
             if self._arm(who).enforce:
                 yield from self._unseen(who, "unenforced", self._live(who), raw=True)
 
-    def _teams(self, excluded: Container[str] = ()) -> Iterator[Sequence[_Who]]:
+    def _teams(self, among: Iterable[_Who], excluded: Container[str] = ()) -> Iterator[Sequence[_Who]]:
         arms = defaultdict(list)
-        for who in (who for who in self._known(adapting=True) if who[0] not in excluded):
+        for who in (who for who in among if who[0] not in excluded):
             arms[who[1], bool(self._personas[who[0]])].append(who)
         for agents in arms.values():
             yield from (team for team in _groups(agents, self.settings.evaluate.group) if len(team) > 1)
 
     def _matrix(self) -> Iterator[Cell]:
-        for team in self._teams():
+        for team in self._teams(self._known(adapting=True)):
             for other in team:
                 writer = self._live(other)
                 for who in team:
                     yield from self._unseen(who, "own" if who == other else "other", writer, other[0])
 
-    def _made(self, kind: str, team: Sequence[_Who], parts: list[str], **spec: Any) -> _Writer:
-        unit = self._unit(kind, spec | {"parts": parts}, team[0], [name for name, _ in team])
+    def _teachers(self) -> list[_Who]:
+        """Whose sessions offline agents learn from. People and personas each use an arm that did not adapt, if any."""
+        unadapted = {bool(self._personas[who[0]]) for who in self._known() if not self._arm(who).adapts}
+        return [who for who in self._known() if self._arm(who).adapts != (bool(self._personas[who[0]]) in unadapted)]
+
+    def _ways(self, who: _Who, among: Sequence[str]) -> list[str]:
+        """How an offline agent adapts: as its arm does, or else by context and as its model's other arms do."""
+        if self._arm(who).adapts:
+            return self._parts(who, among)
+        model, arms = self.settings.for_arm(who[1]).agent.model, self.settings.by_arm()
+        others = [self.settings.arm(name) for name, its in arms.items() if its.agent.model == model]
+        return [part for part in among if part == "context" or any(getattr(arm, part) for arm in others)]
+
+    def _made(self, kind: str, team: Sequence[_Who], parts: list[str], *needs: Unit, **spec: Any) -> _Writer:
+        unit = self._unit(kind, spec | {"parts": parts}, team[0], [name for name, _ in team], *needs)
         return _Writer({"made": unit.file, "parts": parts}, unit.owners, (unit,))
 
     def _replayed(self, team: Sequence[_Who], parts: list[str], channels: Iterable[str]) -> _Writer:
@@ -315,22 +342,41 @@ class Schedule:
             ablations[name] = {channel.strip() for channel in name.split("+")}
             if unknown := sorted(ablations[name] - set(every)):
                 raise TahiError(f"evaluate.ablations: there is no channel {unknown[0]!r}. {suggest(unknown[0], every)}")
-        for who in self._known(adapting=True) if ablations else ():
+        for who in self._teachers() if ablations else ():
+            parts = self._parts(who) or self._ways(who, _IN_PROMPT)
             yield from self._unseen(who, "baseline", _Writer())
             for name, channels in (ablations | {"all": set[str](every)}).items():
-                yield from self._unseen(who, name, self._replayed([who], self._parts(who), channels))
+                yield from self._unseen(who, name, self._replayed([who], parts, channels))
+
+    def _individual(self, who: _Who, parts: list[str]) -> _Writer:
+        """Some parts of one person's agent: the live one, or one made from their sessions if their arm kept none."""
+        return self._live(who, parts) if self._arm(who).adapts else self._replayed([who], parts, Arm().channels)
+
+    def _merged(self, team: Sequence[_Who], parts: list[str]) -> _Writer:
+        agents = [self._individual(who, parts) for who in team]
+        needs = [unit for agent in agents for unit in agent.needs]
+        return self._made("merge", team, parts, *needs, of=[agent.spec or {} for agent in agents])
+
+    def _overlap(self, team: Sequence[_Who]) -> Iterator[Cell]:
+        """Which criteria of each person's held-out rubric the rest of the team's cover."""
+        tastes = {name: self._personas[name] or name for name, _ in team}
+        for task in self.held_out if len(set(tastes.values())) > 1 else ():
+            first = next(each for each in self.held_out if each.domain == task.domain)
+            rubrics = {who[0]: self._rubric(who, task) for who in team}
+            spec = {name: [tastes[name], rubric.file] for name, rubric in rubrics.items()}
+            unit = self._unit("cover", spec, team[0], tastes, *rubrics.values(), task=first)
+            yield from (Cell(*who, task.id, "", "held-out", "", "", unit) for who in team)
 
     def _merging(self, excluded: Container[str]) -> Iterator[Cell]:
-        for team in self._teams(excluded):
+        for team in self._teams(self._teachers(), excluded):
             merged, own = {}, {}
-            versions = [[*who, self._agent(who).version] for who in team]
-            if parts := self._parts(team[0], ["context", "enforce"]):
-                merged["merged contexts"], own["own context"] = self._made("merge", team, parts, of=versions), parts
-            if parts := self._parts(team[0], ["weights"]):
+            if parts := self._ways(team[0], _IN_PROMPT):
+                merged["merged contexts"], own["own context"] = self._merged(team, parts), parts
+            if parts := self._ways(team[0], ["weights"]):
                 merged["pooled training"], own["own adapter"] = self._replayed(team, parts, Arm().channels), parts
-                if any(self._agent(who).adapter for who in team):
-                    merged["averaged adapters"] = self._made("merge", team, parts, of=versions)
+                merged["averaged adapters"] = self._merged(team, parts)
             for who in team:
-                writers = {"baseline": _Writer()} | {name: self._live(who, parts) for name, parts in own.items()}
+                writers = {"baseline": _Writer()} | {name: self._individual(who, parts) for name, parts in own.items()}
                 for name, writer in (writers | merged).items():
                     yield from self._unseen(who, name, writer)
+            yield from self._overlap(team)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['perform']
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #897194a5
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #a3b00249
 import shutil
 from collections import ChainMap
 from dataclasses import asdict, replace
@@ -17,7 +17,7 @@ from filelock import FileLock
 
 from ...agent.planner import make_plan
 from .offline import OfflineAgent, average_adapters, merge_contexts, replay, through
-from .rubric_sources import covered, held_out_rubric, plain, summarise
+from .rubric_sources import covered, held_out_rubric, plain, sort_by_theme, summarise
 from .units import fingerprints, load, store
 from ...core.context import Context
 from ...core.criteria import Criterion, Verdict
@@ -26,6 +26,7 @@ from ...core.lineage import AgentVersion
 from ...core.settings import Arm
 from ...core.tasks import Task
 from ...rubric.checker import Checker
+from ...rubric.questioner import Questioner
 from ...worker.job_agent import Learnt, set_up, solo_drafts
 from ...worker.running_job import RunningJob
 from ...workspace.episodes import episode_of, history
@@ -85,7 +86,7 @@ def _grade(run: RunningJob, spec: _Spec, task: Task) -> list[_Spec]:
         rows.append({"text": criterion.text, "origin": criterion.origin, **said, "again": verdict.transient})
     return rows
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #528ef898
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #856d7e07
 def _summarise(run: RunningJob, spec: _Spec) -> list[_Spec]:
     states, rubrics = [run.workspace.state(session) for session in spec["sessions"]], []
     for at, state in enumerate(states):
@@ -97,10 +98,17 @@ def _summarise(run: RunningJob, spec: _Spec) -> list[_Spec]:
     return list(map(plain, rubric))
 
 
-def _cover(run: RunningJob, spec: _Spec) -> _Spec:
-    """For each session's criteria, the share of other people whose rubric for the task covers them."""
-    rubrics = {key: (taste, [Criterion.model_validate(c) for c in own]) for key, (taste, own) in spec.items()}
-    shares, checker = {}, run.workspace.domain(run.workspace.state(next(iter(spec))).task).checker
+def _themes(run: RunningJob, spec: _Spec) -> _Spec:
+    if (model := run.models.inducer) is None:
+        return {"themes": [""] * len(spec["criteria"]), "by": ""}
+    themes = sort_by_theme(spec["criteria"], dict(spec["themes"]), Questioner(model, run.models.cache))
+    return {"themes": themes, "by": model.name}
+
+
+def _cover(run: RunningJob, spec: _Spec, task: Task) -> _Spec:
+    """For each rubric's criteria, the share of others whose rubric covers them. Without a task, keys are sessions."""
+    rubrics = {key: (taste, [*map(Criterion.model_validate, _given(run, own))]) for key, (taste, own) in spec.items()}
+    shares, checker = {}, run.workspace.domain(task if task.id else run.workspace.state(next(iter(spec))).task).checker
     for session, (mine, criteria) in rubrics.items():
         run.progress.pause()
         others: dict[str, list[Criterion]] = {}
@@ -111,7 +119,7 @@ def _cover(run: RunningJob, spec: _Spec) -> _Spec:
         shares[session] = [sum(flags) / len(others) for flags in zip(*found, strict=True)]
     return {"shares": shares, "by": run.models.inducer.name if run.models.inducer else ""}
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #ec9ad87b
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #bb5c6770
 def _adapt(run: RunningJob, spec: _Spec, folder: Path) -> OfflineAgent:
     its_arm = Arm(**dict.fromkeys(spec["parts"], True), recipe=spec.get("recipe", ""))
     workspace, people = run.workspace, []
@@ -126,17 +134,17 @@ def _adapt(run: RunningJob, spec: _Spec, folder: Path) -> OfflineAgent:
 
 def _merge(run: RunningJob, spec: _Spec, folder: Path) -> OfflineAgent:
     workspace = run.workspace
-    agents = [workspace.lineage(participant, arm).versions[version] for participant, arm, version in spec["of"]]
+    learnt = [_learnt(run, agent) for agent in spec["of"]]
+    agents = [one.version for one in learnt]
     if "weights" not in spec["parts"]:
         context = merge_contexts([one.context for one in agents], cache(lambda n: domain_named(workspace, n).checker))
-        examples = [episode for participant, arm, _ in spec["of"] for episode in history(workspace, participant, arm)]
-        return OfflineAgent(context=context, examples=tuple(examples))
+        return OfflineAgent(context=context, examples=tuple(episode for one in learnt for episode in one.history))
     if not (adapters := [path for agent in agents if (path := workspace.adapter_path(agent.adapter))]):
-        raise TahiError("None of these agents has an adapter, so there is nothing to average.")
+        return OfflineAgent()  # nobody's weights changed, so nor does their mean
     average_adapters(adapters, len(agents), folder)
     return OfflineAgent(adapter=folder.relative_to(workspace.folder).as_posix())
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #99d15a29
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #5a8a2f64
 def _one(run: RunningJob, kind: str, spec: _Spec, task: Task, path: Path) -> Any:
     match kind:
         case "draft":
@@ -148,7 +156,9 @@ def _one(run: RunningJob, kind: str, spec: _Spec, task: Task, path: Path) -> Any
         case "summarise":
             return _summarise(run, spec)
         case "cover":
-            return _cover(run, spec)
+            return _cover(run, spec, task)
+        case "theme":
+            return _themes(run, spec)
         case "adapt":
             return _adapt(run, spec, path.with_suffix("")).model_dump(mode="json")
     return _merge(run, spec, path.with_suffix("")).model_dump(mode="json")

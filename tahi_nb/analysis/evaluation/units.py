@@ -39,7 +39,7 @@ class Unit:
         """How many stages of work must come before it."""
         return max((unit.depth + 1 for unit in self.needs), default=0)
 
-# %% ../../../nbs/analysis/evaluation/units.ipynb #b2050495
+# %% ../../../nbs/analysis/evaluation/units.ipynb #e6642699
 _WHERE = ("device", "base_url", "key_variable", "adapter_root")  # these move a model without changing it
 
 
@@ -74,6 +74,7 @@ def fingerprints(settings: Settings, prompts: Mapping[str, str] | None = None) -
         "summarise": [inducer],
         "grade": [judge, settings.study.scripts],
         "cover": [inducer],
+        "theme": [inducer],
     }
     return {kind: digest([part, settings.study.preset, *filter(None, [prompts])]) for kind, part in parts.items()}
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ANALYSES', 'missing', 'analyse']
 
-# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #6ca04fcf
+# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #0cb1ef34
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -14,11 +14,13 @@ import pandas as pd
 
 from . import arms
 from . import paper_outcomes as outcomes
+from .paper_counts import agent_tokens, person_actions
+from .theme_gains import theme_gains
 from ..results import Results, results_of
 from ...core.errors import TahiError, suggest
 from ...study.study import Study
 
-# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #5dc84ffc
+# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #745973a2
 ANALYSES: dict[str, Callable[[Results, bool], pd.DataFrame]] = {
     "effects": arms.mixed_effects,
     "arms": arms.arm_effects,
@@ -31,16 +33,21 @@ ANALYSES: dict[str, Callable[[Results, bool], pd.DataFrame]] = {
     "sources": outcomes.rubric_sources,
     "channels": outcomes.channels,
     "shared": outcomes.shared_items,
+    "sharing": outcomes.shared_by_person,
+    "themes": theme_gains,
     "matrix": outcomes.agent_matrix,
     "transfer": outcomes.transfer,
     "merging": outcomes.merging,
     "effort": arms.effort,
+    "actions": person_actions,
+    "tokens": agent_tokens,
     "questionnaires": arms.questionnaires,
 }
 
-# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #6fae76ba
+# %% ../../../nbs/analysis/outcomes/catalogue.ipynb #ad778746
 _READS = {"arms": ["solo", "frozen", "held-out"], "shared": ["solo", "shared"]}  # the others read their namesake
 _READS |= {"curves": ["solo"], "transfer": ["matrix"], "effects": _READS["arms"], "growth": ["solo", "frozen"]}
+_READS |= {"sharing": ["shared"], "themes": ["solo", "themes"]}
 
 
 def missing(results: Results, name: str) -> str:

@@ -4,15 +4,15 @@
 
 # %% auto #0
 __all__ = ['FROZEN', 'solo_success', 'solo_curves', 'frozen_rubric', 'held_out', 'rubric_sources', 'channels', 'shared_items',
-           'agent_matrix', 'transfer', 'merging']
+           'shared_by_person', 'agent_matrix', 'transfer', 'merging']
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #971789e6
-from collections.abc import Iterator, Sequence
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #1eb1a5c4
+from collections.abc import Iterable, Iterator, Sequence
 
 import pandas as pd
 
 from ..results import Results, matched
-from ..stats.contrasts import Row, paired, table
+from ..stats.contrasts import Row, noted, paired, table
 
 # %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #ff7120e5
 _SHARED_ABOVE = 0.6
@@ -92,15 +92,23 @@ def rubric_sources(results: Results, exclusions: bool = False) -> pd.DataFrame:
                     rows.append(paired(scores, *pair) | labels | counts | {"measure": measure})
     return table("sources", rows, exclusions)
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #a7704930
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #63722b53
+def _taught(results: Results, rows: Iterable[Row]) -> Iterator[Row]:
+    """Rows on offline agents, marked where the study had no unadapted agent's sessions to make them from."""
+    arms = results.settings.arms
+    return (
+        noted(row, "Learnt from an arm that adapted, unlike the paper's." * arms[row["arm"]].adapts) for row in rows
+    )
+
+
 def channels(results: Results, exclusions: bool = False) -> pd.DataFrame:
-    """Agents adapted again from some channels and from all of them, on the held-out tasks."""
+    """Agents taught offline by some channels of the unadapted arm's sessions, and by all, on the held-out tasks."""
     verdicts = results.verdicts("channels", exclusions)
     names = {name: f"{name} only" for name in verdicts["condition"].unique() if name not in ("all", "baseline")}
     verdicts = verdicts.assign(condition=verdicts["condition"].replace(names | {"all": "all channels"}))
     pairs = [(name, "baseline") for name in (*names.values(), "all channels")]
     pairs += [("all channels", name) for name in names.values()]
-    return table("channels", _gains(verdicts, "Held-out rubric", pairs), exclusions)
+    return table("channels", _taught(results, _gains(verdicts, "Held-out rubric", pairs)), exclusions)
 
 # %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #116b7f87
 def shared_items(results: Results, exclusions: bool = False) -> pd.DataFrame:
@@ -118,6 +126,17 @@ def shared_items(results: Results, exclusions: bool = False) -> pd.DataFrame:
             share = shares[row["simulated"], row["arm"]]
             rows.append(row | {"of_criteria": share if shared else 1 - share})
     return table("shared", rows, exclusions, ["of_criteria"])
+
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #d074be6b
+def shared_by_person(results: Results, exclusions: bool = False) -> pd.DataFrame:
+    """A row a person: the `share` of their criteria that are shared, and their most frequent of each kind."""
+    rows, keys = [], ["simulated", "arm", "participant"]
+    for labels, own in results.verdicts("shared", exclusions).groupby(keys):
+        shared = own["passed"] > _SHARED_ABOVE
+        examples = (" | ".join(own["criterion"][kind].value_counts().index[:3]) for kind in (shared, ~shared))
+        rows.append((*labels, len(own), shared.mean(), *examples))
+    frame = pd.DataFrame(rows, columns=[*keys, "criteria", "share", "shared_examples", "personal_examples"])
+    return frame.assign(analysis="sharing", exclusions=exclusions)
 
 # %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #93a05f51
 def agent_matrix(results: Results, exclusions: bool = False) -> pd.DataFrame:
@@ -148,13 +167,18 @@ def transfer(results: Results, exclusions: bool = False) -> pd.DataFrame:
             rows.append(paired(scores, "own", "other") | labels | names)
     return table("transfer", rows, exclusions)
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #8c04f8d2
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #345868d9
 def merging(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """One agent for a group, made three ways, against the unadapted agent and each person's own, on held-out tasks.
 
     A merged agent holds only the part that was merged, so it is set against that part of the person's own agent.
+    A criterion is shared if over 60% of the rest of the group have it in their held-out rubrics.
     """
     own = {"merged contexts": "own context", "pooled training": "own adapter", "averaged adapters": "own adapter"}
     pairs = [(merged, reference) for merged in own for reference in ("baseline", own[merged])]
     verdicts = results.verdicts("merging", exclusions)
-    return table("merging", _gains(verdicts, "Held-out rubric", pairs), exclusions)
+    rows = list(_gains(verdicts, "Held-out rubric", pairs))
+    share = verdicts["covered"]
+    for measure, kind in (("Shared criteria", share > _SHARED_ABOVE), ("Personal criteria", share <= _SHARED_ABOVE)):
+        rows += _gains(verdicts[kind], measure, pairs)
+    return table("merging", _taught(results, rows), exclusions)

@@ -24,11 +24,12 @@ from ...core.study_events import Answered, Chose, Guided
 from ...core.tasks import Task
 from ...study.study import Study
 
-# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #3ed688eb
+# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #a13477ce
 _ARMS = ("baseline", "context")
 _SEEN, _UNSEEN = ("spring", "summer", "autumn", "winter", "rain", "drought"), ("towns", "woods", "fields")
 _GUIDELINES = ["At most 60 words.", "No exclamation marks.", "One paragraph.", "No questions."]
 _CHANCES = {"baseline": 0.4, "other": 0.5, "message": 0.5, "merged contexts": 0.55, "oracle": 0.95}
+_CHANCES |= {"all": 0.7, "own context": 0.7}
 
 
 def _chance(arm: str, condition: str) -> float:
@@ -80,8 +81,14 @@ def _events(name: str, arm: str, tasks: list[Task], draw: Random) -> Iterator[ev
 
 def _result(cell: Cell, draw: Random) -> object:
     spec, chance = cell.unit.spec, _chance(cell.arm, cell.condition)
+    if cell.unit.kind == "theme":
+        return {
+            "by": "synthetic",
+            "themes": ["other" if "bees" in text else "surface form" for text in spec["criteria"]],
+        }
     if cell.unit.kind == "cover":
-        return {"by": "", "shares": {key: [draw.random() for _ in own] for key, (_, own) in spec.items()}}
+        rubrics = {key: _GUIDELINES if isinstance(own, str) else own for key, (_, own) in spec.items()}
+        return {"by": "", "shares": {key: [draw.random() for _ in own] for key, own in rubrics.items()}}
     written = [{"text": text, "origin": "person"} for text in _GUIDELINES]
     rubric = written if isinstance(spec["rubric"], str) else spec["rubric"]
     return [criterion | {"passed": draw.random() < chance, "grader": "check"} for criterion in rubric]

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['CONDITIONS', 'record', 'same', 'Case', 'rate', 'Contrasts']
 
-# %% ../../../nbs/harness/diagnosis/conditions.ipynb #1056b44e
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #6f6b68bc
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...agent.domain import Domain
-from ...analysis.evaluation.rubric_sources import plain, written_rubric
+from ...analysis.evaluation.rubric_sources import plain
 from ...analysis.evaluation.schedule import Cell, Schedule
 from ...analysis.evaluation.units import Unit, load
 from ...core.context import Context, MemoryLine
@@ -25,6 +25,7 @@ from ...core.tasks import Task
 from .causes import Rate
 from ...rubric.checker import Checker
 from ...rubric.evolution.evidence import check_of, support
+from ...study.guidelines import written_rubric
 from ...study.study import Study
 from ...workspace.episodes import history
 from ...workspace.standing_criteria import context_for

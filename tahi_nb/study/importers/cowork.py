@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CoworkImport', 'import_cowork']
 
-# %% ../../../nbs/study/importers/cowork.ipynb #8619fc49
+# %% ../../../nbs/study/importers/cowork.ipynb #c6bb47e2
 import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -18,6 +18,7 @@ from ...inputs.files import FilePath
 from ..agents import Agent
 from .cowork_events import to_events
 from .cowork_files import MALFORMED, Order, read_cowork
+from .cowork_outputs import IMAGES
 from .cowork_shapes import Recording
 from ..roster import enrol_for_import, open_session
 from ...workspace.dispatch import follow
@@ -43,7 +44,7 @@ class CoworkImport:
         new = len(self.sessions)
         return f"{self.participant} ({self.arm}): {new} new session{'s' * (new != 1)}{passed}{notes}"
 
-# %% ../../../nbs/study/importers/cowork.ipynb #9421f5d8
+# %% ../../../nbs/study/importers/cowork.ipynb #a44d9a97
 def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
@@ -51,7 +52,10 @@ def _hash(text: str) -> str:
 def _task(recording: Recording, known: Iterable[Task]) -> Task:
     """The study's task with the same instruction, else one whose id every import of that instruction shares."""
     words, meta = recording.instruction.split(), {"imported": "agent-cowork", "domain": recording.domain}
-    new = Task(id=f"cowork-{_hash(' '.join(words))}", instruction=recording.instruction, title=recording.title)
+    made = [path.lower() for unit in recording.units for step in unit.plan for path in step.files]
+    figure = recording.domain == "data-viz-html" or (made and made[-1].endswith((*IMAGES, ".html", ".svg")))
+    key, domain = f"cowork-{_hash(' '.join(words))}", "charts" if figure else ""
+    new = Task(id=key, instruction=recording.instruction, title=recording.title, domain=domain)
     task = next((task for task in known if task.instruction.split() == words), new)
     return task.model_copy(update={"meta": task.meta | {key: value for key, value in meta.items() if value}})
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['plain_name', 'to_events']
 
-# %% ../../../nbs/study/importers/cowork_events.ipynb #bec5299c
+# %% ../../../nbs/study/importers/cowork_events.ipynb #bbe722c3
 import re
 from collections.abc import Sequence
 
@@ -19,6 +19,7 @@ from ...core.events import Acted
 from ...core.plan import DEFAULT_FILE, Step, place
 from ...core.tasks import Task
 from ...rubric.checker import Checker
+from .cowork_outputs import with_outputs
 from .cowork_shapes import CoworkCall, CoworkStep, Recording, TaskUnit
 from ...workspace.verdicts import stands
 
@@ -27,9 +28,8 @@ def plain_name(path: str) -> str:
     """The last part of a path, as a file name that the log accepts."""
     return re.sub(r"^\W", "_", re.sub(r"[^\w .()-]", "_", re.split(r"[/\\]", path)[-1].strip())[-100:]) or DEFAULT_FILE
 
-# %% ../../../nbs/study/importers/cowork_events.ipynb #399051d7
+# %% ../../../nbs/study/importers/cowork_events.ipynb #c3ea7e44
 _CUT = re.compile(r"\n?\[[^\[\]\n]*truncated[^\[\]\n]*\]\s*$")
-_BINARY = (".png", ".jpg", ".jpeg", ".gif", ".pdf", ".docx", ".xlsx", ".pptx")
 _QUOTE = re.compile(r"^Quote \(from (.+?)\):\n(.*?)\n\n(.*?)(?=^Quote \(from |\Z)", re.DOTALL | re.MULTILINE)
 _BY_THE_APP = ("Proceed with: ", "Human file edits (", "Human verifier edits:")
 _READS = ("read", "grep", "find", "ls", "glob")
@@ -48,6 +48,7 @@ class _Converter:
         self.heads: dict[str, ev.Wrote] = {}
         self.drafts: dict[str, ev.Wrote] = {}
         self.settled: set[tuple[str, str]] = set()  # criteria and versions on which a mark is no longer the verifier's
+        self.early: dict[str, dict[str, Verdict]] = {}  # by file: verdicts from before its first version
         self.brain: dict[str, str] = {}
         self.remembered: list[str] = []
 
@@ -87,7 +88,10 @@ class _Converter:
             self.agent(ev.StepStarted(step=step))
             self.started.add(step)
         self.drafts[file] = self.heads[file]
-        return self.agent(self.heads[file])
+        self.agent(self.heads[file])
+        early = {key: verdict for key, verdict in self.early.pop(file, {}).items() if key in self.criteria}
+        self.settled |= {(key, self.heads[file].id) for key in early}
+        return self.log("verifier", ev.Graded(version=self.heads[file].id, verdicts=early)) if early else None
 
     def tool(self, call: CoworkCall) -> None:
         given = call.argument if isinstance(call.argument, dict) else {}
@@ -136,11 +140,9 @@ class _Converter:
                     found[at] = free.pop(keys[0]).id
         steps: tuple[Step, ...] = ()
         for at, node in enumerate(plan):
-            inner = [each for each in plan[at:] if each.parent and each.parent.description == node.description]
-            paths = [path for each in (node, *inner[::-1]) for path in each.files if not path.lower().endswith(_BINARY)]
             above = (s.id for s in reversed(steps) if node.parent and s.description == node.parent.description)
             fields = {"description": node.description or "Step", "parent": next(above, None)}
-            step = Step.model_validate(fields | {"id": found.get(at) or new_id(), "file": plain_name([*paths, ""][0])})
+            step = Step.model_validate(fields | {"id": found.get(at) or new_id(), "file": plain_name(node.files[0])})
             steps = place(steps, step)
             self.ids |= {node.id: step.id} if node.id else {}
         return list(steps)
@@ -188,22 +190,30 @@ class _Converter:
         stale = any(c.name in ("write", "edit") and step.file in str(c.argument)[:300] for c in since)
         listed = CoworkCall("marks", node.description) in unit.calls
         version, verdicts = (self.drafts if listed else self.heads).get(step.file), {}
+        judged = version.id if version else ""
         for criterion in (c for c in self.criteria.values() if c.step == step.id and c.text in node.marks):
             was, mark = self.marks.get(criterion.id), node.marks[criterion.text]
             self.marks[criterion.id] = mark or was
-            if not version or mark not in ("success", "failure"):
+            if mark not in ("success", "failure"):
                 continue
             if unit.actor == "user":
-                if "edit_verifier" in names and mark != was and (was or mark == "success" or self.three_valued):
+                if (
+                    version
+                    and "edit_verifier" in names
+                    and mark != was
+                    and (was or mark == "success" or self.three_valued)
+                ):
                     verdicts[criterion.id] = Verdict(passed=mark == "success", reason="Their mark.", grader="person")
                     self.settled.add((criterion.id, self.drafts.get(step.file, version).id))
-            elif (ran and not stale) or (listed and (criterion.id, version.id) not in self.settled):
+            elif (ran and not stale) or (listed and (criterion.id, judged) not in self.settled):
                 sure = mark == "success" or ran or self.three_valued or "success" in node.marks.values()
                 reason = "Marked by Agent Cowork's verifier." if sure else "The export says failed or never checked."
                 passed = mark == "success" if sure else None
                 verdicts[criterion.id] = Verdict(passed=passed, reason=reason, grader="judge" if sure else "none")
-                self.settled.add((criterion.id, version.id))
-        if version and verdicts:
+                self.settled.add((criterion.id, judged))
+        if not version:
+            self.early.setdefault(step.file, {}).update(verdicts)
+        elif verdicts:
             body = ev.Graded(kind="verify" if unit.actor == "user" else "grade", version=version.id, verdicts=verdicts)
             self.log("person" if unit.actor == "user" else "verifier", body)
 
@@ -265,7 +275,7 @@ def _plans(call: CoworkCall) -> bool:
 def _spelt(call: CoworkCall) -> str:
     return str(call.argument) if call.name == "unknown" else f"{call.name}({call.argument or ''})"
 
-# %% ../../../nbs/study/importers/cowork_events.ipynb #7c93d181
+# %% ../../../nbs/study/importers/cowork_events.ipynb #89ecf342
 def to_events(
     recording: Recording, task: Task, session: str, checker: Checker, three_valued: bool = False
 ) -> tuple[list[tuple[ev.Actor, ev.Body]], list[str]]:
@@ -274,7 +284,7 @@ def to_events(
     `three_valued` says that the export tells unchecked from failed.
     """
     converter = _Converter(task, session, checker, three_valued)
-    for unit in recording.units:
+    for unit in with_outputs(recording).units:
         (converter.persons_unit if unit.actor == "user" else converter.agents_unit)(unit)
         converter.brain = converter.brain if unit.brain is None else unit.brain
     converter.hand_back()
