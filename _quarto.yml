@@ -37,11 +37,13 @@ website:
           - tutorials/first_session.ipynb
           - tutorials/simulate.ipynb
           - tutorials/run_a_study.ipynb
+          - tutorials/online_study.ipynb
           - tutorials/analyse.ipynb
           - tutorials/extend.ipynb
       - section: Designing a study
         contents:
           - guides/design.md
+          - guides/questions.md
           - guides/models.md
           - guides/tools.md
           - guides/charts.md
@@ -60,6 +62,7 @@ website:
           - guides/annotate.md
           - guides/diagnosis.md
           - guides/harness.md
+          - guides/papers.md
       - section: Reference
         contents:
           - reference/api.md

@@ -1,4 +1,4 @@
-"""See that the tests have what they start: a browser, the sandbox, a database server, a proxy and axe.
+"""See that the tests have what they start: two browsers, the sandbox, a database server, a proxy and axe.
 
 As root on Debian or Ubuntu, what is missing is installed. Elsewhere only the browser is, and the rest is named.
 """
@@ -16,6 +16,7 @@ def missing() -> list[str]:
     """The Debian packages whose programs are not here."""
     found = {
         "chromium": os.environ.get("TAHI_CHROMIUM") or shutil.which("chromium") or shutil.which("chromium-browser"),
+        "firefox-esr": shutil.which("firefox-esr") or shutil.which("firefox"),
         "bubblewrap": shutil.which("bwrap") or sys.platform != "linux",
         "postgresql": shutil.which("pg_ctl") or any(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl")),
         "nginx-light": shutil.which("nginx") or Path("/usr/sbin/nginx").exists(),

@@ -18,7 +18,8 @@ from tahi_nb.rubric.checks.prose import split_sentences
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
-from lab import Served, chromium, jupyterlab, run_all, set_theme  # noqa: E402
+from lab import chromium, jupyterlab, run_all, set_theme  # noqa: E402
+from serving import ServerCommand  # noqa: E402
 
 OPENING = """import tahi_nb as tahi
 study = tahi.Study("pilot")
@@ -179,7 +180,7 @@ def main() -> None:
                 set_theme(page, arguments.theme)
                 for name in in_a_notebook(page):
                     keep(page, arguments.out / f"{name}.png")
-            with Served(folder / "pilot", folder / "serve.log"):
+            with ServerCommand(folder / "pilot"):
                 page = browser.new_page(device_scale_factor=1.5, color_scheme=arguments.theme.lower())
                 for name in as_served(page, tahi.Study(folder / "pilot")):
                     keep(page, arguments.out / f"{name}.png")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['attached', 'steps_due', 'assignment_for', 'guide']
 
-# %% ../../nbs/agent/guided_driver.ipynb #f0e4e88a
+# %% ../../nbs/agent/guided_driver.ipynb #379d58a2
 from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
@@ -20,6 +20,7 @@ from .tools.work_folder import readable_text
 from .turn_log import ActiveTurn, steps_in_scope
 from ..core import events as ev
 from ..core.errors import TahiError
+from ..core.phrases import phrase
 from ..core.plan import Step, leaves
 from ..core.resources import prompt
 from ..core.segments import split_sentences
@@ -76,7 +77,7 @@ def assignment_for(turn: ActiveTurn, state: SessionState, step: Step) -> Assignm
     given = attached(state.task, turn.study_folder, turn.agent.model)
     return Assignment(turn.agent, state, step, turn.domain.for_file(step.file).checker, turn.progress, given, notes)
 
-# %% ../../nbs/agent/guided_driver.ipynb #1c39d407
+# %% ../../nbs/agent/guided_driver.ipynb #2f8124ed
 def _models_plan(turn: ActiveTurn, state: SessionState, replan: bool = False) -> Plan:
     agent = turn.agent
     sampling = replace(agent.sampling(state.task.id, len(state.turns)), messages=agent.briefing.chat(""))
@@ -96,16 +97,16 @@ def _criteria_after(turn: ActiveTurn) -> None:
     state, log = turn.log.read(), turn.log
     if turn.progress.stopped() or any(one.origin == "plan" for one in (*state.criteria, *state.removed)):
         return
-    turn.progress.show("Checking against the rubric", in_every_arm=True)
+    turn.progress.show(phrase("Checking against the rubric"), in_every_arm=True)
     log.owed.append((plan := _models_plan(turn, state)).reply)
     with log.atomic():
         for step in leaves(log.read().steps)[-1:]:
             log.record_criteria([criterion.model_copy(update={"step": step.id}) for criterion in plan.criteria])
 
-# %% ../../nbs/agent/guided_driver.ipynb #0f3eb38f
+# %% ../../nbs/agent/guided_driver.ipynb #5f687991
 def _plan(turn: ActiveTurn, replan: bool) -> None:
     log, state = turn.log, turn.log.read()
-    turn.progress.show("Planning", in_every_arm=True)
+    turn.progress.show(phrase("Planning"), in_every_arm=True)
     if _drafts_first(turn) and not replan:
         plan = Plan((only_step(turn.domain),), (), Reply(""))
     else:
@@ -121,11 +122,16 @@ def _plan(turn: ActiveTurn, replan: bool) -> None:
 
 def _write(turn: ActiveTurn, state: SessionState, step: Step) -> None:
     log, file, base, domain = turn.log, step.file, state.head(step.file), turn.domain.for_file(step.file)
-    turn.progress.show(f"{'Revising' if base else 'Writing'} {file}", file=file, in_every_arm=True)
+    stage = phrase("Revising {file}", file=file) if base else phrase("Writing {file}", file=file)
+    turn.progress.show(stage, file=file, in_every_arm=True)
     log.start(step.id)
     assignment = assignment_for(turn, state, step)
     for name, (text, whole) in assignment.attached.items():
-        fact = f"The agent has room only for the beginning of {name}." if text else f"The agent cannot read {name}."
+        fact = (
+            phrase("The agent has room only for the beginning of {file}.", file=name)
+            if text
+            else phrase("The agent cannot read {file}.", file=name)
+        )
         if not whole and log.note(fact):
             log.tell(fact)
     reply, unenforced = write_file(domain.writer, assignment, log.record)
@@ -152,7 +158,7 @@ def _answer(turn: ActiveTurn, trigger: Turn) -> None:
     asked = [e.body.text for e in trigger.feedback if isinstance(e.body, ev.Said) and "?" in e.body.text]
     if not asked or (head := state.head()) is None:
         return
-    turn.progress.show("Replying", in_every_arm=True)
+    turn.progress.show(phrase("Replying"), in_every_arm=True)
     shown = turn.domain.for_file(head.file).checker.gist(head.text)
     chat = follow_up(agent.briefing.chat(state.task.instruction), shown, prompt("answer", question="\n".join(asked)))
     request = replace(agent.sampling(trigger.id), messages=chat, max_new_tokens=80 if is_small(agent.model) else 1024)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Plan', 'plan_messages', 'plan_json', 'only_step', 'leading_up_to', 'plan_of', 'make_plan']
 
-# %% ../../nbs/agent/planner.ipynb #7819df89
+# %% ../../nbs/agent/planner.ipynb #0dc59bb5
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from .writer import Writer
 from ..core.criteria import Criterion
 from ..core.errors import TahiError
 from ..core.plan import DEFAULT_FILE, Step, file_name, leaves
-from ..core.resources import data_path, prompt
+from ..core.resources import prompt, prompt_file
 from ..core.tasks import Task
 from ..models.loading import is_small
 from ..models.protocol import Malformed, Message, Model, Reply, Request, closed
@@ -67,7 +67,7 @@ class Plan:
     reply: Reply
     note: str = ""  # for the person, if the model's own plan could not be used
 
-# %% ../../nbs/agent/planner.ipynb #b0a18d1b
+# %% ../../nbs/agent/planner.ipynb #ea62ada5
 def _as_json(steps: object) -> str:
     return json.dumps({"steps": steps}, ensure_ascii=False)
 
@@ -85,7 +85,7 @@ def plan_messages(
 
     messages: list[Message] = [{"role": "system", "content": system or prompt("system", memory=[], skills=[])}]
     if guided:
-        for example in json.loads(data_path("prompts", "plan_examples.json").read_text(encoding="utf-8")):
+        for example in json.loads(prompt_file("plan_examples.json")):
             messages += [ask(example["instruction"]), {"role": "assistant", "content": _as_json(example["steps"])}]
         first, *rest = instruction.strip().split("\n")
         instruction = "\n".join([first, *rest[-1:]])

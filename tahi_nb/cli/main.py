@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['app', 'init', 'doctor', 'freeze', 'lab', 'simulate', 'main']
 
-# %% ../../nbs/cli/main.ipynb #91d871fa
+# %% ../../nbs/cli/main.ipynb #d635efc0
 import io
 import os
 import shutil
@@ -22,10 +22,10 @@ from .data_commands import export, import_, monitor, withdraw
 from .harness_commands import harness
 from .options import Folder, Ray, listed, number_of, paired
 from .result_commands import compare, evaluate, report
-from .serve_commands import links, serve
+from .serve_commands import links, pay, serve
 from ..core.errors import TahiError, explain
 
-# %% ../../nbs/cli/main.ipynb #6906f88c
+# %% ../../nbs/cli/main.ipynb #5b218a93
 def _starter(folder: Path) -> Path:
     from tahi_nb.core.resources import data_path
 
@@ -40,7 +40,7 @@ def _about_tasks(tasks: "list[tahi.Task]") -> Iterator[str]:
         yield f"Columns that neither agent nor participant sees: {', '.join(unseen)}."
         yield "If a task needs one, delete the study and create it again with --show COLUMN."
     if all(task.split == "study" for task in tasks):
-        yield "To test agents on tasks that they have not met, write held-out beside some, in a column called split."
+        yield "To test agents on unseen tasks, give --held-out FILE, or write held-out in a column called split."
 
 
 def init(
@@ -50,6 +50,7 @@ def init(
     values: Annotated[
         list[str] | None, typer.Option("--set", help="A setting, as section.key=value. Repeatable.")
     ] = None,
+    held_out: Annotated[str | None, typer.Option(help="A second file, of held-out tasks.", metavar="FILE")] = None,
     sheet: Annotated[str | None, typer.Option(help="The sheet of a workbook.")] = None,
     instruction: Annotated[str | None, typer.Option(help="The column of instructions.", metavar="COLUMN")] = None,
     show: Annotated[
@@ -64,14 +65,16 @@ def init(
     settings = paired(values, "--set", "section.key=value") | ({"agent.model": model} if model else {})
     if settings.get("agent.model", "auto") != "auto":
         require_download(settings["agent.model"])
-    given = tahi.read_tasks(tasks, sheet=sheet, instruction=instruction, show=show or ())
+    given = tahi.read_tasks(tasks, held_out=held_out, sheet=sheet, instruction=instruction, show=show or ())
     study = tahi.Study.create(folder, given, settings)
     _starter(study.folder)
     write_texts(study.folder)
-    count, held_out = number_of(len(given), "task"), sum(task.split == "held-out" for task in given)
-    print(f"Created {folder}: {count} ({held_out} held out), on {study.settings.agent.model}.")
-    for line in what_to_expect(study.settings):
-        print(line)
+    count, unseen = number_of(len(given), "task"), sum(task.split == "held-out" for task in given)
+    by_model = {its.agent.model: its for its in study.settings.by_arm().values()}
+    print(f"Created {folder}: {count} ({unseen} held out), on {' and '.join(by_model)}.")
+    for model, its in by_model.items():
+        for line in what_to_expect(its):
+            print(f"{model}: {line}" if len(by_model) > 1 else line)
     for line in _about_tasks(given) if Path(tasks).expanduser().is_file() else ():
         print(line)
     print(f"Next, try it yourself with `tahi lab {folder}`, or pilot it with `tahi simulate {folder}`.")
@@ -91,7 +94,7 @@ def doctor(
     if parts := dict.fromkeys(finding.part for finding in findings if finding.status == "problem"):
         raise TahiError(f"There is a problem to mend in: {', '.join(parts)}.")
 
-# %% ../../nbs/cli/main.ipynb #39acf2fc
+# %% ../../nbs/cli/main.ipynb #fc046672
 def freeze(
     folder: Folder,
     again: Annotated[bool, typer.Option(help="Replace the registration, if no participant has enrolled.")] = False,
@@ -101,7 +104,9 @@ def freeze(
     frozen, design = study.freeze(again), study.settings.design
     print(f"Frozen, with the digest {frozen.digest}")
     print(f"Primary outcome: {design.primary_outcome}.")
-    print(f"Exclusion rules, for you to apply: {design.exclusion_rules or 'none given.'}")
+    print(f"Excluded if: {' or '.join(design.exclude_if.splitlines()) or 'no rule is given'}.")
+    if design.exclusion_rules:
+        print(f"Exclusion rules, for you to apply: {design.exclusion_rules}")
     if not (frozen.enrolled or (study.folder / "rubric.txt").exists()):
         print("There is no rubric.txt. To compare arms on criteria of your own, write it, one a line, and add --again.")
     if frozen.enrolled:
@@ -161,7 +166,7 @@ def simulate(
         print(f"Updates refused or failed: {len(trouble)}. The last: {trouble[-1].reason}")
     print(f"Report: {tahi.report(study)}")
 
-# %% ../../nbs/cli/main.ipynb #b5c4169c
+# %% ../../nbs/cli/main.ipynb #6495c525
 app = typer.Typer(
     help="Study agents that adapt to a person.",
     no_args_is_help=True,
@@ -170,7 +175,7 @@ app = typer.Typer(
 )
 _STAGES: dict[str, list[Callable[..., None]]] = {
     "Set up and pilot": [init, doctor, lab, simulate, freeze],
-    "Run with people": [links, serve, monitor, withdraw],
+    "Run with people": [links, serve, monitor, pay, withdraw],
     "Data": [export, import_],
     "Results": [evaluate, report, compare],
 }

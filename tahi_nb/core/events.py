@@ -8,7 +8,7 @@ __all__ = ['Body', 'Actor', 'Configured', 'Enrolled', 'SessionStarted', 'Finishe
            'Burst', 'Typing', 'Wrote', 'Said', 'Commented', 'Accepted', 'CriterionSet', 'CriterionRemoved', 'Noted',
            'Graded', 'Retracted', 'Updated', 'RolledBack', 'Imported', 'Provenance', 'Event']
 
-# %% ../../nbs/core/events.ipynb #5c855d9b
+# %% ../../nbs/core/events.ipynb #cc8bc2da
 from datetime import UTC, datetime
 from typing import Annotated, Any, Literal, NamedTuple
 
@@ -17,6 +17,7 @@ from pydantic import Field, model_validator
 from .context import Outcome
 from .criteria import Criterion, Frozen, Verdict, new_id
 from .history import Episode
+from .phrases import Wording, wording_of
 from .plan import Step
 from .study_events import CodingBody, DesignBody, VisitBody
 from .tasks import Task
@@ -185,7 +186,7 @@ class Typing(Frozen):
     start: str
     bursts: tuple[Burst, ...]
 
-# %% ../../nbs/core/events.ipynb #138b4162
+# %% ../../nbs/core/events.ipynb #4012fcf1
 class Wrote(Frozen):
     """A new version of a file, made on the version `base`."""
 
@@ -218,6 +219,12 @@ class Said(Frozen):
 
     kind: Literal["message"] = "message"
     text: str
+    wording: Wording | None = None  # of a fact that the harness tells, by which it is translated
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_wording(cls, given: Any) -> Any:
+        return {"wording": wording_of(given.get("text"))} | given if isinstance(given, dict) else given
 
 
 class Commented(Frozen):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Answer', 'Grade', 'DesignBody', 'VisitBody', 'CodingBody', 'Registered', 'Deviated', 'Excluded', 'Refilled',
            'Withdrawn', 'Consented', 'Guided', 'Reached', 'ScreenedOut', 'Sat', 'Stopped', 'WidgetLogged', 'Active',
-           'Away', 'Answered', 'Chose', 'Tagged', 'Reviewed', 'Coded']
+           'Away', 'Answered', 'Chose', 'Tagged', 'Reviewed', 'Coded', 'Themed']
 
 # %% ../../nbs/core/study_events.ipynb #76df41e4
 from typing import Any, Literal
@@ -208,7 +208,16 @@ class Coded(Frozen):
     question: str
     answer: Grade | None
 
-# %% ../../nbs/core/study_events.ipynb #3e2a128a
+# %% ../../nbs/core/study_events.ipynb #5d4203cf
+class Themed(Frozen):
+    """A coder put a participant's criterion under a theme. None takes that back."""
+
+    kind: Literal["theme"] = "theme"
+    coder: str
+    criterion: str  # its text
+    theme: str | None
+
+# %% ../../nbs/core/study_events.ipynb #e653e713
 DesignBody = Registered | Deviated | Excluded | Refilled | Withdrawn
 VisitBody = Consented | Guided | Reached | ScreenedOut | Sat | Answered | Chose | Stopped | WidgetLogged | Active | Away
-CodingBody = Tagged | Reviewed | Coded
+CodingBody = Tagged | Reviewed | Coded | Themed

@@ -50,7 +50,7 @@ def harness_of(context: Context, repairs: bool = False) -> Harness:
 
     return Harness([line.text for line in context.memory if line.supported or line.pinned], gate)
 
-# %% ../../nbs/harness/episode_loop.ipynb #47beea22
+# %% ../../nbs/harness/episode_loop.ipynb #0ebed438
 @dataclass
 class Rollout:
     """One episode: each call that was carried out with the state before it, and what the episode cost."""
@@ -66,7 +66,7 @@ _DONE = Api("done", "the task is finished")
 
 
 def _assistant(call: Call) -> Message:
-    return {"role": "assistant", "content": json.dumps({"call": call}, ensure_ascii=False, separators=(",", ":"))}
+    return {"role": "assistant", "content": json.dumps({"call": call}, ensure_ascii=False)}
 
 
 def _user(text: str) -> Message:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Study']
 
-# %% ../../nbs/study/study.ipynb #ddf8d829
+# %% ../../nbs/study/study.ipynb #1966003e
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from os import PathLike
@@ -31,22 +31,27 @@ from .importers.cowork import CoworkImport, import_cowork
 from .importers.cowork_files import Order
 from .importers.past_edits import import_edits
 from .links import Links
+from .own_widgets import widgets_frame
+from .people import people_table, with_exclusions
 from .roster import participant_id
 from .sessions.session import Session
 from .sessions.session_flow import start_session
+from .sessions.wizard import Wizard
 from .tables.frames import Frame, counted, events_frame, sessions_frame
 from .tables.progress import Watch
+from .tables.scale_reliability import scale_reliability
 from .tables.summaries import agreement_frame, deviations_frame, rubrics_frame, updates_frame
-from .tables.visit_frames import answers_frame, choices_frame, scores_frame
+from .tables.visit_frames import answers_frame, choices_frame, scores_frame, sittings_frame, visits_frame
 from .tables.waits import waits_frame
 from .visits.visit import Visit
+from .visits.visit_checks import check_visits
 from ..workspace.design import Slot, check_design, schedule
 from ..workspace.dispatch import run_on_ray
 from ..workspace.freeze import freeze, hold, registration
 from ..workspace.spending import Spent, tokens_spent
 from ..workspace.study_folder import Workspace, create_workspace
 
-# %% ../../nbs/study/study.ipynb #25df4173
+# %% ../../nbs/study/study.ipynb #6a9e3e55
 def _tasks(tasks: FilePath | Iterable[Task]) -> list[Task]:
     wrong = "tasks must be a file, a pack's name or Task objects, not {}. Save a table as CSV, and name that file."
     if isinstance(tasks, str | PathLike):
@@ -59,13 +64,16 @@ def _tasks(tasks: FilePath | Iterable[Task]) -> list[Task]:
         if not isinstance(task, Task):
             raise TahiError(wrong.format(f"a {type(task).__name__}"))
         if task.id in seen or not task.instruction.strip():
-            raise TahiError(f"The task {task.id!r} has no instruction or occurs twice. Mend or remove it.")
+            raise TahiError(
+                f"The task {task.id!r} has no instruction or occurs twice. Mend or remove it. "
+                "Read a second file of held-out tasks with read_tasks(file, held_out=other)."
+            )
         seen.add(task.id)
     if not any(task.split == "study" for task in given):
         raise TahiError("There is no study task. Give at least one task that is not held out.")
     return given
 
-# %% ../../nbs/study/study.ipynb #b70df890
+# %% ../../nbs/study/study.ipynb #7a1869cf
 class Study:
     """A study in a folder."""
 
@@ -104,14 +112,21 @@ class Study:
         return {str(event.participant): str(event.arm) for event in self._workspace.log.read(["enrol"])}
 
     def enrol(
-        self, participant: str, arm: str | None = None, *, persona: str | None = None, pilot: bool = False
+        self,
+        participant: str,
+        arm: str | None = None,
+        *,
+        persona: str | None = None,
+        pilot: bool = False,
+        stratum: str | None = None,
     ) -> str:
         """Enrol someone, into `arm` or the one that the design assigns, and return it.
 
         A `persona` is simulated. A `pilot` takes no place in the design, and is left out of results.
-        Someone who was invited into an arm, or as a pilot, is enrolled so.
+        Someone who was invited into an arm, or as a pilot, is enrolled so. `stratum` stands for their answer to
+        `design.stratify_by`.
         """
-        return roster.enrol(self._workspace, participant_id(participant), arm, persona, pilot)
+        return roster.enrol(self._workspace, participant_id(participant), arm, persona, pilot, stratum)
 
     def arms_of(self, participant: str) -> tuple[str, ...]:
         """The arms that a participant passes through."""
@@ -140,7 +155,7 @@ class Study:
         roster.exclude(self._workspace, participant_id(participant), reason)
 
     def include(self, participant: str, reason: str) -> None:
-        """Take an exclusion back. If a newcomer has taken their place, they stay on without one."""
+        """Take back an exclusion by name; rules still hold. If their place is taken, they stay on without one."""
         roster.exclude(self._workspace, participant_id(participant), reason, excluded=False)
 
     def refill(self, participant: str) -> None:
@@ -151,6 +166,7 @@ class Study:
         """Register tasks, prompts, models, code and settings. `again` replaces that, until participants come."""
         check_design(self._workspace.tasks, self.settings)
         write_texts(self.folder)
+        check_visits(self._workspace)
         return freeze(self._workspace.log, self.folder, self.settings, self._workspace.tasks, again)
 
     @property
@@ -164,8 +180,8 @@ class Study:
         return deviations_frame(self._workspace.log.read(["freeze", "deviation"]))
 
     def people(self) -> Frame:
-        """A row a participant."""
-        return roster.people_frame(self._workspace)
+        """A row a participant: what they did and answered, and whether they are excluded."""
+        return people_table(self._workspace)
 
     def session(self, participant: str) -> Session:
         """A participant's open session, else their next task. A newcomer is enrolled."""
@@ -180,6 +196,10 @@ class Study:
         elif arm not in arms:
             raise TahiError(f"{participant} has no agent in the arm {arm!r}. Choose from: {', '.join(arms)}.")
         return Agent(self._workspace, participant, arm)
+
+    def wizard(self, name: str = "wizard") -> Wizard:
+        """A researcher who answers the turns of arms with `agent = wizard`."""
+        return Wizard(self._workspace, name)
 
     def visit(self, participant: str) -> Visit:
         """A participant's whole way from consent to completion code. As a cell's value it shows their page."""
@@ -229,11 +249,11 @@ class Study:
         exact: bool = False,
         everything: bool = False,
     ) -> Path:
-        """Write tidy tables, a codebook and preference pairs into `folder`, by default a new one, and return it.
+        """Write the data, the evaluation's results and a codebook into `folder`, by default a new one, and return it.
 
         `redact`, which also pseudonymises, is True or a list of terms. `exact` leaves CSV cells as they are.
         """
-        return export(self._workspace, folder, formats, pseudonymise, redact, exact, everything)
+        return export(self, folder, formats, pseudonymise, redact, exact, everything)
 
     def archive(self, path: FilePath | None = None) -> Path:
         """Write the whole study as one file. It is safe while people work."""
@@ -268,19 +288,35 @@ class Study:
     def sessions(self, everything: bool = False) -> Frame:
         """A row a session; practice and pilot sessions only with `everything`."""
         events = self._workspace.log.read()
-        return sessions_frame(events if everything else counted(events))
+        return with_exclusions(self._workspace, sessions_frame(events if everything else counted(events)))
 
     def answers(self) -> Frame:
         """A row for each answer to a questionnaire's item."""
-        return answers_frame(self._workspace)
+        return with_exclusions(self._workspace, answers_frame(self._workspace))
 
     def scores(self) -> Frame:
         """A row for each score of a questionnaire."""
-        return scores_frame(self._workspace)
+        return with_exclusions(self._workspace, scores_frame(self._workspace))
+
+    def reliability(self) -> Frame:
+        """Cronbach's alpha of each scale, with a 95% interval."""
+        return scale_reliability(self.answers())
+
+    def visits(self) -> Frame:
+        """A row for everyone who consented: their screening, checks failed and sittings done."""
+        return with_exclusions(self._workspace, visits_frame(self._workspace))
+
+    def sittings(self) -> Frame:
+        """A row for each sitting that was begun, with the gap before it."""
+        return with_exclusions(self._workspace, sittings_frame(self._workspace))
 
     def choices(self) -> Frame:
         """The choices of the closing blind comparison."""
-        return choices_frame(self._workspace)
+        return with_exclusions(self._workspace, choices_frame(self._workspace))
+
+    def widget_events(self) -> Frame:
+        """A row for each event that the study's own widgets logged."""
+        return widgets_frame(self._workspace)
 
     def waits(self) -> Frame:
         """How long participants waited, by arm."""
@@ -292,7 +328,7 @@ class Study:
 
     def rubrics(self) -> Frame:
         """A row for each criterion of each session's LM-only, human-only and evolved rubric."""
-        return rubrics_frame(counted(self._workspace.log.read()))
+        return rubrics_frame(self._workspace.log.read())
 
     def updates(self) -> Frame:
         """How many updates went live, were refused, failed or were skipped, by arm and adaptation."""

@@ -71,7 +71,7 @@ def visit(output, folder, words):
     else:
         found = re.search(r"at (http://127\.0\.0\.1:\d+/)", output)
         link = found and tahi.Study(folder / words[2]).links.rows()[0]["link"]
-        address, expected = found and re.sub(r"^http://[^/]+/", found[1], link), "jupyter-config-data"
+        address, expected = found and re.sub(r"^http://[^/]+/", found[1], link), "tahi-page"
     if not found:
         return False
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPCookieProcessor())
@@ -174,7 +174,7 @@ def test_the_tutorial_runs(path, tmp_path, monkeypatch):
     for number, source in enumerate(cells(path, "code")):
         exec(compile(source, f"<code cell {number}>", "exec"), vars(module))
     run_page(markdown(path), tmp_path, vars(module))
-    assert module.study.sessions()["finished"].any()
+    assert module.study.sessions(everything=True)["finished"].any()
 
 
 def test_every_tutorial_is_a_notebook():

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FileTools']
 
-# %% ../../../nbs/agent/tools/file_tools.ipynb #8ac5dba7
+# %% ../../../nbs/agent/tools/file_tools.ipynb #5e21a37f
 import math
 from dataclasses import replace
 from pathlib import Path
@@ -27,12 +27,13 @@ from ..turn_log import ActiveTurn, steps_in_scope
 from ...core import events as ev
 from ...core.diffs import shorten
 from ...core.errors import TahiError, check_limit, suggest
+from ...core.phrases import phrase
 from ...core.plan import file_name, leaves
 from ...core.state import SessionState, own_edits
 from ...inputs.attachments import attachment_paths
 from ...models.protocol import image_url, takes_images
 
-# %% ../../../nbs/agent/tools/file_tools.ipynb #8f5a2b03
+# %% ../../../nbs/agent/tools/file_tools.ipynb #6fbec022
 _MOST_FILES = 20  # that one command may add to the log
 _MOST_IMAGE = 3_500_000  # bytes that providers take
 
@@ -50,7 +51,7 @@ class FileTools:
 
     def read(self, file: str, offset: int = 0) -> str:
         """A part of a file, or an image."""
-        self._turn.progress.show(f"Reading {shorten(file)}", in_every_arm=True)
+        self._turn.progress.show(phrase("Reading {file}", file=shorten(file)), in_every_arm=True)
         state, whole, warning = self._log.read(), True, ""
         head = state.head(file)
         found = head.text if head else self.given.get(file) or self._folder.find(file)
@@ -135,7 +136,7 @@ class FileTools:
 
     def execute(self, command: str, seconds: float = math.inf) -> str:
         """Run a shell command for at most `seconds`, and log the files that it changed."""
-        self._turn.progress.show("Running a script", in_every_arm=True)
+        self._turn.progress.show(phrase("Running a script"), in_every_arm=True)
         state, folder, chosen = self._log.read(), self._folder, self._settings
         try:
             laid = folder.lay(self.given | {name: head.text for name in state.files if (head := state.head(name))})

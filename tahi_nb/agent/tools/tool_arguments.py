@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['tools_named', 'storable', 'arguments_of', 'replace_passage', 'without_images', 'with_images']
 
-# %% ../../../nbs/agent/tools/tool_arguments.ipynb #5d8d66c9
+# %% ../../../nbs/agent/tools/tool_arguments.ipynb #32b2d54a
 import hashlib
 import json
 import re
@@ -17,13 +17,13 @@ from pydantic import AfterValidator, AliasChoices, BaseModel, BeforeValidator, F
 from ...core.criteria import clean_text
 from ...core.diffs import shorten
 from ...core.errors import TahiError, suggest
-from ...core.resources import data_path
+from ...core.resources import prompt_file
 from ...models.protocol import Tool, ToolCall
 
-# %% ../../../nbs/agent/tools/tool_arguments.ipynb #b642e767
+# %% ../../../nbs/agent/tools/tool_arguments.ipynb #69a18735
 def tools_named(names: Collection[str]) -> list[Tool]:
     """The descriptions of these tools, for a request."""
-    tools: list[Tool] = json.loads(data_path("prompts", "tools.json").read_text(encoding="utf-8"))
+    tools: list[Tool] = json.loads(prompt_file("tools.json"))
     return [tool for tool in tools if tool["name"] in names]
 
 # %% ../../../nbs/agent/tools/tool_arguments.ipynb #8a517bb8

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['drive']
 
-# %% ../../../nbs/agent/tools/tool_driver.ipynb #778f1044
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #96c7bcd4
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -22,12 +22,13 @@ from ..turn_log import ActiveTurn, steps_in_scope
 from ...core import events as ev
 from ...core.diffs import shorten
 from ...core.errors import TahiError
+from ...core.phrases import phrase
 from ...core.plan import final_file, leaves
 from ...core.resources import prompt
 from ...core.state import SessionState
 from ...models.protocol import Message, Reply, ToolCall
 
-# %% ../../../nbs/agent/tools/tool_driver.ipynb #7c774b41
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #a73d31b7
 _MOST_BLUNDERS = 4
 
 
@@ -87,7 +88,7 @@ class _ToolLoop:
     def message(self, text: str) -> str:
         if not self.quiet:
             self.log.record(ev.Said(text=text))
-        return "Sent."
+        return "Shown to the person. If the work is done, reply without a tool call."
 
     def ask(self, text: str) -> str:
         if self.quiet:
@@ -123,7 +124,7 @@ class _ToolLoop:
             step = next((s for s in steps_in_scope(state) if state.step_state(s.id) != "done"), None)
             if step and state.step_state(step.id) != "running" and not self.turn.replan:
                 self.log.start(step.id)
-        stage = "Planning" if self.turn.replan or not state.steps else "The agent is working"
+        stage = phrase("Planning") if self.turn.replan or not state.steps else phrase("The agent is working")
         self.progress.show(stage, in_every_arm=True)
 
     def work(self) -> Reply | str:
@@ -230,9 +231,11 @@ class _ToolLoop:
 
     def hand_over(self, closing: str, budget: str) -> None:
         reasons = {
-            "calls": f"The agent reached this turn's limit of {self.limits.max_calls} actions.",
-            "seconds": f"The agent reached this turn's limit of {self.limits.max_seconds:g} seconds.",
-            "errors": "The agent could not get its tools to work.",
+            "calls": phrase("The agent reached this turn's limit of {limit} actions.", limit=self.limits.max_calls),
+            "seconds": phrase(
+                "The agent reached this turn's limit of {limit} seconds.", limit=f"{self.limits.max_seconds:g}"
+            ),
+            "errors": phrase("The agent could not get its tools to work."),
         }
         with self.log.atomic():
             state = self.log.read()
@@ -240,13 +243,18 @@ class _ToolLoop:
                 self.log.record(ev.Said(text=closing[:100_000].encode(errors="replace").decode()))
             if budget:
                 self.log.record(ev.Acted(kind="budget", target=budget, text=reasons[budget]))
-                self.log.tell(f"{reasons[budget]} What it has done is kept, and it goes on from there next turn.")
+                self.log.tell(
+                    phrase(
+                        "{reason} What it has done is kept, and it goes on from there next turn.",
+                        reason=reasons[budget],
+                    )
+                )
             whole = not (budget or self.over or self.progress.stopped())
             written = {version.file for version in state.turns[-1].wrote} if whole else set()
             done = tuple(step.id for step in steps_in_scope(state) if step.file in written)
             self.log.record(ev.Acted(kind="hand_over", done=done))
 
-# %% ../../../nbs/agent/tools/tool_driver.ipynb #f5c252ee
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #95939ebf
 def drive(turn: ActiveTurn, folder: Path) -> bool:
     """Take the running turn with tools, running scripts in `folder`. False if the guided driver has to take it."""
     log, state, setting = turn.log, turn.log.read(), turn.agent.settings.tools.execute
@@ -257,7 +265,7 @@ def drive(turn: ActiveTurn, folder: Path) -> bool:
         if not execution_off(setting):
             log.note(f"Scripts run without a sandbox, as tools.execute allows. {problem}")
         elif log.note(f"Execution is off, because there is no sandbox. {problem}"):
-            log.tell("The agent cannot run scripts on this computer, and works without them.")
+            log.tell(phrase("The agent cannot run scripts on this computer, and works without them."))
     files = FileTools(turn, folder)
     try:
         if _ToolLoop(turn, files).take():

@@ -14,13 +14,14 @@ from .editing.part_edits import text_size
 from .editing.parts import Part, parts
 from .reading.colours import read_colour
 
-# %% ../../../nbs/domains/charts/chart_view.ipynb #3868b0ff
+# %% ../../../nbs/domains/charts/chart_view.ipynb #16bd54c5
 def _part_view(part: Part) -> dict[str, Any]:
     colours = [leaf.colour for leaf in part.paints[:1]] or [paint(node, "background-color") for node in part.nodes]
     return {
         "id": part.id,
         "role": part.role,
         "name": part.name,
+        "quote": str(part.name),  # a plain string, which stays English
         "parent": part.parent.id if part.parent else None,
         "nodes": [node.index for node in part.nodes],
         "leaves": [leaf.node.index for leaf in part.leaves],

@@ -131,7 +131,7 @@ def _by_spec(assignment: Assignment) -> Reply:
         new = prompts.truthful(prompts.revised(new, reply.text), data, None if '"x"' in reply.text else new)
     return summed(replies, Reply(head if new == spec else _drawer(assignment)(new)))  # unchanged, it keeps every edit
 
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #f1e36ca0
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #861439be
 class ChartWriter(Writer):
     """The writer of charts, and of any other page."""
 
@@ -151,8 +151,8 @@ class ChartWriter(Writer):
     def request(self, assignment: Assignment) -> Request:
         """The request for a whole page, with the table in it."""
         agent, task, head = assignment.agent, assignment.state.task, assignment.current
-        if not task.table:  # a page that is one of another task's files is asked for as any file is
-            return Writer().request(assignment)
+        if not task.table:  # the data is in the instruction, or the page is one of another task's files
+            return super().request(assignment) if task.domain == "charts" else Writer().request(assignment)
         step, requests = _step_and_requests(assignment)
         briefing = replace(agent.briefing, examples=[pair for pair in agent.briefing.examples if is_figure(pair[1])])
         chat = briefing.chat(
@@ -218,7 +218,8 @@ class ChartWriter(Writer):
         with suppress(TahiError):  # a long table that cannot be summarised
             if episode.has_table:
                 return prompts.page_question(episode.instruction, episode.source)
-        return episode.instruction
+        inline = episode.task_domain == "charts" and not episode.has_table
+        return super().question(episode) if inline else episode.instruction
 
     def shaped(self, request: Request, episode: Episode | None = None) -> Request:
         """The request with room for a page, or held to the schema of an episode's spec."""
