@@ -75,8 +75,9 @@ def test_a_model_plays_them_on_a_task_without_their_facts():
 
 def test_facts_in_a_spreadsheets_cell():
     assert facts_of(HIVES.model_copy(update={"meta": {"facts": json.dumps(HIVES.meta["facts"])}})) == facts_of(HIVES)
+    assert facts_of(HIVES.model_copy(update={"meta": {"facts": "Bees hum."}})) == {}
     with pytest.raises(TahiError, match="summaries-01: its facts are not of the form"):
-        facts_of(HIVES.model_copy(update={"meta": {"facts": "Bees hum."}}))
+        facts_of(HIVES.model_copy(update={"meta": {"facts": '{"finding": {"cues": []}}'}}))
 
 
 def test_a_pilot_on_replies_takes_a_persona_of_meaning_and_scores_it(make_study):

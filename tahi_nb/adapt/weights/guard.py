@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['content_kept', 'repetition', 'padding', 'guard']
 
-# %% ../../../nbs/adapt/weights/guard.ipynb #1260bc3f
+# %% ../../../nbs/adapt/weights/guard.ipynb #944b1b1b
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +22,7 @@ from ...core.context import GuardResult, Trial
 from ...core.errors import TahiError
 from ...core.history import Episode
 from ...core.resources import prompt
+from ...models.loading import is_slow, is_small
 from ...models.protocol import Request
 from ...rubric.checks.prose import repeated_share, sentences, words
 
@@ -91,7 +92,7 @@ def _plans(model: "LocalModel", sampling: Request, episode: Episode, domain: Dom
         return False
     return all(content_words(step.description) and repetition(step.description) < 0.3 for step in plan.steps)
 
-# %% ../../../nbs/adapt/weights/guard.ipynb #93d4709d
+# %% ../../../nbs/adapt/weights/guard.ipynb #e7fc8616
 def _trials(model: "LocalModel", lesson: Lesson, episodes: Sequence[Episode], candidate: Path) -> list[Trial]:
     def draft(some: Sequence[Episode], adapter: Path | None) -> dict[str, str]:
         greedy = replace(lesson.like, temperature=0.0, adapter=adapter)
@@ -104,6 +105,8 @@ def _trials(model: "LocalModel", lesson: Lesson, episodes: Sequence[Episode], ca
         return {episode.session: reply.text.strip() for episode, reply in zip(some, replies, strict=True)}
 
     before = {trial.session: trial.after for trial in lesson.trials}
+    if lesson.new == 1 and is_slow(model) and not is_small(model):  # to draft the newest task again would take a minute
+        before.setdefault(episodes[-1].session, episodes[-1].unenforced or episodes[-1].draft)
     before |= draft([episode for episode in episodes if episode.session not in before], lesson.like.adapter)
     lesson.report("Checking the update", 0.85)
     after = draft(episodes, candidate)

@@ -31,10 +31,12 @@ class Fact(Frozen):
         pattern = "|".join(re.escape(cue) + r"(?!\d)" for cue in self.cues)
         return [found.start() for found in re.finditer(rf"(?i)(?<![\w.])(?:{pattern})", text.replace("’", "'"))]
 
-# %% ../../../nbs/simulation/personas/meaning_persona.ipynb #8366cdb2
+# %% ../../../nbs/simulation/personas/meaning_persona.ipynb #de1bb46c
 def facts_of(task: Task) -> dict[str, Fact]:
     """A task's facts by role; empty if it has none. In a spreadsheet the cell holds them as JSON."""
-    given, form = task.meta.get("facts") or {}, TypeAdapter(dict[str, Fact])
+    given, form = task.meta.get("facts"), TypeAdapter(dict[str, Fact])
+    if "cues" not in str(given):  # a column of that name may be there for another purpose
+        return {}
     try:
         return form.validate_json(given) if isinstance(given, str) else form.validate_python(given)
     except ValidationError as error:

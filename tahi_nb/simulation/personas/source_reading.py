@@ -30,7 +30,7 @@ class Sentence:
     drafted: bool = False  # the agent wrote it
     added: bool = False  # the persona had to make up some of its words
 
-# %% ../../../nbs/simulation/personas/source_reading.ipynb #97443867
+# %% ../../../nbs/simulation/personas/source_reading.ipynb #9e3a7f9b
 _OWN = re.compile(r"\b(?:[Ww]e|[Oo]ur|[Tt]h(?:is|e present) (?:\w+ )?(?:paper|study|work|article|report|trial))\b")
 _FOUND = re.compile(r"\b(?:[Ww]e|results?|analysis|data) (?:\w+ )?(?:f(?:ou|i)nd|show|observe|demonstrate|conclude)")
 
@@ -40,7 +40,8 @@ def _roles(texts: list[str]) -> list[Role]:
     start = next((at for at, text in enumerate(texts) if at >= len(texts) / 5 and _OWN.search(text)), len(texts) // 2)
     found = [bool(_FOUND.search(text) or (numbers(text) and not text.startswith("We "))) for text in texts]
     later: list[Role] = ["result" if result else "method" for result in found[start + 1 :]]
-    return [*(["background"] * start), "result" if any(found[start : start + 1]) and not later else "aim", *later]
+    earlier: list[Role] = ["background"] * start
+    return [*earlier, "result" if any(found[start : start + 1]) and not later else "aim", *later]
 
 # %% ../../../nbs/simulation/personas/source_reading.ipynb #15084ab1
 _FRAME = stems(
