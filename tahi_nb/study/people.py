@@ -19,16 +19,17 @@ from ..workspace.analysis_plan import CHECKS, SHARES, AnswerColumn, answer_colum
 from ..workspace.predicates import Predicate
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/study/people.ipynb #14a34a38
+# %% ../../nbs/study/people.ipynb #aa972db5
 def _work(sessions: Frame) -> Frame:
     sessions = sessions[~(sessions["practice"].astype(bool) | sessions["imported"].astype(bool))]
-    who, lengths = sessions["participant"], sessions["final"].fillna("").map(len) * sessions["finished"]
+    who, finished = sessions["participant"], sessions["finished"].astype(bool)
+    lengths = sessions["final"].fillna("").map(len).astype(float).where(finished, 0)
     work = sessions[["skipped", "timed_out", "turns"]].astype(int).groupby(who).sum()
     for name in ("active", "away"):
         work[f"{name}_minutes"] = sessions[f"{name}_seconds"].groupby(who).sum(min_count=1) / 60
     for name, shares in sessions[list(SHARES)].items():
-        weights = lengths.astype(float).where(shares.notna())
-        known, whole = weights.groupby(who).sum(), lengths.astype(float).groupby(who).sum()
+        weights = lengths.where(shares.notna())
+        known, whole = weights.groupby(who).sum(), lengths.groupby(who).sum()
         work[name] = (shares * weights).groupby(who).sum() / known.where(known >= (1 - MOST_UNKNOWN) * whole)
     return work
 

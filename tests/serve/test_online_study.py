@@ -1,5 +1,6 @@
 """The tutorial's 2 x 2, from the recruitment link to a replication package that gives the report's numbers."""
 
+import re
 import shutil
 from datetime import UTC, datetime, timedelta
 from html import unescape
@@ -9,12 +10,10 @@ import pytest
 from lab import VIEWPORT, chromium
 from manual import ROOT, cells
 from playwright.sync_api import expect
-from scripted import Scripted
 from serving import Server
 from study.test_withdrawal import holders
 from widgets.test_widgets_browser import button, editor, saved, type_at
 
-import tahi_nb as tahi
 from tahi_nb.analysis.tables import readable
 from tahi_nb.cli.main import app
 from tahi_nb.study.visits import sittings
@@ -24,22 +23,12 @@ expect.set_options(timeout=90_000)
 
 STAND_INS = {
     "openai:gpt-5-mini": "python:scripted:model",
-    "openai:gpt-5": f"python:{__name__}:Calm",
+    "openai:gpt-5": "python:serve.calm:Calm",
     "[verifier]": "[worker]\nmode = thread\nidle_seconds = 1\n[verifier]",
 }
 CODES = ("C1FIRST", "C2SECOND", "C3THIRD")
 PASTED = " Quillfeather says so, in words that were written somewhere else." * 3
 RECRUITS = {"5f3c00000000000000typist": None, "5f3c00000000000000paster": PASTED}
-
-
-class Calm(Scripted):
-    """The large model, which alone meets the rubric's `No exclamation marks.`"""
-
-    name = "calm"
-
-    def generate(self, request, on_text=None, stop=None):
-        reply = super().generate(request, on_text, stop)
-        return reply if request.schema else tahi.Reply(reply.text.replace("!", "."))
 
 
 def run(notebook, changes=()):
@@ -78,9 +67,9 @@ def arrive(page, link, age):
 
 
 def first_sitting(page, pasted):
-    page.get_by_role("radio", name="Green").check()
-    button(page, "Go on").click()
     expect(page.get_by_role("heading", name="How it works")).to_be_visible()
+    button(page, "Go on").click()
+    page.get_by_role("radio", name="Green").check()
     button(page, "Go on").click()
     button(page, "Start the agent").click()
     expect(button(page, "Send to agent")).to_be_visible()
@@ -127,7 +116,7 @@ def test_the_tutorials_design_runs_to_a_package_that_gives_the_reports_numbers(t
 
     for command in ("evaluate online --only frozen", "report online", "export online --replication --out package"):
         app(command.split(), standalone_mode=False)
-    report = unescape((study.folder / "report.html").read_text(encoding="utf-8"))
+    report = unescape(re.sub("</?span>", "", (study.folder / "report.html").read_text(encoding="utf-8")))
     private = (*CODES, "C0SCREEN", "example.org", "Quillfeather", *RECRUITS, str(tmp_path), f'"{typist}"', '"p8"')
     assert holders(tmp_path / "package", *private) == []
 

@@ -21,6 +21,7 @@ from tahi_nb.study.links import Links
 FINAL = "Bees visit clover in June. Ask Zoë Quillfeather."
 PRIVATE = "I am k.writer, at zq@example.org, +44 20 7946 0000 or https://example.org/zq, with QUILLFEATHER."
 UNUSED = ("deviations", "sittings", "bursts", "absences", "wizard_turns", "widget_events", "evaluation", "drafts")
+UNUSED += ("themes",)
 FORMULA = '=HYPERLINK("x");1\r\n+2\u2028"3"'
 
 

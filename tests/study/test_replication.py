@@ -37,12 +37,12 @@ def test_every_analysis_comes_out_the_same_from_the_package(tmp_path):
     (study := synthetic_study()).exclude("s1", "Did not read the tasks.")
     live, packaged = Results(study), tahi.PackagedResults(tahi.replication_package(study, tmp_path / "package"))
     for name in ANALYSES:
-        ours, theirs = (
-            tahi.analyse(each, name, True).select_dtypes("number").astype(float) for each in (live, packaged)
-        )
-        if name == "matrix":  # its rows are in the order of the ids
-            ours, theirs = (each.drop(columns="group").sort_values(["mean", "decided"]) for each in (ours, theirs))
-        assert len(ours) or name in ("shared", "merging"), name  # the excluded one's groups were not evaluated again
+        excluding = name not in ("shared", "sharing", "merging")  # these were not evaluated again without s1
+        tables = (tahi.analyse(each, name, excluding).select_dtypes("number") for each in (live, packaged))
+        ours, theirs = (table.drop(columns="group", errors="ignore").astype(float) for table in tables)
+        if name in ("matrix", "sharing"):  # their rows are in the order of the ids
+            ours, theirs = (table.sort_values(list(table)) for table in (ours, theirs))
+        assert len(ours), name
         assert theirs.to_numpy() == pytest.approx(ours.to_numpy(), rel=1e-3, abs=1e-5, nan_ok=True), name
 
     folder = study.export(formats="jsonl", pseudonymise=True)
@@ -116,14 +116,19 @@ def test_the_records_and_own_files_are_archived_merged_and_withdrawn(busy, make_
 
 
 def test_a_package_holds_the_study_and_nothing_private(busy, tmp_path):
+    (tmp_path / "cowork.json").write_text(json.dumps({"task": WORDS, "task_units": []}))
+    busy.import_cowork(tmp_path / "cowork.json", "p02", "oz", learn=False)
     inside = tahi.replication_package(busy)
     outside = tahi.replication_package(busy, tmp_path / "open", free_text=True, redact=["Quillfeather"])
     for folder in (inside, outside):
         private = ("CODE1", "CODE2", "CODE3", "CODE4", ".invalid", "LAB_KEY", "sk-x", "Quillfeather", "zq@", "k.writer")
         assert holders(folder, *private) == []
         assert [row["time"][:4] for row in cells(folder / "data", "absences")] == ["1970"]
-        assert cells(folder / "data", "answers") == [] and len(cells(folder / "data", "visits")) == 2
-    assert holders(inside, "Wild Bees") == [] and cells(outside / "data", "sessions")[0]["final"] == "Wild Bees."
+        assert cells(folder / "data", "answers") == [] and len(cells(folder / "data", "visits")) == 3
+    assert (
+        holders(inside, "Wild Bees", "Write to") == []
+        and cells(outside / "data", "sessions")[0]["final"] == "Wild Bees."
+    )
     listed = json.loads((inside / "tahi-export.json").read_text())["files"]
     assert {"study/prompts/system.j2", "bundled_prompts/draft.j2", "study/own_code/current/scripted.py"} <= {*listed}
     settings = parse_settings((inside / "study/settings.ini").read_text())

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PLAN_FILE', 'PackagedResults', 'stated_answer']
 
-# %% ../../../nbs/analysis/replication/packaged_results.ipynb #258f79d5
+# %% ../../../nbs/analysis/replication/packaged_results.ipynb #1a7404a3
 import json
 from pathlib import Path
 
@@ -13,6 +13,7 @@ import pandas as pd
 
 from ..answer import answer_rows, answer_sentences, deciding_analysis
 from ..outcomes.catalogue import ANALYSES
+from .result_tables import GATHERED
 from ..results import Results
 from ...core.errors import TahiError
 from ...inputs.files import FilePath, read_text
@@ -29,7 +30,7 @@ def _plain(cells: "pd.Series[float]") -> "pd.Series[float]":
 def _table(folder: Path, name: str) -> pd.DataFrame:
     return pd.DataFrame({key: _plain(cells) for key, cells in pd.read_parquet(folder / f"data/{name}.parquet").items()})
 
-# %% ../../../nbs/analysis/replication/packaged_results.ipynb #3224e7f7
+# %% ../../../nbs/analysis/replication/packaged_results.ipynb #6e30977a
 PLAN_FILE = "analysis.json"
 
 
@@ -50,7 +51,9 @@ class PackagedResults(Results):
         self.choices, self.scores, self.outcomes = (_table(top, name) for name in ("choices", "scores", "outcomes"))
         self.placed = list(self.outcomes.loc[self.outcomes["placed"], "participant"].unique())
         self.actions = _table(top, "actions").set_index("session")[["plan", "deliverable", "message", "rubric"]]
-        self._evaluation, self._frames = _table(top, "evaluation"), {}
+        self.tables, self._frames = {name: _table(top, name) for name in GATHERED}, {}
+        verdicts = _table(top, "evaluation")
+        self._evaluation = verdicts if "criterion" in verdicts else verdicts.assign(criterion="")  # it is free text
 
     def _read(self, stage: str, exclusions: bool) -> pd.DataFrame:
         rows, regrouped = self._evaluation, exclusions and self.people["excluded"].any()

@@ -23,7 +23,7 @@ def is_published(table: str, column: str, free_text: bool) -> bool:
         return True
     return (table, column) != ("events", "body") and (free_text or described(table, column)[0] not in ("text", "json"))
 
-# %% ../../../nbs/study/data/deidentify.ipynb #da6f8fe2
+# %% ../../../nbs/study/data/deidentify.ipynb #4e5d4c44
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -41,5 +41,7 @@ def deidentified(tables: Mapping[str, Frame], free_text: bool = False) -> dict[s
                 **{str(key): times - shifts for key, times in frame.select_dtypes("datetimetz").items()}
             )
         found[name] = frame
+    brought = tables["sessions"]["task"][tables["sessions"]["imported"] & (not free_text)]  # in a participant's words
+    found["tasks"] = found["tasks"][~found["tasks"]["task"].isin(brought)]
     del found["preferences"]
     return found

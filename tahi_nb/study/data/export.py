@@ -46,7 +46,8 @@ def safe_cell(text: str) -> str:
         text = units[: 2 * (_CELL - len(_CUT))].decode("utf-16-le", errors="ignore") + _CUT
     return text.replace("\0", "\ufffd")
 
-# %% ../../../nbs/study/data/export.ipynb #b7ef5e0d
+# %% ../../../nbs/study/data/export.ipynb #fd363fa2
+_NAMES = ("participant", "coder", "agent", "wizard")
 _DTYPES: dict[str, Any] = {"integer": "Int64", "number": "Float64", "boolean": "boolean", "time": "datetime64[us, UTC]"}
 
 
@@ -71,7 +72,7 @@ def _typed(name: str, frame: Frame, redactor: Redactor) -> Frame:
             columns[column] = (pd.to_datetime(cells, utc=True) if kind == "time" else cells).astype(_DTYPES[kind])
         else:
             rewrite = (
-                redactor.name if column in ("participant", "coder", "agent", "wizard") else rewriters.get(kind, str)
+                redactor.name if column in _NAMES or (name, column) == ("themes", "by") else rewriters.get(kind, str)
             )
             texts: list[Any] = [None if pd.isna(cell) else rewrite(str(cell)) for cell in cells]
             columns[column] = pd.Series(texts, dtype="string")
