@@ -17,7 +17,7 @@ from ..core.study_events import Themed
 from ..inputs.files import read_text
 from ..inputs.spellings import name_key
 
-# %% ../../nbs/study/themes.ipynb #882d49cd
+# %% ../../nbs/study/themes.ipynb #9e554dd0
 _MOST = 20  # a hosted model gives the odds of no more choices
 
 
@@ -33,7 +33,7 @@ def read_themes(folder: Path, domain: str) -> dict[str, str]:
             raise TahiError(
                 f"{path.name}, line {number}: this theme has no name of its own. Write `name: what belongs`."
             )
-        themes[name] = "".join(about).strip()
+        themes[name] = " ".join("".join(about).split())
     themes |= {} if "other" in map(name_key, themes) else {"other": "none of these"}
     if not 1 < len(themes) <= _MOST:
         raise TahiError(f"{path.name} has {len(themes) - 1} themes besides 'other'. List from 1 to {_MOST - 1}.")

@@ -33,7 +33,7 @@ TASKS += [tahi.Task(id=name, instruction=f"Describe bees in {name}.", split="hel
 CALM = scripted.DRAFT.replace("!", ".")
 # Everyone dislikes exclamation marks. Each has one more wish, which the scripted draft fails too.
 PEOPLE = {
-    "ann": ("learner", 'Never says "truly".', CALM.replace("truly ", "")),
+    "ann": ("learner", 'Never says "truly".', CALM.replace("truly", "really")),
     "bob": ("learner", 'Never says "amazing".', CALM.replace("amazing", "busy")),
     "cy": ("baseline", 'Never says "June".', CALM.replace("June", "summer")),
     "di": ("baseline", 'Never says "hive".', CALM.replace("hive", "nest")),
