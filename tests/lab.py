@@ -12,7 +12,6 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import nbformat
-import psutil
 from playwright.sync_api import sync_playwright
 
 # What is left of a 13-inch display inside a browser's own bars.
@@ -154,45 +153,3 @@ def jupyterlab(folder):
             server.wait(30)
         except subprocess.TimeoutExpired:
             server.kill()
-
-
-class Served:
-    """`tahi serve` on loopback. It can be killed, and started again on the same port."""
-
-    def __init__(self, folder, log, port=0, prelude=""):
-        self.folder, self.log, self.port, self.prelude = folder, log, port, prelude
-
-    def __enter__(self):
-        self.start()
-        return self
-
-    def __exit__(self, *_):
-        self.process.terminate()
-        try:
-            self.process.wait(60)
-        except subprocess.TimeoutExpired:
-            self.kill()
-
-    def start(self):
-        program = f"{self.prelude}\nfrom tahi_nb.cli.main import main; main()"
-        with self.log.open("w") as output:
-            self.process = subprocess.Popen(
-                [sys.executable, "-c", program, "serve", str(self.folder), "--port", str(self.port)],
-                stdout=output,
-                stderr=output,
-            )
-        deadline = time.monotonic() + 180
-        while not (found := re.search(r"at (http://127\.0\.0\.1:(\d+)/\S*)", self.log.read_text())):
-            if self.process.poll() is not None or time.monotonic() > deadline:
-                self.process.kill()
-                raise RuntimeError(f"`tahi serve` did not start:\n{self.log.read_text()}")
-            time.sleep(0.1)
-        self.url, self.port = found[1], int(found[2])
-
-    def kernels(self):
-        return [child for child in psutil.Process(self.process.pid).children() if child.status() != "zombie"]
-
-    def kill(self):
-        """Give the server no chance to tidy up."""
-        self.process.kill()
-        self.process.wait()

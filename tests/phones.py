@@ -65,7 +65,17 @@ class Phone:
         }})()""")
 
     def tap(self, element):
-        self.touch(self.centre(element))
+        """Touch an element once it has stopped moving."""
+        before, point = None, self.centre(element)
+        while point != before:
+            time.sleep(0.05)
+            before, point = point, self.centre(element)
+        self.touch(point)
+
+    def write(self, element, text):
+        self.tap(element)
+        self.wait(f"document.activeElement === {element}")
+        self.type(text)
 
     def faults(self, name):
         """What is too small, too wide or inaccessible at 320 and at 360 px."""

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['LIMITS', 'TahiError', 'check_limit', 'suggest', 'disk_errors', 'trace', 'explain']
 
-# %% ../../nbs/core/errors.ipynb #b1e64cd0
+# %% ../../nbs/core/errors.ipynb #665b1a90
 import difflib
 import sys
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from .phrases import Phrase, phrase, restated, worded
+from .phrases import MarkedText, phrase, restated, worded
 
 # %% ../../nbs/core/errors.ipynb #7427d6f3
 class TahiError(Exception):
@@ -61,7 +61,7 @@ def disk_errors(what: str, advice: str = "") -> Iterator[None]:
     except OSError as error:
         raise TahiError(f"{what}: {error.strerror}. {advice}".strip()) from error
 
-# %% ../../nbs/core/errors.ipynb #d852e8bb
+# %% ../../nbs/core/errors.ipynb #b55c980f
 def trace(error: Exception) -> None:
     """Print where an unforeseen error happened, without its message, which may quote a participant."""
     if not isinstance(error, TahiError):
@@ -70,6 +70,6 @@ def trace(error: Exception) -> None:
 
 def explain(error: Exception) -> str:
     """An error as one line for a person, whether or not it was foreseen."""
-    if isinstance(error, TahiError) and error.args and isinstance(error.args[0], Phrase):
+    if isinstance(error, TahiError) and error.args and isinstance(error.args[0], MarkedText):
         return worded(" ".join(error.args[0].split()), error.args[0].wording)
     return " ".join((str(error) if isinstance(error, TahiError) else f"{type(error).__name__}: {error}").split())

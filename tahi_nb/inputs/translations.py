@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FOLDER', 'paragraphs', 'Catalogue', 'blanks', 'forms_of', 'read_catalog', 'load_catalogue']
 
-# %% ../../nbs/inputs/translations.ipynb #d5fd1a81
+# %% ../../nbs/inputs/translations.ipynb #8ddcdee3
 import gettext
 import io
 import re
@@ -21,7 +21,7 @@ from babel.messages import Catalog, Message
 from babel.messages.pofile import PoFileError, read_po
 
 from ..core.errors import TahiError
-from ..core.phrases import Phrase, Wording, join_in
+from ..core.phrases import MarkedText, Wording, join_in
 from ..core.resources import data_path
 
 # %% ../../nbs/inputs/translations.ipynb #7465ff1a
@@ -33,7 +33,7 @@ def paragraphs(markdown: str) -> list[str]:
     """The blocks of a Markdown text, each of which is one message."""
     return _PARAGRAPHS.split(markdown.strip())
 
-# %% ../../nbs/inputs/translations.ipynb #81fe4f14
+# %% ../../nbs/inputs/translations.ipynb #2f37d349
 @dataclass(frozen=True)
 class Catalogue:
     """One language's messages, each as its plural forms."""
@@ -58,7 +58,7 @@ class Catalogue:
 
     def say(self, text: str) -> str:
         """Translate a phrase, or a plain string that is one of the messages."""
-        return self._fill(text.wording) if isinstance(text, Phrase) else self.messages.get(text, (text,))[0]
+        return self._fill(text.wording) if isinstance(text, MarkedText) else self.messages.get(text, (text,))[0]
 
     def document(self, markdown: str) -> str:
         """Translate a bundled Markdown text, a paragraph at a time."""
@@ -70,7 +70,7 @@ class Catalogue:
             return {key: self.localise(value) for key, value in view.items()}
         if isinstance(view, list | tuple):
             return [self.localise(value) for value in view]
-        return self.say(view) if isinstance(view, Phrase) else view
+        return self.say(view) if isinstance(view, MarkedText) else view
 
     def for_browser(self) -> dict[str, Any]:
         """What the front end needs to translate its own words."""
@@ -94,7 +94,7 @@ class Catalogue:
             items = [self._fill(item) if isinstance(item, dict) else str(item) for item in wording["items"]]
             return join_in(str(self._locale), items, wording["joint"])
         values = {name: self._blank(value) for name, value in wording["values"].items()}
-        forms, n = self.messages.get(wording["id"]), abs(int(values["n"])) if "many" in wording else 1
+        forms, n = self.messages.get(wording["id"]), abs(int(wording["values"]["n"])) if "many" in wording else 1
         if not forms:
             return str(wording["id" if n == 1 else "many"]).format(**values)
         form = self._forms[n if n < 100 else 100 + n % 100] if "many" in wording else 0

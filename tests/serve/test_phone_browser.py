@@ -33,6 +33,7 @@ def runs_from_the_right(selector):
     """Whether the first Arabic letter in an element stands at its right edge."""
     return f"""(() => {{
         const block = document.querySelector({json.dumps(selector)});
+        if (!block?.textContent.includes({json.dumps(ARABIC)})) return false;
         const [walker, range] = [document.createTreeWalker(block, NodeFilter.SHOW_TEXT), document.createRange()];
         while (walker.nextNode() && !walker.currentNode.data.includes({json.dumps(ARABIC)}));
         const at = walker.currentNode.data.indexOf({json.dumps(ARABIC)});
@@ -66,8 +67,7 @@ def test_a_person_on_a_phone_gets_from_the_link_to_the_code(make_study, tmp_path
         assert phone.evaluate("[document.documentElement.lang, document.dir]") == [language, direction]
         phone.wait(shows(say("How it works")))
         press("Go on", "tour")
-        phone.tap(named(say("Your guidelines"), "textarea"))
-        phone.type(ARABIC)
+        phone.write(named(say("Your guidelines"), "textarea"), ARABIC)
         assert phone.evaluate("document.activeElement.matches(':dir(rtl)')")
         press("Go on", "guidelines")
 
@@ -80,8 +80,7 @@ def test_a_person_on_a_phone_gets_from_the_link_to_the_code(make_study, tmp_path
         assert 0 < phone.evaluate(f"{EDITOR}.getBoundingClientRect().top") < HEIGHT - 100
         session = study.session("p01")
         phone.tap("document.querySelector('.tahi-stars button')")
-        phone.tap(named(say("Add something to remember"), "textarea"))
-        phone.type("Bees")
+        phone.write(named(say("Add something to remember"), "textarea"), "Bees")
         phone.tap("document.querySelector('.tahi-memory .tahi-adder button')")
         phone.wait("!!document.querySelector('.tahi-memory .tahi-criterion')")
         assert [line.text for line in session.agent.context.memory] == ["Bees"]
@@ -89,7 +88,7 @@ def test_a_person_on_a_phone_gets_from_the_link_to_the_code(make_study, tmp_path
         session.add_criterion("At most 5 words.")
         session.edit(f"{DRAFT}\n\n{ARABIC}")
         phone.wait(shows(ARABIC))
-        assert phone.evaluate(runs_from_the_right(".cm-content"))
+        phone.wait(runs_from_the_right(".cm-content"))
         assert phone.evaluate("document.querySelector('.cm-line').matches(':dir(ltr)')")
         phone.evaluate("document.querySelectorAll('.tahi-folds details').forEach((each) => { each.open = true })")
         press("Preview", "draft")
@@ -114,8 +113,7 @@ def test_a_person_on_a_phone_gets_from_the_link_to_the_code(make_study, tmp_path
         press("Start the agent")
         phone.wait("!!document.querySelector('.tahi-thread [role=alert]')")
         press("Write it myself", "failure")
-        phone.tap(EDITOR)
-        phone.type("Ants march.")
+        phone.write(EDITOR, "Ants march.")
         press("Finish and go on")
         press("Yes, finish")
 

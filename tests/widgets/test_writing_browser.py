@@ -44,6 +44,8 @@ def test_each_character_can_be_traced_across_an_outage_and_a_reload(make_study):
         page.keyboard.type(" ")
         page.evaluate("navigator.clipboard.writeText(' From elsewhere.')")
         paste()
+        saved(page)
+        region(page, "Instruction").focus()
         region(page, "Instruction").get_by_text("Describe").select_text()
         page.keyboard.press("ControlOrMeta+c")
         paste()

@@ -193,8 +193,8 @@ export function Workbench({ problem, arrived, tools, ...given }: WorkbenchProps)
         <header class="tahi-header">
           <span class="tahi-tag">{t("Task {number} of {total}", { number: view.number, total: view.total })}</span>
           {view.practice && <span class="tahi-tag">{t("Practice: this one does not count")}</span>}
-          <h2 ref={heading} tabIndex={-1} title={view.title} dir="auto">
-            {view.title}
+          <h2 ref={heading} tabIndex={-1} title={view.title}>
+            <bdi>{view.title}</bdi>
           </h2>
           {view.finished && !view.time_up && <span class="tahi-tag">{t("Finished")}</span>}
           <TimeLeft left={left} />
