@@ -18,7 +18,7 @@ from typing import Literal
 
 from .supervision import Limits, Ran, supervise, wipe
 
-# %% ../../nbs/agent/sandbox.ipynb #2e46d236
+# %% ../../nbs/agent/sandbox.ipynb #99cea940
 _SYSTEM = [
     *(f"{root}/{name}" for root in ("", "/usr") for name in ("bin", "sbin", "lib", "lib32", "lib64", "libexec")),
     *("/usr/share", "/usr/local/bin", "/usr/local/lib", "/usr/local/share/fonts", "/nix/store"),
@@ -38,7 +38,7 @@ def _environment(scratch: str) -> dict[str, str]:
     path = f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin"
     return {"PATH": path, "HOME": scratch, "TMPDIR": scratch, "LANG": "C.UTF-8", **python} | dict.fromkeys(_SERIAL, "1")
 
-
+# %% ../../nbs/agent/sandbox.ipynb #e4dc165b
 def _view(hidden: Sequence[Path]) -> list[str]:
     """bubblewrap's arguments for all that a command may read."""
     given, real = Path(sys.executable), Path(sys.executable).resolve()
@@ -63,7 +63,7 @@ def _view(hidden: Sequence[Path]) -> list[str]:
                 arguments += ["--tmpfs", str(inside), "--remount-ro", str(inside)]
     return arguments
 
-
+# %% ../../nbs/agent/sandbox.ipynb #cf51e0f3
 def _wrapper(bwrap: str, strict: bool, folder: Path, scratch: str, hidden: Sequence[Path]) -> list[str]:
     return [
         *(bwrap, "--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL", "--hostname", "sandbox"),

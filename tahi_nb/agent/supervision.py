@@ -65,7 +65,7 @@ def wipe(folder: Path) -> None:
             )
     shutil.rmtree(folder, ignore_errors=True)
 
-# %% ../../nbs/agent/supervision.ipynb #1c79b360
+# %% ../../nbs/agent/supervision.ipynb #c5f2efd8
 _MOST_FILES, _DEEPEST = 5000, 16
 
 
@@ -88,7 +88,7 @@ def _size(*folders: Path) -> float:
             return math.inf
     return total
 
-
+# %% ../../nbs/agent/supervision.ipynb #7f92af81
 def _unnamed(family: set[psutil.Process]) -> int:
     """The bytes in files that these processes hold open but that are in no folder. Linux alone tells."""
     sizes = {}
@@ -99,7 +99,7 @@ def _unnamed(family: set[psutil.Process]) -> int:
                     sizes[found.st_dev, found.st_ino] = found.st_size
     return sum(sizes.values())
 
-
+# %% ../../nbs/agent/supervision.ipynb #31f680a4
 def _crowded(family: set[psutil.Process], limits: Limits) -> str:
     """The limit that these processes are past together. Those that have ended are taken out."""
     threads, memory, most = 0, 0, limits.memory_mb << 20
@@ -119,7 +119,7 @@ def _crowded(family: set[psutil.Process], limits: Limits) -> str:
             memory = shared
     return "memory_mb" if memory > most else ""
 
-
+# %% ../../nbs/agent/supervision.ipynb #5cfeebd7
 def _end(leader: subprocess.Popen[bytes], family: set[psutil.Process]) -> None:
     """Kill them all, and return when none can write any more."""
     with suppress(ProcessLookupError, PermissionError):
@@ -134,7 +134,7 @@ def _end(leader: subprocess.Popen[bytes], family: set[psutil.Process]) -> None:
             while process.is_running() and process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < patience:
                 time.sleep(0.005)
 
-
+# %% ../../nbs/agent/supervision.ipynb #1b635cff
 def _launcher(command: str, limits: Limits, sandboxed: bool) -> list[str]:
     # Outside a sandbox, and in one before Linux 5.14, the kernel would count all of the researcher's processes.
     counted = sandboxed and [int(part) for part in re.findall(r"\d+", platform.release())[:2]] >= [5, 14]
@@ -147,7 +147,7 @@ def _launcher(command: str, limits: Limits, sandboxed: bool) -> list[str]:
     code = data_path("limited.py").read_text(encoding="utf-8")
     return [sys.executable, "-I", "-S", "-c", code, command, *map(str, numbers)]
 
-
+# %% ../../nbs/agent/supervision.ipynb #aa212b6b
 def _words(limit: str, limits: Limits, status: int) -> str:
     reasons = {
         "seconds": f"it reached the time limit of {limits.seconds:g} seconds",

@@ -50,7 +50,7 @@ def session_features(study: Study, *, read: bool = False, everything: bool = Fal
     frame.attrs["arms"] = arms
     return frame.astype({name: float for name in (*FEATURES, "judge") if name != "task_kind"})
 
-# %% ../../nbs/analysis/pulse.ipynb #7ef2b2a2
+# %% ../../nbs/analysis/pulse.ipynb #154b4988
 _EFFECTS = ["arm", "control", "method", "effect", "low", "high", "se", "p", "p_holm", "level", "reported"]
 _EFFECTS += ["sessions", "rated", "r", "reason"]
 
@@ -64,7 +64,7 @@ def _cohort(frame: pd.DataFrame, simulated: bool | None, exclude: bool) -> pd.Da
     frame.attrs["simulated"] = simulated
     return frame
 
-
+# %% ../../nbs/analysis/pulse.ipynb #1a6f5552
 def _known(frame: pd.DataFrame, *more: str) -> list[str]:
     return [name for name in (*FEATURES, *more) if frame[name].notna().any()]
 
@@ -94,7 +94,7 @@ def _effects(frame: pd.DataFrame, control: str | None = None, **options: Any) ->
     table.attrs = dict(frame.attrs)
     return table
 
-
+# %% ../../nbs/analysis/pulse.ipynb #018c09e2
 def _differences(frame: pd.DataFrame) -> pd.DataFrame:
     return rated_differences(frame, _known(frame), cluster="participant", warn=False)
 
@@ -119,7 +119,7 @@ def compare_arms(
         warnings.warn(doubt, stacklevel=2)
     return table
 
-# %% ../../nbs/analysis/pulse.ipynb #1458577f
+# %% ../../nbs/analysis/pulse.ipynb #1ad843e0
 class Section(NamedTuple):
     """A table with its figure and what to know in reading it. Where the data are too few, the notes say so."""
 
@@ -128,7 +128,7 @@ class Section(NamedTuple):
     figure: go.Figure | None
     notes: tuple[str, ...]
 
-
+# %% ../../nbs/analysis/pulse.ipynb #752d0ec0
 _WEIGHING = "Everyone counts, as randomised. Each session weighs the same here, and each person in “Arm against arm”."
 _LONE = "No two coders have done the same event or draft, so there is no agreement to report."
 _NO_DIFFERENCE = "No difference was shown. With few ratings, that does not rule one out."
@@ -150,7 +150,7 @@ def _section(title: str, make: Callable[[], pd.DataFrame], *notes: str) -> Secti
         table = table.drop(columns=["reason", "level", "se"])
     return Section(title, table, figure if figure.data else None, tuple(filter(None, notes)))
 
-
+# %% ../../nbs/analysis/pulse.ipynb #62275c48
 def _sections(frame: pd.DataFrame, seed: int) -> list[Section]:
     names, doubt = _known(frame), _doubt(frame)
     read, rated = frame[[*LM_FEATURES, "judge"]].notna().any(axis=1).sum(), frame["rating"].count()
@@ -169,7 +169,7 @@ def _sections(frame: pd.DataFrame, seed: int) -> list[Section]:
         _section("Importance of features", lambda: feature_importance(frame, names, **people), _IMPORTANCE),
     ]
 
-
+# %% ../../nbs/analysis/pulse.ipynb #28970bc4
 def pulse_sections(study: Study) -> list[Section]:
     """Every table and figure on ratings and coders that the study's data allow. It calls no model."""
     frame, seed = session_features(study), study.settings.study.seed

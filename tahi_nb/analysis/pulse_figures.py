@@ -18,7 +18,7 @@ from .plot_style import GREY, INK, LEGEND_BELOW, PALETTE, arm_colour, error_bars
 from ..core.diffs import shorten
 from ..core.errors import TahiError
 
-# %% ../../nbs/analysis/pulse_figures.ipynb #189d4f36
+# %% ../../nbs/analysis/pulse_figures.ipynb #55c8fe89
 class _Kind(NamedTuple):
     label: str
     value: str
@@ -58,7 +58,7 @@ def _label(name: object) -> str:
     words = (EVENT_FEATURES | LM_FEATURES | {"judge": "LM judge’s guess"}).get(feature, feature)
     return escape(shorten(f"{words}: {value}" if equals else words, 44), quote=False)
 
-
+# %% ../../nbs/analysis/pulse_figures.ipynb #60e46bc1
 def _intervals(table: pd.DataFrame, kind: _Kind) -> go.Figure:
     table = table.dropna(subset=kind.value)
     names = table[kind.label].astype(str)
@@ -98,7 +98,7 @@ def _intervals(table: pd.DataFrame, kind: _Kind) -> go.Figure:
         showlegend=kind.group is not None,
     )
 
-
+# %% ../../nbs/analysis/pulse_figures.ipynb #47de9519
 def _plan(table: pd.DataFrame) -> tuple[go.Figure, str]:
     fixed = table["people"].nunique() == 1 and table["power"].nunique() > 1
     figure, value = go.Figure(), "power" if fixed else "people"

@@ -107,7 +107,7 @@ class _Exhibits:
         self.figures[name := self._name(title, self.figures)] = figure
         return plot_html(figure, name)
 
-# %% ../../nbs/analysis/report.ipynb #4f0f83d1
+# %% ../../nbs/analysis/report.ipynb #ab363c75
 def _examples(schedule: Schedule, rows: pd.DataFrame) -> Iterator[dict[str, Any]]:
     """The first and last sessions of each arm's first participants: chosen by order, never by outcome."""
     for arm, some in rows[~rows["excluded"].astype(bool)].dropna(subset="first_draft").groupby("arm"):
@@ -119,7 +119,7 @@ def _examples(schedule: Schedule, rows: pd.DataFrame) -> Iterator[dict[str, Any]
             shown = ends.assign(met=ends["hidden_met"].map(_percent), editor=editors).to_dict("records")
             yield {"participant": participant, "arm": arm, "rows": shown}
 
-
+# %% ../../nbs/analysis/report.ipynb #d3af6995
 def _group(
     results: Results, tables: dict[str, list[pd.DataFrame]], simulated: bool, shown: _Exhibits
 ) -> dict[str, Any]:

@@ -30,7 +30,7 @@ from tahi_nb.analysis.stats.rating_columns import (
 )
 from ..core.errors import TahiError
 
-# %% ../../nbs/analysis/satisfaction.ipynb #6f0c8b2d
+# %% ../../nbs/analysis/satisfaction.ipynb #6f1e87c1
 _FITS: dict[str, Fit] = {"linear": ridge, "forest": forest}
 _FEWEST_RATINGS, _FEWEST_RATERS, _SHUFFLES = 10, 3, 5
 
@@ -49,7 +49,7 @@ def _marked(table: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
     table.attrs["simulated"] = sorted(set(frame["simulated"].isin([True]))) if "simulated" in frame else False
     return table
 
-
+# %% ../../nbs/analysis/satisfaction.ipynb #aef4c856
 def _rated(
     frame: pd.DataFrame, features: Sequence[Hashable], rating: Hashable, cluster: Hashable | None, seed: int
 ) -> _Rated:
@@ -73,7 +73,7 @@ def _rated(
     fold = deal_folds(person, np.ones(len(person), bool), 5, seed)
     return _Rated(rows, y[rows], person, np.column_stack(columns), spans, fold)
 
-
+# %% ../../nbs/analysis/satisfaction.ipynb #7117a1b3
 def _folds(data: _Rated) -> Iterator[tuple[Flags, Floats, Floats, float]]:
     """For each fold: its rows, and the features and ratings centred on the other folds, with their mean rating."""
     for number in np.unique(data.fold):
@@ -160,7 +160,7 @@ def feature_importance(
     order = np.argsort(-table.groupby("feature", sort=False)["importance"].transform("max").to_numpy(), kind="stable")
     return _marked(table.iloc[order].reset_index(drop=True), frame)
 
-# %% ../../nbs/analysis/satisfaction.ipynb #7362c64e
+# %% ../../nbs/analysis/satisfaction.ipynb #61094339
 def _rank_biserial(values: Floats, rated: Flags, person: Codes) -> Estimate:
     ranks = rankdata(values)
     placed = np.zeros(len(values))  # the share of the other group that lies below
@@ -170,7 +170,7 @@ def _rank_biserial(values: Floats, rated: Flags, person: Codes) -> Estimate:
     least = ranks.std(ddof=1) / len(values) * math.sqrt(1 / rated.sum() + 1 / (~rated).sum())
     return Estimate(found.effect, 2 * max(found.se if math.isfinite(found.se) else 0, least), found.df)
 
-
+# %% ../../nbs/analysis/satisfaction.ipynb #cf8fb961
 def rated_differences(
     frame: pd.DataFrame,
     features: Sequence[Hashable],
@@ -200,7 +200,7 @@ def rated_differences(
         warnings.warn(text, stacklevel=2)
     return _marked(table, frame)
 
-
+# %% ../../nbs/analysis/satisfaction.ipynb #2a68da1f
 def difference_warning(differences: pd.DataFrame) -> str:
     """What to tell a reader if `rated_differences` found any, else nothing."""
     names = ", ".join(map(str, differences["feature"][differences["differs"].to_numpy(bool)]))

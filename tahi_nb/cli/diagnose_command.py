@@ -15,14 +15,14 @@ import tahi_nb as tahi
 from .options import Folder, Ray
 from ..core.errors import TahiError
 
-# %% ../../nbs/cli/diagnose_command.ipynb #9bcdff85
+# %% ../../nbs/cli/diagnose_command.ipynb #2b7fafc9
 def _check_figure(path: Path) -> None:
     if path.suffix.lower() not in (".html", ".pdf", ".svg", ".png"):
         raise TahiError(f"{path}: a figure cannot be saved with that ending. Use .html, .pdf, .svg or .png.")
     if path.is_dir() or not path.parent.is_dir():
         raise TahiError(f"The figure cannot be written to {path}. Name a file in a folder that exists.")
 
-
+# %% ../../nbs/cli/diagnose_command.ipynb #d6bf2f68
 def diagnose(
     folder: Folder,
     participant: Annotated[list[str] | None, typer.Option(help="Only this participant. Repeatable.")] = None,

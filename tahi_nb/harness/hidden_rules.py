@@ -22,7 +22,7 @@ from ..core.resources import data_path
 from .world import Call, State, World
 from ..inputs.files import read_text
 
-# %% ../../nbs/harness/hidden_rules.ipynb #a4168d01
+# %% ../../nbs/harness/hidden_rules.ipynb #af6e31c4
 Mender = Callable[[str, str, Call, State], str]  # the field's text, the rule's value, the call, the state before it
 
 
@@ -41,7 +41,7 @@ def _checksum(text: str, value: str, call: Call, state: State) -> str:
     tag = f"#{sum(character.isalpha() for character in body) % int(value)}"
     return text if text[len(body) :].strip() == tag else f"{body} {tag}".strip()
 
-
+# %% ../../nbs/harness/hidden_rules.ipynb #bdc841a9
 def _habitual(text: str, value: str, call: Call, state: State) -> str:
     used = Counter(one["card"] for one in state["ledger"] if one["to"] == call["to"])
     return text if used[text] == max(used.values(), default=0) else str(used.most_common(1)[0][0])
@@ -66,7 +66,7 @@ CHECKERS: dict[str, Mender] = {
     "running_total": _running_total,
 }
 
-# %% ../../nbs/harness/hidden_rules.ipynb #8e84cf3e
+# %% ../../nbs/harness/hidden_rules.ipynb #2b7319a5
 class CallRule(Frozen):
     """One preference. `check` is a name in `CHECKERS`, `python:module:function`, or `instead` for another call."""
 
@@ -123,14 +123,14 @@ class CallRule(Frozen):
         """One of its complaints, the same for the same occasion."""
         return random.Random(f"{self.name} {occasion}").choice(self.complaints)
 
-
+# %% ../../nbs/harness/hidden_rules.ipynb #4ac84f6e
 def mended(rules: Sequence[CallRule], call: Call, state: State) -> Call:
     """A call mended by every rule. It takes two rounds, since one rule's change can break another."""
     for rule in (*rules, *rules):
         call = rule.mend(call, state)
     return call
 
-# %% ../../nbs/harness/hidden_rules.ipynb #124fba06
+# %% ../../nbs/harness/hidden_rules.ipynb #6d67f49f
 def _fault(rule: CallRule, world: World) -> str:
     apis = {api.name: api.arguments for api in world.apis}
     if unknown := [name for name in rule.calls if name not in apis]:
@@ -154,7 +154,7 @@ def _fault(rule: CallRule, world: World) -> str:
         return "it is withheld, but a complaint gives its value away. Reword the complaint."
     return ""
 
-
+# %% ../../nbs/harness/hidden_rules.ipynb #a9bc0b95
 def read_rules(persona: str | Path, world: World) -> list[CallRule]:
     """The rules of a bundled persona (`q1`, `q2`, `q3`) or of a file, which may start with `extends = "q3"`."""
     bundled = {name: data_path("harness", f"{name}.toml") for name in ("q1", "q2", "q3")}

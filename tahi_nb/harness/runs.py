@@ -83,7 +83,7 @@ def memory_of(pool: Mapping[str, Sequence[str]], size: int, seed: int) -> list[s
     lines = list(islice(cycle([text for row in rounds for text in row if text]), size))
     return draw.sample(lines, len(lines))
 
-# %% ../../nbs/harness/runs.ipynb #0035cb89
+# %% ../../nbs/harness/runs.ipynb #b07a902b
 _BATCH = 6  # episodes played together; a local model keeps what it has read of eight chats
 
 
@@ -187,7 +187,7 @@ class _Runner:
         self.learnt = [*harness.memory, *(f"Check: {one.text}" for one in context.criteria)]
         return tallies
 
-
+# %% ../../nbs/harness/runs.ipynb #c5c5b650
 def perform(running: RunningJob) -> dict[str, Any]:
     """The job for the `Run` in its payload."""
     runner = _Runner(running, run := Run.model_validate(running.job.payload["run"]))

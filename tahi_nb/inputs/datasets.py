@@ -54,7 +54,7 @@ class Dataset:
             return found
         raise TahiError(f"The table has no column {name!r}. {suggest(name, [one.name for one in self.columns])}")
 
-# %% ../../nbs/inputs/datasets.ipynb #b5266055
+# %% ../../nbs/inputs/datasets.ipynb #97fa4c07
 _TIMES = ("", " %H:%M", " %H:%M:%S")
 _DAYS = (
     "%Y-%m",
@@ -86,7 +86,7 @@ def _dates(cells: Sequence[str]) -> dict[str, str] | None:
     best = min(monthly or readings, key=lambda moments: max(moments) - min(moments))
     return {cell: when.isoformat().removesuffix("T00:00:00") for cell, when in zip(cells, best, strict=True)}
 
-
+# %% ../../nbs/inputs/datasets.ipynb #4110c563
 def _number(cell: str, mark: Mark) -> float | None:
     value = read_number(re.sub(r"[$£€¥]\s?|\s?[%€]$", "", cell), mark)
     return value if value is not None and math.isfinite(value) else None
@@ -109,7 +109,7 @@ def _column(name: str, texts: Sequence[str], usual: Mark) -> Column:
     # "None" and "NA" can be answers, or Namibia.
     return Column(name, "category", tuple(None if text.casefold() in ("", ".", "nan") else text for text in texts))
 
-
+# %% ../../nbs/inputs/datasets.ipynb #64009461
 def _typed(table: Table) -> Dataset:
     texts = {" ".join(table.labels.get(key, key).split()): table.texts(key) for key in table.columns}
     marks = decimal_marks({text for column in texts.values() for text in column})

@@ -49,7 +49,7 @@ def strict_json(value: object) -> Any:
     """A value as strict JSON holds it, which has no NaN."""
     return json.loads(json.dumps(value), parse_constant=lambda _: None)
 
-# %% ../../nbs/inputs/json_records.ipynb #13c9afcb
+# %% ../../nbs/inputs/json_records.ipynb #72185708
 _IDS = ("id", "task_id")
 
 
@@ -65,7 +65,7 @@ def _names(value: Any, expect: Collection[str]) -> int:
         count_named([name for leaf in _leaves(record) for name in leaf[:2]], expect) if isinstance(record, dict) else -1
     )
 
-
+# %% ../../nbs/inputs/json_records.ipynb #cbe53a72
 def _unwrap(value: Any, expect: Collection[str], group: str) -> list[Any]:
     """The records in a file's one JSON value."""
     if not (isinstance(value, dict) and value):

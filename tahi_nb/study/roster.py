@@ -80,7 +80,7 @@ class _Places:
         free = [p for p in range(self._end + size) if owners.get(p // size) == own and p not in self.takers]
         return [*reopened, *free, -(-self._end // size) * size][0]
 
-# %% ../../nbs/study/roster.ipynb #6ab1afe7
+# %% ../../nbs/study/roster.ipynb #44718b58
 def _stratum(workspace: Workspace, participant: str, given: str | None, needed: bool) -> str:
     """The stratum that was `given`, or else the person's answers to the items of `design.stratify_by`."""
     items = workspace.settings.design.stratify_by
@@ -101,7 +101,7 @@ def _stratum(workspace: Workspace, participant: str, given: str | None, needed: 
         )
     return ", ".join("" if answers[item] is None else str(answers[item]) for item in items if item in answers)
 
-
+# %% ../../nbs/study/roster.ipynb #511f6e58
 def _check_newcomer(workspace: Workspace, participant: str, arm: str | None, simulated: bool) -> None:
     """Refuse a study that is not fit to take anyone, or this person in this arm."""
     settings = workspace.settings
@@ -118,7 +118,7 @@ def _check_newcomer(workspace: Workspace, participant: str, arm: str | None, sim
                 f"A simulated participant needs a model to answer, and the arm {name!r} has agent = {agent}."
             )
 
-
+# %% ../../nbs/study/roster.ipynb #eb2d8a1c
 def _free_row(workspace: Workspace, arm: str, simulated: bool, pilot: bool) -> int:
     """For someone enrolled by name, the first task order that nobody like them has in that arm."""
     excluded = _exclusions(workspace)

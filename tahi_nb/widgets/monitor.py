@@ -17,7 +17,7 @@ from ..study.tables.progress import Watch
 from .live import Json, LiveWidget, checked
 from ..workspace.spending import tokens_spent
 
-# %% ../../nbs/widgets/monitor.ipynb #24884a15
+# %% ../../nbs/widgets/monitor.ipynb #4a572002
 _EVERY = 2  # seconds between looks at the study
 _ERRORS_SHOWN = 30
 
@@ -25,7 +25,7 @@ _ERRORS_SHOWN = 30
 def _minutes(since: datetime | None) -> int | None:
     return max(int((datetime.now(UTC) - since).total_seconds() // 60), 0) if since else None
 
-
+# %% ../../nbs/widgets/monitor.ipynb #3d95ae67
 class Monitor(LiveWidget):
     """Who is where, errors, the balance of arms and tokens. Someone is stuck after `minutes` without progress."""
 

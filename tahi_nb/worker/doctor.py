@@ -61,7 +61,7 @@ def missing_models(settings: Settings) -> dict[str, bool]:
     names = dict.fromkeys([*needed, _entailment_name(settings)])
     return {name: name in needed for name in names if name and needs_download(name)}
 
-# %% ../../nbs/worker/doctor.ipynb #c117ace5
+# %% ../../nbs/worker/doctor.ipynb #23675408
 _HELLO = Request([{"role": "user", "content": "Say hello."}], 16)
 
 
@@ -101,7 +101,7 @@ def _abilities(
     if role == "agent" and not model.small and most < 1024:
         yield Checkup(part, "warning", f"First drafts are cut off at {most} tokens. Set {part}.max_new_tokens = 0.")
 
-
+# %% ../../nbs/worker/doctor.ipynb #4582a6b3
 def _agents(settings: Settings) -> dict[str, Settings]:
     """The settings of each different model that an arm's agent has, by the section that names it."""
 
@@ -111,7 +111,7 @@ def _agents(settings: Settings) -> dict[str, Settings]:
     first = {tried(its): (arm, its) for arm, its in reversed(settings.by_arm().items())}
     return {"agent" if key == tried(settings) else f"arm.{arm}": its for key, (arm, its) in reversed(first.items())}
 
-
+# %% ../../nbs/worker/doctor.ipynb #dd169da2
 def _role(settings: Settings, role: Role, part: str, workspace: Workspace | None) -> Iterator[Checkup]:
     endpoint, model = endpoint_of(settings, role), None
     shared = (model_name(settings, role), endpoint) == (settings.agent.model, endpoint_of(settings, "agent"))
@@ -138,7 +138,7 @@ def _role(settings: Settings, role: Role, part: str, workspace: Workspace | None
             lost = "so it will neither judge nor propose criteria. A stronger verifier.model or inducer.model would."
             yield Checkup(part, "warning", f"It fails the judge's test of plain cases, {lost}")
 
-
+# %% ../../nbs/worker/doctor.ipynb #89510e9b
 def _entailment(settings: Settings) -> Iterator[Checkup]:
     if not (name := _entailment_name(settings)):
         return
@@ -150,7 +150,7 @@ def _entailment(settings: Settings) -> Iterator[Checkup]:
     else:
         yield Checkup("entailment", "ok", f"{model.name} answered.")
 
-
+# %% ../../nbs/worker/doctor.ipynb #21fe9fda
 def _answer(model: Model, adapter: Path | None) -> str:
     try:
         return model.generate(
@@ -167,7 +167,7 @@ def _adapters(settings: Settings, workspace: Workspace) -> Iterator[Checkup]:
         if endpoint:
             yield from _adapter(its, endpoint, workspace)
 
-
+# %% ../../nbs/worker/doctor.ipynb #927c900f
 def _adapter(settings: Settings, endpoint: Endpoint, workspace: Workspace) -> Iterator[Checkup]:
     """Put a throwaway adapter of the twin through the server."""
     weights = settings.weights
@@ -200,7 +200,7 @@ def _adapter(settings: Settings, endpoint: Endpoint, workspace: Workspace) -> It
     else:
         yield Checkup("adapters", "ok", f"An adapter of {twin.name} changed the server's answer.")
 
-
+# %% ../../nbs/worker/doctor.ipynb #fcb4c4cb
 def _design(workspace: Workspace) -> Iterator[Checkup]:
     check_memory(workspace.settings)
     if own := workspace.prompts:
@@ -216,7 +216,7 @@ def _spending(workspace: Workspace) -> Iterator[Checkup]:
     elif spent.total:
         yield Checkup("tokens", "ok", f"{spent.total:,} are spent. No cap is set in models.token_cap.")
 
-
+# %% ../../nbs/worker/doctor.ipynb #e899ad0f
 def _sandbox(settings: Settings) -> Iterator[Checkup]:
     from tahi_nb.agent.sandbox import sandbox_problem
 
@@ -230,7 +230,7 @@ def _sandbox(settings: Settings) -> Iterator[Checkup]:
     else:
         yield Checkup("sandbox", "ok", "A script ran in it.")
 
-
+# %% ../../nbs/worker/doctor.ipynb #96f3f323
 def _domains(workspace: Workspace | None) -> Iterator[Checkup]:
     used = {domain.name: domain for domain in map(workspace.domain, workspace.tasks)} if workspace else bundled()
     for part, problem in dict(need for domain in used.values() for need in domain.checker.needs().items()).items():

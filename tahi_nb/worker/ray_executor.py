@@ -34,7 +34,7 @@ def actor_plan(resources: Mapping[str, float], cpus: int, wants_gpu: bool) -> tu
         )
     return min(gpus or cores, cores // cpus), {"num_cpus": cpus, "num_gpus": int(gpus > 0)}
 
-# %% ../../nbs/worker/ray_executor.ipynb #3e7bc0d6
+# %% ../../nbs/worker/ray_executor.ipynb #a69c1452
 class _Actor:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
@@ -56,7 +56,7 @@ class _Actor:
     def run(self, job: Job) -> None:
         run_job(self._opened(), job)
 
-
+# %% ../../nbs/worker/ray_executor.ipynb #20fddfbe
 def _connect(address: str) -> Any:
     os.environ.setdefault("RAY_USAGE_STATS_ENABLED", "0")
     try:
@@ -70,7 +70,7 @@ def _connect(address: str) -> Any:
         raise TahiError(f"There is no Ray cluster at {address}: {explain(error)}") from error
     return ray
 
-
+# %% ../../nbs/worker/ray_executor.ipynb #7943f08a
 def _actors(ray: Any, workspace: Workspace) -> list[Any]:
     settings = workspace.settings
     wants_gpu = not all_hosted(settings) and settings.agent.device not in ("cpu", "mps")

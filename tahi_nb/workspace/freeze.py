@@ -74,7 +74,7 @@ def flat_settings(settings: Settings) -> dict[str, Any]:
         values |= {f"{kind}.{name}": keys for name, keys in values.pop(f"{kind}s").items()}
     return {f"{section}.{key}": value for section, keys in values.items() for key, value in keys.items()}
 
-# %% ../../nbs/workspace/freeze.ipynb #aa1f0c57
+# %% ../../nbs/workspace/freeze.ipynb #2e2b640a
 _HOUSEKEEPING = re.compile(r"serve\.(url|places|pages)|(serve|sitting\.[\w-]+)\.\w+_(code|url)")
 
 
@@ -105,7 +105,7 @@ def _parts(
     revisions = {name: _revision(name, fetch) for name in sorted(names - {"", "auto", "none"}) if models}
     return parts | {f"revision of {name}": revision for name, revision in revisions.items() if revision}
 
-
+# %% ../../nbs/workspace/freeze.ipynb #acb52db4
 def _as_registered(now: dict[str, Any], frozen: Registered) -> dict[str, Any]:
     """The parts, with the registered value wherever format 1 would have read the same from what stands there now."""
 

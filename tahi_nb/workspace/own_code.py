@@ -21,7 +21,7 @@ from types import FunctionType
 from ..agent.domain import Domain
 from ..inputs.files import replacing
 
-# %% ../../nbs/workspace/own_code.ipynb #d9837d03
+# %% ../../nbs/workspace/own_code.ipynb #da8fdd8a
 @lru_cache(maxsize=256)
 def _imports(source: bytes, package: str) -> tuple[str, ...]:
     """The names that a module's import statements may stand for."""
@@ -35,7 +35,7 @@ def _imports(source: bytes, package: str) -> tuple[str, ...]:
                 names += [f"{base}.{alias.name}" for alias in node.names]
     return tuple(names)
 
-
+# %% ../../nbs/workspace/own_code.ipynb #4496387e
 def _files(root: Path, name: str) -> Iterator[Path]:
     """The files below `root` that importing `name` runs."""
     for part in name.split("."):
@@ -57,7 +57,7 @@ def _modules(module: str) -> dict[str, bytes]:
                 names += _imports(source, ".".join(file.parent.parts))
     return found
 
-
+# %% ../../nbs/workspace/own_code.ipynb #735f211f
 def _in_main(value: object) -> bool:
     return getattr(value, "__module__", "") == "__main__"
 
@@ -68,7 +68,7 @@ def _source(function: FunctionType) -> str:
     except OSError:  # a dataclass's own methods have none
         return ""
 
-
+# %% ../../nbs/workspace/own_code.ipynb #9286db82
 def _defined_here(name: str) -> dict[str, bytes]:
     """What a notebook or a running script defines has no module to read, so what it is made of stands for it."""
     lines, named = [], pkgutil.resolve_name(name)

@@ -24,7 +24,7 @@ from ...core.tasks import Task
 from ...inputs.attachments import attachment_paths
 from ...rubric.check import verdict
 
-# %% ../../../nbs/domains/code/code_tests.ipynb #aeed956a
+# %% ../../../nbs/domains/code/code_tests.ipynb #4f0f471b
 SOLUTION = "solution.py"
 _TEST_FILE = re.compile(r"(?:tests?|test_.*|.*_tests?)\.py")
 
@@ -39,7 +39,7 @@ def _lay_out(code: str, task: Task, study: Path | None, folder: Path) -> list[st
     (folder / SOLUTION).write_text(code, encoding="utf-8")
     return sorted(file.name for file in folder.iterdir() if _TEST_FILE.fullmatch(file.name))
 
-
+# %% ../../../nbs/domains/code/code_tests.ipynb #6b951e28
 def _verdict(report: dict[str, Any], ran: Ran) -> Verdict:
     """The verdict that the last report of a run bears out."""
     match report:
@@ -55,7 +55,7 @@ def _verdict(report: dict[str, Any], ran: Ran) -> Verdict:
             return verdict(False, f"{failed} of {total} failed. " + "; ".join(f"{name}: {why}" for name, why in first))
     return verdict(None, f"the tests could not be started. {ran.problem}", transient=True)
 
-
+# %% ../../../nbs/domains/code/code_tests.ipynb #874e80d0
 def _run_once(code: str, task: Task, settings: Settings, study: Path | None) -> Verdict:
     tools = settings.tools
     if off := execution_off(tools.execute):
@@ -77,7 +77,7 @@ def _run_once(code: str, task: Task, settings: Settings, study: Path | None) -> 
     reports = re.findall(rf"(?m)^{key}(\{{.*\}})$", ran.output)
     return _verdict(json.loads(reports[-1]) if reports else {}, ran)
 
-
+# %% ../../../nbs/domains/code/code_tests.ipynb #476848fd
 def run_tests(code: str, task: Task, settings: Settings, study: Path | None = None) -> Verdict:
     """The verdict of a task's tests on `code`. `study` is the folder of the study that holds the task."""
     found = _run_once(code, task, settings, study)

@@ -42,7 +42,7 @@ class Rate(NamedTuple):
     def __str__(self) -> str:
         return f"{self.violations} of {self.applicable}"
 
-# %% ../../../nbs/harness/diagnosis/causes.ipynb #55bbbb51
+# %% ../../../nbs/harness/diagnosis/causes.ipynb #c00e999d
 class ErrorSplit(NamedTuple):
     """Each error's size with its 95% interval, and the chance that it is the largest."""
 
@@ -59,7 +59,7 @@ class ErrorSplit(NamedTuple):
         """The largest error, if the drafts can tell it from the others."""
         return top if self.chances[top := self.ranked[0]] >= SURE else None
 
-
+# %% ../../../nbs/harness/diagnosis/causes.ipynb #e796f1cf
 def _errors(shares: NDArray[Any], established: bool) -> NDArray[Any]:
     stated, evidence, learnt = (shares @ np.array(_PATTERNS)).T
     best = np.minimum(np.minimum(stated, evidence), learnt)
@@ -72,7 +72,7 @@ def _prior(established: bool) -> list[float]:
     pure = {(False, False, False): 0.5, (True, True, True): 0.5, (False, True, True): late, (False, False, True): late}
     return [pure.get((stated, evidence, learnt), 0.1) for stated, evidence, learnt in _PATTERNS]
 
-
+# %% ../../../nbs/harness/diagnosis/causes.ipynb #1a4ab628
 def split(failed: Sequence[tuple[bool, bool, bool]], established: bool = False) -> ErrorSplit:
     """The three errors, from whether each task's draft failed when stated, given the evidence, and as learnt."""
     counts = np.array([failed.count(pattern) for pattern in _PATTERNS])

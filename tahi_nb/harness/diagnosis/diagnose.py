@@ -50,7 +50,7 @@ def _screen(plan: Contrasts, case: Case) -> str:
     ungraded = any(not (plan.workspace.folder / unit.file).exists() for unit in case.units["first drafts"])
     return "failing" if failing else "ungraded" * ungraded
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #f5415c8d
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #0e3f61da
 def _cannot_follow(case: Case, rates: dict[str, Rate]) -> str:
     train = "Train it: put `weights = yes` in the arm."
     if case.arm.weights:
@@ -66,7 +66,7 @@ def _cannot_follow(case: Case, rates: dict[str, Rate]) -> str:
         steps.append("make it a standing criterion with agent.remember")
     return f"Enforce it: {', and '.join(steps)}. Then {enforced} drafts fail."
 
-
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #a4c432b8
 def _lost(case: Case) -> str:
     """Where between the evidence and the prompt the criterion goes missing."""
     latest = {update.by: update for update in case.lineage.updates}
@@ -88,7 +88,7 @@ def _lost(case: Case) -> str:
         "examples or an adapter. Pin it with agent.edit_line, and try those settings."
     )
 
-
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #f98ca8f6
 def _explained(cause: str, case: Case, rates: dict[str, Rate]) -> tuple[str, str]:
     stated, evidence, learnt = (rates[name] for name in ("stated", "evidence", "learnt"))
     seen = f"Drafts that fail: {stated} when it is stated, {evidence} given all the evidence, {learnt} as learnt."
@@ -101,7 +101,7 @@ def _explained(cause: str, case: Case, rates: dict[str, Rate]) -> tuple[str, str
     enough = "the person's sessions establish it" if case.established else "the evidence is enough"
     return f"The agent can keep to it, and {enough}. {seen}", f"Change the update. {_lost(case)}"
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #c76cae18
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #b609915d
 _REWORD = "Reword it so that a check can read it, or set verifier.model to a stronger judge."
 _AGAIN = "Run the diagnosis again when the cause is mended. What is done is kept."
 _RARE = 0.25  # the share of failures that must be ruled out before a criterion counts as learnt
@@ -117,7 +117,7 @@ def _patterns(plan: Contrasts, case: Case) -> list[tuple[bool, bool, bool]]:
 def _more(tasks: int) -> str:
     return f"About {tasks} tasks would settle it: raise `tasks`, and add tasks to the study if it has too few."
 
-
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #35cc72c0
 def _conclude(
     plan: Contrasts, case: Case, rates: dict[str, Rate], errors: ErrorSplit, trouble: str
 ) -> tuple[str, str, str]:
@@ -152,7 +152,7 @@ def _conclude(
         return "unclear", why, _more(needed)
     return "unclear", why, "They are so alike in size that more tasks may not part them. Expect to need both remedies."
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #e43f121e
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #ef2b9d83
 _RATES = ["violations", "applicable", "unsure", "missing", "rate", "low", "high"]
 _SIZES = [name + end for name in ERRORS for end in ("", "_low", "_high")]
 _COLUMNS = ["participant", "arm", "criterion", "cause", "condition", *_RATES, "why", "remedy", *_SIZES]
@@ -169,14 +169,14 @@ def _rows(plan: Contrasts, case: Case, trouble: str, simulated: bool) -> Iterato
         counted = [condition, *one, one.share, *one.interval]
         yield [*case.who, case.criterion.text, cause, *counted, *about, case.source, case.established, simulated]
 
-
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #d2b1a022
 _Names = str | Iterable[str] | None
 
 
 def _listed(names: _Names) -> list[str]:
     return [names] if isinstance(names, str) else list(names or ())
 
-
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #e3883776
 def _planned(
     study: Study, participants: _Names, criteria: _Names, tasks: int, example_tokens: int, progress: bool
 ) -> tuple[Contrasts, str]:

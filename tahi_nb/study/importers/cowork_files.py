@@ -45,7 +45,7 @@ def is_cowork(path: FilePath) -> bool:
     plain = data.replace(b"\0", b"").decode(errors="replace")  # enough to find a key in any encoding
     return data.startswith(_SQLITE) or bool(_database_members(data) or _KEYS.search(plain))
 
-# %% ../../../nbs/study/importers/cowork_files.ipynb #cc8dd7d3
+# %% ../../../nbs/study/importers/cowork_files.ipynb #e8b57648
 def _actions(message: Json) -> Iterator[tuple[str, str]]:
     """A row of their database, as the flat export would spell it."""
     kind = message.get("type")
@@ -66,7 +66,7 @@ def _actions(message: Json) -> Iterator[tuple[str, str]]:
     else:
         yield "agent", ""
 
-
+# %% ../../../nbs/study/importers/cowork_files.ipynb #8ac91a03
 def _stored_session(connection: sqlite3.Connection, row: Json) -> Json:
     rows: list[Json] = []
     query = "SELECT * FROM messages WHERE session_id = ? ORDER BY created_at, rowid"
@@ -78,7 +78,7 @@ def _stored_session(connection: sqlite3.Connection, row: Json) -> Json:
     task = None if opening.startswith("message(") else typed(row.get("last_prompt") or "")
     return {"uuid": row["id"], "name": row.get("title"), "task": task, "trajectory": rows}
 
-
+# %% ../../../nbs/study/importers/cowork_files.ipynb #952e39f4
 def _stored(data: bytes, name: str) -> list[Json]:
     """The sessions in the app's database, oldest first."""
     members = _database_members(data)

@@ -16,7 +16,7 @@ from typing import Any
 
 from ...core.errors import TahiError, suggest
 
-# %% ../../../nbs/study/recruiting/bonus_formula.ipynb #b7e2ca7a
+# %% ../../../nbs/study/recruiting/bonus_formula.ipynb #7de96882
 _LONGEST = 400
 _FUNCTIONS: dict[str, Callable[..., Any]] = {"min": min, "max": max, "floor": math.floor}
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -36,7 +36,7 @@ def _allowed(node: ast.AST) -> bool:
             return len(arguments) == 1 if name == "floor" else name in _FUNCTIONS and len(arguments) > 1
     return isinstance(node, _JOINTS)
 
-
+# %% ../../../nbs/study/recruiting/bonus_formula.ipynb #a96100f6
 def _value(node: ast.expr, counts: Mapping[str, float]) -> Decimal:
     def of(part: ast.expr) -> Decimal:
         return _value(part, counts)

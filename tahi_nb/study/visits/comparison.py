@@ -79,7 +79,7 @@ def compared_tasks(workspace: Workspace) -> list[Task]:
     """The held-out tasks that the comparison shows."""
     return [task for task in workspace.tasks if task.split == "held-out"][: workspace.settings.serve.comparisons]
 
-# %% ../../../nbs/study/visits/comparison.ipynb #dd88f1f7
+# %% ../../../nbs/study/visits/comparison.ipynb #f026a1b7
 _chance = random.SystemRandom()  # not the study's seed, from which a participant could work out the order
 
 
@@ -102,7 +102,7 @@ def _other(workspace: Workspace, participant: str, arm: str) -> tuple[str, str] 
                 return name, theirs
     return None
 
-
+# %% ../../../nbs/study/visits/comparison.ipynb #11168d81
 def _order(workspace: Workspace, path: Path, task: Task, order: dict[str, Any]) -> None:
     """Queue one draft by the agent that `order` names."""
     payload = {"tasks": [task.model_dump(mode="json")], "version": order["version"]}
@@ -132,7 +132,7 @@ def _plan(workspace: Workspace, participant: str, tasks: list[Task]) -> list[dic
         plan.append({"task": task.id, "arm": arm, "files": files, "seed": _chance.getrandbits(64)})
     return _chance.sample(plan, len(plan))
 
-# %% ../../../nbs/study/visits/comparison.ipynb #3aae81e7
+# %% ../../../nbs/study/visits/comparison.ipynb #3af06849
 _PAUSES = (2.0, 4.0, 8.0, 60.0)
 
 
@@ -156,7 +156,7 @@ def _collect(workspace: Workspace, path: Path) -> dict[str, Any] | None:
                 workspace.log.append(ev.Event(participant=order["participant"], actor="verifier", body=note))
     return _collect(workspace, path)
 
-
+# %% ../../../nbs/study/visits/comparison.ipynb #6dc4dfb6
 def _own_draft(workspace: Workspace, path: Path, task: Task, retry: bool) -> dict[str, Any]:
     """As `_collect`, and a draft that failed is asked for again once that is due."""
     order = _collect(workspace, path) or {"failures": len(_PAUSES), "due": None}
@@ -180,7 +180,7 @@ def _other_draft(workspace: Workspace, path: Path, viewer: str, beside: list[str
                 store_json(path, order)
     return {} if order.get("withheld") else order
 
-
+# %% ../../../nbs/study/visits/comparison.ipynb #d706fc1e
 def _trial(task: Task, domain: Domain, entry: dict[str, Any], orders: dict[str, dict[str, Any]]) -> BlindTrial:
     groups: dict[str, list[str]] = {}
     for source, order in orders.items():
@@ -192,7 +192,7 @@ def _trial(task: Task, domain: Domain, entry: dict[str, Any], orders: dict[str, 
     drafts, other_arm = tuple(order["text"] for order in shown), orders.get("other", {}).get("arm")
     return BlindTrial(task, drafts, entry["arm"], tuple(sources), other_arm, modes)
 
-# %% ../../../nbs/study/visits/comparison.ipynb #bc2b08b6
+# %% ../../../nbs/study/visits/comparison.ipynb #a2ad999c
 @dataclass(frozen=True)
 class TrialsLeft:
     """What is left of a participant's comparison."""
@@ -202,7 +202,7 @@ class TrialsLeft:
     failed: int = 0  # trials that lack a draft which has failed
     soon: bool = False  # a draft is being written, or is about to be asked for again
 
-
+# %% ../../../nbs/study/visits/comparison.ipynb #442a2708
 def trials_left(workspace: Workspace, participant: str, retry: bool = False) -> TrialsLeft:
     """Queue or collect a participant's drafts, without waiting. With `retry`, ask now for those that have failed."""
     done = {e.body.task for e in workspace.log.read(["choice"], participant=participant) if isinstance(e.body, Chose)}
