@@ -19,14 +19,14 @@ from ..workspace.analysis_plan import CHECKS, SHARES, AnswerColumn, answer_colum
 from ..workspace.predicates import Predicate
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/study/people.ipynb #aa972db5
+# %% ../../nbs/study/people.ipynb #e6f51e0f
 def _work(sessions: Frame) -> Frame:
     sessions = sessions[~(sessions["practice"].astype(bool) | sessions["imported"].astype(bool))]
     who, finished = sessions["participant"], sessions["finished"].astype(bool)
     lengths = sessions["final"].fillna("").map(len).astype(float).where(finished, 0)
     work = sessions[["skipped", "timed_out", "turns"]].astype(int).groupby(who).sum()
-    for name in ("active", "away"):
-        work[f"{name}_minutes"] = sessions[f"{name}_seconds"].groupby(who).sum(min_count=1) / 60
+    for time in ("active", "away"):
+        work[f"{time}_minutes"] = sessions[f"{time}_seconds"].groupby(who).sum(min_count=1) / 60
     for name, shares in sessions[list(SHARES)].items():
         weights = lengths.where(shares.notna())
         known, whole = weights.groupby(who).sum(), lengths.groupby(who).sum()
@@ -64,7 +64,7 @@ def rule_verdicts(people: Frame, rules: Mapping[str, Predicate]) -> list[dict[st
     """For each row, whether each rule is true of it, or None where a missing value leaves that open."""
     return [{text: rule.holds(row) for text, rule in rules.items()} for row in people.to_dict("records")]  # type: ignore[arg-type]
 
-# %% ../../nbs/study/people.ipynb #b4b3b051
+# %% ../../nbs/study/people.ipynb #e9b343b0
 def people_table(workspace: Workspace, answers: bool = True) -> Frame:
     """The roster, with the columns that rules can name and the rules applied. The `answers` may be left off."""
     rules = exclusion_rules(workspace.folder, workspace.settings)
@@ -81,7 +81,7 @@ def people_table(workspace: Workspace, answers: bool = True) -> Frame:
     verdicts = rule_verdicts(people, rules)
     by_name = [[reason] * out for reason, out in zip(people["reason"], people["excluded"], strict=True)]
     by_rule = [[f"Rule: {text}" for text, holds in each.items() if holds] for each in verdicts]
-    reasons = ["; ".join(named + ruled) or None for named, ruled in zip(by_name, by_rule, strict=True)]
+    reasons: list[Any] = ["; ".join(named + ruled) or None for named, ruled in zip(by_name, by_rule, strict=True)]
     undecided = ["; ".join(text for text, holds in each.items() if holds is None) or None for each in verdicts]
     people = people.assign(reason=reasons, excluded=list(map(bool, reasons))).astype({"excluded": bool})
     people.insert(len(roster.columns), "undecided", undecided)

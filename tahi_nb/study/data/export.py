@@ -106,14 +106,14 @@ def export_tables(
         raw, redactor = tables(workspace, everything, more), _redactor(workspace, pseudonymise, redact)
     return {name: _typed(name, frame, redactor) for name, frame in raw.items()}
 
-# %% ../../../nbs/study/data/export.ipynb #34350f9e
+# %% ../../../nbs/study/data/export.ipynb #b178d8b5
 def codebook_of(frames: Mapping[str, Frame]) -> Frame:
     """A row for each of these tables, and for each of its columns."""
     rows = []
     for name, frame in frames.items():
         rows.append((name, "", *described(name)))
         rows += [
-            (name, key, _kind(name, str(key), cells), described(name, str(key))[1]) for key, cells in frame.items()
+            (name, str(key), _kind(name, str(key), cells), described(name, str(key))[1]) for key, cells in frame.items()
         ]
     return to_frame(rows, "table column type description", "string")
 
