@@ -52,7 +52,7 @@ def beside_adapter(context: Context) -> Context:
     """`context` without the skill that only restates the plans which an adapter has been trained on."""
     return context.model_copy(update={"skills": tuple(s for s in context.skills if s.own or s.pinned or s.id != DRAWN)})
 
-# %% ../../nbs/adapt/briefing.ipynb #5386d495
+# %% ../../nbs/adapt/briefing.ipynb #900c01f4
 Note = MemoryLine | Skill
 
 
@@ -65,7 +65,7 @@ def _cost(note: Note) -> int:
 def _usable(context: Context) -> list[Note]:
     return [*(line for line in context.memory if line.supported or line.pinned), *context.skills]
 
-
+# %% ../../nbs/adapt/briefing.ipynb #0352c50c
 def left_out(context: Context, settings: Settings) -> list[Note]:
     """The memory lines and skills that do not fit `context.budget`."""
     ranked = _usable(context)[::-1]

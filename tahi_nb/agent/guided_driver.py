@@ -77,7 +77,7 @@ def assignment_for(turn: ActiveTurn, state: SessionState, step: Step) -> Assignm
     given = attached(state.task, turn.study_folder, turn.agent.model)
     return Assignment(turn.agent, state, step, turn.domain.for_file(step.file).checker, turn.progress, given, notes)
 
-# %% ../../nbs/agent/guided_driver.ipynb #2f8124ed
+# %% ../../nbs/agent/guided_driver.ipynb #0fe2d54d
 def _models_plan(turn: ActiveTurn, state: SessionState, replan: bool = False) -> Plan:
     agent = turn.agent
     sampling = replace(agent.sampling(state.task.id, len(state.turns)), messages=agent.briefing.chat(""))
@@ -86,7 +86,7 @@ def _models_plan(turn: ActiveTurn, state: SessionState, replan: bool = False) ->
     said, stop = [note.text for note in state.messages if note.actor == "person"], turn.progress.stopped
     return make_plan(agent.model, state.task, turn.domain, agent.max_steps, sampling=sampling, feedback=said, stop=stop)
 
-
+# %% ../../nbs/agent/guided_driver.ipynb #17889982
 def _drafts_first(turn: ActiveTurn) -> bool:
     """Whether the model is slow and its plan has one step anyway, so that nobody need wait for it before reading."""
     return turn.agent.max_steps == 1 and is_slow(turn.agent.model) and not turn.agent.settings.paper
@@ -103,7 +103,7 @@ def _criteria_after(turn: ActiveTurn) -> None:
         for step in leaves(log.read().steps)[-1:]:
             log.record_criteria([criterion.model_copy(update={"step": step.id}) for criterion in plan.criteria])
 
-# %% ../../nbs/agent/guided_driver.ipynb #5f687991
+# %% ../../nbs/agent/guided_driver.ipynb #b32f86eb
 def _plan(turn: ActiveTurn, replan: bool) -> None:
     log, state = turn.log, turn.log.read()
     turn.progress.show(phrase("Planning"), in_every_arm=True)
@@ -119,7 +119,7 @@ def _plan(turn: ActiveTurn, replan: bool) -> None:
             plan = replace(plan, steps=(*plan.steps[:-1], plan.steps[-1].model_copy(update={"file": now.file})))
         log.record_plan(plan, turn.domain)
 
-
+# %% ../../nbs/agent/guided_driver.ipynb #d7164091
 def _write(turn: ActiveTurn, state: SessionState, step: Step) -> None:
     log, file, base, domain = turn.log, step.file, state.head(step.file), turn.domain.for_file(step.file)
     stage = phrase("Revising {file}", file=file) if base else phrase("Writing {file}", file=file)
@@ -151,7 +151,7 @@ def _write(turn: ActiveTurn, state: SessionState, step: Step) -> None:
         half = (now := log.read()).would_cut(file, reply.finish)
         log.record(wrote.model_copy(update={"kept_beside": True}) if half else settle(now, wrote, domain.editor), reply)
 
-
+# %% ../../nbs/agent/guided_driver.ipynb #dc65988b
 def _answer(turn: ActiveTurn, trigger: Turn) -> None:
     """Answer the person's questions in the model's own words."""
     agent, state = turn.agent, turn.log.read()

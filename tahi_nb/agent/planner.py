@@ -23,7 +23,7 @@ from ..core.tasks import Task
 from ..models.loading import is_small
 from ..models.protocol import Malformed, Message, Model, Reply, Request, closed
 
-# %% ../../nbs/agent/planner.ipynb #0526f655
+# %% ../../nbs/agent/planner.ipynb #8f8c401a
 def _phrase(verbs: Sequence[str], end: str = "") -> dict[str, Any]:
     """A few plain words after one of `verbs`. Bounded in words, so that it never ends in the middle of one."""
     return {"type": "string", "pattern": f"^({'|'.join(verbs)})( [A-Za-z][A-Za-z-]{{0,17}}){{2,10}}{end}$"}
@@ -39,7 +39,7 @@ def _schema(most: int, guided: bool, writer: Writer) -> dict[str, Any]:
     )
     return closed(steps={"type": "array", "items": step, "minItems": 1, "maxItems": most})
 
-
+# %% ../../nbs/agent/planner.ipynb #7b0a4fb5
 def _plain_file(name: str) -> str:
     """A hosted model is not held to the schema's pattern, and may give a path or nothing."""
     try:

@@ -22,7 +22,7 @@ from .plan import Step
 from .study_events import CodingBody, DesignBody, VisitBody
 from .tasks import Task
 
-# %% ../../nbs/core/events.ipynb #b94f8516
+# %% ../../nbs/core/events.ipynb #2f2b3c0e
 class Configured(Frozen):
     """The settings in force from here on. Later events name them by `digest`."""
 
@@ -31,7 +31,7 @@ class Configured(Frozen):
     values: dict[str, Any]
     format: int = 1  # the stored format of the release that logged them
 
-
+# %% ../../nbs/core/events.ipynb #691db8b9
 class Enrolled(Frozen):
     """A participant joined an arm. A simulated one names its persona."""
 
@@ -45,7 +45,7 @@ class Enrolled(Frozen):
     file_first: bool = False  # row 0 of their Latin square is the task file's order, which format 1's was not
     stratum: str = ""  # their answer to `design.stratify_by`
 
-
+# %% ../../nbs/core/events.ipynb #04769915
 class SessionStarted(Frozen):
     """A task was opened. The whole task is kept, so that the log stands without the task file."""
 
@@ -55,7 +55,7 @@ class SessionStarted(Frozen):
     practice: bool = False
     time_limit: float = 0  # minutes from this event; 0 is none
 
-
+# %% ../../nbs/core/events.ipynb #dbafef59
 class Finished(Frozen):
     """The person is content, or has `skipped` the task. From here on only ratings are taken."""
 
@@ -63,7 +63,7 @@ class Finished(Frozen):
     skipped: bool = False
     timed_out: bool = False  # the task's time had run out
 
-
+# %% ../../nbs/core/events.ipynb #ed86d0a9
 class Scored(Frozen):
     """Which of a persona's hidden rules the first draft met, after and before enforcement. No learner reads this."""
 
@@ -71,13 +71,13 @@ class Scored(Frozen):
     rules: dict[str, bool]
     unenforced: dict[str, bool]
 
-
+# %% ../../nbs/core/events.ipynb #0b3fc6f2
 class Closed(Frozen):
     """The final rubric has graded the first draft and the final version."""
 
     kind: Literal["session_close"] = "session_close"
 
-# %% ../../nbs/core/events.ipynb #09aff591
+# %% ../../nbs/core/events.ipynb #2261d54f
 class Triggered(Frozen):
     """The person handed over to the agent: for the whole plan, for one step, or for a new plan."""
 
@@ -86,14 +86,14 @@ class Triggered(Frozen):
     step: str | None = None
     replan: bool = False
 
-
+# %% ../../nbs/core/events.ipynb #f4bf49f7
 class StepStarted(Frozen):
     """The agent began to write a step's file."""
 
     kind: Literal["step_start"] = "step_start"
     step: str
 
-
+# %% ../../nbs/core/events.ipynb #934e4d7d
 class Attempted(Frozen):
     """One try at a draft under enforcement, with the ids of the criteria that it failed."""
 
@@ -104,7 +104,7 @@ class Attempted(Frozen):
     failed: tuple[str, ...] = ()
     note: str = ""
 
-
+# %% ../../nbs/core/events.ipynb #0bec2903
 class TurnEnded(Frozen):
     """The agent handed back."""
 
@@ -113,7 +113,7 @@ class TurnEnded(Frozen):
     status: Literal["done", "stopped", "failed"] = "done"
     error: str = ""
 
-
+# %% ../../nbs/core/events.ipynb #af3191f5
 class Suggested(Frozen):
     """What the model would have answered in a Wizard-of-Oz arm. The participant does not see it."""
 
@@ -123,7 +123,7 @@ class Suggested(Frozen):
     message: str = ""
     error: str = ""  # why the model suggested nothing
 
-
+# %% ../../nbs/core/events.ipynb #f30107cb
 class Relayed(Frozen):
     """A wizard answered a turn. What they wrote themselves is `made_by` the model `wizard:NAME`."""
 
@@ -132,7 +132,7 @@ class Relayed(Frozen):
     wizard: str
     as_suggested: bool = False  # they sent the model's suggestion unchanged
 
-
+# %% ../../nbs/core/events.ipynb #3174eeb3
 class Rated(Frozen):
     """One to five stars for a turn, or None for a skip."""
 
@@ -151,7 +151,7 @@ class Acted(Frozen):
     seconds: float = 0.0
     done: tuple[str, ...] = ()  # steps that the hand-over completes, besides those that a write named
 
-# %% ../../nbs/core/events.ipynb #295ddedb
+# %% ../../nbs/core/events.ipynb #40deda43
 class Planned(Frozen):
     """The whole plan, as the agent wrote it or as a person's edit left it."""
 
@@ -160,14 +160,14 @@ class Planned(Frozen):
     change: str = ""  # the edit in plain words
     deliverable: str = ""  # the file that is the deliverable under this plan
 
-
+# %% ../../nbs/core/events.ipynb #27505f91
 class Designated(Frozen):
     """Another file was made the deliverable."""
 
     kind: Literal["designate"] = "designate"
     file: str
 
-
+# %% ../../nbs/core/events.ipynb #4376a711
 class Burst(NamedTuple):
     """At position `at`, `removed` characters gave way to `added` new ones. The characters are not stored."""
 
@@ -179,14 +179,14 @@ class Burst(NamedTuple):
     inputs: int  # key presses, or other single acts
     how: Literal["typed", "pasted", "moved", "agent", "task", "page", "restored", "merged", "unknown"]
 
-
+# %% ../../nbs/core/events.ipynb #fe7e3f02
 class Typing(Frozen):
     """The bursts that lead from the version `start` to a text as it was submitted."""
 
     start: str
     bursts: tuple[Burst, ...]
 
-# %% ../../nbs/core/events.ipynb #4012fcf1
+# %% ../../nbs/core/events.ipynb #92a01585
 class Wrote(Frozen):
     """A new version of a file, made on the version `base`."""
 
@@ -213,7 +213,7 @@ class Wrote(Frozen):
             return given
         return given | {"history": {"undone": "undo", "redone": "redo"}.get(given["changes"][0].partition(": ")[0])}
 
-
+# %% ../../nbs/core/events.ipynb #c9e98347
 class Said(Frozen):
     """A message."""
 
@@ -226,7 +226,7 @@ class Said(Frozen):
     def _with_wording(cls, given: Any) -> Any:
         return {"wording": wording_of(given.get("text"))} | given if isinstance(given, dict) else given
 
-
+# %% ../../nbs/core/events.ipynb #73d3af00
 class Commented(Frozen):
     """A remark on a span of one version."""
 
@@ -238,7 +238,7 @@ class Commented(Frozen):
     start: int | None = None  # the characters before `quote`; None if it repeats and nobody said which is meant
     place: str = ""  # which one, in plain words, if it repeats
 
-
+# %% ../../nbs/core/events.ipynb #41075faf
 class Accepted(Frozen):
     """The person accepted changes that lead from the version `base` to `version`. No text changes."""
 
@@ -248,14 +248,14 @@ class Accepted(Frozen):
     version: str
     changes: tuple[tuple[int, str, str], ...]  # the position in `base`, the old words and the new
 
-
+# %% ../../nbs/core/events.ipynb #9654ceda
 class CriterionSet(Frozen):
     """A criterion was added, carried over from earlier sessions, changed, or put back after its removal."""
 
     kind: Literal["criterion_add", "criterion_carry", "criterion_change", "criterion_restore"] = "criterion_add"
     criterion: Criterion
 
-
+# %% ../../nbs/core/events.ipynb #10809c68
 class CriterionRemoved(Frozen):
     """A person removed or refused a criterion, or evolution retired it."""
 
@@ -263,14 +263,14 @@ class CriterionRemoved(Frozen):
     id: str
     why: str = ""
 
-
+# %% ../../nbs/core/events.ipynb #695c81bd
 class Noted(Frozen):
     """Something went wrong that did not stop the work, and that the researcher should know of."""
 
     kind: Literal["note"] = "note"
     text: str
 
-
+# %% ../../nbs/core/events.ipynb #c4ef1114
 class Graded(Frozen):
     """Verdicts on one version by criterion id: the graders' (`grade`) or the person's (`verify`)."""
 
@@ -278,7 +278,7 @@ class Graded(Frozen):
     version: str
     verdicts: dict[str, Verdict]
 
-
+# %% ../../nbs/core/events.ipynb #02a0bfd8
 class Retracted(Frozen):
     """The person took back their verdict on the criterion `id` for one version."""
 
@@ -286,7 +286,7 @@ class Retracted(Frozen):
     id: str
     version: str
 
-# %% ../../nbs/core/events.ipynb #980f87e5
+# %% ../../nbs/core/events.ipynb #50de5bc7
 class Updated(Outcome):
     """A numbered update of an agent: by the adaptation `by`, or by the person's edit of its context."""
 
@@ -295,14 +295,14 @@ class Updated(Outcome):
     by: str
     through: str = ""  # the last session or import that it learnt from
 
-
+# %% ../../nbs/core/events.ipynb #ee589aa3
 class RolledBack(Frozen):
     """The agent was put back as it stood at `version`; 0 is the unadapted agent."""
 
     kind: Literal["rollback"] = "rollback"
     version: int
 
-
+# %% ../../nbs/core/events.ipynb #e3fe9154
 class Imported(Frozen):
     """A revision made outside the study, for the agent to learn from."""
 

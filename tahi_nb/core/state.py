@@ -328,7 +328,7 @@ def _apply_rubric(state: SessionState, event: ev.Event) -> None:
             verdicts = state.labels if body.kind == "verify" else state.grades
             verdicts.update({(key, body.version): verdict for key, verdict in body.verdicts.items()})
 
-# %% ../../nbs/core/state.ipynb #ff0f373e
+# %% ../../nbs/core/state.ipynb #8341e469
 FEEDBACK = (ev.Planned, ev.Wrote, ev.Said, ev.Commented, ev.CriterionSet, ev.CriterionRemoved, ev.Graded)
 
 
@@ -340,7 +340,7 @@ def _takes_back(body: ev.Body, earlier: ev.Body) -> bool:
             return back.id == key
     return False
 
-
+# %% ../../nbs/core/state.ipynb #5bc368f2
 def fold(events: Iterable[ev.Event]) -> SessionState:
     """The state that one session's events lead to."""
     first, *rest = events

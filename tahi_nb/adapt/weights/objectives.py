@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['preference_loss', 'Objective', 'PackedObjective', 'StockObjective']
 
-# %% ../../../nbs/adapt/weights/objectives.ipynb #77ab881c
+# %% ../../../nbs/adapt/weights/objectives.ipynb #bebfcc15
 import copy
 import math
 import random

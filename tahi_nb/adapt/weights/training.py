@@ -138,10 +138,10 @@ def _descend(
         pause(done)
     return losses
 
-# %% ../../../nbs/adapt/weights/training.ipynb #fd0c656a
+# %% ../../../nbs/adapt/weights/training.ipynb #f1edc5b4
 _TOP_BLOCKS = 6
 
-# %% ../../../nbs/adapt/weights/training.ipynb #fd86725d
+
 def _update(
     model: "LocalModel",
     steps: Sequence["Pack"],

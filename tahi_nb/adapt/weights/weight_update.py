@@ -47,7 +47,7 @@ def is_worse(sample: str, episode: Episode, criteria: Sequence[Criterion], check
         or repetition(sample) > repetition(episode.final) + 0.15
     )
 
-# %% ../../../nbs/adapt/weights/weight_update.ipynb #44337fbc
+# %% ../../../nbs/adapt/weights/weight_update.ipynb #492cf2d6
 def _with_negatives(pair: Pair, episode: Episode, lesson: Lesson) -> Pair:
     seeds = range(lesson.like.seed, lesson.like.seed + lesson.settings.weights.negatives)
     domain = lesson.domain(episode.domain)
@@ -59,7 +59,7 @@ def _with_negatives(pair: Pair, episode: Episode, lesson: Lesson) -> Pair:
     rejected = [text for text in dict.fromkeys([*pair.rejected, *samples]) if text and text != pair.chosen]
     return replace(pair, rejected=rejected)
 
-
+# %% ../../../nbs/adapt/weights/weight_update.ipynb #46f93bf4
 def _recalled(lesson: Lesson, usable: Sequence[Episode]) -> list[Pair]:
     """The replay of each epoch after the first: older sessions that still meet the criteria, before recent ones."""
     settings, criteria, past = lesson.settings.weights, lesson.context.criteria, lesson.history[: -lesson.new]
@@ -75,7 +75,7 @@ def _recalled(lesson: Lesson, usable: Sequence[Episode]) -> list[Pair]:
         pairs += [replace(pairs_of(episode)[0], rejected=[], epoch=epoch, ends=False) for episode in some]
     return pairs
 
-
+# %% ../../../nbs/adapt/weights/weight_update.ipynb #0e532111
 def _as_trained(episode: Episode, writer: Writer) -> Episode:
     """A plan whose last file the model was not free to name is not one that it could be taught to write."""
     return writer.as_written(episode.model_copy(update={"plan_edit": None}) if writer.fixed_name else episode)

@@ -71,7 +71,7 @@ def likeness_of(values: Floats, person: Codes) -> float:
         return 0.0
     return float(np.clip(((np.bincount(person, centred) ** 2).sum() - squares) / pairs / (squares / len(values)), 0, 1))
 
-# %% ../../../nbs/analysis/stats/intervals.ipynb #a1e3a05f
+# %% ../../../nbs/analysis/stats/intervals.ipynb #27463997
 def _effective(share: Floats, variance: Floats) -> tuple[float, float]:
     """Degrees of freedom of the sum of squared terms, and the factor that unbiases it, given each person's variance."""
     # The terms' covariance is diag(d) + uv' + vu', whose traces need no matrix.
@@ -81,7 +81,7 @@ def _effective(share: Floats, variance: Floats) -> tuple[float, float]:
     squared = d @ d + 4 * (d * u) @ v + 2 * (u @ v) ** 2 + 2 * (u @ u) * (v @ v)
     return float(trace**2 / squared), float(variance.sum() / trace)
 
-
+# %% ../../../nbs/analysis/stats/intervals.ipynb #8ff0eea6
 def _small_sample(values: Floats, arms: list[Flags], person: Codes) -> tuple[float, float]:
     """The same two numbers for the difference between two arms."""
     sizes = np.array([np.bincount(person[rows], minlength=int(person.max()) + 1) for rows in arms])
