@@ -2,6 +2,7 @@
 
 import base64
 import json
+import math
 import os
 import shutil
 import subprocess
@@ -66,10 +67,12 @@ class Phone:
 
     def tap(self, element):
         """Touch an element once it has stopped moving."""
-        before, point = None, self.centre(element)
-        while point != before:
+        point = self.centre(element)
+        for _ in range(20):
             time.sleep(0.05)
             before, point = point, self.centre(element)
+            if math.dist(before, point) < 3:  # scrolling to it can round either way
+                break
         self.touch(point)
 
     def write(self, element, text):
