@@ -155,7 +155,7 @@ def null_computed(files: dict[str, People], runs: int, sessions: int, seed: int)
 
 
 def null_judged(inducer: Inducer, runs: int, seed: int) -> dict[str, Any]:
-    """Whole imports of six pairs drawn from twelve short texts, and 200 more draws for the first candidate of up to four.
+    """Whole imports of six pairs drawn from twelve short texts, and 200 more draws for a candidate from each.
 
     Those further draws reuse the judge's odds. To stand for a proposer that fits what it is shown, their first three
     pairs are turned to agree with the candidate."""

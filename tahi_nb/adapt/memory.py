@@ -58,7 +58,7 @@ def _ask(model: Model, context: Context, episode: Episode, domain: Domain) -> tu
     lines = [known.get(text) or MemoryLine(text=text, evidence=evidence) for text in dict.fromkeys(notes.memory)]
     return lines, [Skill(name=skill.name, steps=tuple(skill.steps), evidence=evidence) for skill in notes.skills]
 
-# %% ../../nbs/adapt/memory.ipynb #d3e7bf8f
+# %% ../../nbs/adapt/memory.ipynb #b40bc691
 def _alike(a: str, b: str, checker: Checker) -> bool:
     checks = [check_of(Criterion(text=text), checker) for text in (a, b)]
     if any(checks):
@@ -73,7 +73,10 @@ def _rewritten(lesson: Lesson, kept: list[MemoryLine]) -> tuple[list[MemoryLine]
         domain, memory = lesson.domain(episode.domain), list(kept)
         proposed, skills = _ask(lesson.inducer or lesson.model, context, domain.writer.as_written(episode), domain)
         for line in proposed:
-            if not any(_alike(line.text, old.text, domain.checker) for old in (*memory, *context.removed)):
+            if not any(
+                _alike(line.text, old, domain.checker)
+                for old in [m.text for m in memory] + [c.text for c in context.removed]
+            ):
                 memory.append(line)
         context = context.model_copy(update={"memory": tuple(memory), "skills": tuple(skills)})
     return memory, skills

@@ -242,4 +242,5 @@ def test_a_full_budget_keeps_the_newest_and_names_the_rest_and_the_paper_has_non
     agent.solve("Describe ants.")
     missing = [line for chat in prompts()[-1:] for line in lines if line not in chat]
     assert missing == [line.text for line in agent.left_out] == lines[: 6 * (preset == "default")]
+    assert ("context.budget" in agent.updates[-1].reason) is bool(missing)
     assert agent.export_markdown().count("Left out of the prompt") == len(missing)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Suggestion', 'suggestions', 'mine_figures']
 
-# %% ../../../nbs/domains/charts/chart_mining.ipynb #0b9a0785
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #a1ea5fee
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from math import ceil, floor
@@ -23,7 +23,7 @@ from ...rubric.check import Check
 from ...rubric.checker import Checker, Preference, Support, did
 from ...rubric.checks.relations import alike, contradicts
 from ...rubric.evolution.alignment import typed
-from ...rubric.evolution.evidence import COMMON, SETTING, UNUSUAL, weigh
+from ...rubric.evolution.evidence import DELIBERATE, SETTING, UNUSUAL, weigh
 
 # %% ../../../nbs/domains/charts/chart_mining.ipynb #ad7d0b23
 class Suggestion(NamedTuple):
@@ -202,8 +202,8 @@ def suggestions(before: str, after: str) -> list[Suggestion]:
     found = [one for find in (_parts, _places, _fonts, _colours, _wording, _form) for one in find(old, new)]
     return [one for one in found if one.check.test(after).passed and one.check.test(before).passed is False]
 
-# %% ../../../nbs/domains/charts/chart_mining.ipynb #2ce2478c
-_CHANCES = (SETTING, SETTING, UNUSUAL, COMMON)  # by the sessions that a suggestion needs
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #2f7d4869
+_CHANCES = (SETTING, SETTING, DELIBERATE, UNUSUAL)  # by the sessions that a suggestion needs
 
 
 def _undoes(check: Chart, episode: Episode) -> bool:

@@ -75,7 +75,7 @@ def floors(pairs: _Pairs) -> list[int]:
     found = ((1 / slack, _step(1 / top)) for top, slack in _limits(flipped))
     return [low for low in dict.fromkeys(floor(slack / step) * step for slack, step in found) if low]
 
-# %% ../../../nbs/domains/text/form_mining.ipynb #22cb7c8b
+# %% ../../../nbs/domains/text/form_mining.ipynb #37294947
 @lru_cache(maxsize=8192)
 def _count(unit: Unit, text: str) -> int:
     return len(FINDERS[unit](text))
@@ -104,9 +104,10 @@ def in_proportion(pairs: _Pairs) -> bool:
     if len(changed) < 2:
         return False
     sizes, ratios = zip(*changed, strict=True)
-    return pstdev(ratios) < pstdev(sizes) + (0.02 if abs(mean(ratios)) < 0.35 else -0.05)  # a deep cut aims at a size
+    margin = 0.02 if abs(mean(ratios)) < 0.35 else -0.05  # a deep cut aims at a size
+    return bool(pstdev(ratios) < pstdev(sizes) + margin)
 
-# %% ../../../nbs/domains/text/form_mining.ipynb #71b1978b
+# %% ../../../nbs/domains/text/form_mining.ipynb #49cbd456
 def _lengths(history: Sequence[Episode]) -> Iterator[Guess]:
     sizes = _pairs(history, lambda text: _count("words", text))
     if in_proportion(_since_change(sizes)[-8:]):
@@ -144,9 +145,9 @@ def _sentence_lengths(history: Sequence[Episode]) -> Iterator[Guess]:
     for high in ceilings(_pairs(history, _longest)):
         if high >= 8:
             check = Count(unit="words", high=high, scope="each sentence")
-            yield Guess(check, RARE if split else COMMON, "broke up or trimmed long sentences")
+            yield Guess(check, UNUSUAL if split else COMMON, "broke up or trimmed long sentences")
 
-# %% ../../../nbs/domains/text/form_mining.ipynb #412da0a0
+# %% ../../../nbs/domains/text/form_mining.ipynb #75be1463
 _PLAIN_SIGNS: tuple[Unit, ...] = ("list items", "headings", "tables", "code blocks", "bold spans", "emoji", "hashtags")
 _PLAIN_SIGNS += ("citations", "exclamation marks", "placeholders")
 _SIGNS: tuple[Unit, ...] = ("italic spans", "links", "semicolons", "em dashes", "dashes", "parentheses", "questions")
@@ -185,7 +186,7 @@ def _marks(history: Sequence[Episode]) -> Iterator[Guess]:
     for unit in dict.fromkeys((*_PLAIN_SIGNS, *_SIGNS, *_WEAK_SIGNS, *_ADDITIONS)):
         counts, family = _pairs(history, lambda text: _count(unit, text)), _FAMILIES.get(unit, "")  # noqa: B023
         if most := max((before for before, after in counts if not after), default=0):
-            clear = unit in _PLAIN_SIGNS or most >= (2 if unit in _SIGNS else 4)
+            clear = unit in _PLAIN_SIGNS or most >= (3 if unit in _SIGNS else 5)
             yield Guess(Count(unit=unit, high=0), RARE if clear else UNUSUAL, f"took out the {unit}", family)
         if unit in _ADDITIONS and any(after and not before for before, after in counts):
             yield Guess(Count(unit=unit, low=1), _ADDITIONS[unit], f"added {unit}", family)

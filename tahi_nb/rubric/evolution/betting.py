@@ -37,31 +37,39 @@ def keeps_to(passes: Sequence[bool]) -> bool:
     """Whether accepted versions, oldest first, keep to a preference."""
     return 6 * passes.count(False) <= len(passes) + 3 and passes[-3:].count(False) < 2
 
-# %% ../../../nbs/rubric/evolution/betting.ipynb #91c0898e
+# %% ../../../nbs/rubric/evolution/betting.ipynb #f88e56b4
 ODDS, _QUOTES, _CREDIT = 20, 5, 5
 
 
+def _passes(seen: Sequence[Observation]) -> list[bool]:
+    return [one.kind != "fault" for one in seen if one.kind in ("fixed", "held", "fault")]
+
+
 def _bet(seen: Sequence[Observation], wealth: float, bar: float, passes: list[bool]) -> tuple[bool, float]:
-    """Whether a bet on these sessions has won and still holds, and its wealth. Earlier `passes` mean it has won."""
-    won = bool(passes)
+    """Whether a bet on these sessions has won and still holds, and its wealth. If any `passes` are true, it has won."""
+    won = any(passes)
     for one in seen:
         wealth *= one.payout
-        passes += [one.kind != "fault"] * (one.kind in ("fixed", "held", "fault"))
+        passes += _passes([one])
         won = keeps_to(passes) and (won or (one.kind == "fixed" and wealth >= bar))
     return won, wealth
 
-# %% ../../../nbs/rubric/evolution/betting.ipynb #6d16763d
+# %% ../../../nbs/rubric/evolution/betting.ipynb #08e65427
 def tally(seen: Sequence[Observation], among: float = 1, since: int | None = None) -> Support:
     """Test a preference that is one `among` several candidates, or that had passed by observation `since`."""
     words = [at for at, one in enumerate(seen) if one.kind in ("asked", "withdrawn")]
     first = words[-1] + 1 if words else 0
     starts = [first, *(at + 1 for at, one in enumerate(seen) if at >= first and one.kind == "fault")]
-    bets = [_bet(seen[start:], 1 / (aside + 1) ** 3, ODDS * among, []) for aside, start in enumerate(starts)]
+    bets = [
+        _bet(seen[start:], 1 / (aside + 1) ** 3, ODDS * among, [False] * bool(aside))
+        for aside, start in enumerate(starts)
+    ]
     if words and seen[words[-1]].kind == "asked":
         bets.append(_bet(seen[first:], ODDS * among, 0, [True] * _CREDIT))
     elif since is not None and since >= first:
-        fixes = sum(one.kind == "fixed" for one in seen[:since])
-        bets.append(_bet(seen[since:], 1, ODDS * among, [True] * (min(fixes, _CREDIT) if since else _CREDIT) or [True]))
+        start = max(at for at in starts if at == first or at < since)
+        record = _passes(seen[max(start - 1, first) : since]) if since else [True] * _CREDIT
+        bets.append(_bet(seen[since:], 1, ODDS * among, record if any(record) else [True]))
     evidence = [one.evidence for one in seen if one.evidence]
     against = [one.session for one in seen if one.kind in ("fault", "withdrawn")]
     supported = any(won for won, _ in bets)
