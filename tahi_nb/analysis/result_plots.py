@@ -29,7 +29,7 @@ from .share_plots import sharing_plot, theme_plot
 from .stats.contrasts import set_apart
 from ..core.errors import TahiError, suggest
 
-# %% ../../nbs/analysis/result_plots.ipynb #75abd8df
+# %% ../../nbs/analysis/result_plots.ipynb #7df81660
 TITLES = {
     "effects": "Effects in a mixed model",
     "arms": "Arm against arm",
@@ -63,7 +63,7 @@ def sides(analysis: str, *names: str) -> list[str]:
         for name in names
     ]
 
-
+# %% ../../nbs/analysis/result_plots.ipynb #be71d8d8
 def _labels(rows: pd.DataFrame, form: str = "{} vs {}") -> list[str]:
     """What tells each contrast of a table from the others."""
     analysis, named = rows["analysis"].iloc[0], rows[["condition", "reference"]].fillna("").to_numpy()
@@ -76,12 +76,12 @@ def _labels(rows: pd.DataFrame, form: str = "{} vs {}") -> list[str]:
     tails = pairs if arms or len(set(pairs)) > 1 else [""] * len(rows)
     return [(": " if len(parts) < 2 else "\n").join(filter(None, both)) for both in zip(heads, tails, strict=True)]
 
-
+# %% ../../nbs/analysis/result_plots.ipynb #5030d249
 def _bare(rows: pd.DataFrame, value: str, low: str) -> list[str]:
     """A note if some value has no interval, since its point would look exact."""
     return ["A point with no bar has no interval"] if (rows[value].notna() & rows[low].isna()).any() else []
 
-# %% ../../nbs/analysis/result_plots.ipynb #192d657f
+# %% ../../nbs/analysis/result_plots.ipynb #01d916c3
 def _forest(figure: go.Figure, rows: pd.DataFrame, labels: list[str], arms: Sequence[str], **at: int) -> None:
     scale = 100 if rows["unit"].iloc[0] == "share" else 1
     for arm, own in rows.assign(y=range(len(rows))).groupby("arm"):
@@ -98,7 +98,7 @@ def _forest(figure: go.Figure, rows: pd.DataFrame, labels: list[str], arms: Sequ
         **ticks, range=[len(rows) - 0.4, -0.6], ticks="", ticklabelstandoff=6, showline=False, tickfont_size=12, **at
     )
 
-
+# %% ../../nbs/analysis/result_plots.ipynb #17a76091
 def _gains(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     one = len(rows[["condition", "reference"]].drop_duplicates()) == 1
     labels = _labels(rows, "● {} vs ○ {}")
@@ -131,7 +131,7 @@ def _gains(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     figure.update_xaxes(title="Difference in points, 95% interval", col=2)
     return figure.update_layout(showlegend=True, legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"})
 
-
+# %% ../../nbs/analysis/result_plots.ipynb #0da193e5
 def _differences(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     """A panel a measure, since each has its own unit."""
     measures = dict(list(rows.groupby("measure", sort=False)))
@@ -151,7 +151,7 @@ def _terms(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     label = rows["term"] + ": " + rows["contrast"] + mixed.map({True: ", simulated", False: ""})
     return _differences(rows.assign(gain=rows["estimate"], arm=arm, label=label), arms)
 
-
+# %% ../../nbs/analysis/result_plots.ipynb #98f7b7d4
 def _levels(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     measures = dict(list(rows.groupby("measure", sort=False)))
     figure = panels([wrapped(name, 34) for name in measures], 3, 220, 0.09)
@@ -178,7 +178,7 @@ def sample_sizes(people: Iterable[int]) -> tuple[str, dict[str, Any]]:
     marks = {"text": [f"n = {count}" for count in counts], "textposition": "top center", "textfont": {"size": 10}}
     return f"n = {min(counts)} to {max(counts)}", {"mode": "lines+markers+text", "cliponaxis": False, **marks}
 
-# %% ../../nbs/analysis/result_plots.ipynb #9139d383
+# %% ../../nbs/analysis/result_plots.ipynb #b9e14848
 def _curves(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     groups, mixed = dict(list(rows.groupby(["simulated", "arm"]))), rows["simulated"].nunique() > 1
     titles = [
@@ -208,7 +208,7 @@ def _curves(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     figure.update_yaxes(range=[-0.04, 1.04], tickformat=".0%").update_yaxes(title="Criteria passed", col=1)
     return figure.update_layout(legend=LEGEND_BELOW)
 
-
+# %% ../../nbs/analysis/result_plots.ipynb #fd18f746
 def _matrix(rows: pd.DataFrame) -> go.Figure:
     groups = list(rows.groupby(["simulated", "arm", "group"]))[:_MOST_MATRICES]
     several = rows["group"].max() > 1

@@ -18,7 +18,7 @@ from .stats.mixed import TERM_COLUMNS
 from ..core.errors import TahiError
 from ..workspace.report_files import LATEX_HEAD
 
-# %% ../../nbs/analysis/tables.ipynb #dec4f6e6
+# %% ../../nbs/analysis/tables.ipynb #02b53b8c
 def _blank(value: Any) -> bool:
     return bool(pd.api.types.is_scalar(value) and pd.isna(value))
 
@@ -31,18 +31,18 @@ def number_text(value: Any, scale: float = 1, digits: int | None = None, signed:
     digits = (0 if abs(value) >= 100 else 3 if 0 < abs(value) < 0.1 else 2) if digits is None else digits
     return f"{value:{'+' if signed else ''}z,.{digits}f}{end}".replace("-", "−") if math.isfinite(value) else str(value)
 
-
+# %% ../../nbs/analysis/tables.ipynb #f5fe8b10
 def p_text(value: Any) -> str:
     """A p value to three places."""
     return "" if _blank(value) else "< 0.001" if value < 0.001 else f"{value:.3f}"
 
-
+# %% ../../nbs/analysis/tables.ipynb #8988dccd
 def _with_interval(row: dict[Any, Any], name: str, *look: Any) -> str:
     prefix = "" if name in ("gain", "estimate") else f"{name}_"
     value, low, high = (number_text(row.get(key), *look) for key in (name, f"{prefix}low", f"{prefix}high"))
     return f"{value} [{low}, {high}]" if low else value
 
-
+# %% ../../nbs/analysis/tables.ipynb #927db1f8
 def _contrast(row: dict[Any, Any]) -> dict[str, str]:
     look: tuple[int, int | None] = (100, 1) if row["unit"] == "share" else (1, None)
     end, whole = "%" * (row["unit"] == "share"), ("people", "n", "decided", "unsure", "ties", "identical")
@@ -75,7 +75,7 @@ def _contrast(row: dict[Any, Any]) -> dict[str, str]:
         "Note": row["note"],
     }
 
-
+# %% ../../nbs/analysis/tables.ipynb #3db338df
 def _term(row: dict[Any, Any]) -> dict[str, str]:
     look: tuple[int, int | None] = (100, 1) if row["unit"] == "share" else (1, None)
     return {
@@ -92,7 +92,7 @@ def _term(row: dict[Any, Any]) -> dict[str, str]:
         "Note": row["note"],
     }
 
-
+# %% ../../nbs/analysis/tables.ipynb #50c1b228
 def _cell(column: str, value: Any, share: bool) -> str:
     if _blank(value):
         return ""

@@ -16,7 +16,7 @@ import tahi_nb as tahi
 from .options import Folder, listed, number_of, paired
 from ..core.errors import TahiError
 
-# %% ../../nbs/cli/data_commands.ipynb #17dd2a1a
+# %% ../../nbs/cli/data_commands.ipynb #19497598
 def _only(kind: str, given: dict[str, Any], *allowed: str) -> None:
     if unused := [name for name, value in given.items() if value and name not in allowed]:
         raise TahiError(f"--{unused[0]} does not apply to {kind}. Leave it out.")
@@ -28,7 +28,7 @@ def _edits(study: "tahi.Study", file: Path, arm: str | None) -> None:
         outcomes = "".join(f"; {u.by} {u.status}" + (f" ({u.reason})" if u.reason else "") for u in latest)
         print(f"{name}: {number_of(count, 'new edit')}{outcomes}")
 
-
+# %% ../../nbs/cli/data_commands.ipynb #9c1805d4
 def import_(
     folder: Folder,
     file: Annotated[Path, typer.Argument(help="An archive, an export of Agent Cowork, or a table of edits.")],

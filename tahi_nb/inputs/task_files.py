@@ -113,7 +113,7 @@ def _stored(table: Table, beside: Path) -> list[Task] | None:
     except ValueError:
         return None
 
-# %% ../../nbs/inputs/task_files.ipynb #9650d26d
+# %% ../../nbs/inputs/task_files.ipynb #01891529
 def _instruction_key(table: Table) -> str:
     key = "instruction" if "instruction" in table.columns else "instructions"
     if key not in table.columns and not {"title", "introduction"} <= set(table.columns):
@@ -137,7 +137,7 @@ def _ids(table: Table, key: str) -> list[str]:
             raise TahiError(f"{where}: the id {task_id!r} is also in {table.places[first]}. Give each task its own.")
     return [written or f"task-{number}" for number, written in enumerate(ids, 1)]
 
-
+# %% ../../nbs/inputs/task_files.ipynb #5d852267
 def _wording(table: Table, index: int, key: str, show: Sequence[str]) -> tuple[str, str, set[str]]:
     """A row's instruction and source, and the columns that went into them."""
     instruction, title, source = (_text(table, index, column) for column in (key, "title", "source"))
@@ -154,7 +154,7 @@ def _wording(table: Table, index: int, key: str, show: Sequence[str]) -> tuple[s
         source, used = f"{shown}\n\n{title}\n\n{introduction}".lstrip(), used - {"source"} | {"introduction", *show}
     return f"{shown}\n\n{instruction}".lstrip(), source or shown, used
 
-
+# %% ../../nbs/inputs/task_files.ipynb #d4b8fc31
 def _hidden(table: Table, tasks: Sequence[Task]) -> str:
     """The first sign that what a task is about lies in a column that nobody will see."""
     advice = "with --show (in Python, `show=` of read_tasks)."

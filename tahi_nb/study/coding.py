@@ -22,7 +22,7 @@ from .replay import Readable, locate, moments, narrate, workspace_of
 from .tables.frames import Frame, counted, states_of, to_frame
 from .themes import read_themes
 
-# %% ../../nbs/study/coding.ipynb #42be0871
+# %% ../../nbs/study/coding.ipynb #1add0a74
 OVERALL = "Overall quality"
 Stage = Literal["first", "final", "both"]
 
@@ -42,7 +42,7 @@ class Draft:
     rubric: list[str] = field(default_factory=list)
     _sources: dict[str, str] = field(default_factory=dict, repr=False)  # the version's id, by session
 
-
+# %% ../../nbs/study/coding.ipynb #fd17cc20
 def _stages(state: SessionState) -> dict[str, tuple[str, Version]]:
     versions = {"first": state.first_draft, "final": state.head()} if state.finished and not state.skipped else {}
     return {stage: (_hash(state.task.instruction, v.text), v) for stage, v in versions.items() if v}
@@ -59,7 +59,7 @@ def _pool(states: Iterable[SessionState], stage: Stage) -> dict[str, Draft]:
                 draft.rubric, draft._sources[state.id] = sorted({*draft.rubric, *own}), version.id
     return pool
 
-
+# %% ../../nbs/study/coding.ipynb #5e58ecb8
 def _name(text: object, what: str) -> str:
     return " ".join(clean_text(text, what).split())
 

@@ -60,7 +60,7 @@ def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
                 waiting += unit.needs
     return len(wanted), due
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #399c1802
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #c82fff15
 def _first_turn(state: SessionState) -> tuple[float, float, float]:
     events = takewhile(lambda event: event.body.kind != "turn_end", state.events)
     costs = [e.made_by for e in events if e.made_by and e.actor == "agent" and e.body.kind != "plan"]
@@ -74,7 +74,7 @@ def _failed_probe(schedule: Schedule, role: Role) -> bool:
             return not Judge(model, Cache(schedule.workspace.database, participant)).passes_probe()
     return False
 
-
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #af550cd9
 class _Rates:
     """What work has cost in this study so far. Token counts of prompts not yet made are a quarter of their length."""
 
@@ -191,7 +191,7 @@ def _outcome(workspace: Workspace, job_id: str, units: Sequence[Unit]) -> dict[s
     (workspace.folder / job.payload["file"]).unlink(missing_ok=True)
     return dict(job.result) if job.status == "done" else {unit.file: job.error for unit in units}
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #e7a912b4
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #e9b92729
 def _work(schedule: Schedule, units: Sequence[Unit], bar: Any) -> dict[str, str]:
     """Run units that do not depend on each other, and return why any failed."""
     workspace, errors, failures = schedule.workspace, dict[str, str](), 0
@@ -209,7 +209,7 @@ def _work(schedule: Schedule, units: Sequence[Unit], bar: Any) -> dict[str, str]
                 (workspace.folder / workspace.jobs.get(job_id).payload["file"]).unlink(missing_ok=True)
     return errors
 
-
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #11ad5934
 def run_part(schedule: Schedule, part: str, progress: bool) -> dict[str, Any]:
     """Compute what one part of a schedule lacks, and count what was computed and what failed."""
     top, errors = schedule.workspace.folder, dict[str, str]()
@@ -222,7 +222,7 @@ def run_part(schedule: Schedule, part: str, progress: bool) -> dict[str, Any]:
     note = next(iter(errors.values()), "") if wanted else _NOTHING.get(part, "No session has been finished.")
     return {"part": part, "computed": len(due) - len(left), "failed": len(left), "note": note}
 
-
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #c396d438
 _NOTHING = {
     "held-out": "It needs finished sessions, and tasks that nobody has opened.",
     "shared": "It needs two people who did the same task.",

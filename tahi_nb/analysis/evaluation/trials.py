@@ -144,7 +144,7 @@ def _merge(run: RunningJob, spec: _Spec, folder: Path) -> OfflineAgent:
     average_adapters(adapters, len(agents), folder)
     return OfflineAgent(adapter=folder.relative_to(workspace.folder).as_posix())
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #5a8a2f64
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #457ff20a
 def _one(run: RunningJob, kind: str, spec: _Spec, task: Task, path: Path) -> Any:
     match kind:
         case "draft":
@@ -163,7 +163,7 @@ def _one(run: RunningJob, kind: str, spec: _Spec, task: Task, path: Path) -> Any
             return _adapt(run, spec, path.with_suffix("")).model_dump(mode="json")
     return _merge(run, spec, path.with_suffix("")).model_dump(mode="json")
 
-
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #8b9df2a2
 def _perform(run: RunningJob) -> dict[str, str]:
     top, errors = run.workspace.folder, {}
     batch = _given(run, run.job.payload["file"])
@@ -194,7 +194,7 @@ def _perform(run: RunningJob) -> dict[str, str]:
         errors |= {unit["file"]: broken[0]} if broken else {}
     return errors
 
-
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #0924b0ef
 def perform(run: RunningJob) -> dict[str, str]:
     """Compute and store the job's units that are not yet done. Return, by file, why any could not be."""
     listing = run.workspace.folder / run.job.payload["file"]

@@ -26,7 +26,7 @@ from ...workspace.analysis_plan import exclusion_rules
 from ...workspace.design import allocate
 from ...workspace.freeze import settings_versions
 
-# %% ../../../nbs/analysis/outcomes/methods.ipynb #0c163753
+# %% ../../../nbs/analysis/outcomes/methods.ipynb #819837b8
 _FLOW = ["enrolled", "withdrawn", "excluded", "not started", "under way", "finished", "declined"]
 _UNDRAFTED = ["sessions skipped", "sessions written alone"]
 
@@ -37,13 +37,13 @@ def undrafted_sessions(results: Results) -> pd.DataFrame:
     both = zip(_UNDRAFTED, (results.schedule.skipped, sessions[sessions["alone"].astype(bool)]), strict=True)
     return pd.concat([rows[["participant", "arm", "simulated"]].assign(how=how) for how, rows in both])
 
-
+# %% ../../../nbs/analysis/outcomes/methods.ipynb #92f8a958
 def _arms_of(mark: Withdrawn, first: str, settings: Settings) -> str:
     """The order of arms of someone who withdrew. Where the log holds only the first, their place gives the rest."""
     arms = mark.arms or (allocate(settings, mark.place)[0] if mark.place is not None else ())
     return ", ".join(arms) if arms[:1] == (first,) else first
 
-
+# %% ../../../nbs/analysis/outcomes/methods.ipynb #c5a74436
 def participant_flow(study: Study | Results) -> pd.DataFrame:
     """A row for each kind of participant and arm, or order of arms.
 

@@ -24,7 +24,7 @@ from ...core.study_events import Answered, Chose, Guided
 from ...core.tasks import Task
 from ...study.study import Study
 
-# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #a13477ce
+# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #4eee73ea
 _ARMS = ("baseline", "context")
 _SEEN, _UNSEEN = ("spring", "summer", "autumn", "winter", "rain", "drought"), ("towns", "woods", "fields")
 _GUIDELINES = ["At most 60 words.", "No exclamation marks.", "One paragraph.", "No questions."]
@@ -35,7 +35,7 @@ _CHANCES |= {"all": 0.7, "own context": 0.7}
 def _chance(arm: str, condition: str) -> float:
     return _CHANCES.get(condition, 0.7 if arm == "context" else 0.4)
 
-
+# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #369c68e8
 def _session(arm: str, task: Task, index: int, draw: Random) -> Iterator[tuple[ev.Actor, ev.Body]]:
     step, planned = Step(description="Write it", file="text.md"), Criterion(text="Mentions bees.", origin="plan")
     criteria = [planned, *(Criterion(text=text) for text in _GUIDELINES[:3])]
@@ -59,7 +59,7 @@ def _session(arm: str, task: Task, index: int, draw: Random) -> Iterator[tuple[e
     if arm == "context":
         yield "adaptation", ev.Updated(version=index + 1, by="context", context=Context())
 
-
+# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #a4c0941d
 def _closing(arm: str, draw: Random) -> Iterator[ev.Body]:
     for task in _UNSEEN if arm == "context" else ():
         yield Chose(task=task, shown=("own", "unadapted"), chosen=("own" if draw.random() < 0.7 else "unadapted",))
@@ -78,7 +78,7 @@ def _events(name: str, arm: str, tasks: list[Task], draw: Random) -> Iterator[ev
             yield ev.Event(**who, session=f"{name}-{task.id}", actor=actor, body=body, made_by=made_by)
     yield from (ev.Event(**who, actor="person", body=body) for body in _closing(arm, draw))
 
-
+# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #2297ae72
 def _result(cell: Cell, draw: Random) -> object:
     spec, chance = cell.unit.spec, _chance(cell.arm, cell.condition)
     if cell.unit.kind == "theme":

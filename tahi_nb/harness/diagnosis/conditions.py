@@ -46,13 +46,13 @@ def record(episodes: Sequence[Episode], domain: Domain, states: Sequence[Session
         lines += [prompt("evidence_line", number=number, kind=k, text=text, quote=q) for k, text, q in entries if text]
     return lines
 
-# %% ../../../nbs/harness/diagnosis/conditions.ipynb #d5f5d61d
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #9dc52c70
 def same(a: Criterion, b: Criterion, checker: Checker) -> bool:
     """Whether two criteria are one: by their checks if they have them, and else by their words."""
     first, second = check_of(a, checker), check_of(b, checker)
     return first == second if first and second else a.text.casefold().strip(" .") == b.text.casefold().strip(" .")
 
-
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #15c19d13
 @dataclass
 class Case:
     """One criterion of one agent. `units` holds the grading of each draft, by condition and then by task."""
@@ -88,7 +88,7 @@ class Case:
             found.append(next((state.labels[key].passed for key in keys if key in state.labels), None))
         return found
 
-
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #91b99c22
 def rate(verdicts: Sequence[dict[str, Any] | None]) -> Rate:
     """Count stored verdicts, of which None is one that is missing."""
     passed = [verdict["passed"] for verdict in verdicts if verdict]

@@ -157,7 +157,7 @@ def is_archive(path: FilePath) -> bool:
         with Path(path).open("rb") as file:
             return file.read(42)[30:] == b"events.jsonl"
 
-# %% ../../../nbs/study/data/archive.ipynb #95b3dde9
+# %% ../../../nbs/study/data/archive.ipynb #57b9d794
 def _rows(archive: zipfile.ZipFile, table: str, model: type[BaseModel], count: int) -> list[Any]:
     rows = []
     with archive.open(f"{table}.jsonl") as member:
@@ -171,7 +171,7 @@ def _rows(archive: zipfile.ZipFile, table: str, model: type[BaseModel], count: i
         raise ValueError(f"{table}.jsonl has {len(rows)} lines, not {count}")
     return rows
 
-
+# %% ../../../nbs/study/data/archive.ipynb #c2e3d62b
 def _check_paths(contents: Contents) -> None:
     for body in (event.body for event in contents.events):
         if isinstance(body, ev.Updated) and body.adapter and not re.fullmatch(r"[0-9a-f]{16}/\w+", body.adapter):
@@ -182,7 +182,7 @@ def _check_paths(contents: Contents) -> None:
     if outside := [path for task in contents.every_task() for path in task.attachments if not STORED.fullmatch(path)]:
         raise ValueError(f"the attachment {outside[0]!r} lies outside the study")
 
-
+# %% ../../../nbs/study/data/archive.ipynb #91798471
 def _check_log(contents: Contents) -> None:
     events = contents.events
     enrolled = [event.participant for event in events if event.body.kind == "enrol"]
@@ -210,7 +210,7 @@ def _check_log(contents: Contents) -> None:
     except (StopIteration, KeyError):
         raise ValueError("an event names a turn or a version that is not there") from None
 
-
+# %% ../../../nbs/study/data/archive.ipynb #619c46b6
 def _read(archive: zipfile.ZipFile, size: int) -> Contents:
     unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > max(LIMITS["file"][0], 200 * size):

@@ -46,7 +46,7 @@ def safe_cell(text: str) -> str:
         text = units[: 2 * (_CELL - len(_CUT))].decode("utf-16-le", errors="ignore") + _CUT
     return text.replace("\0", "\ufffd")
 
-# %% ../../../nbs/study/data/export.ipynb #fd363fa2
+# %% ../../../nbs/study/data/export.ipynb #b511f168
 _NAMES = ("participant", "coder", "agent", "wizard")
 _DTYPES: dict[str, Any] = {"integer": "Int64", "number": "Float64", "boolean": "boolean", "time": "datetime64[us, UTC]"}
 
@@ -78,7 +78,7 @@ def _typed(name: str, frame: Frame, redactor: Redactor) -> Frame:
             columns[column] = pd.Series(texts, dtype="string")
     return pd.DataFrame(columns)
 
-
+# %% ../../../nbs/study/data/export.ipynb #e07aa85b
 def _redactor(workspace: Workspace, pseudonymise: bool, redact: bool | Iterable[str]) -> Redactor:
     given = [] if isinstance(redact, bool) else [redact] if isinstance(redact, str) else list(redact)
     terms = dict.fromkeys(given, "[redacted]")
@@ -117,7 +117,7 @@ def codebook_of(frames: Mapping[str, Frame]) -> Frame:
         ]
     return to_frame(rows, "table column type description", "string")
 
-# %% ../../../nbs/study/data/export.ipynb #26951939
+# %% ../../../nbs/study/data/export.ipynb #86bd93d1
 def _write(frame: Frame, path: Path, exact: bool) -> int:
     """Write one table, and count the cells that were cut."""
     import pandas as pd
@@ -144,7 +144,7 @@ def _write(frame: Frame, path: Path, exact: bool) -> int:
     frame.to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\r\n", quoting=csv.QUOTE_NONNUMERIC)
     return cut
 
-
+# %% ../../../nbs/study/data/export.ipynb #57bf9a6c
 def _prepare(workspace: Workspace, folder: FilePath | None, names: list[str]) -> Path:
     target = Path(folder).expanduser().resolve() if folder else dated_path(workspace, "exports")
     if target == workspace.folder or any(target.is_relative_to(workspace.folder / name) for name in FOLDERS):

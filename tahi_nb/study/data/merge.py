@@ -89,7 +89,7 @@ def _differences(workspace: Workspace, contents: Contents) -> Iterator[str]:
     other = {name: contents.text(name).splitlines() for name in contents.files if name.startswith("prompts/")}
     yield from (f"{name} differs" for name in own | other if own.get(name) != other.get(name))
 
-# %% ../../../nbs/study/data/merge.ipynb #a3cb514b
+# %% ../../../nbs/study/data/merge.ipynb #64287833
 _ANNOTATIONS = {"tag", "review", "code", "theme", "exclude", "include"}  # researchers may add these on both sides
 
 
@@ -109,7 +109,7 @@ class _LocalIndex:
         self.taken = set(map(name_key, [*self.work, *(str(row["participant"]) for row in Links(workspace).rows())]))
         self.gone = {e.body.enrolment for e in workspace.log.read(["withdraw"]) if isinstance(e.body, Withdrawn)}
 
-
+# %% ../../../nbs/study/data/merge.ipynb #11b0b56e
 def _names(here: _LocalIndex, contents: Contents, rename: Mapping[str, str]) -> dict[str, str]:
     """The id in this study of each participant of the archive."""
     people = contents.people
@@ -129,7 +129,7 @@ def _names(here: _LocalIndex, contents: Contents, rename: Mapping[str, str]) -> 
         )
     return known | new
 
-
+# %% ../../../nbs/study/data/merge.ipynb #ddab0f73
 def _check_work(here: _LocalIndex, contents: Contents, names: Mapping[str, str]) -> None:
     work = defaultdict(set)
     for event in (event for event in contents.events if event.participant):
@@ -145,7 +145,7 @@ def _check_work(here: _LocalIndex, contents: Contents, names: Mapping[str, str])
                 f"Keep the one here with --skip {old}, and restore the archive to a new folder for the other."
             )
 
-
+# %% ../../../nbs/study/data/merge.ipynb #6c32071b
 def _until_open_turns(events: list[ev.Event]) -> tuple[list[ev.Event], list[str]]:
     """Events up to any turn that has not ended, and whose those turns are. The other laptop will end them."""
     ended = {event.body.turn for event in events if isinstance(event.body, ev.TurnEnded)}
@@ -153,7 +153,7 @@ def _until_open_turns(events: list[ev.Event]) -> tuple[list[ev.Event], list[str]
     cuts = {event.participant: event.seq for event in reversed(turns)}
     return [event for event in events if event.seq < cuts.get(event.participant, event.seq + 1)], list(map(str, cuts))
 
-# %% ../../../nbs/study/data/merge.ipynb #70bf4136
+# %% ../../../nbs/study/data/merge.ipynb #207a3f2f
 def _renamed(workspace: Workspace, contents: Contents, names: Mapping[str, str]) -> Contents:
     """The contents under the ids `names`. Folders are named by hashes of ids, so they move too."""
     changed = {old: new for old, new in names.items() if old != new}
@@ -193,7 +193,7 @@ def _renamed(workspace: Workspace, contents: Contents, names: Mapping[str, str])
         files={moved(name): file for name, file in files.items() if name not in DOCUMENTS},
     )
 
-
+# %% ../../../nbs/study/data/merge.ipynb #55253696
 def _study_events(workspace: Workspace, here: _LocalIndex, contents: Contents) -> list[ev.Event]:
     """The events of nobody that belong here: settings that events name, and what happened to a shared design."""
     general = [event for event in contents.events if event.participant is None and event.uid not in here.owners]
@@ -205,7 +205,7 @@ def _study_events(workspace: Workspace, here: _LocalIndex, contents: Contents) -
     kinds |= {"freeze"} if same_study and not workspace.log.last(kind="freeze") else set()
     return [event for event in general if event.body.kind in kinds and (event.body not in logged)]
 
-
+# %% ../../../nbs/study/data/merge.ipynb #0bf38829
 def _withdrawals(workspace: Workspace, here: _LocalIndex, contents: Contents, merged: Merged) -> None:
     for event in contents.events:
         if isinstance(mark := event.body, Withdrawn) and mark.enrolment and mark.enrolment not in here.gone:
@@ -217,7 +217,7 @@ def _withdrawals(workspace: Workspace, here: _LocalIndex, contents: Contents, me
                 workspace.log.append(event.model_copy(update={"uid": f"withdrawn:{mark.enrolment}"}) if used else event)
             here.gone.add(mark.enrolment)
 
-# %% ../../../nbs/study/data/merge.ipynb #e2e9b029
+# %% ../../../nbs/study/data/merge.ipynb #03f525d3
 def _store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], merged: Merged) -> None:
     with workspace.database.write() as connection:
         here = _LocalIndex(workspace)  # again, since people have gone on working while the files were copied
@@ -241,7 +241,7 @@ def _store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], 
     if updating := sorted({names[job["participant"]] for job in unended if job["participant"] in names}):
         merged.notes.append(f"The agent's update was not done for {', '.join(updating)}. A later archive brings it.")
 
-
+# %% ../../../nbs/study/data/merge.ipynb #1ea4446e
 def _copy_and_store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], merged: Merged) -> None:
     here, made = _LocalIndex(workspace), []
     _check_work(here, contents, names := _names(here, contents, rename))

@@ -45,7 +45,7 @@ def described(table: str, column: str = "") -> tuple[str, str]:
     column = re.sub(r"\..*", ".*", column)  # as in factor.NAME
     return _codebook().get((table, column)) or _codebook().get(("*", column), ("text", ""))
 
-# %% ../../../nbs/study/data/tidy.ipynb #2c2a80e6
+# %% ../../../nbs/study/data/tidy.ipynb #de04788b
 def _messages(state: SessionState) -> _Rows:
     for event in state.events:
         if isinstance(b := event.body, ev.Said | ev.Commented):
@@ -64,7 +64,7 @@ def _edits(state: SessionState) -> _Rows:
             distance = Levenshtein.distance(before.split(), (last := saves[-1]).text.split())
             yield last.time, file, last.id, before, last.text, len(saves), distance
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #f95529cb
 def _steps(state: SessionState) -> _Rows:
     plans = [(event, event.body) for event in state.events if isinstance(event.body, ev.Planned)]
     for number, (event, plan) in enumerate(plans, 1):
@@ -77,7 +77,7 @@ def _criteria(state: SessionState) -> _Rows:
     for c in ever.values():
         yield c.id, c.text, c.origin, c.standing, c.id in state.carried, c in state.criteria, c.why
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #0dbd65c6
 def _verdicts(state: SessionState) -> _Rows:
     for event in state.events:
         if isinstance(body := event.body, ev.Graded):
@@ -91,7 +91,7 @@ def _ratings(state: SessionState) -> _Rows:
     for number, turn in enumerate(state.turns, 1):
         yield number, turn.status, turn.stars, turn.rated and turn.stars is None
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #69e26add
 def _by_browser(seconds: float) -> datetime | None:
     return datetime.fromtimestamp(seconds, UTC) if 0 <= seconds < 2**32 else None
 
@@ -105,7 +105,7 @@ def _bursts(state: SessionState) -> _Rows:
 def _absences(state: SessionState) -> _Rows:
     yield from ((e.time, _by_browser(e.body.began), e.body.seconds) for e in state.events if isinstance(e.body, Away))
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #1ef40dba
 def _wizard_turns(state: SessionState) -> _Rows:
     offers = {event.body.turn: event.body for event in state.events if isinstance(event.body, ev.Suggested)}
     relays = {event.body.turn: event.body for event in state.events if isinstance(event.body, ev.Relayed)}
@@ -129,7 +129,7 @@ _BY_SESSION = {
     "ratings": (_ratings, "turn status stars skipped"),
 }
 
-# %% ../../../nbs/study/data/tidy.ipynb #bfa6c446
+# %% ../../../nbs/study/data/tidy.ipynb #d9facdf9
 def _as_asked(episode: Episode) -> Episode:
     """With its whole prompt, and no plan that a model was not free to write. A study's own domain has no say, so
     that a reader who lacks it gets the same pairs."""
@@ -146,14 +146,14 @@ def _pairs(episode: Episode) -> _Rows:
             sides = ([{"role": "assistant", "content": text}] for text in (pair.chosen, rejected))
             yield [dict(message) for message in pair.messages], *sides, about, edited
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #2dd7541b
 def _preferences(events: Sequence[ev.Event], states: Sequence[SessionState]) -> _Rows:
     episodes = {state.id: episode_of(state, domain_for_reading(state.task)) for state in states if state.finished}
     for event in (event for event in events if event.body.kind in ("finish", "import")):
         if episode := event.body.episode if isinstance(event.body, ev.Imported) else episodes[str(event.session)]:
             yield from ((event.participant, event.arm, event.session, *row) for row in _pairs(episode))
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #275e0700
 _COLUMNS = {
     "updates": "participant arm session time version by status reason loss",
     "memory": "participant arm text supported pinned own evidence",

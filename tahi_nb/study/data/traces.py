@@ -120,7 +120,7 @@ def honour(contents: Contents, workspace: Workspace, marks: Iterable[Event]) -> 
             contents.events.append(mark.model_copy(update={"seq": last + 1}))
     return contents
 
-# %% ../../../nbs/study/data/traces.ipynb #ea148b40
+# %% ../../../nbs/study/data/traces.ipynb #1e0f889e
 def _rewrite_archive(path: Path, workspace: Workspace) -> bool:
     with unpack(path) as contents:
         rest = honour(contents, workspace, workspace.log.read(["withdraw"]))
@@ -139,7 +139,7 @@ def _holds(archive: Path, participant: str) -> bool:
     except (OSError, TahiError):
         return os.access(archive, os.F_OK)
 
-
+# %% ../../../nbs/study/data/traces.ipynb #e2313cdb
 def _named_after(name: str, participant: str) -> bool:
     """Whether a file's name or folder has the id in it, as `P01_interview.mp3` has."""
     return bool(participant and re.search(rf"(?i)(?<![^\W_]){re.escape(participant)}(?![^\W_])", name))
@@ -154,7 +154,7 @@ def _shows(text: str, participant: str, needles: Sequence[str], flags: int = re.
 def _outputs(cell: Mapping[str, Any]) -> str:
     return "\n".join(strings_in(cell.get("outputs")))
 
-
+# %% ../../../nbs/study/data/traces.ipynb #52d1ffec
 def _clear_outputs(path: Path, participant: str, needles: Sequence[str]) -> bool:
     notebook = json.loads(path.read_bytes())
     # In another case the id may be a word, or someone else's. That is cause to name a file, and not to change it.
@@ -167,7 +167,7 @@ def _clear_outputs(path: Path, participant: str, needles: Sequence[str]) -> bool
         file.write(f"{json.dumps(notebook, indent=1, ensure_ascii=False)}\n".encode())
     return True
 
-
+# %% ../../../nbs/study/data/traces.ipynb #70bd72e2
 def _delete_empty(top: Path, files: Iterable[Path]) -> None:
     """Delete the folders that held `files`, up to and including `top`, unless something else is in them."""
     for folder in sorted({top, *(up for file in files for up in file.parents if up.is_relative_to(top))}, reverse=True):
@@ -189,7 +189,7 @@ def delete_export(listing: Path) -> bool:
     _delete_empty(listing.parent, paths)
     return True
 
-
+# %% ../../../nbs/study/data/traces.ipynb #6392af06
 def _texts(data: bytes, name: str, bytes_left: int) -> Iterator[str | None]:
     """The texts in a file, zipped ones included, with None for each part that is not text or is past `bytes_left`."""
     try:
@@ -207,7 +207,7 @@ def _texts(data: bytes, name: str, bytes_left: int) -> Iterator[str | None]:
     except (TahiError, zipfile.BadZipFile, zlib.error, RuntimeError):  # the last is an encrypted member
         yield None
 
-
+# %% ../../../nbs/study/data/traces.ipynb #4b894551
 def _search(path: Path, participant: str, needles: Sequence[str]) -> bool | None:
     """Whether a file shows a participant, or None if some of it could not be searched."""
     if path.stat().st_size > (bytes_left := LIMITS["file"][0] // 4):
@@ -219,7 +219,7 @@ def _search(path: Path, participant: str, needles: Sequence[str]) -> bool | None
         whole &= text is not None
     return False if whole else None
 
-
+# %% ../../../nbs/study/data/traces.ipynb #ea147e42
 def _files(folder: Path) -> list[Path]:
     """The files of a study's folder, without its database and artefacts. Of another study within it, only the store."""
     found = []
@@ -232,7 +232,7 @@ def _files(folder: Path) -> list[Path]:
         found += [path for name in sorted(names) if (path := Path(place, name)).is_file() and not path.is_symlink()]
     return found
 
-# %% ../../../nbs/study/data/traces.ipynb #b38e253b
+# %% ../../../nbs/study/data/traces.ipynb #1bf7dc43
 EXPORT_LISTING = "tahi-export.json"
 
 
@@ -247,7 +247,7 @@ def _clear_listed(workspace: Workspace, participant: str, receipt: Receipt) -> l
     receipt.left += [*edited, *(path.as_posix() for path in listed_archives(workspace) if _holds(path, participant))]
     return edited
 
-
+# %% ../../../nbs/study/data/traces.ipynb #2e9387f3
 def clear_copies(workspace: Workspace, participant: str, needles: Sequence[str], receipt: Receipt) -> None:
     """Take a participant out of the reports, exports, archives and notebooks of a study."""
     folder, edited = workspace.folder, _clear_listed(workspace, participant, receipt)

@@ -44,7 +44,7 @@ class CoworkImport:
         new = len(self.sessions)
         return f"{self.participant} ({self.arm}): {new} new session{'s' * (new != 1)}{passed}{notes}"
 
-# %% ../../../nbs/study/importers/cowork.ipynb #a44d9a97
+# %% ../../../nbs/study/importers/cowork.ipynb #bc0ecbda
 def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
@@ -59,7 +59,7 @@ def _task(recording: Recording, known: Iterable[Task]) -> Task:
     task = next((task for task in known if task.instruction.split() == words), new)
     return task.model_copy(update={"meta": task.meta | {key: value for key, value in meta.items() if value}})
 
-
+# %% ../../../nbs/study/importers/cowork.ipynb #845453e3
 def _append(workspace: Workspace, recording: Recording, result: CoworkImport, three_valued: bool, close: bool) -> None:
     key, name = _hash(f"cowork:{recording.uuid}"), result.participant
     if starts := workspace.log.read(["session_start"], session=key):

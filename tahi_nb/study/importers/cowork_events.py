@@ -28,7 +28,7 @@ def plain_name(path: str) -> str:
     """The last part of a path, as a file name that the log accepts."""
     return re.sub(r"^\W", "_", re.sub(r"[^\w .()-]", "_", re.split(r"[/\\]", path)[-1].strip())[-100:]) or DEFAULT_FILE
 
-# %% ../../../nbs/study/importers/cowork_events.ipynb #c3ea7e44
+# %% ../../../nbs/study/importers/cowork_events.ipynb #369f2caf
 _CUT = re.compile(r"\n?\[[^\[\]\n]*truncated[^\[\]\n]*\]\s*$")
 _QUOTE = re.compile(r"^Quote \(from (.+?)\):\n(.*?)\n\n(.*?)(?=^Quote \(from |\Z)", re.DOTALL | re.MULTILINE)
 _BY_THE_APP = ("Proceed with: ", "Human file edits (", "Human verifier edits:")
@@ -267,7 +267,7 @@ class _Converter:
             self.replan(unit.plan, "person")
             self.rubric(unit, "person")
 
-
+# %% ../../../nbs/study/importers/cowork_events.ipynb #2168bd50
 def _plans(call: CoworkCall) -> bool:
     return call.name in ("plan", "workflow") or bool(re.search("workflow_?plan", call.name))
 

@@ -15,7 +15,7 @@ from typing import Any, Literal
 
 Json = dict[str, Any]
 
-# %% ../../../nbs/study/importers/cowork_shapes.ipynb #6c488860
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #288f5c89
 @dataclass
 class CoworkStep:
     """A step of their plan. `marks` maps a criterion to success, failure, unchecked or None."""
@@ -26,7 +26,7 @@ class CoworkStep:
     marks: dict[str, str | None]
     parent: "CoworkStep | None" = None
 
-
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #3ef524fc
 @dataclass
 class CoworkCall:
     """One action, with its name in lower case."""
@@ -35,7 +35,7 @@ class CoworkCall:
     argument: Any = None
     result: str = ""
 
-
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #ec8fbc34
 @dataclass
 class TaskUnit:
     """What one actor did, and what is known of the state after it. A file that is not text is None."""
@@ -46,7 +46,7 @@ class TaskUnit:
     files: dict[str, str | None] = field(default_factory=dict)
     brain: dict[str, str] | None = None  # memory and skill files
 
-
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #27a148fe
 @dataclass
 class Recording:
     """One of their sessions."""
@@ -83,7 +83,7 @@ def read_calls(action: str, result: str = "") -> list[CoworkCall]:
         call.result = result
     return calls
 
-# %% ../../../nbs/study/importers/cowork_shapes.ipynb #b544b8ae
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #d4a9f3d1
 def _marks(verifiers: Any) -> dict[str, str | None]:
     marks: dict[str, str | None] = {}
     for item in verifiers or ():
@@ -101,7 +101,7 @@ def _plan(nodes: Any, parent: CoworkStep | None = None) -> list[CoworkStep]:
         plan += [node, *_plan(given.get("children"), node)]
     return plan
 
-
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #d8a0d1c5
 def _files(files: Any) -> dict[str, str | None]:
     if isinstance(files, dict):  # on the plan's row, where every content is null
         files = [{"path": path, "content": content} for path, content in files.items()]
@@ -119,14 +119,14 @@ def _unit_of(actor: str, calls: list[CoworkCall], environment: Any = None) -> Ta
     plan, files = _plan(state.get("workflow")), _files(state.get("file"))
     return TaskUnit("user" if actor == "user" else "agent", calls, plan, files, brain)
 
-
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #052754a6
 def _row_calls(row: Json) -> list[CoworkCall]:
     calls, said = read_calls(row["action"], str(row.get("tool_result") or "")), row.get("message")
     return (
         [CoworkCall("message", said), *calls] if said and not any(call.name == "message" for call in calls) else calls
     )
 
-# %% ../../../nbs/study/importers/cowork_shapes.ipynb #6661ffcb
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #d5e8b77c
 def _round_calls(messages: Sequence[Json]) -> Iterator[CoworkCall]:
     results = {message.get("tool_call_id"): message.get("content") for message in messages if message["role"] == "tool"}
     for message in (message for message in messages if message["role"] == "assistant"):
@@ -139,7 +139,7 @@ def _round_calls(messages: Sequence[Json]) -> Iterator[CoworkCall]:
                 argument = whole(json.loads(argument, strict=False))
             yield CoworkCall(call["function"]["name"].lower(), argument, str(results.get(call.get("id")) or ""))
 
-
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #3169c9a8
 class _WeightExport:
     """Puts the rounds and corrections of a weight export, which it lists apart, into one order."""
 

@@ -69,7 +69,7 @@ def states_of(events: Sequence[ev.Event]) -> list[SessionState]:
             sessions[event.session].append(event)
     return [session_state(some) for some in sessions.values()]
 
-# %% ../../../nbs/study/tables/frames.ipynb #266b0124
+# %% ../../../nbs/study/tables/frames.ipynb #05a9a2d7
 def _success(state: SessionState, version: str | None) -> tuple[float | None, int | None]:
     """The share passed among decided verdicts, and the number unsure."""
     if version is None or not state.closed:
@@ -89,7 +89,7 @@ def _coached(state: SessionState) -> bool:
             return before_step
     return False
 
-
+# %% ../../../nbs/study/tables/frames.ipynb #c76389dc
 def _row(state: SessionState, enrolled: ev.Enrolled, number: int = 0, excluded: bool = False) -> dict[str, Any]:
     draft, final = state.first_draft, None if state.skipped else state.head()
     coached, persona = _coached(state), enrolled.persona
