@@ -21,7 +21,7 @@ from .checks.scopes import Scoped
 from .checks.typed_checks import Phrase
 from .grammar.compiler import compile_criterion
 
-# %% ../../nbs/rubric/checker.ipynb #1ab2f572
+# %% ../../nbs/rubric/checker.ipynb #057a179c
 class Support(Frozen):
     """What a history says of a preference."""
 
@@ -32,7 +32,7 @@ class Support(Frozen):
     supported: bool = False  # it has earned a place, and has not lost it since
     refuted: bool = False  # the person's later versions or words go against it
 
-
+# %% ../../nbs/rubric/checker.ipynb #549f251c
 class Preference(NamedTuple):
     """Something that a person wants, with what supports it. Only a request in their own words may lack a check."""
 
@@ -43,12 +43,12 @@ class Preference(NamedTuple):
     standing: bool = True
     spoken: bool = False  # they asked for it in a message, a comment or the plan
 
-
+# %% ../../nbs/rubric/checker.ipynb #35d9024a
 def did(deed: str, sessions: int) -> str:
     """Why a preference was drawn from edits, for the person."""
     return f"You {deed}{f' in {sessions} sessions' * (sessions > 1)}."
 
-
+# %% ../../nbs/rubric/checker.ipynb #61ba163b
 class Exhibit(NamedTuple):
     """What a judge is shown of a deliverable and its source."""
 
@@ -56,7 +56,7 @@ class Exhibit(NamedTuple):
     source: str
     image: bytes = b""
 
-
+# %% ../../nbs/rubric/checker.ipynb #857c5ba3
 def excerpt(text: str, most: int = 6000) -> str:
     """A long text without its middle, saying so."""
     half = most // 2
