@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['TERSE', 'read', 'judged', 'Graders']
 
-# %% ../../nbs/rubric/grading.ipynb #66b60a0e
+# %% ../../nbs/rubric/grading.ipynb #70af7e32
 from collections.abc import MutableMapping
 from contextlib import suppress
 from hashlib import sha256
@@ -25,7 +25,7 @@ from .checks.scopes import Scoped
 from .entailment import DEFAULT, Entailment
 from .judge import Judge, Opinion
 from .labels import NO_LABELS, Labels, from_edits, wording
-from .restating import has_particulars, restated_check
+from .restating import restated_check
 from .thresholds import fit_thresholds
 
 # %% ../../nbs/rubric/grading.ipynb #085cc83f
@@ -77,7 +77,7 @@ def judged(judge: Judge, text: str, criterion: Criterion, source: str, checker: 
     thresholds = fit_thresholds([odds for odds, met in known if met], [odds for odds, met in known if not met])
     return _verdict(now, thresholds.decide(now.odds), thresholds.chance(now.odds))
 
-# %% ../../nbs/rubric/grading.ipynb #a5e0c1f6
+# %% ../../nbs/rubric/grading.ipynb #80eecad2
 def _on_prose(check: Check | None) -> bool:
     return all(map(_on_prose, check.checks)) if isinstance(check, Several) else isinstance(check, Scoped)
 
@@ -174,8 +174,7 @@ class Graders:
 
     def _restated(self, judge: Judge, criterion: Criterion, checker: Checker) -> Check | None:
         settled = criterion.check or criterion.reading or criterion.induced or criterion.when
-        # A slow model takes long over the prompt, and a plan's criteria are seldom of form unless they have a number.
-        unlikely = is_slow(judge.model) and criterion.origin == "plan" and not has_particulars(criterion.text)
+        unlikely = criterion.origin == "plan" and is_slow(judge.model)  # seldom of form, and a person is waiting
         if settled or unlikely or checker.read(criterion.text).whole or not judge.passes_probe():
             return None
         return restated_check(judge.questioner, criterion.text, checker)

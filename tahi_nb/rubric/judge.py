@@ -57,7 +57,7 @@ def _letters(text: str) -> str:
 def _question(text: str, criterion: str, source: str, image: bytes) -> str:
     return prompt("judge_odds", text=text, criterion=criterion, source=source, figure=bool(image))
 
-# %% ../../nbs/rubric/judge.ipynb #54b88b59
+# %% ../../nbs/rubric/judge.ipynb #0108253c
 class Judge:
     """A model as a grader. Its answers are kept in `cache`, so that no text is judged twice on one criterion."""
 
@@ -139,10 +139,12 @@ class Judge:
     def _ranks(self) -> bool:
         with suppress(KeyError, TypeError):  # not every model can be a key
             return _PROBED[self.model]
-        gaps: dict[str, float] = {}
-        for criterion, text, met in PROBE:
-            gaps[criterion] = gaps.get(criterion, 0) + self.opinions(text, [criterion])[0].odds * (1 if met else -1)
-        passed = sum(gap >= _CLEAR_GAP for gap in gaps.values()) >= 3
+        clear = 0
+        for sentence in dict.fromkeys(criterion for criterion, _, _ in PROBE):
+            odds = {met: self.opinions(text, [one])[0].odds for one, text, met in PROBE if one == sentence}
+            clear += odds[True] - odds[False] >= _CLEAR_GAP
+            if passed := clear == 3:
+                break
         with suppress(TypeError):
             _PROBED[self.model] = passed
         return passed

@@ -172,7 +172,7 @@ class RubricItem:
     new: bool  # evolution added or changed it since the last trigger
     terse: bool = False  # the judge would give its reason if asked
 
-# %% ../../nbs/workspace/verdicts.ipynb #5bf5ab6c
+# %% ../../nbs/workspace/verdicts.ipynb #292423dc
 def _current(state: SessionState, criterion: Criterion) -> tuple[Verdict, bool]:
     file = state.file_of(criterion)
     versions = [v for v in reversed(state.versions) if v.file == file and not v.kept_beside]
@@ -200,7 +200,7 @@ def rubric_items(state: SessionState, domain: Domain, paper: bool = False) -> li
             if judged
             else read(c, checker_for(domain, state, c)).plain
         )
-        shown = verdict.passed, TERSE[verdict.passed] if verdict.terse else verdict.reason, verdict.grader, stale
+        reason = TERSE[verdict.passed] if verdict.terse else verdict.reason
         about = c.origin, c.why, c.evidence, read_as, c.id in state.fresh
-        items.append(RubricItem(c.id, c.text, *shown, *about, verdict.terse))
+        items.append(RubricItem(c.id, c.text, verdict.passed, reason, verdict.grader, stale, *about, verdict.terse))
     return items

@@ -96,10 +96,8 @@ def test_under_the_paper_preset_even_odds_decide_and_nothing_is_unsure():
     assert ([one.passed for one in verdicts], len(model.asked)) == ([False, False, True], 3)
 
 
-@pytest.mark.parametrize(
-    ("text", "origin", "asked"), [("Is warm.", "plan", False), ("Just 2 bits.", "plan", True), ("Is warm.", "person", True)]
-)
-def test_a_slow_judge_restates_a_plans_criterion_only_if_it_has_a_number(text, origin, asked):
+@pytest.mark.parametrize(("text", "origin", "asked"), [("Is warm.", "plan", False), ("Is warm.", "person", True)])
+def test_a_slow_judge_restates_the_persons_criteria_and_not_the_plans(text, origin, asked):
     tahi.grade("Bees.", Criterion(text=text, origin=origin), TASK, judge=(model := Weigher(slow=True)))
     assert (TASK.source in model.asked[-1], any("standard wording" in one for one in model.asked)) == (True, asked)
 

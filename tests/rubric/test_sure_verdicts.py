@@ -51,6 +51,7 @@ GERMAN = "Ich glaube, wir melden uns."
         ("Bees hum.\n\nWasps sting.\n\nAnts dig.", 'The second paragraph starts with "Wasps"', True),
         (GERMAN * 3, "Written in German", True),
         (ENGLISH, "Written in German", False),
+        ("Stay at [Hotel 1] or [Hotel 2], as [Lee 2020] and [3] advise.", "Exactly 2 placeholders", True),
         (GERMAN, "Under 6 words, no semicolons", True),
         ("Wir kommen morgen. Danach gehen wir.", "Exactly two sentences", True),
         ("我们今天去北京大学参观图书馆。" * 70, "Keep it under 50 words", False),

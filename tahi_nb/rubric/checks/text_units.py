@@ -96,7 +96,7 @@ def _numbers(text: str) -> list[str]:
     shown = re.sub(rf"{_URL}|\[\d[\d, –-]{{0,40}}\]", " ", plain(text))
     return re.findall(r"(?<![\w.])(?<![A-Z]-)(?:\d++(?:,\d{3}(?!\d))*+(?:\.\d++)*+|\.\d++)(?!D\b)", shown)
 
-# %% ../../../nbs/rubric/checks/text_units.ipynb #0d7be228
+# %% ../../../nbs/rubric/checks/text_units.ipynb #6049773b
 FINDERS: dict[Unit, Finder] = {
     "words": words,
     "sentences": lambda text: sentences(read_letter(text).prose),
@@ -126,7 +126,7 @@ FINDERS: dict[Unit, Finder] = {
     "hashtags": _seen(r"(?<![\w#&])#[^\W\d]\w*"),
     "emoji": _written(rf"(?:{_EMOJI})(?:[\ufe0f\U0001f3fb-\U0001f3ff]|\u200d.)*"),
     "placeholders": _seen(
-        r"\[(?!sic\])[A-Za-z][A-Za-z '’/_-]{2,60}\]|\{\{?[\w ]{2,40}\}\}?|<[A-Za-z _]{3,40}>"
+        r"\[(?!sic\])[A-Za-z][A-Za-z '’/_-]{2,60}\d?\]|\{\{?[\w ]{2,40}\}\}?|<[A-Za-z _]{3,40}>"
         r"|\b(?:TODO|TBD|TBC|FIXME|XXX+)\b|(?i:lorem ipsum)"
     ),
     "numbers": _numbers,
