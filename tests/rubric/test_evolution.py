@@ -446,10 +446,10 @@ def test_edits_that_a_request_explains_add_nothing_to_it():
         return episode(index, *(line.format(who, TOPICS[index]) for who in (subject, TOPICS[index].title())), **more)
 
     person = "Does not use the first person."
-    history = [seen(0, "We"), seen(1, "We"), seen(2, "We", say='Never say "we".'), seen(3, "Our team")]
+    history = [*(seen(index, "We") for index in range(4)), seen(4, "We", say='Never say "we".'), seen(5, "Our team")]
     rubrics = run(history)
-    assert [person in texts(rubric) for rubric in rubrics[1:]] == [True, False, True]
-    assert fails(rubrics[2], "We came.") == ['Never say "we".']
+    assert [person in texts(rubric) for rubric in rubrics[3:]] == [True, False, True]
+    assert fails(rubrics[4], "We came.") == ['Never say "we".']
 
 
 def test_a_stated_word_limit_is_not_doubled_by_a_count_of_sentences():
