@@ -106,8 +106,9 @@ def set_theme(page, theme):
 def _address(runtime, server, log):
     deadline = time.monotonic() + 120
     while server.poll() is None and time.monotonic() < deadline:
-        if "is running at" in log.read_text():
-            return json.loads(next(runtime.glob("jpserver-*.json")).read_text())["url"]
+        written = [path for path in runtime.glob("jpserver-*.json") if path.stat().st_size]
+        if written and "is running at" in log.read_text():
+            return json.loads(written[0].read_text())["url"]
         time.sleep(0.1)
     raise RuntimeError(f"JupyterLab did not start:\n{log.read_text()}")
 

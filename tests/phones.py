@@ -23,6 +23,7 @@ _FIREFOX_SETTINGS = {
     "ui.allPointerCapabilities": 1,
     "ui.useOverlayScrollbars": 1,
     "dom.w3c_touch_events.enabled": 1,
+    "ui.click_hold_context_menus.delay": 60_000,  # on a busy machine a tap would become a long press
     "network.dns.disabled": True,  # nothing but the test's own server is reached
     "network.captive-portal-service.enabled": False,
     "network.connectivity-service.enabled": False,
@@ -66,14 +67,25 @@ class Phone:
         }})()""")
 
     def tap(self, element):
-        """Touch an element once it has stopped moving."""
+        """Touch an element. A browser makes no click of a touch that it takes for a long press or part of a scroll."""
+        self.evaluate("(window.clicked = false, addEventListener('click', () => { clicked = true }, true), 1)")
+        for _ in range(3):
+            self.touch(self._at_rest(element))
+            deadline = time.monotonic() + 5
+            while time.monotonic() < deadline:
+                if self.evaluate("window.clicked"):
+                    return
+                time.sleep(0.05)
+        raise AssertionError(f"Three touches made no click on {element}")
+
+    def _at_rest(self, element):
         point = self.centre(element)
         for _ in range(20):
             time.sleep(0.05)
             before, point = point, self.centre(element)
             if math.dist(before, point) < 3:  # scrolling to it can round either way
                 break
-        self.touch(point)
+        return point
 
     def write(self, element, text):
         self.tap(element)
