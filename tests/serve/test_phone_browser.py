@@ -123,7 +123,7 @@ def test_a_person_on_a_phone_gets_from_the_link_to_the_code(make_study, tmp_path
         for form in range(2):
             phone.wait("!!document.querySelector('.tahi-questions')")
             asked = phone.evaluate("document.querySelector('h1').textContent")
-            phone.tap("document.querySelector('.tahi-questions label:has([type=radio]), .tahi-questions [type=range]')")
+            phone.touch(phone.centre("document.querySelector('.tahi-ask :is(label:has([type=radio]), [type=range])')"))
             press("Go on", f"questions {form}")
             phone.tap("document.querySelector('[role=alertdialog] .tahi-primary')")
             phone.wait(f"document.querySelector('h1')?.textContent !== {json.dumps(asked)}")
