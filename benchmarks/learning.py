@@ -66,7 +66,8 @@ def gap_closed(rows: pd.DataFrame, start: str = "floor") -> dict[str, Any]:
     draws = np.random.default_rng(0).integers(len(gap), size=(4000, len(gap)))
     draws = draws[gap[draws].sum(1) > 0]
     interval = np.quantile(gain[draws].sum(1) / gap[draws].sum(1), [0.025, 0.975]).round(3).tolist()
-    return {"share": round(gain.sum() / gap.sum(), 3), "interval": interval, "drafts": len(rows)}
+    interval = interval if interval[0] < interval[1] else None  # tasks that all came out alike show no spread
+    return {"share": round(float(gain.sum() / gap.sum()), 3), "interval": interval, "drafts": len(rows)}
 
 
 def measure(persona: Persona, task: tahi.Task, plain: str, text: str, unenforced: str) -> dict[str, Any]:
@@ -80,12 +81,12 @@ def measure(persona: Persona, task: tahi.Task, plain: str, text: str, unenforced
 def figures(rows: pd.DataFrame) -> dict[str, Any]:
     """The figures of some held-out drafts."""
     return {
-        "met": round(rows["met"].mean(), 3),
-        "met_unadapted": round(rows["floor"].mean(), 3),
+        "met": round(float(rows["met"].mean()), 3),
+        "met_unadapted": round(float(rows["floor"].mean()), 3),
         "gap_closed": gap_closed(rows),
         "gap_closed_unenforced": gap_closed(rows.assign(met=rows["unenforced"])),
-        "content_ratio": round(rows["content"].sum() / rows["wanted"].sum(), 3),
-        "fluent": round(rows["fluent"].mean(), 3),
+        "content_ratio": round(float(rows["content"].sum() / rows["wanted"].sum()), 3),
+        "fluent": round(float(rows["fluent"].mean()), 3),
     }
 
 
