@@ -8,7 +8,8 @@ seconds a reply. The servers start under a soft limit of 1,024 open files.
 pages        participants whose page answered at the end
 lost         actions that were acknowledged and are not in the log, or that were never answered
 p95_ms       from when an action was due to its answer, which follows the commit and the new view; over the whole run,
-             arrivals included, apart from actions that a kill interrupted
+             arrivals included, apart from actions that a kill interrupted. One that could not even be sent by ten
+             seconds after the end is `unsent`, and counts with its wait until then
 mb_per_page  the growth of the servers' resident memory since the first participant's turn, for each page
 """
 
@@ -30,7 +31,7 @@ from statistics import quantiles
 from typing import Any
 
 import psutil
-from tornado import httpclient, websocket
+from tornado import httpclient, simple_httpclient, websocket
 
 import tahi_nb as tahi
 
@@ -39,7 +40,7 @@ from provider import Provider, Say, plain, schema_of
 from servers import postgresql
 from serving import ServerCommand
 
-PING_EVERY, PATIENCE = 3.0, 60.0
+PING_EVERY, PATIENCE, OVERTIME = 3.0, 60.0, 10.0
 MIX = {"edit": 50, "spend": 20, "say": 10, "trigger": 8, "rate": 5, "add_criterion": 5, "finish": 2}
 WHILE_WAITING = {"spend": 2, "say": 1}
 DRAFT = " ".join(f"In week {week} the hive sends its workers to the clover by the river." for week in range(1, 13))
@@ -61,6 +62,8 @@ class Tally:
     done: Counter[str] = field(default_factory=Counter)
     refused: Counter[str] = field(default_factory=Counter)
     unanswered: int = 0
+    unsent: int = 0
+    longest_entry: float = 0
     resumed: list[float] = field(default_factory=list)
 
 
@@ -74,13 +77,19 @@ class Participant:
         self.flight: tuple[dict[str, Any], asyncio.Future[dict[str, Any]]] | None = None
 
     async def arrive(self, recruitment: str) -> None:
-        fetch, port = httpclient.AsyncHTTPClient().fetch, self.ports[self.number % len(self.ports)]
+        fetch, began = httpclient.AsyncHTTPClient().fetch, time.monotonic()
         ids = f"PROLIFIC_PID={self.number:024x}&STUDY_ID={'a' * 24}&SESSION_ID={self.random.getrandbits(96):024x}"
-        link = (
-            await fetch(f"http://127.0.0.1:{port}/join/{recruitment}/?{ids}", request_timeout=PATIENCE)
-        ).effective_url
-        for name in ("static/host.js", "static/widgets.js", "static/widgets.css", "language.json"):
-            await fetch(link + name, decompress_response=False, headers={"Accept-Encoding": "gzip"})
+        for attempt in count(self.number):
+            url = f"http://127.0.0.1:{self.ports[attempt % len(self.ports)]}/join/{recruitment}/?{ids}"
+            try:
+                link = (await fetch(url, request_timeout=PATIENCE)).effective_url
+                for name in ("static/host.js", "static/widgets.js", "static/widgets.css", "language.json"):
+                    await fetch(link + name, decompress_response=False, headers={"Accept-Encoding": "gzip"})
+                break
+            except (OSError, simple_httpclient.HTTPStreamClosedError):  # a killed server: they try the link again
+                if time.monotonic() - began > PATIENCE:
+                    raise
+                await asyncio.sleep(1)
         self.token = link.split("/")[-2]
         self.background = [asyncio.create_task(self._listen()), asyncio.create_task(self._ping())]
         await asyncio.wait_for(self.shown.wait(), PATIENCE)
@@ -148,15 +157,30 @@ class Participant:
         elif name not in ("consent", "proceed"):
             self.tally.acknowledged.append(f"{target}:{key}")
 
+    async def warm_up(self, recruitment: str) -> None:
+        """Take a turn and leave, so that what a server loads once is not counted for each page."""
+        await self.arrive(recruitment)
+        while not self.state["view"].get("task", {}).get("files"):
+            await (asyncio.sleep(0.5) if self.state["activity"] else self.act(0))
+        await self.act(0, (self.state["view"]["task"]["id"], "add_criterion", {"text": "At most 200 words."}))
+        for task in self.background:
+            task.cancel()
+        self.socket.close()
+
     async def take_part(self, recruitment: str, start: float, end: float, every: float) -> None:
         await asyncio.sleep(start - time.monotonic())
         await self.arrive(recruitment)
         due = time.monotonic()
+        self.tally.longest_entry = max(self.tally.longest_entry, due - start)
         end = max(end, due + every)  # someone who got in late still acts
         while due < end:
             await asyncio.sleep(due - time.monotonic())
             outages = self.outages
-            await self.act(due)
+            if time.monotonic() < end + OVERTIME:
+                await self.act(due)
+            else:
+                self.tally.seconds.append(time.monotonic() - due)
+                self.tally.unsent += 1
             due = max(due + every, time.monotonic() if outages != self.outages else 0)
 
 
@@ -164,14 +188,7 @@ async def launch(study: tahi.Study, servers: list[ServerCommand], options: argpa
     """Run the crowd, and check the log against what it was told."""
     httpclient.AsyncHTTPClient.configure(None, max_clients=options.pages)
     recruitment, ports, tally = study.links.recruitment().split("/")[-2], [each.port for each in servers], Tally()
-    for number in range(len(servers)):  # so that the worker is up, and what is loaded once is not counted for each page
-        await (first := Participant(10**6 + number, ports, Tally())).arrive(recruitment)
-        while not first.state["view"].get("task", {}).get("files"):
-            await (asyncio.sleep(0.5) if first.state["activity"] else first.act(0))
-        await first.act(0, (first.state["view"]["task"]["id"], "add_criterion", {"text": "At most 200 words."}))
-        for task in first.background:
-            task.cancel()
-        first.socket.close()
+    await asyncio.gather(*(Participant(10**6 + at, ports, Tally()).warm_up(recruitment) for at in range(len(ports))))
     before, start = sum(each.process.memory_info().rss for each in servers), time.monotonic()
     used, end = sum(sum(each.process.cpu_times()[:2]) for each in servers), start + options.arrivals + options.seconds
     people = [Participant(number, ports, tally) for number in range(options.pages)]
@@ -202,6 +219,8 @@ async def launch(study: tahi.Study, servers: list[ServerCommand], options: argpa
         "p50_ms": round(1000 * cuts[49], 1),
         "p99_ms": round(1000 * cuts[98], 1),
         "actions": len(tally.seconds),
+        "longest_entry_s": round(tally.longest_entry, 1),
+        "unsent": tally.unsent,
         "mix": dict(tally.done.most_common()),
         "refused": dict(tally.refused),
         "turns_asked": sum(event.body.kind == "trigger" for event in events),

@@ -14,7 +14,7 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from typing import Any, TypeVar
 
-# %% ../../nbs/serve/lane.ipynb #ee1cf926
+# %% ../../nbs/serve/lane.ipynb #db5034c6
 _Result = TypeVar("_Result")
 _MOMENT = 0.1  # seconds: the longest that one piece holds up the next, and that the lock is kept
 
@@ -26,7 +26,7 @@ class Lane:
         self._pool, self._keep_lock, self._guard = pool, keep_lock, threading.Lock()
         self._waiting: deque[tuple[Callable[[], Any], Future[Any]]] = deque()
         self._driver: object = None  # stands for the thread whose lane it is now
-        self._began = 0.0
+        self._began, self._watched = 0.0, False
 
     def call(self, function: Callable[[], _Result]) -> "asyncio.Future[_Result]":
         """The result of `function`, once its turn has come."""
@@ -37,13 +37,19 @@ class Lane:
         return asyncio.wrap_future(result)
 
     async def watch(self) -> None:
-        """Go past any piece that takes long, until cancelled."""
-        while True:
-            await asyncio.sleep(_MOMENT / 2)
+        """Go past any piece that takes long, until cancelled. The lock is kept only while this can take it back."""
+        self._watched = True
+        try:
+            while True:
+                await asyncio.sleep(_MOMENT / 2)
+                with self._guard:
+                    if self._driver is not None and time.monotonic() - self._began > _MOMENT:
+                        self._keep_lock(False)
+                        self._hand_over()
+        finally:
             with self._guard:
-                if self._driver is not None and time.monotonic() - self._began > _MOMENT:
-                    self._keep_lock(False)
-                    self._hand_over()
+                self._watched = False
+                self._keep_lock(False)
 
     def _hand_over(self) -> None:
         self._driver, self._began = object(), time.monotonic()
@@ -62,10 +68,12 @@ class Lane:
                 if self._began - kept_since > _MOMENT:
                     self._keep_lock(False)
                     kept_since = self._began
-                elif self._waiting:
+                elif self._waiting and self._watched:
                     self._keep_lock(True)
             if result.set_running_or_notify_cancel():
                 try:
                     result.set_result(function())
+                except StopIteration as error:  # which an asyncio future refuses, and then never ends
+                    result.set_exception(RuntimeError(repr(error)).with_traceback(error.__traceback__))
                 except Exception as error:
                     result.set_exception(error)

@@ -5,14 +5,14 @@
 # %% auto #0
 __all__ = ['RELOAD', 'TRY_LATER', 'Browser', 'OpenPage', 'OpenPages']
 
-# %% ../../nbs/serve/open_pages.ipynb #bdd02cb8
+# %% ../../nbs/serve/open_pages.ipynb #672aec0c
 import asyncio
 import json
 import logging
 import time
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import partial
 from itertools import count
 from typing import Protocol, TypeVar
@@ -22,6 +22,7 @@ from ..core.phrases import phrase
 from ..inputs.translations import Catalogue
 from .admission import Allowance, WaitingLine, capacity
 from .lane import Lane
+from ..store.database import WriteBatch
 from ..study.links import Links
 from ..study.recruiting.recruits import no_place_left
 from ..study.visits.visit import Visit
@@ -29,11 +30,12 @@ from ..widgets.live import Json
 from ..widgets.visit_page import VisitView
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/serve/open_pages.ipynb #f2e02117
+# %% ../../nbs/serve/open_pages.ipynb #ee486d5d
 RELOAD, TRY_LATER = 4000, 1013  # the codes that a socket is closed with
 _Result = TypeVar("_Result")
 _TRAITS = ("screen", "view", "activity", "problem")
 _THREADS = 16
+_ACTIONS = 12  # under way at once; each may keep a connection until it is synced
 _LOOK_EVERY, _LOOKS_A_ROUND = 0.1, 10
 _WATCHED = ("settings.ini", "texts/*", "translations/*", "widgets/*")
 _log = logging.getLogger(__name__)
@@ -45,7 +47,7 @@ class Browser(Protocol):
     def deliver(self, text: str) -> Awaitable[None]: ...
     def close(self, code: int | None = None) -> None: ...
 
-# %% ../../nbs/serve/open_pages.ipynb #053f36e6
+# %% ../../nbs/serve/open_pages.ipynb #9bac0552
 class OpenPage:
     """One tab. Its methods block, and are called one at a time under `turn`."""
 
@@ -56,7 +58,7 @@ class OpenPage:
         self.timer: asyncio.TimerHandle | None = None
         self.seen = 0  # the newest of their events that the view shows
         self.due: float | None = None
-        self.wrote = False  # in its last step, which is then still to be synced
+        self.batch = WriteBatch()  # of its last step
         self._workspace, self._trail = workspace, workspace.log.trail(participant)
         self._sent: Json = {}
 
@@ -64,6 +66,8 @@ class OpenPage:
         """Answer `message`, if any, and refresh the view. Gives what to send: the change, and then the answer."""
         with self._workspace.database.batch() as batch, (log := self._workspace.log).following(self._trail):
             answer = self.view.reply(message) if message and self.view else None
+            # An action that is sent again writes nothing, but its first try may have died before its sync.
+            batch.unsynced |= message is not None and message["type"] == "act"
             with suppress(TahiError):  # the view says what is wrong with the store
                 before, self.seen = self.seen, log.last(participant=self.participant)
                 # An action that logged nothing may have met a change that is not in this person's log.
@@ -73,7 +77,7 @@ class OpenPage:
             else:
                 self.view.refresh(force)
             self.due = self.view.due_in()
-        self.wrote = batch.unsynced
+        self.batch = batch
         now = {name: getattr(self.view, name) for name in _TRAITS}
         changed = {name: value for name, value in now.items() if name not in self._sent or value != self._sent[name]}
         self._sent = now
@@ -101,7 +105,18 @@ class _Backlog:
                 await step(page, None, force)
                 await asyncio.sleep(self._rest * min(time.monotonic() - began, _LOOK_EVERY))
 
-# %% ../../nbs/serve/open_pages.ipynb #02ae6354
+# %% ../../nbs/serve/open_pages.ipynb #8bebc4be
+@contextmanager
+def _carrying_on() -> Iterator[None]:
+    """A block whose fault must not end the watch over every page."""
+    try:
+        yield
+    except (TahiError, OSError):  # the pages' own actions report a store that cannot be read
+        pass
+    except Exception as error:
+        trace(error)
+
+# %% ../../nbs/serve/open_pages.ipynb #e6db9045
 class OpenPages:
     """The pages that one server has open. Nothing here is lost with it."""
 
@@ -111,7 +126,7 @@ class OpenPages:
         self.allowances: dict[str, Allowance] = {}
         self.catalogue: Catalogue = workspace.catalogue
         self.settings, self.capacity = workspace.settings, capacity(workspace)
-        self._stopped = False
+        self._stopped, self._acting = False, asyncio.Semaphore(_ACTIONS)
         self._pool = ThreadPoolExecutor(_THREADS, thread_name_prefix="tahi page")
         self._line, self._lane = WaitingLine(), Lane(self._pool, workspace.database.keep_lock)
         self._openings, self._news, self._timers = _Backlog(), _Backlog(), _Backlog(rest=9)
@@ -148,9 +163,10 @@ class OpenPages:
             if not page.admitted:
                 return
             try:
-                texts = await self.work(lambda: page.step(message, force))
-                if page.wrote:
-                    await asyncio.get_running_loop().run_in_executor(self._pool, self.workspace.database.sync)
+                async with self._acting if message and message["type"] == "act" else nullcontext():
+                    texts = await self.work(lambda: page.step(message, force))
+                    if page.batch.unsynced:
+                        await asyncio.wrap_future(self._pool.submit(self.workspace.database.sync, page.batch))
             except Exception as error:
                 if isinstance(error, TahiError):
                     _log.error("A page failed: %s", error)
@@ -178,7 +194,6 @@ class OpenPages:
         finally:
             self._stopped = True
             self._pool.shutdown(cancel_futures=True)
-            self.workspace.database.keep_lock(False)
 
     @property
     def _places(self) -> int:
@@ -186,7 +201,7 @@ class OpenPages:
 
     async def _leave_if_taken(self, page: OpenPage) -> None:
         if page.view and page.view.view.get("stage") == "closed":
-            with suppress(TahiError):
+            with _carrying_on():
                 if await self.work(lambda: self.links.taken(page.participant)):
                     page.browser.close(RELOAD)
 
@@ -226,7 +241,7 @@ class OpenPages:
     async def _watch(self) -> None:
         for look in count(1):
             await asyncio.sleep(_LOOK_EVERY)
-            with suppress(TahiError, OSError):  # the pages' own actions report a store that cannot be read
+            with _carrying_on():
                 for seq, name in await self.work(lambda: self.workspace.log.since(self._seq)):
                     self._seq = seq
                     for page in self.tabs.get(name or "", ()):
@@ -236,6 +251,6 @@ class OpenPages:
                 self._move_line()
                 self.allowances = {n: a for n, a in self.allowances.items() if n in self.tabs or a.wait()}
                 pages = [page for tabs in self.tabs.values() for page in tabs]
-                with suppress(TahiError, OSError):
+                with _carrying_on():
                     for page in await self.work(partial(self._look_at_files, pages)):
                         self._news.add(page, force=True)

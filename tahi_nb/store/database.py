@@ -24,9 +24,10 @@ from ..core.errors import TahiError, disk_errors
 from .locks import PATIENCE, Busy, busy, in_turn, keep_turn
 from .upgrade import upgraded_payload, upgraded_uid
 
-# %% ../../nbs/store/database.ipynb #33f3d067
+# %% ../../nbs/store/database.ipynb #7ff4bab2
 FORMAT = 2
 _POOL = 12  # connections kept open, if that many were ever needed at once
+_FRESH = 1.0  # seconds after its last use for which a connection is taken to be alive
 
 _schema = sa.MetaData()
 meta = sa.Table("meta", _schema, sa.Column("key", sa.Text, primary_key=True), sa.Column("value", sa.Text))
@@ -68,7 +69,7 @@ cache = sa.Table(
     sa.Column("value", sa.Text, nullable=False),
 )
 
-# %% ../../nbs/store/database.ipynb #6da76ec4
+# %% ../../nbs/store/database.ipynb #e57baa70
 def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # transactions are begun explicitly, in `Database.write`
     if connection.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
@@ -110,6 +111,19 @@ def _whereabouts(path: Path) -> dict[str, str]:
         raise TahiError(f'{path} cannot be read. It must hold {{"url": "...", "schema": "..."}}. Restore it.') from None
 
 
+def _checked_in(_: Any, entry: sa.pool.ConnectionPoolEntry) -> None:
+    entry.info["used"] = time.monotonic()
+
+
+def _ping_if_idle(connection: Any, entry: sa.pool.ConnectionPoolEntry, _: Any) -> None:
+    """Have the pool replace a connection that died while idle. A ping before every use would double the round trips."""
+    if time.monotonic() - entry.info.get("used", time.monotonic()) >= _FRESH:
+        try:
+            connection.execute(";")
+        except connection.Error as error:
+            raise sa.exc.InvalidatePoolError from error
+
+
 def _postgresql(url: str, schema: str) -> sa.Engine:
     try:
         parsed = sa.make_url(url)
@@ -119,19 +133,23 @@ def _postgresql(url: str, schema: str) -> sa.Engine:
         raise TahiError("store.url is not a PostgreSQL URL. Write it as postgresql://user@host/database.")
     if parsed.password or "password" in parsed.query:
         raise TahiError("store.url holds a password, which would be stored. Put it in PGPASSWORD or ~/.pgpass.")
+    options = f"-c search_path={schema} -c lock_timeout={PATIENCE}s -c synchronous_commit=off"  # see `_FLUSH`
     try:
-        return sa.create_engine(
+        engine = sa.create_engine(
             parsed.set(drivername="postgresql+psycopg"),
-            connect_args={"options": f"-c search_path={schema} -c lock_timeout={PATIENCE}s", "connect_timeout": 10},
+            connect_args={"options": options, "connect_timeout": 10},
             pool_size=_POOL,
             max_overflow=-1,
-            pool_pre_ping=True,
+            pool_use_lifo=True,
             isolation_level="AUTOCOMMIT",  # transactions are begun explicitly, so a read is one round trip
         )
     except ImportError as error:
         raise TahiError("PostgreSQL needs psycopg. Install tahi_nb with its `postgresql` extra.") from error
+    sa.event.listen(engine, "checkin", _checked_in)
+    sa.event.listen(engine, "checkout", _ping_if_idle)
+    return engine
 
-# %% ../../nbs/store/database.ipynb #d5818dcb
+# %% ../../nbs/store/database.ipynb #f9cbbe46
 class _Transactions(threading.local):
     """A thread's open transactions, by study. A second one would wait for the first for ever."""
 
@@ -146,14 +164,17 @@ class WriteBatch:
 
     spare: list[sa.Connection] = field(default_factory=list)
     unsynced: bool = False
+    broken: bool = False  # a connection was lost, and with it perhaps what was not yet on disk
+    committer: sa.Connection | None = None  # kept for the sync, on PostgreSQL
 
 
 _transactions = _Transactions()
 # Locking a row is written ahead too, so this statement's commit waits for the disk, and with it for every earlier one.
-_FLUSH = meta.select().filter_by(key="format").with_for_update(read=True, key_share=True)
-_ADVISORY_LOCK = sa.select(sa.func.pg_advisory_xact_lock(sa.func.hashtext(sa.bindparam("schema"))))
+# It is sent on the connection that committed: on a new one it would succeed even if a crash had lost that commit.
+_FLUSH = "SELECT set_config('synchronous_commit', 'on', true) FROM meta WHERE key = 'format' FOR KEY SHARE"
+_BEGIN = "BEGIN; SELECT pg_advisory_xact_lock(hashtext(current_setting('search_path')))"
 
-# %% ../../nbs/store/database.ipynb #1edaad28
+# %% ../../nbs/store/database.ipynb #5fd39025
 class Database:
     """A study's database. Within one thread, all use of the study inside a `write()` joins its transaction.
 
@@ -212,19 +233,22 @@ class Database:
             )
 
     @contextmanager
-    def _connect(self) -> Iterator[sa.Connection]:
+    def _connect(self, kept: sa.Connection | None = None) -> Iterator[sa.Connection]:
         self._check_file()
-        spare = batch.spare if (batch := getattr(self._local, "batch", None)) else None
+        batch: WriteBatch | None = getattr(self._local, "batch", None)
         try:
             with ExitStack() as stack:
-                yield (connection := stack.enter_context(spare.pop() if spare else self._engine.connect()))
-                if spare is not None:
+                connection = kept or (batch.spare.pop() if batch and batch.spare else self._engine.connect())
+                yield stack.enter_context(connection)
+                if batch:
                     connection.rollback()
-                    spare.append(connection)
+                    batch.spare.append(connection)
                     stack.pop_all()
         except sa.exc.IntegrityError:
             raise
         except sa.exc.DatabaseError as error:
+            if batch and batch.unsynced and error.connection_invalidated:
+                batch.broken = True
             if _locked(error):
                 raise busy(self.path) from error
             remedy = "the database server" if self._schema else "the disk's space and the folder's permissions"
@@ -235,10 +259,12 @@ class Database:
 
     @contextmanager
     def batch(self) -> Iterator[WriteBatch]:
-        """A block of many short uses on one connection. What it writes is sure to be on disk only after a `sync`."""
+        """A block of many short uses on one connection. If it ends `unsynced`, pass it to `sync`, in any thread."""
         self._local.batch = batch = WriteBatch()
         try:
             yield batch
+            if batch.unsynced and self._schema and batch.spare:
+                batch.committer = batch.spare.pop()
         finally:
             self._local.batch = None
             for connection in batch.spare:
@@ -250,11 +276,7 @@ class Database:
     def _begin(self, connection: sa.Connection) -> None:
         while True:
             try:
-                if self._schema:
-                    connection.exec_driver_sql("BEGIN; SET LOCAL synchronous_commit = off")
-                    connection.execute(_ADVISORY_LOCK, {"schema": self._schema})
-                else:
-                    connection.exec_driver_sql("BEGIN IMMEDIATE")
+                connection.exec_driver_sql(_BEGIN if self._schema else "BEGIN IMMEDIATE")
                 return
             except sa.exc.OperationalError as error:
                 if not (self.patient and _locked(error)):
@@ -297,6 +319,20 @@ class Database:
         finally:
             _transactions.edges += 1
 
+    def jot(self, change: sa.Update) -> int:
+        """Make a change that no decision rests on, such as a job's progress, and say how many rows it met.
+
+        It is not durable, and on PostgreSQL does not wait for the study's lock.
+        """
+        alone = self._schema and self._key not in _transactions.open
+        while True:
+            try:
+                with self._connect() if alone else self.write(durable=False) as connection:
+                    return connection.execute(change).rowcount
+            except Busy:
+                if not (alone and self.patient):
+                    raise
+
     @property
     def epoch(self) -> int:
         """A number that changes whenever this thread takes the lock, or may have written."""
@@ -304,30 +340,37 @@ class Database:
 
     @contextmanager
     def _transaction(self, durable: bool) -> Iterator[sa.Connection]:
-        with in_turn(self._key, self.patient, other_processes=not self._schema), self._connect() as connection:
-            self._begin(connection)
-            _transactions.open[self._key] = connection
-            try:
-                yield connection
-                self._check_file()  # the wait for the lock, or the work, may have been long
-                connection.commit()
-            finally:
-                del _transactions.open[self._key]
-                connection.rollback()
-        if durable and (batch := getattr(self._local, "batch", None)):
-            batch.unsynced = True
-        elif durable:
-            self.sync()
+        with ExitStack() as turn:
+            turn.enter_context(in_turn(self._key, self.patient, other_processes=not self._schema))
+            with self._connect() as connection:
+                self._begin(connection)
+                _transactions.open[self._key] = connection
+                try:
+                    yield connection
+                    self._check_file()  # the wait for the lock, or the work, may have been long
+                    connection.commit()
+                finally:
+                    del _transactions.open[self._key]
+                    connection.rollback()
+                turn.close()
+                if durable and (batch := getattr(self._local, "batch", None)):
+                    batch.unsynced = True
+                elif durable and self._schema:
+                    connection.exec_driver_sql(_FLUSH)
+                elif durable:
+                    _sync(self.path)
 
     def keep_lock(self, keep: bool) -> None:
         """On SQLite, keep other programs waiting between this one's transactions, or stop doing so."""
         keep_turn(self._key, keep)
 
-    def sync(self) -> None:
-        """Wait until all that was committed is on disk."""
+    def sync(self, batch: WriteBatch) -> None:
+        """Wait until all that was committed by the end of `batch` is on disk."""
         if self._schema:
-            with self._connect() as connection:
-                connection.execute(_FLUSH)
+            with self._connect(batch.committer) as connection:
+                connection.exec_driver_sql(_FLUSH)
+            if batch.broken:
+                raise TahiError(f"The connection to {self.path} was lost, so the last action may not be saved.")
         else:
             self._check_file()
             _sync(self.path)

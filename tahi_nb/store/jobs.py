@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['JobKind', 'Job', 'Jobs']
 
-# %% ../../nbs/store/jobs.ipynb #6b1bf8ce
+# %% ../../nbs/store/jobs.ipynb #0ddfa141
+import time
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
@@ -17,9 +18,11 @@ from ..core.errors import TahiError
 from .database import Database, jobs
 from .log import Log
 
-# %% ../../nbs/store/jobs.ipynb #5508df3b
+# %% ../../nbs/store/jobs.ipynb #fd64a1a3
 JobKind = Literal["turn", "grade", "solve", "update", "call"]
 _IS_OPEN = (jobs.c.status == "queued") | (jobs.c.status == "running")
+_GOING_ON = sa.select(jobs.c.id).where(jobs.c.status == "running", ~jobs.c.stop)
+_SHARED_FOR = 0.05  # seconds
 
 
 @lru_cache
@@ -52,19 +55,20 @@ class Job:
         """Whether this is an update that may take long. One marked `quick` trains no adapter."""
         return self.kind == "update" and not self.payload.get("quick")
 
-# %% ../../nbs/store/jobs.ipynb #06d2b500
+# %% ../../nbs/store/jobs.ipynb #cb639f39
 class Jobs:
     """The jobs of one study."""
 
     def __init__(self, database: Database) -> None:
         self._database = database
+        self._going_on: tuple[float, frozenset[str]] = (0.0, frozenset())
 
     def add(self, kind: JobKind, participant: str, arm: str, session: str | None = None, **payload: Any) -> str:
         """Queue a job, and return its id."""
         row = {"id": new_id(), "kind": kind, "participant": participant, "arm": arm, "session": session}
         with self._database.write() as connection:
             Log(self._database).refuse_withdrawn(participant)
-            connection.execute(jobs.insert().values(**row, payload=payload))
+            connection.execute(jobs.insert(), row | {"payload": payload})
         return str(row["id"])
 
     def get(self, job_id: str) -> Job:
@@ -72,6 +76,14 @@ class Jobs:
         if not (found := self._select(_matching(("id",), False), id=job_id)):
             raise TahiError("This participant has withdrawn, so the work for them was dropped.")
         return found[0]
+
+    def stopped(self, job_id: str) -> bool:
+        """Whether a job had been asked to stop a moment ago. All that are running share one query."""
+        if (now := time.monotonic()) > self._going_on[0]:
+            self._going_on = now + _SHARED_FOR, self._going_on[1]  # the other threads need not ask too
+            with self._database.read() as connection:
+                self._going_on = now + _SHARED_FOR, frozenset(connection.scalars(_GOING_ON))
+        return job_id not in self._going_on[1] and self.get(job_id).stop
 
     def pending(self) -> bool:
         """Whether any job is queued or running."""
@@ -107,7 +119,9 @@ class Jobs:
     def set(self, job_id: str, only: str | None = None, **values: Any) -> bool:
         """Change columns of a job, if given `only` while it has that status, and say whether it changed."""
         change = jobs.update().filter_by(id=job_id, **({"status": only} if only else {})).values(**values)
-        with self._database.write(durable=values.keys() != {"progress"}) as connection:
+        if values.keys() == {"progress"}:
+            return self._database.jot(change) == 1
+        with self._database.write() as connection:
             return connection.execute(change).rowcount == 1
 
     def _select(self, query: sa.Select[Any], **values: str) -> list[Job]:

@@ -21,10 +21,27 @@ from .database import Database, cache, events
 from .tombstones import tombstone
 from .trail import Trail
 
-# %% ../../nbs/store/log.ipynb #3c686dd6
+# %% ../../nbs/store/log.ipynb #334f56c1
 _Folded = TypeVar("_Folded")
 _BY_UID = sa.select(events.c.seq).where(events.c.uid == sa.bindparam("uid"))
 _SINCE = sa.select(events.c.seq, events.c.participant).where(events.c.seq > sa.bindparam("after"))
+_NEWEST = events.select().where(events.c.kind == sa.bindparam("kind")).order_by(events.c.seq.desc()).limit(1)
+_KINDS = (
+    sa.select(events.c.kind, sa.func.max(events.c.seq))
+    .where(events.c.participant == sa.bindparam("participant"))
+    .group_by(events.c.kind)
+)
+# Each looks for the tombstone and writes in one statement, so that the lock is held for one round trip.
+_UNLESS_WITHDRAWN = "WHERE NOT EXISTS (SELECT 1 FROM events WHERE uid = :tombstone)"
+_APPEND = sa.text(
+    "INSERT INTO events (uid, time, actor, kind, body, participant, arm, session, made_by) "
+    f"SELECT :uid, :time, :actor, :kind, :body, :participant, :arm, :session, :made_by {_UNLESS_WITHDRAWN}"
+)
+_CACHE = sa.text(
+    f"INSERT INTO cache (participant, key, value) SELECT :participant, :key, :value {_UNLESS_WITHDRAWN} "
+    "ON CONFLICT (participant, key) DO UPDATE SET value = excluded.value"
+)
+_WITHDRAWN = "This participant has withdrawn, so nothing more is stored for them."
 
 
 @lru_cache
@@ -45,7 +62,22 @@ def _event(row: sa.Row[Any]) -> Event:
     del columns["kind"]
     return Event(**columns | {"body": json.loads(row.body), "made_by": json.loads(row.made_by or "null")})
 
-# %% ../../nbs/store/log.ipynb #9d5a1d57
+
+def _row(event: Event, keep_seq: bool = False) -> dict[str, Any]:
+    return (
+        event.model_dump(mode="json", exclude={"body", "made_by"} | (set() if keep_seq else {"seq"}))
+        | {"kind": event.body.kind, "body": event.body.model_dump_json()}
+        | {"made_by": event.made_by and event.made_by.model_dump_json()}
+    )
+
+
+def _store(database: Database, statement: sa.TextClause, row: dict[str, Any]) -> None:
+    with database.write() as connection:
+        mark = tombstone(database.path.parent, row["participant"]) if row["participant"] else ""
+        if not connection.execute(statement, row | {"tombstone": mark}).rowcount:
+            raise TahiError(_WITHDRAWN)
+
+# %% ../../nbs/store/log.ipynb #a2bd1293
 class Log:
     """The events of one study."""
 
@@ -57,7 +89,7 @@ class Log:
 
     def trail(self, participant: str) -> Trail:
         """A new, empty memory of one participant's events."""
-        return Trail(participant, self._read, self._last)
+        return Trail(participant, self._read, self._last, self._kinds)
 
     @contextmanager
     def following(self, trail: Trail) -> Iterator[None]:
@@ -110,7 +142,7 @@ class Log:
     def refuse_withdrawn(self, participant: str | None) -> None:
         """Raise if this participant has withdrawn. Every write for a participant asks, inside its transaction."""
         if participant and self.withdrawn(participant):
-            raise TahiError("This participant has withdrawn, so nothing more is stored for them.")
+            raise TahiError(_WITHDRAWN)
 
     def atomic(self) -> AbstractContextManager[object]:
         """A block in which nobody else appends."""
@@ -118,16 +150,11 @@ class Log:
 
     def append(self, event: Event) -> None:
         """Store an event durably."""
-        self.extend([event])
+        _store(self._database, _APPEND, _row(event))
 
     def extend(self, some: Sequence[Event], keep_seq: bool = False) -> None:
         """Store many events in one transaction; with `keep_seq`, under their own numbers, in SQLite."""
-        rows = [
-            event.model_dump(mode="json", exclude={"body", "made_by"} | (set() if keep_seq else {"seq"}))
-            | {"kind": event.body.kind, "body": event.body.model_dump_json()}
-            | {"made_by": event.made_by and event.made_by.model_dump_json()}
-            for event in some
-        ]
+        rows = [_row(event, keep_seq) for event in some]
         with self._database.write() as connection:
             for participant in {event.participant for event in some}:
                 self.refuse_withdrawn(participant)
@@ -160,7 +187,8 @@ class Log:
 
     def newest(self, kind: str) -> Event | None:
         """The latest event of a kind."""
-        return next(iter(self.read([kind], after=self.last(kind=kind) - 1)), None)
+        with self._database.read() as connection:
+            return next(map(_event, connection.execute(_NEWEST, {"kind": kind}).all()), None)
 
     def last(self, **equal: str) -> int:
         """The `seq` of the newest matching event, or 0."""
@@ -169,6 +197,10 @@ class Log:
     def _last(self, **equal: str) -> int:
         with self._database.read() as connection:
             return int(connection.scalar(_last_query(tuple(equal)), equal) or 0)
+
+    def _kinds(self, participant: str) -> dict[str, int]:
+        with self._database.read() as connection:
+            return {row[0]: row[1] for row in connection.execute(_KINDS, {"participant": participant})}
 
     def since(self, after: int) -> list[tuple[int, str | None]]:
         """The `seq` and the participant of each event past `after`, without reading its body."""
@@ -180,7 +212,7 @@ class Log:
         with self._database.read() as connection:
             return set(connection.scalars(sa.select(events.c.participant).filter_by(kind=kind))) - {None}
 
-# %% ../../nbs/store/log.ipynb #5b001d37
+# %% ../../nbs/store/log.ipynb #0d9fc519
 class Cache(MutableMapping[str, str]):
     """One participant's cached replies."""
 
@@ -195,10 +227,7 @@ class Cache(MutableMapping[str, str]):
         return str(value)
 
     def __setitem__(self, key: str, value: str) -> None:
-        with self._database.write() as connection:
-            Log(self._database).refuse_withdrawn(self._participant)
-            del self[key]
-            connection.execute(cache.insert().values(participant=self._participant, key=key, value=value))
+        _store(self._database, _CACHE, {"participant": self._participant, "key": key, "value": value})
 
     def __delitem__(self, key: str) -> None:
         with self._database.write() as connection:

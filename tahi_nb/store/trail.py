@@ -23,12 +23,19 @@ def _matches(event: Event, question: _Question) -> bool:
     columns = ((event.body.kind if name == "kind" else getattr(event, name), value) for name, value in equal)
     return (not kinds or event.body.kind in kinds) and all(found == value for found, value in columns)
 
-# %% ../../nbs/store/trail.ipynb #0d07ce03
+# %% ../../nbs/store/trail.ipynb #e1981476
 class Trail:
-    """What has been read of one participant's events. `read` and `last` ask the database."""
+    """What has been read of one participant's events. `read`, `last` and `kinds` ask the database."""
 
-    def __init__(self, participant: str, read: Callable[..., list[Event]], last: Callable[..., int]) -> None:
-        self.participant, self._read, self._last = participant, read, last
+    def __init__(
+        self,
+        participant: str,
+        read: Callable[..., list[Event]],
+        last: Callable[..., int],
+        kinds: Callable[[str], dict[str, int]],
+    ) -> None:
+        self.participant, self._read, self._last, self._read_kinds = participant, read, last, kinds
+        self._kinds: dict[str, int] = {}  # the newest `seq` of each kind that they have
         self.folded: tuple[Event | None, object] = (None, None)  # a session's last event, and its fold
         self._head: Event | None = None
         self._events: dict[_Question, list[Event]] = {}
@@ -52,7 +59,8 @@ class Trail:
     def read(self, kinds: tuple[str, ...], **equal: str) -> list[Event]:
         """The events of any of `kinds` whose columns match."""
         if (found := self._events.pop(question := (kinds, tuple(equal.items())), None)) is None:
-            found = [event for event in self._read(kinds, 0, **equal) if event.seq <= self.last()]
+            stored = self._read(kinds, 0, **equal) if not kinds or self._kinds.keys() & kinds else []
+            found = [event for event in stored if event.seq <= self.last()]
             for old in [each for each in self._events if "session" in dict(each[1])][:-_SESSIONS_KEPT]:
                 del self._events[old]
         self._events[question] = found
@@ -62,18 +70,22 @@ class Trail:
         """The `seq` of the newest event whose columns match, or 0."""
         if equal.keys() <= {"participant"}:
             return self._head.seq if self._head else 0
+        if equal.keys() == {"participant", "kind"}:
+            return self._kinds.get(equal["kind"], 0)
         if (question := ((), tuple(equal.items()))) not in self._newest:
             self._newest[question] = self._last(**equal)
         return self._newest[question]
 
     def _catch_up(self) -> None:
-        seq = self._head.seq if self._head else self._last(participant=self.participant)
-        found = self._read((), seq - 1, [self._head] if self._head else [], participant=self.participant)
-        if self._head is None or found[:1] != [self._head]:
-            self._events, self._newest, lost, self._head = {}, {}, self._head, None
-            if lost:
-                return self._catch_up()
+        if not (known := [self._head] if self._head else []):
+            self._events, self._newest, self._kinds = {}, {}, self._read_kinds(self.participant)
+        seq = max(self._kinds.values(), default=0)
+        found = self._read((), seq - 1, known, participant=self.participant) if seq else []
+        if seq and not (found and found[0].seq == seq and known in ([], found[:1])):
+            self._head = None
+            return self._catch_up()
         for event in found[1:]:
+            self._kinds[event.body.kind] = event.seq
             for question, events in self._events.items():
                 events += [event] if _matches(event, question) else []
             self._newest |= {question: event.seq for question in self._newest if _matches(event, question)}

@@ -27,7 +27,7 @@ from ..store.log import Cache
 from ..workspace.role_models import role_model
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/worker/running_job.ipynb #e9d13ac9
+# %% ../../nbs/worker/running_job.ipynb #600426cb
 class _JobRow:
     """Progress and Stop, through the job's row. Text is shown, and Stop looked for, several times a second."""
 
@@ -51,8 +51,8 @@ class _JobRow:
             self._jobs.set(self._job, progress=self._progress | {"text": text})
 
     def stopped(self) -> bool:
-        if not self._stopped and (now := time.monotonic()) - self._asked > 0.1:
-            self._asked, self._stopped = now, self._jobs.get(self._job).stop
+        if not self._stopped and (now := time.monotonic()) - self._asked > 0.05:
+            self._asked, self._stopped = now, self._jobs.stopped(self._job)
         return self._stopped
 
 # %% ../../nbs/worker/running_job.ipynb #63ff83ee

@@ -1,10 +1,12 @@
 """The server over HTTP and WebSockets, without a browser: its guards, its queue, and recruits from link to return."""
 
+import asyncio
 import html
 import http.client
 import json
 import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -17,8 +19,10 @@ import tahi_nb as tahi
 from tahi_nb.core.events import Configured, Event
 from tahi_nb.inputs.settings_file import with_values
 from tahi_nb.serve import admission, page_socket
+from tahi_nb.serve.lane import Lane
 from tahi_nb.serve.link_pages import LARGEST_MESSAGE
-from tahi_nb.store.database import events
+from tahi_nb.store.database import Database, events
+from tahi_nb.store.log import Log
 from tahi_nb.study.visits.visit import Visit
 from tahi_nb.widgets.visit_page import VisitView
 
@@ -291,3 +295,54 @@ def test_a_port_that_is_taken_and_a_code_that_differs_from_its_address_are_refus
         Server(study, server.port).start()
     with pytest.raises(tahi.TahiError, match=r"serve\.completion_code is DONF, but .* holds the code DONE"):
         Server(make_study(PROLIFIC | {"serve.completion_code": "DONF"}, name="slip")).start()
+
+
+def test_an_action_that_was_logged_but_not_synced_is_synced_when_it_is_sent_again(make_study, monkeypatch):
+    tries, sync = [], Database.sync
+
+    def failing_once(database, batch):
+        tries.append(database)
+        if len(tries) == 1:
+            raise tahi.TahiError("The disk failed.")
+        sync(database, batch)
+
+    with Server(study := make_study(BRIEF)) as server:
+        task = (tab := at_work(server.link())).view["task"]["id"]
+        monkeypatch.setattr(Database, "sync", failing_once)
+        message = {"type": "act", "key": "once", "target": task, "name": "say", "args": {"text": "Shorter."}}
+        tab.socket.send(json.dumps(message))
+        assert closed_with(tab) == 1013
+        assert "error" not in Tab(server.link()).send(message)
+        assert len(tries) == 2 and len(study._workspace.log.read(["message"])) == 1
+
+
+def test_a_fault_in_the_watch_does_not_stop_the_server(make_study, monkeypatch):
+    looks, since = threading.Semaphore(0), Log.since
+    faults = iter([ValueError(), StopIteration()])
+
+    def failing_twice(log, after):
+        if fault := next(faults, None):
+            raise fault
+        looks.release()
+        return since(log, after)
+
+    monkeypatch.setattr(Log, "since", failing_twice)
+    with Server(make_study(BRIEF)) as server:
+        assert looks.acquire(timeout=60)
+        assert at_work(server.link()).view["stage"] == "task"
+
+
+def test_a_lane_that_is_no_longer_watched_does_not_keep_the_lock():
+    kept, go = [False], threading.Event()
+
+    async def stop_with_pieces_waiting(lane):
+        watching = asyncio.create_task(lane.watch())
+        await asyncio.sleep(0)
+        pieces = [lane.call(each) for each in (go.wait, lambda: kept[-1], lambda: kept[-1])]
+        watching.cancel()
+        await asyncio.wait([watching])
+        go.set()
+        return await asyncio.gather(*pieces)
+
+    with ThreadPoolExecutor(2) as pool, ThreadPoolExecutor(1) as loop:
+        assert loop.submit(asyncio.run, stop_with_pieces_waiting(Lane(pool, kept.append))).result()[1:] == [False] * 2

@@ -9,7 +9,7 @@ import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, contextmanager, nullcontext, suppress
 
 import pytest
 import sqlalchemy as sa
@@ -97,6 +97,15 @@ def test_each_job_is_claimed_once_and_calls_hold_up_nobody(workspace):
     assert len(claimed) == len(set(claimed)) == 22 and jobs.get(turn).attempts == 2
 
 
+def test_running_jobs_share_one_look_for_stop(workspace, monkeypatch):
+    jobs, sent = workspace.jobs, []
+    keys = [jobs.add("turn", f"p{at}", "full") and jobs.claim("a").id for at in range(5)]
+    jobs.set(keys[2], stop=True)
+    monkeypatch.setattr("tahi_nb.store.jobs._SHARED_FOR", 600)
+    sa.event.listen(workspace.database._engine, "before_cursor_execute", lambda *call: sent.append(call))
+    assert [jobs.stopped(key) for key in keys] == [False, False, True, False, False] and len(sent) == 2
+
+
 def test_a_session_runs_and_withdrawal_deletes_it(study, workspace):
     (session := study.session("p")).trigger()
     session.edit("Bees visit zinnias.")
@@ -109,6 +118,9 @@ def test_a_session_runs_and_withdrawal_deletes_it(study, workspace):
     assert study.sessions().empty and not Cache(workspace.database, "p")
     with pytest.raises(tahi.TahiError, match="withdrawn"):
         workspace.log.append(said("back"))
+    with pytest.raises(tahi.TahiError, match="withdrawn"):
+        Cache(workspace.database, "p")["key"] = "back"
+    assert not workspace.log.read(participant="p") and not Cache(workspace.database, "p")
 
 
 def test_two_studies_in_one_database_do_not_mix(make_study, study, url):
@@ -324,3 +336,68 @@ def test_a_turn_that_is_kept_between_writes_is_let_go_when_that_is_called_off(ma
     assert free()
     session.say("Warmer.")
     assert free()
+
+
+@pytest.fixture
+def remote(make_study, postgresql_url):
+    """A workspace on PostgreSQL."""
+    return make_study({"store.url": postgresql_url})._workspace
+
+
+@contextmanager
+def other_program(workspace):
+    """A connection that does not take turns with this program's threads."""
+    with closing(database.Database(workspace.database.path)) as other, other.read() as connection:
+        yield connection
+
+
+def test_on_postgresql_an_event_is_one_statement_and_is_on_disk_when_it_returns(remote):
+    sent = []
+    sa.event.listen(remote.database._engine, "before_cursor_execute", lambda *call: sent.append(call[2].split()[0]))
+    remote.log.append(said("Counted."))
+    assert sent == ["BEGIN;", "INSERT", "SELECT"]
+    with other_program(remote) as other:
+        for block in (nullcontext, remote.database.batch) * 5:
+            with block() as batch, remote.database.write() as connection:
+                remote.log.append(said("Zinnias."))
+                written = connection.scalar(sa.text("SELECT pg_current_wal_insert_lsn() - '0/0'"))
+            if batch:
+                remote.database.sync(batch)
+            assert other.scalar(sa.text("SELECT pg_current_wal_flush_lsn() - '0/0'")) > written
+
+
+def test_on_postgresql_progress_does_not_wait_for_the_lock_and_all_else_does(impatient, remote):
+    job = remote.jobs.add("turn", "p", "full")
+    with other_program(remote) as other:
+        other.exec_driver_sql(database._BEGIN)
+        assert remote.jobs.set(job, progress={"stage": "Writing"})
+        with pytest.raises(locks.Busy):
+            remote.jobs.set(job, status="done", progress=None)
+    assert remote.jobs.get(job).progress == {"stage": "Writing"}
+
+
+def test_a_lost_connection_is_replaced_but_does_not_vouch_for_what_it_had_not_synced(remote, monkeypatch):
+    def backend():
+        with remote.database.read() as connection:
+            return connection.scalar(sa.text("SELECT pg_backend_pid()"))
+
+    def cut(pid):
+        with other_program(remote) as other:
+            other.execute(sa.text("SELECT pg_terminate_backend(:pid, 60000)"), {"pid": pid})
+
+    with remote.database.batch() as batch:
+        remote.log.append(said("In doubt."))
+        cut(backend())
+        with pytest.raises(tahi.TahiError, match="cannot be used"):
+            remote.log.last()
+    with pytest.raises(tahi.TahiError, match="may not be saved"):
+        remote.database.sync(batch)
+    with remote.database.batch() as batch:
+        remote.log.append(said("In doubt too."))
+        cut(backend())
+    with pytest.raises(tahi.TahiError, match="cannot be used"):
+        remote.database.sync(batch)
+    cut(backend())
+    monkeypatch.setattr(database, "_FRESH", 0)
+    remote.log.append(said("After a pause."))
+    assert remote.log.newest("message").body.text == "After a pause."

@@ -30,7 +30,7 @@ def is_too_late(state: SessionState) -> bool:
 class _Repeated(Exception):
     """The action was already taken under this key."""
 
-# %% ../../../nbs/study/sessions/session_guard.ipynb #64cf1cce
+# %% ../../../nbs/study/sessions/session_guard.ipynb #cfef6d24
 class SessionGuard:
     """Admits a person's actions in one session, and logs them."""
 
@@ -71,9 +71,10 @@ class SessionGuard:
                 phrase("The {channel} channel is switched off for this task, so that was not saved.", channel=channel)
             )
         with self._workspace.database.write():
-            if (uid := getattr(self._once, "uid", "")) and self._workspace.log.last(uid=uid):
+            state = self._workspace.state(self._session)
+            if (uid := getattr(self._once, "uid", "")) and any(event.uid == uid for event in state.events):
                 raise _Repeated
-            if (state := self._workspace.state(self._session)).finished and not even_finished:
+            if state.finished and not even_finished:
                 raise TahiError(
                     phrase("This session is finished, so that was not saved. Open the next one with study.session.")
                 )
