@@ -32,6 +32,7 @@ website:
       - { href: index.qmd, text: Overview }
       - guides/terms.md
       - guides/method.md
+      - guides/reading.md
       - section: Tutorials
         contents:
           - tutorials/first_session.ipynb
@@ -53,6 +54,7 @@ website:
         contents:
           - guides/serving.md
           - guides/participants.md
+          - guides/languages.md
           - guides/data.md
           - guides/scale.md
       - section: Analysing it

@@ -237,9 +237,15 @@ class _Serve(_Section):
 class _Store(_Section):
     url: str
 
-# %% ../../nbs/core/settings.ipynb #b953dead
+# %% ../../nbs/core/settings.ipynb #0fa73be1
 Channel = Literal["plan", "deliverable", "message", "rubric"]
-_OF_AN_AGENT = {"weights": _Weights, "tools": _Tools, "enforce": _Enforce, "context": _Context, "agent": _Agent}
+_OF_AN_AGENT: dict[str, type[_Section]] = {
+    "weights": _Weights,
+    "tools": _Tools,
+    "enforce": _Enforce,
+    "context": _Context,
+    "agent": _Agent,
+}
 AGENT_KEYS = {key: name for name, section in _OF_AN_AGENT.items() for key in section.model_fields}  # their sections
 
 

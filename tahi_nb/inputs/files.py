@@ -63,13 +63,13 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
         warnings.warn(f"{name} is read as {found}, with {word!r}. If that is wrong, save it as UTF-8.", stacklevel=2)
     return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
-# %% ../../nbs/inputs/files.ipynb #9319108e
+# %% ../../nbs/inputs/files.ipynb #6fda5b9c
 _SMALL, _SETTLED = 100_000, 2.0  # bytes; and seconds, the coarsest clock that a file system keeps
 
 
 @lru_cache(maxsize=64)
-def _unchanged_text(path: FilePath, encoding: str | None, *_version: int) -> str:
-    return decode(read_bytes(path), Path(path).name, encoding)
+def _unchanged_text(path: Path, encoding: str | None, *_version: int) -> str:
+    return decode(read_bytes(path), path.name, encoding)
 
 
 def read_text(path: FilePath, encoding: str | None = None) -> str:
@@ -77,7 +77,7 @@ def read_text(path: FilePath, encoding: str | None = None) -> str:
     with suppress(OSError):
         stat = os.stat(path)  # noqa: PTH116
         if stat.st_size < _SMALL and time.time() - max(stat.st_mtime, stat.st_ctime) > _SETTLED:
-            return _unchanged_text(path, encoding, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
+            return _unchanged_text(Path(path), encoding, stat.st_ino, stat.st_size, stat.st_mtime_ns, stat.st_ctime_ns)
     return decode(read_bytes(path), Path(path).name, encoding)
 
 # %% ../../nbs/inputs/files.ipynb #d041f3b1

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['ItemKind', 'WordedBy', 'version_of', 'Question', 'checked_answer', 'Questionnaire']
 
-# %% ../../nbs/inputs/questions.ipynb #37c1c690
+# %% ../../nbs/inputs/questions.ipynb #13bde4b9
 import hashlib
 import math
 import random
@@ -13,7 +13,7 @@ from collections.abc import Mapping
 from itertools import groupby
 from numbers import Real
 from statistics import fmean
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from ..core.criteria import Frozen, clean_text
 from ..core.errors import TahiError, suggest
@@ -80,10 +80,14 @@ class Question(Frozen):
         """What a browser may know: nothing about scoring, checks or eligibility."""
         return self.model_dump(mode="json", include=_FOR_THE_PAGE)
 
-# %% ../../nbs/inputs/questions.ipynb #cd518b21
+# %% ../../nbs/inputs/questions.ipynb #97e471eb
 def _number(item: Question, value: object) -> int | float:
     low, high = item.bounds
-    number = float(value) if isinstance(value, Real) and not isinstance(value, bool) and abs(value) < 1e15 else math.nan
+    number = (
+        float(value)
+        if isinstance(value, Real) and not isinstance(value, bool) and abs(cast(float, value)) < 1e15
+        else math.nan
+    )
     if item.values and number not in item.values:
         raise TahiError(f"{item.id} takes one of {', '.join(map(str, item.values))}, not {value!r}.")
     if not low <= number <= high:

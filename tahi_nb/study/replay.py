@@ -37,13 +37,13 @@ def workspace_of(study: Readable) -> Workspace:
         raise TahiError(f"That needs a Study, not {type(study).__name__}. Pass tahi.Study(folder).")
     return workspace
 
-# %% ../../nbs/study/replay.ipynb #3fb0739a
+# %% ../../nbs/study/replay.ipynb #3126c7bb
 def moments(study: Readable, session: str) -> list[ev.Event]:
     """The events of a session that a replay stops at: all but the ticks of the clock."""
     events = workspace_of(study).log.read(session=session) if isinstance(session, str) else []
     if not events:
         raise TahiError(f"The study has no session {session!r}. Take an id from the `session` column of sessions().")
-    return [event for event in events if event.body.kind != "active"]
+    return [event for event in events if event.body.kind not in ("active", "away")]
 
 
 def locate(events: Sequence[ev.Event], event: int | str) -> int:

@@ -146,7 +146,7 @@ def test_a_lone_coders_blind_grades_can_be_the_answer():
 def test_an_arm_keeps_its_colour_in_every_plot(results):
     last, sessions = "small+context", results.study.sessions()
     (curve,) = (line for line in tahi.learning_curves(sessions[sessions.arm == last]).data if line.name)
-    pairs, ratings = tahi.analyse(results, "arms"), tahi.compare_arms(results.study, predictor="linear")
+    pairs, ratings = tahi.analyse(results, "arms"), tahi.compare_arms(results.study, predictor="ridge")
     figures = [tahi.plot(table[table.arm == last]) for table in (pairs, tahi.analyse(results, "effort"), ratings)]
     assert {figure.data[0].marker.color for figure in figures} == {curve.line.color}
     assert curve.line.color != tahi.plot(pairs[pairs.arm == "large+context"]).data[0].marker.color

@@ -141,9 +141,9 @@ def test_the_settings_page_has_every_key(docs):
     page = docs["settings_page"](default_text())
     sections = dict(re.findall(r"(?ms)^## (\w+)$(.*?)(?=^## |\Z)", page))
     for section, keys in parse_settings().model_dump().items():
-        if section != "arms":
+        if section not in ("arms", "factors", "sittings"):
             assert sorted(re.findall(r"(?m)(?:^\| |<br>)`(\w+) =", sections[section])) == sorted(keys)
-    assert "[arm.full]" in sections["arm"]
+    assert all(name in sections["arm"] for name in ("[arm.full]", "factor.NAME", "sitting.1"))
 
 
 def faults(notebook):

@@ -1,8 +1,11 @@
 """Every example in the docs runs."""
 
+import ast
+import asyncio
 import logging
 import sys
 import types
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from uuid import uuid4
 
@@ -28,6 +31,9 @@ def test_the_notebook_runs(cells, tmp_path, monkeypatch):
     name = f"notebook_{uuid4().hex}"  # models are kept by name, and examples name theirs after the module
     monkeypatch.setitem(sys.modules, name, module := types.ModuleType(name))
     for number, source in enumerate(cells):
-        exec(compile(source, f"<code cell {number}>", "exec"), module.__dict__)
+        code = compile(source, f"<code cell {number}>", "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+        if waiting := eval(code, module.__dict__):  # a cell that awaits gives a coroutine
+            with ThreadPoolExecutor(1) as pool:  # a browser test may have left its event loop in this thread
+                pool.submit(asyncio.run, waiting).result()
     assert any(not key.startswith("__") for key in module.__dict__)
     assert logging.getLogger("tahi_nb").isEnabledFor(logging.WARNING)

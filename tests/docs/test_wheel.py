@@ -50,7 +50,7 @@ def files(folder):
 def test_it_holds_the_package_the_bundle_and_the_data_and_no_more(site):
     code = {name for name in files(ROOT / "tahi_nb") if name.endswith((".py", ".pyi", "py.typed"))}
     data = {f"data/{name}" for name in (*files(ROOT / "data"), "settings.ini") if not name.startswith(".")}
-    assert files(site / "tahi_nb") == code | data | {"static/widgets.js", "static/widgets.css"}
+    assert files(site / "tahi_nb") == code | data | {"static/host.js", "static/widgets.js", "static/widgets.css"}
 
 
 USE = """

@@ -168,7 +168,7 @@ def test_a_training_pair_is_spec_against_spec_under_the_real_prompt():
     written = as_written(episode)
     question, form = spec_question(asked, RAIN, frozenset({"legend"}))
     assert (written.instruction, written.draft) == (question, SPEC.text())
-    assert written.final == SPEC.text()[:-1] + ',"legend":"top"}'
+    assert written.final == SPEC.text()[:-1] + ', "legend": "top"}'
     assert ChartWriter().shaped(Request([], no_repeat=6), written).schema == json.loads(form)
     assert as_written(written) == written
     order = [key for key in Spec.model_fields if key in json.loads(form)["properties"]]

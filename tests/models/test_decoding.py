@@ -116,7 +116,7 @@ def test_a_reply_cut_short_does_not_end_on_a_banned_word(chat):
 
 def test_what_the_request_forces_is_exempt_from_banned(chat):
     assert write(chat, ["Delve: ok"], prefix="Delve:", banned=["delve"]).text == "Delve: ok"
-    wishes = ['{"note":"a\\nnote"}', '{"note":"a\\nline"}']
+    wishes = ['{"note": "a\\nnote"}', '{"note": "a\\nline"}']
     assert json.loads(write(chat, wishes, schema=NOTE, banned=["note"]).text) == {"note": "a\nline"}
 
 
@@ -139,7 +139,7 @@ def test_the_space_that_ends_a_prefix_is_kept(chat):
 def test_forced_tokens_need_no_logits(chat):
     request = Request(ASK, schema={"const": {"tool": "write", "steps": [1, 2]}})
     decoding = Decoding(request, chat, 4096, from_tokenizer(chat.tokenizer))
-    assert (decoding.text, decoding.finish) == ('{"tool":"write","steps":[1,2]}', "done")
+    assert (decoding.text, decoding.finish) == ('{"tool": "write", "steps": [1, 2]}', "done")
 
 
 @pytest.mark.parametrize(

@@ -128,7 +128,7 @@ def _adds_to(columns: Sequence[Floats], term: ModelTerm) -> bool:
     rank = np.linalg.matrix_rank(stacked / np.maximum(np.abs(stacked).max(axis=0), 1e-9), tol=1e-7)
     return bool(term.contrasts) and bool(rank == stacked.shape[1] < len(stacked))
 
-# %% ../../../nbs/analysis/stats/mixed.ipynb #6d388974
+# %% ../../../nbs/analysis/stats/mixed.ipynb #f29ba1c5
 def mixed_design(
     table: pd.DataFrame,
     score: str = "score",
@@ -144,12 +144,13 @@ def mixed_design(
     terms = factorial_terms(rows, {k: v for k, v in _levels(rows, factors).items() if len(v) > 1}, growth)
     if (blank := blanks(column_of(rows, participant))).any():
         raise TahiError(f"Column {participant!r} is empty at index {rows.index[blank][0]}. Fill it in or drop the row.")
-    groups = {"participant": pd.factorize(rows[participant], sort=True)[0]}
+    groups: dict[str, Any] = {"participant": pd.factorize(rows[participant], sort=True)[0]}
     if task and (task != "task" or task in rows) and not blanks(column_of(rows, task)).all():
         groups["task"] = pd.factorize(rows[task], sort=True, use_na_sentinel=False)[0]
     names = [covariates] if isinstance(covariates, str) else covariates
     adjusting = [covariate_term(name, column_of(rows, name).infer_objects()) for name in names]
-    columns, kept, left = [np.ones(len(rows))], list[ModelTerm](), list[ModelTerm]()
+    columns: list[Any] = [np.ones(len(rows))]
+    kept, left = list[ModelTerm](), list[ModelTerm]()
     for term in (*terms, *adjusting):
         if len(rows) and _adds_to(columns, term):
             columns, kept = [*columns, *term.contrasts.values()], [*kept, term]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['COUNTS', 'PAYMENT_COLUMNS', 'standing', 'submission_ids', 'payment_rows', 'bulk_bonuses']
 
-# %% ../../../nbs/study/recruiting/payments.ipynb #c3e3c0c9
+# %% ../../../nbs/study/recruiting/payments.ipynb #9fa11c0c
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
@@ -13,7 +13,7 @@ from typing import Any
 from ...core import events as ev
 from ...core.study_events import Active, Answered, Reached, Sat
 from .bonus_formula import BonusFormula
-from .link_file import LinkFile, Submission, WithdrawnRecruit
+from .link_file import LinkEntry, LinkFile, Submission, WithdrawnRecruit
 from ...workspace.study_folder import Workspace
 
 # %% ../../../nbs/study/recruiting/payments.ipynb #6e3ea3f6
@@ -61,7 +61,7 @@ def standing(workspace: Workspace, participant: str) -> tuple[str, dict[str, flo
     begun = "unused" if not agreed else "started" if agreed[-1] else "declined"
     return next((status for status in ("completed", "screened_out") if counts[status]), begun), counts
 
-# %% ../../../nbs/study/recruiting/payments.ipynb #c9a79633
+# %% ../../../nbs/study/recruiting/payments.ipynb #00708e1b
 PAYMENT_COLUMNS = ("platform_id", "study_id", "session_id", "participant", "status", "bonus", *COUNTS)
 
 
@@ -78,9 +78,10 @@ def _left_counts(left: WithdrawnRecruit) -> dict[str, float]:
 def payment_rows(workspace: Workspace, formula: BonusFormula) -> list[dict[str, object]]:
     """A row for everyone who used their link, pilots apart, and for each recruit who withdrew."""
     stored, rows = LinkFile(workspace.folder).read(), []
+    people: list[tuple[LinkEntry | WithdrawnRecruit, str, str, Any]]
     people = [(entry, name, *standing(workspace, name)) for name, entry in stored.links.items() if not entry.pilot]
     gone = [(left, "", "withdrawn", _left_counts(left)) for left in stored.withdrawn.values()]
-    for who, name, status, counts in (*people, *gone):
+    for who, name, status, counts in [*people, *gone]:
         if status == "unused":
             continue
         if missing := sorted(formula.names - set(counts)):

@@ -49,12 +49,12 @@ def _waiting_turn(workspace: Workspace, session: str) -> WaitingTurn | None:
     file = deliverable(state, workspace.domain(state.task))
     return WaitingTurn(turn.id, state, file, state.events[turn.start].time, suggestion)
 
-# %% ../../../nbs/study/sessions/wizard.ipynb #2f3338be
+# %% ../../../nbs/study/sessions/wizard.ipynb #838413e3
 def _write(workspace: Workspace, session: str, file: str, text: str, made_by: ev.Provenance) -> None:
     state = workspace.state(session)
     base = fold(state.events[: state.turns[-1].start + 1]).head(file)
     editor = workspace.domain(state.task).for_file(file).editor
-    steps = [step.id for step in steps_in_scope(state) if step.file == file]
+    steps: list[str | None] = [step.id for step in steps_in_scope(state) if step.file == file]
     for step in steps or [None]:
         if step:
             workspace.record(state, "agent", ev.StepStarted(step=step))
