@@ -39,7 +39,7 @@ def _schema(most: int, guided: bool, writer: Writer) -> dict[str, Any]:
     )
     return closed(steps={"type": "array", "items": step, "minItems": 1, "maxItems": most})
 
-# %% ../../nbs/agent/planner.ipynb #7b0a4fb5
+# %% ../../nbs/agent/planner.ipynb #22913939
 def _plain_file(name: str) -> str:
     """A hosted model is not held to the schema's pattern, and may give a path or nothing."""
     try:
@@ -48,10 +48,14 @@ def _plain_file(name: str) -> str:
         return DEFAULT_FILE
 
 
+def _as_sentence(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
 class _PlannedStep(BaseModel):
     description: str = Field(pattern=r"\S")
     file: Annotated[str, AfterValidator(_plain_file)]
-    criteria: list[str] = Field(default_factory=list)
+    criteria: list[Annotated[str, AfterValidator(_as_sentence)]] = Field(default_factory=list)
 
 
 class _Reply(BaseModel):

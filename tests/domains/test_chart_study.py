@@ -63,7 +63,7 @@ def test_gestures_reach_the_rubric_the_prompt_and_the_next_chart(make_study, pro
     assert page_spec(before).legend == "right"
     (prompt,) = prompts()
     assert "is at the top." in prompt
-    assert '"title":"Wet winters","legend":"top"' in prompt
+    assert '"title": "Wet winters", "legend": "top"' in prompt
     assert "<svg" not in prompt
 
 

@@ -325,7 +325,7 @@ def test_a_schema_is_followed_to_its_limits(load, seed):
     schema = {"type": "object", "properties": {"words": words}, "required": ["words"], "additionalProperties": False}
     reply = load(precision="auto").generate(Request(ASK, temperature=1, seed=seed, schema=schema, no_repeat=2))
     assert reply.finish == "done"
-    assert reply.text.startswith('{"words":["')
+    assert reply.text.startswith('{"words": ["')
     assert 1 <= len(written := json.loads(reply.text)["words"]) <= 3
     assert max(map(len, written)) <= 5
 
