@@ -119,7 +119,7 @@ def _plan(turn: ActiveTurn, replan: bool) -> None:
             plan = replace(plan, steps=(*plan.steps[:-1], plan.steps[-1].model_copy(update={"file": now.file})))
         log.record_plan(plan, turn.domain)
 
-# %% ../../nbs/agent/guided_driver.ipynb #d7164091
+# %% ../../nbs/agent/guided_driver.ipynb #26e83b76
 def _write(turn: ActiveTurn, state: SessionState, step: Step) -> None:
     log, file, base, domain = turn.log, step.file, state.head(step.file), turn.domain.for_file(step.file)
     stage = phrase("Revising {file}", file=file) if base else phrase("Writing {file}", file=file)
@@ -132,7 +132,7 @@ def _write(turn: ActiveTurn, state: SessionState, step: Step) -> None:
             if text
             else phrase("The agent cannot read {file}.", file=name)
         )
-        if not whole and log.note(fact):
+        if not whole and domain.writer.reads_attachments(assignment) and log.note(fact):
             log.tell(fact)
     reply, unenforced = write_file(domain.writer, assignment, log.record)
     if not reply.text.strip():

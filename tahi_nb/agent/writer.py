@@ -49,7 +49,7 @@ def varied(request: Request, number: int) -> Request:
     temperature = max(request.temperature, 0.7) if number > 1 else request.temperature
     return replace(request, seed=request.seed + 100 * number, temperature=temperature)
 
-# %% ../../nbs/agent/writer.ipynb #b6126b49
+# %% ../../nbs/agent/writer.ipynb #8cc617b5
 _FENCED = re.compile(r"(?ms)^(`{3,})[^\n`]*\n(.*?)(?:\n\1[ \t\r]*$|\Z)")
 
 
@@ -70,6 +70,10 @@ class Writer:
     def files(self, task: Task, attached: Mapping[str, Path]) -> dict[str, str | Path]:
         """What an agent with tools can read and run scripts on, by name: texts, or paths."""
         return dict(attached)
+
+    def reads_attachments(self, assignment: Assignment) -> bool:
+        """Whether the request holds the attachments' texts, so that it matters if one was cut short."""
+        return True
 
     def request(self, assignment: Assignment) -> Request:
         """The request for a first draft, or for a revision if there is a current text."""

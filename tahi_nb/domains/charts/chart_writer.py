@@ -131,7 +131,7 @@ def _by_spec(assignment: Assignment) -> Reply:
         new = prompts.truthful(prompts.revised(new, reply.text), data, None if '"x"' in reply.text else new)
     return summed(replies, Reply(head if new == spec else _drawer(assignment)(new)))  # unchanged, it keeps every edit
 
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #861439be
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #81bba655
 class ChartWriter(Writer):
     """The writer of charts, and of any other page."""
 
@@ -147,6 +147,10 @@ class ChartWriter(Writer):
         if task.table and task.source and not next(iter(given), "").lower().endswith(".csv"):
             given.setdefault(re.sub(r"[^\w-]", "_", Path(task.table).stem)[:50] + ".csv", task.source)
         return given
+
+    def reads_attachments(self, assignment: Assignment) -> bool:
+        """Not for a spec: code draws that from the whole table."""
+        return not _writes_spec(assignment)
 
     def request(self, assignment: Assignment) -> Request:
         """The request for a whole page, with the table in it."""
