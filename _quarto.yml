@@ -48,7 +48,6 @@ website:
           - guides/models.md
           - guides/tools.md
           - guides/charts.md
-          - guides/figures.md
           - guides/code.md
       - section: Running it
         contents:
