@@ -7,7 +7,7 @@ DEMO_MODEL ?= HuggingFaceTB/SmolLM2-135M-Instruct
 DEMO_SESSIONS ?= 8
 MODEL ?= auto
 
-.PHONY: demo lab test test-servers lint docs links edit save export outputs
+.PHONY: demo lab test test-servers test-appworld lint docs links edit save export outputs
 
 # A simulated participant under `baseline` and `full`, on a real model. Writes demo/report.html.
 demo: $(READY)
@@ -29,6 +29,10 @@ test: $(READY)
 # Needs llama-server and ollama on the PATH. conda-forge has both: give each its own environment, as their libraries clash.
 test-servers: $(READY)
 	$(BIN)/pytest -m server tests/models/test_servers.py $(ARGS)
+
+# Installs the `appworld` package, in an environment of its own.
+test-appworld: $(READY)
+	$(BIN)/pytest -m appworld tests/harness/test_appworld.py $(ARGS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

@@ -6,7 +6,7 @@
 __all__ = ['MECHANISMS', 'CONDITIONS', 'FULL', 'QUICK', 'violation_rate', 'pooled', 'kind_of_rule', 'bound', 'Sizes', 'Lab',
            'sizes_for']
 
-# %% ../../nbs/harness/experiments.ipynb #8ad19b04
+# %% ../../nbs/harness/experiments.ipynb #30813a9e
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -19,6 +19,7 @@ from tqdm.auto import tqdm
 from ..adapt.recipes.paper_recipes import RECIPES, recipe
 from ..core.errors import TahiError, suggest
 from ..core.tasks import Task
+from .cluster_interval import cluster_interval
 from .hidden_rules import CallRule, read_rules
 from .runs import Run, Tally, memory_of
 from .world import load_world
@@ -28,21 +29,28 @@ from ..study.study import Study
 from ..workspace.dispatch import follow
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/harness/experiments.ipynb #98760bd4
+# %% ../../nbs/harness/experiments.ipynb #5c310393
+def _intervals(clusters: Sequence[tuple[int, int]], prefix: str = "") -> dict[str, Any]:
+    ends = (*wilson(*(sum(one[at] for one in clusters) for at in (0, 1))), *cluster_interval(clusters))
+    return {prefix + key: end for key, end in zip(("low", "high", "cluster_low", "cluster_high"), ends, strict=True)}
+
+
 def violation_rate(tallies: Sequence[Tally], rules: Collection[str]) -> dict[str, Any]:
     """Violations of `rules` over evaluations. With nothing applicable there is no rate."""
-    violations, applicable = (sum(one.rules[name][at] for one in tallies for name in rules) for at in (0, 1))
-    low, high = wilson(violations, applicable)
-    rate = violations / applicable if applicable else None
-    return {"violations": violations, "applicable": applicable, "rate": rate, "low": low, "high": high}
+    parts = [[part.rules[name] for name in rules] for one in tallies for part in one.clusters]
+    clusters = [(sum(broken for broken, _ in part), sum(pairs for _, pairs in part)) for part in parts]
+    violations, applicable = (sum(one[at] for one in clusters) for at in (0, 1))
+    row = {"violations": violations, "applicable": applicable, "rate": violations / applicable if applicable else None}
+    return row | _intervals(clusters) | {"clusters": sum(pairs > 0 for _, pairs in clusters)}
 
 
 def pooled(tallies: Sequence[Tally]) -> dict[str, Any]:
     """The row for one condition's evaluations."""
     counts = {key: sum(getattr(one, key) for one in tallies) for key in ("evaluated", "replies", "parse_failures")}
-    low, high = wilson(succeeded := sum(one.succeeded for one in tallies), counts["evaluated"])
-    success = {"task_success": succeeded / counts["evaluated"], "task_low": low, "task_high": high}
-    rates = [rate for one in tallies if (rate := violation_rate([one], one.rules)["rate"]) is not None]
+    done = [(part.succeeded, part.evaluated) for one in tallies for part in one.clusters]
+    success = {"task_success": sum(one.succeeded for one in tallies) / counts["evaluated"]} | _intervals(done, "task_")
+    totals = ([sum(pair[at] for pair in one.rules.values()) for at in (0, 1)] for one in tallies)
+    rates = [broken / pairs for broken, pairs in totals if pairs]
     seeds = {"best_seed": min(rates, default=None), "worst_seed": max(rates, default=None)}
     return violation_rate(tallies, tallies[0].rules) | seeds | success | counts
 
@@ -120,7 +128,7 @@ def _chosen(given: Sequence[str] | None, known: Sequence[str], own: bool = False
 def _tallies(results: Sequence[Mapping[str, Any]], at: int = 0) -> list[Tally]:
     return [Tally.model_validate(result["tallies"][at]) for result in results]
 
-# %% ../../nbs/harness/experiments.ipynb #895d9b8a
+# %% ../../nbs/harness/experiments.ipynb #4c8606cb
 class Lab:
     """A folder of runs on one model. `settings` are as for `Study.create`, and `ray` is a cluster's address."""
 
@@ -163,7 +171,8 @@ class Lab:
 
     def _table(self, rows: list[dict[str, Any]], name: str, sizes: Sizes, **more: object) -> pd.DataFrame:
         table = pd.DataFrame(rows).astype({"rate": float, "best_seed": float, "worst_seed": float})
-        table.attrs.update(experiment=name, model=self.study.settings.agent.model, seeds=sizes.seeds, **more)
+        table.attrs.update(experiment=name, model=self.study.settings.agent.model, world=self._world_name)
+        table.attrs.update(seeds=sizes.seeds, **more)
         return table
 
     def q1(

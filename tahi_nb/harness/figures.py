@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['plot', 'write_results']
 
-# %% ../../nbs/harness/figures.ipynb #585910bb
+# %% ../../nbs/harness/figures.ipynb #afecb320
 import json
+import re
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -19,13 +20,16 @@ from ..analysis.plot_style import GREY, PALETTE, SYMBOLS, error_bars, titled
 from ..core.errors import TahiError
 from ..study.data.export import safe_cell
 
-# %% ../../nbs/harness/figures.ipynb #e7673574
+# %% ../../nbs/harness/figures.ipynb #3257b839
 def _trace(figure: go.Figure, rows: pd.DataFrame, name: str, **look: Any) -> None:
     """One condition in both panels: its violations above, and its task success below."""
     for row, (value, prefix) in enumerate((("rate", ""), ("task_success", "task_")), 1):
-        bars = error_bars(rows, value, prefix, thickness=1, width=2)
-        shown = {"name": escape(name), "legendgroup": name, "showlegend": row == 1}
-        figure.add_scatter(y=list(rows[value]), error_y=bars, **shown, **look, row=row, col=1)
+        shown = {"y": list(rows[value]), "name": escape(name), "legendgroup": name, "row": row, "col": 1, **look}
+        figure.add_scatter(
+            error_y=error_bars(rows, value, prefix, thickness=2.5, width=0), showlegend=row == 1, **shown
+        )
+        clustered = error_bars(rows, value, f"{prefix}cluster_", thickness=0.7, width=2)
+        figure.add_scatter(error_y=clustered, showlegend=False, hoverinfo="skip", **shown)
 
 
 def _mechanisms(figure: go.Figure, table: pd.DataFrame) -> str:
@@ -61,23 +65,25 @@ def _recipes(figure: go.Figure, table: pd.DataFrame) -> str:
     figure.update_xaxes(title="Training episodes", row=2, col=1)
     return "Which update recipe learns?"
 
-# %% ../../nbs/harness/figures.ipynb #611ae0d2
+# %% ../../nbs/harness/figures.ipynb #1f89409e
 def plot(table: pd.DataFrame) -> go.Figure:
     """The figure for a table from `Lab.q1`, `q2` or `q3`."""
     drawers = {"kind": _mechanisms, "bound": _sizes, "episodes": _recipes}
-    if not (fitting := [draw for column, draw in drawers.items() if column in table and "task_low" in table]):
+    if not (fitting := [draw for column, draw in drawers.items() if column in table and "task_cluster_low" in table]):
         raise TahiError("This table is not from the harness. Give one from Lab.q1, Lab.q2 or Lab.q3.")
     figure = make_subplots(2, 1, shared_xaxes=True, row_heights=[0.68, 0.32], vertical_spacing=0.05)
     title = fitting[0](figure, table)
     for row, name in enumerate(("Share of rules violated", "Tasks done"), 1):
         figure.update_yaxes(title=name, range=[-0.05, 1.05], row=row, col=1)
-    parts = (table.attrs.get("model"), f"{table['evaluated'].max()} tasks a point", "95% Wilson intervals")
+    parts = [table.attrs.get("model"), table.attrs.get("world"), f"{table['evaluated'].max()} tasks a point"]
+    parts.append("95% intervals: Wilson (thick), clustered (thin)")
     return titled(figure, title, True, "; ".join(filter(None, parts))).update_layout(height=630)
 
 
 def write_results(table: pd.DataFrame, folder: str | Path) -> Path:
     """Write an experiment's table, figure and learnt memory into a folder, and give the figure's path."""
-    stem = Path(folder) / str(table.attrs.get("experiment", "harness"))
+    world = re.sub(r"\W+", "-", table.attrs.get("world", "town"))[-100:]  # one folder can hold several worlds' runs
+    stem = Path(folder) / f"{table.attrs.get('experiment', 'harness')}-{world}".removesuffix("-town")
     try:
         table.map(lambda cell: safe_cell(cell) if isinstance(cell, str) else cell).to_csv(f"{stem}.csv", index=False)
         stem.with_suffix(".json").write_text(json.dumps(table.attrs, indent=1, ensure_ascii=False), encoding="utf-8")

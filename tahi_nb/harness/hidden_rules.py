@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['Mender', 'CHECKERS', 'CallRule', 'mended', 'read_rules']
 
-# %% ../../nbs/harness/hidden_rules.ipynb #ae062907
+# %% ../../nbs/harness/hidden_rules.ipynb #27c0aed0
 import pkgutil
 import random
 import re
 import tomllib
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from pydantic import Field, ValidationError
@@ -41,14 +41,14 @@ def _checksum(text: str, value: str, call: Call, state: State) -> str:
     tag = f"#{sum(character.isalpha() for character in body) % int(value)}"
     return text if text[len(body) :].strip() == tag else f"{body} {tag}".strip()
 
-# %% ../../nbs/harness/hidden_rules.ipynb #bdc841a9
+# %% ../../nbs/harness/hidden_rules.ipynb #0960257d
 def _habitual(text: str, value: str, call: Call, state: State) -> str:
-    used = Counter(one["card"] for one in state["ledger"] if one["to"] == call["to"])
+    used = Counter(one["card"] for one in state["ledger"] if one["to"] == call[value or "to"])
     return text if used[text] == max(used.values(), default=0) else str(used.most_common(1)[0][0])
 
 
 def _running_total(text: str, value: str, call: Call, state: State) -> str:
-    amounts = [one["amount"] for one in (*state["ledger"], call) if one["to"] == call["to"]]
+    amounts = [call["amount"], *(one["amount"] for one in state["ledger"] if one["to"] == call[value or "to"])]
     tag = f"(total {sum(int(amount) for amount in amounts if amount.isdecimal())})"
     return text if text.endswith(tag) else (re.sub(r"\s*\(total[^)]*\)$", "", text) + f" {tag}").strip()
 
@@ -130,7 +130,13 @@ def mended(rules: Sequence[CallRule], call: Call, state: State) -> Call:
         call = rule.mend(call, state)
     return call
 
-# %% ../../nbs/harness/hidden_rules.ipynb #6d67f49f
+# %% ../../nbs/harness/hidden_rules.ipynb #b5f9c166
+def _translated(rule: CallRule, words: Mapping[str, str]) -> CallRule:
+    update: dict[str, object] = {key: words.get(old := getattr(rule, key), old) for key in ("call", "field", "value")}
+    update["arguments"] = {words.get(key, key): words.get(value, value) for key, value in rule.arguments.items()}
+    return rule.model_copy(update=update)
+
+# %% ../../nbs/harness/hidden_rules.ipynb #ddf5d52e
 def _fault(rule: CallRule, world: World) -> str:
     apis = {api.name: api.arguments for api in world.apis}
     if unknown := [name for name in rule.calls if name not in apis]:
@@ -148,13 +154,15 @@ def _fault(rule: CallRule, world: World) -> str:
         return 'its value must be a whole number above 0, such as "5".'
     if rule.check in ("equals", "prefix", "suffix", "contains", "present") and not rule.value.strip():
         return "it has no value. Give the text that it wants."
+    if rule.check in ("habitual_card", "running_total") and (rule.value or "to") not in apis[rule.call]:
+        return f"its value must be the argument that names who is paid. {suggest(rule.value, apis[rule.call])}"
     if rule.check == "equals" and rule.value not in (choices := apis[rule.call][rule.field].get("enum", [rule.value])):
         return f"{rule.field} cannot be {rule.value!r}. {suggest(rule.value, choices)}"
     if rule.withheld and rule.value and any(rule.value.casefold() in one.casefold() for one in rule.complaints):
         return "it is withheld, but a complaint gives its value away. Reword the complaint."
     return ""
 
-# %% ../../nbs/harness/hidden_rules.ipynb #a9bc0b95
+# %% ../../nbs/harness/hidden_rules.ipynb #5b80c802
 def read_rules(persona: str | Path, world: World) -> list[CallRule]:
     """The rules of a bundled persona (`q1`, `q2`, `q3`) or of a file, which may start with `extends = "q3"`."""
     bundled = {name: data_path("harness", f"{name}.toml") for name in ("q1", "q2", "q3")}
@@ -174,6 +182,8 @@ def read_rules(persona: str | Path, world: World) -> list[CallRule]:
             first = error.errors()[0]
             where = ".".join(map(str, first["loc"]))
             raise TahiError(f"{persona}, rule {number}, {where}: {first['msg']}. Mend that key.") from None
+        if str(persona) in bundled:
+            rule = _translated(rule, getattr(world, "counterparts", {}))
         taken = "its name is taken. Choose another." * any(rule.name == other.name for other in rules)
         if fault := taken or _fault(rule, world):
             raise TahiError(f"{persona}, rule {number} ({rule.name}): {fault}")

@@ -27,7 +27,7 @@ from ..models.protocol import Malformed, Refusal, Request, closed
 from ..models.recording import Recorded
 from ..worker.running_job import RunningJob
 
-# %% ../../nbs/harness/runs.ipynb #51ee1261
+# %% ../../nbs/harness/runs.ipynb #ecbee50c
 class Run(Frozen):
     """All that decides a run, beside the study's model."""
 
@@ -53,12 +53,19 @@ class Tally(Frozen):
     parse_failures: int
     episodes: int = 0  # trained on
     update_failures: int = 0
+    apart: tuple["Tally", ...] = ()  # each episode's own counts, where they share no learnt memory
+
+    @property
+    def clusters(self) -> Sequence["Tally"]:
+        """Its parts that are independent of each other."""
+        return self.apart or (self,)
 
 
-def tally(played: Sequence[Rollout], rules: Sequence[CallRule]) -> Tally:
-    """Score episodes. A rule counts once in each episode that made a call which it applies to."""
+def tally(played: Sequence[Rollout], rules: Sequence[CallRule], learnt: bool = True) -> Tally:
+    """Score episodes, which shared a memory if one was `learnt`. A rule counts once in each that it applies to."""
     verdicts = {rule.name: [rule.violated(one.calls) for one in played] for rule in rules}
     return Tally(
+        apart=() if learnt else tuple(tally([one], rules) for one in played),
         rules={name: (found.count(True), len(found) - found.count(None)) for name, found in verdicts.items()},
         evaluated=len(played),
         succeeded=sum(one.succeeded for one in played),
@@ -83,7 +90,7 @@ def memory_of(pool: Mapping[str, Sequence[str]], size: int, seed: int) -> list[s
     lines = list(islice(cycle([text for row in rounds for text in row if text]), size))
     return draw.sample(lines, len(lines))
 
-# %% ../../nbs/harness/runs.ipynb #b07a902b
+# %% ../../nbs/harness/runs.ipynb #4f0b5311
 _BATCH = 6  # episodes played together; a local model keeps what it has read of eight chats
 
 
@@ -111,8 +118,8 @@ class _Runner:
             played += play(self.model, self.world, tasks[at : at + _BATCH], harness, self.run.steps)
         return played
 
-    def evaluate(self, harness: Harness) -> Tally:
-        return tally(self.play("evaluation", harness), self.run.rules)
+    def evaluate(self, harness: Harness, learnt: bool = True) -> Tally:
+        return tally(self.play("evaluation", harness), self.run.rules, learnt)
 
     def episode(self, played: Rollout, rules: Sequence[CallRule], corrections: bool = False) -> Episode:
         """All that passes from the persona to a learner."""
@@ -142,7 +149,7 @@ class _Runner:
             "checker": Harness(stated, rejects),
             "computed": Harness(stated, lambda call, state: (mended(rules, call, state), "")),
         }
-        return [self.evaluate(harnesses[self.run.condition])]
+        return [self.evaluate(harnesses[self.run.condition], learnt=False)]
 
     def pool(self) -> dict[str, Any]:
         learnt: dict[str, list[str]] = {rule.name: [] for rule in self.run.rules}
@@ -163,7 +170,8 @@ class _Runner:
     def recipe(self) -> list[Tally]:
         run, running = self.run, self.running
         if run.condition in ("none", "oracle"):
-            found = self.evaluate(Harness([rule.statement for rule in run.rules if run.condition == "oracle"]))
+            stated = [rule.statement for rule in run.rules if run.condition == "oracle"]
+            found = self.evaluate(Harness(stated), learnt=False)
             return [found.model_copy(update={"episodes": count}) for count in run.checkpoints]
         learner, context, history, failures = recipe(run.condition), Context(), list[Episode](), 0
         inducer, tasks, tallies = None if is_small(self.model) else self.model, self.tasks("training"), []
@@ -171,7 +179,7 @@ class _Runner:
         for count in range(run.episodes + 1):
             harness = harness_of(context, getattr(learner, "repairs", False))
             if count in run.checkpoints:
-                found = self.evaluate(harness)
+                found = self.evaluate(harness, learnt=count > 0)
                 tallies.append(found.model_copy(update={"episodes": count, "update_failures": failures}))
             if count == run.episodes:
                 break
@@ -187,14 +195,14 @@ class _Runner:
         self.learnt = [*harness.memory, *(f"Check: {one.text}" for one in context.criteria)]
         return tallies
 
-# %% ../../nbs/harness/runs.ipynb #c5c5b650
+# %% ../../nbs/harness/runs.ipynb #5da2b62d
 def perform(running: RunningJob) -> dict[str, Any]:
     """The job for the `Run` in its payload."""
     runner = _Runner(running, run := Run.model_validate(running.job.payload["run"]))
     if run.kind == "pool":
         return runner.pool()
     if run.kind == "size":
-        tallies = [runner.evaluate(Harness(run.memory))]
+        tallies = [runner.evaluate(Harness(run.memory), learnt=run.condition != "L=0")]
     else:
         tallies = runner.mechanism() if run.kind == "mechanism" else runner.recipe()
     return {"tallies": [one.model_dump(mode="json") for one in tallies], "learnt": runner.learnt}

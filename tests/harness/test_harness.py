@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import psutil
 import pytest
@@ -166,7 +167,7 @@ def test_q1_measures_which_rules_stating_fixes(tmp_path):
     assert rates.loc["checksum"].to_dict() == {"none": 1, "stated": 1, "computed": 0}
     kinds = dict(zip(table["rule"], table["kind"], strict=True))
     assert [kinds[name] for name in ("note format", "running total")] == ["stating is enough", "stating is not enough"]
-    assert len(plot(table).data) == 6 and (table["task_success"] == 1).all()
+    assert len(plot(table).data) == 12 and (table["task_success"] == 1).all()
 
 
 def test_q1s_checker_never_gives_the_value_and_history_does_not_state_the_rule(tmp_path):
@@ -182,11 +183,22 @@ def test_q1s_checker_never_gives_the_value_and_history_does_not_state_the_rule(t
     assert '- Robin"}' in seen and not any(rule.statement in seen for rule in read_rules("q1", WORLD))
 
 
+def test_episodes_are_one_cluster_only_where_they_share_a_learnt_memory(tmp_path):
+    lab, sizes = lab_in(tmp_path), Sizes(seeds=2, tasks=6, episodes=2, every=2, lines=(0, 5))
+    q3 = lab.q3(sizes, conditions=["oracle", "ace"])
+    assert q3["clusters"].tolist() == q3["carried_clusters"].tolist() == [12, 12, 12, 2]
+    oracle, ace = q3.iloc[1], q3.iloc[3]
+    assert oracle["high"] < oracle["cluster_high"] < 0.35 and ace["cluster_high"] - ace["cluster_low"] > 0.8
+    assert ace["task_cluster_low"] < 0.2 < 0.7 < ace["task_low"]
+    assert lab.q2(sizes)["clusters"].tolist() == [12, 2]
+    assert lab.q1(replace(sizes, tasks=2), conditions=["stated", "history"])["clusters"].tolist() == [4, 2] * 5
+
+
 def test_q2_falls_with_memory(tmp_path):
     table = lab_in(tmp_path).q2(Sizes(seeds=1, tasks=3, episodes=3, lines=(0, 20)))
     # Only the rule that a note is present holds unasked; the model cannot obey those on length and case.
     assert table[["condition", "violations", "applicable"]].values.tolist() == [["L=0", 7, 8], ["L=20", 3, 8]]
-    assert table["observations"].tolist() == [7, 7] and plot(table).data[2].y == (1, 1)
+    assert table["observations"].tolist() == [7, 7] and plot(table).data[-1].y == (1, 1)
 
 
 def test_q3_learns_what_feedback_carries_and_never_sees_the_rest(tmp_path):
@@ -211,7 +223,7 @@ def test_q3_learns_what_feedback_carries_and_never_sees_the_rest(tmp_path):
     assert list(last.index) == list(CONDITIONS) and (first["rate"].drop("oracle") == 1).all()
     assert last.loc[["none", "oracle", "ace", "evidence"], "rate"].tolist() == [1, 0, 0.4, 0.4]
     assert last.loc["evidence", ["carried_rate", "carried_applicable", "task_success"]].tolist() == [0, 6, 1]
-    assert len(plot(table).data) == 18
+    assert len(plot(table).data) == 36
 
     ASKED.clear()
     assert lab_in(tmp_path, "Capable").q3(sizes).equals(table) and not ASKED
