@@ -17,7 +17,7 @@ from tahi_nb.cli.diagnose_command import diagnose as command
 from tahi_nb.core import events as ev
 from tahi_nb.core.errors import TahiError
 from tahi_nb.core.study_events import Guided
-from tahi_nb.harness.diagnosis.causes import split, tasks_needed
+from tahi_nb.harness.diagnosis.causes import Rate, drafts_needed, split, tasks_needed
 from tahi_nb.harness.diagnosis.diagnose import diagnose, estimate_diagnosis
 from tahi_nb.harness.diagnosis.diagnosis_views import diagnosis_text, plot_diagnosis
 from tahi_nb.models.protocol import Reply
@@ -60,6 +60,18 @@ def apt():
 
 def quick():
     return Writer(heeds=False, needs=3)
+
+
+class Patchy(Writer):
+    """Does as it is told, but for three valleys."""
+
+    def generate(self, request, on_text=None, stop=None):
+        valley = re.search(r"valley (5|6|7)\b", request.messages[-1]["content"])
+        return Reply(about(valley[1], "!")) if valley and not request.schema else super().generate(request)
+
+
+def patchy():
+    return Patchy(heeds=True, needs=99)
 
 
 def begin(folder, model, settings=None, tasks=TASKS, **enrolment):
@@ -146,6 +158,29 @@ def test_three_tasks_name_no_cause_and_say_what_would(unheeded):
     assert (row["cause"], failed["stated"], failed["learnt"]) == ("unclear", 3, 3)
     needed = int(re.match(r"About (\d+) tasks would settle it", row["remedy"])[1])
     assert finding(unheeded, tasks=needed)[0]["cause"] == "approximation"
+
+
+def test_an_agent_that_mostly_keeps_to_it_is_not_said_to_be_unable(tmp_path):
+    study = begin(tmp_path, "patchy")
+    work(study, fix=False)
+    work(study, write=WISH)
+    row, failed = finding(study)
+    assert (failed["stated"], failed["evidence"], failed["learnt"]) == (3, 3, 3)
+    assert row["cause"] == "unclear"
+    assert "more or less than 25%" in row["why"]
+
+
+@pytest.mark.parametrize("seen", [Rate(0, 3), Rate(1, 12), Rate(5, 12)])
+def test_the_drafts_that_are_asked_for_would_settle_how_often_it_fails(seen):
+    more = Rate(round(seen.share * (needed := drafts_needed(seen))), needed)
+    assert not (seen.rarely or seen.often)
+    assert (more.rarely, more.often) == (seen.share < 0.25, seen.share > 0.25)
+
+
+def test_a_criterion_is_stated_in_the_words_that_are_given(unheeded, prompts):
+    row, _ = finding(unheeded, criteria="Never use exclamation marks.", tasks=1)
+    assert (row["criterion"], row["source"], row["established"]) == ("Never use exclamation marks.", "rubric", True)
+    assert any("Never use exclamation marks." in chat for chat in prompts())
 
 
 def test_what_examples_teach_is_not_approximation_and_a_failed_draft_is_not_a_violation(tmp_path, monkeypatch):

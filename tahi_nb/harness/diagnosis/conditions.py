@@ -94,7 +94,17 @@ def rate(verdicts: Sequence[dict[str, Any] | None]) -> Rate:
     passed = [verdict["passed"] for verdict in verdicts if verdict]
     return Rate(passed.count(False), len(passed) - passed.count(None), passed.count(None), len(verdicts) - len(passed))
 
-# %% ../../../nbs/harness/diagnosis/conditions.ipynb #1a64a788
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #9c5ace44
+_Candidate = tuple[Criterion, str, bool]  # with where it is written, and whether the person wrote it to last
+
+
+def _as_worded(text: str, known: Sequence[_Candidate], checker: Checker) -> _Candidate:
+    """A criterion in these words, with the standing of the study's own that means the same."""
+    given = Criterion(text=text)
+    own, source, written = next((one for one in known if same(one[0], given, checker)), (given, "given", False))
+    return own.model_copy(update={"text": text}), source, written
+
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #282f7b39
 class Contrasts(Schedule):
     """The cases of a study's adapting agents, pilots included. Its stages are `first drafts` and `contrasts`."""
 
@@ -132,8 +142,8 @@ class Contrasts(Schedule):
                 draft = self._unit("draft", {"agent": spec}, who, who[:1] if spec else (), task=task)
                 case.units.setdefault(condition, []).append(self._graded(who, task, draft, rubric))
 
-    def _candidates(self, who: tuple[str, str]) -> Iterator[tuple[Criterion, str, bool]]:
-        """What the agent is held to now, with where it is written and whether the person wrote it to last."""
+    def _candidates(self, who: tuple[str, str]) -> Iterator[_Candidate]:
+        """What the agent is held to now."""
         *earlier, last = (state for state in self.agents[who] if self._alike(state.task, self._drafted(who)[-1].task))
         context = context_for(self.workspace, who[0], self._agent(who).context, last.task)
         seen = {c.text for state in earlier for c in state.criteria}
@@ -156,8 +166,7 @@ class Contrasts(Schedule):
         states = self._drafted(who)
         checker = (domain := self.workspace.domain(states[-1].task).for_file(states[-1].file)).checker
         known, past, lineage = list(self._candidates(who)), history(self.workspace, *who), self.workspace.lineage(*who)
-        given = (Criterion(text=text) for text in criteria)
-        chosen = [next((one for one in known if same(one[0], c, checker)), (c, "given", False)) for c in given] or known
+        chosen = [_as_worded(text, known, checker) for text in criteria] or known
         drafts = [(s.task, self._logged(s, s.first_draft.text)) for s in states if s.first_draft]
         for at, (criterion, source, written) in enumerate(chosen):
             if not any(same(criterion, other, checker) for other, *_ in chosen[:at]):

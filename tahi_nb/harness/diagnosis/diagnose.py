@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['diagnose', 'estimate_diagnosis']
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #8f4b8827
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #56859c60
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -14,7 +14,7 @@ import pandas as pd
 from ...analysis.evaluation.evaluate import cost_of, run_part
 from ...core.criteria import Criterion, clean_text
 from ...core.errors import TahiError, suggest
-from .causes import ERRORS, ErrorSplit, Rate, split, tasks_needed
+from .causes import ERRORS, RARE, ErrorSplit, Rate, drafts_needed, split, tasks_needed
 from .conditions import CONDITIONS, Case, Contrasts, rate
 from ...study.study import Study
 from ...workspace.dispatch import follow
@@ -101,10 +101,9 @@ def _explained(cause: str, case: Case, rates: dict[str, Rate]) -> tuple[str, str
     enough = "the person's sessions establish it" if case.established else "the evidence is enough"
     return f"The agent can keep to it, and {enough}. {seen}", f"Change the update. {_lost(case)}"
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #b609915d
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #18688e06
 _REWORD = "Reword it so that a check can read it, or set verifier.model to a stronger judge."
 _AGAIN = "Run the diagnosis again when the cause is mended. What is done is kept."
-_RARE = 0.25  # the share of failures that must be ruled out before a criterion counts as learnt
 
 
 def _patterns(plan: Contrasts, case: Case) -> list[tuple[bool, bool, bool]]:
@@ -117,7 +116,7 @@ def _patterns(plan: Contrasts, case: Case) -> list[tuple[bool, bool, bool]]:
 def _more(tasks: int) -> str:
     return f"About {tasks} tasks would settle it: raise `tasks`, and add tasks to the study if it has too few."
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #35cc72c0
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #578e4368
 def _conclude(
     plan: Contrasts, case: Case, rates: dict[str, Rate], errors: ErrorSplit, trouble: str
 ) -> tuple[str, str, str]:
@@ -134,16 +133,17 @@ def _conclude(
         )
     failed, learnt, tasks = _patterns(plan, case), rates["learnt"], len(case.units["learnt"])
     three = [rates[name] for name in ("stated", "evidence", "learnt")]
-    if learnt.applicable and learnt.interval[1] <= _RARE and 2 * learnt.applicable >= tasks:
+    if learnt.rarely and 2 * learnt.applicable >= tasks:
         return "none", f"As the agent is now, {learnt} drafts fail.", "Nothing yet. See how its next first drafts do."
     if 2 * len(failed) <= tasks:  # those that are left may not be like the rest
         few = f"Only {len(failed)} of {tasks} tasks were decided under all three conditions."
         if any(one.missing for one in three):
             return "unclear", f"{few} {trouble or 'Some drafts are empty.'}", _AGAIN
         return "ungradable", few, _REWORD
-    if learnt.violations < 2:
-        enough = next(n for n in range(1, 99) if Rate(learnt.violations, n).interval[1] <= _RARE)
-        return "unclear", f"As the agent is now, {learnt} drafts fail. It may have learnt it since.", _more(enough)
+    if not learnt.often:
+        why = f"As the agent is now, {learnt} drafts fail, which may be more or less than {RARE:.0%} in the long run."
+        needed = drafts_needed(learnt)
+        return "unclear", why, _more(needed) if needed else "More tasks may not settle it. Read the drafts that fail."
     if errors.dominant:
         return errors.dominant, *_explained(errors.dominant, case, rates)
     first, second, _ = errors.ranked
