@@ -22,7 +22,7 @@ from tahi_nb.harness.experiments import CONDITIONS, MECHANISMS, Lab, Sizes
 from tahi_nb.harness.figures import write_results
 
 PARTS = {
-    "q3-appworld": (Sizes(seeds=2, tasks=4, episodes=4), CONDITIONS),
+    "q3-appworld": (Sizes(seeds=1, tasks=4, episodes=4), CONDITIONS[:6]),
     "q1-town": (Sizes(seeds=1, tasks=4, episodes=4), MECHANISMS),
     "q3-town": (Sizes(seeds=2, tasks=4, episodes=4), CONDITIONS),
 }
