@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Spent', 'tokens_spent', 'metered', 'merge_spending']
 
-# %% ../../nbs/workspace/spending.ipynb #e0ce4149
+# %% ../../nbs/workspace/spending.ipynb #886b6c53
 import json
 import threading
 from collections import Counter, defaultdict

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['served_name', 'load_adapter', 'unload_adapter']
 
-# %% ../../../nbs/models/hosted/vllm.ipynb #0c7e7520
+# %% ../../../nbs/models/hosted/vllm.ipynb #961dedca
 import hashlib
 import re
 from functools import lru_cache
