@@ -63,10 +63,10 @@ def sides(analysis: str, *names: str) -> list[str]:
         for name in names
     ]
 
-# %% ../../nbs/analysis/result_plots.ipynb #be71d8d8
+# %% ../../nbs/analysis/result_plots.ipynb #22f046a7
 def _labels(rows: pd.DataFrame, form: str = "{} vs {}") -> list[str]:
     """What tells each contrast of a table from the others."""
-    analysis, named = rows["analysis"].iloc[0], rows[["condition", "reference"]].fillna("").to_numpy()
+    analysis, named = rows["analysis"].iloc[0], rows[["condition", "reference"]].astype(object).fillna("").to_numpy()
     pairs = [form.format(*sides(analysis, *pair)) if all(pair) else "" for pair in named]
     arms = bool((rows["arm"] == rows["condition"]).all())
     parts: list[Any] = [] if arms else [rows["arm"]]

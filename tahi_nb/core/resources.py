@@ -24,9 +24,9 @@ def data_path(*parts: str) -> Path:
     folder = package / "data" if (package / "data").is_dir() else package.parent / "data"
     return folder.joinpath(*parts)
 
-# %% ../../nbs/core/resources.ipynb #80497715
+# %% ../../nbs/core/resources.ipynb #22833af3
 _Files = tuple[tuple[str, str], ...]
-_in_force: ContextVar[tuple[_Files, str]] = ContextVar("prompts", default=((), ""))
+_in_force: ContextVar[tuple[_Files, str, str]] = ContextVar("prompts", default=((), "", ""))
 _OPEN_A_CHAT = ("system", "tools_system", "harness_system")  # of the agent
 
 
@@ -38,11 +38,14 @@ def prompt_environment(own: _Files = ()) -> jinja2.Environment:
         loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
 
-# %% ../../nbs/core/resources.ipynb #c61043dc
+# %% ../../nbs/core/resources.ipynb #d5495c3c
 @contextmanager
-def using_prompts(own: Mapping[str, str], system_prompt: str = "") -> Iterator[None]:
-    """A block in which `own` texts, by file name, replace bundled prompts, and the agent has this `system_prompt`."""
-    token = _in_force.set((tuple(own.items()), system_prompt))
+def using_prompts(own: Mapping[str, str], system_prompt: str = "", language: str = "") -> Iterator[None]:
+    """A block in which `own` texts, by file name, replace bundled prompts, and the agent has this `system_prompt`.
+
+    `language` names the one in which the agent is to address the person, unless that is English.
+    """
+    token = _in_force.set((tuple(own.items()), system_prompt, language))
     try:
         yield
     finally:
@@ -53,11 +56,12 @@ def opened_with(system_prompt: str, text: str) -> str:
     """A system message that holds a study's `system_prompt`: at its start, unless a template has placed it."""
     return text if system_prompt in text else f"{system_prompt}\n\n{text}".strip()
 
-# %% ../../nbs/core/resources.ipynb #035c6f68
+# %% ../../nbs/core/resources.ipynb #a82ae271
 def prompt(name: str, /, **values: object) -> str:
     """Fill the template `<name>.j2`. Values stay text: they are never read as templates."""
-    own, system_prompt = _in_force.get()
-    text = prompt_environment(own).get_template(f"{name}.j2").render({"system_prompt": system_prompt} | values).strip()
+    own, system_prompt, language = _in_force.get()
+    values = {"system_prompt": system_prompt, "language": language} | values
+    text = prompt_environment(own).get_template(f"{name}.j2").render(values).strip()
     return opened_with(system_prompt, text) if name in _OPEN_A_CHAT else text
 
 # %% ../../nbs/core/resources.ipynb #383d9615

@@ -33,7 +33,7 @@ def paragraphs(markdown: str) -> list[str]:
     """The blocks of a Markdown text, each of which is one message."""
     return _PARAGRAPHS.split(markdown.strip())
 
-# %% ../../nbs/inputs/translations.ipynb #2f37d349
+# %% ../../nbs/inputs/translations.ipynb #02b527de
 @dataclass(frozen=True)
 class Catalogue:
     """One language's messages, each as its plural forms."""
@@ -45,6 +45,11 @@ class Catalogue:
     @cached_property
     def _locale(self) -> Locale:
         return Locale.parse(self.language.replace("-", "_"))
+
+    @property
+    def foreign_name(self) -> str:
+        """The language's name in English, for a prompt; empty for English itself."""
+        return "" if self._locale.language == "en" else self._locale.english_name or self.language
 
     @property
     def direction(self) -> str:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['KINDS', 'run_job', 'side_by_side', 'serve']
 
-# %% ../../nbs/worker/job_loop.ipynb #c7232829
+# %% ../../nbs/worker/job_loop.ipynb #70d81e79
 import pkgutil
 import sys
 import time
@@ -23,6 +23,7 @@ from ..core.criteria import new_id
 from ..core.errors import TahiError, explain, trace
 from ..core.events import TurnEnded
 from ..core.resources import using_prompts
+from ..inputs.translations import Catalogue
 from ..models.protocol import KeyProblem
 from ..models.roles import all_hosted
 from ..store.jobs import Job
@@ -34,7 +35,7 @@ from .update_job import adaptations, record_update, run_update
 from ..workspace.dispatch import is_held, worker_lock
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/worker/job_loop.ipynb #f0127282
+# %% ../../nbs/worker/job_loop.ipynb #f1162313
 _MOST_ATTEMPTS = 3
 KINDS: dict[str, Callable[[RunningJob], Any] | str] = {
     "turn": run_turn,
@@ -54,7 +55,8 @@ def _perform(workspace: Workspace, job: Job, pause: Callable[[], None]) -> Any:
         )
     work = KINDS[job.payload.get("work", job.kind)]
     run = start_job(workspace, job, pause)
-    with using_prompts(workspace.prompts, run.settings.agent.system_prompt):
+    language = Catalogue(run.settings.study.language).foreign_name
+    with using_prompts(workspace.prompts, run.settings.agent.system_prompt, language):
         return (pkgutil.resolve_name(work) if isinstance(work, str) else work)(run)
 
 

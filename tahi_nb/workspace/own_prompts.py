@@ -22,7 +22,7 @@ from ..inputs.files import read_text
 def _values_of(template: str) -> set[str]:
     return jinja2.meta.find_undeclared_variables(prompt_environment().parse(template))
 
-# %% ../../nbs/workspace/own_prompts.ipynb #bb44574b
+# %% ../../nbs/workspace/own_prompts.ipynb #8004883e
 @lru_cache(maxsize=256)
 def _check(name: str, text: str) -> None:
     where, known = (
@@ -39,7 +39,7 @@ def _check(name: str, text: str) -> None:
         if not name.endswith(".j2"):
             (json.loads if name.endswith(".json") else tomllib.loads)(text)
             return
-        given = _values_of(data_path("prompts", name).read_text(encoding="utf-8")) | {"system_prompt"}
+        given = _values_of(data_path("prompts", name).read_text(encoding="utf-8")) | {"system_prompt", "language"}
         unknown = sorted(_values_of(text) - given)
     except jinja2.TemplateSyntaxError as error:
         raise TahiError(f"{where}, line {error.lineno}: {error.message} Mend the template.") from error

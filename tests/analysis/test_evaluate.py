@@ -320,7 +320,8 @@ def test_exclusions_choices_questionnaires_and_flow(done):
         page = tahi.report(done, tables=done.folder / "tex").read_text()
     body = page[page.index("<body>") :]
     sections = dict(re.findall(r'<section id="[^"-]+-([^"]+)">(.*?)</section>', body, re.DOTALL))
-    assert [name for name in ANALYSES if "<summary>With exclusions" not in sections[name]] == []
+    assert [name for name in ANALYSES if "<summary>With exclusions" not in sections[name]] == ["growth"]
+    assert "needs three sessions" in sections["growth"]
     assert "Left the room." in body
     assert "Not evaluated" not in body and not re.search(r">(nan|None|&lt;NA&gt;)<", body)
     assert "+25.00" in (done.folder / "tex" / "questionnaires.tex").read_text()

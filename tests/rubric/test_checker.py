@@ -25,7 +25,7 @@ RUNS = []
 
 
 class NamesColumns(Check):
-    kind: str = "names columns"
+    kind: str = "has no star"
 
     def describe(self):
         return "Names its columns."

@@ -196,6 +196,7 @@ def test_every_kind_of_item_and_the_pages_between_sittings_on_a_phone(make_study
         change(study, {"sitting.2.least_gap": "", "sitting.2.greatest_gap": "0.001 seconds"})
         page.reload()
         ends("The time for sitting 2 has passed", "ONE")
+        expect(page.get_by_text("You were not told which you had")).to_be_visible()
         change(study, {"sitting.2.greatest_gap": "1 week"})
         ends("Sitting 2 of 2 is open", "ONE")
         button(page, "Begin sitting 2").tap()

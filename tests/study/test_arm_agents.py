@@ -125,6 +125,17 @@ def test_the_system_prompt_opens_every_call_of_the_agent_and_no_other(make_study
         assert judge.requests and "Write for " not in json.dumps(judge.requests)
 
 
+@pytest.mark.parametrize("tools", [False, True])
+@pytest.mark.parametrize(("language", "told"), [("de", True), ("en", False)])
+def test_the_agent_is_asked_to_plan_in_the_studys_language(make_study, tools, language, told):
+    with Provider() as agent:
+        study = make_study(agent.settings(tools=tools) | {"study.language": language}, TASKS)
+        study.enrol("p01", "baseline")
+        study.session("p01").trigger()
+        asked = str(agent.requests[0]["messages"])
+        assert ("German" in asked, "English" in asked) == (told, False)
+
+
 def judge_at(provider):
     return {"model": "openai:judge", "base_url": provider.url()}
 

@@ -93,7 +93,9 @@ def test_someone_late_keeps_their_code_and_goes_on_only_if_the_researcher_allows
     sit(visit := study.visit("p1"), lambda session: session.write_alone(""))
     last_answer = study.answers()["time"].max()
     assert visit.stage.window.closes == last_answer + timedelta(days=2)
+    assert visit.stage.text == ""
     hours_on(49)
+    assert visit.stage.text.startswith("# What this study is about")
     assert (visit.stage.name, visit.completion_code, VisitView(visit).due_in()) == ("late", "ONE", None)
     with pytest.raises(tahi.TahiError, match="stage 'late'"):
         visit.proceed()

@@ -197,6 +197,7 @@ export function Late({ view }: PageProps) {
       <p>{tx("It had to be begun by {until}.", { until: moment(closes, Math.floor) })}</p>
       <p>{t("Thank you for what you have done. If you think that this is a mistake, tell the researcher.")}</p>
       <SittingCode view={view} />
+      <Markdown text={view.text} />
     </>
   );
 }

@@ -157,7 +157,7 @@ def _between_tasks(way: _Way, marks: list[ev.Event]) -> Iterator[Stage]:
         if worked and all(slot.arm != start.arm for slot in way.due):
             yield from way.asked("arm", since, start)
 
-# %% ../../../nbs/study/visits/stages.ipynb #c4745745
+# %% ../../../nbs/study/visits/stages.ipynb #83480d8d
 def _sitting(way: _Way) -> Iterator[Stage]:
     outside = {e.session for e in way.events if isinstance(e.body, ev.SessionStarted) and e.body.task.imported}
     marks = [e for e in way.events if e.body.kind in ("session_start", "finish") and e.session not in outside]
@@ -166,7 +166,8 @@ def _sitting(way: _Way) -> Iterator[Stage]:
     later = list(way.settings.sittings.values())[way.number :]
     if later and (worked := last_work(way.events, way.number)):
         window = SittingWindow.after(worked, later[0])
-        yield Stage(window.stage, sitting=way.number, window=window)
+        stage = window.stage  # for someone who is late the study is over, so they are told what it was about
+        yield Stage(stage, way.text("debrief") if stage == "late" else "", sitting=way.number, window=window)
     if way.number == 1 or (marks and marks[-1].seq > way.in_sitting[0].seq):
         yield from _between_tasks(way, marks)
     if not marks or marks[-1].seq < way.in_sitting[0].seq:
