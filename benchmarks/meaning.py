@@ -34,8 +34,8 @@ from tahi_nb.workspace.role_models import role_model
 from tahi_nb.workspace.study_folder import Workspace
 from tahi_nb.workspace.verdicts import labels_of
 
-PACKS = ("summaries", "replies", "notices")
-UNSEEN = ["fixer", "organiser", "listener", "reassurer"]  # no prompt or default was chosen with these in view
+PACKS = ("summaries", "replies", "notices", "updates")
+UNSEEN = ["asker", "thanker", "worrier", "forecaster"]  # no prompt or default was tuned on these, or their tasks
 WAYS = ("context", "examples", "paper")
 
 

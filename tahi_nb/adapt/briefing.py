@@ -81,7 +81,7 @@ def left_out_notice(context: Context, settings: Settings) -> str:
     ]
     return f"These do not fit context.budget, and are left out of the prompt: {'; '.join(names)}." * bool(names)
 
-# %% ../../nbs/adapt/briefing.ipynb #e8d7c1f5
+# %% ../../nbs/adapt/briefing.ipynb #7cfe9b6d
 def brief(
     context: Context,
     history: Sequence[Episode],
@@ -103,8 +103,10 @@ def brief(
         return -met, -_likeness(episode.instruction, instruction)
 
     alike = [each for each in history if not each.domain or domain.name in (each.domain, each.task_domain)]
-    known = sorted((episode for episode in alike if episode.session in context.sessions), key=rank)
+    known = sorted((episode for episode in alike[::-1] if episode.session in context.sessions), key=rank)
     known = [domain.writer.as_written(episode) for episode in known[:20]]
     fitting = _within(known, lambda e: tokens(e.instruction) + tokens(e.final), settings.context.example_budget)
-    examples = [(episode.instruction, episode.final) for episode in fitting[: settings.context.examples]]
-    return Briefing(system, examples[::-1])  # the most similar stands nearest to the task
+    # Oldest first: the next task's prompt then begins as this one did, and a change of mind stands nearest to the task.
+    order = {episode.session: at for at, episode in enumerate(history)}
+    shown = sorted(fitting[: settings.context.examples], key=lambda episode: order[episode.session])
+    return Briefing(system, [(episode.instruction, episode.final) for episode in shown])

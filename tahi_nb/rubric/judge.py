@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PROBE', 'Opinion', 'Judge']
 
-# %% ../../nbs/rubric/judge.ipynb #9c015c7f
+# %% ../../nbs/rubric/judge.ipynb #8ffbc826
 import re
 from collections.abc import MutableMapping, Sequence
 from contextlib import suppress
@@ -19,6 +19,7 @@ from ..core.errors import TahiError
 from ..core.phrases import phrase
 from ..core.resources import prompt
 from ..models.protocol import Model, closed, gives_logprobs
+from .checks.prose import sentences
 from .checks.text_units import quote
 from .questioner import VOTE, YES_NO, Questioner
 
@@ -36,7 +37,7 @@ PROBE = (
 _CLEAR_GAP = 1.5  # in log-odds
 _PROBED: WeakKeyDictionary[object, bool] = WeakKeyDictionary()  # a loaded model sits it once, for all participants
 
-# %% ../../nbs/rubric/judge.ipynb #6c18df02
+# %% ../../nbs/rubric/judge.ipynb #ce26992f
 class Opinion(NamedTuple):
     """The log-odds that a text meets a criterion; 0 where the judge cannot tell. A vote comes with its `reason`."""
 
@@ -54,8 +55,14 @@ def _letters(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text.casefold())) or text.strip()
 
 
+_ABOUT_AN_EDGE = re.compile(r"The (first|last) sentence should (.+?)\.?")
+
+
 def _question(text: str, criterion: str, source: str, image: bytes) -> str:
-    return prompt("judge_odds", text=text, criterion=criterion, source=source, figure=bool(image))
+    edge, sentence = None if image else _ABOUT_AN_EDGE.fullmatch(criterion), ""
+    if edge and (parts := sentences(text)):
+        criterion, sentence = edge[2], parts[0 if edge[1] == "first" else -1]
+    return prompt("judge_odds", text=text, criterion=criterion, sentence=sentence, source=source, figure=bool(image))
 
 # %% ../../nbs/rubric/judge.ipynb #0108253c
 class Judge:

@@ -13,13 +13,13 @@ from tahi_nb.core.history import Edit, Remark, past_episode
 from tahi_nb.models.protocol import Reply
 from tahi_nb.rubric.checker import Checker
 from tahi_nb.rubric.evolution.habit_evidence import weigh_habit
-from tahi_nb.rubric.evolution.habit_proposals import changes_of, first_clause
+from tahi_nb.rubric.evolution.habit_proposals import changes_of, first_clause, in_place
 from tahi_nb.rubric.evolution.induction import learn_habits
 from tahi_nb.rubric.evolution.revision import evolve
 from tahi_nb.rubric.judge import PROBE, Judge
 
-SEEN, JUNK = "admit a limitation of the study", "mention that the boiler was not insulated"
-HABIT, PRECISE = (f"The last sentence should {what}." for what in (SEEN, "say how few cases were seen"))
+SEEN, JUNK = "state the limitation of the study", "mention that the boiler was not insulated"
+HABIT, PRECISE = (f"The last sentence should {what}." for what in (SEEN, "state the number of cases seen"))
 SUBJECTS = ["boiler", "orchard", "ferry", "library", "clinic", "bakery", "quarry", "school", "harbour", "studio"]
 LIMITS = ["However, few", "Still, few", "Yet few", "Admittedly few", "Too few", "Rather few", "Sadly few", "So few"]
 CHECKER = Checker()
@@ -52,9 +52,10 @@ class Reader(Scripted):
     def generate(self, request, on_text=None, stop=None):
         fields, said = (request.schema or {}).get("properties", {}), request.messages[-1]["content"]
         self.asked.append(said)
-        if request.prefix.endswith("sentences all"):
-            clause = "say how few cases were seen" if "already been told" in said else self.habit
-            return Reply(f"{request.prefix} {clause if 'replaced the last' in said else ''}, while the others do not.")
+        if "sentences all" in request.prefix:
+            clause = "state the number of cases seen" if "already been told" in said else self.habit
+            begun = f"The last sentences all {clause}" if clause and "The last" in request.prefix else request.prefix
+            return Reply(f"{begun}, while the others do not.")
         if "in some tasks only" in said:
             return Reply("Replies to complaints.")
         if "skills" in fields:
@@ -149,7 +150,7 @@ def test_a_habit_outlasts_the_agents_learning_it_and_a_slip_but_not_a_change_of_
 def test_a_habit_that_drafts_still_miss_is_reworded_only_if_that_fits_better():
     for precise, expected in ((9.0, PRECISE), (5.0, HABIT)):
         model = Reader()
-        model.odds = lambda text, asked, high=precise: (high if PRECISE in asked else 6.0) if " few " in text else 2.0
+        model.odds = lambda text, asked, high=precise: (high if "number of" in asked else 6.0) if " few " in text else 2.0
         contexts = live(model, sessions(*map(row, range(10))))
         assert [(one.id, one.text) for one in contexts[-1].criteria] == [(contexts[5].criteria[0].id, expected)]
 
@@ -192,6 +193,20 @@ def test_a_request_lapses_when_edits_keep_undoing_it_and_returns_when_it_is_made
 )
 def test_a_description_is_cut_to_its_first_clause(reply, clause):
     assert first_clause(reply) == clause
+
+
+def test_an_edge_is_named_and_judged_in_its_place_however_long_the_text():
+    text = f"Bees fan. {'Hives were weighed each day. ' * 60}One summer was seen."
+    first, last = in_place(text, "first"), in_place(text, "last")
+    assert first.startswith("**Bees fan.** Hives") and last.endswith("day. **One summer was seen.**")
+    assert len(first) < 320 > len(last)
+    model = Reader()
+    Judge(model).odds(text, [HABIT, "The first sentence should name bees", "The last sentence is short."])
+    assert [said.partition("</text>")[2].split("?")[0].strip() for said in model.asked] == [
+        f"Does the sentence “One summer was seen.” {SEEN}",
+        "Does the sentence “Bees fan.” name bees",
+        "Criterion: The last sentence is short.\nDoes the text meet it",
+    ]
 
 
 def test_the_inducer_sees_words_and_plan_edits():

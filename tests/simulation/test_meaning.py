@@ -11,7 +11,7 @@ from tahi_nb.simulation.personas.meaning_persona import facts_of, stated
 from tahi_nb.simulation.personas.persona_files import load_persona, needs_model, persona_names
 from tahi_nb.simulation.simulate import default_persona
 
-TASKS = [task for pack in ("summaries", "replies", "notices") for task in read_tasks(pack)]
+TASKS = [task for pack in ("summaries", "replies", "notices", "updates") for task in read_tasks(pack)]
 HIVES = TASKS[0]
 
 
