@@ -8,7 +8,7 @@ import pytest
 from scipy import stats
 from scripted import Scripted
 
-from tahi_nb.analysis.evaluation.features import LM_FEATURES, record, unread
+from tahi_nb.analysis.evaluation.features import LM_FEATURES, judged_features, record, unread
 from tahi_nb.analysis.power import pilot_values, plan_study
 from tahi_nb.analysis.pulse import FEATURES, compare_arms, pulse_sections, session_features
 from tahi_nb.analysis.pulse_figures import plot
@@ -122,6 +122,21 @@ def test_an_lm_reads_each_session_once_and_never_sees_arm_or_rating(make_study):
     assert len(ASKED) == 6 and not unread(workspace)
     workspace.record(state, "person", ev.Said(text="One more thing."))
     assert list(unread(workspace)) == [first]
+
+
+def test_odds_become_expected_values_that_point_the_right_way():
+    class Weigher(Scripted):
+        logprobs = True
+
+        def generate(self, request, on_text=None, stop=None):
+            chances = {"negative": 0.6, "neutral": 0.3, "positive": 0.1, "code": 0.5, "1": 0.5, "4": 0.5, "No": 0.2}
+            chances["Yes"] = 0.6 if "misunderstand" in request.messages[-1]["content"] else 0.05
+            return Reply("", logprobs={word: math.log(chances.get(word, 1e-9)) for word in request.choices})
+
+    found = judged_features(Weigher(), "Person: Said: No, the other one.")
+    assert found.pop("task_kind") == "code"
+    others = dict.fromkeys(["ignored_instructions", "made_errors", "overreached"], 0.2)
+    assert found == pytest.approx({"sentiment": -0.5, "misunderstood": 0.75, "stars": 2.5} | others)
 
 
 def test_a_long_session_is_shortened_with_a_mark(study):

@@ -16,8 +16,11 @@ import tahi_nb as tahi
 from tahi_nb.cli.diagnose_command import diagnose as command
 from tahi_nb.core import events as ev
 from tahi_nb.core.errors import TahiError
+from tahi_nb.core.history import past_episode
 from tahi_nb.core.study_events import Guided
+from tahi_nb.domains.registry import load_domain
 from tahi_nb.harness.diagnosis.causes import Rate, drafts_needed, split, tasks_needed
+from tahi_nb.harness.diagnosis.conditions import record
 from tahi_nb.harness.diagnosis.diagnose import diagnose, estimate_diagnosis
 from tahi_nb.harness.diagnosis.diagnosis_views import diagnosis_text, plot_diagnosis
 from tahi_nb.models.protocol import Reply
@@ -228,6 +231,15 @@ def test_each_condition_is_told_only_its_own_and_never_the_answer(tmp_path, prom
     assert traces()
     study.withdraw("ann")
     assert not traces()
+
+
+def test_the_record_quotes_a_small_edit_and_leaves_a_rewrite_to_its_example():
+    draft = "Where Blooms Meet Beauty: Your Garden of Joy"
+    past = [
+        past_episode(name, "A slogan.", draft, new) for name, new in (("a", draft.lower()), ("b", f"{draft} #Shop"))
+    ]
+    (line,) = record(past, load_domain("text"))
+    assert line.startswith("On task 2") and "#Shop" in line
 
 
 def test_a_criterion_that_no_grader_decides_is_said_to_be_so(tmp_path):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['CONDITIONS', 'record', 'same', 'Case', 'rate', 'Contrasts']
 
-# %% ../../../nbs/harness/diagnosis/conditions.ipynb #6f6b68bc
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #365f6207
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -14,7 +14,7 @@ from ...agent.domain import Domain
 from ...analysis.evaluation.rubric_sources import plain
 from ...analysis.evaluation.schedule import Cell, Schedule
 from ...analysis.evaluation.units import Unit, load
-from ...core.context import Context, MemoryLine
+from ...core.context import Context, MemoryLine, Skill
 from ...core.criteria import Criterion
 from ...core.history import Episode
 from ...core.lineage import Lineage
@@ -30,18 +30,19 @@ from ...study.study import Study
 from ...workspace.episodes import history
 from ...workspace.standing_criteria import context_for
 
-# %% ../../../nbs/harness/diagnosis/conditions.ipynb #17875c5f
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #03641999
 CONDITIONS = ("unadapted", "stated", "evidence", "learnt", "enforced")
 _ALL = 10**9  # as a budget, no limit
 
 
 def record(episodes: Sequence[Episode], domain: Domain, states: Sequence[SessionState] = ()) -> list[str]:
-    """Everything that a person said and edited in a domain, a line each. `states` add the criteria that they wrote."""
+    """What a person said and edited in a domain, a line each. `states` add the criteria that they wrote."""
     written = {s.id: [c.text for c in s.criteria if c.origin == "person" and c.id not in s.carried] for s in states}
     lines = []
     for number, episode in enumerate((one for one in episodes if one.domain in ("", domain.name)), 1):
         entries = [(str(remark.channel), remark.text, remark.quote) for remark in episode.remarks]
-        entries += [("edit", domain.editor.describe(edit.before, edit.after, 50), "") for edit in episode.edits]
+        changes = [(domain.editor.describe(edit.before, edit.after, 50), edit.after) for edit in episode.edits]
+        entries += [("edit", change, "") for change, after in changes if len(change) < len(after)]
         entries += [("rubric", text, "") for text in written.get(episode.session, ())]
         lines += [prompt("evidence_line", number=number, kind=k, text=text, quote=q) for k, text, q in entries if text]
     return lines
@@ -104,7 +105,7 @@ def _as_worded(text: str, known: Sequence[_Candidate], checker: Checker) -> _Can
     own, source, written = next((one for one in known if same(one[0], given, checker)), (given, "given", False))
     return own.model_copy(update={"text": text}), source, written
 
-# %% ../../../nbs/harness/diagnosis/conditions.ipynb #282f7b39
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #363fc991
 class Contrasts(Schedule):
     """The cases of a study's adapting agents, pilots included. Its stages are `first drafts` and `contrasts`."""
 
@@ -190,11 +191,9 @@ class Contrasts(Schedule):
         agent, others = case.lineage.current, [e for e in case.history if e.instruction != task.instruction]
         live, shown = {"live": [*case.who, agent.version]}, tuple(episode.session for episode in others)
 
-        def instructed(lines: Sequence[str], sessions: tuple[str, ...] = ()) -> dict[str, Any]:
-            memory = tuple(MemoryLine(id=str(at), text=line) for at, line in enumerate(lines))
-            context = Context(memory=memory, sessions=sessions).model_dump(mode="json")
+        def instructed(context: Context) -> dict[str, Any]:
             limits = {"budget": _ALL, "examples": _ALL, "example_budget": example_tokens}
-            return {"parts": ["context"], "context": context, "limits": limits}
+            return {"parts": ["context"], "context": context.model_dump(mode="json"), "limits": limits}
 
         def changed(context: Context, parts: list[str]) -> dict[str, Any]:
             context = context.model_copy(update={"sessions": tuple(s for s in context.sessions if s in shown)})
@@ -202,10 +201,12 @@ class Contrasts(Schedule):
             return live | {"parts": parts} | other
 
         parts, standing = self._parts(case.who), agent.context.criteria
+        done = record(others, case.domain, self.agents[case.who])
+        background = Skill(id="record", name=prompt("evidence_heading"), steps=tuple(done))
         writers = {
             "unadapted": None,
-            "stated": instructed([case.criterion.text]),
-            "evidence": live | instructed(record(others, case.domain, self.agents[case.who]), shown),
+            "stated": instructed(Context(memory=(MemoryLine(id="0", text=case.criterion.text),))),
+            "evidence": live | instructed(Context(skills=(background,) if done else (), sessions=shown)),
             "learnt": changed(agent.context, parts),
         }
         if not case.enforceable:
