@@ -39,7 +39,7 @@ class Unit:
         """How many stages of work must come before it."""
         return max((unit.depth + 1 for unit in self.needs), default=0)
 
-# %% ../../../nbs/analysis/evaluation/units.ipynb #e6642699
+# %% ../../../nbs/analysis/evaluation/units.ipynb #bcf58a0a
 _WHERE = ("device", "base_url", "key_variable", "adapter_root")  # these move a model without changing it
 
 
@@ -51,7 +51,9 @@ def digest(value: object) -> str:
 @lru_cache(maxsize=1)
 def _defaults() -> Settings:
     """What fingerprints are relative to. A default that changes is pinned here, or stored results would be renamed."""
-    return parse_settings("[agent]\nmax_new_tokens = 256\nno_repeat = 6")
+    return parse_settings(
+        "[agent]\nmax_new_tokens = 256\nno_repeat = 6\n[context]\nexamples = 2\n[weights]\nlayers = 0"
+    )
 
 
 def fingerprints(settings: Settings, prompts: Mapping[str, str] | None = None) -> dict[str, str]:
