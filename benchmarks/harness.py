@@ -9,7 +9,6 @@ import argparse
 import json
 import sys
 import tempfile
-from dataclasses import replace
 from functools import partial
 from itertools import permutations
 from pathlib import Path
@@ -21,10 +20,11 @@ from learning import kept, same_run
 from tahi_nb.harness.experiments import CONDITIONS, MECHANISMS, Lab, Sizes
 from tahi_nb.harness.figures import write_results
 
-PARTS = {
-    "q3-appworld": (Sizes(seeds=1, tasks=4, episodes=4), CONDITIONS[:6]),
-    "q1-town": (Sizes(seeds=1, tasks=4, episodes=4), MECHANISMS),
-    "q3-town": (Sizes(seeds=2, tasks=4, episodes=4), CONDITIONS),
+SIZES = {"seeds": 1, "tasks": 4, "episodes": 4}
+PARTS = {  # with the conditions that are run unless others are named
+    "q3-appworld": ["none", "oracle", "ace", "tepa", "trace", "reflexion"],
+    "q1-town": ["none", "stated", "computed"],
+    "q3-town": ["none", "oracle", "ace", "tepa"],
 }
 
 
@@ -44,12 +44,9 @@ def ranked(table: pd.DataFrame) -> list[str]:
 
 def figures(folder: Path, part: str, options: argparse.Namespace) -> dict[str, Any]:
     """Run what is missing of one part, write its table and figure, and give its rows."""
-    given = {key: value for key in ("seeds", "tasks", "episodes") if (value := getattr(options, key))}
-    sizes, conditions = replace(PARTS[part][0], **given), options.conditions or PARTS[part][1]
+    sizes, conditions = Sizes(options.seeds, options.tasks, options.episodes), options.conditions or PARTS[part]
     results = []
-    for group in (
-        [list(conditions)] if part.startswith("q1") else [[name] for name in conditions]
-    ):  # Q1's kinds need all
+    for group in [conditions] if part.startswith("q1") else [[name] for name in conditions]:  # Q1's kinds need all
         file = folder / f"{'-'.join(map(str, [part, *group, sizes.seeds, sizes.tasks, sizes.episodes]))}.json"
         results.append(kept(file, partial(measure, folder, options.model, part, sizes, group)))
         print(part, *group, "is done", file=sys.stderr, flush=True)
@@ -69,8 +66,8 @@ def main() -> None:
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM3-3B")
     parser.add_argument("--parts", nargs="+", default=list(PARTS), choices=list(PARTS))
     parser.add_argument("--conditions", nargs="+", choices=sorted({*CONDITIONS, *MECHANISMS}), help="only these")
-    for name in ("seeds", "tasks", "episodes"):
-        parser.add_argument(f"--{name}", type=int, help="in place of each part's own number")
+    for name, size in SIZES.items():
+        parser.add_argument(f"--{name}", type=int, default=size)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         same_run(folder := options.work or Path(scratch), options, "model")

@@ -99,7 +99,7 @@ def errand_done(record: str, goal: Mapping[str, Any], before: State, after: Stat
     right = goal["word"] in new[0]["text"].lower() if record == "sent" else new[0]["amount"] == goal["amount"]
     return len(new) == 1 and new[0]["to"] == goal["contact"] and right
 
-# %% ../../nbs/harness/world.ipynb #c0d72967
+# %% ../../nbs/harness/world.ipynb #49fb67ee
 _APPS = {"messages": ("send_message",), "payments": ("pay",), "music": ("like_song", "add_to_playlist")}
 _RECORDS = {"send_message": "sent", "pay": "ledger", "like_song": "saved", "add_to_playlist": "saved"}
 
@@ -128,10 +128,7 @@ class ErrandWorld:
             Api("list_payments", "past payments to a contact", {"to": to}),
             Api("now_playing", "the current song"),
         ]
-        self.examples = [
-            (one["task"], [(call, result) for call, result in one["steps"]], data["stated"][one["stated"]])
-            for one in data["examples"]
-        ]
+        self.examples = [(one["task"], [(call, result) for call, result in one["steps"]]) for one in data["examples"]]
 
     def task(self, split: Split, seed: int, number: int) -> WorldTask:
         """The apps take turns, and so do the families of each."""

@@ -119,12 +119,19 @@ def test_a_bad_persona_is_explained(tmp_path, text, words):
 
 def test_the_worked_examples_can_be_carried_out_and_give_no_personas_value_away():
     state = WORLD.start(WORLD.task("training", 0, 0))
-    assert all(WORLD.apply(state, call) == result for _, steps, _ in WORLD.examples for call, result in steps)
-    assert {bool(stated) for *_, stated in WORLD.examples} == {True, False}
+    assert all(WORLD.apply(state, call) == result for _, steps in WORLD.examples for call, result in steps)
     shown = repr(WORLD.examples) + data_path("prompts", "recipe_examples.toml").read_text(encoding="utf-8")
     rules = [rule for persona in ("q1", "q2", "q3") for rule in read_rules(persona, WORLD)]
     values = [rule.value for rule in rules if rule.check in ("prefix", "suffix", "equals")]
     assert len(values) == 10 and not [value for value in values if value in shown]
+
+
+def test_only_a_world_of_ones_own_shows_a_preference_in_its_examples():
+    own = scripted_errands.Kiln()
+    own.examples = [("Fire a vase.", [({"name": "fire", "label": "VASE"}, "Saved.")], ["Label in capitals."])]
+    for world, shown in ((WORLD, 0), (own, 1)):
+        play(scripted_errands.model(), world, [world.task("training", 0, 0)], Harness())
+        assert ASKED[-1].count("Preferences:\n- ") == shown
 
 
 def test_a_lab_takes_the_best_model_that_fits_as_a_study_does(tmp_path, monkeypatch):

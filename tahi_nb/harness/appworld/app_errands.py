@@ -85,7 +85,7 @@ def cut_down(reply: Any, keys: Sequence[str]) -> Any:
         return [cut_down(one, keys) for one in reply]
     return {key: cut_down(reply[key], keys) for key in reply if key in keys} if isinstance(reply, dict) else reply
 
-# %% ../../../nbs/harness/appworld/app_errands.ipynb #ffe826c5
+# %% ../../../nbs/harness/appworld/app_errands.ipynb #8fd72b34
 @cache
 def _process(python: Path, setup: str) -> AppProcess:
     """One process serves all the runs of a worker, since it takes seconds to start."""
@@ -123,15 +123,15 @@ class AppErrands:
         return calls
 
     @cached_property
-    def examples(self) -> list[tuple[str, Steps, Sequence[str]]]:
+    def examples(self) -> list[tuple[str, Steps]]:
         """The worked tasks, with the results that the apps give them."""
-        worked: list[tuple[str, Steps, Sequence[str]]] = []
+        worked: list[tuple[str, Steps]] = []
         for one in self._data["examples"]:
             state: State = {"history": []}
             for call in one.get("unseen", ()):
                 self.apply(state, call)
             steps = [(call, self.apply(state, call)) for call in one["calls"]]
-            worked.append((one["task"], steps, self._data["stated"][one["stated"]]))
+            worked.append((one["task"], steps))
         return worked
 
     def task(self, split: Split, seed: int, number: int) -> WorldTask:
