@@ -1,8 +1,8 @@
 """Whether a diagnosis names the cause that was planted, on a real model.
 
 A trial is a study of one simulated person with one rule for slogans. During their sessions the prompt has no room for
-what the agent learns, so the first drafts fail in every trial. Then it is given room, and the rule is diagnosed on
-twelve new tasks. What is planted:
+what the agent learns, so the first drafts fail in every trial. Then it is given room, with two examples, and
+the rule is diagnosed on twelve new tasks. What is planted:
 
     approximation   the model cannot follow the rule; every draft is corrected, and the agent is told
     generalisation  it can, but of four drafts the person corrects one, or none
@@ -114,6 +114,7 @@ class KeepsNothing:
         return Outcome(context=Context())
 
 
+ROOM: dict[str, object] = {"context.budget": 300, "context.examples": 2}
 NO_ROOM: dict[str, object] = {"context.budget": 1, "context.examples": 0}
 BROKEN: list[dict[str, object]] = [
     {"arm.context.recipe": f"python:{__name__}:KeepsNothing"},
@@ -169,14 +170,14 @@ class Bench:
     def trial(self, rule: Rule, planted: str, turn: int) -> dict[str, Any]:
         """Plant a cause in the way whose `turn` it is, and diagnose."""
         broken = BROKEN[turn % len(BROKEN)] if planted == "optimisation" else {}
-        study, usual = self.study(broken | NO_ROOM), {"context.budget": 300, "context.examples": 2}
+        study = self.study(broken | NO_ROOM)
         for corrects in (False, False, False, turn % 2 == 0) if planted == "generalisation" else [True] * len(PAST):
             (session := study.session("simulated")).trigger()
             if corrects:
                 session.edit(rule.fix(session.draft))
             session.finish()
         file = study.folder / "settings.ini"
-        file.write_text(with_values(file.read_text(encoding="utf-8"), usual | broken), encoding="utf-8")
+        file.write_text(with_values(file.read_text(encoding="utf-8"), ROOM | broken), encoding="utf-8")
         if planted in ("approximation", "none"):
             study.agent("simulated").remember(rule.text)
         table = tahi.diagnose(study, criteria=rule.text, progress=False)

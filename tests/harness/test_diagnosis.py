@@ -79,6 +79,7 @@ def patchy():
 
 def begin(folder, model, settings=None, tasks=TASKS, **enrolment):
     settings = {"agent.model": f"python:harness.test_diagnosis:{model}", "worker.idle_seconds": 0.3} | (settings or {})
+    settings["context.examples"] = 2  # fewer than a writer needs, so that only the evidence shows enough
     study = tahi.Study.create(folder / "study", tasks, SCRIPTED | settings)
     study.enrol("ann", "context", **enrolment)
     return study
