@@ -22,7 +22,7 @@ from ..core.errors import TahiError
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/cli/harness_commands.ipynb #24a2ffa4
+# %% ../../nbs/cli/harness_commands.ipynb #d0eedfe8
 harness = typer.Typer(help="Find out why an agent does not adapt.", no_args_is_help=True)
 
 _EXPERIMENTS = {
@@ -34,31 +34,21 @@ _ONLY = {"condition": ("q1", "q3"), "every": ("q3",), "lines": ("q2",), "margin"
 
 
 def _text(table: "pd.DataFrame") -> str:
-    shown = [
-        "rule",
-        "condition",
-        "episodes",
-        "violations",
-        "applicable",
-        "rate",
-        "low",
-        "high",
-        "best_seed",
-        "worst_seed",
-    ]
+    shown = ["rule", "condition", "episodes", "violations", "applicable", "rate"]
+    shown += ["low", "high", "cluster_low", "cluster_high"]
     shown += ["carried_rate", "bound", "task_success", "parse_failures", "update_failures", "kind"]
     return table[[name for name in shown if name in table]].to_string(index=False, float_format="%.2f", na_rep="-")
 
-# %% ../../nbs/cli/harness_commands.ipynb #7f087517
+# %% ../../nbs/cli/harness_commands.ipynb #21dc3a50
 def _command(name: str) -> Callable[..., None]:
     def command(
-        quick: Annotated[bool, typer.Option("--quick", help="Sizes for about 20 minutes on two cores.")] = False,
+        quick: Annotated[bool, typer.Option("--quick", help="The first seed alone.")] = False,
         model: Annotated[str | None, typer.Option(help="By default the best that fits this machine.")] = None,
         out: Annotated[Path | None, typer.Option(help="The folder of runs; by default in harness-runs/.")] = None,
         ray: Ray = None,
         as_json: Annotated[bool, typer.Option("--json", help="Print the rows as a JSON array.")] = False,
         persona: Annotated[str, typer.Option(help="A file of rules, or q1, q2 or q3.")] = name,
-        world: Annotated[str, typer.Option(help="town, or python:module:Class.")] = "town",
+        world: Annotated[str, typer.Option(help="town, appworld, or python:module:Class.")] = "town",
         seeds: Annotated[int | None, typer.Option(help="How many seeds.")] = None,
         tasks: Annotated[int | None, typer.Option(help="Tasks in each evaluation, for each seed.")] = None,
         episodes: Annotated[int | None, typer.Option(help="Training episodes.")] = None,
@@ -87,7 +77,8 @@ def _command(name: str) -> Callable[..., None]:
         if as_json:
             print(json.dumps(table.astype(object).where(table.notna(), None).to_dict("records")))
         else:
-            print(f"A simulated person, on {table.attrs['model']}, with 95% Wilson intervals:\n{_text(table)}")
+            print(f"A simulated person, on {table.attrs['model']}, with 95% Wilson and clustered intervals:")
+            print(_text(table))
         print(f"Figure: {write_results(table, lab.study.folder)}", file=sys.stderr if as_json else sys.stdout)
 
     return command

@@ -83,14 +83,14 @@ def first_clause(description: str) -> str:
     clause = re.sub(r"(?:,? (?:and|or|that|the|a|an|of|to|with|by))+$", "", clause[:1].lower() + clause[1:])
     return re.sub(r"^are\b", "be", clause)
 
-# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #401419a9
+# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #9386f194
 def _asking(question: str, sentences: str, lead: str = "") -> Request:
     return Request([{"role": "user", "content": question}], 20, prefix=f"The {sentences} sentences all{lead}")
 
 
 def _questions(episodes: Sequence[Episode], checker: Checker, told: str) -> dict[str, Request]:
-    asked, changes = {}, [changes_of(episode, checker) for episode in episodes]
-    only_an_edge = False
+    asked: dict[str, Request] = {}
+    changes, only_an_edge = [changes_of(episode, checker) for episode in episodes], False
     for place in _PLACES:
         edges = [changes_of(episode, checker, place) for episode in episodes]
         if all(one.added for one in edges):
