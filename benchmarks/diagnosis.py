@@ -11,6 +11,7 @@ the rule is diagnosed on twelve new tasks. What is planted:
 
 Whether the model can is tried first, on six tasks that no diagnosis sees. A rule that is not as expected on five of
 them plants nothing, and is listed. Intervals are Wilson's at 95% over trials, of which up to three share a rule.
+Enforcement makes no retries, which bears on a remedy and on no cause.
 With `--work DIR` every reply is kept: a run goes on from where it stopped, and a changed diagnosis costs only the
 drafts that it changes.
 """

@@ -6,7 +6,8 @@ mean of their ratings of each reply. `overall` and `understanding` are means of 
 and `raters` says how far the first of those raters agrees with the others.
 
 Correlations are Spearman's, with 95% intervals from resampling chats. `range` holds a feature's lowest, median and
-highest value. With `--replies FILE` a run goes on from where it stopped.
+highest value. The questions were worded with chats 0 to 5 in view. With `--replies FILE` a run goes on from where it
+stopped.
 """
 
 import argparse

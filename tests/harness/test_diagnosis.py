@@ -150,7 +150,7 @@ def test_an_update_that_loses_the_lesson_is_optimisation_and_changing_it_mends_i
     assert (row["cause"], row["source"], row["established"]) == ("optimisation", "rubric", True)
     assert (failed["stated"], failed["evidence"], failed["learnt"]) == (0, 0, 12)
     assert row["remedy"].startswith("Change the update.")
-    assert "context.budget" in row["remedy"]
+    assert "does not fit context.budget" in row["remedy"]
     path = study.folder / "settings.ini"
     path.write_text(re.sub(r"(?m)^budget = 1$", "budget = 300", path.read_text()))
     row, failed = finding(study)

@@ -5,15 +5,17 @@
 # %% auto #0
 __all__ = ['diagnose', 'estimate_diagnosis']
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #56859c60
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #e17a91f9
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import pandas as pd
 
+from ...adapt.briefing import left_out
 from ...analysis.evaluation.evaluate import cost_of, run_part
 from ...core.criteria import Criterion, clean_text
 from ...core.errors import TahiError, suggest
+from ...core.settings import Settings
 from .causes import ERRORS, RARE, ErrorSplit, Rate, drafts_needed, split, tasks_needed
 from .conditions import CONDITIONS, Case, Contrasts, rate
 from ...study.study import Study
@@ -66,8 +68,8 @@ def _cannot_follow(case: Case, rates: dict[str, Rate]) -> str:
         steps.append("make it a standing criterion with agent.remember")
     return f"Enforce it: {', and '.join(steps)}. Then {enforced} drafts fail."
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #a4c432b8
-def _lost(case: Case) -> str:
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #79378ee2
+def _lost(case: Case, settings: Settings) -> str:
     """Where between the evidence and the prompt the criterion goes missing."""
     latest = {update.by: update for update in case.lineage.updates}
     if stuck := [update for update in latest.values() if update.status in ("failed", "refused")]:
@@ -83,13 +85,15 @@ def _lost(case: Case) -> str:
         )
     if not any(line.supported or line.pinned for line in lines):
         return "Its memory line is marked unsupported, and stays out of the prompt. Pin it with agent.edit_line."
+    if all(line in left_out(context, settings) for line in lines if line.supported or line.pinned):
+        return "Its memory line does not fit context.budget. Raise that, or pin the line with agent.edit_line."
     return (
-        "It is in memory, yet does not take effect. It may not fit context.budget, or be outweighed by other lines, "
-        "examples or an adapter. Pin it with agent.edit_line, and try those settings."
+        "It is in the prompt, yet does not take effect. Other lines, examples or an adapter may outweigh it: "
+        "reword it with agent.edit_line, or lower context.examples."
     )
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #f98ca8f6
-def _explained(cause: str, case: Case, rates: dict[str, Rate]) -> tuple[str, str]:
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #cf2c1ee7
+def _explained(cause: str, case: Case, rates: dict[str, Rate], settings: Settings) -> tuple[str, str]:
     stated, evidence, learnt = (rates[name] for name in ("stated", "evidence", "learnt"))
     seen = f"Drafts that fail: {stated} when it is stated, {evidence} given all the evidence, {learnt} as learnt."
     if cause == "approximation":
@@ -99,7 +103,7 @@ def _explained(cause: str, case: Case, rates: dict[str, Rate]) -> tuple[str, str
         remedy = "Gather more sessions in which the person corrects it, or have them add it to the rubric."
         return f"The agent can keep to it, but has too little to learn it from. {backed} {seen}", remedy
     enough = "the person's sessions establish it" if case.established else "the evidence is enough"
-    return f"The agent can keep to it, and {enough}. {seen}", f"Change the update. {_lost(case)}"
+    return f"The agent can keep to it, and {enough}. {seen}", f"Change the update. {_lost(case, settings)}"
 
 # %% ../../../nbs/harness/diagnosis/diagnose.ipynb #18688e06
 _REWORD = "Reword it so that a check can read it, or set verifier.model to a stronger judge."
@@ -116,7 +120,7 @@ def _patterns(plan: Contrasts, case: Case) -> list[tuple[bool, bool, bool]]:
 def _more(tasks: int) -> str:
     return f"About {tasks} tasks would settle it: raise `tasks`, and add tasks to the study if it has too few."
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #578e4368
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #e75ad09c
 def _conclude(
     plan: Contrasts, case: Case, rates: dict[str, Rate], errors: ErrorSplit, trouble: str
 ) -> tuple[str, str, str]:
@@ -145,7 +149,7 @@ def _conclude(
         needed = drafts_needed(learnt)
         return "unclear", why, _more(needed) if needed else "More tasks may not settle it. Read the drafts that fail."
     if errors.dominant:
-        return errors.dominant, *_explained(errors.dominant, case, rates)
+        return errors.dominant, *_explained(errors.dominant, case, rates, plan.settings.for_arm(case.who[1]))
     first, second, _ = errors.ranked
     why = f"With {len(failed)} tasks decided, {first} cannot be told from {second}."
     if needed := tasks_needed(failed, case.established):
