@@ -25,6 +25,7 @@ OPENING = """import tahi_nb as tahi
 study = tahi.Study("pilot")
 s = study.session("p02")
 """
+QUICK_TO_TRAIN = "HuggingFaceTB/SmolLM2-135M-Instruct"
 CODES = ["cuts length", "states a rule", "changes voice"]
 
 
@@ -37,7 +38,7 @@ def stage(folder: Path, model: str) -> None:
     """Make a writing study, with one participant at the comparison and one at work, and a chart study."""
     shared = {"agent.model": model, "verifier.entailment": "none", "worker.idle_seconds": 5}
     visits = {"serve.guidelines": "no", "serve.after_arm": "", "serve.at_end": "", "serve.comparisons": 1}
-    design = {"study.arms": "baseline, context, full", "study.sessions": 2}
+    design = {"study.arms": "baseline, context, full", "study.sessions": 2, "arm.full.model": QUICK_TO_TRAIN}
     study = tahi.Study.create(folder / "pilot", "writing", shared | visits | design)
     for name, arm in {"p01": "full", "p02": "context", "p03": "baseline"}.items():
         study.enrol(name, arm=arm)
@@ -159,7 +160,7 @@ def keep(page: Page, path: Path) -> None:
 def main() -> None:
     """Stage the studies, show each widget, and save the pictures."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", default="HuggingFaceTB/SmolLM2-135M-Instruct")
+    parser.add_argument("--model", default="HuggingFaceTB/SmolLM3-3B")
     parser.add_argument("--theme", choices=["Light", "Dark"], default="Light")
     parser.add_argument("--out", type=Path, default=ROOT / "nbs" / "images", help="a folder")
     parser.add_argument("--staged", type=Path, help="a folder that keeps the studies, so a later run needs no model")
