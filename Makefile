@@ -12,7 +12,8 @@ MODEL ?= auto
 # A simulated participant under `baseline` and `full`, on a real model. Writes demo/report.html.
 demo: $(READY)
 	rm -rf demo
-	$(BIN)/tahi init demo --model $(DEMO_MODEL) --set agent.max_new_tokens=200 --set worker.idle_seconds=30
+	$(BIN)/tahi init demo --model $(DEMO_MODEL) --set agent.max_new_tokens=200 --set worker.idle_seconds=30 \
+		--set design.primary_outcome=hidden_met
 	$(BIN)/tahi simulate demo --sessions $(DEMO_SESSIONS)
 
 # The starter notebook of the study in my-study/, which is made on first use.

@@ -155,6 +155,8 @@ def test_the_readme_runs(clone, programs, monkeypatch):
     for study in ("demo", "mine"):
         assert sorted(tahi.Study(study).sessions().query("finished")["arm"]) == ["baseline", "full"]
         assert "simulated" in Path(study, "report.html").read_text(encoding="utf-8")
+    lead = Path("demo", "report.html").read_text(encoding="utf-8").partition("<body>")[2].partition("Who took part")[0]
+    assert "Hidden preferences met" in lead and "Not evaluated" not in lead
     assert len(tahi.Study("mine").links.rows()) == 10
     assert scope["study"].sessions()["final"].tolist() == [scope["s"].draft]
 

@@ -150,7 +150,7 @@ def test_a_habit_outlasts_the_agents_learning_it_and_a_slip_but_not_a_change_of_
 def test_a_habit_that_drafts_still_miss_is_reworded_only_if_that_fits_better():
     for precise, expected in ((9.0, PRECISE), (5.0, HABIT)):
         model = Reader()
-        model.odds = lambda text, asked, high=precise: (high if "number of" in asked else 6.0) if " few " in text else 2.0
+        model.odds = lambda text, asked, high=precise: (high if "number" in asked else 6.0) if " few " in text else 2.0
         contexts = live(model, sessions(*map(row, range(10))))
         assert [(one.id, one.text) for one in contexts[-1].criteria] == [(contexts[5].criteria[0].id, expected)]
 
