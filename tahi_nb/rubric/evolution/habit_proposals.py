@@ -83,34 +83,40 @@ def first_clause(description: str) -> str:
     clause = re.sub(r"(?:,? (?:and|or|that|the|a|an|of|to|with|by))+$", "", clause[:1].lower() + clause[1:])
     return re.sub(r"^are\b", "be", clause)
 
-# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #9386f194
-def _asking(question: str, sentences: str, lead: str = "") -> Request:
-    return Request([{"role": "user", "content": question}], 20, prefix=f"The {sentences} sentences all{lead}")
+# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #e539a6ec
+class _Question(NamedTuple):
+    """The reply to `text` is made to begin with `subject` and then `lead`, which is part of the criterion."""
+
+    text: str
+    subject: str
+    lead: str = ""
 
 
-def _questions(episodes: Sequence[Episode], checker: Checker, told: str) -> dict[str, Request]:
-    asked: dict[str, Request] = {}
+def _questions(episodes: Sequence[Episode], checker: Checker, told: str) -> dict[str, _Question]:
+    asked: dict[str, _Question] = {}
     changes, only_an_edge = [changes_of(episode, checker) for episode in episodes], False
     for place in _PLACES:
         edges = [changes_of(episode, checker, place) for episode in episodes]
         if all(one.added for one in edges):
             texts = [(in_place(checker.words(each.final), place), _words_of(each)) for each in episodes]
-            asked[place] = _asking(prompt("induce_role", place=place, texts=texts, told=told), place, " state the")
+            question = prompt("induce_role", place=place, texts=texts, told=told)
+            asked[place] = _Question(question, f"The {place} sentences all", " state the")
             only_an_edge |= edges == changes
     for aspect, side in (("added", "added"), ("wording", "added"), ("removed", "removed")):
         often = sum(bool(getattr(one, side)) for one in changes) >= len(episodes) - 1
         if often and not (only_an_edge and aspect == "added"):
-            asked[aspect] = _asking(prompt("induce_habit", aspect=aspect, changes=changes, told=told), side)
+            question = prompt("induce_habit", aspect=aspect, changes=changes, told=told)
+            asked[aspect] = _Question(question, f"The {side} sentences all")
     return asked
 
-# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #96ab48ae
+# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #d9cf29d0
 def name_habits(model: Model, episodes: Sequence[Episode], checker: Checker, told: str = "") -> list[str]:
     """Criteria that the changes in `episodes` suggest, given what the drafts were already `told`."""
     asked, named = _questions(episodes, checker, told), dict[str, str]()
-    for (aspect, request), reply in zip(asked.items(), model.generate_many(list(asked.values())), strict=True):
-        start, _, lead = request.prefix.partition(" all")
-        clause = first_clause(reply.text.removeprefix(f"{start} all").strip())
-        if clause not in ("", first_clause(lead)) and not any(same_request(clause, other) for other in named):
+    requests = [Request([{"role": "user", "content": q.text}], 20, prefix=q.subject + q.lead) for q in asked.values()]
+    for (aspect, question), reply in zip(asked.items(), model.generate_many(requests), strict=True):
+        clause = first_clause(reply.text.removeprefix(question.subject).strip())
+        if clause not in ("", first_clause(question.lead)) and not any(same_request(clause, other) for other in named):
             named[clause] = _RULES[aspect].format(clause)
     return list(named.values())
 
