@@ -15,6 +15,14 @@ WORLD = tomllib.loads(data_path("harness", "errand_world.toml").read_text(encodi
 ASKED = []  # every request in this process, as one text
 
 
+def succeeds(world, task, *calls):
+    """Whether these calls, from the task's start, get it done."""
+    state = world.start(task)
+    for call in calls:
+        world.apply(state, call)
+    return world.succeeded(task, state)
+
+
 def plain_call(task, result):
     """The call that does a task with no regard to preferences, or the look-up that must come first."""
     if glaze := re.fullmatch(r"(?:Fire|Bake) a (\w+)\.", task):

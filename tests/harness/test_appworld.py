@@ -7,11 +7,13 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 
 import psutil
 import pytest
 from conftest import SCRIPTED
+from scripted_errands import succeeds
 
 import tahi_nb as tahi
 from harness.scripted_apps import AppAgent
@@ -168,13 +170,7 @@ def test_the_apps_hold_the_errand_worlds_payments_and_the_computed_rules_read_th
 def test_a_task_fails_on_a_wrong_repeated_or_stray_call_and_a_refusal_changes_nothing(world):
     [task] = tasks_for(world, ["create_transaction"], "training", 0, 1)
     right = PAY | {"receiver_email": f"{task.goal['contact'].lower()}@example.com", "amount": task.goal["amount"]}
-
-    def done(*calls):
-        state = world.start(task)
-        for call in calls:
-            world.apply(state, call)
-        return world.succeeded(task, state)
-
+    done = partial(succeeds, world, task)
     assert done({"name": "show_payment_cards"}, right)
     strays = [right, TEXT, {"name": "add_song_to_playlist", "song_id": "1", "playlist_id": "3"}]
     assert not done(right | {"amount": "999"}) and not any(done(right, stray) for stray in strays)

@@ -9,13 +9,14 @@ import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 
 import psutil
 import pytest
 import scripted_errands
 from conftest import SCRIPTED
 from provider import Provider, Say
-from scripted_errands import ASKED
+from scripted_errands import ASKED, succeeds
 from typer.testing import CliRunner
 
 import tahi_nb as tahi
@@ -59,13 +60,7 @@ def test_every_family_can_be_done_and_the_splits_share_none():
 def test_a_task_fails_on_a_wrong_repeated_or_stray_call():
     [task] = tasks_for(WORLD, ["pay"], "training", 0, 1)
     right = PAY | {"to": task.goal["contact"], "amount": task.goal["amount"]}
-
-    def done(*calls):
-        state = WORLD.start(task)
-        for call in calls:
-            WORLD.apply(state, call)
-        return WORLD.succeeded(task, state)
-
+    done = partial(succeeds, WORLD, task)
     assert done({"name": "now_playing"}, right)
     assert not any(
         [done(right, right), done(right | {"amount": "999"}), done(right, {"name": "like_song", "song": "Tin Roof"})]
