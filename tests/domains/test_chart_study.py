@@ -83,6 +83,14 @@ def test_a_revision_changes_what_was_asked_and_keeps_the_persons_edit(make_study
     assert page_spec(study.agent("p").solve(TASKS[1])).grid
 
 
+def test_a_table_too_long_for_the_prompt_is_not_called_cut_where_code_draws_all_of_it(make_study, tmp_path):
+    (table := tmp_path / "t.csv").write_text(rows := SEASONS + "Ayr,spring,70\n" * 2000)
+    task = tahi.Task(id="a", instruction=TASKS[0].instruction, table="t.csv", source=rows, attachments=[table])
+    (session := make_study(SMALL, [task]).session("p")).trigger()
+    assert page_spec(session.draft)
+    assert [note.text for note in session.state.messages if "t.csv" in note.text] == []
+
+
 def test_a_capable_model_writes_the_page_and_is_told_what_it_failed(make_study):
     task = tahi.Task(id="a", instruction="Show rain by town.", table="t.csv", source=TABLE)
     study = make_study({"agent.model": "python:charting:capable"}, [task])
