@@ -39,7 +39,7 @@ def gaps(a: Sequence[Hashable], b: Sequence[Hashable]) -> list[tuple[int, int, i
             found.append((i, j, k, m))
     return found
 
-# %% ../../nbs/core/diffs.ipynb #c43f1d83
+# %% ../../nbs/core/diffs.ipynb #fe3a7a34
 def token_changes(old: str, a: list[str], b: list[str], start: int = 0) -> list[Change]:
     """What turns the tokens `a`, which lie in `old` from `start`, into the tokens `b`."""
     offsets = list(accumulate(map(len, a), initial=start))
@@ -51,12 +51,12 @@ def token_changes(old: str, a: list[str], b: list[str], start: int = 0) -> list[
             spans.append([i, j, k, m])
     return [Change(offsets[i], offsets[j], "".join(b[k:m])) for i, j, k, m in spans]
 
-
+# %% ../../nbs/core/diffs.ipynb #25956384
 def changes(old: str, new: str) -> list[Change]:
     """What turns `old` into `new`, word by word and in order."""
     return token_changes(old, segments(old), segments(new))
 
-
+# %% ../../nbs/core/diffs.ipynb #b6037c60
 Diff = Callable[[str, str], list[Change]]
 
 # %% ../../nbs/core/diffs.ipynb #43a95284

@@ -61,13 +61,13 @@ def disk_errors(what: str, advice: str = "") -> Iterator[None]:
     except OSError as error:
         raise TahiError(f"{what}: {error.strerror}. {advice}".strip()) from error
 
-# %% ../../nbs/core/errors.ipynb #b55c980f
+# %% ../../nbs/core/errors.ipynb #69a89cc0
 def trace(error: Exception) -> None:
     """Print where an unforeseen error happened, without its message, which may quote a participant."""
     if not isinstance(error, TahiError):
         print(*traceback.format_tb(error.__traceback__), type(error).__name__, sep="", file=sys.stderr)
 
-
+# %% ../../nbs/core/errors.ipynb #ae5f845d
 def explain(error: Exception) -> str:
     """An error as one line for a person, whether or not it was foreseen."""
     if isinstance(error, TahiError) and error.args and isinstance(error.args[0], MarkedText):

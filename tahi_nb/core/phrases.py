@@ -17,13 +17,13 @@ from pydantic import WrapValidator
 Wording = dict[str, Any]
 Joint = Literal["and", "or", "comma", "clauses", "sentences"]
 
-# %% ../../nbs/core/phrases.ipynb #8f4a66f6
+# %% ../../nbs/core/phrases.ipynb #63c3bce7
 class MarkedText(str):
     """English text with its `wording`: the template and values, as JSON. Slicing or adding gives a plain string."""
 
     wording: Wording
 
-
+# %% ../../nbs/core/phrases.ipynb #1a2054f7
 def worded(text: str, wording: Wording | None) -> str:
     """Stored text with its wording put back, if it had one."""
     if not wording:
@@ -32,12 +32,12 @@ def worded(text: str, wording: Wording | None) -> str:
     result.wording = wording
     return result
 
-
+# %% ../../nbs/core/phrases.ipynb #60584d59
 def wording_of(text: object) -> Wording | None:
     """The template and values of a phrase, to store beside its text."""
     return text.wording if isinstance(text, MarkedText) else None
 
-
+# %% ../../nbs/core/phrases.ipynb #8b03df22
 # A model's field of this type keeps a phrase as it is. It is still stored as plain text.
 Worded = Annotated[str, WrapValidator(lambda text, check: text if isinstance(text, MarkedText) else check(text))]
 
@@ -58,17 +58,17 @@ def plural(one: str, many: str, n: int, /, **values: object) -> str:
         (one if n == 1 else many).format(n=n, **values), {"id": one, "many": many, "values": blanks | {"n": n}}
     )
 
-# %% ../../nbs/core/phrases.ipynb #fcbff9d0
+# %% ../../nbs/core/phrases.ipynb #32b30748
 def restated(english: str, plainly: str) -> str:
     """`english`, to be translated as the phrase `plainly`."""
     return worded(english, {"english": str(english), "plainly": _blank(plainly)})
 
-
+# %% ../../nbs/core/phrases.ipynb #1e02981c
 def looked_up(text: str) -> str:
     """A stored sentence, to be translated if it is one of the messages."""
     return text if isinstance(text, MarkedText) else worded(text, {"stored": text})
 
-# %% ../../nbs/core/phrases.ipynb #0279d684
+# %% ../../nbs/core/phrases.ipynb #b578bfee
 def join_in(locale: str, items: list[str], joint: Joint) -> str:
     """Join items as `locale` does."""
     if joint in ("clauses", "sentences"):
@@ -77,7 +77,7 @@ def join_in(locale: str, items: list[str], joint: Joint) -> str:
         return format_list(["\0"] * 4, locale=locale).split("\0")[1].join(items)
     return format_list(items, "or" if joint == "or" else "standard", locale=locale)
 
-
+# %% ../../nbs/core/phrases.ipynb #c9d8bf57
 def joined(items: Iterable[str], joint: Joint = "and") -> str:
     """Several phrases or plain strings as one phrase."""
     parts = list(items)

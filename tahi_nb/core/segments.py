@@ -12,7 +12,7 @@ from itertools import accumulate, pairwise
 
 from icu4py.breakers import CharacterBreaker, SentenceBreaker, WordBreaker
 
-# %% ../../nbs/core/segments.ipynb #f7eba0ec
+# %% ../../nbs/core/segments.ipynb #ea70f871
 _ALPHANUMERIC = re.compile(r"[^\W_]")
 _SAMPLE = 3000  # characters, which is plenty to tell a language
 _ONLY_ENGLISH = {"the", "and", "with", "that", "this", "they", "their", "which", "were", "you", "your", "from", "would"}
@@ -23,7 +23,7 @@ def _encodable(text: str) -> str:
     """Half of a surrogate pair, which the libraries refuse, becomes a question mark."""
     return text.encode(errors="replace").decode()
 
-
+# %% ../../nbs/core/segments.ipynb #74db78ce
 @lru_cache(maxsize=4096)
 def _language(sample: str) -> str:
     found = sample.lower().split()
@@ -37,7 +37,7 @@ def _language(sample: str) -> str:
     best = max(scores, key=scores.__getitem__)
     return best if scores[best] - scores["en"] > _CLEAR_LEAD else "en"
 
-
+# %% ../../nbs/core/segments.ipynb #c43413b1
 def language(text: str) -> str:
     """The code of the language that a text is in: "en", unless another is clearly likelier."""
     return _language(text[:_SAMPLE]) if re.search(r"[^\W\d_]", text) else "en"

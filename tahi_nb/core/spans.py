@@ -35,7 +35,7 @@ def which_one(text: str, quote: str, start: int) -> str:
         words=" ".join(marked.split()),
     )
 
-# %% ../../nbs/core/spans.ipynb #85884bf1
+# %% ../../nbs/core/spans.ipynb #37c6a015
 def start_now(state: SessionState, comment: Commented | Note) -> int | None:
     """Where a comment's quote starts in the current version of its file, unless that is unknown or it has gone."""
     if not comment.quote or (head := state.head(comment.file)) is None:
@@ -49,7 +49,7 @@ def start_now(state: SessionState, comment: Commented | Note) -> int | None:
         return start
     return starts[0] if len(starts) == 1 == len(occurrences(old, comment.quote)) else None
 
-
+# %% ../../nbs/core/spans.ipynb #55df2774
 def place_now(state: SessionState, comment: Commented | Note) -> str:
     """`which_one` in the current version, or as it was when the comment was made if those words have gone."""
     start, head = start_now(state, comment), state.head(comment.file)

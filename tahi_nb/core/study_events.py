@@ -14,7 +14,7 @@ from pydantic import Field, JsonValue
 
 from .criteria import Frozen
 
-# %% ../../nbs/core/study_events.ipynb #9fa62c1a
+# %% ../../nbs/core/study_events.ipynb #b475af9b
 class Registered(Frozen):
     """The study was frozen. `parts` holds what was registered, and `digest` is its hash."""
 
@@ -24,7 +24,7 @@ class Registered(Frozen):
     enrolled: int = 0  # participants who had already come, pilots and simulated ones apart
     format: int = 1  # the stored format of the release that registered it
 
-
+# %% ../../nbs/core/study_events.ipynb #795fda72
 class Deviated(Frozen):
     """A registered part was found to differ from its value when last looked at."""
 
@@ -33,21 +33,21 @@ class Deviated(Frozen):
     registered: Any
     now: Any
 
-
+# %% ../../nbs/core/study_events.ipynb #81f343ff
 class Excluded(Frozen):
     """A participant was left out of the analysis with exclusions, or was taken back in."""
 
     kind: Literal["exclude", "include"] = "exclude"
     reason: str
 
-
+# %% ../../nbs/core/study_events.ipynb #9a5471e5
 class Refilled(Frozen):
     """The place of someone who left was opened for the next newcomer."""
 
     kind: Literal["refill"] = "refill"
     place: int
 
-
+# %% ../../nbs/core/study_events.ipynb #07e00d23
 class Withdrawn(Frozen):
     """All that remains of a participant. Its event has their arm, no participant, and their tombstone as its uid."""
 
@@ -60,7 +60,7 @@ class Withdrawn(Frozen):
     simulated: bool = False
     by: Literal["person", "researcher"] = "researcher"
 
-# %% ../../nbs/core/study_events.ipynb #6e98a673
+# %% ../../nbs/core/study_events.ipynb #177db276
 class Consented(Frozen):
     """The person agreed to, or declined, one version of the consent text."""
 
@@ -68,21 +68,21 @@ class Consented(Frozen):
     version: str
     text: str = ""
 
-
+# %% ../../nbs/core/study_events.ipynb #4169ab53
 class Guided(Frozen):
     """The person's own written guidelines for the domain."""
 
     kind: Literal["guidelines"] = "guidelines"
     text: str
 
-
+# %% ../../nbs/core/study_events.ipynb #73bf90b5
 class Reached(Frozen):
     """The person got past the tour, the comparison or the debrief. The last of these completes their visit."""
 
     kind: Literal["reach"] = "reach"
     point: Literal["tour", "comparison", "debrief"]
 
-
+# %% ../../nbs/core/study_events.ipynb #dd3b6967
 class ScreenedOut(Frozen):
     """The person's answers to `items` were not eligible, so they were never enrolled."""
 
@@ -99,14 +99,14 @@ class Sat(Frozen):
     number: int
     point: Literal["begin", "end"]
 
-# %% ../../nbs/core/study_events.ipynb #ccdd1720
+# %% ../../nbs/core/study_events.ipynb #909ba965
 class Stopped(Frozen):
     """The person pressed Stop on a screen that hides the arm. That also ends the wait for a turn that is held back."""
 
     kind: Literal["stop"] = "stop"
     turn: str
 
-
+# %% ../../nbs/core/study_events.ipynb #40ad7564
 class WidgetLogged(Frozen):
     """One of the study's own widgets reported something: a panel in a session, or a page at an `occasion`."""
 
@@ -116,7 +116,7 @@ class WidgetLogged(Frozen):
     data: JsonValue = None
     occasion: str = ""
 
-
+# %% ../../nbs/core/study_events.ipynb #f6e3dfaa
 class Active(Frozen):
     """Seconds for which the person was at work on a session."""
 

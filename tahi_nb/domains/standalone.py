@@ -31,21 +31,21 @@ def domain_for_reading(task: Task) -> Domain:
     except TahiError:
         return Domain(task.domain, "file", others=tuple(bundled().values()))
 
-# %% ../../nbs/domains/standalone.ipynb #708c2701
+# %% ../../nbs/domains/standalone.ipynb #0498a69b
 def _string(value: object, name: str, limit: str) -> str:
     if not isinstance(value, str):
         raise TahiError(f"The {name} to grade must be a string, not {type(value).__name__}. Read or convert it first.")
     check_limit(limit, len(value.encode(errors="replace")), f"The {name}")
     return value.encode(errors="replace").decode()  # no tokenizer can read half of a surrogate pair
 
-
+# %% ../../nbs/domains/standalone.ipynb #0af754c8
 def _criterion(given: object) -> Criterion:
     if not isinstance(given, str | Criterion):
         raise TahiError(f"A criterion must be a sentence, not {type(given).__name__}. Grade one at a time.")
     sentence = clean_text(given if isinstance(given, str) else given.text, "criterion")
     return given if isinstance(given, Criterion) else Criterion(text=sentence)
 
-
+# %% ../../nbs/domains/standalone.ipynb #aeb2d023
 def _domain(kind: str | Domain) -> Domain:
     if isinstance(kind, Domain):
         return kind

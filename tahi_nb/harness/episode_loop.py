@@ -21,7 +21,7 @@ from .world import Api, Call, Refused, State, World, WorldTask
 from ..models.protocol import Malformed, Message, Model, Refusal, Request, closed
 from ..models.reply_parsing import read_json
 
-# %% ../../nbs/harness/episode_loop.ipynb #18a4f779
+# %% ../../nbs/harness/episode_loop.ipynb #2d0b2020
 ATTEMPTS = 3
 Gate = Callable[[Call, State], tuple[Call, str]]  # the call to carry out, and an objection or ""
 
@@ -33,7 +33,7 @@ class Harness:
     memory: Sequence[str] = ()
     gate: Gate = lambda call, state: (call, "")
 
-
+# %% ../../nbs/harness/episode_loop.ipynb #2dbeaf07
 def harness_of(context: Context, repairs: bool = False) -> Harness:
     """The harness of what has been learnt. Its gate objects to what fails a check, after any `repairs`."""
     order = ("equals", "lower", "upper", "contains")  # a later repair must not undo an earlier one
@@ -50,7 +50,7 @@ def harness_of(context: Context, repairs: bool = False) -> Harness:
 
     return Harness([line.text for line in context.memory if line.supported or line.pinned], gate)
 
-# %% ../../nbs/harness/episode_loop.ipynb #0ebed438
+# %% ../../nbs/harness/episode_loop.ipynb #9b56c1e4
 @dataclass
 class Rollout:
     """One episode: each call that was carried out with the state before it, and what the episode cost."""
@@ -61,18 +61,18 @@ class Rollout:
     replies: int = 0
     parse_failures: int = 0
 
-
+# %% ../../nbs/harness/episode_loop.ipynb #99d92eb1
 _DONE = Api("done", "the task is finished")
 
 
 def _assistant(call: Call) -> Message:
     return {"role": "assistant", "content": json.dumps({"call": call}, ensure_ascii=False)}
 
-
+# %% ../../nbs/harness/episode_loop.ipynb #f6c5ef82
 def _user(text: str) -> Message:
     return {"role": "user", "content": text}
 
-
+# %% ../../nbs/harness/episode_loop.ipynb #21cdaebd
 def _opening(world: World) -> list[Message]:
     chat: list[Message] = [{"role": "system", "content": prompt("harness_system", apis=[*world.apis, _DONE])}]
     for instruction, steps, *stated in world.examples:
@@ -82,12 +82,12 @@ def _opening(world: World) -> list[Message]:
         chat.append(_assistant({"name": "done"}))
     return chat
 
-
+# %% ../../nbs/harness/episode_loop.ipynb #1c0a8538
 def _schema(apis: Sequence[Api]) -> dict[str, Any]:
     calls = [closed(name={"type": "string", "enum": [api.name]}, **api.arguments) for api in apis]
     return closed(call={"anyOf": calls})
 
-# %% ../../nbs/harness/episode_loop.ipynb #a0e1cde3
+# %% ../../nbs/harness/episode_loop.ipynb #55efbdf1
 def _episode(world: World, played: Rollout, harness: Harness, steps: int) -> Generator[Request, str, None]:
     """Yields each request and is sent its reply, so that episodes can run side by side."""
     state = world.start(played.task)
@@ -121,7 +121,7 @@ def _episode(world: World, played: Rollout, harness: Harness, steps: int) -> Gen
         steps, attempt = steps - 1, 1
     played.succeeded = world.succeeded(played.task, state)
 
-
+# %% ../../nbs/harness/episode_loop.ipynb #5e03460e
 def _replies(model: Model, requests: Sequence[Request]) -> list[str]:
     """A reply that was refused or malformed is empty, and counts as a parse failure."""
 

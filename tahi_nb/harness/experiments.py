@@ -29,12 +29,12 @@ from ..study.study import Study
 from ..workspace.dispatch import follow
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/harness/experiments.ipynb #5c310393
+# %% ../../nbs/harness/experiments.ipynb #20e6f648
 def _intervals(clusters: Sequence[tuple[int, int]], prefix: str = "") -> dict[str, Any]:
     ends = (*wilson(*(sum(one[at] for one in clusters) for at in (0, 1))), *cluster_interval(clusters))
     return {prefix + key: end for key, end in zip(("low", "high", "cluster_low", "cluster_high"), ends, strict=True)}
 
-
+# %% ../../nbs/harness/experiments.ipynb #d407c0ee
 def violation_rate(tallies: Sequence[Tally], rules: Collection[str]) -> dict[str, Any]:
     """Violations of `rules` over evaluations. With nothing applicable there is no rate."""
     parts = [[part.rules[name] for name in rules] for one in tallies for part in one.clusters]
@@ -43,7 +43,7 @@ def violation_rate(tallies: Sequence[Tally], rules: Collection[str]) -> dict[str
     row = {"violations": violations, "applicable": applicable, "rate": violations / applicable if applicable else None}
     return row | _intervals(clusters) | {"clusters": sum(pairs > 0 for _, pairs in clusters)}
 
-
+# %% ../../nbs/harness/experiments.ipynb #e9391dcb
 def pooled(tallies: Sequence[Tally]) -> dict[str, Any]:
     """The row for one condition's evaluations."""
     counts = {key: sum(getattr(one, key) for one in tallies) for key in ("evaluated", "replies", "parse_failures")}
@@ -99,7 +99,7 @@ class Sizes:
 FULL = {"q1": Sizes(tasks=48, episodes=8), "q2": Sizes(tasks=72, episodes=32), "q3": Sizes()}
 QUICK = {"q1": Sizes(seeds=1, tasks=48, episodes=8), "q2": Sizes(seeds=1, tasks=72, episodes=32), "q3": Sizes(seeds=1)}
 
-# %% ../../nbs/harness/experiments.ipynb #4e65d505
+# %% ../../nbs/harness/experiments.ipynb #3217bf49
 def _open(folder: Path, values: Mapping[str, object]) -> Study:
     if not any((folder / name).exists() for name in ("study.db", "study.url")):
         task = Task(id="harness", instruction="This folder holds the harness's runs, whose tasks come from a world.")
@@ -114,7 +114,7 @@ def _open(folder: Path, values: Mapping[str, object]) -> Study:
             raise TahiError(f"{folder} holds runs with another {key}. Choose a new folder, or edit its settings.ini.")
     return study
 
-
+# %% ../../nbs/harness/experiments.ipynb #2c850e31
 def _chosen(given: Sequence[str] | None, known: Sequence[str], own: bool = False) -> list[str]:
     names = list(dict.fromkeys([given] if isinstance(given, str) else given or known))
     for name in names:
@@ -124,7 +124,7 @@ def _chosen(given: Sequence[str] | None, known: Sequence[str], own: bool = False
             raise TahiError(f"There is no condition {name!r}. {suggest(name, known)}")
     return names
 
-
+# %% ../../nbs/harness/experiments.ipynb #8171016b
 def _tallies(results: Sequence[Mapping[str, Any]], at: int = 0) -> list[Tally]:
     return [Tally.model_validate(result["tallies"][at]) for result in results]
 

@@ -20,7 +20,7 @@ from ..analysis.plot_style import GREY, PALETTE, SYMBOLS, error_bars, titled
 from ..core.errors import TahiError
 from ..study.data.export import safe_cell
 
-# %% ../../nbs/harness/figures.ipynb #3257b839
+# %% ../../nbs/harness/figures.ipynb #bb274782
 def _trace(figure: go.Figure, rows: pd.DataFrame, name: str, **look: Any) -> None:
     """One condition in both panels: its violations above, and its task success below."""
     for row, (value, prefix) in enumerate((("rate", ""), ("task_success", "task_")), 1):
@@ -31,7 +31,7 @@ def _trace(figure: go.Figure, rows: pd.DataFrame, name: str, **look: Any) -> Non
         clustered = error_bars(rows, value, f"{prefix}cluster_", thickness=0.7, width=2)
         figure.add_scatter(error_y=clustered, showlegend=False, hoverinfo="skip", **shown)
 
-
+# %% ../../nbs/harness/figures.ipynb #6ef9c1ee
 def _mechanisms(figure: go.Figure, table: pd.DataFrame) -> str:
     for at, (name, rows) in enumerate(table.groupby("condition", sort=False)):
         x = [f"{escape(rule)}<br><sub>{kind}</sub>" for rule, kind in zip(rows["rule"], rows["kind"], strict=True)]
@@ -41,7 +41,7 @@ def _mechanisms(figure: go.Figure, table: pd.DataFrame) -> str:
     figure.update_layout(scattermode="group", scattergap=0.3)
     return "Which mechanism does each rule need?"
 
-
+# %% ../../nbs/harness/figures.ipynb #0a11af24
 def _sizes(figure: go.Figure, table: pd.DataFrame) -> str:
     x = [str(size) for size in table["lines"]]
     _trace(figure, table, "measured", x=x, line_color=PALETTE[0], marker_symbol="circle")
@@ -51,7 +51,7 @@ def _sizes(figure: go.Figure, table: pd.DataFrame) -> str:
     figure.update_xaxes(type="category").update_xaxes(title="Lines of memory (not to scale)", row=2, col=1)
     return "How much memory helps?"
 
-
+# %% ../../nbs/harness/figures.ipynb #1c4d6ab5
 def _recipes(figure: go.Figure, table: pd.DataFrame) -> str:
     recipes = [name for name in table["condition"].unique() if name not in ("none", "oracle")]
     nudge = table["episodes"].max() / 150  # so that intervals do not hide each other
@@ -65,7 +65,7 @@ def _recipes(figure: go.Figure, table: pd.DataFrame) -> str:
     figure.update_xaxes(title="Training episodes", row=2, col=1)
     return "Which update recipe learns?"
 
-# %% ../../nbs/harness/figures.ipynb #1f89409e
+# %% ../../nbs/harness/figures.ipynb #8a4f3cd5
 def plot(table: pd.DataFrame) -> go.Figure:
     """The figure for a table from `Lab.q1`, `q2` or `q3`."""
     drawers = {"kind": _mechanisms, "bound": _sizes, "episodes": _recipes}
@@ -79,7 +79,7 @@ def plot(table: pd.DataFrame) -> go.Figure:
     parts.append("95% intervals: Wilson (thick), clustered (thin)")
     return titled(figure, title, True, "; ".join(filter(None, parts))).update_layout(height=630)
 
-
+# %% ../../nbs/harness/figures.ipynb #e80add58
 def write_results(table: pd.DataFrame, folder: str | Path) -> Path:
     """Write an experiment's table, figure and learnt memory into a folder, and give the figure's path."""
     world = re.sub(r"\W+", "-", table.attrs.get("world", "town"))[-100:]  # one folder can hold several worlds' runs

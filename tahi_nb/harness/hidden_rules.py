@@ -22,7 +22,7 @@ from ..core.resources import data_path
 from .world import Call, State, World
 from ..inputs.files import read_text
 
-# %% ../../nbs/harness/hidden_rules.ipynb #af6e31c4
+# %% ../../nbs/harness/hidden_rules.ipynb #58742adf
 Mender = Callable[[str, str, Call, State], str]  # the field's text, the rule's value, the call, the state before it
 
 
@@ -30,29 +30,29 @@ def _shortened(text: str, value: str, call: Call, state: State) -> str:
     words, most = text.split(), int(value)
     return text if len(words) <= most else " ".join(words[: most - 1] + words[-1:])
 
-
+# %% ../../nbs/harness/hidden_rules.ipynb #9b42a69c
 def _prefixed(text: str, value: str, call: Call, state: State) -> str:
     whole = re.match(re.escape(value) + r"(?!\w)" * value[-1].isalnum(), text)  # "His" does not start with "Hi"
     return text if whole else f"{value} {text}".strip()
 
-
+# %% ../../nbs/harness/hidden_rules.ipynb #79ec27ed
 def _checksum(text: str, value: str, call: Call, state: State) -> str:
     body = re.sub(r"\s*#\d+$", "", text)
     tag = f"#{sum(character.isalpha() for character in body) % int(value)}"
     return text if text[len(body) :].strip() == tag else f"{body} {tag}".strip()
 
-# %% ../../nbs/harness/hidden_rules.ipynb #0960257d
+# %% ../../nbs/harness/hidden_rules.ipynb #87ee7625
 def _habitual(text: str, value: str, call: Call, state: State) -> str:
     used = Counter(one["card"] for one in state["ledger"] if one["to"] == call[value or "to"])
     return text if used[text] == max(used.values(), default=0) else str(used.most_common(1)[0][0])
 
-
+# %% ../../nbs/harness/hidden_rules.ipynb #1376349a
 def _running_total(text: str, value: str, call: Call, state: State) -> str:
     amounts = [call["amount"], *(one["amount"] for one in state["ledger"] if one["to"] == call[value or "to"])]
     tag = f"(total {sum(int(amount) for amount in amounts if amount.isdecimal())})"
     return text if text.endswith(tag) else (re.sub(r"\s*\(total[^)]*\)$", "", text) + f" {tag}").strip()
 
-
+# %% ../../nbs/harness/hidden_rules.ipynb #290be405
 CHECKERS: dict[str, Mender] = {
     "equals": lambda text, value, *_: value,
     "prefix": _prefixed,

@@ -27,7 +27,7 @@ from ..models.protocol import Malformed, Refusal, Request, closed
 from ..models.recording import Recorded
 from ..worker.running_job import RunningJob
 
-# %% ../../nbs/harness/runs.ipynb #ecbee50c
+# %% ../../nbs/harness/runs.ipynb #d50f3cd6
 class Run(Frozen):
     """All that decides a run, beside the study's model."""
 
@@ -42,7 +42,7 @@ class Run(Frozen):
     checkpoints: tuple[int, ...] = ()
     memory: tuple[str, ...] = ()
 
-
+# %% ../../nbs/harness/runs.ipynb #1308b9e6
 class Tally(Frozen):
     """The counts of one evaluation. `rules` gives each rule's violations and applicable episodes."""
 
@@ -60,7 +60,7 @@ class Tally(Frozen):
         """Its parts that are independent of each other."""
         return self.apart or (self,)
 
-
+# %% ../../nbs/harness/runs.ipynb #c6586535
 def tally(played: Sequence[Rollout], rules: Sequence[CallRule], learnt: bool = True) -> Tally:
     """Score episodes, which shared a memory if one was `learnt`. A rule counts once in each that it applies to."""
     verdicts = {rule.name: [rule.violated(one.calls) for one in played] for rule in rules}
@@ -73,7 +73,7 @@ def tally(played: Sequence[Rollout], rules: Sequence[CallRule], learnt: bool = T
         parse_failures=sum(one.parse_failures for one in played),
     )
 
-# %% ../../nbs/harness/runs.ipynb #fb52592a
+# %% ../../nbs/harness/runs.ipynb #9618982d
 def ranked(statements: Sequence[str]) -> list[str]:
     """Statements without near duplicates, those that were learnt most often first."""
     votes: dict[str, int] = {}
@@ -82,7 +82,7 @@ def ranked(statements: Sequence[str]) -> list[str]:
         votes[first] = votes.get(first, 0) + 1
     return sorted(votes, key=lambda text: -votes[text])
 
-
+# %% ../../nbs/harness/runs.ipynb #b2d9f5c8
 def memory_of(pool: Mapping[str, Sequence[str]], size: int, seed: int) -> list[str]:
     """`size` lines from each rule's ranked statements: round-robin across rules, recycled, then shuffled."""
     draw = random.Random(f"memory {seed}")
@@ -90,10 +90,10 @@ def memory_of(pool: Mapping[str, Sequence[str]], size: int, seed: int) -> list[s
     lines = list(islice(cycle([text for row in rounds for text in row if text]), size))
     return draw.sample(lines, len(lines))
 
-# %% ../../nbs/harness/runs.ipynb #4f0b5311
+# %% ../../nbs/harness/runs.ipynb #329fda81
 _BATCH = 6  # episodes played together; a local model keeps what it has read of eight chats
 
-
+# %% ../../nbs/harness/runs.ipynb #e24f12db
 class _Runner:
     def __init__(self, running: RunningJob, run: Run) -> None:
         self.running, self.run, self.world = running, run, load_world(run.world)

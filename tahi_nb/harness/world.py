@@ -19,7 +19,7 @@ from typing import Any, Literal, Protocol, TypeVar
 from ..core.errors import TahiError
 from ..core.resources import data_path
 
-# %% ../../nbs/harness/world.ipynb #bac87fe0
+# %% ../../nbs/harness/world.ipynb #452e0f66
 Call = dict[str, str]
 State = dict[str, Any]
 Steps = Sequence[tuple[Call, str]]  # each call with its result
@@ -34,7 +34,7 @@ class Api:
     description: str
     arguments: Mapping[str, dict[str, Any]] = field(default_factory=dict)
 
-
+# %% ../../nbs/harness/world.ipynb #020ed20e
 @dataclass(frozen=True)
 class WorldTask:
     """A task. The agent sees only its `instruction`."""
@@ -45,7 +45,7 @@ class WorldTask:
     calls: tuple[str, ...]  # those that can do it, which decides the rules that it can test
     goal: Mapping[str, Any] = field(default_factory=dict)
 
-
+# %% ../../nbs/harness/world.ipynb #efb21854
 class Refused(TahiError):
     """A call that the world cannot carry out. The agent is told why, and the state is unchanged."""
 
@@ -99,11 +99,11 @@ def errand_done(record: str, goal: Mapping[str, Any], before: State, after: Stat
     right = goal["word"] in new[0]["text"].lower() if record == "sent" else new[0]["amount"] == goal["amount"]
     return len(new) == 1 and new[0]["to"] == goal["contact"] and right
 
-# %% ../../nbs/harness/world.ipynb #49fb67ee
+# %% ../../nbs/harness/world.ipynb #a59b5ab2
 _APPS = {"messages": ("send_message",), "payments": ("pay",), "music": ("like_song", "add_to_playlist")}
 _RECORDS = {"send_message": "sent", "pay": "ledger", "like_song": "saved", "add_to_playlist": "saved"}
 
-
+# %% ../../nbs/harness/world.ipynb #a2cf1e21
 class ErrandWorld:
     """The `World` named `town`."""
 
@@ -175,14 +175,14 @@ class ErrandWorld:
         """Whether the right person got the news or the money, or the right song was saved, and nothing else changed."""
         return errand_done(_RECORDS[task.calls[0]], task.goal, self.start(task), state)
 
-# %% ../../nbs/harness/world.ipynb #0e76e859
+# %% ../../nbs/harness/world.ipynb #f480c570
 _BUNDLED = {"town": "tahi_nb.harness.world:ErrandWorld", "appworld": "tahi_nb.harness.appworld.app_errands:AppErrands"}
 
 
 def _has(world: World, member: str) -> bool:
     return hasattr(type(world), member) or hasattr(world, member)  # a property is not run, since it may be costly
 
-
+# %% ../../nbs/harness/world.ipynb #c56168b4
 def load_world(name: str = "town") -> World:
     """A bundled world, `town` or `appworld`, or your own as `python:module:Class`."""
     if name not in _BUNDLED and not name.startswith("python:"):

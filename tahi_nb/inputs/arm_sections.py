@@ -19,11 +19,11 @@ from ..core.settings import AGENT_KEYS, Arm, Settings
 ARM_KEYS = (*(key for key in Arm.model_fields if key not in ("own", "levels")), *AGENT_KEYS)
 _Sections = Mapping[str, Mapping[str, str]]
 
-# %% ../../nbs/inputs/arm_sections.ipynb #11c8dc9f
+# %% ../../nbs/inputs/arm_sections.ipynb #f4d8d6da
 def _names(listed: str) -> list[str]:
     return list(dict.fromkeys(filter(None, map(str.strip, listed.split(",")))))
 
-
+# %% ../../nbs/inputs/arm_sections.ipynb #d6492d3c
 def levels_of(factor: str, sections: _Sections, arms: _Sections, where: str) -> dict[str, Mapping[str, str]]:
     """The keys that each level of a factor sets. `sections` are named by what follows `factor.`."""
     own = {name.partition(".")[2]: keys for name, keys in sections.items() if name.startswith(f"{factor}.")}
@@ -42,7 +42,7 @@ def levels_of(factor: str, sections: _Sections, arms: _Sections, where: str) -> 
         )
     return {name: own.get(name, arms.get(name, {})) for name in names}
 
-# %% ../../nbs/inputs/arm_sections.ipynb #171fdc89
+# %% ../../nbs/inputs/arm_sections.ipynb #dcb6b0ca
 @dataclass(frozen=True)
 class Crossing:
     """The values that a study's factors stand for."""
@@ -51,7 +51,7 @@ class Crossing:
     arms: dict[str, dict[str, Any]]
     assignment: str
 
-
+# %% ../../nbs/inputs/arm_sections.ipynb #68c9f367
 def _combined(chosen: Mapping[str, str], levels: Mapping[str, _Sections], where: str) -> dict[str, Any]:
     keys, set_by = dict[str, Any](), dict[str, str]()
     for factor, level in chosen.items():
@@ -85,7 +85,7 @@ def crossed(sections: _Sections, arms: _Sections, listed: str, assignment: str, 
     factors = {name: {"levels": tuple(levels[name]), "assignment": ways[name]} for name in levels}
     return Crossing(factors, cells, "within" if usual == "between" and "within" in ways.values() else assignment)
 
-# %% ../../nbs/inputs/arm_sections.ipynb #43630f7f
+# %% ../../nbs/inputs/arm_sections.ipynb #a90bffe3
 _NEEDS = {"context": ("budget", "examples", "example_budget", "show_memory"), "enforce": ("retries",)}
 _NEEDS["weights"] = tuple(key for key, section in AGENT_KEYS.items() if section == "weights")
 
@@ -93,7 +93,7 @@ _NEEDS["weights"] = tuple(key for key, section in AGENT_KEYS.items() if section 
 def _sets(arm: Arm, key: str) -> bool:
     return arm.show_memory == "yes" if key == "show_memory" else key in arm.own
 
-
+# %% ../../nbs/inputs/arm_sections.ipynb #feb6644d
 def check_arm_keys(settings: Settings, name: str, where: str = "settings.ini") -> None:
     """Refuse an arm that sets what its agent cannot use."""
     arm, agent = settings.arm(name), settings.for_arm(name).agent

@@ -17,7 +17,7 @@ from ..core.tasks import STORED, Task
 from .datasets import TABLE_SUFFIXES
 from .files import read_bytes
 
-# %% ../../nbs/inputs/attachments.ipynb #dafdcef3
+# %% ../../nbs/inputs/attachments.ipynb #7b2cd4d3
 _FILE_LIKE = re.compile(r"(?!\w+://)[^\n]{1,250}\.[A-Za-z][A-Za-z0-9]{0,7}")
 
 
@@ -27,7 +27,7 @@ def _is_file(path: Path) -> bool:
     except OSError:  # such as a sentence, too long to be a name
         return False
 
-
+# %% ../../nbs/inputs/attachments.ipynb #c2b386b5
 def named_files(cell: object, beside: Path, where: str, missing: list[str] | None = None) -> list[Path]:
     """The files that a cell of a task file names. A cell that holds anything but file names names none.
 
@@ -48,12 +48,12 @@ def named_files(cell: object, beside: Path, where: str, missing: list[str] | Non
             missing.append(problem)
     return [path.absolute() for path in paths if _is_file(path)]
 
-# %% ../../nbs/inputs/attachments.ipynb #553f0496
+# %% ../../nbs/inputs/attachments.ipynb #f17a0376
 def _plain(name: str) -> str:
     path = Path(re.sub(r"[^\w .()-]", "_", unicodedata.normalize("NFC", name)).strip())
     return re.sub(r"^\W", "_", path.stem[:50] + path.suffix[:10])
 
-
+# %% ../../nbs/inputs/attachments.ipynb #f75a2877
 def attachment_paths(task: Task, folder: Path | None = None) -> dict[str, Path]:
     """Where each attachment lies, by the name that the agent knows. `folder` is the study's, if it has the task."""
     paths: dict[str, Path] = {}

@@ -86,12 +86,12 @@ def _dates(cells: Sequence[str]) -> dict[str, str] | None:
     best = min(monthly or readings, key=lambda moments: max(moments) - min(moments))
     return {cell: when.isoformat().removesuffix("T00:00:00") for cell, when in zip(cells, best, strict=True)}
 
-# %% ../../nbs/inputs/datasets.ipynb #4110c563
+# %% ../../nbs/inputs/datasets.ipynb #155250d9
 def _number(cell: str, mark: Mark) -> float | None:
     value = read_number(re.sub(r"[$£€¥]\s?|\s?[%€]$", "", cell), mark)
     return value if value is not None and math.isfinite(value) else None
 
-
+# %% ../../nbs/inputs/datasets.ipynb #8a566e34
 def _column(name: str, texts: Sequence[str], usual: Mark) -> Column:
     filled = [text for text in dict.fromkeys(texts) if text.casefold() not in MISSING]
     marks = decimal_marks(filled)

@@ -63,7 +63,7 @@ def decode(data: bytes, name: str, encoding: str | None = None) -> str:
         warnings.warn(f"{name} is read as {found}, with {word!r}. If that is wrong, save it as UTF-8.", stacklevel=2)
     return text.lstrip("\ufeff").removesuffix("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
-# %% ../../nbs/inputs/files.ipynb #6fda5b9c
+# %% ../../nbs/inputs/files.ipynb #032fffbc
 _SMALL, _SETTLED = 100_000, 2.0  # bytes; and seconds, the coarsest clock that a file system keeps
 
 
@@ -71,7 +71,7 @@ _SMALL, _SETTLED = 100_000, 2.0  # bytes; and seconds, the coarsest clock that a
 def _unchanged_text(path: Path, encoding: str | None, *_version: int) -> str:
     return decode(read_bytes(path), path.name, encoding)
 
-
+# %% ../../nbs/inputs/files.ipynb #984eb4f7
 def read_text(path: FilePath, encoding: str | None = None) -> str:
     """A user's text file, in any encoding that Notepad or a spreadsheet saves. A small one is read once a change."""
     with suppress(OSError):

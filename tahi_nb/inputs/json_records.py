@@ -35,7 +35,7 @@ def json_values(name: str, text: str) -> Iterator[tuple[str, Any]]:
         yield f"line {line}", value
         line += text.count("\n", start, at)
 
-# %% ../../nbs/inputs/json_records.ipynb #c461d927
+# %% ../../nbs/inputs/json_records.ipynb #19a021d2
 def strings_in(value: object) -> Iterator[str]:
     """Every text within a JSON value, keys apart."""
     if isinstance(value, str):
@@ -44,12 +44,12 @@ def strings_in(value: object) -> Iterator[str]:
         for part in value.values() if isinstance(value, dict) else value:
             yield from strings_in(part)
 
-
+# %% ../../nbs/inputs/json_records.ipynb #1e09cb1d
 def strict_json(value: object) -> Any:
     """A value as strict JSON holds it, which has no NaN."""
     return json.loads(json.dumps(value), parse_constant=lambda _: None)
 
-# %% ../../nbs/inputs/json_records.ipynb #72185708
+# %% ../../nbs/inputs/json_records.ipynb #18db7be5
 _IDS = ("id", "task_id")
 
 
@@ -57,7 +57,7 @@ def _leaves(record: dict[str, Any], path: str = "") -> Iterator[tuple[str, str, 
     for label, value in record.items():
         yield from _leaves(value, f"{path}{label}.") if isinstance(value, dict) else [(path + label, label, value)]
 
-
+# %% ../../nbs/inputs/json_records.ipynb #8b3ba4fe
 def _names(value: Any, expect: Collection[str]) -> int:
     """How many of the expected columns a record has, at any depth. For a list, its first record."""
     record = value[0] if isinstance(value, list) and value else value
@@ -93,7 +93,7 @@ def _unwrap(value: Any, expect: Collection[str], group: str) -> list[Any]:
         return [part if count_named(list(part), _IDS) else {"id": key} | part for key, part in objects.items()]
     return [value]
 
-# %% ../../nbs/inputs/json_records.ipynb #b81e2874
+# %% ../../nbs/inputs/json_records.ipynb #3fc0fa60
 def _flat(record: dict[str, Any], expect: Collection[str]) -> Iterator[tuple[str, Any]]:
     """A record's cells. An object within it that holds a column which the record lacks gives up all of its own."""
     keys = set(map(column_key, record))
@@ -104,7 +104,7 @@ def _flat(record: dict[str, Any], expect: Collection[str]) -> Iterator[tuple[str
         else:
             yield label, value
 
-
+# %% ../../nbs/inputs/json_records.ipynb #9587e4e4
 def read_records(name: str, text: str, expect: Collection[str], group: str) -> Iterator[tuple[str, dict[str, Any]]]:
     """Each record with its place. The names of several lists of records become the column `group`."""
     found, telling = list(json_values(name, text)), set(expect) - {*_IDS, "title"}  # a whole file has those too

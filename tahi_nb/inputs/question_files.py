@@ -94,13 +94,13 @@ _TAKES = {
 }
 _YES, _NO = ("yes", "y", "true", "1", "x"), ("", "no", "n", "false", "0")
 
-# %% ../../nbs/inputs/question_files.ipynb #96972d3d
+# %% ../../nbs/inputs/question_files.ipynb #112a3eb9
 def _flag(row: _Row, column: str, *also: str) -> bool:
     if (said := name_key(row[column])) not in (*_YES, *_NO, *also):
         raise TahiError(f"{column} is {said!r}. Write yes or no.")
     return said not in _NO
 
-
+# %% ../../nbs/inputs/question_files.ipynb #fe324184
 def _kind(row: _Row) -> str:
     said = re.sub(r"[_-]", " ", name_key(row["type"]))
     if (kind := next((kind for kind, usual in _KINDS.items() if re.fullmatch(usual, said)), None)) is None:
@@ -114,7 +114,7 @@ def _kind(row: _Row) -> str:
             raise TahiError(f"{column} has no effect on an item of the type {kind}. Empty it, or change the type.")
     return kind
 
-# %% ../../nbs/inputs/question_files.ipynb #19e2c7b4
+# %% ../../nbs/inputs/question_files.ipynb #81f47c00
 @contextmanager
 def _within(place: str) -> Iterator[None]:
     try:
@@ -122,7 +122,7 @@ def _within(place: str) -> Iterator[None]:
     except TahiError as error:
         raise TahiError(f"{place}: {error}") from None
 
-
+# %% ../../nbs/inputs/question_files.ipynb #6c3524dc
 def _options(row: _Row) -> tuple[str, ...]:
     options = listed(row["options"])
     if len(options) < 2:
@@ -131,7 +131,7 @@ def _options(row: _Row) -> tuple[str, ...]:
         raise TahiError(f"options has {twice[0]!r} twice. Delete one.")
     return options
 
-
+# %% ../../nbs/inputs/question_files.ipynb #75dedcfe
 def _limits(row: _Row, **defaults: float) -> dict[str, Any]:
     limits = dict(defaults)
     for field, column in (("least", "min"), ("most", "max"), ("step", "step")):
@@ -165,7 +165,7 @@ def _rating(row: _Row) -> dict[str, Any]:
     ends = {} if labels or row["low"] or row["high"] else {"low": "Strongly disagree", "high": "Strongly agree"}
     return {"values": tuple(range(int(first), int(first + points))), "options": labels} | ends
 
-# %% ../../nbs/inputs/question_files.ipynb #3d8a2bfb
+# %% ../../nbs/inputs/question_files.ipynb #71895df0
 def _offered(row: _Row, kind: str) -> dict[str, Any]:
     if kind in ("likert", "matrix", "slider"):
         if re.fullmatch(r"\d+ ?(-|–|to) ?\d+|\d+[ -]points?.*", name_key(row["scale"])):
@@ -182,7 +182,7 @@ def _offered(row: _Row, kind: str) -> dict[str, Any]:
         raise TahiError(f"min and max count the options ticked. Give whole numbers from 1 to {len(options)}.")
     return {"options": options} | limits
 
-
+# %% ../../nbs/inputs/question_files.ipynb #e6aaf736
 def _shuffle(row: _Row, kind: str) -> dict[str, bool]:
     said, choice = name_key(row["shuffle"]), kind in ("single", "multiple", "ranking")
     if said in _NO:

@@ -22,14 +22,14 @@ from .question_files import read_questions
 from .questions import Question, Questionnaire, version_of
 from .translations import Catalogue, load_catalogue
 
-# %% ../../nbs/inputs/questionnaires.ipynb #1a72771c
+# %% ../../nbs/inputs/questionnaires.ipynb #17e3b9d5
 def _source(folder: Path, stem: str, *suffixes: str) -> Path:
     found = [path for suffix in suffixes if (path := folder / "texts" / f"{stem}{suffix}").exists()]
     if len(found) > 1:
         raise TahiError(f"texts/ has both {found[0].name} and {found[1].name}. Delete the one that you do not use.")
     return found[0] if found else data_path("texts", stem + suffixes[0])
 
-
+# %% ../../nbs/inputs/questionnaires.ipynb #17476639
 def _markdown(path: Path) -> str:
     if not (text := read_text(path).strip()):
         raise TahiError(f"texts/{path.name} is empty. Write it, or delete it to get any default.")
@@ -62,7 +62,7 @@ def instruction_page(folder: Path, name: str) -> Questionnaire | None:
 # %% ../../nbs/inputs/questionnaires.ipynb #e5bf5993
 SUS, TLX = TypeAdapter(list[Questionnaire]).validate_json(data_path("questionnaires.json").read_bytes())
 
-# %% ../../nbs/inputs/questionnaires.ipynb #73e176f9
+# %% ../../nbs/inputs/questionnaires.ipynb #c4246780
 def _in_language(questionnaire: Questionnaire, catalogue: Catalogue, fields: tuple[str, ...]) -> Questionnaire:
     items = [
         item.model_copy(update={field: catalogue.say(getattr(item, field)) for field in fields})
@@ -70,7 +70,7 @@ def _in_language(questionnaire: Questionnaire, catalogue: Catalogue, fields: tup
     ]
     return questionnaire.model_copy(update={"items": tuple(items)})
 
-
+# %% ../../nbs/inputs/questionnaires.ipynb #62e2df90
 def _translated(questionnaire: Questionnaire, language: str, folder: Path) -> Questionnaire:
     """In the study's language. Of the researcher's own, that leaves all but the ends that they left to the default."""
     fields = ("low", "high") if questionnaire.wording == "study" else ("text", "low", "high")
@@ -80,12 +80,12 @@ def _translated(questionnaire: Questionnaire, language: str, folder: Path) -> Qu
     ours = shown == _in_language(questionnaire, load_catalogue(language), fields)
     return shown.model_copy(update={"wording": "model-translated" if ours else "study"})
 
-# %% ../../nbs/inputs/questionnaires.ipynb #31a55046
+# %% ../../nbs/inputs/questionnaires.ipynb #34baaca0
 @lru_cache(maxsize=8)
 def _read(path: Path, _content: bytes) -> dict[str, Questionnaire]:
     return read_questions(path, {"sus": SUS, "tlx": TLX})
 
-
+# %% ../../nbs/inputs/questionnaires.ipynb #a5a37692
 def questionnaires(folder: Path, language: str = "en") -> dict[str, Questionnaire]:
     """The built-in questionnaires and those of the study in `folder`, by name in lower case."""
     paths = (_source(folder, "questions", ".csv", ".xlsx"), data_path("texts", "questions.csv"))

@@ -80,7 +80,7 @@ class Question(Frozen):
         """What a browser may know: nothing about scoring, checks or eligibility."""
         return self.model_dump(mode="json", include=_FOR_THE_PAGE)
 
-# %% ../../nbs/inputs/questions.ipynb #97e471eb
+# %% ../../nbs/inputs/questions.ipynb #b43e9215
 def _number(item: Question, value: object) -> int | float:
     low, high = item.bounds
     number = (
@@ -96,13 +96,13 @@ def _number(item: Question, value: object) -> int | float:
         raise TahiError(f"{item.id} goes in steps of {item.step:g}, so it does not take {value!r}.")
     return int(number) if number.is_integer() else number
 
-
+# %% ../../nbs/inputs/questions.ipynb #f7a655fb
 def _option(item: Question, value: object) -> str:
     if option := next((option for option in item.options if name_key(option) == name_key(str(value))), None):
         return option
     raise TahiError(f"{item.id} has no option {value!r}. {suggest(str(value), item.options)}")
 
-
+# %% ../../nbs/inputs/questions.ipynb #c443c98f
 def _several(item: Question, value: object) -> tuple[str, ...] | None:
     chosen = tuple(_option(item, each) for each in (value if isinstance(value, list | tuple) else [value]))
     low, high = (
@@ -124,7 +124,7 @@ def checked_answer(item: Question, value: object) -> Answer:
         return _several(item, value)
     return _option(item, value) if item.kind == "single" else _number(item, value)
 
-# %% ../../nbs/inputs/questions.ipynb #0d68c31f
+# %% ../../nbs/inputs/questions.ipynb #0b4580bc
 def _settled(item: Question, own: set[str], known: Mapping[str, Answer]) -> Question:
     if item.show_if is None:
         return item
@@ -132,11 +132,11 @@ def _settled(item: Question, own: set[str], known: Mapping[str, Answer]) -> Ques
     left = tuple(tuple(rule for rule in group if rule.item in own) for group in possible)
     return item.model_copy(update={"show_if": None if () in left else left})
 
-
+# %% ../../nbs/inputs/questions.ipynb #1fa3a7c5
 def _section(item: Question) -> object:
     return (item.values, item.options, item.low, item.high) if item.kind == "matrix" else item.kind == "instructions"
 
-
+# %% ../../nbs/inputs/questions.ipynb #30cd14a4
 def _shuffled(items: list[Question], chance: random.Random) -> list[Question]:
     order: list[Question] = []
     for section in (list(group) for _, group in groupby(items, _section)):
@@ -150,7 +150,7 @@ def _shuffled(items: list[Question], chance: random.Random) -> list[Question]:
         for item in order
     ]
 
-# %% ../../nbs/inputs/questions.ipynb #0ff58b53
+# %% ../../nbs/inputs/questions.ipynb #43cc9c32
 def _scored(items: tuple[Question, ...], given: Mapping[str, Answer], percent: bool) -> dict[str, Any]:
     scored: dict[str, dict[str, float | None]] = {}
     ranges, scores = {}, {}
@@ -166,7 +166,7 @@ def _scored(items: tuple[Question, ...], given: Mapping[str, Answer], percent: b
         scores[scale] = fmean(known) if len(known) == len(points) else None
     return {"scored": scored, "ranges": ranges, "scores": scores}
 
-
+# %% ../../nbs/inputs/questions.ipynb #f78334c4
 def _checks(shown: list[Question], given: Mapping[str, Answer], before: Answered | None) -> dict[str, Any]:
     attempt, earlier = (before.attempt + 1, before.attention | before.comprehension) if before else (1, {})
     results: dict[str, Any] = {"attention": {}, "comprehension": {}}

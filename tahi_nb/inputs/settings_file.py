@@ -70,7 +70,7 @@ def _value(key: str, written: str, arms: set[str], where: str) -> str:
         raise TahiError(f"{where}: the line {stray[1]!r} below {key} is not a setting. Write it as key = value.")
     return value
 
-# %% ../../nbs/inputs/settings_file.ipynb #b3bcec24
+# %% ../../nbs/inputs/settings_file.ipynb #e5349034
 def _lines(text: str) -> Iterator[str]:
     """The lines, with a NUL for each remark. An indented key or section is not the rest of the value above it."""
     prose, prompt = None, False  # how far the key is indented, while its value is prose
@@ -89,7 +89,7 @@ def _lines(text: str) -> Iterator[str]:
         else:
             yield line
 
-
+# %% ../../nbs/inputs/settings_file.ipynb #353bfb98
 def read_sections(text: str, where: str) -> dict[str, dict[str, str]]:
     """The values in a settings file as they were typed, by section and key, without remarks."""
     parser = configparser.ConfigParser(interpolation=None, comment_prefixes=("\0",), default_section="\0")
@@ -151,7 +151,7 @@ def _validated(values: Mapping[str, Any], where: str, inside: str = "") -> Setti
         remedy = suggest(str(first["input"]), allowed) if allowed else f"{first['msg']}."
         raise TahiError(f"{where}: {name} = {first['input']!r} is not allowed. {remedy}") from error
 
-# %% ../../nbs/inputs/settings_file.ipynb #9bf49558
+# %% ../../nbs/inputs/settings_file.ipynb #b77b1d4f
 def _arm(name: str, keys: Mapping[str, Any], values: Mapping[str, Any], where: str) -> dict[str, Any]:
     """The fields of an `Arm`. Each key of its agent is read as its own section reads it."""
     own = {key: value for key, value in keys.items() if key in AGENT_KEYS}
@@ -172,7 +172,7 @@ def _arm(name: str, keys: Mapping[str, Any], values: Mapping[str, Any], where: s
         arm["own"] = {key: getattr(getattr(typed, AGENT_KEYS[key]), key) for key in sorted(own)}
     return arm
 
-
+# %% ../../nbs/inputs/settings_file.ipynb #204a7bd5
 def _taken(values: dict[str, Any], kind: str) -> dict[str, Any]:
     """The sections `[kind.NAME]` by name, taken out of `values`."""
     return {name.removeprefix(f"{kind}."): values.pop(name) for name in list(values) if name.startswith(f"{kind}.")}

@@ -28,7 +28,7 @@ def _value(cell: Any) -> Any:
         return value.date().isoformat()
     return value if isinstance(value, int | float) else str(value)
 
-# %% ../../nbs/inputs/sheets.ipynb #13a692cf
+# %% ../../nbs/inputs/sheets.ipynb #48237d84
 # openpyxl reads a formula that was never calculated as an empty cell, and its fast mode does not report merged cells.
 _UNCALCULATED = re.compile(rb'<c r="(\w+)"(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(?:<v ?/>|<v></v>)?</c>')
 _MERGED_DOWN = re.compile(rb'mergeCell ref="([A-Z]+)(\d+):\1(\d+)"')
@@ -49,7 +49,7 @@ def _rows(page: Any, xml: bytes, name: str) -> list[list[Any]]:
             row[column - 1] = span[0][column - 1]
     return rows
 
-
+# %% ../../nbs/inputs/sheets.ipynb #eb53a1f3
 def read_sheets(data: bytes, name: str, sheet: str | None = None, limit: str = "file") -> dict[str, list[list[Any]]]:
     """The rows of each visible sheet, and of `sheet`. Cells are measured against `limit` before they are parsed."""
     from openpyxl import load_workbook

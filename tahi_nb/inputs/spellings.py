@@ -14,13 +14,13 @@ from collections.abc import Collection, Iterable, Sequence
 from functools import lru_cache
 from unicodedata import normalize
 
-# %% ../../nbs/inputs/spellings.ipynb #c1004e75
+# %% ../../nbs/inputs/spellings.ipynb #0bebda6e
 def name_key(name: str) -> str:
     """What all spellings of a name share. `7.0` is `7`, as a spreadsheet saves it, but `007` is not."""
     plain = " ".join(re.sub("[\ufeff\u200b]", "", normalize("NFKC", name)).casefold().split())
     return re.sub(r"^(-?\d+)\.0+$", r"\1", plain.rstrip(".") or plain)
 
-
+# %% ../../nbs/inputs/spellings.ipynb #a70a8025
 def one_spelling(names: Sequence[str]) -> list[str]:
     """Each name in its commonest spelling, or the first of those that tie."""
     first: dict[str, str] = {}

@@ -98,7 +98,7 @@ class Table:
         numeric = {self.column(name) for name in numbers}
         return pd.DataFrame({c: self.numbers(c, decimal) if c in numeric else self.texts(c) for c in self.columns})
 
-# %% ../../nbs/inputs/table_files.ipynb #778ef966
+# %% ../../nbs/inputs/table_files.ipynb #0eb3aef5
 _Grid = list[tuple[int, list[Any]]]
 _NONE = "\x1f"  # the separator of a file with one column
 _TOP = 50  # rows in which to look for a header
@@ -107,7 +107,7 @@ _TOP = 50  # rows in which to look for a header
 def _filled(cells: list[Any]) -> int:
     return sum(cell_text(cell) != "" for cell in cells)
 
-
+# %% ../../nbs/inputs/table_files.ipynb #56976a4b
 def _header(grid: _Grid, expect: Collection[str]) -> int:
     top = [cells for _, cells in grid[:_TOP]]
     hits = [count_named(cells, expect) for cells in top]
@@ -147,7 +147,7 @@ def _from_grid(name: str, grid: _Grid, expect: Collection[str], separator: str =
     written = {key: cell_text(label) or key for key, label in zip(keys, labels, strict=True) if key}
     return Table(name, list(written), rows, [f"row {number}" for number, _ in body], separator, written)
 
-# %% ../../nbs/inputs/table_files.ipynb #11bf03e9
+# %% ../../nbs/inputs/table_files.ipynb #8d7383f1
 def _header_line(text: str, expect: Collection[str]) -> str:
     """The line that names most of the expected columns, or else the first with cells that does not stand apart."""
     lines = [line[:2000] for line in text[:1_000_000].split("\n")[:_TOP]]
@@ -155,7 +155,7 @@ def _header_line(text: str, expect: Collection[str]) -> str:
     joined = [len(row) > 1 and bool(below.strip()) for row, below in zip(cells, [*lines[1:], "end"], strict=True)]
     return lines[max(range(len(lines)), key=lambda index: (count_named(cells[index], expect), joined[index]))]
 
-
+# %% ../../nbs/inputs/table_files.ipynb #405d045d
 def _separator(header: str) -> str:
     sniffer = csv.Sniffer()
     sniffer.preferred = ["\t"]  # which no column's name holds; of the others, the commonest
@@ -205,7 +205,7 @@ def _check_quotes(name: str, grid: _Grid, separator: str, header: str) -> None:
                     f"{len(lines)} separate rows. Save the table as xlsx, or type those marks as “ and ”."
                 )
 
-# %% ../../nbs/inputs/table_files.ipynb #7840280d
+# %% ../../nbs/inputs/table_files.ipynb #0df2ea16
 _TITLE = re.compile(
     r'([^\n",;\t|]+(?:, [^\n",;\t|]+)+)\n++(?![^\n]*, )'
 )  # its commas are prose, and the next line's not
@@ -220,7 +220,7 @@ def _heads_numbers(table: Table) -> bool:
     ]
     return any(label.casefold() not in MISSING and not mostly_numbers([label]) for label in numeric)
 
-
+# %% ../../nbs/inputs/table_files.ipynb #3b7fdd02
 def _delimited(name: str, text: str, expect: Collection[str]) -> Table:
     text = re.sub(r'(?i)\A"?sep=.*', "", text)  # a note to Excel, and no row
     if not expect and (title := _TITLE.match(text)):
@@ -261,7 +261,7 @@ def _workbook(name: str, data: bytes, expect: Collection[str], sheet: str | None
         raise TahiError(f"{name}: sheets {best[0]!r} and {best[1]!r} could each be the table. Keep or name one sheet.")
     return _from_grid(name, grids[best[0]] if best else [], expect)
 
-# %% ../../nbs/inputs/table_files.ipynb #42f0d8b3
+# %% ../../nbs/inputs/table_files.ipynb #776a5c32
 def _adds_up(table: Table, column: str) -> bool:
     try:
         *values, total = table.numbers(column)
@@ -269,7 +269,7 @@ def _adds_up(table: Table, column: str) -> bool:
         return False
     return math.isclose(sum(value for value in values if not math.isnan(value)), total, rel_tol=1e-3)
 
-
+# %% ../../nbs/inputs/table_files.ipynb #d336ce16
 def _without_total(table: Table) -> Table:
     label, *cells = filter(None, map(cell_text, table.rows[-1].values()))
     named = re.fullmatch(r"(grand )?(totals?|sum):?", label, re.IGNORECASE) and len(table.rows) > 2
@@ -278,13 +278,13 @@ def _without_total(table: Table) -> Table:
     warnings.warn(f"{table.where(-1)} is the total of the rows above it, and is left out.", stacklevel=4)
     return replace(table, rows=table.rows[:-1], places=table.places[:-1])
 
-
+# %% ../../nbs/inputs/table_files.ipynb #d6f695b9
 def _with_rows(table: Table) -> Table:
     if not table.rows:
         raise TahiError(f"{table.name}: there are no rows. Put column names in the first row and the data below them.")
     return _without_total(table)
 
-
+# %% ../../nbs/inputs/table_files.ipynb #dfcf8b97
 def _records(name: str, text: str, expect: Collection[str], group: str) -> Table:
     records = [
         (place, record) for place, record in read_records(name, text, expect, group) if _filled(list(record.values()))
@@ -293,7 +293,7 @@ def _records(name: str, text: str, expect: Collection[str], group: str) -> Table
     rows = [dict.fromkeys(labels) | {column_key(label): record[label] for label in record} for _, record in records]
     return Table(name, list(labels), rows, [place for place, _ in records], labels=labels)
 
-
+# %% ../../nbs/inputs/table_files.ipynb #c6bd79d3
 def parse_table(name: str, text: str, expect: Iterable[str] = (), group: str = "group") -> Table:
     """The table in a text of CSV, TSV, JSON or JSONL. `name` is for messages."""
     keys = {column_key(label) for label in expect}

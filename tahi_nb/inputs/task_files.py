@@ -40,7 +40,7 @@ def _locate(path: FilePath) -> FilePath:
         raise TahiError(f"{name!r} is neither a file nor a task pack. {suggest(name, pack_names())}")
     return data_path("packs", f"{name}.jsonl")
 
-# %% ../../nbs/inputs/task_files.ipynb #3148bbdf
+# %% ../../nbs/inputs/task_files.ipynb #32a5de9c
 _HELD_OUT = {"heldout", "holdout", "held", "test", "testing", "eval", "evaluation"}
 _FILE_COLUMNS = ("table", "attachments", "attachment")
 _STUDY = {"", "study", "train", "training", "main", "na", "none"}
@@ -54,14 +54,14 @@ def _split(cell: str, where: str, unknown: dict[str, str]) -> Literal["study", "
         unknown.setdefault(cell, where)
     return "held-out" if word in _HELD_OUT else "study"
 
-
+# %% ../../nbs/inputs/task_files.ipynb #2a4c6945
 def _text(table: Table, index: int, key: str) -> str:
     value = table.rows[index].get(key)
     if isinstance(value, list | dict):
         raise TahiError(f"{table.where(index)}: {key} is a list or an object. Write it as text.")
     return cell_text(value).replace("\r\n", "\n")
 
-
+# %% ../../nbs/inputs/task_files.ipynb #628c31e5
 def _table_text(file: Path, sheet: str, where: str) -> str:
     try:
         return table_csv(file, sheet=sheet or None)
@@ -84,7 +84,7 @@ def _time_limit(table: Table, index: int, columns: Sequence[re.Match[str]]) -> f
             f"{table.where(index)}: the time limit {cell!r} is unclear. Write it as 10 minutes or 90 seconds."
         ) from None
 
-# %% ../../nbs/inputs/task_files.ipynb #ad27290d
+# %% ../../nbs/inputs/task_files.ipynb #4f9bfaad
 _CHART = re.compile(r"(?i)\b(chart|plot|graph(?!e|i[ct])|histogram|visuali[sz])")
 
 
@@ -102,7 +102,7 @@ def _files(table: Table, beside: Path, key: str) -> list[dict[str, list[Path]]]:
         warnings.warn(f"{missing[0]} Until then the cell is kept in `meta`, and the agent gets no file.", stacklevel=3)
     return rows
 
-
+# %% ../../nbs/inputs/task_files.ipynb #7e333ae8
 def _stored(table: Table, beside: Path) -> list[Task] | None:
     """The tasks of a study's own `tasks.jsonl`, in which a table is a name and `source` holds it."""
     if table.name != "tasks.jsonl" or {*table.columns, "domain", "time_limit"} != set(Task.model_fields):
@@ -113,7 +113,7 @@ def _stored(table: Table, beside: Path) -> list[Task] | None:
     except ValueError:
         return None
 
-# %% ../../nbs/inputs/task_files.ipynb #01891529
+# %% ../../nbs/inputs/task_files.ipynb #459a6461
 def _instruction_key(table: Table) -> str:
     key = "instruction" if "instruction" in table.columns else "instructions"
     if key not in table.columns and not {"title", "introduction"} <= set(table.columns):
@@ -124,7 +124,7 @@ def _instruction_key(table: Table) -> str:
         )
     return key
 
-
+# %% ../../nbs/inputs/task_files.ipynb #832e127c
 def _ids(table: Table, key: str) -> list[str]:
     ids = [_text(table, index, key) for index in range(len(table.rows))]
     given, seen = set(map(name_key, ids)), dict[tuple[str, str], int]()
@@ -174,10 +174,10 @@ def _hidden(table: Table, tasks: Sequence[Task]) -> str:
             )
     return ""
 
-# %% ../../nbs/inputs/task_files.ipynb #8da490ce
+# %% ../../nbs/inputs/task_files.ipynb #5fb226ba
 _KNOWN = ("id", "task_id", "instruction", "instructions", "title", "introduction", "split")
 
-
+# %% ../../nbs/inputs/task_files.ipynb #63a69c25
 def _file_tasks(
     path: FilePath, sheet: str | None, encoding: str | None, instruction: str | None, show: Sequence[str]
 ) -> list[Task]:
@@ -224,7 +224,7 @@ def _file_tasks(
         warnings.warn(doubt, stacklevel=3)
     return tasks
 
-# %% ../../nbs/inputs/task_files.ipynb #076ebfbf
+# %% ../../nbs/inputs/task_files.ipynb #741dd5ff
 def _told_apart(tasks: list[Task], where: str) -> list[Task]:
     """If held-out tasks share ids with study tasks, each of them gets `held-out-` before its own."""
     study = {name_key(task.id): task for task in tasks if task.split == "study"}
@@ -233,7 +233,7 @@ def _told_apart(tasks: list[Task], where: str) -> list[Task]:
         raise TahiError(f"{where}: the task {same[0]!r} is both a study task and held out. Keep one of the two.")
     return [t.model_copy(update={"id": f"held-out-{t.id}"}) if twins and t.split != "study" else t for t in tasks]
 
-
+# %% ../../nbs/inputs/task_files.ipynb #b4e090e7
 def read_tasks(
     path: FilePath,
     *,

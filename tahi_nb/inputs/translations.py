@@ -105,7 +105,7 @@ class Catalogue:
         form = self._forms[n if n < 100 else 100 + n % 100] if "many" in wording else 0
         return forms[min(form, len(forms) - 1)].format(**values)
 
-# %% ../../nbs/inputs/translations.ipynb #ce78f1b6
+# %% ../../nbs/inputs/translations.ipynb #0b9eb6a9
 def blanks(template: str) -> set[str]:
     """The blanks of a template, each with its format."""
     parts = Formatter().parse(template)
@@ -115,12 +115,12 @@ def blanks(template: str) -> set[str]:
         if name is not None
     }
 
-
+# %% ../../nbs/inputs/translations.ipynb #ca85c0f4
 def forms_of(text: str | tuple[str, ...] | list[str] | None) -> tuple[str, ...]:
     """A message's id or translation as its plural forms."""
     return (text,) if isinstance(text, str) else tuple(text or ("",))
 
-
+# %% ../../nbs/inputs/translations.ipynb #4993f9f2
 def _check_blanks(path: Path, message: Message) -> None:
     where = f"{path}, line {message.lineno}"
     try:
@@ -130,7 +130,7 @@ def _check_blanks(path: Path, message: Message) -> None:
     if unknown := sorted(used - known):
         raise TahiError(f"{where}: the msgid has no blank {{{unknown[0]}}}. Keep its blanks as they are.")
 
-# %% ../../nbs/inputs/translations.ipynb #eb36d7dd
+# %% ../../nbs/inputs/translations.ipynb #f1b08f5d
 def read_catalog(path: Path, language: str) -> Catalog:
     """Read and check one `.po` file."""
     try:
@@ -146,7 +146,7 @@ def read_catalog(path: Path, language: str) -> Catalog:
             _check_blanks(path, message)
     return catalog
 
-
+# %% ../../nbs/inputs/translations.ipynb #fc7dda94
 @lru_cache(maxsize=16)
 def _overlaid(language: str, files: tuple[tuple[Path, int], ...]) -> Catalogue:
     catalogs = [read_catalog(path, language) for path, _ in files]

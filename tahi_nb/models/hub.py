@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from ..core.errors import TahiError
 
-# %% ../../nbs/models/hub.ipynb #ff07e9d0
+# %% ../../nbs/models/hub.ipynb #fd1ed1b2
 _Loaded = TypeVar("_Loaded")
 _SIZES = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": 270_000_000,
@@ -24,12 +24,12 @@ _SIZES = {
 }
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 
-
+# %% ../../nbs/models/hub.ipynb #dcd64fda
 def in_words(size: float) -> str:
     """A number of bytes, as people give it."""
     return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
 
-
+# %% ../../nbs/models/hub.ipynb #92eb109d
 def with_sizes(names: Sequence[str]) -> str:
     """The models' names, with the size of each download where it is known."""
     return " and ".join(f"{name} ({in_words(_SIZES[name])})" if name in _SIZES else name for name in names)

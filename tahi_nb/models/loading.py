@@ -38,12 +38,12 @@ def load_model(name: str, device: str = "auto", precision: str = "auto", thinkin
 
     return LocalModel(pick_model(device, precision) if name == "auto" else name, device, precision, thinking=thinking)
 
-# %% ../../nbs/models/loading.ipynb #f3b160f5
+# %% ../../nbs/models/loading.ipynb #aa640de8
 def is_small(model: Model) -> bool:
     """Whether this model has under a billion parameters, by its attribute `small`."""
     return bool(getattr(model, "small", False))
 
-
+# %% ../../nbs/models/loading.ipynb #1ea2384f
 def is_slow(model: Model) -> bool:
     """Whether this model runs on a processor, by its attribute `slow`. A person then feels every further call."""
     return bool(getattr(model, "slow", False))

@@ -15,23 +15,23 @@ from typing import Any, Literal, NotRequired, Protocol, TypedDict
 
 from ..core.errors import TahiError
 
-# %% ../../nbs/models/protocol.ipynb #c829183a
+# %% ../../nbs/models/protocol.ipynb #680cf210
 class ModelError(TahiError):
     """A model gave no usable reply. The same request may be made again."""
 
-
+# %% ../../nbs/models/protocol.ipynb #345e546c
 class Refusal(ModelError):
     """A model, or its provider's filter, declined to answer."""
 
-
+# %% ../../nbs/models/protocol.ipynb #be8edf1d
 class Malformed(ModelError):
     """A model's reply did not have the form that was asked for."""
 
-
+# %% ../../nbs/models/protocol.ipynb #7711162e
 class KeyProblem(ModelError):
     """An endpoint's key is missing or was refused."""
 
-# %% ../../nbs/models/protocol.ipynb #27216727
+# %% ../../nbs/models/protocol.ipynb #6f818368
 class Tool(TypedDict):
     """A function that a model may call. `parameters` is the JSON Schema of an object."""
 
@@ -39,7 +39,7 @@ class Tool(TypedDict):
     description: str
     parameters: dict[str, Any]
 
-
+# %% ../../nbs/models/protocol.ipynb #898756bc
 class ToolCall(TypedDict):
     """A model's call of a tool. If its arguments could not be read, they are empty and `problem` says why."""
 
@@ -132,17 +132,17 @@ class Model(Protocol):
     def count_tokens(self, text: str) -> int:
         """How much of the window `text` takes."""
 
-# %% ../../nbs/models/protocol.ipynb #e2c0a6e7
+# %% ../../nbs/models/protocol.ipynb #4c1bd31c
 def takes_tools(model: object) -> bool:
     """Whether a request to this model may offer tools."""
     return bool(getattr(model, "tools", False))
 
-
+# %% ../../nbs/models/protocol.ipynb #b0c08e66
 def takes_images(model: object) -> bool:
     """Whether a message to this model may hold images."""
     return bool(getattr(model, "images", False))
 
-
+# %% ../../nbs/models/protocol.ipynb #6d755c4d
 def gives_logprobs(model: object) -> bool:
     """Whether this model says how likely each of a request's `choices` is."""
     return bool(getattr(model, "logprobs", False))

@@ -25,10 +25,10 @@ from .reply_parsing import estimate_tokens
 class NotRecorded(TahiError):
     """A replay was asked for something that was never recorded."""
 
-# %% ../../nbs/models/recording.ipynb #4c2f1719
+# %% ../../nbs/models/recording.ipynb #dde9fb4c
 _ERRORS = {"Refusal": Refusal, "Malformed": Malformed}
 
-
+# %% ../../nbs/models/recording.ipynb #418fc191
 class Recorded:
     """The model `name`, with its replies kept in `store`. Without `load`, it only replays."""
 

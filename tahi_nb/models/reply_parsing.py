@@ -52,7 +52,7 @@ def with_prefix(text: str, prefix: str) -> str:
         return prefix
     return prefix + " " * (not prefix[-1].isspace() and text[0].isalnum()) + text
 
-# %% ../../nbs/models/reply_parsing.ipynb #be7914ec
+# %% ../../nbs/models/reply_parsing.ipynb #67ef468d
 _NOT_STRICT = ("default", "discriminator", "uniqueItems")
 _TYPES = {
     str: "string",
@@ -64,11 +64,11 @@ _TYPES = {
     dict: "object",
 }
 
-
+# %% ../../nbs/models/reply_parsing.ipynb #25fba1e4
 def _is_object(schema: dict[str, Any]) -> bool:
     return schema.get("type") == "object" and not schema.keys() & {"anyOf", "oneOf"}
 
-
+# %% ../../nbs/models/reply_parsing.ipynb #b7d0cfd1
 def _strict(schema: dict[str, Any]) -> dict[str, Any]:
     if "$ref" in schema:
         return {"$ref": schema["$ref"]}
@@ -86,7 +86,7 @@ def _strict(schema: dict[str, Any]) -> dict[str, Any]:
         strict["type"] = types[0] if len(types) == 1 else types
     return strict | closed(**strict["properties"]) if "properties" in strict else strict
 
-
+# %% ../../nbs/models/reply_parsing.ipynb #01625d03
 def strict_schema(schema: dict[str, Any]) -> dict[str, Any]:
     """`schema` as OpenAI's strict mode takes it: an object, with every field required and every choice typed."""
     shared = {key: schema[key] for key in schema.keys() & {"$defs"}}
@@ -120,12 +120,12 @@ def read_json(text: str, schema: dict[str, Any]) -> str:
         problem = problem or f"{error.json_path}: {error.message[-200:]}"
     raise Malformed(problem or "it holds no JSON")
 
-# %% ../../nbs/models/reply_parsing.ipynb #0954c88a
+# %% ../../nbs/models/reply_parsing.ipynb #21c499a1
 def estimate_tokens(text: str) -> int:
     """About how many tokens `text` takes: one for every four bytes of UTF-8."""
     return -(-len(text.encode(errors="replace")) // 4)
 
-
+# %% ../../nbs/models/reply_parsing.ipynb #b649d4f0
 def estimate_prompt(request: Request) -> int:
     """About how many tokens a request's messages and tools take, counting 1,000 for an image."""
     data = [*request.tools, *(call for message in request.messages for call in message.get("calls", ()))]

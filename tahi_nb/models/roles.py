@@ -17,7 +17,7 @@ from .hub import in_words, weight_bytes
 from .loading import is_hosted
 from .local.model_choice import memory_needed, total_memory
 
-# %% ../../nbs/models/roles.ipynb #8da198e1
+# %% ../../nbs/models/roles.ipynb #c3601854
 Role = Literal["agent", "verifier", "inducer"]
 ROLES: tuple[Role, ...] = ("agent", "verifier", "inducer")
 
@@ -26,7 +26,7 @@ def role_settings(settings: Settings, role: Role) -> Settings:
     """The settings that a role's model follows: an arm's for the agent, and the study's for the others."""
     return settings if role == "agent" else settings.shared
 
-
+# %% ../../nbs/models/roles.ipynb #31307bf6
 def model_name(settings: Settings, role: Role) -> str:
     """The name of a role's model."""
     settings = role_settings(settings, role)
@@ -58,7 +58,7 @@ def all_hosted(settings: Settings) -> bool:
     agents = [its.agent.model for its in settings.by_arm().values()]
     return all(map(is_hosted, [*agents, model_name(settings, "verifier"), model_name(settings, "inducer")]))
 
-# %% ../../nbs/models/roles.ipynb #9bc8605d
+# %% ../../nbs/models/roles.ipynb #1d6e25d9
 def _check_adapter(settings: Settings, arm: str, endpoint: Endpoint) -> None:
     problem = f"The arm {arm!r} trains an adapter, which {endpoint.name} cannot use."
     others = "arms without weights, such as study.arms = baseline, context."
@@ -72,7 +72,7 @@ def _check_adapter(settings: Settings, arm: str, endpoint: Endpoint) -> None:
             f"{problem} If vLLM serves it, set {section}.twin to the same model's files; else choose {others}"
         )
 
-
+# %% ../../nbs/models/roles.ipynb #5485917d
 def check_arms(settings: Settings, arms: Iterable[str] | None = None) -> None:
     """Refuse a model's name that is incomplete, and any of `arms` (by default the study's) that it cannot support."""
     for role in ROLES:

@@ -24,7 +24,7 @@ from ..core.errors import TahiError, disk_errors
 from .locks import PATIENCE, Busy, busy, in_turn, keep_turn
 from .upgrade import upgraded_payload, upgraded_uid
 
-# %% ../../nbs/store/database.ipynb #7ff4bab2
+# %% ../../nbs/store/database.ipynb #1748c66f
 FORMAT = 2
 _POOL = 12  # connections kept open, if that many were ever needed at once
 _FRESH = 1.0  # seconds after its last use for which a connection is taken to be alive
@@ -61,6 +61,8 @@ jobs = sa.Table(
     sa.Index("jobs_by_status", "status", "participant", "seq"),
     sqlite_autoincrement=True,
 )
+
+# %% ../../nbs/store/database.ipynb #e1b8384d
 cache = sa.Table(
     "cache",
     _schema,
@@ -69,7 +71,7 @@ cache = sa.Table(
     sa.Column("value", sa.Text, nullable=False),
 )
 
-# %% ../../nbs/store/database.ipynb #e57baa70
+# %% ../../nbs/store/database.ipynb #a111e80a
 def _configure(connection: Any, _: Any) -> None:
     connection.isolation_level = None  # transactions are begun explicitly, in `Database.write`
     if connection.execute("PRAGMA journal_mode = WAL").fetchone()[0] != "wal":
@@ -77,32 +79,32 @@ def _configure(connection: Any, _: Any) -> None:
     connection.execute("PRAGMA synchronous = NORMAL")  # `Database.write` syncs each commit
     connection.execute("PRAGMA secure_delete = ON")
 
-
+# %% ../../nbs/store/database.ipynb #cdf9dac0
 def _sqlite(path: Path) -> sa.Engine:
     url = sa.URL.create("sqlite", database=str(path))
     engine = sa.create_engine(url, connect_args={"timeout": PATIENCE}, pool_size=_POOL, max_overflow=-1)
     sa.event.listen(engine, "connect", _configure)
     return engine
 
-
+# %% ../../nbs/store/database.ipynb #4f9ad26b
 def _locked(error: sa.exc.DatabaseError) -> bool:
     """Whether SQLite or PostgreSQL gave up waiting for a lock."""
     return getattr(error.orig, "sqlite_errorname", getattr(error.orig, "sqlstate", "")) in ("SQLITE_BUSY", "55P03")
 
-
+# %% ../../nbs/store/database.ipynb #82196a53
 def _sync(path: Path) -> None:
     failure = disk_errors(f"{path} cannot be synced", "The last action may not be saved. Check the disk.")
     with failure, Path(f"{path}-wal").open("r+b", buffering=0) as file:  # SQLite holds no lock on this file
         getattr(os, "fdatasync", os.fsync)(file.fileno())
 
-
+# %% ../../nbs/store/database.ipynb #373a658c
 def _identity(path: Path) -> tuple[int, int] | None:
     """What tells a file from a copy that has taken its name."""
     with suppress(OSError):
         return (stat := path.stat()).st_dev, stat.st_ino
     return None
 
-
+# %% ../../nbs/store/database.ipynb #1c917e9a
 def _whereabouts(path: Path) -> dict[str, str]:
     try:
         stored = json.loads(path.read_text("utf-8-sig"))
@@ -110,11 +112,11 @@ def _whereabouts(path: Path) -> dict[str, str]:
     except (OSError, ValueError, LookupError, TypeError):
         raise TahiError(f'{path} cannot be read. It must hold {{"url": "...", "schema": "..."}}. Restore it.') from None
 
-
+# %% ../../nbs/store/database.ipynb #08e2c68c
 def _checked_in(_: Any, entry: sa.pool.ConnectionPoolEntry) -> None:
     entry.info["used"] = time.monotonic()
 
-
+# %% ../../nbs/store/database.ipynb #96ed980b
 def _ping_if_idle(connection: Any, entry: sa.pool.ConnectionPoolEntry, _: Any) -> None:
     """Have the pool replace a connection that died while idle. A ping before every use would double the round trips."""
     if time.monotonic() - entry.info.get("used", time.monotonic()) >= _FRESH:
@@ -123,7 +125,7 @@ def _ping_if_idle(connection: Any, entry: sa.pool.ConnectionPoolEntry, _: Any) -
         except connection.Error as error:
             raise sa.exc.InvalidatePoolError from error
 
-
+# %% ../../nbs/store/database.ipynb #307b4961
 def _postgresql(url: str, schema: str) -> sa.Engine:
     try:
         parsed = sa.make_url(url)
@@ -149,7 +151,7 @@ def _postgresql(url: str, schema: str) -> sa.Engine:
     sa.event.listen(engine, "checkout", _ping_if_idle)
     return engine
 
-# %% ../../nbs/store/database.ipynb #f9cbbe46
+# %% ../../nbs/store/database.ipynb #74a2862b
 class _Transactions(threading.local):
     """A thread's open transactions, by study. A second one would wait for the first for ever."""
 
@@ -157,7 +159,7 @@ class _Transactions(threading.local):
         self.open: dict[Path, sa.Connection] = {}
         self.edges = 0
 
-
+# %% ../../nbs/store/database.ipynb #b5e0de95
 @dataclass
 class WriteBatch:
     """The connection that a thread keeps between uses, and whether it has written what is not yet on disk."""
@@ -167,7 +169,7 @@ class WriteBatch:
     broken: bool = False  # a connection was lost, and with it perhaps what was not yet on disk
     committer: sa.Connection | None = None  # kept for the sync, on PostgreSQL
 
-
+# %% ../../nbs/store/database.ipynb #dadd269b
 _transactions = _Transactions()
 # Locking a row is written ahead too, so this statement's commit waits for the disk, and with it for every earlier one.
 # It is sent on the connection that committed: on a new one it would succeed even if a crash had lost that commit.

@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ..core.errors import TahiError
 
-# %% ../../nbs/store/locks.ipynb #b269e8de
+# %% ../../nbs/store/locks.ipynb #96216591
 PATIENCE = 60  # seconds that a writer waits for the lock
 
 
@@ -24,7 +24,7 @@ class Busy(TahiError):
 
     cause: str
 
-
+# %% ../../nbs/store/locks.ipynb #bc4c56ac
 def busy(path: Path) -> Busy:
     """The error for a lock that is not let go, with any suspended program that has the queue open."""
     import psutil
@@ -43,7 +43,7 @@ def busy(path: Path) -> Busy:
     error.cause = cause
     return error
 
-# %% ../../nbs/store/locks.ipynb #fad3a6a8
+# %% ../../nbs/store/locks.ipynb #d5137651
 def _queue_up(queue: int, patient: bool) -> bool:
     """Lock an open file, and say whether that was done in time. The kernel has no timed wait, so a thread waits."""
     import fcntl
@@ -64,7 +64,7 @@ def _queue_up(queue: int, patient: bool) -> bool:
             return True
     return False
 
-
+# %% ../../nbs/store/locks.ipynb #fffb2806
 class _Turns:
     """This program's place in one study's queue."""
 
@@ -89,12 +89,12 @@ class _Turns:
             self.held = False
             self.file.close()
 
-
+# %% ../../nbs/store/locks.ipynb #c5a75136
 _turns: dict[Path, _Turns] = {}
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_turns.clear)
 
-# %% ../../nbs/store/locks.ipynb #841ed54b
+# %% ../../nbs/store/locks.ipynb #b41065d7
 @contextmanager
 def in_turn(path: Path, patient: bool = False, other_processes: bool = True) -> Iterator[None]:
     """Wait in the kernel for other writers. SQLite's own wait sleeps ever longer, which starves some in a crowd."""
@@ -111,13 +111,13 @@ def in_turn(path: Path, patient: bool = False, other_processes: bool = True) -> 
         if turns.held and not turns.kept:  # `keep_turn` may have been called off just now
             _let_go_if_idle(turns)
 
-
+# %% ../../nbs/store/locks.ipynb #dfeb3f07
 def _let_go_if_idle(turns: _Turns) -> None:
     if turns.threads.acquire(blocking=False):
         turns.let_go()
         turns.threads.release()
 
-
+# %% ../../nbs/store/locks.ipynb #c8e9502f
 def keep_turn(path: Path, keep: bool) -> None:
     """Say whether this program is to keep its turn between writes. Whoever says so must soon call it off."""
     if turns := _turns.get(path):

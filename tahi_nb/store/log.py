@@ -21,7 +21,7 @@ from .database import Database, cache, events
 from .tombstones import tombstone
 from .trail import Trail
 
-# %% ../../nbs/store/log.ipynb #334f56c1
+# %% ../../nbs/store/log.ipynb #bdf6c603
 _Folded = TypeVar("_Folded")
 _BY_UID = sa.select(events.c.seq).where(events.c.uid == sa.bindparam("uid"))
 _SINCE = sa.select(events.c.seq, events.c.participant).where(events.c.seq > sa.bindparam("after"))
@@ -43,7 +43,7 @@ _CACHE = sa.text(
 )
 _WITHDRAWN = "This participant has withdrawn, so nothing more is stored for them."
 
-
+# %% ../../nbs/store/log.ipynb #aebc1ef5
 @lru_cache
 def _query(kinds: tuple[str, ...], columns: tuple[str, ...]) -> sa.Select[Any]:
     """Building a query costs more than running it."""
@@ -51,18 +51,18 @@ def _query(kinds: tuple[str, ...], columns: tuple[str, ...]) -> sa.Select[Any]:
     query = events.select().where(events.c.seq > sa.bindparam("after"), *matching).order_by(events.c.seq)
     return query.where(events.c.kind.in_(kinds)) if kinds else query
 
-
+# %% ../../nbs/store/log.ipynb #c8a0ef9c
 @lru_cache
 def _last_query(columns: tuple[str, ...]) -> sa.Select[Any]:
     return sa.select(sa.func.max(events.c.seq)).where(*(events.c[name] == sa.bindparam(name) for name in columns))
 
-
+# %% ../../nbs/store/log.ipynb #401ce758
 def _event(row: sa.Row[Any]) -> Event:
     columns = row._asdict()
     del columns["kind"]
     return Event(**columns | {"body": json.loads(row.body), "made_by": json.loads(row.made_by or "null")})
 
-
+# %% ../../nbs/store/log.ipynb #de91d825
 def _row(event: Event, keep_seq: bool = False) -> dict[str, Any]:
     return (
         event.model_dump(mode="json", exclude={"body", "made_by"} | (set() if keep_seq else {"seq"}))
@@ -70,7 +70,7 @@ def _row(event: Event, keep_seq: bool = False) -> dict[str, Any]:
         | {"made_by": event.made_by and event.made_by.model_dump_json()}
     )
 
-
+# %% ../../nbs/store/log.ipynb #90626b99
 def _store(database: Database, statement: sa.TextClause, row: dict[str, Any]) -> None:
     with database.write() as connection:
         mark = tombstone(database.path.parent, row["participant"]) if row["participant"] else ""

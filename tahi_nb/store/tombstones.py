@@ -36,12 +36,12 @@ def make_key(folder: Path, key: bytes = b"") -> None:
                     file.write(key or secrets.token_bytes(32))
                     os.fsync(file.fileno())
 
-# %% ../../nbs/store/tombstones.ipynb #d3315865
+# %% ../../nbs/store/tombstones.ipynb #ad94b2c9
 def keyed(folder: Path, plain: str) -> str:
     """The tombstone that stands for `plain`, the unkeyed one that format 1 stored."""
     return f"tombstone-{hmac.new(read_key(folder), plain.encode(), 'sha256').hexdigest()[:24]}"
 
-
+# %% ../../nbs/store/tombstones.ipynb #e8a4c583
 def tombstone(folder: Path, participant: str) -> str:
     """The uid of the event that marks this id as withdrawn from the study in `folder`."""
     return keyed(folder, f"withdrawn-{hashlib.sha256(participant.encode()).hexdigest()[:24]}")

@@ -45,12 +45,12 @@ class Checkup:
     def __str__(self) -> str:
         return f"{self.status:8} {self.part}: {self.text}"
 
-# %% ../../nbs/worker/doctor.ipynb #d3fd6831
+# %% ../../nbs/worker/doctor.ipynb #2686fef5
 def _entailment_name(settings: Settings) -> str:
     name = settings.verifier.entailment
     return "" if name == "none" or settings.paper else DEFAULT if name == "auto" else name
 
-
+# %% ../../nbs/worker/doctor.ipynb #60c7dc30
 def missing_models(settings: Settings) -> dict[str, bool]:
     """The models that have yet to be downloaded, each with whether the study cannot run without it."""
     if settings.models.replies == "replay":
@@ -150,7 +150,7 @@ def _entailment(settings: Settings) -> Iterator[Checkup]:
     else:
         yield Checkup("entailment", "ok", f"{model.name} answered.")
 
-# %% ../../nbs/worker/doctor.ipynb #21fe9fda
+# %% ../../nbs/worker/doctor.ipynb #789b8b0b
 def _answer(model: Model, adapter: Path | None) -> str:
     try:
         return model.generate(
@@ -159,7 +159,7 @@ def _answer(model: Model, adapter: Path | None) -> str:
     except Unfinished:
         return ""
 
-
+# %% ../../nbs/worker/doctor.ipynb #86966912
 def _adapters(settings: Settings, workspace: Workspace) -> Iterator[Checkup]:
     check_arms(settings)
     trained = (its for arm, its in settings.by_arm().items() if settings.arm(arm).weights)
@@ -200,13 +200,13 @@ def _adapter(settings: Settings, endpoint: Endpoint, workspace: Workspace) -> It
     else:
         yield Checkup("adapters", "ok", f"An adapter of {twin.name} changed the server's answer.")
 
-# %% ../../nbs/worker/doctor.ipynb #fcb4c4cb
+# %% ../../nbs/worker/doctor.ipynb #ebfc792c
 def _design(workspace: Workspace) -> Iterator[Checkup]:
     check_memory(workspace.settings)
     if own := workspace.prompts:
         yield Checkup("prompts", "ok", f"The study has its own {', '.join(own)}.")
 
-
+# %% ../../nbs/worker/doctor.ipynb #bc96efcf
 def _spending(workspace: Workspace) -> Iterator[Checkup]:
     spent = tokens_spent(workspace)
     if spent.cap:

@@ -27,7 +27,7 @@ from ..workspace.episodes import history
 from ..workspace.standing_criteria import context_for
 from ..workspace.study_folder import stamped
 
-# %% ../../nbs/worker/job_agent.ipynb #65cd0729
+# %% ../../nbs/worker/job_agent.ipynb #e69337b9
 @dataclass(frozen=True)
 class Learnt:
     """A version of an agent in an arm, with the sessions that it may learn from. The default has learnt nothing."""
@@ -41,7 +41,7 @@ class Learnt:
         ends = [at + 1 for at, episode in enumerate(self.history) if episode.session == session]
         return self.history[: max(ends, default=0)]
 
-
+# %% ../../nbs/worker/job_agent.ipynb #b6aa2dcb
 def learnt_by(run: RunningJob) -> Learnt:
     """The agent that a job is for, as it stands or at the `version` that the job names."""
     job, arm, version = run.job, run.settings.arm(run.job.arm), run.job.payload.get("version")
@@ -49,7 +49,7 @@ def learnt_by(run: RunningJob) -> Learnt:
     episodes = history(run.workspace, job.participant, job.arm, version) if arm.adapts else []
     return Learnt(arm, lineage.current if version is None else lineage.versions.get(version, lineage.current), episodes)
 
-
+# %% ../../nbs/worker/job_agent.ipynb #3af06af7
 def agent_provenance(run: RunningJob, version: AgentVersion) -> Provenance:
     """The provenance of what this version of the agent makes, before its cost."""
     versions = {"context_version": version.context_version, "adapter_version": version.adapter_version}
@@ -72,7 +72,7 @@ def set_up(run: RunningJob, learnt: Learnt, task: Task, state: SessionState | No
         context = context.model_copy(update={"memory": tuple(line for line in lines if line.text)})
     return replace(agent, briefing=brief(context, examples, task.instruction, domain, run.settings, model.count_tokens))
 
-# %% ../../nbs/worker/job_agent.ipynb #2ed84e93
+# %% ../../nbs/worker/job_agent.ipynb #dae5141c
 _BATCH = 8
 
 
@@ -85,7 +85,7 @@ def _solo_turn(run: RunningJob, learnt: Learnt, task: Task) -> ActiveTurn:
     unwatched = Progress(stopped=run.progress.stopped, pause=run.progress.pause)
     return ActiveTurn(agent, log, domain, unwatched, run.workspace.folder)
 
-
+# %% ../../nbs/worker/job_agent.ipynb #bf33db5c
 def solo_drafts(run: RunningJob, learnt: Learnt, tasks: Sequence[Task], plans: bool = False) -> list[Solo]:
     """A solo draft for each task. With `plans` the guided driver takes a whole turn, and does not write in one go."""
     turns, scratch = [_solo_turn(run, learnt, task) for task in tasks], run.workspace.personal(run.job.participant)
@@ -96,7 +96,7 @@ def solo_drafts(run: RunningJob, learnt: Learnt, tasks: Sequence[Task], plans: b
         drafts += solo_batch(rest[:_BATCH]) if batched else [solo_draft(rest[0], scratch / "solo" / new_id(), plans)]
     return drafts
 
-
+# %% ../../nbs/worker/job_agent.ipynb #5342c73c
 def run_solve(run: RunningJob) -> list[dict[str, Any]]:
     """The job of drafting the tasks in its payload: a row of `Solo`'s fields for each."""
     tasks = [Task.model_validate(task) for task in run.job.payload["tasks"]]

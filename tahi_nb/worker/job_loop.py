@@ -35,7 +35,7 @@ from .update_job import adaptations, record_update, run_update
 from ..workspace.dispatch import is_held, worker_lock
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/worker/job_loop.ipynb #f1162313
+# %% ../../nbs/worker/job_loop.ipynb #2e05bf54
 _MOST_ATTEMPTS = 3
 KINDS: dict[str, Callable[[RunningJob], Any] | str] = {
     "turn": run_turn,
@@ -47,7 +47,7 @@ KINDS: dict[str, Callable[[RunningJob], Any] | str] = {
     "harness": "tahi_nb.harness.runs:perform",
 }
 
-
+# %% ../../nbs/worker/job_loop.ipynb #2a0a4f17
 def _perform(workspace: Workspace, job: Job, pause: Callable[[], None]) -> Any:
     if job.attempts > _MOST_ATTEMPTS:
         raise TahiError(
@@ -59,7 +59,7 @@ def _perform(workspace: Workspace, job: Job, pause: Callable[[], None]) -> Any:
     with using_prompts(workspace.prompts, run.settings.agent.system_prompt, language):
         return (pkgutil.resolve_name(work) if isinstance(work, str) else work)(run)
 
-
+# %% ../../nbs/worker/job_loop.ipynb #c73e8289
 def _fail(workspace: Workspace, job: Job, reason: str) -> None:
     """Fail a job, and say so in the log where someone would otherwise wait for it."""
     with workspace.database.write():
@@ -107,7 +107,7 @@ def side_by_side(
                 del running[done]
                 done.result()
 
-# %% ../../nbs/worker/job_loop.ipynb #839efbbc
+# %% ../../nbs/worker/job_loop.ipynb #a3dc18d0
 class _JobLoop:
     """One worker's time in charge."""
 
@@ -153,7 +153,7 @@ class _JobLoop:
                 break
             time.sleep(0.03 if time.monotonic() - busy < 3 else 0.15)
 
-
+# %% ../../nbs/worker/job_loop.ipynb #0ba5c17f
 def serve(folder: str | Path) -> None:
     """Run a study's jobs until idle, unless it already has a worker."""
     worker = _JobLoop(workspace := Workspace(folder))

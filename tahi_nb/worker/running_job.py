@@ -104,7 +104,7 @@ class JobModels:
         name, revision = getattr(model, "name", ""), getattr(model, "revision", "")
         return Provenance(model=name, revision=revision, settings=self._settings.digest)
 
-# %% ../../nbs/worker/running_job.ipynb #2ed57b42
+# %% ../../nbs/worker/running_job.ipynb #d017aa08
 @dataclass(frozen=True)
 class RunningJob:
     """What the function for a kind of job is given. The settings are its arm's, as they stood when it started."""
@@ -119,7 +119,7 @@ class RunningJob:
         """The job's session as it stands."""
         return self.workspace.state(str(self.job.session))
 
-
+# %% ../../nbs/worker/running_job.ipynb #2b157fc2
 def start_job(workspace: Workspace, job: Job, pause: Callable[[], None] = lambda: None) -> RunningJob:
     """Log the settings if they have changed, and make ready to run a job."""
     workspace.record_settings(settings := workspace.settings)

@@ -54,7 +54,7 @@ def evolve_rubric(run: RunningJob, learnt: Learnt) -> None:
         for body in bodies:
             run.workspace.record(state, "verifier", body, run.models.made_by(inducer))
 
-# %% ../../nbs/worker/turn_job.ipynb #769b2942
+# %% ../../nbs/worker/turn_job.ipynb #1a7bc39b
 def _propose_checks(run: RunningJob, made_by: ev.Provenance) -> None:
     """Let a trusted judge read the sentences that the compiler could not. The person is shown its reading."""
     domain = run.workspace.domain((before := run.state()).task)
@@ -68,7 +68,7 @@ def _propose_checks(run: RunningJob, made_by: ev.Provenance) -> None:
                         state, "verifier", ev.CriterionSet(kind="criterion_change", criterion=new), made_by
                     )
 
-
+# %% ../../nbs/worker/turn_job.ipynb #f26d589f
 def run_grade(run: RunningJob, solo: bool = False) -> None:
     """Give the job's session the verdicts that it lacks, and with `solo` its first draft too."""
     run.progress.show(phrase("Checking against the rubric"), in_every_arm=True)
@@ -84,11 +84,11 @@ def run_grade(run: RunningJob, solo: bool = False) -> None:
     if key := run.job.payload.get("explain"):
         explain_verdict(run.workspace, str(run.job.session), key, run.models.graders, made_by)
 
-# %% ../../nbs/worker/turn_job.ipynb #4c28cac0
+# %% ../../nbs/worker/turn_job.ipynb #b9253fe3
 class _TurnOver(Exception):
     """The turn was ended without waiting for the agent, or the task's time is up."""
 
-
+# %% ../../nbs/worker/turn_job.ipynb #a927c81d
 def _active_turn(run: RunningJob, learnt: Learnt) -> ActiveTurn:
     workspace, state = run.workspace, run.state()
 
@@ -108,7 +108,7 @@ def _active_turn(run: RunningJob, learnt: Learnt) -> ActiveTurn:
     progress = replace(run.progress, stopped=lambda: run.progress.stopped() or overdue())
     return ActiveTurn(agent, log, workspace.domain(state.task), progress, workspace.folder, may_ask)
 
-
+# %% ../../nbs/worker/turn_job.ipynb #4fb87a4f
 def _account(state: SessionState, turn: Turn, domain: Domain) -> str:
     """What the turn did to the files, as facts."""
     lines = []
@@ -131,7 +131,7 @@ def _account(state: SessionState, turn: Turn, domain: Domain) -> str:
         lines += [phrase("It is kept beside the current version, which stays as it was.")] * last.kept_beside
     return joined(lines, "sentences")
 
-
+# %% ../../nbs/worker/turn_job.ipynb #b518e478
 def _losses(state: SessionState, turn: Turn, domain: Domain) -> str:
     """The person's edits that the turn undid, read from what was stored and not from what the model claims."""
     written = {version.file: version for version in turn.wrote if not version.kept_beside}
@@ -145,7 +145,7 @@ def _losses(state: SessionState, turn: Turn, domain: Domain) -> str:
         edits=lost,
     )
 
-# %% ../../nbs/worker/turn_job.ipynb #7e323c3b
+# %% ../../nbs/worker/turn_job.ipynb #65b8c1b8
 def _take(run: RunningJob, active: ActiveTurn) -> None:
     if run.settings.agent.driver == "tools" and not active.agent.uses_tools:
         active.log.note(f"{active.agent.model.name} cannot call tools, so the guided driver takes its turns.")
@@ -153,7 +153,7 @@ def _take(run: RunningJob, active: ActiveTurn) -> None:
     if not (active.agent.uses_tools and drive(active, folder)):
         guide(active)
 
-
+# %% ../../nbs/worker/turn_job.ipynb #ebb956cc
 def _suggest(run: RunningJob, learnt: Learnt, turn: Turn) -> None:
     try:
         suggest_turn(_active_turn(run, learnt), partial(_take, run))
@@ -162,7 +162,7 @@ def _suggest(run: RunningJob, learnt: Learnt, turn: Turn) -> None:
             raise
         run.workspace.record(run.state(), "agent", ev.Suggested(turn=turn.id, error=explain(error)))
 
-
+# %% ../../nbs/worker/turn_job.ipynb #82be0b26
 def _end(run: RunningJob, ended: ev.TurnEnded) -> None:
     """Tell the person what the turn did, and hand back, unless it is over already."""
     with run.workspace.database.write():

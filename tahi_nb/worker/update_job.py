@@ -55,7 +55,7 @@ def lesson_of(
         history, 1, context, run.settings, arm, model, *given, report=report, domain=domain, cache=run.models.cache
     )
 
-# %% ../../nbs/worker/update_job.ipynb #ce4b3bd9
+# %% ../../nbs/worker/update_job.ipynb #17697b87
 def _standing(context: Context, criteria: Sequence[Criterion], removed: Sequence[Criterion] = ()) -> Context:
     refused = {criterion.id: criterion for criterion in (*context.removed, *removed) if criterion.origin != "plan"}
     kept = [
@@ -66,7 +66,7 @@ def _standing(context: Context, criteria: Sequence[Criterion], removed: Sequence
     memory = tuple(line for line in context.memory if line.id not in refused)
     return context.model_copy(update={"criteria": tuple(kept), "removed": tuple(refused.values()), "memory": memory})
 
-
+# %% ../../nbs/worker/update_job.ipynb #f70d1e4b
 def _after_sessions(run: RunningJob, context: Context) -> Context:
     """`context` with the changes that sessions made to their rubrics applied to its standing criteria."""
     undone = heritage(run.workspace, run.job.participant, run.job.arm).undone
@@ -75,7 +75,7 @@ def _after_sessions(run: RunningJob, context: Context) -> Context:
         context = _standing(context, [criterion for criterion in criteria.values() if criterion], state.removed)
     return context
 
-
+# %% ../../nbs/worker/update_job.ipynb #c18851c3
 def _after_import(run: RunningJob, context: Context, history: Sequence[Episode], new: int) -> Context:
     for end in range(len(history) - new, len(history)):
         checker = domain_named(run.workspace, history[end].domain).checker
@@ -85,22 +85,22 @@ def _after_import(run: RunningJob, context: Context, history: Sequence[Episode],
         context = _standing(context, result.apply(context.criteria))
     return context
 
-# %% ../../nbs/worker/update_job.ipynb #a46af322
+# %% ../../nbs/worker/update_job.ipynb #4227fe26
 def _skipped(finish: ev.Event) -> bool:
     return isinstance(finish.body, ev.Finished) and finish.body.skipped
 
-
+# %% ../../nbs/worker/update_job.ipynb #1839647d
 def _finished(run: RunningJob) -> list[str]:
     """The agent's finished sessions, up to the job's."""
     finishes = run.workspace.log.read(["finish"], participant=run.job.participant, arm=run.job.arm)
     done = [str(e.session) for e in finishes if not _skipped(e) or e.session == run.job.session]
     return done[: done.index(run.job.session) + 1] if run.job.session else []
 
-
+# %% ../../nbs/worker/update_job.ipynb #b6575693
 def _next_adapter(run: RunningJob) -> Path:
     return run.workspace.folder / "adapters" / run.workspace.new_adapter(run.job.participant, run.job.arm)
 
-
+# %% ../../nbs/worker/update_job.ipynb #e9cd65a2
 def _unlearnt(run: RunningJob) -> list[str]:
     """The job's session, after any just before it whose own update of the context failed."""
     updates = run.workspace.log.read(["update"], participant=run.job.participant, arm=run.job.arm)
@@ -109,7 +109,7 @@ def _unlearnt(run: RunningJob) -> list[str]:
     sessions = [session for session in _finished(run) if session not in practice]
     return sessions[max((at + 1 for at, session in enumerate(sessions[:-1]) if session in learnt), default=0) :]
 
-
+# %% ../../nbs/worker/update_job.ipynb #0d25b888
 def _lesson(run: RunningJob, learnt: Learnt, adaptation: Adaptation) -> Lesson:
     job, context, new = run.job, learnt.version.context, run.job.payload.get("new", 1)
     if not getattr(adaptation, "trains", False):  # one that does comes second, and finds the criteria up to date
@@ -124,7 +124,7 @@ def _lesson(run: RunningJob, learnt: Learnt, adaptation: Adaptation) -> Lesson:
     learnt = replace(learnt, version=replace(learnt.version, context=context))
     return replace(lesson_of(run, learnt, adaptation, _next_adapter(run), len(updates), report), new=new, trials=trials)
 
-# %% ../../nbs/worker/update_job.ipynb #b323b8af
+# %% ../../nbs/worker/update_job.ipynb #28a71f91
 def record_update(
     run: RunningJob, by: str, outcome: Outcome, made_by: ev.Provenance | None = None, through: str = ""
 ) -> None:
@@ -140,7 +140,7 @@ def record_update(
                 ev.Event(uid=f"{job.id}:{by}", **who, actor="adaptation", body=body, made_by=made_by)
             )
 
-
+# %% ../../nbs/worker/update_job.ipynb #5dbdfa5e
 def _sweep(run: RunningJob) -> None:
     """Delete what a killed or refused update left in this agent's folder: anything that the log does not name."""
     job = run.job

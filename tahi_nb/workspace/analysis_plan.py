@@ -47,12 +47,12 @@ class AnswerColumn(NamedTuple):
         """Whether it is asked before any task, so that no arm can have changed it."""
         return self.occasion in BEFORE_TASKS
 
-# %% ../../nbs/workspace/analysis_plan.ipynb #ef0ffc8f
+# %% ../../nbs/workspace/analysis_plan.ipynb #8149fd62
 def occasion_kind(occasion: str, sitting: object) -> str:
     """An occasion's name, where the start of the first sitting is the start."""
     return "start" if occasion == "sitting_start" and sitting == 1 else occasion
 
-
+# %% ../../nbs/workspace/analysis_plan.ipynb #37d20cbf
 def _parts(page: Questionnaire, occasion: str) -> Iterator[tuple[str, AnswerColumn]]:
     scales = dict.fromkeys(item.scale for item in page.items if item.scale)
     for scale in scales:
@@ -78,7 +78,7 @@ def answer_columns(folder: Path, settings: Settings) -> dict[str, AnswerColumn]:
     times = Counter(name for name, _ in found)
     return {name + f"@{column.occasion}" * (times[name] > 1): column for name, column in found}
 
-# %% ../../nbs/workspace/analysis_plan.ipynb #5c6af73e
+# %% ../../nbs/workspace/analysis_plan.ipynb #5fccd4e1
 @contextmanager
 def _setting(key: str, value: str) -> Iterator[None]:
     try:
@@ -86,7 +86,7 @@ def _setting(key: str, value: str) -> Iterator[None]:
     except TahiError as error:
         raise TahiError(f"settings.ini, design.{key} = {value}: {error}") from None
 
-
+# %% ../../nbs/workspace/analysis_plan.ipynb #bec80c50
 def exclusion_rules(folder: Path, settings: Settings) -> dict[str, Predicate]:
     """Each line of `design.exclude_if`, and what it means."""
     rules, lines = {}, [line.strip() for line in settings.design.exclude_if.splitlines() if line.strip()]

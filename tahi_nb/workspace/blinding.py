@@ -28,7 +28,7 @@ def arms_look_alike(workspace: Workspace, participant: str) -> bool:
     visiting = workspace.log.last(participant=participant, kind="consent") > 0
     return visiting and len(settings.study.arms) > 1 and not settings.paper
 
-# %% ../../nbs/workspace/blinding.ipynb #58920626
+# %% ../../nbs/workspace/blinding.ipynb #7f8780af
 def _without_carried(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
     """A carried criterion appears only once the person has written it again, and then as a new one."""
     hidden: set[str] = set()
@@ -45,7 +45,7 @@ def _without_carried(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
             case _:
                 yield event
 
-
+# %% ../../nbs/workspace/blinding.ipynb #f175dc86
 def _without_pace(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
     """Each turn as if it had taken no time, and without what the agent read or ran to meet enforced criteria."""
     trigger, enforcing = None, False
@@ -63,7 +63,7 @@ def _without_pace(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
             trigger, meanwhile = None, []
     yield from meanwhile
 
-
+# %% ../../nbs/workspace/blinding.ipynb #1fe95f1e
 def as_shown(state: SessionState) -> SessionState:
     """The session without anything that only some arms put there."""
     return replace(fold(_without_pace(_without_carried(state.events))), grades=state.grades)

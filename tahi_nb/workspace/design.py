@@ -78,7 +78,7 @@ def allocate(settings: Settings, place: int) -> tuple[tuple[str, ...], int]:
         arms = tuple(random.Random(f"{seed}:arms:{place}").sample(arms, len(arms)))
     return arms, row
 
-# %% ../../nbs/workspace/design.ipynb #4c0a8fe2
+# %% ../../nbs/workspace/design.ipynb #71a45278
 @dataclass(frozen=True)
 class Slot:
     """One session that a participant is due."""
@@ -88,13 +88,13 @@ class Slot:
     practice: bool = False
     sitting: int = 0  # from 0
 
-
+# %% ../../nbs/workspace/design.ipynb #9d582f77
 def split_tasks(tasks: Sequence[Task], settings: Settings) -> tuple[list[Task], list[Task]]:
     """The practice tasks, and those that count."""
     ours, practice = [task for task in tasks if task.split == "study"], settings.design.practice
     return ours[:practice], ours[practice:][: settings.study.sessions or None]
 
-
+# %% ../../nbs/workspace/design.ipynb #5bf6d417
 def sitting_sizes(settings: Settings, count: int) -> list[int]:
     """How many of `count` tasks fall in each sitting. Those that give no number share the rest, the first ones most."""
     given = [sitting.tasks for sitting in settings.sittings.values()] or [0]

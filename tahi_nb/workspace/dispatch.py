@@ -38,19 +38,19 @@ class Activity:
     in_every_arm: bool = False  # so the stage tells a participant nothing of their arm
     wording: Wording | None = None  # of the stage
 
-# %% ../../nbs/workspace/dispatch.ipynb #ec4c9feb
+# %% ../../nbs/workspace/dispatch.ipynb #7baf6ef7
 def worker_lock(folder: Path, name: str = "worker") -> FileLock:
     """The lock that a study's worker holds for as long as it lives. One who holds "relief" asks it to leave."""
     return FileLock(folder / f"{name}.lock")
 
-
+# %% ../../nbs/workspace/dispatch.ipynb #6fd147a1
 def is_held(folder: Path, name: str = "worker") -> bool:
     """Whether anyone holds that lock now."""
     with suppress(Timeout), worker_lock(folder, name).acquire(timeout=0):
         return False
     return True
 
-# %% ../../nbs/workspace/dispatch.ipynb #9dc2649b
+# %% ../../nbs/workspace/dispatch.ipynb #7e1c49a4
 _WORKER, _RAY = "tahi_nb.worker.job_loop", "tahi_nb.worker.ray_executor"
 _started: dict[Path, subprocess.Popen[bytes] | threading.Thread] = {}
 _starting = threading.Lock()
@@ -67,7 +67,7 @@ def _start(workspace: Workspace) -> subprocess.Popen[bytes] | threading.Thread:
     with (workspace.folder / "worker.log").open("ab") as log:
         return subprocess.Popen(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, start_new_session=True)
 
-
+# %% ../../nbs/workspace/dispatch.ipynb #bddabbb6
 def ensure_worker(workspace: Workspace) -> None:
     """Start a worker unless there is one."""
     with _starting:
@@ -97,7 +97,7 @@ def activity(workspace: Workspace, participant: str, arm: str) -> Activity | Non
     ensure_worker(workspace)
     return Activity(jobs[0].kind, **(jobs[0].progress or {}))
 
-# %% ../../nbs/workspace/dispatch.ipynb #3d0fbdc3
+# %% ../../nbs/workspace/dispatch.ipynb #cd77af23
 def _warn_of_failures(workspace: Workspace, job: Job) -> None:
     """An adaptation that fails does not fail its job, so whoever waited would otherwise not hear of it."""
     for event in workspace.log.read(["update"], participant=job.participant, arm=job.arm):
@@ -105,7 +105,7 @@ def _warn_of_failures(workspace: Workspace, job: Job) -> None:
             text = f"The {body.by} update of {job.participant}'s agent failed, and changed nothing. {body.reason}"
             warnings.warn(text, stacklevel=5)
 
-
+# %% ../../nbs/workspace/dispatch.ipynb #03e0686f
 def follow(workspace: Workspace, job_id: str, wait: bool = True) -> Any:
     """See that a job will run and, with `wait`, show its progress and return its result."""
     ensure_worker(workspace)

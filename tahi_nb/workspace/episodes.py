@@ -21,7 +21,7 @@ from ..domains.registry import domain_of
 from ..domains.standalone import domain_of_text
 from .study_folder import Workspace
 
-# %% ../../nbs/workspace/episodes.ipynb #3fe7bddc
+# %% ../../nbs/workspace/episodes.ipynb #cf065a35
 def _answer_file(state: SessionState) -> str:
     """The file that answers the instruction: a step added at the end later, say for keywords, does not replace it."""
     done = [turn for turn in state.turns if turn.wrote and turn.step is None and turn.status == "done"]
@@ -31,7 +31,7 @@ def _answer_file(state: SessionState) -> str:
     edited = {version.file for version in state.versions if version.actor == "person"}
     return file if any(step.file == file for step in state.steps) and state.file not in edited else state.file
 
-
+# %% ../../nbs/workspace/episodes.ipynb #57b912d8
 def stretches(state: SessionState, file: str) -> Iterator[tuple[str, list[Version]]]:
     """Each stretch of the person's typing in a file: the text before it, and the versions that were saved."""
     before = ""
@@ -41,7 +41,7 @@ def stretches(state: SessionState, file: str) -> Iterator[tuple[str, list[Versio
             yield before, saves
         before = saves[-1].text
 
-
+# %% ../../nbs/workspace/episodes.ipynb #87e02716
 def _plans(state: SessionState) -> tuple[list[Remark], Edit | None]:
     """The steps that the person worded, and the agent's latest plan beside what they made of it."""
     planned = [(i, e.body) for i, e in enumerate(state.events) if isinstance(e.body, ev.Planned)]
@@ -93,7 +93,7 @@ def practice_sessions(workspace: Workspace, participant: str) -> set[str | None]
     starts = workspace.log.read(["session_start"], participant=participant)
     return {event.session for event in starts if isinstance(event.body, ev.SessionStarted) and event.body.practice}
 
-# %% ../../nbs/workspace/episodes.ipynb #06370ac0
+# %% ../../nbs/workspace/episodes.ipynb #2fa65ac6
 @dataclass(frozen=True)
 class Heritage:
     """The versions that an agent descends from, and the sessions and imports that it may not learn from."""
@@ -101,11 +101,11 @@ class Heritage:
     versions: frozenset[int]
     undone: frozenset[str]
 
-
+# %% ../../nbs/workspace/episodes.ipynb #beaefd65
 def _source(event: ev.Event) -> str:
     return event.body.episode.session if isinstance(event.body, ev.Imported) else str(event.session)
 
-
+# %% ../../nbs/workspace/episodes.ipynb #69c3479e
 def heritage(workspace: Workspace, participant: str, arm: str, version: int | None = None) -> Heritage:
     """The heritage of an agent as it stands, or at `version`."""
     events = workspace.log.read(["finish", "import", *LINEAGE_KINDS], participant=participant, arm=arm)
@@ -134,7 +134,7 @@ def with_domain(workspace: Workspace, episode: Episode) -> Episode:
     """An imported episode, which has no task, with the domain of what it holds."""
     return episode.model_copy(update={"domain": domain_of_text(episode.final, workspace.settings.study.domain).name})
 
-# %% ../../nbs/workspace/episodes.ipynb #e04ae3bf
+# %% ../../nbs/workspace/episodes.ipynb #358265cb
 def episodes(workspace: Workspace, participant: str, arm: str) -> list[Episode]:
     """All of an agent's episodes, oldest first, rolled back or not. Jobs count in these; learners get `history`."""
     practice = practice_sessions(workspace, participant)
@@ -145,7 +145,7 @@ def episodes(workspace: Workspace, participant: str, arm: str) -> list[Episode]:
     ]
     return [episode if episode.domain else with_domain(workspace, episode) for episode in found if episode]
 
-
+# %% ../../nbs/workspace/episodes.ipynb #34589d75
 def history(workspace: Workspace, participant: str, arm: str, version: int | None = None) -> list[Episode]:
     """The episodes that an agent may learn from, as it stands or at `version`, oldest first."""
     found = heritage(workspace, participant, arm, version)

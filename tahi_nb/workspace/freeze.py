@@ -32,20 +32,20 @@ from .design import is_trial
 from .own_code import keep_code, keep_files
 from .own_prompts import prompt_paths
 
-# %% ../../nbs/workspace/freeze.ipynb #21eba47e
+# %% ../../nbs/workspace/freeze.ipynb #6c68dad4
 @lru_cache(maxsize=4096)
 def _file_hash(path: Path, *_: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 
-
+# %% ../../nbs/workspace/freeze.ipynb #c48fbb79
 def _hash(paths: Iterable[Path]) -> str:
     """One hash for some files. A file is read again only when its size or time has changed."""
     stats = {path: path.stat() for path in sorted(paths) if path.is_file()}
     each = [(path.name, _file_hash(path, stat.st_size, stat.st_mtime_ns)) for path, stat in stats.items()]
     return hashlib.sha256(json.dumps(each).encode()).hexdigest()
 
-
+# %% ../../nbs/workspace/freeze.ipynb #07a01541
 def _revision(name: str, fetch: bool) -> str:
     """A hub model's commit, or a folder's hash. An endpoint has only its name, and a function its code."""
     if Path(name).is_dir():
@@ -118,19 +118,19 @@ def _as_registered(now: dict[str, Any], frozen: Registered) -> dict[str, Any]:
         part: was for part, was in frozen.parts.items() if frozen.format == 1 and unchanged(was, now.get(part))
     }
 
-# %% ../../nbs/workspace/freeze.ipynb #6e31ae80
+# %% ../../nbs/workspace/freeze.ipynb #7e806a08
 @lru_cache(maxsize=1)
 def _unset() -> dict[str, Any]:
     kinds = {"arm": Arm(), "sitting": Sitting()}
     named = {f"{kind}.*.{key}": v for kind, its in kinds.items() for key, v in its.model_dump(mode="json").items()}
     return flat_settings(parse_settings()) | named | {"widgets": _hash([])}
 
-
+# %% ../../nbs/workspace/freeze.ipynb #6ef6904f
 def _is_optional(part: str) -> bool:
     own_key = part.startswith("arm.") and part.rpartition(".")[2] in AGENT_KEYS
     return own_key or part.startswith(("prompts/", "factor.", "sitting."))
 
-
+# %% ../../nbs/workspace/freeze.ipynb #2a23e439
 def _side_by_side(was: dict[str, Any], now: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The registered parts and the present ones, each with a value for what only the other has."""
     sections = {part.rpartition(".")[0] for part in was}
@@ -145,7 +145,7 @@ def _side_by_side(was: dict[str, Any], now: dict[str, Any]) -> tuple[dict[str, A
             added[part] = None
     return was | added, dict.fromkeys(filter(_is_optional, was)) | now
 
-# %% ../../nbs/workspace/freeze.ipynb #a61b59a6
+# %% ../../nbs/workspace/freeze.ipynb #c5464d95
 _DESIGN: tuple[str, ...] = ("tasks", "agent.model", "study.arms", "study.sessions", "study.seed", "study.preset")
 _DESIGN += ("design.assignment", "design.block_size", "design.task_order", "design.arm_order")
 _DESIGN += ("design.practice", "design.stratify_by")
@@ -159,12 +159,12 @@ def _spoils(part: str, registered: dict[str, Any]) -> bool:
         return name in registered["study.arms"] and key not in _WHERE
     return kind == "factor" or (kind, key) == ("sitting", "tasks") or part in _DESIGN
 
-
+# %% ../../nbs/workspace/freeze.ipynb #32cf50a8
 def registration(log: Log) -> Registered | None:
     """The registration in force, if the study is frozen."""
     return event.body if (event := log.newest("freeze")) and isinstance(event.body, Registered) else None
 
-# %% ../../nbs/workspace/freeze.ipynb #b067e947
+# %% ../../nbs/workspace/freeze.ipynb #1252f9ef
 def _check_agents(settings: Settings) -> None:
     outcome = settings.design.primary_outcome
     of_an_agent = ("frozen", "held_out", "choices", "solo_success", "hidden_met", "rating", "edit_distance", "turns")
@@ -175,7 +175,7 @@ def _check_agents(settings: Settings) -> None:
                 "Choose one that every arm has, such as grade_final, active_minutes or a questionnaire's scale."
             )
 
-
+# %% ../../nbs/workspace/freeze.ipynb #6191376e
 def freeze(log: Log, folder: Path, settings: Settings, tasks: Iterable[Task], again: bool = False) -> Registered:
     """Register the study, and write the registration to `registration.json`."""
     parts = _parts(folder, settings, tasks, models=True, fetch=True)
@@ -204,7 +204,7 @@ def freeze(log: Log, folder: Path, settings: Settings, tasks: Iterable[Task], ag
     (folder / "registration.json").write_text(json.dumps(record, indent=1, ensure_ascii=False), encoding="utf-8")
     return Registered.model_validate(event.body)
 
-# %% ../../nbs/workspace/freeze.ipynb #5b805475
+# %% ../../nbs/workspace/freeze.ipynb #0fc625c6
 def _unlogged(log: Log, was: dict[str, Any], now: dict[str, Any]) -> list[Deviated]:
     logged = (event.body for event in log.read(["deviation"], after=log.last(kind="freeze")))
     seen = was | {body.part: body.now for body in logged if isinstance(body, Deviated)}
@@ -213,7 +213,7 @@ def _unlogged(log: Log, was: dict[str, Any], now: dict[str, Any]) -> list[Deviat
     changed = [part for part in seen if part in now and now[part] != seen[part]]
     return [Deviated(part=part, registered=was.get(part), now=now[part]) for part in changed if not _spoils(part, was)]
 
-
+# %% ../../nbs/workspace/freeze.ipynb #91f2ec9e
 def hold(
     log: Log, folder: Path, settings: Settings, tasks: Iterable[Task], models: bool = True, refuse: bool = True
 ) -> None:
@@ -233,7 +233,7 @@ def hold(
         with log.atomic():
             log.extend([ev.Event(actor="researcher", body=body) for body in _unlogged(log, was, now)])
 
-# %% ../../nbs/workspace/freeze.ipynb #3b12e7f3
+# %% ../../nbs/workspace/freeze.ipynb #24b51655
 def _changes(then: dict[str, Any], now: dict[str, Any], path: str = "") -> list[tuple[str, Any]]:
     found = []
     for key in sorted(then.keys() & now.keys()):
@@ -243,7 +243,7 @@ def _changes(then: dict[str, Any], now: dict[str, Any], path: str = "") -> list[
             found.append((path + key, then[key]))
     return found
 
-
+# %% ../../nbs/workspace/freeze.ipynb #7172b7ee
 def settings_versions(settings: Settings, events: Iterable[ev.Event], digests: Container[str]) -> int:
     """How many different settings there are among the present ones and those logged under `digests`."""
     logged = (body.values for e in events if isinstance(body := e.body, ev.Configured) and body.digest in digests)

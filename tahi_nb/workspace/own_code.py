@@ -35,14 +35,14 @@ def _imports(source: bytes, package: str) -> tuple[str, ...]:
                 names += [f"{base}.{alias.name}" for alias in node.names]
     return tuple(names)
 
-# %% ../../nbs/workspace/own_code.ipynb #4496387e
+# %% ../../nbs/workspace/own_code.ipynb #f0441814
 def _files(root: Path, name: str) -> Iterator[Path]:
     """The files below `root` that importing `name` runs."""
     for part in name.split("."):
         root /= part
         yield from (path for path in (root / "__init__.py", root.with_suffix(".py")) if path.is_file())
 
-
+# %% ../../nbs/workspace/own_code.ipynb #16db3d84
 def _modules(module: str) -> dict[str, bytes]:
     if not (spec := find_spec(top := module.partition(".")[0])):
         return {}
@@ -57,11 +57,11 @@ def _modules(module: str) -> dict[str, bytes]:
                 names += _imports(source, ".".join(file.parent.parts))
     return found
 
-# %% ../../nbs/workspace/own_code.ipynb #735f211f
+# %% ../../nbs/workspace/own_code.ipynb #b1e031d1
 def _in_main(value: object) -> bool:
     return getattr(value, "__module__", "") == "__main__"
 
-
+# %% ../../nbs/workspace/own_code.ipynb #dbb843bc
 def _source(function: FunctionType) -> str:
     try:
         return inspect.getsource(function)
@@ -99,12 +99,12 @@ def sources(setting: str) -> dict[str, bytes]:
     except (ImportError, AttributeError, ValueError, OSError):
         return {}
 
-# %% ../../nbs/workspace/own_code.ipynb #0c8ce96d
+# %% ../../nbs/workspace/own_code.ipynb #82893641
 def keep_code(folder: Path, setting: str) -> str:
     """Copy the source behind a setting into `own_code/HASH/` in a study's folder. Return the hash, if there is any."""
     return keep_files(folder, sources(setting))
 
-
+# %% ../../nbs/workspace/own_code.ipynb #7d39f442
 def keep_files(folder: Path, files: dict[str, bytes]) -> str:
     """The same for files by name, such as the study's own widgets."""
     if not files:

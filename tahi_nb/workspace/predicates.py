@@ -110,7 +110,7 @@ class Predicate:
         given = name_key(str(given)) if isinstance(self.value, str) else round(float(given), 9)
         return bool(_SIGNS[self.sign](given, self.value))
 
-# %% ../../nbs/workspace/predicates.ipynb #5d848f9f
+# %% ../../nbs/workspace/predicates.ipynb #0fdbc6dd
 def _number(name: str, column: ColumnType, token: Token) -> float:
     if token.type != "NUMBER":
         raise TahiError(f"{name} holds numbers, and {token} is not one.")
@@ -123,7 +123,7 @@ def _number(name: str, column: ColumnType, token: Token) -> float:
         raise TahiError(f"{name} is no share. Leave out the %.")
     return round(number, 9)
 
-
+# %% ../../nbs/workspace/predicates.ipynb #a193f2c0
 def _comparison(name: str, column: ColumnType, sign: str, token: Token) -> Predicate:
     if column.kind in ("number", "share"):
         return Predicate(sign, name, _number(name, column, token))

@@ -14,7 +14,7 @@ from pathlib import Path
 from ..store import database as db
 from .study_folder import Workspace
 
-# %% ../../nbs/workspace/report_files.ipynb #4aac0c08
+# %% ../../nbs/workspace/report_files.ipynb #8d26ec4d
 _KEY = "report:"
 _ARCHIVE_KEY = "archive:"
 LATEX_HEAD = "% \\usepackage{booktabs,adjustbox}"
@@ -23,7 +23,7 @@ LATEX_HEAD = "% \\usepackage{booktabs,adjustbox}"
 def _hash(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
-
+# %% ../../nbs/workspace/report_files.ipynb #29a8293f
 def _list(workspace: Workspace, prefix: str, digests: Mapping[Path, str]) -> None:
     with workspace.database.write() as connection:
         for path, digest in digests.items():
@@ -56,20 +56,20 @@ def delete_reports(workspace: Workspace) -> tuple[list[str], list[str]]:
                 connection.execute(db.meta.delete().filter_by(key=key))
     return deleted, left
 
-# %% ../../nbs/workspace/report_files.ipynb #6da9ef7b
+# %% ../../nbs/workspace/report_files.ipynb #9b0d1c1c
 def list_export(workspace: Workspace, paths: Iterable[Path]) -> None:
     """List an export's files as they now are. One that is not written yet will count as edited."""
     outside = [path for path in paths if not path.is_relative_to(workspace.folder)]
     if digests := {path: _hash(path.read_bytes()) if path.exists() else "" for path in outside}:
         _list(workspace, _KEY, digests)
 
-
+# %% ../../nbs/workspace/report_files.ipynb #c68002ec
 def list_archive(workspace: Workspace, path: Path) -> None:
     """List an archive, if it lies outside the study's folder."""
     if not path.is_relative_to(workspace.folder):
         _list(workspace, _ARCHIVE_KEY, {path: ""})
 
-
+# %% ../../nbs/workspace/report_files.ipynb #07635354
 def listed_archives(workspace: Workspace) -> list[Path]:
     """Where archives were written outside the study's folder."""
     with workspace.database.read() as connection:

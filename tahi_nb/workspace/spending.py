@@ -41,7 +41,7 @@ class Spent:
         """Tokens read and written."""
         return self.input_tokens + self.output_tokens
 
-# %% ../../nbs/workspace/spending.ipynb #0d926c69
+# %% ../../nbs/workspace/spending.ipynb #4fc1f92c
 _Tally = dict[str, list[int]]  # by role: the tokens read, those written, and how many of both were estimated
 _SPENT = "spent"  # the start of a tally's key, and the whole key of the one tally that older studies have
 _keys: dict[Path, str] = defaultdict(lambda: f"{_SPENT}:{new_id()}")
@@ -52,7 +52,7 @@ def _tallies(workspace: Workspace) -> dict[str, _Tally]:
     with workspace.database.read() as connection:
         return {row.key: json.loads(row.value) for row in connection.execute(query)}
 
-
+# %% ../../nbs/workspace/spending.ipynb #6c355243
 def tokens_spent(workspace: Workspace) -> Spent:
     """What the study has spent so far, with every retry and probe."""
     rows = [(role, row) for tally in _tallies(workspace).values() for role, row in tally.items()]
@@ -93,7 +93,7 @@ def metered(workspace: Workspace, role: Role, most: int) -> Iterator[Callable[[R
             _held[workspace.folder] -= most
             _turn.notify_all()
 
-# %% ../../nbs/workspace/spending.ipynb #f5d62382
+# %% ../../nbs/workspace/spending.ipynb #296418ae
 _ROWS = TypeAdapter(dict[Role, tuple[NonNegativeInt, NonNegativeInt, NonNegativeInt]])
 
 
@@ -103,7 +103,7 @@ def _checked(value: str) -> _Tally:
     except ValueError:
         raise TahiError("The archive's count of tokens is damaged. Nothing was merged. Take it again.") from None
 
-
+# %% ../../nbs/workspace/spending.ipynb #d8c52aef
 def merge_spending(workspace: Workspace, theirs: Mapping[str, str], origin: str) -> None:
     """Count what another copy has spent, from its cache rows of no participant. `origin` is its first event's uid."""
     with workspace.database.write() as connection:

@@ -41,7 +41,7 @@ from .design import check_design, split_tasks
 from .freeze import hold
 from .own_prompts import read_prompts
 
-# %% ../../nbs/workspace/study_folder.ipynb #d4739743
+# %% ../../nbs/workspace/study_folder.ipynb #66fdd0ca
 STORES = ("study.db", "study.url")
 
 
@@ -52,7 +52,7 @@ _FORMAT_1_DEFAULTS = {
     "serve.same_screens": "no",
 }
 
-
+# %% ../../nbs/workspace/study_folder.ipynb #95d97e38
 @lru_cache(maxsize=16)
 def stored_settings(text: str, where: str, made_in: int) -> Settings:
     """A study's settings. A key that its file lacks has the default of the format that the study was `made_in`."""
@@ -64,12 +64,12 @@ def stored_settings(text: str, where: str, made_in: int) -> Settings:
         settings = settings.model_copy(update={section: getattr(settings, section).model_copy(update={key: value})})
     return settings
 
-
+# %% ../../nbs/workspace/study_folder.ipynb #0030332e
 def first_format(events: Iterable[ev.Event]) -> int:
     """The format that a study was made in, given its events."""
     return next((event.body.format for event in events if isinstance(event.body, ev.Configured)), FORMAT)
 
-
+# %% ../../nbs/workspace/study_folder.ipynb #29aa8f3a
 def _key(participant: str) -> str:
     """A file name for a participant, whose id need not be a safe one."""
     return hashlib.sha256(participant.encode()).hexdigest()[:16]

@@ -26,7 +26,7 @@ from ..rubric.labels import Labelled, Labels, edit_labels, from_edits, overruled
 from .episodes import history
 from .study_folder import Workspace
 
-# %% ../../nbs/workspace/verdicts.ipynb #e5b31257
+# %% ../../nbs/workspace/verdicts.ipynb #1f778aab
 Grader = Callable[[str, Criterion, Task, Checker], Verdict | None]
 
 
@@ -34,7 +34,7 @@ def _quick_check(text: str, criterion: Criterion, checker: Checker) -> Check | N
     reading = read(criterion, checker, text)
     return reading.check if reading.check and reading.grader == "check" and not is_slow(reading.check) else None
 
-
+# %% ../../nbs/workspace/verdicts.ipynb #5f4b29bd
 def computed(text: str, criterion: Criterion, task: Task, checker: Checker) -> Verdict | None:
     """The verdict if it needs no model and no slow check."""
     return checker.test(check, text, task) if (check := _quick_check(text, criterion, checker)) else None
@@ -55,7 +55,7 @@ def unenforced_id(version_id: str) -> str:
     """The id under which a draft is graded as it was before enforcement."""
     return f"{version_id}:unenforced"
 
-# %% ../../nbs/workspace/verdicts.ipynb #9ae3b756
+# %% ../../nbs/workspace/verdicts.ipynb #0e8d36bf
 def _texts(state: SessionState, criterion: Criterion, solo: bool) -> dict[str, str]:
     file = state.file_of(criterion)
     texts = {head.id: head.text} if (head := state.head(file)) else {}
@@ -65,7 +65,7 @@ def _texts(state: SessionState, criterion: Criterion, solo: bool) -> dict[str, s
             texts[unenforced_id(draft.id)] = draft.unenforced
     return texts
 
-
+# %% ../../nbs/workspace/verdicts.ipynb #e3384507
 def due(state: SessionState, domain: Domain, paper: bool = False) -> bool:
     """Whether the worker has something to grade: a missing verdict, or one of its own that is worth another try."""
     for criterion in state.criteria:
@@ -76,7 +76,7 @@ def due(state: SessionState, domain: Domain, paper: bool = False) -> bool:
                 return True
     return False
 
-
+# %% ../../nbs/workspace/verdicts.ipynb #fca8383e
 def _log(
     workspace: Workspace, state: SessionState, found: dict[str, dict[str, Verdict]], made_by: ev.Provenance | None
 ) -> None:
@@ -90,7 +90,7 @@ def _log(
             }:
                 workspace.record(state, "verifier", ev.Graded(version=version, verdicts=kept), made_by)
 
-
+# %% ../../nbs/workspace/verdicts.ipynb #98d931cd
 def grade_missing(
     workspace: Workspace, session: str, grader: Grader, solo: bool = False, made_by: ev.Provenance | None = None
 ) -> None:
@@ -115,7 +115,7 @@ def labelled(state: SessionState) -> list[tuple[str, bool | None, bool]]:
         if (verdict := state.grades.get(key)) and label.passed is not None
     ]
 
-# %% ../../nbs/workspace/verdicts.ipynb #8c8e19b9
+# %% ../../nbs/workspace/verdicts.ipynb #ea5711c5
 _MARKS = 12  # the latest that are used, for each criterion
 
 
@@ -127,7 +127,7 @@ def _marked(state: SessionState, sentence: str) -> list[Labelled]:
         if key in alike and label.passed is not None
     ]
 
-
+# %% ../../nbs/workspace/verdicts.ipynb #b0b0a6bb
 def labels_of(workspace: Workspace, participant: str, arm: str) -> Callable[[Criterion], Labels]:
     """The function that gives what a participant has shown of each criterion in an arm."""
     marks = workspace.log.read(["verify"], participant=participant, arm=arm)
@@ -172,7 +172,7 @@ class RubricItem:
     new: bool  # evolution added or changed it since the last trigger
     terse: bool = False  # the judge would give its reason if asked
 
-# %% ../../nbs/workspace/verdicts.ipynb #292423dc
+# %% ../../nbs/workspace/verdicts.ipynb #016a7206
 def _current(state: SessionState, criterion: Criterion) -> tuple[Verdict, bool]:
     file = state.file_of(criterion)
     versions = [v for v in reversed(state.versions) if v.file == file and not v.kept_beside]
@@ -188,7 +188,7 @@ def _current(state: SessionState, criterion: Criterion) -> tuple[Verdict, bool]:
             break
     return now or Verdict(passed=None, reason=phrase("Not checked since the last change."), grader="none"), now is None
 
-
+# %% ../../nbs/workspace/verdicts.ipynb #f46d089b
 def rubric_items(state: SessionState, domain: Domain, paper: bool = False) -> list[RubricItem]:
     """The rubric as the person sees it."""
     items = []

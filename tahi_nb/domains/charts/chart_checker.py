@@ -58,11 +58,11 @@ def _is_drawing(page: str) -> bool:
         return bool(drawn)
     return bool(kinds_of(figure) or ((drawn or figure.unseen) and len(visible_text(page).split()) < 150))
 
-# %% ../../../nbs/domains/charts/chart_checker.ipynb #1bdfe17e
+# %% ../../../nbs/domains/charts/chart_checker.ipynb #1817b294
 _SOURCE = 12_000  # characters of a table that a judge of figures is shown
 _WORDING = r"(?i)\b(?:title|caption|wording|spel[lt]|tone|mention|jargon|typo|grammar)"  # which needs no eyes
 
-
+# %% ../../../nbs/domains/charts/chart_checker.ipynb #590f2a58
 class ChartChecker(Checker):
     """The checker of figures and other pages."""
 

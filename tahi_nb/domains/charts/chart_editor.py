@@ -24,7 +24,7 @@ from .editing.part_edits import FigureEdit, apply_edit
 from .editing.part_identity import same_leaves
 from .editing.parts import Part, find_part, parts
 
-# %% ../../../nbs/domains/charts/chart_editor.ipynb #49ad717f
+# %% ../../../nbs/domains/charts/chart_editor.ipynb #86634398
 _MARKUP_TOKEN = re.compile(r"-?\d*\.\d+|[\w\x80-\U0010ffff]+|\s+|.")
 _TAG_OR_LINE = re.compile(r"<[^<\n]*\n?|[^<\n]+\n?|\n")
 
@@ -32,7 +32,7 @@ _TAG_OR_LINE = re.compile(r"<[^<\n]*\n?|[^<\n]+\n?|\n")
 def _markup_tokens(markup: str) -> list[str]:
     return [part for run in _MARKUP_TOKEN.findall(markup) for part in ([run] if run.isascii() else segments(run))]
 
-
+# %% ../../../nbs/domains/charts/chart_editor.ipynb #ab3b66cc
 def _markup_changes(old: str, new: str) -> Iterator[Change]:
     a, b = _TAG_OR_LINE.findall(old), _TAG_OR_LINE.findall(new)
     offsets = [0, *accumulate(map(len, a))]

@@ -25,7 +25,7 @@ from ...rubric.checks.relations import alike, contradicts
 from ...rubric.evolution.alignment import typed
 from ...rubric.evolution.evidence import DELIBERATE, SETTING, UNUSUAL, weigh
 
-# %% ../../../nbs/domains/charts/chart_mining.ipynb #ad7d0b23
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #873cff31
 class Suggestion(NamedTuple):
     """A check, what the person did to suggest it, and how many sessions it needs; 0 is for its own task only."""
 
@@ -33,11 +33,11 @@ class Suggestion(NamedTuple):
     deed: str
     need: int = 1
 
-
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #57bf7fd1
 def _suggest(deed: str, aspect: str, part: str = "text", need: int = 1, **fields: Any) -> Suggestion:
     return Suggestion(Chart(aspect=aspect, part=part, **fields), deed, need)
 
-
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #579f3ed1
 def _parts(old: Figure, new: Figure) -> Iterator[Suggestion]:
     def count(figure: Figure, part: str) -> int:
         return len(figure.grid if part == "grid" else figure.texts(*PARTS[part][1]))
@@ -68,7 +68,7 @@ def _parts(old: Figure, new: Figure) -> Iterator[Suggestion]:
             optional = part in ("values", "axis titles", "x title", "y title")
             yield _suggest(f"added {name}", "keyed" if part == "legend" else "has", part, optional=optional)
 
-
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #33427636
 def _places(old: Figure, new: Figure) -> Iterator[Suggestion]:
     if old.legend and new.legend and (side := new.legend_place[0]) and side != old.legend_place[0]:
         yield _suggest(f"moved the legend to the {side}", "side", "legend", values=(side,), optional=True)
@@ -87,7 +87,7 @@ def _places(old: Figure, new: Figure) -> Iterator[Suggestion]:
                 restyled = {text.size for text in old.texts()} != {text.size for text in new.texts()}
                 yield _suggest(deed, "size", need=1 + 2 * (restyled and name == "high"), values=(name,), **bound)
 
-
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #23a1b2ba
 def _fonts(old: Figure, new: Figure) -> Iterator[Suggestion]:
     """The widest parts whose size changed come first, and cover the parts within them."""
     covered: dict[str, float] = {}
@@ -120,7 +120,7 @@ def _fonts(old: Figure, new: Figure) -> Iterator[Suggestion]:
     if old.texts("title") and new.texts("title") and (bold := new.texts("title")[0].bold) != old.texts("title")[0].bold:
         yield _suggest("changed the title's weight", "bold", "title", present=bold)
 
-
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #1f034f02
 def _colours(old: Figure, new: Figure) -> Iterator[Suggestion]:
     # A colour counts where it has taken the place of another. One mark that is picked out says nothing of its series.
     replaced = set(old.colours) - set(new.colours)
@@ -150,7 +150,7 @@ def _colours(old: Figure, new: Figure) -> Iterator[Suggestion]:
             if part == "text":
                 break
 
-
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #15a306b1
 def _wording(old: Figure, new: Figure) -> Iterator[Suggestion]:
     for part in ("title", "subtitle", "x title", "y title", "legend title"):
         before, after = old.words(part), new.words(part)
@@ -171,7 +171,7 @@ def _wording(old: Figure, new: Figure) -> Iterator[Suggestion]:
         if part[0] in "xy" and "(" in after and "(" not in before:
             yield _suggest("gave an axis its unit", "units", wide, 2)
 
-
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #cbdb703d
 def _form(old: Figure, new: Figure) -> Iterator[Suggestion]:
     """These need no difference to be suggested, since the history only counts one that the edit put right."""
     for kind in sorted(kinds_of(new) - kinds_of(old), key=len)[:1]:
@@ -202,7 +202,7 @@ def suggestions(before: str, after: str) -> list[Suggestion]:
     found = [one for find in (_parts, _places, _fonts, _colours, _wording, _form) for one in find(old, new)]
     return [one for one in found if one.check.test(after).passed and one.check.test(before).passed is False]
 
-# %% ../../../nbs/domains/charts/chart_mining.ipynb #2f7d4869
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #8ab0eb30
 _CHANCES = (SETTING, SETTING, DELIBERATE, UNUSUAL)  # by the sessions that a suggestion needs
 
 
@@ -210,7 +210,7 @@ def _undoes(check: Chart, episode: Episode) -> bool:
     made = any(check.test(edit.before).passed and check.test(edit.after).passed is False for edit in typed(episode))
     return made and check.test(episode.final).passed is False
 
-
+# %% ../../../nbs/domains/charts/chart_mining.ipynb #ccd6bef4
 def mine_figures(history: Sequence[Episode], checker: Checker, barred: Sequence[Check] = ()) -> list[Preference]:
     """The suggestions that the history bears out, one for each preference, leaving out any like a `barred` check."""
     tested: dict[Chart, tuple[Suggestion, Support]] = {}

@@ -28,7 +28,7 @@ from .spec.vega import lies_down
 from ...inputs.datasets import Dataset, read_dataset
 from ...models.protocol import Request, closed
 
-# %% ../../../nbs/domains/charts/chart_prompts.ipynb #96b41a9e
+# %% ../../../nbs/domains/charts/chart_prompts.ipynb #81e4f228
 _Schema = dict[str, Any]
 _WORD = r"[A-Za-z0-9À-ÿ(%$£€][A-Za-z0-9À-ÿ()%'/,-]{0,19}"
 _HEX = {"type": "string", "pattern": "^#[0-9a-f]{6}$"}
@@ -37,12 +37,12 @@ _HEX = {"type": "string", "pattern": "^#[0-9a-f]{6}$"}
 def _choice(values: Iterable[object]) -> _Schema:
     return {"enum": list(values)}
 
-
+# %% ../../../nbs/domains/charts/chart_prompts.ipynb #c2472974
 def _phrase(most: int) -> _Schema:
     """A few words, or none. Bounded in words, so that it never ends in the middle of one."""
     return {"type": "string", "pattern": f"^({_WORD}( {_WORD}){{0,{most - 1}}})?$"}
 
-
+# %% ../../../nbs/domains/charts/chart_prompts.ipynb #843cb7d8
 _SIZE, _FLAG = _choice(range(8, 33)), {"type": "boolean"}
 _STYLE: dict[str, _Schema] = {  # in the order of the spec, which is the order of a training pair
     "subtitle": _phrase(12),
@@ -66,7 +66,7 @@ _STYLE: dict[str, _Schema] = {  # in the order of the spec, which is the order o
 }
 _TITLE = {"type": "string", "pattern": f"^{_WORD}( {_WORD}){{0,9}}$"}
 
-
+# %% ../../../nbs/domains/charts/chart_prompts.ipynb #f1e14121
 def _placed(instruction: str, layout: Layout, data: Dataset) -> dict[str, _Schema]:
     y = layout.y[0] if len(layout.y) == 1 else list(layout.y)
     said = {"mark": layout.mark, "x": layout.x, "y": y, "color": layout.color}

@@ -21,7 +21,7 @@ from .spec.specs import Drawn, Spec, summarise
 from .spec.vega import lies_down
 from ...inputs.datasets import Dataset
 
-# %% ../../../nbs/domains/charts/chart_repair.ipynb #ea09ef06
+# %% ../../../nbs/domains/charts/chart_repair.ipynb #9f2a244d
 _Changes = dict[str, Any]
 _KEYS = {
     "title": "title",
@@ -32,11 +32,11 @@ _KEYS = {
 }
 _MARKS = {"bar": "bar", "line": "line", "area": "area", "scatter": "point", "pie": "pie"}
 
-
+# %% ../../../nbs/domains/charts/chart_repair.ipynb #4050cebd
 def _tidy(label: str) -> str:
     return " ".join(re.sub(r"_|(?<=[a-z])\.(?=[a-z])", " ", label).split())
 
-
+# %% ../../../nbs/domains/charts/chart_repair.ipynb #4794bab9
 def _cased(label: str, case: str) -> str:
     if case in ("upper", "lower"):
         return label.upper() if case == "upper" else label.lower()
@@ -47,7 +47,7 @@ def _cased(label: str, case: str) -> str:
         words.append((word[0].upper() if capital else word[0].lower()) + word[1:] if plain else word)
     return " ".join(words)
 
-
+# %% ../../../nbs/domains/charts/chart_repair.ipynb #54193cc9
 def _labels(check: Chart, spec: Spec, drawn: Drawn) -> dict[str, str]:
     """What the check's parts now say, by their keys in the spec."""
     across, up = (drawn.y, drawn.x) if lies_down(spec, drawn) else (drawn.x, drawn.y)
@@ -57,11 +57,11 @@ def _labels(check: Chart, spec: Spec, drawn: Drawn) -> dict[str, str]:
     keys = [key for key in keys if spec.mark != "pie" or key[0] not in "xy"]
     return {key: unsaid.get(key, "") if getattr(spec, key) is None else getattr(spec, key) for key in keys}
 
-
+# %% ../../../nbs/domains/charts/chart_repair.ipynb #f968132a
 def _plain_title(drawn: Drawn) -> str:
     return _cased(_tidy(re.sub(r" ?\(.*?\)", "", f"{drawn.y} by {drawn.x}")), "sentence")
 
-
+# %% ../../../nbs/domains/charts/chart_repair.ipynb #386638b9
 def _has(check: Chart, spec: Spec, drawn: Drawn) -> _Changes:
     if check.part in ("grid", "values"):
         return {"grid" if check.part == "grid" else "labels": check.present}
@@ -70,7 +70,7 @@ def _has(check: Chart, spec: Spec, drawn: Drawn) -> _Changes:
     filled = _plain_title(drawn) if check.part == "title" else None
     return dict.fromkeys(_labels(check, spec, drawn), filled if check.present else "")
 
-
+# %% ../../../nbs/domains/charts/chart_repair.ipynb #9acadaa5
 def _font(check: Chart, spec: Spec) -> _Changes:
     low = 4 if check.low is None else floor(check.low) + 1 if check.strict else ceil(check.low)
     high = 72 if check.high is None else ceil(check.high) - 1 if check.strict else floor(check.high)
@@ -87,7 +87,7 @@ def _font(check: Chart, spec: Spec) -> _Changes:
             changes[key] = min(max(now, low), high)
     return changes
 
-
+# %% ../../../nbs/domains/charts/chart_repair.ipynb #ba6d987e
 def _colour(check: Chart, spec: Spec) -> _Changes:
     wanted = {"dark": "#1e1e1e", "light": "#ffffff"} | {name: colour for name, (_, _, colour) in NAMES.items()}
     colours = [wanted.get(value, value) for value in check.values]
@@ -101,7 +101,7 @@ def _colour(check: Chart, spec: Spec) -> _Changes:
         return {"palette": f"{check.values[0]}s", "colors": ()}
     return {"colors": list(dict.fromkeys([*spec.colors, *colours]))}
 
-
+# %% ../../../nbs/domains/charts/chart_repair.ipynb #36740963
 def _type(check: Chart, spec: Spec) -> _Changes:
     how, _, kind = (
         check.values[0].rpartition(" ") if check.present else ("", "", "line" if spec.mark == "bar" else "bar")

@@ -14,7 +14,7 @@ from .editing.part_edits import text_size
 from .editing.parts import Part, parts
 from .reading.colours import read_colour
 
-# %% ../../../nbs/domains/charts/chart_view.ipynb #16bd54c5
+# %% ../../../nbs/domains/charts/chart_view.ipynb #63041889
 def _part_view(part: Part) -> dict[str, Any]:
     colours = [leaf.colour for leaf in part.paints[:1]] or [paint(node, "background-color") for node in part.nodes]
     return {
@@ -31,7 +31,7 @@ def _part_view(part: Part) -> dict[str, Any]:
         "size": text_size(part),
     }
 
-
+# %% ../../../nbs/domains/charts/chart_view.ipynb #e1dba34e
 def figure_view(text: str) -> dict[str, Any]:
     """The page to show and the parts to select."""
     found = parts(text)

@@ -36,7 +36,7 @@ from ...rubric.checks.relations import leaves
 from ...rubric.evolution.evidence import RECENT
 from ...rubric.evolution.remarks import statements
 
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #cd8d7ced
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #a0fa7805
 # Keys that say more than the gesture that sets them: a dragged legend's side, or every label's size for one axis's.
 _SIZES = ("font_size", "axis_title_size", "legend_size", "title_size", "width", "height")
 _LAYOUT = ("legend", "title_anchor", "background", *_SIZES)
@@ -48,14 +48,14 @@ def _writes_spec(assignment: Assignment) -> bool:
     auto = is_small(agent.model) or is_slow(agent.model)
     return bool(drawable) and {"auto": auto, "spec": True, "html": False}[agent.settings.agent.charts]
 
-
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #c7047bf1
 def _step_and_requests(assignment: Assignment) -> tuple[list[str], list[str]]:
     """The step's description if the person has edited the plan, and all else that they have asked for."""
     state, step = assignment.state, assignment.step
     steered = any(event.body.kind == "plan_edit" for event in state.events)
     return [step.description] * steered, requests_for(state, step.file, assignment.agent.nameable(state))
 
-
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #9c41f45f
 def _as_drawn(versions: Sequence[Version]) -> dict[str, object]:
     """The spec that the last of `versions` was drawn from, before the person's gestures changed it."""
     drawn: dict[str, object] = {}
@@ -69,7 +69,7 @@ def _as_drawn(versions: Sequence[Version]) -> dict[str, object]:
         last = spec
     return drawn
 
-
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #ffbe5a4a
 def _drawer(assignment: Assignment) -> Callable[[Spec], str]:
     """How a spec becomes this file's next page: as the last was drawn, and with the person's edits made again."""
     state, file, held = assignment.state, assignment.step.file, page_spec(assignment.current)
@@ -83,13 +83,13 @@ def _drawer(assignment: Assignment) -> Callable[[Spec], str]:
 
     return page
 
-
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #80368ad6
 def _spec_of(page: str) -> Spec | None:
     """The spec to go on from. Edits of layout in the SVG alone stay there, and are carried over as they are."""
     held, seen = page_spec(page), prompts.seen_spec(page)
     return seen and seen.changed({key: getattr(held, key) for key in _LAYOUT})
 
-
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #ed7098f8
 def _wanted(assignment: Assignment, step: Sequence[str]) -> list[Chart]:
     """What the person has asked of the chart, in words or in the rubric, that it does not yet meet."""
     state, task, head, checker = assignment.state, assignment.state.task, assignment.current, assignment.checker
@@ -103,7 +103,7 @@ def _wanted(assignment: Assignment, step: Sequence[str]) -> list[Chart]:
     asked = [leaf for check in checks for leaf in leaves(check) if isinstance(leaf, Chart)]
     return [check for check in asked if not head or check.test(head, task.material).passed is not True]
 
-
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #0b526b08
 def _by_spec(assignment: Assignment) -> Reply:
     """A page from the model's spec: a first one, and then new values for the keys that requests concern."""
     agent, state, task, head = assignment.agent, assignment.state, assignment.state.task, assignment.current

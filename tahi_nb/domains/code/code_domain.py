@@ -27,7 +27,7 @@ from ...inputs.settings_file import parse_settings
 from ...rubric.check import Check, Reading, verdict
 from ...rubric.checker import Checker
 
-# %% ../../../nbs/domains/code/code_domain.ipynb #6786e6d4
+# %% ../../../nbs/domains/code/code_domain.ipynb #eae2a32f
 class PassesTests(Check):
     """The task's tests pass. Only a `CodeChecker` can tell, as it knows what the study lets run."""
 
@@ -38,7 +38,7 @@ class PassesTests(Check):
         """The criterion that every session starts with."""
         return "The tests pass."
 
-
+# %% ../../../nbs/domains/code/code_domain.ipynb #d443f8d5
 class EveryFunction(Check):
     """Each function that is not private has a docstring, or says what it returns."""
 
@@ -60,13 +60,13 @@ class EveryFunction(Check):
         lacking = [n.name for n in public if not (ast.get_docstring(n) if self.has == "a docstring" else n.returns)]
         return verdict(not lacking, f"without {self.has}: {', '.join(lacking) or 'none'}")
 
-# %% ../../../nbs/domains/code/code_domain.ipynb #7bb5eac6
+# %% ../../../nbs/domains/code/code_domain.ipynb #6d792a7a
 _ABOUT_TESTS = re.compile(
     r"(?i)(?:all )?(?:of )?(?:the )?(?:unit )?tests (?:all |must |should )?pass\W*"
     r"|(?:it |the code )?(?:must |should )?pass(?:es)? (?:all )?(?:of )?(?:the )?(?:unit )?tests\W*"
 )
 
-
+# %% ../../../nbs/domains/code/code_domain.ipynb #792b518f
 @dataclass(frozen=True)
 class CodeChecker(Checker):
     """Runs a task's tests, under the settings of the study in `folder`."""
@@ -103,7 +103,7 @@ class CodeChecker(Checker):
             return run_tests(text, task, self.settings(), self.folder)
         return super().test(check, text, task)
 
-# %% ../../../nbs/domains/code/code_domain.ipynb #a38d0b71
+# %% ../../../nbs/domains/code/code_domain.ipynb #6beb399c
 class CodeWriter(Writer):
     """Asks for one module."""
 
@@ -116,7 +116,7 @@ class CodeWriter(Writer):
         """The code in a reply. A title above a fenced block is talk, though it looks like a comment."""
         return super().extract(reply.removeprefix("# ") if "\n```" in reply else reply)
 
-
+# %% ../../../nbs/domains/code/code_domain.ipynb #cebebaab
 class CodeEditor(Editor):
     """Compares and merges whole lines."""
 
@@ -134,5 +134,5 @@ class CodeEditor(Editor):
         """The source in a fixed-width font."""
         return f"<pre>{html.escape(text)}</pre>"
 
-
+# %% ../../../nbs/domains/code/code_domain.ipynb #89f23cd6
 CODE = Domain("code", SOLUTION, CodeChecker(), CodeWriter(), CodeEditor())

@@ -32,7 +32,7 @@ class Guess(NamedTuple):
     family: str = ""
     text: str = ""  # wording for the person, where the check's own would be hard to read
 
-# %% ../../../nbs/domains/text/form_mining.ipynb #1d432a73
+# %% ../../../nbs/domains/text/form_mining.ipynb #3045e809
 _Pairs = Sequence[tuple[float, float]]
 _CUT = 0.92  # a smaller change is what any rewording brings
 
@@ -48,7 +48,7 @@ def _since_change(pairs: _Pairs) -> _Pairs:
             return _since_change(pairs[start:])
     return pairs
 
-
+# %% ../../../nbs/domains/text/form_mining.ipynb #94588650
 def _limits(pairs: _Pairs) -> Iterator[tuple[float, float]]:
     """For each reading of the history: the largest value accepted, and that with slack."""
     for span, robust in ((_since_change(pairs), True), (pairs, True), (pairs, False)):
@@ -58,34 +58,34 @@ def _limits(pairs: _Pairs) -> Iterator[tuple[float, float]]:
             if refused := [before for before, _ in cuts if before > top]:
                 yield top, min(top * (1 + 0.15 / len(cuts)), (top + min(refused)) / 2)
 
-
+# %% ../../../nbs/domains/text/form_mining.ipynb #32dc683f
 def _step(value: float) -> int:
     return 1 if value < 15 else 5 if value < 120 else 10 if value < 500 else 50
 
-
+# %% ../../../nbs/domains/text/form_mining.ipynb #b9a8cfcf
 def ceilings(pairs: _Pairs) -> list[int]:
     """Round upper bounds for (before, after) counts, oldest first."""
     found = ((top, slack, _step(top)) for top, slack in _limits(pairs))
     return list(dict.fromkeys(max(round(slack / step), ceil(top / step)) * step for top, slack, step in found))
 
-
+# %% ../../../nbs/domains/text/form_mining.ipynb #d575c9c5
 def floors(pairs: _Pairs) -> list[int]:
     """Round lower bounds: the same reasoning, on reciprocals."""
     flipped = [(1 / max(before, 1), 1 / max(after, 1)) for before, after in pairs]
     found = ((1 / slack, _step(1 / top)) for top, slack in _limits(flipped))
     return [low for low in dict.fromkeys(floor(slack / step) * step for slack, step in found) if low]
 
-# %% ../../../nbs/domains/text/form_mining.ipynb #37294947
+# %% ../../../nbs/domains/text/form_mining.ipynb #1cc9f72f
 @lru_cache(maxsize=8192)
 def _count(unit: Unit, text: str) -> int:
     return len(FINDERS[unit](text))
 
-
+# %% ../../../nbs/domains/text/form_mining.ipynb #edf6db94
 @lru_cache(maxsize=256)
 def _longest(text: str) -> int:
     return max((len(words(sentence)) for sentence in sentences(text)), default=0)
 
-
+# %% ../../../nbs/domains/text/form_mining.ipynb #f3416a2f
 def _pairs(history: Sequence[Episode], measure: Callable[[str], int]) -> list[tuple[int, int]]:
     """A count before and after each session; before is the one furthest from where the person ended."""
     found = []
@@ -97,7 +97,7 @@ def _pairs(history: Sequence[Episode], measure: Callable[[str], int]) -> list[tu
                 found.append((max(befores, key=lambda before: abs(before - after)), after))
     return found
 
-
+# %% ../../../nbs/domains/text/form_mining.ipynb #f4653f27
 def in_proportion(pairs: _Pairs) -> bool:
     """Whether changes of size follow the size of the draft, as in trimming by a fifth, and do not end at a limit."""
     changed = [(log(max(after, 1)), log(max(after, 1) / max(before, 1))) for before, after in pairs if after != before]
@@ -107,7 +107,7 @@ def in_proportion(pairs: _Pairs) -> bool:
     margin = 0.02 if abs(mean(ratios)) < 0.35 else -0.05  # a deep cut aims at a size
     return bool(pstdev(ratios) < pstdev(sizes) + margin)
 
-# %% ../../../nbs/domains/text/form_mining.ipynb #49cbd456
+# %% ../../../nbs/domains/text/form_mining.ipynb #852b809c
 def _lengths(history: Sequence[Episode]) -> Iterator[Guess]:
     sizes = _pairs(history, lambda text: _count("words", text))
     if in_proportion(_since_change(sizes)[-8:]):
@@ -139,7 +139,7 @@ def _lengths(history: Sequence[Episode]) -> Iterator[Guess]:
         for low in dict.fromkeys(int(min(low, most)) for low in floors(sizes) if most):
             yield Guess(Count(unit="words", low=low), RARE if built_on else UNUSUAL, "lengthened the draft")
 
-
+# %% ../../../nbs/domains/text/form_mining.ipynb #486f36cd
 def _sentence_lengths(history: Sequence[Episode]) -> Iterator[Guess]:
     split = any(align(edit.before, edit.after).splits for episode in history for edit in typed(episode))
     for high in ceilings(_pairs(history, _longest)):
@@ -147,7 +147,7 @@ def _sentence_lengths(history: Sequence[Episode]) -> Iterator[Guess]:
             check = Count(unit="words", high=high, scope="each sentence")
             yield Guess(check, UNUSUAL if split else COMMON, "broke up or trimmed long sentences")
 
-# %% ../../../nbs/domains/text/form_mining.ipynb #75be1463
+# %% ../../../nbs/domains/text/form_mining.ipynb #b7c39d37
 _PLAIN_SIGNS: tuple[Unit, ...] = ("list items", "headings", "tables", "code blocks", "bold spans", "emoji", "hashtags")
 _PLAIN_SIGNS += ("citations", "exclamation marks", "placeholders")
 _SIGNS: tuple[Unit, ...] = ("italic spans", "links", "semicolons", "em dashes", "dashes", "parentheses", "questions")
@@ -159,7 +159,7 @@ _ADDITIONS |= {"italic spans": UNUSUAL, "exclamation marks": UNUSUAL, "contracti
 _FAMILIES = dict.fromkeys(("citations", "parentheses", "square brackets", "numbers", "percentages"), "figures")
 _FAMILIES |= {"list items": "layout", "em dashes": "dashes", "dashes": "dashes", "questions": "questions"}
 
-
+# %% ../../../nbs/domains/text/form_mining.ipynb #e5d8acf3
 def _layout(history: Sequence[Episode]) -> Iterator[Guess]:
     made: tuple[tuple[Unit, str], ...] = (
         ("bullets", "set the text out as bullets"),
@@ -179,7 +179,7 @@ def _layout(history: Sequence[Episode]) -> Iterator[Guess]:
     yield Guess(Edge(unit="headings", where="start"), RARE, "added a heading", "opening")
     yield Guess(Count(unit="headings", low=1), RARE, "added headings", "opening")
 
-
+# %% ../../../nbs/domains/text/form_mining.ipynb #b70d28a6
 def _marks(history: Sequence[Episode]) -> Iterator[Guess]:
     yield Guess(Edge(unit="questions", where="end"), UNUSUAL, "ended on a question", "questions")
     yield Guess(Edge(unit="questions", where="start"), UNUSUAL, "opened with a question", "questions")
@@ -191,7 +191,7 @@ def _marks(history: Sequence[Episode]) -> Iterator[Guess]:
         if unit in _ADDITIONS and any(after and not before for before, after in counts):
             yield Guess(Count(unit=unit, low=1), _ADDITIONS[unit], f"added {unit}", family)
 
-# %% ../../../nbs/domains/text/form_mining.ipynb #97496d02
+# %% ../../../nbs/domains/text/form_mining.ipynb #cc1dfa14
 _PRONOUN = re.compile(r"\b(?:I|[Ww]e|[Oo]ur|[Mm]y|[Yy]our?)\b")
 
 
@@ -213,7 +213,7 @@ def _voice(history: Sequence[Episode]) -> Iterator[Guess]:
     if any(edit.before.rstrip()[-1:] not in '.!?"”)*' for episode in history for edit in typed(episode)):
         yield Guess(Edge(unit="full stops", where="end"), RARE, "mended an unfinished ending")
 
-
+# %% ../../../nbs/domains/text/form_mining.ipynb #ad64bfcf
 def form_guesses(history: Sequence[Episode]) -> list[Guess]:
     """Every check of form that some edit hints at, the likelier of each family first."""
     return [*_lengths(history), *_sentence_lengths(history), *_layout(history), *_marks(history), *_voice(history)]

@@ -49,12 +49,12 @@ def labels(text: str) -> list[str]:
     """The labels that start a line or a sentence, in order."""
     return list(dict.fromkeys(_LABEL.findall(f"{plain(text)}\n")))[:_MOST]
 
-# %% ../../../nbs/domains/text/phrase_mining.ipynb #ffc2c64b
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #13b4aa77
 def changes(episode: Episode) -> list[Alignment]:
     """The person's changes in a session, aligned."""
     return [align(edit.before, edit.after) for edit in typed(episode) if edit.before != edit.after]
 
-
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #54ae1982
 def _recurring(history: Sequence[Episode], find: Callable[[Episode], Iterable[str]], least: int = 2) -> list[str]:
     """The phrases found in `least` sessions or more: those that are still current first, then the longest."""
     seen: dict[str, list[int]] = defaultdict(list)
@@ -67,7 +67,7 @@ def _recurring(history: Sequence[Episode], find: Callable[[Episode], Iterable[st
     often.sort(key=lambda key: (-seen[key][-1], -len(seen[key]), -len(key)))
     return [spelt[key] for key in often[:_MOST]]
 
-
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #b7d4afae
 def _starts(sentence: str, episode: Episode | None = None, most: int = 8) -> Iterator[str]:
     """Each way that a sentence could be said to start, up to the first word of the task's own."""
     shown = unmarked(sentence[:400]) if not episode or in_english(episode) else ""
@@ -82,7 +82,7 @@ def _starts(sentence: str, episode: Episode | None = None, most: int = 8) -> Ite
         if mark == ":":
             return
 
-
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #4543db1a
 def _put_first(sentence: str, episode: Episode) -> Iterator[str]:
     """The starts of a sentence that the person wrote, rather than left as they found them."""
     ours = tokens(sentence)
@@ -90,17 +90,17 @@ def _put_first(sentence: str, episode: Episode) -> Iterator[str]:
     shared = max((Postfix.similarity(ours, theirs) for theirs in befores), default=0)
     return _starts(sentence, episode, max(1, min(len(ours) - shared * (shared > 2), 8)))
 
-
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #07ac681f
 def _body(text: str) -> str:
     return "".join(split_sentences(next((body for kind, body in blocks(text) if kind != "heading"), "")[:2000])[:1])
 
-
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #9562da5b
 def _is_own(phrase: str, history: Sequence[Episode]) -> bool:
     """Whether the phrase is task content in every session whose final version has it."""
     having = [episode for episode in history if phrase.casefold() in plain(episode.final).casefold()]
     return all(content_words(phrase, episode) for episode in having) and len({one.instruction for one in having}) < 3
 
-# %% ../../../nbs/domains/text/phrase_mining.ipynb #6e82ba1d
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #cf9b17cc
 def _structure(history: Sequence[Episode]) -> Iterator[Guess]:
     for episode in [episode for episode in history if changes(episode)][:-4:-1]:
         final, had = episode.final, {label for edit in typed(episode) for label in labels(edit.before)}
@@ -115,7 +115,7 @@ def _structure(history: Sequence[Episode]) -> Iterator[Guess]:
                 for check in (*(place for place in places if place.test(final).passed), Phrase(phrases=(label,))):
                     yield Guess(check, RARE, "added labels", "labels")
 
-
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #0d76a575
 def _edges(history: Sequence[Episode]) -> Iterator[Guess]:
     def last(episode: Episode, scope: Scope) -> str:
         return "".join(parts(episode.final, scope)) if len(sentences(episode.final)) > 1 else ""
@@ -140,7 +140,7 @@ def _edges(history: Sequence[Episode]) -> Iterator[Guess]:
     for line in lines:
         yield Guess(Phrase(phrases=(line,)), WORDING, "added this sentence", "wording")
 
-
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #b68b9615
 def _insertions(history: Sequence[Episode]) -> Iterator[Guess]:
     def fresh(episode: Episode) -> Iterator[str]:
         given = f"{episode.instruction} {episode.source}".casefold()
@@ -153,7 +153,7 @@ def _insertions(history: Sequence[Episode]) -> Iterator[Guess]:
     for phrase in _recurring(history, fresh):
         yield Guess(Phrase(phrases=(phrase,)), WORDING, f"added “{phrase}”", "wording")
 
-# %% ../../../nbs/domains/text/phrase_mining.ipynb #d076877f
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #2119df70
 def _picked_out(episode: Episode) -> list[str]:
     """The words and short phrases that the person took out of sentences that stayed."""
     olds = [swap.old for change in changes(episode) for swap in change.swaps if swap.old]
@@ -161,7 +161,7 @@ def _picked_out(episode: Episode) -> list[str]:
     telling = (phrase for phrase in found if set(phrase.split()) - FUNCTION_WORDS or phrase in ("may", "might"))
     return [phrase for phrase in dict.fromkeys(telling) if not any(map(str.isdigit, phrase))]
 
-
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #244c3587
 def _deletions(history: Sequence[Episode]) -> Iterator[Guess]:
     accepted = [set(tokens(episode.final)) for episode in history if episode.accepted]
     kept = Counter(word for words in accepted[-8:] for word in words)
@@ -193,7 +193,7 @@ def _deletions(history: Sequence[Episode]) -> Iterator[Guess]:
         check = Phrase(phrases=(start,), where="start", present=False)
         yield Guess(check, COMMON, "changed such an opening", "opening")
 
-
+# %% ../../../nbs/domains/text/phrase_mining.ipynb #3a98977e
 def phrase_guesses(history: Sequence[Episode]) -> list[Guess]:
     """Every check on wording that the edits hint at, the likelier of each family first."""
     english = list(filter(in_english, history))  # single words are told from a task's own by English lists

@@ -15,7 +15,7 @@ from .text_layout import HEADING, sentence_ends, without_list
 from ...rubric.checks.prose import is_english, plain
 from ...rubric.checks.text_units import FINDERS, phrase_pattern
 
-# %% ../../../nbs/domains/text/rewording.ipynb #3a3c0102
+# %% ../../../nbs/domains/text/rewording.ipynb #54558734
 _GUARDED = re.compile(
     r"\d+(?:[.,]\d+)*|n['’]t\b|\b(?:can)?not\b|"
     r"\b(?:no|never|none|nor|neither|nothing|nobody|without|unless|except|"
@@ -35,7 +35,7 @@ _CITED = (
     r",? (?:19|20)\d\d[a-z]?(?:; )?)+\)"
 )
 
-
+# %% ../../../nbs/domains/text/rewording.ipynb #eb590419
 def _uncited(text: str) -> str:
     """Without citation marks. "In [0, 1]" and "(March 2020)" are none, and "as in [3]" needs its mark."""
 
@@ -47,7 +47,7 @@ def _uncited(text: str) -> str:
 
     return re.sub(_CITED, strip, text)
 
-
+# %% ../../../nbs/domains/text/rewording.ipynb #05febfad
 def guarded(text: str) -> Counter[str]:
     """The negations, hedges and numbers of a text."""
     found = (word.lower() for word in _GUARDED.findall(re.sub(_CITED, "", plain(text))))
@@ -80,7 +80,7 @@ def substitution(pattern: str, new: str) -> Callable[[str], str]:
     """A function that replaces a pattern in the same places."""
     return lambda text: outside_quotes(text, lambda part: re.sub(pattern, new, part))
 
-# %% ../../../nbs/domains/text/rewording.ipynb #d16d7e7a
+# %% ../../../nbs/domains/text/rewording.ipynb #589496b3
 def _replace(text: str, old: str, new: str) -> str:
     def put(found: re.Match[str]) -> str:
         article, comma, phrase, gap = found["article"] or "", found["comma"] or "", found["phrase"], found["gap"]
@@ -102,7 +102,7 @@ def _replace(text: str, old: str, new: str) -> str:
     pattern = rf"(?P<comma>, )?(?P<article>\ban? )?(?<!-)(?P<phrase>{phrase_pattern(old)})(?![-'’])(?P<gap>,? ?)"
     return outside_quotes(text, lambda part: re.sub(pattern, put, part, flags=re.IGNORECASE))
 
-
+# %% ../../../nbs/domains/text/rewording.ipynb #82a1018a
 def replaced(text: str, replacements: Mapping[str, str]) -> str:
     """The text with the person's replacements, other than those of a negation, a hedge or a number."""
     if not replacements or not is_english(text):  # those are known only in English
@@ -155,14 +155,14 @@ def without_headings(text: str, source: str) -> str:
 
     return outside_quotes(text, lambda part: HEADING.sub(drop, part))
 
-# %% ../../../nbs/domains/text/rewording.ipynb #0e16dcb6
+# %% ../../../nbs/domains/text/rewording.ipynb #9fe2cb29
 def _without_parentheses(text: str) -> str:
     def aside(part: str) -> str:
         return re.sub(r" \(([^()\n]{1,80})\)(?:,|(?=[.;:]))", r", \1,", part).replace(",.", ".")
 
     return outside_quotes(outside_quotes(text, _uncited), aside)
 
-
+# %% ../../../nbs/domains/text/rewording.ipynb #abe2a8d2
 _STRIPPERS: dict[str, Callable[[str], str]] = {
     "bold spans": substitution(r"(\*\*|(?<!\w)__)(?=\S)(.+?)(?<=\S)\1", r"\2"),
     "italic spans": substitution(r"(?<![\w*])([*_])(?=[^\s*_])([^*_\n]+)(?<=\S)\1(?![\w*])", r"\2"),
@@ -181,7 +181,7 @@ _STRIPPERS: dict[str, Callable[[str], str]] = {
     "numbered items": without_list,
 }
 
-
+# %% ../../../nbs/domains/text/rewording.ipynb #5d5fdeff
 def stripped(text: str, unit: str) -> str:
     """The text without any of a unit, such as "bold spans" or "contractions", as far as that is safe."""
     return _STRIPPERS.get(unit, str)(text)

@@ -35,7 +35,7 @@ def wording(check: Check) -> str:
     told = (f"“{leaf.phrases[0]}”{places.get(leaf.scope, '') * (leaf.where == 'start')}" for leaf in found)
     return f"Has the label{plural} {', '.join(told)}."
 
-# %% ../../../nbs/domains/text/text_checker.ipynb #c5867399
+# %% ../../../nbs/domains/text/text_checker.ipynb #18345f17
 _LISTS = ("labels", "headings", "unwanted")  # families whose members become one criterion
 
 
@@ -56,7 +56,7 @@ def _redundant(guess: Guess, kept: Sequence[Guess], history: Sequence[Episode], 
         index for other in family for index in fixed_in(other, history, checker)
     }
 
-
+# %% ../../../nbs/domains/text/text_checker.ipynb #a28438a1
 def _merged(members: Sequence[Guess]) -> Guess:
     checks = [member.check for member in members]
     if not isinstance(first := checks[0], Phrase) or first.present:
@@ -64,7 +64,7 @@ def _merged(members: Sequence[Guess]) -> Guess:
     phrases = sorted(phrase for check in checks if isinstance(check, Phrase) for phrase in check.phrases)
     return members[0]._replace(check=Phrase(phrases=tuple(phrases), where=first.where, present=False))
 
-# %% ../../../nbs/domains/text/text_checker.ipynb #6a168453
+# %% ../../../nbs/domains/text/text_checker.ipynb #99a2c3dc
 _CLEAR = 4  # the payout of a fix that holds for its own task
 
 
@@ -72,7 +72,7 @@ def _recurring_words(history: Sequence[Episode]) -> int:
     counts = Counter(word for episode in history for word in set(tokens(episode.draft)))
     return max(sum(count > 1 for count in counts.values()), FORMS)
 
-
+# %% ../../../nbs/domains/text/text_checker.ipynb #a74f919e
 def _tested(
     guesses: Sequence[Guess], history: Sequence[Episode], checker: Checker
 ) -> tuple[dict[Guess, Support], dict[Guess, Support]]:
@@ -87,7 +87,7 @@ def _tested(
             local[guess] = Support(sessions_for=(last.session,), evidence=(last.evidence,), score=last.payout)
     return passed, local
 
-# %% ../../../nbs/domains/text/text_checker.ipynb #82a0ef22
+# %% ../../../nbs/domains/text/text_checker.ipynb #93ef9a1e
 def _chosen(
     passed: dict[Guess, Support], known: Sequence[Guess], history: Sequence[Episode], checker: Checker
 ) -> list[Guess]:
@@ -103,7 +103,7 @@ def _chosen(
             kept.append(guess)
     return kept
 
-
+# %% ../../../nbs/domains/text/text_checker.ipynb #d1c0529b
 def _findings(kept: Sequence[Guess], supports: dict[Guess, Support]) -> Iterator[Preference]:
     groups: dict[object, list[Guess]] = defaultdict(list)
     for guess in kept:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['HEADING', 'as_paragraphs', 'as_list', 'without_list', 'body_start', 'sentence_ends']
 
-# %% ../../../nbs/domains/text/text_layout.ipynb #38596f44
+# %% ../../../nbs/domains/text/text_layout.ipynb #c3851b93
 import re
 from collections.abc import Callable
 from itertools import pairwise
@@ -13,7 +13,7 @@ from itertools import pairwise
 from ...core.segments import split_sentences
 from ...rubric.checks.prose import blocks
 
-# %% ../../../nbs/domains/text/text_layout.ipynb #6023e61e
+# %% ../../../nbs/domains/text/text_layout.ipynb #093cdbb6
 HEADING = re.compile(r"^[ \t]*#{1,6}[ \t]+(.*)$", re.MULTILINE)
 _LABELLED = re.compile(r"\**[A-Z][\w;/’' -]{1,40}\**:\**\s")
 
@@ -30,13 +30,13 @@ def _sections(text: str, arrange: Callable[[list[str]], str]) -> str:
         pieces[index] = arrange(found) if found else ""
     return "\n\n".join(piece.strip() for piece in pieces if piece.strip())
 
-
+# %% ../../../nbs/domains/text/text_layout.ipynb #92e8884b
 def _run(found: list[str], lines: bool) -> str:
     """Sentences as one run, with a new line at each label if `lines`. A list item that had no stop gets one."""
     stopped = [one + "." * (one[-1].isalnum() and index < len(found) - 1) for index, one in enumerate(found)]
     return "".join(("\n" if lines and _LABELLED.match(one) else " ") + one for one in stopped).lstrip()
 
-
+# %% ../../../nbs/domains/text/text_layout.ipynb #dd830ed5
 def _groups(found: list[str], count: int, lines: bool = False) -> list[str]:
     """`count` runs of sentences, breaking at labels where there are enough, and evenly otherwise."""
     starts = [index for index, sentence in enumerate(found) if index and _LABELLED.match(sentence)]

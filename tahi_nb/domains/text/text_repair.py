@@ -28,7 +28,7 @@ from ...rubric.checks.relations import is_length, leaves
 from ...rubric.checks.text_units import FINDERS
 from ...rubric.checks.typed_checks import Count, Edge, Phrase, Rule
 
-# %% ../../../nbs/domains/text/text_repair.ipynb #d3fbdba7
+# %% ../../../nbs/domains/text/text_repair.ipynb #5c8737e7
 def _with_heading(text: str, title: str, source: str) -> str:
     named = re.search(r"(?im)^title: *(.{1,200})$", source)
     title = title or (named[1] if named else "")
@@ -37,7 +37,7 @@ def _with_heading(text: str, title: str, source: str) -> str:
     rest = re.sub(rf"(?i)\A\s*(?:title: *)?[*\"]*{re.escape(title)}[*\"]*(?::\**\s*|\.?\n)", "", rest)
     return f"# {title}\n\n{rest.lstrip()}" if title else text
 
-
+# %% ../../../nbs/domains/text/text_repair.ipynb #8373c6e9
 def _counted(text: str, check: Count, source: str) -> str:
     if check.scope != "text":
         return text
@@ -59,12 +59,12 @@ def _counted(text: str, check: Count, source: str) -> str:
         return substitution(r"(?m)^((?:- )?)([A-Z][\w; ]{1,30}:)(?= )", r"\1**\2**")(text)
     return _with_heading(text, "", source) if check.unit == "headings" and check.low else text
 
-
+# %% ../../../nbs/domains/text/text_repair.ipynb #464e565d
 def _is_fixed_line(phrase: str) -> bool:
     """Whether a phrase is a whole sentence, which can be set down as it is."""
     return phrase.rstrip('"”)')[-1:] in (".", "!", "?") and len(phrase.split()) > 1
 
-
+# %% ../../../nbs/domains/text/text_repair.ipynb #f5355679
 def _phrased(text: str, check: Phrase, source: str, leading: bool, gap: str) -> str:
     phrase, start = check.phrases[0], body_start(text)
     if not check.present:
@@ -83,7 +83,7 @@ def _phrased(text: str, check: Phrase, source: str, leading: bool, gap: str) -> 
         return f"{rest}{gap}{phrase}" if rest[-1:] in '.!?"”)*' else text
     return text
 
-
+# %% ../../../nbs/domains/text/text_repair.ipynb #ff6aa90d
 def _in_body(check: Check) -> bool:
     """Whether a fix belongs between a letter's greeting and its sign-off, which then stay where they are."""
     if isinstance(check, Phrase):
@@ -91,7 +91,7 @@ def _in_body(check: Check) -> bool:
         return line and not part_named(check.phrases[0]) and check.phrases[0][0] not in "—–-"
     return isinstance(check, Count) and check.unit in ("paragraphs", "bullets", "list items", "numbered items")
 
-
+# %% ../../../nbs/domains/text/text_repair.ipynb #3b16f5ba
 def _fix(text: str, check: Check, source: str, leading: bool, gap: str) -> str:
     if _in_body(check) and (letter := read_letter(text)).body != text:
         return letter.head + _fix(letter.body, check, source, leading, gap).strip() + letter.foot + letter.after
@@ -109,19 +109,19 @@ def _fix(text: str, check: Check, source: str, leading: bool, gap: str) -> str:
         )
     return text
 
-# %% ../../../nbs/domains/text/text_repair.ipynb #8fc29866
+# %% ../../../nbs/domains/text/text_repair.ipynb #91083cd3
 def _is_prose(text: str) -> bool:
     """Whether a text is words, and not a page or data that a model wrote in their place."""
     return not re.match(r"\s*(?:<[!a-zA-Z]|[{])", text)
 
-
+# %% ../../../nbs/domains/text/text_repair.ipynb #f6d57972
 def _stage(check: Check) -> int:
     """Take things out, then lay the rest out, then add to it."""
     if isinstance(check, Count) and check.high != 0 and check.scope == "text":
         return 3 if check.unit in ("headings", "bold spans") else 1
     return 2 if isinstance(check, Phrase | Edge) and check.present else 0
 
-
+# %% ../../../nbs/domains/text/text_repair.ipynb #1f491b89
 _OPENING_LABEL = re.compile(
     r"(?i)(?:abstract|aims?|background|context|introduction|objectives?|purpose|summary|tl;dr):"
 )
@@ -135,7 +135,7 @@ def _leaders(checks: Sequence[Check]) -> list[Check]:
     headings = [check for check in wanted if check.scope in ("some heading", "title")]
     return [*labels[: not opened], *headings[:1]]
 
-
+# %% ../../../nbs/domains/text/text_repair.ipynb #e5cf6d00
 def repair(
     text: str,
     checks: Sequence[Check],

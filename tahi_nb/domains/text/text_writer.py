@@ -34,7 +34,7 @@ def degenerate(text: str, expected: int = 0) -> bool:
     found = [word.casefold() for word in words(text)]
     return len(found) < max(1, min(expected / 4, 12)) or repeated_share(found) > 0.5
 
-# %% ../../../nbs/domains/text/text_writer.ipynb #de3b8197
+# %% ../../../nbs/domains/text/text_writer.ipynb #71aae2c2
 _KEPT = 0.8  # of the source's words in the draft; a rewording loses a few
 
 
@@ -53,7 +53,7 @@ def _loses(text: str, draft: str, faults: Collection[Check], source: str) -> boo
     wanted = content_words(source) - content_words(" ".join(waived))
     return len(wanted & content_words(text)) < int(_KEPT * share * len(wanted & content_words(draft)))
 
-
+# %% ../../../nbs/domains/text/text_writer.ipynb #0b353b29
 def _adds(text: str, draft: str, faults: Collection[Check], source: str) -> bool:
     """Whether a text has more from elsewhere than the draft, and a sentence for each thing that the draft lacked."""
     lacked = sum(not (forbids(fault) or is_length(fault)) and not _is_layout(fault) for fault in faults)
@@ -61,7 +61,7 @@ def _adds(text: str, draft: str, faults: Collection[Check], source: str) -> bool
     follows_source = before < len(sentences(draft)) / 2  # or the task asks for new matter
     return follows_source and len(unsourced(text, source)) > before + lacked
 
-
+# %% ../../../nbs/domains/text/text_writer.ipynb #f2572e96
 def _is_layout(check: Check) -> bool:
     return isinstance(check, Count) and check.unit in ("bullets", "list items", "numbered items", "paragraphs")
 
@@ -86,14 +86,14 @@ def _own_steps(episodes: Sequence[Episode]) -> list[list[Evidence]]:
             steps = [*(step for step in steps if step is not same), [*same, said]]
     return [step for step in steps if len({each.session for each in step}) > 1]
 
-# %% ../../../nbs/domains/text/text_writer.ipynb #a0accc70
+# %% ../../../nbs/domains/text/text_writer.ipynb #32643d22
 _WRAPPED = re.compile(r"(?s)```(?:markdown|md|text|txt)?\n((?:(?!```).)*)\n```")
 
 
 def _word_bounds(checks: Iterable[Check]) -> list[Count]:
     return [one for one in checks if isinstance(one, Count) and is_length(one) and one.unit == "words"]
 
-
+# %% ../../../nbs/domains/text/text_writer.ipynb #d136fe45
 class TextWriter(Writer):
     """The writer of prose. The agent names its own files."""
 

@@ -33,7 +33,7 @@ from tahi_nb.harness.world import (
     errand_done,
 )
 
-# %% ../../../nbs/harness/appworld/app_errands.ipynb #5036dd32
+# %% ../../../nbs/harness/appworld/app_errands.ipynb #889af3ba
 _PAGE = 20  # the most that the apps give at once
 
 
@@ -45,7 +45,7 @@ class AppApi(Api):
     shown: tuple[str, ...] = ()  # none for a call that changes something, whose whole reply is shown
     fixed: Mapping[str, Any] = field(default_factory=dict)
 
-
+# %% ../../../nbs/harness/appworld/app_errands.ipynb #a556a059
 def _apis(cards: Sequence[str]) -> list[AppApi]:
     def text(most: int) -> dict[str, Any]:
         return {"type": "string", "maxLength": most}
@@ -85,13 +85,13 @@ def cut_down(reply: Any, keys: Sequence[str]) -> Any:
         return [cut_down(one, keys) for one in reply]
     return {key: cut_down(reply[key], keys) for key in reply if key in keys} if isinstance(reply, dict) else reply
 
-# %% ../../../nbs/harness/appworld/app_errands.ipynb #8fd72b34
+# %% ../../../nbs/harness/appworld/app_errands.ipynb #3bc9015e
 @cache
 def _process(python: Path, setup: str) -> AppProcess:
     """One process serves all the runs of a worker, since it takes seconds to start."""
     return AppProcess(python, json.loads(setup))
 
-
+# %% ../../../nbs/harness/appworld/app_errands.ipynb #3db8365b
 class AppErrands:
     """The `World` of AppWorld's apps. Making one installs AppWorld if need be, and its first use starts the apps."""
 

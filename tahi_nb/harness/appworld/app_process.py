@@ -24,7 +24,7 @@ from huggingface_hub import cached_assets_path
 from ...core.errors import TahiError
 from . import app_server
 
-# %% ../../../nbs/harness/appworld/app_process.ipynb #69461aa0
+# %% ../../../nbs/harness/appworld/app_process.ipynb #c0ea6d8f
 RELEASE = "0.1.3.post1"
 _OWN = "TAHI_APPWORLD_PYTHON"
 _ADVICE = f"Name in {_OWN} a Python that has run `pip install appworld=={RELEASE}` and `appworld install`."
@@ -33,7 +33,7 @@ _ADVICE = f"Name in {_OWN} a Python that has run `pip install appworld=={RELEASE
 def _last_line(text: str) -> str:
     return text.strip().rpartition("\n")[2].rstrip(".")
 
-
+# %% ../../../nbs/harness/appworld/app_process.ipynb #3e5a206e
 def appworld_python() -> Path:
     """The interpreter that has AppWorld: the one in `TAHI_APPWORLD_PYTHON`, or else one installed on first use."""
     if own := os.environ.get(_OWN):
@@ -59,11 +59,11 @@ def appworld_python() -> Path:
             (folder / "ready").touch()
     return python
 
-# %% ../../../nbs/harness/appworld/app_process.ipynb #38954160
+# %% ../../../nbs/harness/appworld/app_process.ipynb #100c94ec
 _SERVE = "import runpy, sys; runpy.run_path(sys.argv[1])['serve']()"
 _SECONDS = 300  # for one answer, with the start before it
 
-
+# %% ../../../nbs/harness/appworld/app_process.ipynb #0b69f5ff
 class AppProcess:
     """The apps, made from `setup`. They start at the first question, and stop with this object or with the program."""
 

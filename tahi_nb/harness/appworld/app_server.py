@@ -16,13 +16,13 @@ from datetime import datetime, timedelta
 from importlib import import_module
 from typing import Any
 
-# %% ../../../nbs/harness/appworld/app_server.ipynb #fd4a4cec
+# %% ../../../nbs/harness/appworld/app_server.ipynb #71780fbf
 AppCall = Sequence[Any]  # who makes it, the app, the API's name, and its arguments
 _APPS = ("admin", "file_system", "gmail", "phone", "spotify", "venmo")
 _START, _LOGIN_SECONDS = datetime(2024, 3, 4, 9), 590  # the clock stops before a login can expire
 _PASSWORD, _KEPT = "errands", 200
 
-
+# %% ../../../nbs/harness/appworld/app_server.ipynb #ec6f1e4b
 class Apps:
     """The apps, with an account for each of `people` and a catalogue of `songs`, furnished by `calls`."""
 

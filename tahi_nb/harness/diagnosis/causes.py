@@ -76,14 +76,14 @@ class ErrorSplit(NamedTuple):
         """The largest error, if the drafts can tell it from the others."""
         return top if self.chances[top := self.ranked[0]] >= SURE else None
 
-# %% ../../../nbs/harness/diagnosis/causes.ipynb #e796f1cf
+# %% ../../../nbs/harness/diagnosis/causes.ipynb #c0bedf93
 def _errors(shares: NDArray[Any], established: bool) -> NDArray[Any]:
     stated, evidence, learnt = (shares @ np.array(_PATTERNS)).T
     best = np.minimum(np.minimum(stated, evidence), learnt)
     reach = best if established else np.minimum(evidence, learnt)
     return np.array([best, reach - best, learnt - reach])
 
-
+# %% ../../../nbs/harness/diagnosis/causes.ipynb #93bc6173
 def _prior(established: bool) -> list[float]:
     late = 0.25 if established else 0.5  # both patterns then show optimisation
     pure = {(False, False, False): 0.5, (True, True, True): 0.5, (False, True, True): late, (False, False, True): late}

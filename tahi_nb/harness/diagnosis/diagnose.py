@@ -21,13 +21,13 @@ from .conditions import CONDITIONS, Case, Contrasts, rate
 from ...study.study import Study
 from ...workspace.dispatch import follow
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #1557c920
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #d5eca034
 def _first_drafts(plan: Contrasts, case: Case) -> list[dict[str, Any] | None]:
     """The verdicts that count: the person's, else the grader's."""
     pairs = zip(case.labels, plan.verdicts(case, "first drafts"), strict=True)
     return [verdict if label is None else {"passed": label} for label, verdict in pairs]
 
-
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #163d6ace
 def _distrust(plan: Contrasts, case: Case) -> str:
     """Why the grader cannot stand in for the person on this criterion, if it cannot."""
     pairs = [pair for pair in zip(case.labels, plan.verdicts(case, "first drafts"), strict=True) if pair[1]]
@@ -39,7 +39,7 @@ def _distrust(plan: Contrasts, case: Case) -> str:
         return f"No grader could decide it on {len(unsure)} of {len(pairs)} first drafts. {unsure[-1]}"
     return ""
 
-
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #5eb83d64
 def _screen(plan: Contrasts, case: Case) -> str:
     """One of failing, ungradable and ungraded; or nothing, for a criterion that needs no diagnosis."""
     verdicts = _first_drafts(plan, case)
@@ -105,7 +105,7 @@ def _explained(cause: str, case: Case, rates: dict[str, Rate], settings: Setting
     enough = "the person's sessions establish it" if case.established else "the evidence is enough"
     return f"The agent can keep to it, and {enough}. {seen}", f"Change the update. {_lost(case, settings)}"
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #18688e06
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #e77d8a52
 _REWORD = "Reword it so that a check can read it, or set verifier.model to a stronger judge."
 _AGAIN = "Run the diagnosis again when the cause is mended. What is done is kept."
 
@@ -116,7 +116,7 @@ def _patterns(plan: Contrasts, case: Case) -> list[tuple[bool, bool, bool]]:
     passed = [[verdict["passed"] if verdict else None for verdict in task] for task in tasks]
     return [(not a, not b, not c) for a, b, c in passed if None not in (a, b, c)]
 
-
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #1480ab6b
 def _more(tasks: int) -> str:
     return f"About {tasks} tasks would settle it: raise `tasks`, and add tasks to the study if it has too few."
 
@@ -208,7 +208,7 @@ def _planned(
             plan.add_contrasts(case, tasks, example_tokens)
     return plan, graded["note"] if graded["failed"] else ""
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #b38e814d
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #2ec37143
 def diagnose(
     study: Study,
     participants: _Names = None,
@@ -233,7 +233,7 @@ def diagnose(
     table.attrs["trouble"] = trouble
     return table
 
-
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #52642912
 def estimate_diagnosis(
     study: Study, participants: _Names = None, criteria: _Names = None, tasks: int = 12, example_tokens: int = 3000
 ) -> pd.DataFrame:

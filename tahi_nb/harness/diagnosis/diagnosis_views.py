@@ -16,7 +16,7 @@ import plotly.graph_objects as go
 from ...analysis.plot_style import GREY, PALETTE, error_bars, panels, titled
 from ...core.errors import TahiError
 
-# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #63ff3090
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #aeb9315d
 _CASE = ["participant", "arm", "criterion"]
 _LABELS = {
     "first drafts": "first drafts so far",
@@ -28,17 +28,17 @@ _LABELS = {
 }
 _MOST_PANELS = 40
 
-
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #17246bfa
 def _cases(table: pd.DataFrame) -> list[list[dict[Any, Any]]]:
     if absent := [name for name in (*_CASE, "cause", "condition") if name not in getattr(table, "columns", ())]:
         raise TahiError(f"This is not a diagnosis: it has no column {absent[0]!r}. Pass what tahi.diagnose returns.")
     return [rows.to_dict("records") for _, rows in table.groupby(_CASE, sort=False)]
 
-
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #1e4b348c
 def _whose(row: dict[Any, Any]) -> str:
     return f"{row['participant']} ({row['arm']}{', simulated' * bool(row['simulated'])})"
 
-
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #fc3ba632
 def _count(row: dict[Any, Any]) -> str:
     apart = [f"{row[name]} {name}" for name in ("unsure", "missing") if row[name]]
     return ", ".join([f"{row['violations']} of {row['applicable']}" if row["applicable"] else "none decided", *apart])
@@ -59,12 +59,12 @@ def diagnosis_text(table: pd.DataFrame) -> str:
         return "No agent keeps failing a criterion."
     return "\n\n".join(["Drafts that fail, with 95% intervals.", *blocks])
 
-# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #10d30615
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #34f2ed48
 def _title(row: dict[Any, Any]) -> str:
     lines = [escape(line, quote=False) for line in wrap(row["criterion"], 46, max_lines=2, placeholder=" …")]
     return "<br>".join([*lines, f"{escape(_whose(row), quote=False)}: <b>{row['cause']}</b>"])
 
-
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #21c4bfb5
 def _panel(figure: go.Figure, rows: list[dict[Any, Any]], **at: int) -> None:
     for row in rows:
         y, colour = list(_LABELS).index(row["condition"]), GREY if row["condition"] in [*_LABELS][:2] else PALETTE[0]
@@ -75,7 +75,7 @@ def _panel(figure: go.Figure, rows: list[dict[Any, Any]], **at: int) -> None:
             marker = {"color": colour, "size": 9, "symbol": "diamond" if row["condition"] == "learnt" else "circle"}
             figure.add_scatter(x=[share], y=[y], error_x=bars, marker=marker, mode="markers", hoverinfo="x", **at)
 
-
+# %% ../../../nbs/harness/diagnosis/diagnosis_views.ipynb #5383a60f
 def plot_diagnosis(table: pd.DataFrame) -> go.Figure:
     """A panel a criterion, with the share of drafts that fail it under each condition."""
     if not (cases := _cases(table)):

@@ -14,7 +14,7 @@ from .endpoint import Endpoint
 from .wire import Heard, PartialCall, Wire
 from ..protocol import Message, Request
 
-# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #f8c58cb6
+# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #3a17cc15
 _THINKING = {True: ("adaptive", "enabled"), False: ("disabled", "between_tools")}
 
 
@@ -22,7 +22,7 @@ def _image(url: str) -> dict[str, Any]:
     kind, _, data = url.removeprefix("data:").partition(";base64,")
     return {"type": "image", "source": {"type": "base64", "media_type": kind, "data": data}}
 
-
+# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #96774a56
 def _blocks(message: Message) -> list[dict[str, Any]]:
     calls: dict[str, dict[str, Any]] = {
         call["id"]: {"type": "tool_use", "id": call["id"], "name": call["name"], "input": call["arguments"]}
@@ -37,7 +37,7 @@ def _blocks(message: Message) -> list[dict[str, Any]]:
         return [{"type": "tool_result", "tool_use_id": message.get("call_id", ""), "content": blocks}]
     return blocks
 
-
+# %% ../../../nbs/models/hosted/anthropic_wire.ipynb #ba2b2215
 def _body(request: Request, endpoint: Endpoint, rejected: Set[str]) -> dict[str, Any]:
     messages: list[dict[str, Any]] = []
     for message in (message for message in request.messages if message["role"] != "system"):

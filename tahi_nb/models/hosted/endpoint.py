@@ -18,7 +18,7 @@ from urllib.parse import urlsplit
 from ...core.errors import TahiError
 from ..protocol import KeyProblem
 
-# %% ../../../nbs/models/hosted/endpoint.ipynb #93b4a6b7
+# %% ../../../nbs/models/hosted/endpoint.ipynb #ae18c4ea
 _HOMES = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _VARIABLES = {"openai": ("OPENAI_API_KEY",), "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")}
 _making = threading.Lock()
@@ -27,7 +27,7 @@ _making = threading.Lock()
 def _variable(name: str) -> str:
     return os.environ.get(name, "").strip()
 
-
+# %% ../../../nbs/models/hosted/endpoint.ipynb #3e87ca68
 @lru_cache(maxsize=32)
 def _client(provider: str, url: str, key: str, token: bool, timeout: float, withheld: tuple[str, ...]) -> Any:
     try:

@@ -15,12 +15,12 @@ from .wire import Heard, PartialCall, Wire
 from ..protocol import Message, Request
 from ..reply_parsing import strict_schema
 
-# %% ../../../nbs/models/hosted/openai_wire.ipynb #6427931d
+# %% ../../../nbs/models/hosted/openai_wire.ipynb #9ccab497
 def _content(text: str, images: Sequence[str]) -> object:
     parts = [{"type": "image_url", "image_url": {"url": url}} for url in images]
     return [*parts, {"type": "text", "text": text}] if parts else text
 
-
+# %% ../../../nbs/models/hosted/openai_wire.ipynb #e4d798ae
 def _messages(messages: Sequence[Message]) -> list[dict[str, Any]]:
     sent: list[dict[str, Any]] = []
     shown: list[str] = []  # a tool's message cannot hold images, so they follow the last result
@@ -42,13 +42,13 @@ def _messages(messages: Sequence[Message]) -> list[dict[str, Any]]:
             sent[-1].setdefault("tool_calls", []).append(whole)
     return sent
 
-
+# %% ../../../nbs/models/hosted/openai_wire.ipynb #ac343280
 def schema_format(schema: dict[str, Any], rejected: Set[str]) -> dict[str, Any]:
     """A schema as OpenAI's formats name one, strict unless that has been rejected."""
     strict = "strict schema" not in rejected
     return {"name": "reply", "schema": strict_schema(schema) if strict else schema, "strict": strict}
 
-
+# %% ../../../nbs/models/hosted/openai_wire.ipynb #291e36ab
 def _body(request: Request, endpoint: Endpoint, rejected: Set[str]) -> dict[str, Any]:
     body: dict[str, Any] = {
         "messages": _messages(request.messages),
@@ -72,7 +72,7 @@ def _body(request: Request, endpoint: Endpoint, rejected: Set[str]) -> dict[str,
         body["response_format"] = {"type": "json_object"}
     return {key: value for key, value in body.items() if key not in rejected}
 
-# %% ../../../nbs/models/hosted/openai_wire.ipynb #27ceea47
+# %% ../../../nbs/models/hosted/openai_wire.ipynb #a8eaa289
 def _hear_call(heard: Heard, part: dict[str, Any]) -> None:
     function, index = part.get("function") or {}, part.get("index")
     call = next((call for call in reversed(heard.calls) if call.index == index), None)
@@ -85,7 +85,7 @@ def _hear_call(heard: Heard, part: dict[str, Any]) -> None:
     if signature := part.get("extra_content"):
         heard.thinking[0].setdefault("calls", {})[str(heard.calls.index(call))] = {"extra_content": signature}
 
-
+# %% ../../../nbs/models/hosted/openai_wire.ipynb #d4feedcf
 def _hear_detail(details: list[dict[str, Any]], part: dict[str, Any]) -> None:
     """Add a piece of `reasoning_details`. A signature holds only for a block's whole text, so pieces are joined."""
     key, last = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(part["type"]), (details or [{}])[-1]
@@ -95,7 +95,7 @@ def _hear_detail(details: list[dict[str, Any]], part: dict[str, Any]) -> None:
     else:
         details.append(dict(part))
 
-
+# %% ../../../nbs/models/hosted/openai_wire.ipynb #90570548
 def _hear(heard: Heard, chunk: dict[str, Any]) -> None:
     heard.model, heard.thinking = chunk.get("model") or heard.model, heard.thinking or [{}]
     heard.fingerprint, kept = chunk.get("system_fingerprint") or heard.fingerprint, heard.thinking[0]

@@ -19,17 +19,17 @@ from .endpoint import Endpoint
 from .wire import ErrorReply, WebPage
 from ..protocol import KeyProblem, ModelError, Refusal
 
-# %% ../../../nbs/models/hosted/provider_errors.ipynb #d788a687
+# %% ../../../nbs/models/hosted/provider_errors.ipynb #b89317fb
 class Rejected(ModelError):
     """A server does not take something in the request."""
 
     said = ""  # in the server's own words
 
-
+# %% ../../../nbs/models/hosted/provider_errors.ipynb #86fccfd3
 class Unfinished(ModelError):
     """A model came to its length limit before it had answered."""
 
-
+# %% ../../../nbs/models/hosted/provider_errors.ipynb #7c34a84c
 class Unavailable(ModelError):
     """A fault that usually passes has outlasted the retries."""
 
@@ -79,7 +79,7 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
             return max(seconds, 0.0)
     return None
 
-# %% ../../../nbs/models/hosted/provider_errors.ipynb #35873422
+# %% ../../../nbs/models/hosted/provider_errors.ipynb #b8bbf9dd
 _WINDOW = re.compile(
     r"(?i)context[ _](length|window|size|limit)|prompt is too long|max.model.len|maximum model length"
     r"|max_(completion_)?tokens( is too large|: \d+ >)"
@@ -95,20 +95,20 @@ _STATUSES = {  # of errors that come with status 200, in the order in which they
     400: "invalid_request",
 }
 
-
+# %% ../../../nbs/models/hosted/provider_errors.ipynb #5e0ae60a
 def _said(body: object) -> str:
     if isinstance(body, dict):
         inner = next((body[key] for key in ("error", "message", "detail", "msg") if body.get(key)), "")
         return _said(inner) + "".join(f" ({body[key]})" for key in ("param", "loc") if body.get(key))
     return "; ".join(map(_said, body)) if isinstance(body, list) else re.sub(r"(?s)\A\s*<.*", "", str(body or ""))
 
-
+# %% ../../../nbs/models/hosted/provider_errors.ipynb #fa6f5c93
 def _status(body: str) -> int:
     if code := re.search(r"'(?:code|status)': '?([45]\d\d)\b", body):
         return int(code[1])
     return next((status for status, signs in _STATUSES.items() if re.search(signs, body)), 200)
 
-
+# %% ../../../nbs/models/hosted/provider_errors.ipynb #3ebb41cc
 def read_fault(error: Exception, endpoint: Endpoint) -> Fault:
     """The fault behind anything that a client raises."""
     kinds = " ".join(kind.__name__ for one in (error, error.__cause__) for kind in type(one).__mro__)

@@ -15,7 +15,7 @@ from .openai_wire import schema_format
 from .wire import ErrorReply, Heard, PartialCall, Wire
 from ..protocol import Message, Request
 
-# %% ../../../nbs/models/hosted/responses_wire.ipynb #372896fe
+# %% ../../../nbs/models/hosted/responses_wire.ipynb #54f850cb
 def _items(message: Message) -> list[dict[str, Any]]:
     if kept := [item for item in message.get("thinking", ()) if "type" in item]:
         return kept
@@ -29,7 +29,7 @@ def _items(message: Message) -> list[dict[str, Any]]:
     ]
     return [{"role": message["role"], "content": content}, *calls]
 
-
+# %% ../../../nbs/models/hosted/responses_wire.ipynb #d9eedf4b
 def _body(request: Request, endpoint: Endpoint, rejected: Set[str]) -> dict[str, Any]:
     body: dict[str, Any] = {
         "input": [item for message in request.messages for item in _items(message)],
@@ -46,7 +46,7 @@ def _body(request: Request, endpoint: Endpoint, rejected: Set[str]) -> dict[str,
         body["text"] = {"format": {"type": "json_schema", **schema_format(request.schema, rejected)}}
     return {key: value for key, value in body.items() if key not in rejected}
 
-
+# %% ../../../nbs/models/hosted/responses_wire.ipynb #3c567da2
 def _hear(heard: Heard, event: dict[str, Any]) -> None:
     match event["type"]:
         case "response.output_text.delta":
@@ -65,5 +65,5 @@ def _hear(heard: Heard, event: dict[str, Any]) -> None:
             reason = (whole.get("incomplete_details") or {}).get("reason")
             heard.end = "refused" if heard.refusal or reason == "content_filter" else "length" if reason else "done"
 
-
+# %% ../../../nbs/models/hosted/responses_wire.ipynb #fa0e2a2e
 RESPONSES = Wire("responses", _body, _hear, {"temperature": "temperature", "reasoning_effort": r"reasoning\.effort"})

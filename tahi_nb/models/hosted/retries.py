@@ -29,7 +29,7 @@ from .wire import Heard, Wire, split_calls, ticking
 from ..protocol import Reply, Request
 from ..reply_parsing import estimate_prompt, estimate_tokens, split_reasoning, with_prefix
 
-# %% ../../../nbs/models/hosted/retries.ipynb #07f10c84
+# %% ../../../nbs/models/hosted/retries.ipynb #52243966
 # Given the most tokens that a request can take, a meter refuses it or gives a function that is told the cost.
 Meter = Callable[[int], AbstractContextManager[Callable[[Reply], None]]]
 
@@ -39,7 +39,7 @@ _RAMBLE = 600  # characters with no JSON in sight, after which a structured repl
 _FORMS = dict.fromkeys(("strict schema", "loose schema", "any object"), "(?i)format|schema|grammar|output_config")
 _CHAT = "chat completions"
 
-
+# %% ../../../nbs/models/hosted/retries.ipynb #4d19dd91
 @dataclass
 class Known:
     """What this process has learnt about one model at one address."""
@@ -52,19 +52,19 @@ class Known:
     revision: str = ""
     lock: threading.Lock = field(default_factory=threading.Lock)
 
-
+# %% ../../../nbs/models/hosted/retries.ipynb #22407a51
 def _without_system(request: Request) -> Request:
     if len(request.messages) < 2 or request.messages[0]["role"] != "system":
         return request
     system, first, *rest = request.messages
     return replace(request, messages=[{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest])
 
-
+# %% ../../../nbs/models/hosted/retries.ipynb #d31553bf
 def _sound(text: str) -> str:
     """Text in which the halves of an emoji that came in two events are joined."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
-
+# %% ../../../nbs/models/hosted/retries.ipynb #0958ed4a
 def _logprobs(choices: Sequence[str], first: dict[str, float]) -> dict[str, float]:
     """How likely each choice is, however spelt. One that is not listed is no likelier than the last that is."""
     chances = {
@@ -76,7 +76,7 @@ def _logprobs(choices: Sequence[str], first: dict[str, float]) -> dict[str, floa
     least = max(min(first.values()), -40)  # servers write -9999 for a token that they have ruled out
     return {choice: math.log(chance) if chance else least for choice, chance in chances.items()}
 
-
+# %% ../../../nbs/models/hosted/retries.ipynb #f37e718d
 def _reply(request: Request, heard: Heard, stopped: bool = False, opened: bool = False) -> Reply:
     cut = heard.end == "length"
     text, tagged = split_reasoning(_sound(heard.text), stopped, opened and (stopped or cut))

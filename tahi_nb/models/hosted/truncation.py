@@ -10,7 +10,7 @@ from .endpoint import Endpoint
 from .provider_errors import read_fault
 from ..protocol import Reply, Request
 
-# %% ../../../nbs/models/hosted/truncation.ipynb #76b0287e
+# %% ../../../nbs/models/hosted/truncation.ipynb #98b8a740
 def _overflows_ollama(endpoint: Endpoint, request: Request, reply: Reply) -> bool:
     chat = [
         {
@@ -30,7 +30,7 @@ def _overflows_ollama(endpoint: Endpoint, request: Request, reply: Reply) -> boo
         return read_fault(error, endpoint).kind == "window"
     return False
 
-
+# %% ../../../nbs/models/hosted/truncation.ipynb #30384847
 def was_shortened(endpoint: Endpoint, request: Request, reply: Reply, fingerprint: str = "") -> bool:
     """Whether the server, which signed its reply with `fingerprint`, left out part of the prompt."""
     ollama, words = fingerprint == "fp_ollama", sum(len(message["content"].split()) for message in request.messages)

@@ -15,16 +15,16 @@ from ...core.errors import TahiError
 from .endpoint import Endpoint
 from .provider_errors import Fault, read_fault
 
-# %% ../../../nbs/models/hosted/vllm.ipynb #168c4c61
+# %% ../../../nbs/models/hosted/vllm.ipynb #ad7d9ecc
 def _stored(adapter: Path) -> bool:
     return adapter.parts[-3:-2] == ("adapters",) and bool(re.fullmatch("[0-9a-f]{16}", adapter.parent.name))
 
-
+# %% ../../../nbs/models/hosted/vllm.ipynb #b762626c
 @lru_cache(maxsize=256)
 def _digest(files: tuple[tuple[Path, int], ...]) -> str:
     return hashlib.sha256(b"".join(path.read_bytes() for path, _ in files)).hexdigest()[:32]
 
-
+# %% ../../../nbs/models/hosted/vllm.ipynb #3dee6ad2
 def served_name(adapter: Path) -> str:
     """A name that outlasts moving the study: the adapter's place among the agents' adapters, or else its hash."""
     if _stored(adapter):
@@ -34,7 +34,7 @@ def served_name(adapter: Path) -> str:
         raise TahiError(f"{adapter} holds no adapter. Restore it, or roll the agent back to an earlier version.")
     return f"tahi-{_digest(files)}"
 
-# %% ../../../nbs/models/hosted/vllm.ipynb #c8ec085b
+# %% ../../../nbs/models/hosted/vllm.ipynb #4e39eba6
 def _post(endpoint: Endpoint, path: str, body: dict[str, str]) -> Fault | None:
     client = endpoint.client()
     try:
@@ -43,7 +43,7 @@ def _post(endpoint: Endpoint, path: str, body: dict[str, str]) -> Fault | None:
         return read_fault(error, endpoint)
     return None
 
-
+# %% ../../../nbs/models/hosted/vllm.ipynb #7cb06dde
 def load_adapter(endpoint: Endpoint, adapter: Path) -> Fault | None:
     """Have the server load an adapter, unless it has. The fault, if it did not."""
     root = endpoint.adapter_root.rstrip("/")

@@ -70,18 +70,18 @@ class Heard:
     model: str = ""
     fingerprint: str = ""  # how the server signs its replies
 
-# %% ../../../nbs/models/hosted/wire.ipynb #6b743460
+# %% ../../../nbs/models/hosted/wire.ipynb #fffd4800
 class WebPage(Exception):
     """A server has answered with HTML."""
 
-
+# %% ../../../nbs/models/hosted/wire.ipynb #0c7de1ea
 @dataclass
 class ErrorReply(Exception):
     """An error that came with status 200."""
 
     body: object
 
-
+# %% ../../../nbs/models/hosted/wire.ipynb #035ca78a
 @dataclass(frozen=True)
 class Wire:
     """A provider's format. `body` takes a request, the endpoint, and what the server has rejected before."""

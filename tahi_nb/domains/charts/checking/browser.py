@@ -35,7 +35,7 @@ _T = TypeVar("_T")
 class NotRendered(TahiError):
     """There is no browser, or the page did not render in time."""
 
-# %% ../../../../nbs/domains/charts/checking/browser.ipynb #decddb54
+# %% ../../../../nbs/domains/charts/checking/browser.ipynb #5018e821
 class _Browser:
     def __init__(self) -> None:
         self.loop, self.lock, self.stack = asyncio.new_event_loop(), threading.Lock(), AsyncExitStack()
@@ -118,18 +118,18 @@ class _Browser:
         if self.page is not None:
             asyncio.run_coroutine_threadsafe(self._shut(), self.loop).result()
 
-
+# %% ../../../../nbs/domains/charts/checking/browser.ipynb #88676044
 @cache
 def _browser(process: int) -> _Browser:
     return _Browser()
 
-# %% ../../../../nbs/domains/charts/checking/browser.ipynb #f118971c
+# %% ../../../../nbs/domains/charts/checking/browser.ipynb #a3978dd4
 def measure(html: str) -> str:
     """The texts and shapes that a page shows, as the JSON that `data/scene.js` makes."""
     script = data_path("scene.js").read_text(encoding="utf-8")
     return str(_browser(os.getpid()).show(html, lambda page: page.evaluate(script)))
 
-
+# %% ../../../../nbs/domains/charts/checking/browser.ipynb #0c09c2bf
 @lru_cache(maxsize=16)
 def screenshot(html: str) -> bytes:
     """A PNG of a page, 1,000 pixels wide and at most 3,000 high."""

@@ -29,10 +29,10 @@ def as_page(text: str, source: str = "") -> str | None:
             return None
     return text if is_figure(text) or text.lstrip().startswith("<") else None
 
-# %% ../../../../nbs/domains/charts/checking/chart_checks.ipynb #aeb3fca6
+# %% ../../../../nbs/domains/charts/checking/chart_checks.ipynb #7b704037
 _SINGLE = ("side", "align", "family", "colour", "palette", "sorted", "reads", "case", "type")
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_checks.ipynb #85c4e9e1
 class Chart(ChartDemand, Check):
     """One demand on a rendered figure."""
 

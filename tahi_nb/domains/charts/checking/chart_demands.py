@@ -13,7 +13,7 @@ from pydantic import model_validator
 
 from ....core.criteria import Frozen
 
-# %% ../../../../nbs/domains/charts/checking/chart_demands.ipynb #42f1696e
+# %% ../../../../nbs/domains/charts/checking/chart_demands.ipynb #bb80b227
 # Each part's name in a sentence, and the roles of its texts. No roles is every text.
 PARTS: dict[str, tuple[str, tuple[str, ...]]] = {
     "text": ("all text", ()),
@@ -34,6 +34,8 @@ PARTS: dict[str, tuple[str, tuple[str, ...]]] = {
     "marks": ("the marks", ("-",)),
     "background": ("the background", ("-",)),
 }
+
+# %% ../../../../nbs/domains/charts/checking/chart_demands.ipynb #8243cdae
 # How each aspect is said. `{is}` and `{does}` carry the part as their subject, and any "not".
 _SENTENCES = {
     "has": "has {a}",

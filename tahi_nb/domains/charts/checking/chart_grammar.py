@@ -20,7 +20,7 @@ from ....rubric.check import AnyOf, Check, Reading, all_of
 from ....rubric.checks.text_units import quote
 from ....rubric.grammar.clauses import Unread
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #92bde37c
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #1ced506a
 _FRAME = {"part": "P", "not": "N", "remove": "R", "or": "O", "have": "H", "all": "E", "contains": "C", "reads": "C"}
 _FRAME |= {"optional": "", "about": ""}
 # The orders of terms that can be read, where A is a demand, Q a quotation and the rest are as above.
@@ -35,7 +35,7 @@ _SHAPES = (
 _ONE_VALUE = ("side", "align", "type", "colour", "palette", "family", "case", "upright")
 _WORDLESS = ("marks", "grid", "background")
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #863337b9
 @dataclass
 class _Clause:
     joint: str
@@ -52,7 +52,7 @@ class _Clause:
     def negated(self) -> bool:
         return (sum(term.kind in ("not", "remove") for term in self.terms) + (self.joint == "without")) % 2 == 1
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #cbc87b19
 def _one_part(clause: _Clause) -> _Clause:
     """The clause with "the legend has a title" as one part. Other ties between two parts are not understood."""
     parts = [term for term in clause.terms if term.kind == "part" and term.value not in ("text", "labels")]
@@ -72,14 +72,14 @@ def _one_part(clause: _Clause) -> _Clause:
         return _Clause(clause.joint, [it._replace(value=ticks) if it in parts else it for it in clause.terms])
     return clause
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #dd3c6b33
 def _continues(last: _Clause, clause: _Clause) -> bool:
     bare = {term.kind for term in last.terms} - {"all"} == {"part"} and not last.negated
     subjects = bare and clause.terms[0].kind == "part" and clause.asks - {"?"}
     colours = last.of("colour") and {term.kind for term in clause.terms} == {"colour"}
     return bool(clause.joint == "and" and (subjects or colours)) or (clause.asks == {"keyed"} and not clause.of("part"))
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #0ad8b0c5
 def _clauses(sentence: str) -> list[_Clause]:
     found = [_Clause(".")]
     for term in terms(sentence):
@@ -98,7 +98,7 @@ def _clauses(sentence: str) -> list[_Clause]:
         clauses.append(clause)
     return clauses
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #77bb1059
 def _parts(named: Sequence[str], aspect: str) -> list[str]:
     """The parts meant. "Axis labels" are titles where one asks for them, ticks where they turn, and else both."""
     if len(named) > 1:  # "the legend's text", "the axes are labelled"
@@ -115,7 +115,7 @@ def _parts(named: Sequence[str], aspect: str) -> list[str]:
         )
     return list(dict.fromkeys(found))
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #d08e272a
 def _bounds(clause: _Clause, loose: bool) -> dict[str, Any]:
     (term, *more) = [term for term in clause.terms if term.kind == "bound"]
     numbers = [round(n * (4 / 3 if re.search(r"(?i)pt|point", term.said) else 1), 1) for n in term.numbers()]
@@ -129,7 +129,7 @@ def _bounds(clause: _Clause, loose: bool) -> dict[str, Any]:
     low = numbers[0] if how not in ("high", "below") else None
     return {"low": low, "high": None if how in ("low", "above") else numbers[-1], "strict": how in ("above", "below")}
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #214d2e1c
 def _measured(clause: _Clause, named: Sequence[str]) -> list[Chart]:
     said, rest = next(term.said for term in clause.terms if term.kind == "bound").lower(), clause.asks - {"bound"}
     if rest == {"contrast"}:
@@ -147,7 +147,7 @@ def _measured(clause: _Clause, named: Sequence[str]) -> list[Chart]:
         raise Unread
     return [Chart(aspect=aspect, part=part, **_bounds(clause, part in ("text", "labels"))) for part in parts]
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #71d4f4c1
 def _fault_free(clause: _Clause, aspect: str, named: Sequence[str]) -> Sequence[Check]:
     """A demand that can only be meant one way, whether it is put as a wish or as a complaint."""
     values, parts = clause.of(aspect), _parts(named, aspect) or ["text"]
@@ -176,7 +176,7 @@ def _fault_free(clause: _Clause, aspect: str, named: Sequence[str]) -> Sequence[
     low = (7 if "7" in values else 4.5) if aspect == "contrast" else None
     return [Chart(aspect=aspect, part=part, low=low) for part in parts]
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #5f1b404c
 def _styled(clause: _Clause, aspect: str, named: Sequence[str]) -> list[Chart]:
     values, parts, present = tuple(filter(None, clause.of(aspect))), _parts(named, aspect), not clause.negated
     if aspect == "upright" and named == ["marks"]:
@@ -213,7 +213,7 @@ def _styled(clause: _Clause, aspect: str, named: Sequence[str]) -> list[Chart]:
         checks += [Chart(aspect="uses", part="marks", values=(value,)) for value in values]
     return checks
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #df548084
 def _is_plain(clause: _Clause) -> bool:
     """Whether every term has a place in one of the shapes, and so a bearing on the check."""
     asks, said = clause.asks, {it.said.casefold() for it in clause.terms if it.kind == "part"}
@@ -238,7 +238,7 @@ def _is_plain(clause: _Clause) -> bool:
     )
     return not any(doubts)
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #6502c0ea
 def _read(clause: _Clause, named: Sequence[str]) -> Sequence[Check]:
     asks = clause.asks
     if not _is_plain(clause):
@@ -279,7 +279,7 @@ def _read(clause: _Clause, named: Sequence[str]) -> Sequence[Check]:
     plain = ("overlap", "clear", "clipped", "contrast", "colour-blind", "agrees", "tidy", "legible")
     return [one for ask in sorted(asks) for one in (_fault_free if ask in plain else _styled)(clause, ask, named)]
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #ac09b894
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #5d483368
 def _checks(clauses: Sequence[_Clause]) -> Iterator[Check]:
     named: list[str] = []
     for last, clause in pairwise([_Clause("."), *clauses]):
@@ -297,7 +297,7 @@ def _checks(clauses: Sequence[_Clause]) -> Iterator[Check]:
         named = clause.of("part") or ([] if whole else named)
         yield from _read(clause, named)
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #de664834
 @lru_cache(maxsize=4096)
 def compile_chart(text: str) -> Reading:
     """Read a criterion about a figure. There is a check only if every word of it was understood."""

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ..reading.colours import NAMES
 
-# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #0aa18e44
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #718d2391
 _CHART = r"(?:[ -]?(?:chart|graph|plot|diagram)s?)"
 _AXIS = r"[ -]?ax[ie]s(?:['’]s)?"
 _X, _Y = rf"(?:x|horizontal){_AXIS}", rf"(?:y|vertical|value){_AXIS}"
@@ -23,6 +23,8 @@ _NAMED = r"(?: (?:titles?|names?|captions?))?"
 _BLIND = (
     r"(?:red[-/ ]green )?(?:colou?r[- ]?blind(?:ness)?|cvd|colou?r[- ]vision deficienc(?:y|ies)|deuteran\w+|protan\w+)"
 )
+
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #a3cecb04
 _LEXICON = {
     "part": {
         "title": r"titles?|titled|headings?|headlines?",
@@ -184,6 +186,8 @@ _LEXICON = {
         r"gets?|also|['’]s"
     },
 }
+
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #baa20c77
 _NUMBERS = ["zero", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten", "eleven", "twelve"]
 _N = rf"(?:\d+(?:\.\d+)?|{'|'.join(_NUMBERS[1:])})"
 _UNIT = r"(?:[- ]?(?:px|pixels?|pt|points?|words?|(?:different |distinct )?colou?rs?|: ?1|to 1))?"
@@ -197,7 +201,7 @@ _BOUNDS = {
     "exact": rf"(?:exactly )?{_N}{_UNIT}|single colou?r|same colou?r",
 }
 
-# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #826242e1
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #cfd7eb52
 class Term(NamedTuple):
     """A kind, such as `part` or `side`, with its value and the words that said it. An unknown word's kind is `?`."""
 
@@ -210,7 +214,7 @@ class Term(NamedTuple):
         found = re.findall(rf"(?<![a-z]){_N}", re.sub(r"(?:: ?| to )1\b", "", self.said.casefold()))
         return [float(_NUMBERS.index(one) if one in _NUMBERS else one) for one in found] or [1.0]
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #86b7c9d5
 @cache
 def _patterns() -> list[tuple[str, str, re.Pattern[str]]]:
     entries = [(kind, value, words) for kind, values in _LEXICON.items() for value, words in values.items()]
@@ -223,7 +227,7 @@ def _patterns() -> list[tuple[str, str, re.Pattern[str]]]:
         for one in depth_zero.findall(words)
     ]
 
-
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #d28273e0
 def terms(sentence: str) -> list[Term]:
     """The terms of a sentence, without the words that carry nothing."""
     text, at, found = " ".join(sentence.split()), 0, []

@@ -23,17 +23,17 @@ from ....inputs.datasets import read_dataset
 from ....rubric.check import Outcome
 from ....rubric.checks.text_units import quote
 
-# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #0422969a
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #0ed4c6cd
 def _texts(check: ChartDemand, figure: Figure) -> list[Text]:
     return figure.texts(*PARTS[check.part][1])
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #38296353
 def _is_timed(figure: Figure) -> bool:
     """Whether the bars run along years or dates, which fix their order."""
     ticks = figure.texts("y tick" if "horizontal bar" in kinds_of(figure) else "x tick")
     return any(re.match(r"(?:1[5-9]|20)\d\d\b", tick.text) for tick in ticks)
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #a0cde773
 def _has(check: ChartDemand, figure: Figure) -> Outcome:
     name = PARTS[check.part][0].removeprefix("the ")
     if check.part == "grid":
@@ -55,7 +55,7 @@ def _has(check: ChartDemand, figure: Figure) -> Outcome:
         return None, f"{quote(other[0].text)} may be meant as the {name}"
     return False, f"there {'are' if name.endswith('s') else 'is'} no {name}"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #7d63b227
 def _keyed(check: ChartDemand, figure: Figure) -> Outcome:
     if figure.legend or len(figure.colours) < 2:
         return True, "there is a legend" if figure.legend else "there is one colour, which needs no legend"
@@ -63,7 +63,7 @@ def _keyed(check: ChartDemand, figure: Figure) -> Outcome:
         return None, "there is no legend, but the colours may be named where they stand"
     return False, f"there are {len(figure.colours)} colours and no legend"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #abaddcde
 def _side(check: ChartDemand, figure: Figure) -> Outcome:
     if figure.plot is None:
         return None, "there is no plot to place it by"
@@ -76,14 +76,14 @@ def _side(check: ChartDemand, figure: Figure) -> Outcome:
     where = where.replace("on the top", "at the top").replace("on the bottom", "at the bottom").strip()
     return bool(fits & set(check.values)), f"{PARTS[check.part][0]} is {where}"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #c1c07897
 def _font(check: ChartDemand, figure: Figure) -> Outcome:
     texts = sorted(_texts(check, figure), key=lambda text: text.size)
     worst = next((text for text in texts if not check.holds(text.size)), None)
     shown = worst or texts[-1 if check.low is None else 0]
     return worst is None, f"{quote(shown.text, 40)} is {shown.size:g} px; it should be {check.bounds()}"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #4a5691cf
 def _every(
     good: Callable[[Text, ChartDemand], bool], fault: str, fine: str
 ) -> Callable[[ChartDemand, Figure], Outcome]:
@@ -97,13 +97,13 @@ def _every(
 
     return test
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #717c20be
 def _largest(check: ChartDemand, figure: Figure) -> Outcome:
     title = figure.texts("title")[0]
     other = max((text.size for text in figure.texts() if text.role != "title"), default=0)
     return title.size > other, f"the title is {title.size:g} px, and other text up to {other:g}"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #9900ea2b
 def _overlap(check: ChartDemand, figure: Figure) -> Outcome:
     if len(texts := figure.texts()) > 2000:
         return None, "there are too many labels to compare"
@@ -113,7 +113,7 @@ def _overlap(check: ChartDemand, figure: Figure) -> Outcome:
             return False, f"{quote(a.text, 30)} overlaps {quote(b.text, 30)}"
     return True, f"none of the {len(texts)} texts overlaps another"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #f1522f11
 def _clear(check: ChartDemand, figure: Figure) -> Outcome:
     if (box := figure.legend) is None:
         return True, "there is no legend"
@@ -127,7 +127,7 @@ def _clear(check: ChartDemand, figure: Figure) -> Outcome:
             return None, "the legend lies among the marks, and may cover one"
     return True, "the legend covers no mark"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #d623aedb
 def _contrast(check: ChartDemand, figure: Figure) -> Outcome:
     texts = _texts(check, figure)
     known = [(contrast(text.colour, text.ground), text) for text in texts if "?" not in (text.colour, text.ground)]
@@ -136,7 +136,7 @@ def _contrast(check: ChartDemand, figure: Figure) -> Outcome:
         return None, "some text stands on a gradient or a picture"
     return check.holds(least), f"the faintest text, {quote(text.text, 30)}, has a contrast of {least:.1f} to 1"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #b259b86b
 def _colour(check: ChartDemand, figure: Figure) -> Outcome:
     found = {"marks": figure.colours, "background": [figure.scene.ground]}.get(check.part)
     found = list(dict.fromkeys(text.colour for text in _texts(check, figure))) if found is None else found
@@ -151,13 +151,13 @@ def _colour(check: ChartDemand, figure: Figure) -> Outcome:
     shown = found[answers.index(answer)]
     return answer, f"{shown} ({colour_names(shown)[0]}) is used for {PARTS[check.part][0]}"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #9c2f3c88
 def _palette(check: ChartDemand, figure: Figure) -> Outcome:
     allowed = [colour for name in check.values for colour in PALETTES.get(name, ())]
     odd = next((colour for colour in figure.colours if colour not in allowed), None)
     return odd is None, f"{odd} is not in that palette" if odd else "every colour is in that palette"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #5358d3f5
 def _type(check: ChartDemand, figure: Figure) -> Outcome:
     if not (kinds := kinds_of(figure)):
         return None, "the kind of chart could not be told"
@@ -165,7 +165,7 @@ def _type(check: ChartDemand, figure: Figure) -> Outcome:
     doubt = "box" in kinds and not figure.texts("x tick", "y tick")
     return None if doubt else fits, reason
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #f4b23fde
 def _sorted(check: ChartDemand, figure: Figure) -> Outcome:
     kinds, totals = kinds_of(figure), dict[object, float]()
     for at, bar in enumerate(read_bars(figure)[0] if "bar" in kinds and "histogram" not in kinds else ()):
@@ -180,7 +180,7 @@ def _sorted(check: ChartDemand, figure: Figure) -> Outcome:
     said = f"the bars are in {min(orders)} order" if orders else "the bars are not in order of value"
     return bool(orders & set(check.values) if check.values else orders), said
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #ae10d8a7
 def _zero(check: ChartDemand, figure: Figure) -> Outcome:
     axis = "x" if "horizontal bar" in kinds_of(figure) or check.part == "x title" else "y"
     if (scale := scale_of(figure, "y" if check.part == "y title" else axis)) is None or figure.plot is None:
@@ -190,7 +190,7 @@ def _zero(check: ChartDemand, figure: Figure) -> Outcome:
     slack = 2 * scale.error(ends[0])
     return not scale.log and low <= slack and high >= -slack, f"the value axis runs from about {low:.3g} to {high:.3g}"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #29f7f27a
 def _says(check: ChartDemand, figure: Figure) -> Outcome:
     said = " ".join(text.text for text in _texts(check, figure))
     wanted = [" ".join(value.split()) for value in check.values]
@@ -199,12 +199,12 @@ def _says(check: ChartDemand, figure: Figure) -> Outcome:
     )
     return found, f"{PARTS[check.part][0]}: {quote(said, 100)}"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #8ad158db
 def _words(check: ChartDemand, figure: Figure) -> Outcome:
     count = max(len(figure.words(role).split()) for role in PARTS[check.part][1] or ("title",))
     return check.holds(count), f"{count} words; there should be {check.bounds()}"
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #3123e976
 def _units(check: ChartDemand, figure: Figure) -> Outcome:
     numeric = [text for text in _texts(check, figure) if text.role[0] not in "xy" or scale_of(figure, text.role[0])]
     amounts = [text for text in numeric if not re.search(r"(?i)year|date|month|count|number", text.text)]
@@ -213,14 +213,14 @@ def _units(check: ChartDemand, figure: Figure) -> Outcome:
         return False, f"{quote(bare[0].text)} gives no unit"
     return (True, f"{quote(amounts[0].text)} gives a unit") if amounts else (None, "no axis seems to need a unit")
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #10e7347b
 def _size(check: ChartDemand, figure: Figure) -> Outcome:
     if (frame := figure.scene.frame) is None:
         return None, "there is no SVG image to measure"
     size = round(frame.width if check.values == ("wide",) else frame.height)
     return check.holds(size), f"the figure is {size} px {check.values[0]}"
 
-# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #42db5fc1
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #2b3f9c2c
 _ASPECTS: dict[str, Callable[[ChartDemand, Figure], Outcome]] = {
     "has": _has,
     "keyed": _keyed,
@@ -256,7 +256,7 @@ _ASPECTS: dict[str, Callable[[ChartDemand, Figure], Outcome]] = {
 _OF_ALL_TEXT = ("font", "family", "overlap", "clipped", "contrast", "contains")
 _OF_MARKS = ("keyed", "colour-blind", "uses", "palette", "colours", "type", "agrees", "sorted", "zero", "clear")
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #931b620a
 def _absent(check: ChartDemand, figure: Figure) -> Outcome:
     """The outcome where the part that a check describes is not there."""
     name = PARTS[check.part][0].removeprefix("the ").removeprefix("all ")
@@ -266,7 +266,7 @@ def _absent(check: ChartDemand, figure: Figure) -> Outcome:
     needed = check.part == "title" or check.aspect in ("reads", "contains", "units", "side")
     return False if needed and not (check.part == "legend" and len(figure.colours) < 2) else None, reason
 
-
+# %% ../../../../nbs/domains/charts/checking/inspection.ipynb #89310ba5
 def inspect(check: ChartDemand, page: str, source: str = "") -> tuple[bool | None, str]:
     """Whether a page passes a check, and why."""
     figure = read_figure(page)

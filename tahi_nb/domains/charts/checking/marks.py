@@ -17,22 +17,22 @@ from .anatomy import Figure
 from ..reading.chart_roles import number_in
 from ..reading.scene import Shape, Text
 
-# %% ../../../../nbs/domains/charts/checking/marks.ipynb #4fb6cf93
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #4d263c66
 def _of(figure: Figure, form: str) -> list[Shape]:
     return [mark for mark in figure.marks if mark.form == form]
 
-
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #980dd1be
 def _spread(values: Sequence[float]) -> float:
     return max(values) - min(values)
 
-
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #202e4334
 def _upright(bars: Sequence[Shape]) -> bool:
     widths, heights = _spread([bar.box.width for bar in bars]), _spread([bar.box.height for bar in bars])
     if max(widths, heights) < 1:
         return _spread([bar.box.x for bar in bars]) >= _spread([bar.box.y for bar in bars])
     return widths < heights
 
-
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #ba044c88
 def _bar_kinds(figure: Figure, bars: Sequence[Shape]) -> set[str]:
     across, down = ({round(getattr(bar.box, side)) for bar in bars} for side in "xy")
     even = max(_spread([bar.box.width for bar in bars]), _spread([bar.box.height for bar in bars])) < 1.5
@@ -53,7 +53,7 @@ def _bar_kinds(figure: Figure, bars: Sequence[Shape]) -> set[str]:
     binned = upright and touching and ticks and all(number_in(tick.text) is not None for tick in ticks)
     return kinds | {"histogram"} if binned else kinds
 
-
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #585d58c3
 def kinds_of(figure: Figure) -> set[str]:
     """Every name that fits the chart, such as bar and stacked bar; none if it is not a kind that is known."""
     if wedges := _of(figure, "wedge"):
@@ -73,7 +73,7 @@ def kinds_of(figure: Figure) -> set[str]:
         kinds.add("line")
     return kinds | {"area"} if areas and (axes or len(areas) == len(figure.marks) < 3) else kinds
 
-# %% ../../../../nbs/domains/charts/checking/marks.ipynb #f66bbcf2
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #f6412952
 class Scale(NamedTuple):
     """From a place on the page to a value."""
 
@@ -90,7 +90,7 @@ class Scale(NamedTuple):
         """How far off a value read there may be."""
         return abs(self.value(place + 1.5) - self.value(place))
 
-
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #afac8420
 def scale_of(figure: Figure, axis: str) -> Scale | None:
     """The scale of the axis `x` or `y`, if its tick labels are numbers in a straight or logarithmic run."""
     rules = [shape.box for shape in figure.scene.shapes if shape.form == "rule"]
@@ -112,7 +112,7 @@ def scale_of(figure: Figure, axis: str) -> Scale | None:
             return Scale(slope, offset, log)
     return None
 
-# %% ../../../../nbs/domains/charts/checking/marks.ipynb #86f0a044
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #5699930e
 class Read(NamedTuple):
     """A mark's value. With no axis to read against, it is a length or a share, right only in proportion."""
 
@@ -122,7 +122,7 @@ class Read(NamedTuple):
     series: str
     printed: str = ""  # the label beside it
 
-
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #dc9370e0
 def _nearest(texts: Sequence[Text], place: float, axis: str) -> str:
     def at(text: Text) -> float:  # a slanted label hangs from its upper end
         slanted = axis == "x" and 10 < abs(text.angle) < 80
@@ -130,7 +130,7 @@ def _nearest(texts: Sequence[Text], place: float, axis: str) -> str:
 
     return min(texts, key=lambda text: abs(at(text) - place)).text if texts else ""
 
-
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #8df3b08f
 def _written_by(wedge: Shape, wedges: Sequence[Shape], figure: Figure) -> str:
     """The words that lie nearer to this wedge's rim than to any other's."""
 
@@ -140,7 +140,7 @@ def _written_by(wedge: Shape, wedges: Sequence[Shape], figure: Figure) -> str:
     mine = [text for text in figure.texts("") if min(wedges, key=lambda other: gap(text, other)) is wedge]
     return min(mine, key=lambda text: gap(text, wedge)).text if mine else ""
 
-
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #2e0ce446
 def read_bars(figure: Figure) -> tuple[list[Read], bool]:
     """The bars or a pie's wedges in reading order, and whether their values are only in proportion."""
     if wedges := _of(figure, "wedge"):
@@ -164,7 +164,7 @@ def read_bars(figure: Figure) -> tuple[list[Read], bool]:
         reads.append(Read(value, scale.error(far) if scale else 1.5, category, series, printed))
     return reads, scale is None
 
-# %% ../../../../nbs/domains/charts/checking/marks.ipynb #525038a6
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #b83037dc
 def read_points(figure: Figure) -> list[tuple[float, float, str]]:
     """The places of the dots, or else of the corners of lines and areas, each with its series."""
     kinds = kinds_of(figure)
@@ -176,7 +176,7 @@ def read_points(figure: Figure) -> list[tuple[float, float, str]]:
         found += [(x, y, figure.series.get(mark.colour, "")) for x, y in above]
     return found
 
-
+# %% ../../../../nbs/domains/charts/checking/marks.ipynb #c795d5d0
 def category_at(figure: Figure, x: float) -> str:
     """The label on the horizontal axis under a place, if one is there."""
     return _nearest([tick for tick in figure.texts("x tick") if tick.box.left - 3 <= x <= tick.box.right + 3], x, "x")

@@ -22,7 +22,7 @@ from ..reading.scene import Box
 from ..spec.specs import AGGREGATES, cell_name
 from ....inputs.datasets import Cell, Column, Dataset
 
-# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #804866bc
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #d4e1a006
 _HOWS = ("", *AGGREGATES)
 _DERIVED = r"%|percent|share|\bper\b|change|index|ratio|rate|cumulative|running|rolling|smooth|\blog|differen|growth"
 
@@ -33,18 +33,18 @@ class _Fit(NamedTuple):
     fault: str = ""
     only: bool = False  # each mark has one row, so there is nothing to work out
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #7d03d200
 def _key(text: str) -> str:
     return re.sub(r"[\s_,]+", "", text.casefold())
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #a1805d53
 def _spellings(cell: Cell, column: Column) -> set[str]:
     if column.kind != "date" or not isinstance(cell, str):
         return {_key(cell_name(cell))}
     months = (calendar.month_abbr[int(cell[5:7])], calendar.month_name[int(cell[5:7])])
     return {_key(one) for one in (cell, cell[:7], cell[:4], *months, *(month + cell[:4] for month in months))}
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #77f8f7ff
 def _rows_by_label(labels: Iterable[str], data: Dataset) -> dict[str, set[int]]:
     """The rows that each label stands for, in the column that has most of the labels."""
     best: dict[str, set[int]] = {}
@@ -61,34 +61,34 @@ def _rows_by_label(labels: Iterable[str], data: Dataset) -> dict[str, set[int]]:
         best = max(best, {label: index[key] for label, key in whole.items() if key in index}, key=len)
     return best
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #b6672dde
 def _amounts(data: Dataset) -> list[Column]:
     return [column for column in data.columns if column.kind == "number"]
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #4a5b201b
 def _values(column: Column, rows: Iterable[int], how: str) -> list[float]:
     values = [cell for row in rows if isinstance(cell := column.cells[row], float)]
     return [AGGREGATES[how](values)] if how and values else values
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #5075fe2c
 def _measure(series: str, column: Column, data: Dataset) -> Column:
     """The column that a series is named after, if there is one."""
     return next((one for one in _amounts(data) if series and _key(one.name) == _key(series)), column)
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #73a999cc
 def _factors(figure: Figure) -> list[float]:
     said = " ".join(text.text for text in figure.texts()).casefold()
     units = {"%|percent": 100, "thousand|000s|\\(k\\)": 1e-3, "million": 1e-6, "billion": 1e-9}
     return [1, *(factor for pattern, factor in units.items() if re.search(pattern, said))]
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #3bae98b5
 def _misprinted(read: Read, expected: float, factors: Sequence[float]) -> bool:
     if (said := number_in(read.printed)) is None or not (digits := re.search(r"\d[\d,]*\.?(\d*)", read.printed)):
         return False
     unit = abs(said) / (float(digits[0].replace(",", "")) or 1) or 1
     return all(abs(said - expected * factor) > 0.501 * unit * 10 ** -len(digits[1]) for factor in factors)
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #9e728ad5
 def _labelled(figure: Figure, reads: Sequence[Read], relative: bool, data: Dataset) -> Iterator[_Fit]:
     categories = _rows_by_label({read.category for read in reads}, data)
     series = _rows_by_label({read.series for read in reads}, data)
@@ -115,7 +115,7 @@ def _labelled(figure: Figure, reads: Sequence[Read], relative: bool, data: Datas
             reading = "the number of rows" if column is ones else f"{'the ' + how + ' of ' if how else ''}{column.name}"
             yield _Fit(1 - len(faults) / len(known), reading, faults[0] if faults else "", only and column is not ones)
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #fc6e6070
 def _places(column: Column) -> Iterator[list[float | None]]:
     """A column as places along an axis. A date is a year with a fraction; it may be gathered by month or year."""
 
@@ -129,7 +129,7 @@ def _places(column: Column) -> Iterator[list[float | None]]:
     elif column.kind != "category":
         yield [cell if isinstance(cell, float) else None for cell in column.cells]
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #e133ee7e
 def _placed(figure: Figure, points: Sequence[tuple[float, float, str]], data: Dataset) -> Iterator[_Fit]:
     across, up = scale_of(figure, "x"), scale_of(figure, "y")
     left, right = min(point[0] for point in points), max(point[0] for point in points)
@@ -173,7 +173,7 @@ def _placed(figure: Figure, points: Sequence[tuple[float, float, str]], data: Da
             reading = f"{'the ' + how + ' of ' if how else ''}{column.name} by {x.name}"
             yield _Fit(share, reading, faults[0] if faults else "", only and bool(across))
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #86bd751a
 def _along(figure: Figure, up: Scale, data: Dataset) -> Iterator[_Fit]:
     """Bars that have no label each: a run of years, or a histogram."""
     bars, across = [mark.box for mark in figure.marks if mark.form == "rect"], scale_of(figure, "x")
@@ -191,7 +191,7 @@ def _along(figure: Figure, up: Scale, data: Dataset) -> Iterator[_Fit]:
         if whole and all(counts(bar, -2) - 1 <= count <= counts(bar, 2) + 1 for bar, count in read):
             yield _Fit(1, f"the histogram of {column.name}")
 
-
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #8a955a86
 def _fits(figure: Figure, data: Dataset) -> Iterator[_Fit]:
     kinds = kinds_of(figure)
     if kinds & {"bar", "pie"}:

@@ -30,7 +30,7 @@ def in_case(text: str, case: str) -> bool:
         return first and capitals == len(rest)
     return first and capitals <= len(rest) / 2 and not (text.isupper() and len(words) > 1)
 
-# %% ../../../../nbs/domains/charts/checking/typography.ipynb #07261e79
+# %% ../../../../nbs/domains/charts/checking/typography.ipynb #45199ed8
 def family_of(text: Text) -> str:
     """Serif, sans-serif or monospace, by the names in a text's font list."""
     names = text.family.casefold()
@@ -38,7 +38,7 @@ def family_of(text: Text) -> str:
         return "monospace"
     return "serif" if re.search("serif|times|georgia|garamond", names) and "sans" not in names else "sans-serif"
 
-
+# %% ../../../../nbs/domains/charts/checking/typography.ipynb #7c7eebaa
 def title_align(figure: Figure) -> str:
     """Whether the title stands left, centre or right, against the plot or the whole figure."""
     title = around(text.box for text in figure.texts("title"))

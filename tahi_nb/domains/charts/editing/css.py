@@ -20,7 +20,7 @@ from ....core.diffs import Change
 from .markup import Node, glyphs, remembered, set_attributes
 from ..reading.colours import read_colour
 
-# %% ../../../../nbs/domains/charts/editing/css.ipynb #62814af4
+# %% ../../../../nbs/domains/charts/editing/css.ipynb #def0ec66
 _NUMBER = re.compile(r"[-+]?(?:\d{1,20}(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d{1,2})?")
 _SHORTHANDS = {"font-size": "font", "background-color": "background"}
 _UNITS = {"pt": 4 / 3, "in": 96, "cm": 96 / 2.54, "mm": 96 / 25.4, "rem": 16}
@@ -32,12 +32,12 @@ class _Declaration(NamedTuple):
     value: str
     important: bool
 
-
+# %% ../../../../nbs/domains/charts/editing/css.ipynb #a3f60519
 def _declarations(block: object) -> list[_Declaration]:
     found = (each for each in tinycss2.parse_blocks_contents(block, True, True) if each.type == "declaration")
     return [_Declaration(it.lower_name, tinycss2.serialize(it.value).strip(), it.important) for it in found]
 
-
+# %% ../../../../nbs/domains/charts/editing/css.ipynb #939add68
 def _on_screen(query: str) -> bool:
     """Whether one media query holds."""
     widths = re.findall(r"\(\s*(min|max)-width\s*:([^)]*)\)", query)
@@ -46,7 +46,7 @@ def _on_screen(query: str) -> bool:
     ours = {"not", "only", "and", "all", "screen", "prefers-color-scheme", "light"}
     return (fits and rest <= ours) != ("not" in rest)
 
-
+# %% ../../../../nbs/domains/charts/editing/css.ipynb #54730579
 def _style_rules(sheet: object) -> Iterator[tuple[object, list[_Declaration]]]:
     for rule in tinycss2.parse_stylesheet(sheet, True, True):
         if rule.type == "qualified-rule":
@@ -55,7 +55,7 @@ def _style_rules(sheet: object) -> Iterator[tuple[object, list[_Declaration]]]:
             queries = tinycss2.serialize(rule.prelude).lower().split(",") if rule.lower_at_keyword == "media" else [""]
             yield from _style_rules(rule.content) if any(map(_on_screen, queries)) else ()
 
-
+# %% ../../../../nbs/domains/charts/editing/css.ipynb #6f227534
 def _cascade(root: Node) -> set[_Declaration]:
     """Note on each element what the page's style sheets say of it, weakest first. Returns all that they say."""
     sheets = (it for it in root.walk() if it.tag == "style" and _on_screen(it.attrs.get("media", "")))
@@ -77,28 +77,28 @@ def _cascade(root: Node) -> set[_Declaration]:
         nodes.get(each.etree_element, root).sheet.extend(chain(*matched))
     return said
 
-
+# %% ../../../../nbs/domains/charts/editing/css.ipynb #88b14a8c
 @remembered
 def _in_sheets(node: Node) -> set[_Declaration]:
     return _in_sheets(node.parent) if node.parent else _cascade(node)
 
-
+# %% ../../../../nbs/domains/charts/editing/css.ipynb #fa3c86b7
 @remembered
 def _own(node: Node) -> list[_Declaration]:
     return _declarations(node.attrs["style"]) if "style" in node.attrs else []
 
-
+# %% ../../../../nbs/domains/charts/editing/css.ipynb #523b8940
 def _setting(name: str, among: Iterable[_Declaration]) -> list[_Declaration]:
     return [each for each in among if each.name in (name, _SHORTHANDS.get(name))]
 
-# %% ../../../../nbs/domains/charts/editing/css.ipynb #80d8f325
+# %% ../../../../nbs/domains/charts/editing/css.ipynb #6fe30552
 @remembered
 def _written(node: Node, name: str) -> str:
     found = _setting(name, [*(node.sheet if _in_sheets(node) else ()), *_own(node)])
     attribute = node.attrs.get(name, "") if node.svg or node.tag == "svg" else ""
     return max(reversed(found), key=lambda it: it.important).value if found else attribute
 
-
+# %% ../../../../nbs/domains/charts/editing/css.ipynb #587c53f5
 def declared(node: Node, name: str) -> str:
     """The value of a property that is set on `node` itself, by its style, a style sheet or an attribute."""
 
@@ -110,7 +110,7 @@ def declared(node: Node, name: str) -> str:
         value = re.sub(r"var\(\s*(--[\w-]+)\s*(?:,\s*((?:[^()]|\([^()]*\))*))?\)", variable, value, count=4)
     return value
 
-
+# %% ../../../../nbs/domains/charts/editing/css.ipynb #9a0c282c
 @remembered
 def inherited(node: Node, name: str) -> str:
     """The value of a property on `node`, or else on the nearest ancestor that sets it."""

@@ -24,7 +24,7 @@ from .standing_edits import OF_THE_PAGE, Drawing, HandEdit, edited_by_hand
 from ..reading.colours import colour_name, read_colour
 from ..spec.pages import is_figure, page_rows, page_spec, redraw
 
-# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #a50bfc91
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #2e7254f9
 def lineage(state: SessionState, file: str, until: Version | None = None) -> list[Version]:
     """The versions that the current text grew from. Going back to an earlier text forgets those in between."""
     found: list[Version] = []
@@ -34,12 +34,12 @@ def lineage(state: SessionState, file: str, until: Version | None = None) -> lis
             found = found[: texts.index(version.text) + 1] if version.text in texts else [*found, version]
     return found
 
-
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #96163d2e
 def is_plain(page: str) -> bool:
     """Whether a page is just what its spec draws."""
     return bool(page_spec(page) and page_rows(page)) and redraw(page) == page
 
-
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #9934dab3
 def _standing(state: SessionState, file: str, until: Version | None = None) -> list[HandEdit]:
     """The edits in the version that the latest turn is revising."""
     versions = lineage(state, file, until)
@@ -58,7 +58,7 @@ def _standing(state: SessionState, file: str, until: Version | None = None) -> l
                 edits = [edit for edit in edits if edit.aspect in ("text", "colour") and "title" in edit.was.role]
     return edits
 
-# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #b8f24c63
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #2a6e78ec
 _KINDS = {"side": "pose", "align": "pose", "colour": "colour", "palette": "colour", "colour-blind": "colour"}
 _KINDS |= {"contrast": "colour", "legible": "size", "largest": "size", "size": "size", "bound": "size"}
 _KINDS |= dict.fromkeys(("quote", "reads", "contains", "case", "tidy", "units"), "text")
@@ -72,7 +72,7 @@ _WORDS = {
 _ROLES = {"marks": "mark|legend symbol", "grid": "grid", "values": "^label", "background": "background|figure"}
 _ROLES |= {"title": "^title", "labels": "label|axis title", "text": "title|label|text|caption", "ticks": "axis [lt]"}
 
-
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #8a0f4dec
 class _Wish(NamedTuple):
     """One clause of a request."""
 
@@ -82,7 +82,7 @@ class _Wish(NamedTuple):
     negated: bool
     unread: bool  # it may be about anything
 
-
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #9c198080
 def _wishes(text: str) -> Iterator[_Wish]:
     named: list[str] = []
     for words in re.split(r"(?i)[.,;!?](?:\s|$)|\n|\b(?:and|but)\b", text):
@@ -95,7 +95,7 @@ def _wishes(text: str) -> Iterator[_Wish]:
             words.casefold(), named, aspects, bool(kinds & {"not", "remove"}), bool(kinds & {"?"}) and not aspects
         )
 
-
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #cf1a198b
 def _names(wish: _Wish, edit: HandEdit) -> bool:
     role = "figure" if edit.aspect in OF_THE_PAGE else edit.was.role
     for part in wish.parts:
@@ -105,7 +105,7 @@ def _names(wish: _Wish, edit: HandEdit) -> bool:
     known = {edit.was.text, edit.now.text, *re.findall(r": ([^;]+)", datum(edit.was))} - {""}
     return any(re.search(rf"(?<!\w){re.escape(it.casefold())}(?!\w)", wish.words) for it in known)
 
-
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #11ae1bcd
 def _gives_way(wishes: Sequence[_Wish], drawing: Drawing, edit: HandEdit, leaf: Leaf) -> bool:
     resized = edit.aspect in ("font-size", "zoom") or edit.stretch != (1, 1)
     aspect = "size" if resized else "colour" if edit.aspect == "background-color" else edit.aspect
@@ -135,7 +135,7 @@ def _gives_way(wishes: Sequence[_Wish], drawing: Drawing, edit: HandEdit, leaf: 
             return True
     return False
 
-
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #5a8880be
 def _requests(state: SessionState) -> Iterator[str]:
     for event in state.running.feedback if state.running else ():
         match event.body:
@@ -148,14 +148,14 @@ def _requests(state: SessionState) -> Iterator[str]:
             case ev.Graded(verdicts=verdicts):
                 yield from (one.text for one in state.criteria if one.id in verdicts and not verdicts[one.id].passed)
 
-# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #064a660b
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #3df27297
 def with_hand_edits(state: SessionState, file: str, text: str) -> str:
     """The agent's new `text` of a file, with the person's edits of its figure made again."""
     if not (is_figure(text) and (edits := _standing(state, file))):
         return text
     return carry(edits, text, partial(_gives_way, [wish for said in _requests(state) for wish in _wishes(said)]))
 
-
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #69d86e6a
 def lost_edits(state: SessionState, file: str, text: str, until: Version | None = None) -> list[str]:
     """The person's edits of a figure that `text` lacks, in words."""
     return in_words(Drawing(text, edits).lost()) if (edits := _standing(state, file, until)) else []

@@ -83,7 +83,7 @@ class Node:
         """The whole of it as it is written."""
         return self.source[self.start : self.end]
 
-# %% ../../../../nbs/domains/charts/editing/markup.ipynb #3c9a9d11
+# %% ../../../../nbs/domains/charts/editing/markup.ipynb #0e844ced
 def _open(text: str, token: re.Match[str], index: int, stack: list[Node]) -> int:
     """Add the element that `token` starts, and say where reading goes on."""
     tag, at = token["tag"].lower(), token.end()
@@ -104,7 +104,7 @@ def _open(text: str, token: re.Match[str], index: int, stack: list[Node]) -> int
         return found.start() if (found := re.compile(f"</{tag}", re.I).search(text, at)) else len(text)
     return at
 
-
+# %% ../../../../nbs/domains/charts/editing/markup.ipynb #63d8aa75
 @lru_cache(maxsize=4)
 def parse(text: str) -> Node:
     """The root of the tree of `text`."""
@@ -136,11 +136,11 @@ def patch(text: str, changes: Iterable[Change]) -> str:
             at = end
     return "".join(pieces) + text[at:]
 
-# %% ../../../../nbs/domains/charts/editing/markup.ipynb #b4c46765
+# %% ../../../../nbs/domains/charts/editing/markup.ipynb #704e2ba0
 def _quoted(value: str, quote: str = '"') -> str:
     return quote + escape(value, quote=False).replace(quote, f"&#{ord(quote)};") + quote
 
-
+# %% ../../../../nbs/domains/charts/editing/markup.ipynb #062179dc
 def set_attributes(node: Node, values: Mapping[str, str | None]) -> list[Change]:
     """The changes that give `node` these attributes. None removes one."""
     left, changes = {name.lower(): (name, value) for name, value in values.items()}, []
@@ -155,7 +155,7 @@ def set_attributes(node: Node, values: Mapping[str, str | None]) -> list[Change]
     added = "".join(f" {name}={_quoted(value)}" for name, value in left.values() if value is not None)
     return [*changes, Change(at, at, added)] if added else changes
 
-# %% ../../../../nbs/domains/charts/editing/markup.ipynb #22627a08
+# %% ../../../../nbs/domains/charts/editing/markup.ipynb #1210add4
 _INLINE = {"tspan", "textpath", "a", "b", "i", "u", "em", "strong", "sub", "sup", "span", "small", "code", "mark"}
 
 
@@ -171,7 +171,7 @@ def _in_order(node: Node) -> Iterator[tuple[int, int] | None]:
         if item.tag in _INLINE:
             yield from _in_order(item)
 
-
+# %% ../../../../nbs/domains/charts/editing/markup.ipynb #903a0f9b
 def lines(node: Node) -> list[list[Change]]:
     """The lines of an element's text as a reader sees them, each as its runs with their places in the source."""
     found: list[list[Change]] = [[]]

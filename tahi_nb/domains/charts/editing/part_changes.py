@@ -115,7 +115,7 @@ def largest_parts(changed: set[Leaf], among: list[Part], members: Callable[[Part
             left -= set(members(part))
     return found + [part for part in among if len(part.leaves) == 1 and part.leaves[0] in left and part.parent]
 
-# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #b3172bb4
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #5ff2f320
 def _where(inside: list[Leaf], everything: list[Leaf], role: str) -> str:
     """A part's place beside the plot. A title has only a side, and HTML only the place that the editor noted."""
     own, outer = box(leaf.node for leaf in inside), canvas(inside[0].node)
@@ -129,7 +129,7 @@ def _where(inside: list[Leaf], everything: list[Leaf], role: str) -> str:
     in_order = sorted((side, end), key=lambda word: word in ("left", "right"))
     return (" ".join(in_order).strip() or "middle") if within else side
 
-
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #72144487
 def _direction(dx: float, dy: float) -> str:
     vertical, horizontal = (
         phrase("up") if dy < 0 else phrase("down"),
@@ -138,25 +138,25 @@ def _direction(dx: float, dy: float) -> str:
     ways = [(vertical, abs(dy)), (horizontal, abs(dx))]
     return joined(way for way, length in ways if length > max(abs(dx), abs(dy)) / 4)
 
-
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #e63a9a4e
 def _size(values: list[float]) -> str:
     return f"{Counter(values).most_common(1)[0][0]:.3g}"
 
-
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #fe179b04
 def _colour_words(colour: str) -> str:
     if not read_colour(colour):
         return shorten(colour or "none", 30)
     return phrase("{colour} ({code})", colour=colour_phrase(colour), code=colour)
 
-
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #20b74652
 def _recoloured(part: str, colour: str) -> str:
     return phrase("{part} recoloured {colour}", part=part, colour=_colour_words(colour))
 
-
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #93ee10cd
 def _resized(part: str, way: str, ratio: float) -> str:
     return phrase("{part} made {size} ({share} of its size)", part=part, size=way, share=f"{ratio:.0%}")
 
-
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #bc6e396c
 def _in_brief(part: str, action: Action) -> str:
     return {
         "retype": phrase("{part} retyped", part=part),
@@ -210,7 +210,7 @@ def _tell(part: Part, difference: _Difference, became: dict[Leaf, Leaf]) -> Figu
     role = "background" if name == "background" else part.role
     return FigureChange(role, name, action, before, after, words)
 
-# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #acfec53c
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #212e4bf1
 def _page_changes(old: Node, new: Node) -> Iterator[FigureChange]:
     """What changed beside the texts and shapes: a chart's size, the page's colour, a script."""
     for was, now in counterparts(old, new).items():
@@ -228,7 +228,7 @@ def _page_changes(old: Node, new: Node) -> Iterator[FigureChange]:
         if scripted and was.markup != now.markup:
             yield FigureChange("script", "script", "other", "", "", phrase("script changed"))
 
-
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #af7a247b
 def _without_common_shift(changed: dict[_Difference, set[Leaf]], total: int) -> dict[_Difference, set[Leaf]]:
     """A chart that is drawn afresh shifts as a whole to make room, which is not a change to any part."""
     moves = {key: found for (action, key), found in changed.items() if action == "move" and isinstance(key, tuple)}
@@ -238,7 +238,7 @@ def _without_common_shift(changed: dict[_Difference, set[Leaf]], total: int) -> 
     rest = {key: found for key, found in changed.items() if key[0] != "move"}
     return rest | {("move", (a - x, b - y)): found for (a, b), found in moves.items() if math.dist((a, b), (x, y)) > 2}
 
-
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #4f797945
 def _summed(found: list[FigureChange]) -> Iterator[FigureChange]:
     """Many changes of one sort to parts of one role, as one."""
     sorts: dict[tuple[str, Action], list[FigureChange]] = {}
@@ -248,7 +248,7 @@ def _summed(found: list[FigureChange]) -> Iterator[FigureChange]:
         name = phrase("{number} {parts}", number=len(alike), parts=figure_word(f"{role.removesuffix('s')}s"))
         yield from alike if len(alike) <= 5 else [FigureChange(role, name, action, "", "", _in_brief(name, action))]
 
-
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #b5ca9b26
 _MEMBERS: dict[str, Callable[[Part], list[Leaf]]] = {
     "colour": lambda part: part.paints,
     "font-size": lambda part: [leaf for leaf in part.leaves if leaf.text],

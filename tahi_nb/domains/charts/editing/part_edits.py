@@ -60,11 +60,11 @@ class FigureEdit(Frozen):
             name, why = str(first["loc"][0]), first["msg"].removeprefix("Value error, ")
             raise TahiError(f"A figure cannot be edited with {name}={fields[name]!r}: {why.lower()}.") from None
 
-# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #c56a6ed8
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #0a2501e7
 def _number(value: float, digits: int = 2) -> str:
     return f"{round(value, digits) or 0:.{digits}f}".rstrip("0").removesuffix(".")
 
-
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #5d7164a9
 def _retype_line(runs: list[Change], new: str) -> Iterator[Change]:
     """Share a line out among its runs, so that a bold or raised word that was not touched stays so."""
     edits, end, start = changes("".join(run.text for run in runs), new), 0, 0
@@ -77,7 +77,7 @@ def _retype_line(runs: list[Change], new: str) -> Iterator[Change]:
             yield run._replace(text=escape(new[start:until], quote=False))
         start = until
 
-
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #b15cd2e7
 def _retype(leaf: Leaf, text: str) -> Iterator[Change]:
     node, rows = leaf.node, [" ".join(row.split()) for row in text.strip().splitlines() if row.strip()]
     safe, old = [escape(row, quote=False) for row in rows], lines(node)
@@ -101,7 +101,7 @@ def _retype(leaf: Leaf, text: str) -> Iterator[Change]:
         if f"'{was}'" in (label := above.attrs.get("aria-label", "")) and ("title" in leaf.role):
             yield from set_attributes(above, {"aria-label": label.replace(f"'{was}'", f"'{now}'", 1)})
 
-
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #2e81b402
 def _delete(part: Part) -> Iterator[Change]:
     for node in part.nodes:
         shared = [each for each in node.walk() if each.tag in ("defs", "style", "script", "clippath")]
@@ -109,7 +109,7 @@ def _delete(part: Part) -> Iterator[Change]:
         indent = re.search(r"\n[ \t]*\Z", node.source[max(0, node.start - 80) : node.start])
         yield Change(node.start - (len(indent[0]) if indent and not kept else 0), node.end, kept)
 
-# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #d445838a
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #20fbd41b
 def _recolour(part: Part, colour: str) -> Iterator[Change]:
     if not part.paints and part.role in ("figure", "chart") and part.leaves:
         outer = [*part.leaves[0].node.lineage()]
@@ -123,7 +123,7 @@ def _recolour(part: Part, colour: str) -> Iterator[Change]:
             if declared(inner, leaf.painted_by):
                 yield from restyle(inner, {leaf.painted_by: colour})
 
-
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #d615f13c
 def _set_font_size(part: Part, size: float) -> Iterator[Change]:
     """The part's commonest size becomes `size`, and its other sizes keep their proportion."""
     ratio = size / (text_size(part) or size)
@@ -136,13 +136,13 @@ def _set_font_size(part: Part, size: float) -> Iterator[Change]:
             if node is leaf.node or re.fullmatch(r"[\d.]+(px|pt)?", declared(node, "font-size")):
                 yield from restyle(node, {"font-size": f"{_number(font_size(node) * ratio)}px"})
 
-
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #9262bc03
 def text_size(part: Part) -> float | None:
     """The commonest size of a part's text, if it has any."""
     sizes = [font_size(leaf.node) for leaf in part.leaves if leaf.text]
     return max(sorted(set(sizes)), key=sizes.count, default=None)
 
-# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #65c50c80
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #08e6168d
 def transform(node: Node, sx: float, sy: float, dx: float, dy: float) -> list[Change]:
     """Scale and then shift an SVG element, in the figure's units, on top of its transform."""
     step = read_transform(f"matrix({sx:f} 0 0 {sy:f} {dx:f} {dy:f})")
@@ -160,7 +160,7 @@ def transform(node: Node, sx: float, sy: float, dx: float, dy: float) -> list[Ch
     value = " ".join(filter(None, (shift, scale, old[lead.end() :])))
     return restyle(node, {"transform": value or "none"}) if css else set_attributes(node, {"transform": value or None})
 
-
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #7842127e
 def _shift_html(node: Node, edit: FigureEdit, sx: float, sy: float) -> list[Change]:
     values, attributes = {}, {}
     if edit.move:
@@ -174,7 +174,7 @@ def _shift_html(node: Node, edit: FigureEdit, sx: float, sy: float) -> list[Chan
         values["display"] = "inline-block"  # an inline box cannot be transformed
     return restyle(node, values, attributes)
 
-
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #b794f98c
 def _resize_chart(svg: Node, shown: Box, sx: float, sy: float) -> list[Change]:
     """Have `svg` show `shown`, at so many times its size on the page."""
     styles: dict[str, str] = {}
@@ -190,7 +190,7 @@ def _resize_chart(svg: Node, shown: Box, sx: float, sy: float) -> list[Change]:
             styles[name] = f"{_number(100 * factor)}%"
     return restyle(svg, styles, {k: v for k, v in attributes.items() if v != svg.attrs.get(k.lower())})
 
-
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #9775bf71
 def make_room(old: Sequence[Leaf], new: Sequence[Leaf], text: str) -> str:
     """`text`, with the chart grown on each side where its `new` leaves stick out further than the `old` did."""
     outer = next(filter(None, (canvas(leaf.node) for leaf in new)), None)
@@ -211,7 +211,7 @@ def make_room(old: Sequence[Leaf], new: Sequence[Leaf], text: str) -> str:
             edits += set_attributes(node, filling)
     return patch(text, edits)
 
-
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #7c5b22cc
 def _move_and_scale(part: Part, edit: FigureEdit) -> Iterator[Change]:
     sx, sy = edit.scale if isinstance(edit.scale, tuple) else (edit.scale or 1,) * 2
     if part.role in ("figure", "chart") and edit.scale and part.nodes:
@@ -230,7 +230,7 @@ def _move_and_scale(part: Part, edit: FigureEdit) -> Iterator[Change]:
         for each in node.children if node.svg and node.tag == "svg" else [node]:
             yield from transform(each, *step) if each.svg else _shift_html(each, edit, sx, sy)
 
-# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #a8c80eed
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #72d000ec
 def source_changes(part: Part, edit: FigureEdit, field: str) -> Iterator[Change]:
     """The changes to the source that do what one `field` of `edit` asks."""
     if field == "delete" or (field == "text" and part.text and not (edit.text or "").strip()):
@@ -251,7 +251,7 @@ def source_changes(part: Part, edit: FigureEdit, field: str) -> Iterator[Change]
     else:
         yield from _move_and_scale(part, edit)
 
-
+# %% ../../../../nbs/domains/charts/editing/part_edits.ipynb #e6577407
 def apply_edit(text: str, part: str, edit: FigureEdit) -> str:
     """`text` with `edit` made to the part that has this id or name."""
     asked = {

@@ -16,18 +16,18 @@ from .part_roles import Leaf, grouped
 from .parts import datum, legend_entries
 from .svg_geometry import box, canvas
 
-# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #2607bedd
+# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #8b8aaa6c
 def _kind(node: Node) -> Hashable:
     return node.tag, node.attrs.get("class"), node.attrs.get("id")
 
-
+# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #f7ead0b4
 def _content(node: Node) -> Hashable:
     """What stays the same when an element is moved, recoloured or resized."""
     fixed = ("d", "x", "y", "cx", "cy", "x1", "y1", "aria-label")
     texts = (node.source[start:end].strip() for each in node.walk() for start, end in each.runs)
     return _kind(node), *map(node.attrs.get, fixed), "".join(texts)
 
-
+# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #441d3aa1
 _LIKENESSES: tuple[Callable[[Node], Hashable], ...] = (
     lambda node: node.markup,
     _content,
@@ -47,7 +47,7 @@ def _align(old: Sequence[Node], new: Sequence[Node], level: int = 0) -> Iterator
         a, b = j, m
     yield from zip(old[a:], new[b:], strict=True)
 
-
+# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #5392f725
 @lru_cache(maxsize=2)
 def counterparts(old: Node, new: Node) -> dict[Node, Node]:
     """For each element under `old` that is still there under `new`, the element that it became."""
@@ -59,7 +59,7 @@ def counterparts(old: Node, new: Node) -> dict[Node, Node]:
         waiting += _align(before.children, after.children)
     return found
 
-# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #014fb8d9
+# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #4540ec55
 @lru_cache(maxsize=2)
 def untouched(old: Node, new: Node) -> set[Node]:
     """Elements that cannot look different, since neither they, their ancestors' tags nor a style sheet changed."""
@@ -75,11 +75,11 @@ def untouched(old: Node, new: Node) -> set[Node]:
             waiting += was.children
     return found
 
-
+# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #6b637711
 def _extent(node: Node) -> set[str]:
     return {"viewbox", "width", "height"} if node is canvas(node) else set()
 
-# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #823d5b87
+# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #67c922ca
 _Pairs = Iterator[tuple[Leaf, Leaf]]
 
 
@@ -90,23 +90,23 @@ def _by_key(old: Sequence[Leaf], new: Sequence[Leaf], key: Callable[[Leaf], Hash
         if len(ours) == len(theirs.get(value, ())):
             yield from zip(ours, theirs[value], strict=True)
 
-
+# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #171e7502
 def _datum(leaf: Leaf) -> Hashable:
     """A mark's values, without the names that they go by: those follow the titles of the axes."""
     said = datum(leaf) if leaf.role in ("mark", "label") else ""
     values = [re.sub(r"^[^:]*: ", "", field) for field in said.split("; ")] if "; " in said else [said]
     return said and (leaf.role, leaf.kind, *sorted(values))
 
-
+# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #838a4cfd
 def _shape(leaf: Leaf) -> Hashable:
     own = None if leaf.text or _datum(leaf) else box([leaf.node])
     return own and (leaf.role, leaf.kind, *(round(edge, 1) for edge in own))
 
-
+# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #530ee25c
 def _area(leaf: Leaf) -> float:
     return own.width * own.height if (own := box([leaf.node])) else 1
 
-
+# %% ../../../../nbs/domains/charts/editing/part_identity.ipynb #260d1356
 def _by_size(old: Sequence[Leaf], new: Sequence[Leaf]) -> _Pairs:
     """Pair marks from the smallest to the largest, where they are in the same proportions on both sides."""
     sides = [grouped(side, lambda leaf: leaf.role == "mark" and leaf.kind) for side in (old, new)]

@@ -80,7 +80,7 @@ def _seen(node: Node, in_text: bool = False) -> Iterator[Leaf]:
         inline = in_text and bool(text_of(child)) and text_of(child) in text_of(node)
         yield from _seen(child, inline)
 
-# %% ../../../../nbs/domains/charts/editing/part_roles.ipynb #63e51b9c
+# %% ../../../../nbs/domains/charts/editing/part_roles.ipynb #fb6ba96c
 _FORMS: dict[ShapeForm, str] = {"rect": "bar|rect", "wedge": "arc|slice", "dot": "symbol|dot|point"}
 _FORMS |= {"line": "line", "area": "area"}
 
@@ -93,7 +93,7 @@ def _name(node: Node) -> str:
     names = [*map(node.attrs.get, ("class", "id", "data-role")), label if len(label) < 24 else "", tag]
     return " ".join(filter(None, names)).lower()
 
-
+# %% ../../../../nbs/domains/charts/editing/part_roles.ipynb #2eabe23e
 def _form(leaf: Leaf, at: Box, hint: str) -> ShapeForm:
     from svgelements import Arc, Line, Move
 
@@ -112,7 +112,7 @@ def _form(leaf: Leaf, at: Box, hint: str) -> ShapeForm:
         return "wedge"
     return "dot" if max(at.size) <= 24 else "area" if filled else "line"
 
-
+# %% ../../../../nbs/domains/charts/editing/part_roles.ipynb #06547c63
 def _described(leaf: Leaf, svg: Node, scale: float) -> Text | Shape:
     """A text or shape, placed if it is in `svg`, each of whose units takes `scale` pixels."""
     node, hints = leaf.node, [*filter(None, map(_name, leaf.node.lineage()))][:6]
@@ -126,7 +126,7 @@ def _described(leaf: Leaf, svg: Node, scale: float) -> Text | Shape:
     role = "picture" if node.tag in ("img", "image") else "background" if node.children[1:] and not node.svg else ""
     return Shape(box=at, hints=hints, form=form, fill=fill, stroke=stroke, role=role)
 
-# %% ../../../../nbs/domains/charts/editing/part_roles.ipynb #bd478944
+# %% ../../../../nbs/domains/charts/editing/part_roles.ipynb #eb1f58ec
 _IN_FULL = {"legend": "legend label", "value": "label", "tick": "axis label", "picture": "shape"}
 _IN_FULL |= {"x tick": "x-axis label", "y tick": "y-axis label", "x title": "x-axis title", "y title": "y-axis title"}
 _KINDS = {"rect": "bar", "dot": "point", "wedge": "slice"}
@@ -145,7 +145,7 @@ def _take_role(leaf: Leaf, item: Text | Shape) -> None:
         entry = named and (named[-1] is leaf.node or re.search("item|entry|label", _name(named[-1])))
         leaf.legend = named[-1].parent if entry else named[-1] if named else canvas(leaf.node)
 
-
+# %% ../../../../nbs/domains/charts/editing/part_roles.ipynb #8de3657a
 def leaves(root: Node) -> list[Leaf]:
     """Every text and shape that is drawn, with its role, in the order of the source."""
     found = list(_seen(root))

@@ -41,15 +41,15 @@ class Part:
         """What it reads, if it is one text."""
         return self.leaves[0].text if len(self.leaves) == 1 and self.role not in ("figure", "chart") else ""
 
-# %% ../../../../nbs/domains/charts/editing/parts.ipynb #cee1d0aa
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #6a7fe15f
 def _quoting(noun: str, text: str) -> str:
     return phrase("{part} “{text}”", part=figure_word(noun), text=text)
 
-
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #006369b2
 def _group(role: str, name: str, inside: list[Leaf]) -> Part:
     return Part(f"{role}:{inside[0].node.index}", role, figure_word(name), inside, paints=inside)
 
-
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #c689d378
 def legend_entries(found: Sequence[Leaf]) -> list[tuple[Leaf, Leaf]]:
     """Each symbol of a legend, with its label."""
     pairs: list[tuple[Leaf, Leaf]] = []
@@ -58,13 +58,13 @@ def legend_entries(found: Sequence[Leaf]) -> list[tuple[Leaf, Leaf]]:
         pairs += zip(symbols[::-1], labels[::-1], strict=False)  # from the end, since a title may pass for a label
     return pairs
 
-
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #b488456a
 def datum(leaf: Leaf) -> str:
     """What a shape is labelled with, for a screen reader or as a tooltip."""
     tips = [text_of(child) for child in leaf.node.children if child.tag == "title"]
     return leaf.node.attrs.get("aria-label") or leaf.node.attrs.get("title") or "".join(tips)
 
-
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #cda536ba
 def _leaf_name(leaf: Leaf, alone: bool, number: int) -> str:
     noun = leaf.kind.replace("rule", "line") if leaf.role in ("mark", "shape") else leaf.role
     said = leaf.text or datum(leaf)
@@ -74,7 +74,7 @@ def _leaf_name(leaf: Leaf, alone: bool, number: int) -> str:
         _quoting(noun, shorten(said, 50)) if said else phrase("{part} {number}", part=figure_word(noun), number=number)
     )
 
-
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #ceffff06
 def _series(found: Sequence[Leaf], entries: list[tuple[Leaf, Leaf]]) -> Iterator[Part]:
     marks = [leaf for leaf in found if leaf.role == "mark"]
     coloured = grouped(marks, lambda leaf: read_colour(leaf.colour))
@@ -94,7 +94,7 @@ def _series(found: Sequence[Leaf], entries: list[tuple[Leaf, Leaf]]) -> Iterator
         part.paints = [*inside, *(symbol for symbol, _ in entries if symbol.colour in colours)]
         yield part
 
-
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #80b66069
 def _named_groups(found: list[Leaf], entries: list[tuple[Leaf, Leaf]]) -> Iterator[Part]:
     for inside in grouped(found, lambda leaf: leaf.legend).values():
         legend = _group("legend", "legend", inside)
@@ -111,7 +111,7 @@ def _named_groups(found: list[Leaf], entries: list[tuple[Leaf, Leaf]]) -> Iterat
         yield _group(axis, axis, inside)
     yield from _series(found, entries)
 
-
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #3fc08939
 def _other_groups(beneath: dict[Node, list[Leaf]]) -> Iterator[Part]:
     """Each `<svg>` of a page, and the elements that hold texts and shapes with no better name."""
     drawn = {node: sum(leaf.role != "background" for leaf in inside) for node, inside in beneath.items()}
@@ -126,7 +126,7 @@ def _other_groups(beneath: dict[Node, list[Leaf]]) -> Iterator[Part]:
             name = phrase("group with “{text}”", text=shorten(texts[0], 30))
             yield Part(f"group:{node.index}", "group", name, inside, paints=inside)
 
-
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #32ae6988
 def _cover(inside: Sequence[Leaf], beneath: dict[Node, list[Leaf]]) -> list[Node]:
     counts = Counter(node for leaf in inside for node in leaf.node.lineage())
 
@@ -138,7 +138,7 @@ def _cover(inside: Sequence[Leaf], beneath: dict[Node, list[Leaf]]) -> list[Node
     tops = dict.fromkeys(highest(leaf.node) for leaf in inside)
     return [node for node in tops if not any(above in tops for above in list(node.lineage())[1:])]
 
-# %% ../../../../nbs/domains/charts/editing/parts.ipynb #45936c77
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #11c71b0d
 def _link(every: list[Part], entries: list[tuple[Leaf, Leaf]], single: dict[Leaf, Part]) -> None:
     """Give each part its parent, and let a legend's symbol colour the series that it stands for."""
     holding: dict[Leaf, list[tuple[Part, set[Leaf]]]] = {}
@@ -156,7 +156,7 @@ def _link(every: list[Part], entries: list[tuple[Leaf, Leaf]], single: dict[Leaf
         if key.parent and key.parent.role == "legend entry":
             key.parent.paints = key.paints
 
-
+# %% ../../../../nbs/domains/charts/editing/parts.ipynb #15f5214c
 @lru_cache(maxsize=4)
 def parts(text: str) -> list[Part]:
     """The parts of a figure: first the whole of it, then the groups, then each text and shape."""

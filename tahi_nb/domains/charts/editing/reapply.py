@@ -20,7 +20,7 @@ from .standing_edits import OF_THE_PAGE, Drawing, HandEdit
 from .svg_geometry import entries, matrix, read_transform
 from ..reading.colours import read_colour
 
-# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #68f6e336
+# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #f7a69a52
 _Gesture = tuple[float, float, float, float]
 _Due = list[tuple[HandEdit, Leaf]]
 
@@ -31,7 +31,7 @@ def _parts(found: Sequence[Leaf], text: str) -> list[Part]:
     among = [part for part in every if part.role not in ("figure", "chart")]
     return largest_parts({it for it in every[0].leaves if it.node.index in indices}, among, lambda part: part.leaves)
 
-
+# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #56a2b589
 def _styled(edit: HandEdit, leaf: Leaf, text: str) -> Iterator[Change]:
     whole = parts(text)[0]
     own = Part("", leaf.role, leaf.role, [leaf], [leaf.node], [leaf])
@@ -49,7 +49,7 @@ def _styled(edit: HandEdit, leaf: Leaf, text: str) -> Iterator[Change]:
     elif edit.aspect not in ("zoom", "text", "colour", "angle"):
         yield from restyle(leaf.node, {edit.aspect: edit.value or "initial"})
 
-
+# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #eab6d451
 def _step(drawing: Drawing, edit: HandEdit, leaf: Leaf) -> _Gesture:
     """The scale, and then the shift, that take `leaf` to where the person had it."""
     (x, y), (dx, dy), (sx, sy) = pose(leaf)[0], edit.shift, edit.stretch
@@ -61,7 +61,7 @@ def _step(drawing: Drawing, edit: HandEdit, leaf: Leaf) -> _Gesture:
         dx, dy = dx - first.shift[0] + to_x - from_x, dy - first.shift[1] + to_y - from_y
     return sx, sy, round(x + dx - sx * x, 2), round(y + dy - sy * y, 2)
 
-
+# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #cb61d808
 def _moved(drawing: Drawing, due: _Due, text: str) -> str:
     steps: dict[tuple[_Gesture, str], list[Leaf]] = {}
     for edit, leaf in due:
@@ -80,7 +80,7 @@ def _moved(drawing: Drawing, due: _Due, text: str) -> str:
             text = patch(text, (change for node in nodes for change in set_attributes(node, {"data-moved": note})))
     return text
 
-
+# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #3a104f48
 def _added(drawing: Drawing, leaf: Leaf, text: str) -> Iterator[Change]:
     node, charts = leaf.node, parts(text)[0].nodes
     if node.svg and charts:

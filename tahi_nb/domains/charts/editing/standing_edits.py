@@ -46,7 +46,7 @@ class HandEdit:
         """Whether it has a place of its own. Marks and ticks go where the data put them, and keep only their offset."""
         return bool(self.was.legend) or not self.was.node.svg or self.was.role in _FLOATING
 
-# %% ../../../../nbs/domains/charts/editing/standing_edits.ipynb #0ac9ee6a
+# %% ../../../../nbs/domains/charts/editing/standing_edits.ipynb #b0690f80
 def _edits_of(old: Leaf, new: Leaf, earlier: Sequence[HandEdit]) -> Iterator[HandEdit]:
     edits = {edit.aspect: replace(edit, now=new) for edit in earlier}
     was = earlier[0].was if earlier else old
@@ -60,7 +60,7 @@ def _edits_of(old: Leaf, new: Leaf, earlier: Sequence[HandEdit]) -> Iterator[Han
             edits[aspect] = replace(edit, shift=(round(x, 3), round(y, 3)), stretch=(round(sx, 3), round(sy, 3)))
     yield from edits.values()
 
-
+# %% ../../../../nbs/domains/charts/editing/standing_edits.ipynb #bd464d49
 def edited_by_hand(standing: Sequence[HandEdit], old: str, new: str) -> list[HandEdit]:
     """The edits that stand in `new`, which a person made of `old`."""
     before, after = parts(old)[0].leaves, parts(new)[0].leaves
@@ -82,21 +82,21 @@ def edited_by_hand(standing: Sequence[HandEdit], old: str, new: str) -> list[Han
         edits += [HandEdit(aspect, first, after[0])] * (value_of(first, aspect) != value_of(after[0], aspect))
     return edits
 
-# %% ../../../../nbs/domains/charts/editing/standing_edits.ipynb #7b64cfcb
+# %% ../../../../nbs/domains/charts/editing/standing_edits.ipynb #7668df94
 def _kin(leaf: Leaf) -> Hashable:
     return leaf.role, leaf.colour if leaf.role == "mark" else ""
 
-
+# %% ../../../../nbs/domains/charts/editing/standing_edits.ipynb #86cd5f4d
 def _carried(value: float, start: float, end: float, to_start: float, to_end: float) -> float:
     """A coordinate at the same share of a span, or as far beyond it."""
     within = min(max(value, start), end)
     return to_start + (within - start) * (to_end - to_start) / ((end - start) or 1) + value - within
 
-
+# %% ../../../../nbs/domains/charts/editing/standing_edits.ipynb #59e505d8
 def _transforms(node: Node) -> set[str]:
     return {declared(each, "transform") for each in node.lineage()}
 
-
+# %% ../../../../nbs/domains/charts/editing/standing_edits.ipynb #23bf8a4d
 class Drawing:
     """A version of a figure, and the `edits` that were made to earlier ones."""
 

@@ -19,7 +19,7 @@ from ..reading.scene import NOWHERE, Box, Point, around
 if TYPE_CHECKING:  # loaded on first use, which a study of texts never makes
     from svgelements import Matrix, Path
 
-# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #5c5b65b2
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #20eda0ab
 _MALFORMED = (ValueError, TypeError, LookupError, AttributeError, ArithmeticError)  # as svgelements reports it
 
 
@@ -28,7 +28,7 @@ def canvas(node: Node) -> Node | None:
     outer = next(each for each in node.lineage() if not each.svg)
     return outer if outer.tag == "svg" else None
 
-
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #b831e250
 def viewport(svg: Node) -> Box:
     """What an `<svg>` shows, in its own units."""
     given = numbers(svg.attrs.get("viewbox", ""))
@@ -36,17 +36,17 @@ def viewport(svg: Node) -> Box:
         return Box(given[0], given[1], given[0] + given[2], given[1] + given[3])
     return Box(0, 0, pixels(declared(svg, "width"), whole=800) or 300, pixels(declared(svg, "height")) or 150)
 
-
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #83e23f61
 def zoom(svg: Node) -> float:
     """How many pixels of the page one of an `<svg>`'s units takes."""
     return (pixels(declared(svg, "width"), whole=800) or 800) / viewport(svg).width
 
-# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #efa79186
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #4a5298e1
 def entries(matrix: "Matrix") -> tuple[float, ...]:
     """The six numbers of a transform, as SVG's `matrix()` takes them."""
     return matrix.a, matrix.b, matrix.c, matrix.d, matrix.e, matrix.f
 
-
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #16d72080
 def read_transform(value: str, whole: Point = (0, 0)) -> "Matrix":
     """The matrix of a `transform`, whose percentages are of `whole`. A malformed one does nothing."""
     from svgelements import Matrix
@@ -56,20 +56,20 @@ def read_transform(value: str, whole: Point = (0, 0)) -> "Matrix":
         return Matrix(*found) if all(abs(number) < 1e12 for number in found) else Matrix()
     return Matrix()
 
-
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #f71b63c8
 def apply(matrix: "Matrix", point: Point) -> Point:
     """Where a transform takes a point."""
     x, y = matrix.transform_point([*point])
     return x, y
 
-# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #fc3296c4
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #12e3c276
 def _length(node: Node, name: str) -> float:
     value = node.attrs.get(name, "")
     outer = canvas(node) if "%" in value else None
     whole = viewport(outer).size["y" in name or name == "height"] if outer else 0
     return pixels(value, font_size(node) if "em" in value else 0, whole)
 
-
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #0415193b
 @remembered
 def matrix(node: Node) -> "Matrix":
     """From the units inside `node` to the figure's."""
@@ -85,13 +85,13 @@ def matrix(node: Node) -> "Matrix":
         value += f" {fitted}" if "viewbox" in node.attrs and width and height else f" translate({x},{y})"
     return read_transform(value, viewport(outer).size if outer and "%" in value else (0, 0)) * matrix(node.parent)
 
-
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #e100f721
 def angle(node: Node) -> int:
     """How far an element is turned, in degrees clockwise."""
     turned = matrix(glyphs(node) or node)
     return round(degrees(atan2(turned.b + 0.0, turned.a)))
 
-# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #7840fad5
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #9b282dd0
 @lru_cache(maxsize=512)
 def _path(data: str) -> tuple["Path", Box]:
     from svgelements import Path
@@ -103,14 +103,14 @@ def _path(data: str) -> tuple["Path", Box]:
         return path, Box(*map(float, path.bbox(transformed=False)))
     return Path(), NOWHERE
 
-
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #941ad58b
 def outline(node: Node) -> tuple["Path", Box]:
     """The segments of a path, polygon or line and the box round them, in its own units."""
     if node.tag == "line":
         return _path("M{},{}L{},{}".format(*(_length(node, name) for name in ("x1", "y1", "x2", "y2"))))
     return _path(node.attrs.get("d") or f"M{node.attrs.get('points', '')}")
 
-
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #2274768a
 def anchor(node: Node) -> Point:
     """The point that a text is written from, in its own units."""
     if drawn := glyphs(node):
@@ -118,7 +118,7 @@ def anchor(node: Node) -> Point:
     at = next((each for each in node.walk() if {"x", "y"} & each.attrs.keys()), node)
     return _length(at, "x"), _length(at, "y")
 
-# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #62727546
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #91d2c2fe
 _ABOVE_BASELINE = {"middle": 0.55, "central": 0.55, "hanging": 0.1, "text-before-edge": 0}
 
 
@@ -140,14 +140,14 @@ def _own_box(node: Node) -> Box:
         x, y, width, height = (_length(node, name) for name in ("x", "y", "width", "height"))
     return Box(x, y, x + width, y + height)
 
-
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #1c35d3d3
 @remembered
 def _box(node: Node) -> Box:
     own, turned = _own_box(node), matrix(glyphs(node) or node)
     corners = [apply(turned, (x, y)) for x in own[::2] for y in own[1::2]]
     return around(Box(x, y, x, y) for x, y in corners if abs(x) + abs(y) < 1e100)
 
-
+# %% ../../../../nbs/domains/charts/editing/svg_geometry.ipynb #1fba67f3
 def box(leaves: Iterable[Node]) -> Box | None:
     """The box round these shapes and texts, or None if none of them is SVG."""
     found = around(_box(node) for node in leaves if node.svg)

@@ -26,7 +26,7 @@ def number_in(text: str) -> float | None:
     )
     return float(found[1] + found[2].replace(",", "")) * _SCALES[found[3]] if found else None
 
-# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #64e0a1d6
+# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #66ea7c0c
 LEGEND = r"(?<!with-)(?<!has-)(?<!no-)legend|swatch|-ramp|^key$|colou?rbar"
 _TICK = r"role-axis-label|(?:\b|[xy])ticks?(?:\b|_)"
 _NAMED = {  # role: the names that mean it, and how many elements out to look
@@ -38,13 +38,13 @@ _NAMED = {  # role: the names that mean it, and how many elements out to look
     "title": (r"role-title-text|\bgtitle|\bh[12]\b|headline|(?:^| |(?:chart|main|plot)[-_]?)title(?: |$)", 1),
 }
 
-
+# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #cb342916
 def _axis(item: Visible) -> str:
     """The axis, x or y, that something is named as part of."""
     found = re.search(r"\b([xy])[-_ ]?(?:axis|tick)|axis[-_ ]+([xy])\b", "/".join(item.hints))
     return found[1] or found[2] if found else ""
 
-
+# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #8d0b514d
 def _name_texts(texts: Sequence[Text]) -> None:
     for text in (text for text in texts if not text.role):
         text.role = next((role for role, (names, depth) in _NAMED.items() if text.hinted(names, depth)), "")
@@ -60,7 +60,7 @@ def _name_texts(texts: Sequence[Text]) -> None:
         if text.box is NOWHERE and not text.role and all(other.size < text.size for other in by_size[1:2]):
             text.role = "title"
 
-
+# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #626e57f3
 def _shape_role(shape: Shape) -> str:
     rule, tick = shape.form == "rule", shape.hinted(_TICK, 2)
     if shape.hinted(r"\b(?:background|bg)(?: |$)", 2):
@@ -71,7 +71,7 @@ def _shape_role(shape: Shape) -> str:
         return f"{_axis(shape)}-axis {'tick' if tick else 'line'}".removeprefix("-")
     return "" if rule else "mark"
 
-# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #640fd93c
+# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #cbb50c52
 def _swatches(scene: Scene) -> dict[Text, Shape]:
     """Each text that comes just after a small shape, with that shape."""
     pairs = {}
@@ -81,13 +81,13 @@ def _swatches(scene: Scene) -> dict[Text, Shape]:
             pairs[text] = max(near, key=lambda shape: (shape.box.right, shape.box.height))
     return pairs
 
-
+# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #d30650b5
 def _in_a_row(a: Shape, b: Shape) -> bool:
     """Whether two swatches differ in colour, and not in size, and stand in one row or column."""
     aligned = min(abs(a.box.x - b.box.x), abs(a.box.y - b.box.y))
     return a.colour != b.colour and max(aligned, abs(a.box.width - b.box.width), abs(a.box.height - b.box.height)) < 1
 
-
+# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #de764794
 def _legend(scene: Scene) -> dict[str, str]:
     """Give a legend's texts and shapes their roles. Returns the name of each colour."""
     pairs, texts = _swatches(scene), [text for text in scene.texts if text.hinted(LEGEND)]
@@ -143,7 +143,7 @@ def gridlines(scene: Scene, plot: Box) -> list[Shape]:
     inner = [r for r in found if min(r.box.y - plot.top, plot.right - r.box.x) > 12]
     return found if len(inner) > 1 or any(rule.hinted("grid", 2) for rule in found) else []
 
-# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #9a5b4f7d
+# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #51d354f9
 _CREDIT = r"(?i)(?:data )?(?:sources?|notes?|data|fig(?:ure|\.) ?\d*)\s?[:.]"
 
 
@@ -157,7 +157,7 @@ def _lined_up(texts: Sequence[Text], edges: Sequence[Callable[[Box], float]], ne
     best = max(groups, key=lambda group: (len(group[0]), -abs(group[1] - near)), default=([], 0))[0]
     return best if len(best) > 1 or any(text.role == "tick" for text in best) else []
 
-
+# %% ../../../../nbs/domains/charts/reading/chart_roles.ipynb #a528d4ce
 def _ticks(texts: Sequence[Text], marks: Box) -> None:
     named = any(text.role.endswith("tick") for text in texts)
     free = [text for text in texts if text.role == ("tick" if named else "")]

@@ -14,13 +14,13 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from coloraide import Color
 
-# %% ../../../../nbs/domains/charts/reading/colours.ipynb #5863feaa
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #c42f2982
 def _colour(value: str) -> "Color":
     from coloraide import Color  # slow to import, and a study of texts never needs it
 
     return Color(value)
 
-
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #79bb580b
 @lru_cache(maxsize=1024)
 def read_colour(value: str) -> str | None:
     """A CSS colour as `#rrggbb`, or None if it is none, see-through or not one colour."""
@@ -36,7 +36,7 @@ def contrast(a: str, b: str) -> float:
     """The contrast of two colours, from 1 to 21."""
     return _colour(a).contrast(b)
 
-# %% ../../../../nbs/domains/charts/reading/colours.ipynb #0f202edd
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #f397314b
 # Each name's hues in degrees, and a colour to use when a person asks for it.
 NAMES = {
     "red": (345, 375, "#c62828"),
@@ -53,11 +53,11 @@ NAMES = {
     "white": (0, 0, "#ffffff"),
 }
 
-
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #81dfef0a
 def _chroma(colour: str) -> float:
     return max(rgb := _colour(colour).coords()) - min(rgb)
 
-
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #61f2e157
 @lru_cache(maxsize=1024)
 def colour_names(colour: str) -> list[str]:
     """What a colour is called, and then what some would call it."""
@@ -76,17 +76,17 @@ def colour_names(colour: str) -> list[str]:
         found.insert(0, "brown")
     return list(dict.fromkeys([*found, *["grey"] * (chroma < 0.15)]))
 
-# %% ../../../../nbs/domains/charts/reading/colours.ipynb #98d82373
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #18f4de75
 def _shade(colour: str) -> str:
     return "light" if contrast(colour, "black") > 12 else "dark" if contrast(colour, "white") > 7 else ""
 
-
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #81a5f5ee
 def colour_name(colour: str) -> str:
     """An everyday name for a colour, with its shade."""
     name = colour_names(colour)[0]
     return name if name in ("black", "white", "yellow") else f"{_shade(colour)} {name}".strip()
 
-# %% ../../../../nbs/domains/charts/reading/colours.ipynb #8e2c7684
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #c2ed83ac
 _VISIONS = {"deuteranopia": "deutan", "protanopia": "protan", "tritanopia": "tritan"}
 
 
@@ -95,7 +95,7 @@ def _seen(colour: str, vision: str) -> "Color":
     seen = _colour(colour).filter(_VISIONS[vision], method="machado").clip() if vision else _colour(colour)
     return seen.convert("lab-d65")
 
-
+# %% ../../../../nbs/domains/charts/reading/colours.ipynb #c6be9ca9
 def difference(a: str, b: str, vision: str = "") -> float:
     """How unlike two colours look, to usual vision or to a named kind of colour blindness. About 2 is just seen."""
     return _seen(a, vision).delta_e(_seen(b, vision), method="2000")

@@ -12,10 +12,10 @@ from dataclasses import dataclass
 from math import isnan, nan
 from typing import Literal, NamedTuple
 
-# %% ../../../../nbs/domains/charts/reading/scene.ipynb #e726a2c8
+# %% ../../../../nbs/domains/charts/reading/scene.ipynb #ca3cc3f8
 Point = tuple[float, float]
 
-
+# %% ../../../../nbs/domains/charts/reading/scene.ipynb #4b9173f0
 class Box(NamedTuple):
     """An upright rectangle."""
 
@@ -59,7 +59,7 @@ class Box(NamedTuple):
         gaps = (other.left - self.left, other.top - self.top, self.right - other.right, self.bottom - other.bottom)
         return min(gaps) >= -margin
 
-
+# %% ../../../../nbs/domains/charts/reading/scene.ipynb #583c28f4
 NOWHERE = Box(nan, nan, nan, nan)  # it is not above, beside or within anything
 
 # %% ../../../../nbs/domains/charts/reading/scene.ipynb #3df201de
@@ -79,7 +79,7 @@ def side_of(box: Box, plot: Box) -> tuple[str, str, bool]:
         return row, column, inside
     return column, row, inside
 
-# %% ../../../../nbs/domains/charts/reading/scene.ipynb #bc91fc86
+# %% ../../../../nbs/domains/charts/reading/scene.ipynb #ae59015b
 ShapeForm = Literal["rect", "dot", "line", "area", "wedge", "rule"]
 
 
@@ -95,7 +95,7 @@ class Visible:
         """Whether one of the nearest `depth` hints matches."""
         return any(re.search(pattern, hint) for hint in self.hints[:depth])
 
-
+# %% ../../../../nbs/domains/charts/reading/scene.ipynb #4e36f13f
 @dataclass(eq=False, kw_only=True)
 class Text(Visible):
     """A label or a paragraph. `quad` holds its letters, turned as they are."""
@@ -110,7 +110,7 @@ class Text(Visible):
     ground: str = "?"  # the colour behind it
     cut: bool = False  # part of it lies past an edge that hides it
 
-
+# %% ../../../../nbs/domains/charts/reading/scene.ipynb #8f0c6f2a
 @dataclass(eq=False, kw_only=True)
 class Shape(Visible):
     """A drawn element. A rule is a level or upright stroke, such as an axis."""
@@ -127,7 +127,7 @@ class Shape(Visible):
         """The colour by which a reader knows it."""
         return self.stroke if self.stroke and self.fill in ("", "#ffffff") else self.fill
 
-
+# %% ../../../../nbs/domains/charts/reading/scene.ipynb #c32b4291
 @dataclass
 class Scene:
     """All that a page shows."""

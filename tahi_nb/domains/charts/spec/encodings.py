@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['named', 'Layout', 'layouts', 'options']
 
-# %% ../../../../nbs/domains/charts/spec/encodings.ipynb #ea6e77dd
+# %% ../../../../nbs/domains/charts/spec/encodings.ipynb #8a84593d
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 from ....core.errors import TahiError
 from ....inputs.datasets import Column, Dataset
 
-# %% ../../../../nbs/domains/charts/spec/encodings.ipynb #1001e339
+# %% ../../../../nbs/domains/charts/spec/encodings.ipynb #c086176b
 _SMALL = {"and", "of", "the", "in", "per", "by", "to", "a", "for", "on", "at"}
 # Words of asking, which do not name a column that merely has one of them in its name.
 _ASKING = re.compile("average|bar|change[ds]?|chart|count|line|mean|number|plot|rate|show|time|total|type")
@@ -26,18 +26,18 @@ def _words(text: str) -> list[str]:
     bare = "".join(one for one in unicodedata.normalize("NFKD", spaced) if not unicodedata.combining(one))
     return [word for word in re.findall(r"[^\W_]+", bare.casefold()) if word not in _SMALL] or [text.casefold()]
 
-
+# %% ../../../../nbs/domains/charts/spec/encodings.ipynb #fbcc88d9
 def _stem(word: str) -> str:
     return re.sub(r"(?:ies|ly|es|s|y|e|um|a)$", "", word) if len(word) > 4 else word
 
-
+# %% ../../../../nbs/domains/charts/spec/encodings.ipynb #b4e29750
 def _same(part: str, word: str) -> float:
     """1 for one word in two forms, and less where a column's name shortens the word: temp, max."""
     if _stem(part) == _stem(word) or word == f"{part}s" or part == f"{word}s":
         return 1.0
     return 0.8 if len(part) >= 3 and word.startswith(part) else 0.0
 
-
+# %% ../../../../nbs/domains/charts/spec/encodings.ipynb #10787200
 def named(instruction: str, data: Dataset) -> list[Column]:
     """The columns that an instruction names, in its order. A word counts for the column that it fits best."""
     said = _words(instruction)
@@ -71,7 +71,7 @@ class Layout(NamedTuple):
     y: tuple[str, ...] = ()
     color: str | None = None
 
-# %% ../../../../nbs/domains/charts/spec/encodings.ipynb #afe39ecc
+# %% ../../../../nbs/domains/charts/spec/encodings.ipynb #11753c16
 _KINDS = {
     "histogram": r"histogram",
     "box": r"box[- ]?(?:plot|chart|and)",
@@ -92,14 +92,14 @@ _TIME += r"|\b(?:by|per|each|every|across the) (?:year|month|week|day)|time seri
 _COUNT = r"how many|\bcounts?\b|number of|frequency of"
 _MOST = 36
 
-
+# %% ../../../../nbs/domains/charts/spec/encodings.ipynb #f5c3cb88
 def _pool(data: Dataset, wanted: Sequence[Column]) -> list[Column]:
     """The named columns, and the first few others of each type."""
     rest = [c for c in data.columns if c not in wanted and c.levels and not re.fullmatch(r"(?i)(.*[\W_])?id", c.name)]
     kinds = ("number", "category", "date", "year")
     return [*wanted[:8], *(c for kind in kinds for c in [one for one in rest if one.kind == kind][:6])]
 
-
+# %% ../../../../nbs/domains/charts/spec/encodings.ipynb #444c6f96
 def _possible(pool: Sequence[Column], wanted: Sequence[Column]) -> Iterator[tuple[Layout, bool]]:
     """Each layout whose types fit, and whether it is a usual one: bars of a number by a number are not."""
     numbers = [column for column in pool if column.kind == "number"]
@@ -125,7 +125,7 @@ def _possible(pool: Sequence[Column], wanted: Sequence[Column]) -> Iterator[tupl
             if fits:
                 yield Layout(mark, x.name, y, by.name if by else None), usual and plain
 
-
+# %% ../../../../nbs/domains/charts/spec/encodings.ipynb #bd2283b3
 def _natural(layout: Layout, wanted: Sequence[Column], data: Dataset, said: str) -> bool:
     """Whether the columns stand where the wording puts them: "y against x", and time along the bottom."""
     order = [column.name for column in wanted]

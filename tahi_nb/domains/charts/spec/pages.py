@@ -30,16 +30,16 @@ def is_figure(text: str) -> bool:
         return True
     return bool(re.match(r"(?i)<[a-z]", start) and re.search(r"(?i)<svg\b", text))
 
-# %% ../../../../nbs/domains/charts/spec/pages.ipynb #c13eaa2c
+# %% ../../../../nbs/domains/charts/spec/pages.ipynb #89336768
 def _block(name: str) -> re.Pattern[str]:
     return re.compile(rf'(<script\b[^<>]{{0,80}}\bid="tahi-{name}"[^<>]{{0,80}}>)([^<]*)(</script>)')
 
-
+# %% ../../../../nbs/domains/charts/spec/pages.ipynb #a256a2d8
 def _inert(text: str) -> str:
     """JSON that cannot end the element that it lies in."""
     return text.replace("<", "\\u003c")
 
-
+# %% ../../../../nbs/domains/charts/spec/pages.ipynb #c7d95eaa
 @lru_cache(maxsize=256)
 def _page(spec: Spec, drawn: Drawn) -> str:
     import vl_convert
@@ -52,7 +52,7 @@ def _page(spec: Spec, drawn: Drawn) -> str:
     template = jinja2.Template(data_path("chart.html.j2").read_text(encoding="utf-8"), autoescape=True)
     return str(template.render(spec=spec, svg=lines, said=_inert(spec.text(1)), rows=_inert(drawn.model_dump_json())))
 
-
+# %% ../../../../nbs/domains/charts/spec/pages.ipynb #798e66bc
 def draw(spec: Spec, data: Dataset) -> str:
     """The page for a spec and a table."""
     return _page(spec, summarise(spec, data))

@@ -140,7 +140,7 @@ class Drawn(Frozen):
     step: float = 0  # the width of a histogram's bins
     note: str = ""  # what was left out
 
-# %% ../../../../nbs/domains/charts/spec/specs.ipynb #a972e112
+# %% ../../../../nbs/domains/charts/spec/specs.ipynb #e45164c6
 _MOST_POINTS, _MOST_BARS, _MOST_SERIES = 3000, 60, 12
 _MONTHS = ["Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"]
 _Row = tuple[float | str, float, str]
@@ -150,7 +150,7 @@ def cell_name(cell: Cell) -> str:
     """A cell as a chart's label spells it."""
     return "(blank)" if cell is None else cell if isinstance(cell, str) else f"{cell:.10g}"
 
-
+# %% ../../../../nbs/domains/charts/spec/specs.ipynb #8f11f214
 def _per(spec: Spec, x: Column) -> Column:
     """Dates as they are gathered. Too many for a bar each are gathered unasked."""
     if x.kind != "date":
@@ -164,7 +164,7 @@ def _per(spec: Spec, x: Column) -> Column:
     cut = slice(5, 7) if per == "month of year" else slice(7 if monthly else None)
     return Column(x.name, "date", tuple(str(day)[cut] if day else None for day in x.cells))
 
-
+# %% ../../../../nbs/domains/charts/spec/specs.ipynb #c72d1ad6
 def _long(spec: Spec, data: Dataset, x: Column) -> list[_Row]:
     names = [cell_name(cell) for cell in data[spec.color].cells] if spec.color else [""] * len(x.cells)
     rows: list[_Row] = []
@@ -176,13 +176,13 @@ def _long(spec: Spec, data: Dataset, x: Column) -> list[_Row]:
                 rows.append((at, value, measure.name if len(spec.y) > 1 else name))
     return rows
 
-
+# %% ../../../../nbs/domains/charts/spec/specs.ipynb #056e4cc1
 def _bin_width(values: Sequence[float]) -> float:
     rough = (max(values) - min(values)) / min(20, max(5, len(values) ** 0.5)) or 1.0
     unit: float = 10.0 ** floor(log10(rough))
     return next(size * unit for size in (1, 2, 5, 10) if size * unit >= rough)
 
-
+# %% ../../../../nbs/domains/charts/spec/specs.ipynb #7c3959df
 def _largest(rows: Sequence[_Row], field: int, most: int) -> tuple[list[_Row], int]:
     totals: dict[object, float] = defaultdict(float)
     for row in rows:

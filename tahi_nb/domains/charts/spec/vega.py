@@ -11,7 +11,7 @@ from typing import Any
 
 from .specs import Drawn, Spec, cell_name
 
-# %% ../../../../nbs/domains/charts/spec/vega.ipynb #c03b2ef6
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #726ef07a
 # The renderer measures text in Liberation, whose widths are those of the fonts named after it.
 _FONTS = {
     "sans-serif": "Liberation Sans, Arial, Helvetica, sans-serif",
@@ -20,12 +20,12 @@ _FONTS = {
 }
 _Json = dict[str, Any]
 
-
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #f90478bc
 def _banded(spec: Spec, drawn: Drawn) -> bool:
     few = len({row[0] for row in drawn.rows}) <= 60
     return drawn.kind == "category" or spec.mark in ("pie", "box", "heatmap") or (spec.mark == "bar" and few)
 
-
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #c0d0269b
 def _order(spec: Spec, drawn: Drawn) -> list[str]:
     totals: dict[str, float] = defaultdict(float)
     for at, value, _ in drawn.rows:
@@ -42,11 +42,11 @@ def series_of(spec: Spec, drawn: Drawn) -> list[str]:
         return _order(spec, drawn)
     return [] if spec.mark == "heatmap" else [name for name in dict.fromkeys(row[2] for row in drawn.rows) if name]
 
-# %% ../../../../nbs/domains/charts/spec/vega.ipynb #93a90854
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #f9aee96f
 def _fits(spec: Spec, names: list[str]) -> bool:
     return 0.58 * spec.font_size * max(map(len, names)) + 4 <= spec.width / len(names)
 
-
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #41a15648
 def lies_down(spec: Spec, drawn: Drawn) -> bool:
     """Whether the categories run down the side."""
     if spec.mark not in ("bar", "box") or not _banded(spec, drawn):
@@ -54,11 +54,11 @@ def lies_down(spec: Spec, drawn: Drawn) -> bool:
     crowded = drawn.kind == "category" and not _fits(spec, _order(spec, drawn))
     return crowded if spec.horizontal is None else spec.horizontal
 
-# %% ../../../../nbs/domains/charts/spec/vega.ipynb #11866f06
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #aef7f145
 def _titled(title: str | None, otherwise: str) -> str | None:
     return (otherwise if title is None else title) or None
 
-
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #34f302a0
 def _axes(spec: Spec, drawn: Drawn) -> tuple[_Json, _Json]:
     order, down = _order(spec, drawn), lies_down(spec, drawn)
     x: _Json = {"field": "x", "title": _titled(spec.y_title if down else spec.x_title, drawn.x)}
@@ -76,7 +76,7 @@ def _axes(spec: Spec, drawn: Drawn) -> tuple[_Json, _Json]:
     y = {"field": "y", "type": "quantitative", "title": _titled(spec.x_title if down else spec.y_title, drawn.y)}
     return x, y | {"scale": {"zero": zero}}
 
-
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #f2b9c933
 def _encoding(spec: Spec, drawn: Drawn) -> _Json:
     (x, y), names, down = _axes(spec, drawn), series_of(spec, drawn), lies_down(spec, drawn)
     about = {"pie": drawn.x, "heatmap": drawn.y}.get(spec.mark, drawn.series)
@@ -101,16 +101,16 @@ def _encoding(spec: Spec, drawn: Drawn) -> _Json:
         encoding["yOffset" if down else "xOffset"] = {"field": "s", "sort": names}
     return encoding | ({"color": colour} if names else {})
 
-
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #8f1d0ae2
 def _stacked(spec: Spec, drawn: Drawn) -> bool:
     return spec.stack or spec.mark in ("area", "histogram") or not _banded(spec, drawn)
 
-
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #30f77e92
 def _side_by_side(spec: Spec, drawn: Drawn) -> bool:
     shared = len({(row[0], row[2]) for row in drawn.rows}) > len({row[0] for row in drawn.rows})
     return shared and not _stacked(spec, drawn)
 
-
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #2915e60a
 def _mark(spec: Spec, drawn: Drawn) -> _Json:
     kinds = {"pie": "arc", "histogram": "bar", "box": "boxplot", "heatmap": "rect"}
     mark: _Json = {"type": kinds.get(spec.mark, spec.mark), "color": spec.series_colours()[0]}
@@ -120,7 +120,7 @@ def _mark(spec: Spec, drawn: Drawn) -> _Json:
         mark["outerRadius"] = min(spec.width, spec.height) / 2 - 3 * spec.font_size * spec.labels
     return mark | ({"aria": False} if len(drawn.rows) > 400 and spec.mark != "box" else {})
 
-
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #739f1196
 def _values(spec: Spec, drawn: Drawn, encoding: _Json) -> list[_Json]:
     """The layer that prints each mark's value, where there is room for it."""
     down = lies_down(spec, drawn)
@@ -137,14 +137,14 @@ def _values(spec: Spec, drawn: Drawn, encoding: _Json) -> list[_Json]:
     placed = {key: value for key, value in encoding.items() if key != "color"}
     return [{"mark": mark, "encoding": placed | {"text": {"field": "label"}}}]
 
-
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #00b81794
 def _short(value: float) -> str:
     for size, letter in ((1e12, "T"), (1e9, "B"), (1e6, "M")):
         if abs(rounded := float(f"{value:.3g}")) >= size:
             return f"{rounded / size:,g}{letter}"
     return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
 
-
+# %% ../../../../nbs/domains/charts/spec/vega.ipynb #cc72626d
 def _config(spec: Spec) -> _Json:
     ink = {"labelColor": spec.text_color, "titleColor": spec.text_color, "labelLimit": 30 * spec.font_size}
     legend, title = spec.legend_size or spec.font_size, spec.title_color or spec.text_color
