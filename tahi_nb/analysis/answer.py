@@ -15,24 +15,24 @@ from .results import Results
 from .stats.contrasts import holm
 from .tables import number_text, p_text
 
-# %% ../../nbs/analysis/answer.ipynb #8277aad2
+# %% ../../nbs/analysis/answer.ipynb #5d60c596
 def deciding_analysis(results: Results) -> str:
     """The name of the analysis that holds the answer."""
     modelled = results.settings.factors or results.covariates
     return "choices" if results.lead == "choices" else "effects" if modelled else "arms"
 
-
+# %% ../../nbs/analysis/answer.ipynb #dece5fc8
 def answer_rows(table: pd.DataFrame, outcome: str) -> pd.DataFrame:
     """One outcome's tests in that analysis's table, corrected among themselves."""
     rows = table[table["outcome"] == outcome] if "outcome" in table else table
     rows = rows[(rows["role"] == "factor") & rows["F"].isna()] if "role" in rows else rows
     return rows.assign(p_holm=holm(rows["p"]))
 
-# %% ../../nbs/analysis/answer.ipynb #6d0d1506
+# %% ../../nbs/analysis/answer.ipynb #9ea38b72
 def _size(row: Mapping[Any, Any], value: float, signed: bool = True) -> str:
     return number_text(value, 100, 1, signed) if row["unit"] == "share" else number_text(value, signed=signed)
 
-
+# %% ../../nbs/analysis/answer.ipynb #afb57ef6
 def _evidence(row: Mapping[Any, Any], value: float, several: bool) -> str:
     size = _size(row, value) + " points" * (row["unit"] == "share")
     ends = f"95% interval {_size(row, row['low'])} to {_size(row, row['high'])}"
@@ -43,11 +43,11 @@ def _evidence(row: Mapping[Any, Any], value: float, several: bool) -> str:
     ]
     return f"{size} ({'; '.join(filter(None, parts))}; {row['people']} {'participant' + 's' * (row['people'] != 1)})"
 
-# %% ../../nbs/analysis/answer.ipynb #e5eb783b
+# %% ../../nbs/analysis/answer.ipynb #ef8afe49
 def _contrast(row: Mapping[Any, Any]) -> str:
     return str(row["contrast"]) if "contrast" in row else f"{row['condition']} − {row['reference']}"
 
-
+# %% ../../nbs/analysis/answer.ipynb #8374d492
 def _claim(row: Mapping[Any, Any], value: float) -> str:
     """What a row shows, as far as its test allows."""
     found, untested, measure = row["p_holm"] < 0.05, pd.isna(row["p"]), f"“{row['measure']}”"

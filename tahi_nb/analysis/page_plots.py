@@ -19,7 +19,7 @@ from plotly.colors import sample_colorscale
 
 from ..core.resources import data_path
 
-# %% ../../nbs/analysis/page_plots.ipynb #bdcf1f1d
+# %% ../../nbs/analysis/page_plots.ipynb #4709230c
 _Json = dict[str, Any]
 
 
@@ -44,22 +44,22 @@ class _Axis(NamedTuple):
         values = (step * at for at in range(math.ceil(self.low / step), math.floor(self.high / step) + 1))
         return [(self.at(value), self.label(value, 6)) for value in values]
 
-
+# %% ../../nbs/analysis/page_plots.ipynb #a8d46212
 def _axis(layout: Any, values: Sequence[float]) -> _Axis:
     finite = [value for value in values if math.isfinite(value)] + [0] * (layout.rangemode == "tozero") or [0]
     margin = 0.06 * (max(finite) - min(finite)) or 1
     low, high = layout.range or (min(finite) - margin, max(finite) + margin)
     return _Axis(low, high, layout.tickformat == ".0%", layout.dtick is not None)
 
-# %% ../../nbs/analysis/page_plots.ipynb #90f3a2e4
+# %% ../../nbs/analysis/page_plots.ipynb #23b1231f
 def _plain(text: str | None) -> str:
     return unescape((text or "").replace("<br>", " "))
 
-
+# %% ../../nbs/analysis/page_plots.ipynb #557b209b
 def _numbers(values: Any, count: int = 0) -> list[float]:
     return [math.nan] * count if values is None else list(np.asarray(values, dtype=float))
 
-
+# %% ../../nbs/analysis/page_plots.ipynb #245efe44
 def _look(trace: Any, at: int = 0) -> _Json:
     colour, symbol = trace.marker.color or trace.line.color or "#222222", trace.marker.symbol or "circle"
     return {
@@ -72,7 +72,7 @@ def _look(trace: Any, at: int = 0) -> _Json:
         "name": _plain(trace.name),
     }
 
-
+# %% ../../nbs/analysis/page_plots.ipynb #2874b214
 def _points(trace: Any, upright: bool) -> Iterator[tuple[Any, float, float, float, _Json]]:
     """Each point's row, value, interval and look. In an `upright` panel the rows lie along x."""
     places, values, bars = (trace.x, trace.y, trace.error_y) if upright else (trace.y, trace.x, trace.error_x)
@@ -104,7 +104,7 @@ def _rows(traces: Sequence[Any], x: Any, y: Any, notes: Sequence[Any]) -> _Json:
     zero = axis.at(0) if not upright and axis.low < 0 < axis.high and along.zeroline is not False else None
     return {"kind": "rows", "rows": rows, "ticks": axis.ticks(), "zero": zero, "x": _plain(along.title.text)}
 
-# %% ../../nbs/analysis/page_plots.ipynb #c4a0b709
+# %% ../../nbs/analysis/page_plots.ipynb #4cd18327
 def _curves(traces: Sequence[Any], x: Any, y: Any) -> _Json:
     drawn = [(trace, _numbers(trace.x), _numbers(trace.y)) for trace in traces]
     across = _axis(x, [value for _, values, _ in drawn for value in values])
@@ -117,7 +117,7 @@ def _curves(traces: Sequence[Any], x: Any, y: Any) -> _Json:
     titles = {"x": _plain(x.title.text), "y": _plain(y.title.text)}
     return {"kind": "curves", "lines": lines, "ticks": across.ticks(), "levels": up.ticks(), "counts": counts} | titles
 
-
+# %% ../../nbs/analysis/page_plots.ipynb #a715b359
 def _grid(trace: Any, x: Any, y: Any) -> _Json:
     def cell(share: float) -> tuple[str, str, bool]:
         return (
@@ -147,18 +147,18 @@ def _panels(figure: go.Figure) -> Iterator[_Json]:
             panel = _curves(traces, x, y)
         yield panel | {"title": _plain(title)}
 
-# %% ../../nbs/analysis/page_plots.ipynb #169975c0
+# %% ../../nbs/analysis/page_plots.ipynb #d0d47be4
 @cache
 def _markup() -> Any:
     source = data_path("plot.html.j2").read_text(encoding="utf-8")
     return jinja2.Template(source, autoescape=True, trim_blocks=True).module
 
-
+# %% ../../nbs/analysis/page_plots.ipynb #19dc173b
 def plot_css() -> str:
     """The styles that a page with such plots needs, once."""
     return str(_markup().css())
 
-
+# %% ../../nbs/analysis/page_plots.ipynb #55815ace
 def plot_html(figure: go.Figure, name: str) -> str:
     """A figure from `plot` or `learning_curves` as markup, whose id is `figure-` and its `name`."""
     named = [trace for trace in figure.data if trace.type == "scatter" and trace.name and trace.showlegend is not False]

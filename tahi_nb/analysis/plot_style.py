@@ -72,12 +72,12 @@ def titled(figure: go.Figure, title: str, simulated: bool | Iterable[bool] = Fal
         template=template(), title={"text": escape(title, quote=False), "subtitle": {"text": subtitle}}
     )
 
-# %% ../../nbs/analysis/plot_style.ipynb #82f78e26
+# %% ../../nbs/analysis/plot_style.ipynb #fa1e7588
 def wrapped(value: object, width: int = 200) -> str:
     """A label in lines of at most `width` characters, which plotly will not read as markup."""
     return "<br>".join(escape(line, quote=False) for part in str(value).split("\n") for line in wrap(part, width))
 
-
+# %% ../../nbs/analysis/plot_style.ipynb #011c5704
 def panels(titles: Sequence[str], most: int, height: int, gap: float, between: int = 90, **options: Any) -> go.Figure:
     """A panel for each title, at `most` so many in a row, each `height` pixels high with the space `between` rows."""
     columns = min(len(titles), most)
@@ -86,13 +86,13 @@ def panels(titles: Sequence[str], most: int, height: int, gap: float, between: i
     figure = go.Figure().set_subplots(rows, columns, subplot_titles=titles, **spacing, **options)
     return figure.update_annotations(font_size=13).update_layout(height=170 + rows * height, margin_t=130)
 
-
+# %% ../../nbs/analysis/plot_style.ipynb #866fd1d0
 def error_bars(rows: pd.DataFrame, value: str, prefix: str = "", scale: float = 1, **look: Any) -> dict[str, Any]:
     """The bars from the column `value` to those named `low` and `high` after `prefix`. An infinite end has none."""
     above, below = ((rows[prefix + end] - rows[value]).abs().replace(inf, nan) * scale for end in ("high", "low"))
     return {"array": above, "arrayminus": below, "thickness": 1.5, "width": 4} | look
 
-# %% ../../nbs/analysis/plot_style.ipynb #56b5c62e
+# %% ../../nbs/analysis/plot_style.ipynb #0dd7ffbc
 def printed(figure: go.Figure, kind: str, width: int = 900) -> bytes:
     """A figure for print: as `pdf` or `svg`, or as `png` at three times the size. Needs the `print` extra."""
     try:
@@ -106,7 +106,7 @@ def printed(figure: go.Figure, kind: str, width: int = 900) -> bytes:
     except ChromeNotFoundError as error:
         raise TahiError("Saving a figure needs Chrome. Run `plotly_get_chrome`, or set BROWSER_PATH.") from error
 
-
+# %% ../../nbs/analysis/plot_style.ipynb #e840a5df
 def save_figure(figure: go.Figure, path: str | Path, width: int = 900) -> Path:
     """Write a figure as it is `printed`, in the format that the path ends in."""
     target = Path(path)

@@ -23,7 +23,7 @@ from .stats.intervals import likeness_of
 from .stats.rating_columns import column_of, people_of, ratings_of
 from ..core.errors import TahiError, suggest
 
-# %% ../../nbs/analysis/power.ipynb #6057ae80
+# %% ../../nbs/analysis/power.ipynb #437817ed
 _MOST_PEOPLE = 10**8
 _SESSIONS = (2, 4, 10, 20)
 
@@ -37,7 +37,7 @@ class _Contrast(NamedTuple):
     within: int  # and over those within
     growth: bool
 
-
+# %% ../../nbs/analysis/power.ipynb #62e3bd1e
 def _contrast(factors: Mapping[str, int | Sequence[str]], within: bool | Iterable[str], term: str | None) -> _Contrast:
     levels = {name: len(given) if isinstance(given, list | tuple) else given for name, given in factors.items()}
     sizes = dict(

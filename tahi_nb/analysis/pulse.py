@@ -64,11 +64,11 @@ def _cohort(frame: pd.DataFrame, simulated: bool | None, exclude: bool) -> pd.Da
     frame.attrs["simulated"] = simulated
     return frame
 
-# %% ../../nbs/analysis/pulse.ipynb #1a6f5552
+# %% ../../nbs/analysis/pulse.ipynb #3eaf9425
 def _known(frame: pd.DataFrame, *more: str) -> list[str]:
     return [name for name in (*FEATURES, *more) if frame[name].notna().any()]
 
-
+# %% ../../nbs/analysis/pulse.ipynb #558b943d
 def _effects(frame: pd.DataFrame, control: str | None = None, **options: Any) -> pd.DataFrame:
     arms = sorted(set(frame["arm"]), key=lambda name: (name != "baseline", name))
     if len(arms) < 2:
@@ -94,17 +94,17 @@ def _effects(frame: pd.DataFrame, control: str | None = None, **options: Any) ->
     table.attrs = dict(frame.attrs)
     return table
 
-# %% ../../nbs/analysis/pulse.ipynb #018c09e2
+# %% ../../nbs/analysis/pulse.ipynb #3636f9a7
 def _differences(frame: pd.DataFrame) -> pd.DataFrame:
     return rated_differences(frame, _known(frame), cluster="participant", warn=False)
 
-
+# %% ../../nbs/analysis/pulse.ipynb #5cec8b12
 def _doubt(frame: pd.DataFrame) -> str:
     with suppress(TahiError):  # too few rated or unrated sessions to tell
         return difference_warning(_differences(frame))
     return ""
 
-
+# %% ../../nbs/analysis/pulse.ipynb #dcb0f009
 def compare_arms(
     study: Study, control: str | None = None, *, exclude: bool = False, simulated: bool | None = None, **options: Any
 ) -> pd.DataFrame:

@@ -18,7 +18,7 @@ from .plot_style import GREY, INK, LEGEND_BELOW, PALETTE, arm_colour, error_bars
 from ..core.diffs import shorten
 from ..core.errors import TahiError
 
-# %% ../../nbs/analysis/pulse_figures.ipynb #55c8fe89
+# %% ../../nbs/analysis/pulse_figures.ipynb #ef67fcc5
 class _Kind(NamedTuple):
     label: str
     value: str
@@ -26,7 +26,7 @@ class _Kind(NamedTuple):
     title: str
     axis: str
 
-
+# %% ../../nbs/analysis/pulse_figures.ipynb #5ccf395a
 _KINDS = (
     _Kind("arm", "effect", "method", "Effect on ratings", "Difference in mean rating"),
     _Kind("method", "effect", None, "Effect on ratings", "Difference in mean rating"),

@@ -43,11 +43,11 @@ from ..study.study import Study
 from ..study.tables.scale_reliability import scale_reliability
 from ..workspace.report_files import write_reports
 
-# %% ../../nbs/analysis/report.ipynb #30171f58
+# %% ../../nbs/analysis/report.ipynb #f3a58623
 def _percent(share: float | None) -> str:
     return "" if share is None or share != share else f"{share:.0%}"
 
-
+# %% ../../nbs/analysis/report.ipynb #21769360
 def summary(sessions: pd.DataFrame) -> list[dict[str, Any]]:
     """A row an arm, for reading: means over participants, of measures that no arm's own rubric enters."""
 

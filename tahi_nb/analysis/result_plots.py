@@ -131,7 +131,7 @@ def _gains(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     figure.update_xaxes(title="Difference in points, 95% interval", col=2)
     return figure.update_layout(showlegend=True, legend={"orientation": "h", "x": 0, "y": 1, "yanchor": "bottom"})
 
-# %% ../../nbs/analysis/result_plots.ipynb #0da193e5
+# %% ../../nbs/analysis/result_plots.ipynb #25a553ad
 def _differences(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     """A panel a measure, since each has its own unit."""
     measures = dict(list(rows.groupby("measure", sort=False)))
@@ -142,7 +142,7 @@ def _differences(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
         _forest(figure, own, labels, arms, row=at // 2 + 1, col=at % 2 + 1)
     return figure
 
-
+# %% ../../nbs/analysis/result_plots.ipynb #68cd545a
 def _terms(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     """A mixed model's contrasts. One of two arms has the later arm's colour, as it has in the other plots."""
     later = {f"{arm} − {other}": arm for arm in arms for other in arms}

@@ -22,10 +22,10 @@ from ..study.study import Study
 from ..study.tables.visit_frames import choices_frame, scores_frame
 from ..workspace.analysis_plan import AnswerColumn, answer_columns, covariate_columns, outcome_named
 
-# %% ../../nbs/analysis/results.ipynb #df035726
+# %% ../../nbs/analysis/results.ipynb #ed200542
 _CELL = ["participant", "arm", "task", "session", "rubric", "condition", "agent"]
 
-
+# %% ../../nbs/analysis/results.ipynb #5a8932f6
 class Results:
     """A study's log and evaluation, read once. Pass it to several analyses in place of the study, to save time."""
 

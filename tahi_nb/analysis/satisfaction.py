@@ -30,7 +30,7 @@ from tahi_nb.analysis.stats.rating_columns import (
 )
 from ..core.errors import TahiError
 
-# %% ../../nbs/analysis/satisfaction.ipynb #6f1e87c1
+# %% ../../nbs/analysis/satisfaction.ipynb #ca632594
 _FITS: dict[str, Fit] = {"linear": ridge, "forest": forest}
 _FEWEST_RATINGS, _FEWEST_RATERS, _SHUFFLES = 10, 3, 5
 
@@ -43,7 +43,7 @@ class _Rated(NamedTuple):
     spans: dict[Hashable, slice]  # each feature's columns
     fold: Codes
 
-
+# %% ../../nbs/analysis/satisfaction.ipynb #ca066c12
 def _marked(table: pd.DataFrame, frame: pd.DataFrame) -> pd.DataFrame:
     """So that the table's figure says if its sessions were simulated."""
     table.attrs["simulated"] = sorted(set(frame["simulated"].isin([True]))) if "simulated" in frame else False
@@ -73,7 +73,7 @@ def _rated(
     fold = deal_folds(person, np.ones(len(person), bool), 5, seed)
     return _Rated(rows, y[rows], person, np.column_stack(columns), spans, fold)
 
-# %% ../../nbs/analysis/satisfaction.ipynb #7117a1b3
+# %% ../../nbs/analysis/satisfaction.ipynb #96d46692
 def _folds(data: _Rated) -> Iterator[tuple[Flags, Floats, Floats, float]]:
     """For each fold: its rows, and the features and ratings centred on the other folds, with their mean rating."""
     for number in np.unique(data.fold):
@@ -81,7 +81,7 @@ def _folds(data: _Rated) -> Iterator[tuple[Flags, Floats, Floats, float]]:
         mean = float(data.rating[~own].mean())
         yield own, data.features - data.features[~own].mean(axis=0), data.rating - mean, mean
 
-
+# %% ../../nbs/analysis/satisfaction.ipynb #446c3781
 def _correlation(a: Floats, b: Floats, person: Codes) -> tuple[float, float, float]:
     """Pearson's r, with a 95% interval from leaving out each person in turn, on Fisher's scale."""
     a, b, person = a - a.mean(), b - b.mean(), np.unique(person, return_inverse=True)[1]

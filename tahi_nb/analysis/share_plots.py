@@ -14,7 +14,7 @@ import plotly.graph_objects as go
 
 from .plot_style import INK, arm_colour, error_bars, panels, wrapped
 
-# %% ../../nbs/analysis/share_plots.ipynb #372fd41a
+# %% ../../nbs/analysis/share_plots.ipynb #36f638fc
 def _frame(rows: pd.DataFrame, names: "pd.Series[str]", columns: int) -> go.Figure:
     """Panels side by side, with a row for each of `rows`, labelled by its arm and its name."""
     kinds = rows["simulated"].map({True: ", simulated", False: ""}) if rows["simulated"].nunique() > 1 else ""
@@ -23,7 +23,7 @@ def _frame(rows: pd.DataFrame, names: "pd.Series[str]", columns: int) -> go.Figu
     ticks = {"tickvals": list(range(len(rows))), "ticktext": labels, "range": [len(rows) - 0.4, -0.6]}
     return figure.update_yaxes(**ticks, ticks="", ticklabelstandoff=6, showline=False, tickfont_size=12)
 
-
+# %% ../../nbs/analysis/share_plots.ipynb #1237f896
 def _dots(rows: pd.DataFrame, column: str, arms: Sequence[str], **marker: Any) -> dict[str, Any]:
     marker = {"color": [arm_colour(arm, arms) for arm in rows["arm"]], "symbol": "circle", "size": 9} | marker
     return {"x": rows[column], "y": list(range(len(rows))), "mode": "markers", "marker": marker, "showlegend": False}

@@ -18,11 +18,11 @@ from .stats.mixed import TERM_COLUMNS
 from ..core.errors import TahiError
 from ..workspace.report_files import LATEX_HEAD
 
-# %% ../../nbs/analysis/tables.ipynb #02b53b8c
+# %% ../../nbs/analysis/tables.ipynb #08065af2
 def _blank(value: Any) -> bool:
     return bool(pd.api.types.is_scalar(value) and pd.isna(value))
 
-
+# %% ../../nbs/analysis/tables.ipynb #7ea1f178
 def number_text(value: Any, scale: float = 1, digits: int | None = None, signed: bool = False, end: str = "") -> str:
     """A number times `scale`, with as many digits as are worth reading unless `digits` says."""
     if _blank(value):
@@ -126,7 +126,7 @@ def readable(table: pd.DataFrame) -> pd.DataFrame:
         text.insert(0, "Simulated", ["yes" if flag else "no" for flag in table["simulated"]])
     return text.loc[:, (text != "").any()] if rows else text
 
-# %% ../../nbs/analysis/tables.ipynb #ce111138
+# %% ../../nbs/analysis/tables.ipynb #eac6cfb6
 _LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
     "\\": r"\textbackslash{}",
     "~": r"\textasciitilde{}",
@@ -144,7 +144,7 @@ _LATEX = {mark: f"\\{mark}" for mark in "&%$#_{}"} | {
 def _escaped(text: object) -> str:
     return "".join(_LATEX.get(mark, mark) for mark in " ".join(str(text).split()) if mark.isprintable())
 
-
+# %% ../../nbs/analysis/tables.ipynb #b207e977
 def to_latex(table: pd.DataFrame, caption: str = "") -> str:
     """A table as a LaTeX float, shrunk to the line if it is wider. It needs the packages booktabs and adjustbox."""
     text = readable(table)

@@ -18,7 +18,7 @@ from .stats.intervals import Floats
 from .stats.rating_columns import column_of, finite
 from ..core.errors import TahiError
 
-# %% ../../nbs/analysis/validity.ipynb #cba9126f
+# %% ../../nbs/analysis/validity.ipynb #14a88736
 def _independent(frame: pd.DataFrame) -> int:
     """How many points the rows amount to, given the arms that they share."""
     if not {"arm", "control"} <= set(frame.columns) or frame.empty:
@@ -27,7 +27,7 @@ def _independent(frame: pd.DataFrame) -> int:
     later, earlier = np.eye(len(names))[codes.reshape(2, -1)]
     return min(len(frame), int(np.linalg.matrix_rank(later - earlier)) + 1)
 
-
+# %% ../../nbs/analysis/validity.ipynb #ef5d6a3b
 def _differences(frame: pd.DataFrame, benchmarks: Sequence[Hashable] | pd.DataFrame) -> dict[Hashable, Floats]:
     if not isinstance(benchmarks, pd.DataFrame):
         return {name: finite(frame, name) for name in ([benchmarks] if isinstance(benchmarks, str) else benchmarks)}
@@ -37,7 +37,7 @@ def _differences(frame: pd.DataFrame, benchmarks: Sequence[Hashable] | pd.DataFr
     later, earlier = (benchmarks.loc[list(column)] for column in arms)
     return {name: finite(later, name) - finite(earlier, name) for name in benchmarks.columns}
 
-
+# %% ../../nbs/analysis/validity.ipynb #a4529545
 def _fisher(x: Floats, y: Floats, points: int) -> tuple[float, ...]:
     if len(x) < 3 or not (np.ptp(x) and np.ptp(y)):
         return (math.nan,) * 5

@@ -16,12 +16,12 @@ import tahi_nb as tahi
 from .options import Folder, listed, number_of, paired
 from ..core.errors import TahiError
 
-# %% ../../nbs/cli/data_commands.ipynb #19497598
+# %% ../../nbs/cli/data_commands.ipynb #9b375469
 def _only(kind: str, given: dict[str, Any], *allowed: str) -> None:
     if unused := [name for name, value in given.items() if value and name not in allowed]:
         raise TahiError(f"--{unused[0]} does not apply to {kind}. Leave it out.")
 
-
+# %% ../../nbs/cli/data_commands.ipynb #a36bd266
 def _edits(study: "tahi.Study", file: Path, arm: str | None) -> None:
     for name, count in study.import_edits(file, arm).items():
         latest = {update.by: update for update in study.agent(name).updates}.values() if count else ()

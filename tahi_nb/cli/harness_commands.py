@@ -39,7 +39,7 @@ def _text(table: "pd.DataFrame") -> str:
     shown += ["carried_rate", "bound", "task_success", "parse_failures", "update_failures", "kind"]
     return table[[name for name in shown if name in table]].to_string(index=False, float_format="%.2f", na_rep="-")
 
-# %% ../../nbs/cli/harness_commands.ipynb #21dc3a50
+# %% ../../nbs/cli/harness_commands.ipynb #6516c6ae
 def _command(name: str) -> Callable[..., None]:
     def command(
         quick: Annotated[bool, typer.Option("--quick", help="The first seed alone.")] = False,
@@ -83,7 +83,7 @@ def _command(name: str) -> Callable[..., None]:
 
     return command
 
-
+# %% ../../nbs/cli/harness_commands.ipynb #69ca74ed
 for _name, _help in _EXPERIMENTS.items():
     harness.command(_name, help=_help)(_command(_name))
 _ = harness.command()(diagnose)

@@ -25,7 +25,7 @@ from .result_commands import compare, evaluate, report
 from .serve_commands import links, pay, serve
 from ..core.errors import TahiError, explain
 
-# %% ../../nbs/cli/main.ipynb #5b218a93
+# %% ../../nbs/cli/main.ipynb #30187e48
 def _starter(folder: Path) -> Path:
     from tahi_nb.core.resources import data_path
 
@@ -33,7 +33,7 @@ def _starter(folder: Path) -> Path:
         shutil.copyfile(data_path("starter", "start.ipynb"), path)
     return path
 
-
+# %% ../../nbs/cli/main.ipynb #3917827a
 def _about_tasks(tasks: "list[tahi.Task]") -> Iterator[str]:
     """What a researcher may not expect of the way that their file was read."""
     if unseen := dict.fromkeys(column for task in tasks for column in task.meta):
@@ -42,7 +42,7 @@ def _about_tasks(tasks: "list[tahi.Task]") -> Iterator[str]:
     if all(task.split == "study" for task in tasks):
         yield "To test agents on unseen tasks, give --held-out FILE, or write held-out in a column called split."
 
-
+# %% ../../nbs/cli/main.ipynb #aa795794
 def init(
     folder: Folder,
     tasks: Annotated[str, typer.Option(help="A file of tasks, or a pack's name, such as writing.")] = "writing",
@@ -122,7 +122,7 @@ def lab(folder: Folder, context: typer.Context) -> None:
     command = [sys.executable, "-P", "-m", "jupyterlab", _starter(home).name, *as_root, *context.args]
     os.execv(sys.executable, command)
 
-# %% ../../nbs/cli/main.ipynb #435d5990
+# %% ../../nbs/cli/main.ipynb #2c654cb6
 def _announce_downloads(study: "tahi.Study") -> None:
     from tahi_nb.models.hub import require_hub, with_sizes
     from tahi_nb.worker.doctor import missing_models
@@ -138,7 +138,7 @@ def _announce_downloads(study: "tahi.Study") -> None:
     else:
         print(f"To be downloaded when first needed: {with_sizes(list(missing))}.", flush=True)
 
-
+# %% ../../nbs/cli/main.ipynb #6b9a6226
 def simulate(
     folder: Folder,
     sessions: Annotated[int, typer.Option(help="Sessions for each simulated participant.")] = 10,

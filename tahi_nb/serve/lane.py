@@ -14,11 +14,11 @@ from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from typing import Any, TypeVar
 
-# %% ../../nbs/serve/lane.ipynb #db5034c6
+# %% ../../nbs/serve/lane.ipynb #4b012868
 _Result = TypeVar("_Result")
 _MOMENT = 0.1  # seconds: the longest that one piece holds up the next, and that the lock is kept
 
-
+# %% ../../nbs/serve/lane.ipynb #6388d2a8
 class Lane:
     """Runs functions in order on one of `pool`'s threads. `keep_lock` is told whether more are about to write."""
 

@@ -28,7 +28,7 @@ from ..study.recruiting.platforms import Arrival, WayOut, read_arrival, way_out
 from ..study.recruiting.recruits import TurnedAway, join
 from ..widgets.live import bundle
 
-# %% ../../nbs/serve/link_pages.ipynb #fd16f053
+# %% ../../nbs/serve/link_pages.ipynb #6a8f13fa
 LARGEST_MESSAGE = 3 * LIMITS["deliverable"][0]  # bytes, with room for JSON's escapes
 _POLICY = "default-src 'self' 'unsafe-inline' 'unsafe-eval' blob: data:; frame-ancestors {}"
 _HEADERS = {
@@ -63,7 +63,7 @@ class Bundles:
         self.files = {name: gzip.compress(bundle(name).encode(), 6, mtime=0) for name in _TYPES}
         self.build = hashlib.sha256(b"".join(self.files.values())).hexdigest()[:12]
 
-
+# %% ../../nbs/serve/link_pages.ipynb #59b7acce
 @cache
 def _templates() -> jinja2.Environment:
     return jinja2.Environment(loader=jinja2.FileSystemLoader(data_path("serve")), autoescape=True, trim_blocks=True)

@@ -93,7 +93,7 @@ async def listening(study: Study, host: str, port: int) -> AsyncIterator[str]:
         with suppress(asyncio.CancelledError):
             await running
 
-# %% ../../nbs/serve/server.ipynb #cedaf59c
+# %% ../../nbs/serve/server.ipynb #479d524c
 async def _until_stopped(study: Study, host: str, port: int, ready: Callable[[str], object]) -> None:
     stopped = asyncio.Event()
     with suppress(NotImplementedError, RuntimeError):  # on Windows, and outside the main thread
@@ -102,7 +102,7 @@ async def _until_stopped(study: Study, host: str, port: int, ready: Callable[[st
         ready(address)
         await stopped.wait()
 
-
+# %% ../../nbs/serve/server.ipynb #366d259c
 def serve(study: Study, host: str = "127.0.0.1", port: int = PORT, ready: Callable[[str], object] = print) -> None:
     """Serve a study's pages until interrupted. `ready` gets the address once the server listens."""
     with suppress(RuntimeError):

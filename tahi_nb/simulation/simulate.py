@@ -27,7 +27,7 @@ from ..study.study import Study
 from ..workspace.role_models import role_model
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/simulation/simulate.ipynb #7e84c585
+# %% ../../nbs/simulation/simulate.ipynb #61050524
 _USUAL = ("terse", "presenter")  # among the personas of their domains
 
 
@@ -36,11 +36,11 @@ def _domains(workspace: Workspace) -> list[str]:
     counts = Counter(workspace.domain(task).name for task in workspace.tasks if task.split == "study")
     return [name for name, _ in counts.most_common()]
 
-
+# %% ../../nbs/simulation/simulate.ipynb #839a9c8c
 def _given(study: Study) -> list[Task]:
     return [task for task in study.tasks if task.split == "study"]
 
-
+# %% ../../nbs/simulation/simulate.ipynb #ea13aaf1
 def default_persona(study: Study) -> str:
     """The bundled persona that suits a study's tasks."""
     if knowing := [name for name in persona_names(meaning=True) if not needs_model(name, _given(study))]:
@@ -48,7 +48,7 @@ def default_persona(study: Study) -> str:
     names = next(filter(None, map(persona_names, _domains(study._workspace))), [Persona.name])
     return min(names, key=lambda name: name not in _USUAL)
 
-
+# %% ../../nbs/simulation/simulate.ipynb #c124c3db
 def _check_fit(study: Study, persona: Persona) -> None:
     """Refuse a persona that knows none of the study's domains, and warn of those that it does not know."""
     domains = _domains(study._workspace)
@@ -64,7 +64,7 @@ def _check_fit(study: Study, persona: Persona) -> None:
             stacklevel=1,
         )
 
-
+# %% ../../nbs/simulation/simulate.ipynb #ad575cb5
 def cast(study: Study, name: str, **options: Any) -> Persona:
     """Load a persona for a study, with its seed. Where it has no rules to go by, the study's inducer plays it."""
     model = role_model(study._workspace, "inducer", "") if needs_model(name, _given(study)) else None
@@ -109,7 +109,7 @@ def play(workspace: Workspace, session: Session, persona: Persona) -> None:
         session.edit(persona.revise(session.draft, task, index))
     session.finish()
 
-# %% ../../nbs/simulation/simulate.ipynb #d35a6976
+# %% ../../nbs/simulation/simulate.ipynb #91bc1229
 def _guide(workspace: Workspace, name: str, arm: str, persona: Persona) -> None:
     """Log a persona's guidelines, which no agent reads: those rules that it has a criterion for, else its taste."""
     rules = persona.rules() if isinstance(persona, Taste) else []
@@ -117,7 +117,7 @@ def _guide(workspace: Workspace, name: str, arm: str, persona: Persona) -> None:
     if text and not workspace.log.last(participant=name, kind="guidelines"):
         workspace.log.append(Event(participant=name, arm=arm, actor="person", body=Guided(text=text)))
 
-
+# %% ../../nbs/simulation/simulate.ipynb #a1788a28
 def _arms(study: Study, given: Sequence[str] | None) -> list[str]:
     usual = study.settings.study.arms
     playable = [arm for arm in usual if study.settings.arm(arm).agent == "model"] or usual
@@ -126,7 +126,7 @@ def _arms(study: Study, given: Sequence[str] | None) -> list[str]:
         study.settings.arm(arm)  # an unknown one is refused before anyone is enrolled
     return arms
 
-
+# %% ../../nbs/simulation/simulate.ipynb #68c8593b
 def _enrol(study: Study, persona: Persona | str | None, arms: Sequence[str] | None) -> tuple[Persona, dict[str, str]]:
     """Enrol a persona once in each arm, and return it with its id by arm."""
     persona = persona or default_persona(study)
@@ -140,7 +140,7 @@ def _enrol(study: Study, persona: Persona | str | None, arms: Sequence[str] | No
         study.enrol(name, arm, persona=label)
     return persona, names
 
-
+# %% ../../nbs/simulation/simulate.ipynb #ac3b55f5
 def simulate(
     study: Study, persona: Persona | str | None = None, arms: Sequence[str] | None = None, sessions: int = 10
 ) -> list[str]:

@@ -28,7 +28,7 @@ from ..workspace.episodes import episodes, heritage
 from ..workspace.standing_criteria import carry, domain_named
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/study/agents.ipynb #8f71f1ef
+# %% ../../nbs/study/agents.ipynb #21d3c91c
 _Note = TypeVar("_Note", MemoryLine, Skill, Criterion)
 
 
@@ -38,19 +38,19 @@ def _find(notes: Sequence[_Note], key: str) -> _Note:
             return note
     raise TahiError(f"The agent has no memory line or skill {key!r}. An update may have replaced it.")
 
-
+# %% ../../nbs/study/agents.ipynb #f940090e
 def _put(notes: Sequence[_Note], new: _Note) -> tuple[_Note, ...]:
     return tuple(({note.id: note for note in notes} | {new.id: new}).values())
 
-
+# %% ../../nbs/study/agents.ipynb #bf7eda19
 def _without(notes: Sequence[_Note], key: str) -> tuple[_Note, ...]:
     return tuple(note for note in notes if note.id != key)
 
-
+# %% ../../nbs/study/agents.ipynb #e582f253
 def _ids(context: Context) -> set[str]:
     return {line.id for line in context.memory} | {skill.id for skill in context.skills}
 
-
+# %% ../../nbs/study/agents.ipynb #abad67e1
 def _put_back(notes: Sequence[_Note], earlier: Sequence[_Note], key: str) -> tuple[_Note, ...]:
     if (at := next((index for index, note in enumerate(earlier) if note.id == key), None)) is None:
         return tuple(notes)
@@ -58,7 +58,7 @@ def _put_back(notes: Sequence[_Note], earlier: Sequence[_Note], key: str) -> tup
     rest.insert(at, earlier[at])
     return tuple(rest)
 
-
+# %% ../../nbs/study/agents.ipynb #ba5ef8d6
 def _with_line(context: Context, line: MemoryLine, checker: Checker) -> dict[str, object]:
     """A line in the person's words is also a standing criterion, if a check can hold the agent to it."""
     criterion = Criterion(id=line.id, text=line.text, evidence=line.evidence)

@@ -22,7 +22,7 @@ from .replay import Readable, locate, moments, narrate, workspace_of
 from .tables.frames import Frame, counted, states_of, to_frame
 from .themes import read_themes
 
-# %% ../../nbs/study/coding.ipynb #1add0a74
+# %% ../../nbs/study/coding.ipynb #d5ef9855
 OVERALL = "Overall quality"
 Stage = Literal["first", "final", "both"]
 
@@ -30,7 +30,7 @@ Stage = Literal["first", "final", "both"]
 def _hash(*parts: str) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
-
+# %% ../../nbs/study/coding.ipynb #66f02ff1
 @dataclass
 class Draft:
     """What a coder is shown: the task, the text, its editor's mode, and the criteria that it was held to."""
@@ -42,12 +42,12 @@ class Draft:
     rubric: list[str] = field(default_factory=list)
     _sources: dict[str, str] = field(default_factory=dict, repr=False)  # the version's id, by session
 
-# %% ../../nbs/study/coding.ipynb #fd17cc20
+# %% ../../nbs/study/coding.ipynb #982b36f1
 def _stages(state: SessionState) -> dict[str, tuple[str, Version]]:
     versions = {"first": state.first_draft, "final": state.head()} if state.finished and not state.skipped else {}
     return {stage: (_hash(state.task.instruction, v.text), v) for stage, v in versions.items() if v}
 
-
+# %% ../../nbs/study/coding.ipynb #eaaf7f8c
 def _pool(states: Iterable[SessionState], stage: Stage) -> dict[str, Draft]:
     pool: dict[str, Draft] = {}
     for state in states:
@@ -59,16 +59,16 @@ def _pool(states: Iterable[SessionState], stage: Stage) -> dict[str, Draft]:
                 draft.rubric, draft._sources[state.id] = sorted({*draft.rubric, *own}), version.id
     return pool
 
-# %% ../../nbs/study/coding.ipynb #5e58ecb8
+# %% ../../nbs/study/coding.ipynb #c5a28321
 def _name(text: object, what: str) -> str:
     return " ".join(clean_text(text, what).split())
 
-
+# %% ../../nbs/study/coding.ipynb #63833875
 def _standing(events: Iterable[ev.Event]) -> list[tuple[ev.Event, Tagged]]:
     latest = {(e.body.coder, e.body.event, e.body.code): (e, e.body) for e in events if isinstance(e.body, Tagged)}
     return [(event, body) for event, body in latest.values() if body.on]
 
-
+# %% ../../nbs/study/coding.ipynb #1329b51e
 def covered(events: Sequence[ev.Event]) -> set[tuple[str, str]]:
     """The pairs of coder and session in which a tag stands, or which the coder marked as reviewed."""
     marks = {(e.body.coder, e.body.session): e.body.on for e in events if isinstance(e.body, Reviewed)}

@@ -23,7 +23,7 @@ from ..inputs.files import read_text
 from .tables.frames import Frame, to_frame
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/study/own_widgets.ipynb #fb6872db
+# %% ../../nbs/study/own_widgets.ipynb #bfa2658b
 _FROM_ELSEWHERE = re.compile(r"""^\s*(?:import|export)\b[^;'"`()=]*["']([^"']+)["']""", re.MULTILINE)
 
 
@@ -31,19 +31,19 @@ def names(folder: Path) -> dict[str, Path]:
     """The modules of the study in `folder`, by name in lower case."""
     return {path.stem.lower(): path for path in sorted(folder.glob("widgets/*.js"))}
 
-
+# %% ../../nbs/study/own_widgets.ipynb #f56a1ed1
 def _path(folder: Path, name: str, suffix: str) -> Path:
     if name.lower() not in (known := names(folder)):
         raise TahiError(f"There is no widget {name!r}: widgets/{name}.js is missing. {suggest(name, known)}")
     return known[name.lower()].with_suffix(suffix)
 
-
+# %% ../../nbs/study/own_widgets.ipynb #3e64349b
 def module(folder: Path, name: str) -> dict[str, str]:
     """A widget's script and style."""
     style = _path(folder, name, ".css")
     return {"esm": read_text(_path(folder, name, ".js")), "css": read_text(style) if style.exists() else ""}
 
-
+# %% ../../nbs/study/own_widgets.ipynb #c4c0c50f
 def _first_values(folder: Path, name: str) -> dict[str, Any]:
     if not (path := _path(folder, name, ".json")).exists():
         return {}
@@ -67,7 +67,7 @@ def check_widgets(folder: Path, settings: Settings) -> None:
                 "Bundle it into one file, as `esbuild --bundle --format=esm` does."
             )
 
-# %% ../../nbs/study/own_widgets.ipynb #564a1956
+# %% ../../nbs/study/own_widgets.ipynb #c09589b1
 _CHANGE, _FAILED, _PASSED = "change", "failed", "passed"
 
 
@@ -79,7 +79,7 @@ def widget_event(widget: str, name: str, data: object, occasion: str = "") -> Wi
     name = clean_text(name, "event's name")[:100]
     return WidgetLogged(widget=widget.lower(), name=name, data=json.loads(text), occasion=occasion)
 
-
+# %% ../../nbs/study/own_widgets.ipynb #cb37c6fe
 def _view(folder: Path, name: str, events: Iterable[ev.Event], occasion: str = "") -> dict[str, Any]:
     values = _first_values(folder, name)
     for body in (event.body for event in events):
@@ -88,24 +88,24 @@ def _view(folder: Path, name: str, events: Iterable[ev.Event], occasion: str = "
             values |= {"ready": True} if body.name == _FAILED else {}
     return {"name": name.lower(), "title": str(values.get("title", name)), "values": values}
 
-# %% ../../nbs/study/own_widgets.ipynb #379d12b0
+# %% ../../nbs/study/own_widgets.ipynb #f06cb633
 def panels(settings: Settings, arm: str) -> list[str]:
     """The panels beside each task in an arm."""
     return list(dict.fromkeys(name.lower() for name in (*settings.serve.panels, *settings.arm(arm).panels)))
 
-
+# %% ../../nbs/study/own_widgets.ipynb #26724f66
 def panels_view(folder: Path, settings: Settings, state: SessionState) -> list[dict[str, Any]]:
     """Each of a session's panels, with its values in that session."""
     return [_view(folder, name, state.events) for name in panels(settings, state.arm)]
 
-
+# %% ../../nbs/study/own_widgets.ipynb #396fc8cf
 def own_panel(settings: Settings, arm: str, name: str) -> str:
     """`name`, if it is a panel in this arm."""
     if name not in panels(settings, arm):
         raise TahiError(f"There is no panel {name!r} here. Reload the page.")
     return name
 
-# %% ../../nbs/study/own_widgets.ipynb #39f6d86a
+# %% ../../nbs/study/own_widgets.ipynb #9f9121d0
 def widget_view(
     workspace: Workspace, participant: str, name: str, occasion: str, arm: str | None, session: str | None
 ) -> dict[str, Any]:
@@ -114,7 +114,7 @@ def widget_view(
     start = max((event.seq for event in events if passed([event], name, occasion)), default=0)
     return _view(workspace.folder, name, (event for event in events if event.seq > start), occasion)
 
-
+# %% ../../nbs/study/own_widgets.ipynb #bad2f17a
 def log_widget(
     workspace: Workspace,
     participant: str,
@@ -131,12 +131,12 @@ def log_widget(
             who = {"participant": participant, "arm": arm, "session": session}
             workspace.log.append(ev.Event(uid=uid, **who, actor="person", body=body))
 
-# %% ../../nbs/study/own_widgets.ipynb #4643f90e
+# %% ../../nbs/study/own_widgets.ipynb #39d9e198
 def passing(name: str, occasion: str) -> WidgetLogged:
     """The event of going on from a widget's page."""
     return WidgetLogged(widget=name.lower(), name=_PASSED, occasion=occasion)
 
-
+# %% ../../nbs/study/own_widgets.ipynb #bdd9a442
 def passed(events: Iterable[ev.Event], name: str, occasion: str) -> bool:
     """Whether `events` show someone going on from a widget's page."""
     return passing(name, occasion) in (event.body for event in events)

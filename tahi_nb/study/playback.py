@@ -28,7 +28,7 @@ class Splice(NamedTuple):
     seconds: float
     version: int  # the one that it leads to, from 1
 
-# %% ../../nbs/study/playback.ipynb #d10098fb
+# %% ../../nbs/study/playback.ipynb #54cc8407
 def _played(start: Traced, bursts: Sequence[ev.Burst], saved: Traced, logged: float, version: int) -> Iterator[Splice]:
     slots = [(-1, at) for at in range(len(start.text))]
     for number, burst in enumerate(bursts):
@@ -40,7 +40,7 @@ def _played(start: Traced, bursts: Sequence[ev.Burst], saved: Traced, logged: fl
         began = max(logged + burst.began - bursts[-1].began - bursts[-1].seconds, 0)
         yield Splice(burst.at, burst.removed, text, marks, burst.how, began, burst.seconds, version)
 
-
+# %% ../../nbs/study/playback.ipynb #4badc873
 def _whole(shown: Traced, saved: Traced, how: str, logged: float, version: int) -> Splice:
     at = min(map(Prefix.similarity, shown, saved))
     tail = min(Postfix.similarity(old[at:], new[at:]) for old, new in zip(shown, saved, strict=True))

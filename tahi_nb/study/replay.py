@@ -23,11 +23,11 @@ from .roster import nobody
 from .tables.frames import Frame, states_of, to_frame
 from ..workspace.study_folder import Workspace, session_state
 
-# %% ../../nbs/study/replay.ipynb #14ce1e23
+# %% ../../nbs/study/replay.ipynb #96b3b650
 class _OpenStudy(Protocol):
     _workspace: Workspace
 
-
+# %% ../../nbs/study/replay.ipynb #3241fdd2
 Readable = _OpenStudy | Workspace  # users pass their `Study`, of which only the workspace is needed
 
 
@@ -37,7 +37,7 @@ def workspace_of(study: Readable) -> Workspace:
         raise TahiError(f"That needs a Study, not {type(study).__name__}. Pass tahi.Study(folder).")
     return workspace
 
-# %% ../../nbs/study/replay.ipynb #3126c7bb
+# %% ../../nbs/study/replay.ipynb #70baab8e
 def moments(study: Readable, session: str) -> list[ev.Event]:
     """The events of a session that a replay stops at: all but the ticks of the clock."""
     events = workspace_of(study).log.read(session=session) if isinstance(session, str) else []
@@ -45,7 +45,7 @@ def moments(study: Readable, session: str) -> list[ev.Event]:
         raise TahiError(f"The study has no session {session!r}. Take an id from the `session` column of sessions().")
     return [event for event in events if event.body.kind not in ("active", "away")]
 
-
+# %% ../../nbs/study/replay.ipynb #0b7118d6
 def locate(events: Sequence[ev.Event], event: int | str) -> int:
     """The position of an event that is named by its position (negative from the end) or by its id."""
     if isinstance(event, Integral) and -len(events) <= (at := int(event)) < len(events):
@@ -55,7 +55,7 @@ def locate(events: Sequence[ev.Event], event: int | str) -> int:
             return at
     raise TahiError(f"The session has no event {event!r}. Give a position from 0 to {len(events) - 1}, or an id.")
 
-# %% ../../nbs/study/replay.ipynb #37422008
+# %% ../../nbs/study/replay.ipynb #26a84a64
 _PLAIN = {
     "session_start": "Opened the task",
     "step_start": "Began a step",
@@ -81,7 +81,7 @@ def _written(body: ev.Wrote, texts: dict[str, str], domain: Domain) -> str:
     )
     return f"Edited {body.file}{' (kept beside)' if body.kept_beside else ''}: {change}"
 
-
+# %% ../../nbs/study/replay.ipynb #b35f2bb3
 def _verdicts(body: ev.Graded, texts: dict[str, str]) -> str:
     words = {True: "met", False: "not met", None: "unsure"}
     if body.kind == "verify":
@@ -89,7 +89,7 @@ def _verdicts(body: ev.Graded, texts: dict[str, str]) -> str:
     passed = [verdict.passed for verdict in body.verdicts.values()]
     return "Graded: " + ", ".join(f"{passed.count(key)} {word}" for key, word in words.items() if key in passed)
 
-
+# %% ../../nbs/study/replay.ipynb #b4758579
 def _in_words(body: ev.Body, texts: dict[str, str], domain: Domain) -> str:
     match body:
         case ev.Finished(skipped=True):
@@ -129,7 +129,7 @@ def _in_words(body: ev.Body, texts: dict[str, str], domain: Domain) -> str:
     name = _PLAIN.get(body.kind, body.kind.replace("_", " ").capitalize())
     return f"{name}: {text}" if (text := getattr(body, "text", "")) else name
 
-
+# %% ../../nbs/study/replay.ipynb #16a4249b
 def narrate(events: Sequence[ev.Event]) -> list[str]:
     """Each of a session's events in plain words."""
     texts: dict[str, str] = {}  # of versions and criteria, by id
@@ -158,7 +158,7 @@ def state_at(study: Readable, session: str, event: int | str = -1) -> SessionSta
     events = moments(study, session)
     return session_state(events[: locate(events, event) + 1])
 
-# %% ../../nbs/study/replay.ipynb #163bdf2d
+# %% ../../nbs/study/replay.ipynb #225a3842
 _Item = Criterion | MemoryLine | Skill
 _Row = dict[str, Any]
 
@@ -166,13 +166,13 @@ _Row = dict[str, Any]
 def _text(item: _Item) -> str:
     return f"{item.name}: {' '.join(item.steps)}" if isinstance(item, Skill) else item.text
 
-
+# %% ../../nbs/study/replay.ipynb #a4691e02
 def _row(event: ev.Event, kind: str, change: str, item: _Item, why: str = "") -> _Row:
     who = {key: getattr(event, key) for key in ("participant", "arm", "session", "actor", "time", "seq")}
     said = {"kind": kind, "id": item.id, "change": change, "text": _text(item), "why": why}
     return who | said | {"evidence": [each.model_dump() for each in item.evidence]}
 
-
+# %% ../../nbs/study/replay.ipynb #f20f17ce
 def _change(old: _Item | None, new: _Item) -> str:
     if old is None:
         return "added" if getattr(new, "supported", True) else "added, unsupported"
@@ -184,7 +184,7 @@ def _change(old: _Item | None, new: _Item) -> str:
         changes = changes or ["read anew"]
     return ", ".join(changes or ["evidence changed"] * (old.evidence != new.evidence))
 
-
+# %% ../../nbs/study/replay.ipynb #b4037a3c
 def _criterion_rows(state: SessionState) -> Iterator[_Row]:
     known: dict[str, Criterion] = {}
     for event in state.events:
@@ -200,7 +200,7 @@ def _criterion_rows(state: SessionState) -> Iterator[_Row]:
         elif isinstance(body, ev.CriterionRemoved) and body.id in known:
             yield _row(event, "criterion", "removed", known[body.id], body.why)
 
-
+# %% ../../nbs/study/replay.ipynb #fa8c7449
 def _context_rows(events: Sequence[ev.Event]) -> Iterator[_Row]:
     versions, before = fold_lineage(events).versions, Context()
     for event in events:
@@ -218,7 +218,7 @@ def _context_rows(events: Sequence[ev.Event]) -> Iterator[_Row]:
                     yield _row(event, kind, change, item, why) | {"version": body.version}
         before = after
 
-
+# %% ../../nbs/study/replay.ipynb #557d0dc2
 def history_rows(events: Sequence[ev.Event]) -> list[_Row]:
     """Every change to a criterion, memory line or skill in `events`, oldest first."""
     states = states_of(events)

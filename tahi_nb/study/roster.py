@@ -21,18 +21,18 @@ from ..workspace.analysis_plan import check_plan
 from ..workspace.design import Slot, allocate, block_size, check_design, is_trial, schedule
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/study/roster.ipynb #96a0df09
+# %% ../../nbs/study/roster.ipynb #51abd3fb
 def participant_id(participant: str) -> str:
     """An id as the log holds it."""
     return clean_text(participant, "participant's id").strip()
 
-
+# %% ../../nbs/study/roster.ipynb #5675c818
 def nobody(workspace: Workspace, participant: str) -> TahiError:
     """The error for an id that the study does not know."""
     known = (str(event.participant) for event in workspace.log.read(["enrol"]))
     return TahiError(f"Nobody is enrolled as {participant!r}. {suggest(participant, known)}")
 
-
+# %% ../../nbs/study/roster.ipynb #a1b5ea26
 def enrolment(workspace: Workspace, participant: str) -> tuple[ev.Enrolled, str]:
     """How a participant was enrolled, and their first arm."""
     for event in workspace.log.read(["enrol"], participant=participant):
@@ -42,11 +42,11 @@ def enrolment(workspace: Workspace, participant: str) -> tuple[ev.Enrolled, str]
         raise TahiError("This participant has withdrawn, and their data is deleted.")
     raise nobody(workspace, participant)
 
-# %% ../../nbs/study/roster.ipynb #c3bb2b4e
+# %% ../../nbs/study/roster.ipynb #bde5b7a0
 def _exclusions(workspace: Workspace) -> dict[str | None, str]:
     return exclusions(workspace.log.read(["exclude", "include"]))
 
-
+# %% ../../nbs/study/roster.ipynb #f6e5f0a7
 class _Places:
     """The places of one sequence: the study's own, or that of pilots and simulated participants."""
 
@@ -118,7 +118,7 @@ def _check_newcomer(workspace: Workspace, participant: str, arm: str | None, sim
                 f"A simulated participant needs a model to answer, and the arm {name!r} has agent = {agent}."
             )
 
-# %% ../../nbs/study/roster.ipynb #eb2d8a1c
+# %% ../../nbs/study/roster.ipynb #7293555b
 def _free_row(workspace: Workspace, arm: str, simulated: bool, pilot: bool) -> int:
     """For someone enrolled by name, the first task order that nobody like them has in that arm."""
     excluded = _exclusions(workspace)
@@ -127,7 +127,7 @@ def _free_row(workspace: Workspace, arm: str, simulated: bool, pilot: bool) -> i
     rows = {body.row for body in alike if not body.arms}
     return min(set(range(len(rows) + 1)) - rows)
 
-
+# %% ../../nbs/study/roster.ipynb #ac23cd97
 def file_first(workspace: Workspace) -> bool:
     """Whether newcomers get the square that starts with the file's order. One begun in format 1 is carried through."""
     logged = (event.body for event in workspace.log.read(["configure"]))
@@ -201,13 +201,13 @@ def due(workspace: Workspace, participant: str) -> list[Slot]:
     under_way = any(not (body.practice or body.task.imported) for body in begun.values())
     return [slot for slot in slots if slot.task.id not in begun and not (slot.practice and under_way)]
 
-# %% ../../nbs/study/roster.ipynb #1a5a2247
+# %% ../../nbs/study/roster.ipynb #86ca750f
 def open_session(workspace: Workspace, participant: str) -> str | None:
     """The id of the session that a participant is in the middle of."""
     marks = workspace.log.read(["session_start", "finish"], participant=participant)
     return marks[-1].session if marks and marks[-1].body.kind == "session_start" else None
 
-
+# %% ../../nbs/study/roster.ipynb #4d4b83fb
 def remaining(workspace: Workspace, participant: str) -> int:
     """How many tasks a participant has not finished."""
     return len(due(workspace, participant)) + bool(open_session(workspace, participant))
@@ -226,14 +226,14 @@ def allocation_frame(workspace: Workspace, places: int) -> Frame:
         ]
     return to_frame(rows, "place position task arm practice sitting")
 
-# %% ../../nbs/study/roster.ipynb #00b81b96
+# %% ../../nbs/study/roster.ipynb #6448eaf1
 def exclude(workspace: Workspace, participant: str, reason: str, excluded: bool = True) -> None:
     """Mark a participant as excluded, or take that back. Their data stays."""
     body = Excluded(kind="exclude" if excluded else "include", reason=clean_text(reason, "reason").strip())
     arm = enrolment(workspace, participant)[1]
     workspace.log.append(ev.Event(participant=participant, arm=arm, actor="researcher", body=body))
 
-
+# %% ../../nbs/study/roster.ipynb #cb7ff5f6
 def refill(workspace: Workspace, participant: str) -> None:
     """Give the next newcomer the place of someone who was excluded or has withdrawn, once."""
     log = workspace.log

@@ -24,7 +24,7 @@ class Stretch(TypedDict):
     after: str
     actor: str | None
 
-# %% ../../nbs/widgets/blame.ipynb #0ce5cf44
+# %% ../../nbs/widgets/blame.ipynb #3dabfeb9
 def _descent(state: SessionState, version: Version) -> list[Version]:
     """The versions that lead to `version`, and itself. One that was kept beside does not follow the one before it."""
     if version.kept_beside:
@@ -32,7 +32,7 @@ def _descent(state: SessionState, version: Version) -> list[Version]:
     until = state.versions[: state.versions.index(version) + 1]
     return [each for each in until if each.file == version.file and not each.kept_beside]
 
-
+# %% ../../nbs/widgets/blame.ipynb #4279c23d
 def _runs(versions: Sequence[Version]) -> tuple[list[str], list[int]]:
     """The text after each run of one actor's saves, and those actors."""
     ends = [list(run)[-1] for _, run in groupby(versions, key=lambda version: version.actor)]
@@ -47,11 +47,11 @@ def _authors(texts: Sequence[str], actors: Sequence[int], diff: Diff) -> bytearr
             marks[start:end] = bytes([actor]) * len(text)
     return marks
 
-# %% ../../nbs/widgets/blame.ipynb #7e92a1ca
+# %% ../../nbs/widgets/blame.ipynb #59752ced
 def _named(actors: set[int]) -> str:
     return _ACTORS[min(actors)] if len(actors) == 1 else "both"
 
-
+# %% ../../nbs/widgets/blame.ipynb #f4b69fc1
 def blame(state: SessionState, before: str, after: str, diff: Diff) -> list[Stretch]:
     """What turns the version with id `before` into the one with id `after`, which may be the earlier of the two."""
     old, new = state.version(before), state.version(after)

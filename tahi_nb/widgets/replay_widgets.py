@@ -25,16 +25,16 @@ from .live import Json, LiveWidget, checked
 from .views import note_view
 from ..workspace.verdicts import rubric_items
 
-# %% ../../nbs/widgets/replay_widgets.ipynb #afeb4168
+# %% ../../nbs/widgets/replay_widgets.ipynb #879b74ae
 def _names(given: Iterable[str], what: str) -> list[str]:
     texts = [given] if isinstance(given, str) else given
     return list(dict.fromkeys(" ".join(clean_text(text, what).split()) for text in texts))
 
-
+# %% ../../nbs/widgets/replay_widgets.ipynb #cb7fb52c
 def _checked(study: Study) -> Study:
     return checked(study, Study, "tahi.Study(folder)")
 
-
+# %% ../../nbs/widgets/replay_widgets.ipynb #4f7d29d2
 class _StudyWidget(LiveWidget):
     def __init__(self, study: Study, screen: str, coder: Coder | None = None) -> None:
         self.study, self._log = study, study._workspace.log
@@ -45,7 +45,7 @@ class _StudyWidget(LiveWidget):
     def revision(self) -> object:
         return self._log.last()
 
-# %% ../../nbs/widgets/replay_widgets.ipynb #f195875f
+# %% ../../nbs/widgets/replay_widgets.ipynb #6e424da7
 def _file(state: SessionState, name: str, editor: Editor) -> Json:
     line = [version for version in state.versions if version.file == name and not version.kept_beside]
     now = line[-1] if line else next(version for version in state.versions if version.file == name)
@@ -55,7 +55,7 @@ def _file(state: SessionState, name: str, editor: Editor) -> Json:
     }
     return {"name": name, "mode": editor.mode, "text": now.text, "actor": now.actor, "version": len(line), **diffs}
 
-
+# %% ../../nbs/widgets/replay_widgets.ipynb #b00c20c9
 def _moment_view(state: SessionState, domain: Domain) -> Json:
     """A session's plan, files with their differences, messages and rubric."""
     depths: dict[str | None, int] = {None: -1}

@@ -31,7 +31,7 @@ from ..workspace.blinding import arms_look_alike, as_shown
 from ..workspace.dispatch import Activity
 from ..workspace.verdicts import RubricItem, checker_for, computed, rubric_items
 
-# %% ../../nbs/widgets/screens.ipynb #21c12a08
+# %% ../../nbs/widgets/screens.ipynb #a78f06dd
 _OVERDUE = 30  # seconds past the matched wait
 
 
@@ -40,11 +40,11 @@ def _before_turn(state: SessionState) -> SessionState:
     start = max(event.seq for event in state.events if event.body.kind == "trigger")
     return fold(e for e in state.events if e.seq <= start or (e.actor == "person" and e.body.kind == "message"))
 
-
+# %% ../../nbs/widgets/screens.ipynb #b25737aa
 def _was_stopped(state: SessionState) -> bool:
     return any(isinstance(e.body, Stopped) and e.body.turn == state.turns[-1].id for e in state.events)
 
-
+# %% ../../nbs/widgets/screens.ipynb #ff1e067b
 def _hide_tries(view: Json, state: SessionState) -> None:
     """Leave each turn one version of a file, however many enforcement took."""
     for file in view["files"]:
@@ -52,7 +52,7 @@ def _hide_tries(view: Json, state: SessionState) -> None:
         tries = {key for keys in written for key in keys[:-1]} - {file["head"]}
         file["versions"] = [version for version in file["versions"] if version["id"] not in tries]
 
-
+# %% ../../nbs/widgets/screens.ipynb #dc86cd54
 def _retold(item: RubricItem, state: SessionState, domain: Domain) -> RubricItem:
     """The log has a check's reason as plain English. Computed again, it is a phrase."""
     criterion = next(each for each in state.criteria if each.id == item.id)
@@ -61,7 +61,7 @@ def _retold(item: RubricItem, state: SessionState, domain: Domain) -> RubricItem
     again = computed(head.text, criterion, state.task, checker_for(domain, state, criterion))
     return replace(item, reason=again.reason) if again and again.reason == item.reason else item
 
-
+# %% ../../nbs/widgets/screens.ipynb #37e97771
 def _memory(agent: Agent, domain: Domain) -> Json:
     """Memory and skills. A learnt line that is a check's own description is given as that phrase."""
     view = context_view(context := agent.context, agent.left_out)
@@ -70,7 +70,7 @@ def _memory(agent: Agent, domain: Domain) -> Json:
             shown["text"] = plain
     return view
 
-
+# %% ../../nbs/widgets/screens.ipynb #e3b15fbb
 def _waiting(kind: str, since: float, until: float, domain: Domain) -> Json:
     """A wait's progress, from the clock alone."""
     now, view = time.time(), activity_view(Activity(kind), domain) or {}

@@ -42,11 +42,11 @@ def destination(steps: tuple[Step, ...], step_id: str, direction: str) -> tuple[
         return children(grandparent).index(parent) + 1, grandparent
     return min(max(index + {"up": -1, "down": 1}.get(direction, 0), 0), len(siblings) - 1), parent
 
-# %% ../../nbs/widgets/session_messages.ipynb #bd9bbe0f
+# %% ../../nbs/widgets/session_messages.ipynb #160afce1
 def _move_step(session: Session, id: str, direction: str) -> None:
     session.move_step(id, *destination(session.state.steps, id, direction))
 
-
+# %% ../../nbs/widgets/session_messages.ipynb #314c288e
 def _comment(session: Session, quote: str, text: str, file: str, lead: str | None = None) -> None:
     """`lead` is all that stood before the selection, in a text that may have been merged or revised since."""
     if lead is None:
@@ -60,11 +60,11 @@ def _comment(session: Session, quote: str, text: str, file: str, lead: str | Non
     shared = [Postfix.similarity(lead, now.text[:start]) for start in occurrences(now.text, quote)]
     return session.comment(quote, text, file, shared.index(max(shared)) + 1, now.id)
 
-
+# %% ../../nbs/widgets/session_messages.ipynb #19a9af61
 def _edit(session: Session, text: str, file: str, base: str, typing: object = None) -> Version:
     return session.edit(text, file, base, checked_typing(session.state, typing, text) if typing else None)
 
-
+# %% ../../nbs/widgets/session_messages.ipynb #50533c8f
 def _rate(session: Session, stars: int | None, turn: str) -> None:
     if [each.id for each in session.state.turns if each.status != "running"][-1:] != [turn]:
         raise TahiError(
@@ -72,13 +72,13 @@ def _rate(session: Session, stars: int | None, turn: str) -> None:
         )
     session.rate(stars)
 
-
+# %% ../../nbs/widgets/session_messages.ipynb #9e521f01
 def _log_panel(session: Session, widget: str, name: str, data: object = None) -> None:
     with session._guard.action(even_finished=True) as state:
         panel = own_widgets.own_panel(session._workspace.settings, state.arm, widget)
         session._guard.record(state, own_widgets.widget_event(panel, name, data))
 
-
+# %% ../../nbs/widgets/session_messages.ipynb #2bf373ee
 _ACTIONS: dict[str, Callable[..., object]] = {
     "trigger": lambda s, step=None: s.trigger(step, wait=False),
     "replan": lambda s: s.replan(wait=False),
@@ -135,11 +135,11 @@ def change_context(agent: Agent, name: str, args: Json) -> None:
     elif name in ("restore_line", "restore_skill") and not present:
         agent.restore(args["id"])
 
-# %% ../../nbs/widgets/session_messages.ipynb #c92e98f7
+# %% ../../nbs/widgets/session_messages.ipynb #a97788cc
 def _logged(session: Session, key: str) -> Body | None:
     return next((event.body for event in session.state.events if event.uid.endswith(f":{key}")), None)
 
-
+# %% ../../nbs/widgets/session_messages.ipynb #2b26b159
 def perform(session: Session, key: str, name: str, args: Json) -> Json | None:
     """Take the action `name` once. An edit gives the version that it made, also when it is sent again."""
     if name in CONTEXT_ACTIONS:
@@ -160,11 +160,11 @@ def perform(session: Session, key: str, name: str, args: Json) -> Json | None:
     clashed = version.kept_beside and session.seconds_left() != 0  # after the time limit there is nothing to choose
     return {"id": version.id, "text": version.text, "kept_beside": clashed}
 
-# %% ../../nbs/widgets/session_messages.ipynb #993a9d6f
+# %% ../../nbs/widgets/session_messages.ipynb #dc8789eb
 def _abridged(text: str) -> str:
     return text if len(text) <= 240 else f"{text[:120]} … {text[-120:]}"
 
-
+# %% ../../nbs/widgets/session_messages.ipynb #34ebaf06
 def _side_by_side(before: str, after: str, editor: Editor) -> Json:
     """Two versions, what a reader sees changed, and the first changes in the source with a little on each side."""
     found = editor.changes(before, after)
@@ -179,7 +179,7 @@ def _side_by_side(before: str, after: str, editor: Editor) -> Json:
         ],
     }
 
-
+# %% ../../nbs/widgets/session_messages.ipynb #18597c90
 def answer(session: Session, name: str, args: Json) -> object:
     """Answer the browser's question `name`, about something too large or too fleeting for the view."""
     if name == "seconds_left":

@@ -25,7 +25,7 @@ def way_out_view(visit: Visit, stage: Stage, token: str | None = None) -> Json:
     earlier = (visit._links.way_out(visit.participant, "sitting", number) for number in range(1, stage.sitting or 1))
     return {"code": way_out.code, "return_to": way_out.url, "earlier_codes": [asdict(each) for each in earlier]}
 
-# %% ../../nbs/widgets/stage_views.ipynb #60151548
+# %% ../../nbs/widgets/stage_views.ipynb #33ff3d79
 def _form(stage: Stage, page: Questionnaire) -> Json:
     form: Json = {"occasion": stage.occasion, "items": [item.for_page() for item in page.showable]}
     if before := stage.before:
@@ -34,7 +34,7 @@ def _form(stage: Stage, page: Questionnaire) -> Json:
         form["given"] = {key: it for key, it in before.model_dump(mode="json")["answers"].items() if it is not None}
     return form
 
-
+# %% ../../nbs/widgets/stage_views.ipynb #09d20e3b
 def _tour(settings: Settings, due: list[Slot]) -> Json:
     """The screen of the first task that has an agent."""
     arm = next((each for slot in due if (each := settings.arm(slot.arm)).agent != "none"), None)

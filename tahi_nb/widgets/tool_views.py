@@ -44,7 +44,7 @@ def with_acts(state: SessionState, notes: Sequence[Note], entries: Sequence[Json
         placed.append((len(places) + 1 if body.kind == "ask" else at, {"actor": "agent", **blank, "act": act}))
     return [entry for _, entry in sorted(placed, key=lambda pair: pair[0])]
 
-# %% ../../nbs/widgets/tool_views.ipynb #db6fbc2b
+# %% ../../nbs/widgets/tool_views.ipynb #a32a7f35
 _ROWS, _COLUMNS, _CHARACTERS, _PIXELS = 100, 30, 20_000, 640
 
 
@@ -60,7 +60,7 @@ def _table(text: str) -> Json:
         "note": phrase("These are the first {parts}.", parts=joined(parts)) if parts else "",
     }
 
-
+# %% ../../nbs/widgets/tool_views.ipynb #4795ae12
 def _picture(path: Path) -> str:
     from PIL import Image
 
@@ -69,7 +69,7 @@ def _picture(path: Path) -> str:
         image.convert("RGBA").save(small := io.BytesIO(), "WEBP")
     return image_url(small.getvalue())
 
-
+# %% ../../nbs/widgets/tool_views.ipynb #4ba310f5
 @lru_cache(maxsize=64)
 def _preview(content: Path | str) -> Json:
     """A study's copies are named by their content, so a path's preview never goes out of date."""

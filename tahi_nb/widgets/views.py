@@ -78,13 +78,13 @@ def task_view(task: Task) -> Json:
         request = ""
     return {"request": request.strip(), "instruction": task.instruction.removesuffix(request)}
 
-# %% ../../nbs/widgets/views.ipynb #9d114ff1
+# %% ../../nbs/widgets/views.ipynb #9d76f5a4
 def _message(state: SessionState, note: Note) -> str:
     """A message's text. Facts that the harness tells in the agent's name are logged with their wording."""
     bodies = (event.body for event in state.events if event.uid == note.id) if note.actor == "agent" else ()
     return worded(note.text, next((body.wording for body in bodies if isinstance(body, Said)), None))
 
-
+# %% ../../nbs/widgets/views.ipynb #cc79f9f2
 def note_view(state: SessionState, note: Note) -> Json:
     """A message, or a comment with its place in the current text."""
     view: Json = {"actor": note.actor, "text": _message(state, note), "quote": note.quote, "file": note.file}
@@ -94,7 +94,7 @@ def note_view(state: SessionState, note: Note) -> Json:
         view |= {"place": place_now(state, note), "occurrence": occurrence}
     return view
 
-# %% ../../nbs/widgets/views.ipynb #66aa6cb5
+# %% ../../nbs/widgets/views.ipynb #27b5027a
 def _said(state: SessionState, head: Version, editor: Editor) -> list[str]:
     """What a version changed. The log has it as plain English, so it is told again, as phrases."""
     if not (head.changes and head.base):
@@ -103,7 +103,7 @@ def _said(state: SessionState, head: Version, editor: Editor) -> list[str]:
         return [phrase("Your last edit was undone") if head.history == "undo" else phrase("Your edit was redone")]
     return editor.visible_changes(state.version(head.base).text, head.text) or list(head.changes)
 
-
+# %% ../../nbs/widgets/views.ipynb #f8c522d4
 def _file(state: SessionState, name: str, domain: Domain) -> Json:
     versions = [version for version in state.versions if version.file == name]
     head = state.head(name) or versions[-1]
@@ -138,7 +138,7 @@ def _file(state: SessionState, name: str, domain: Domain) -> Json:
         ],
     }
 
-
+# %% ../../nbs/widgets/views.ipynb #f0b57c40
 def _criterion(state: SessionState, item: RubricItem) -> Json:
     shown = ("id", "passed", "grader", "stale", "new", "terse")
     # The rubric is a second read of the log, so it may hold a criterion that `state` does not have yet.

@@ -32,7 +32,7 @@ from ...study.study import Study
 from ...workspace.dispatch import follow
 from ...workspace.study_folder import Workspace
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #6f724464
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #0e1747c5
 PARTS = (*STAGES, "features")
 _BATCH = {"draft": 8, "grade": 32, "plan": 8, "theme": 32}
 _AT_ONCE = 8  # jobs in the queue; an interrupted evaluation leaves no more than these behind
@@ -46,7 +46,7 @@ def _chosen(only: str | Iterable[str] | None) -> list[str]:
     # The gains on shared criteria, or on a theme's, are those of `solo` split up.
     return [part for part in PARTS if part in names or (part == "solo" and {"shared", "themes"} & set(names))]
 
-
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #76c8f249
 def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
     """How many results a part reads, and the units that the missing ones need."""
     cells = schedule.cells(part) + (schedule.cells(part, exclusions=True) if part in POOLED else [])
@@ -60,13 +60,13 @@ def _due(schedule: Schedule, part: str) -> tuple[int, list[Unit]]:
                 waiting += unit.needs
     return len(wanted), due
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #c82fff15
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #b9375905
 def _first_turn(state: SessionState) -> tuple[float, float, float]:
     events = takewhile(lambda event: event.body.kind != "turn_end", state.events)
     costs = [e.made_by for e in events if e.made_by and e.actor == "agent" and e.body.kind != "plan"]
     return sum(c.input_tokens for c in costs), sum(c.output_tokens for c in costs), sum(c.seconds for c in costs)
 
-
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #bbc48873
 def _failed_probe(schedule: Schedule, role: Role) -> bool:
     model = Recorded(model_name(schedule.settings, role), {})  # it cannot be asked, so only the judge's cache answers
     for participant in () if schedule.settings.paper else dict.fromkeys(name for name, _ in schedule.agents):
@@ -125,7 +125,7 @@ class _Rates:
         count = {"cover": len(spec) * (len(spec) - 1), "summarise": 1}.get(unit.kind, 0)
         return self.calls("inducer", count, 400, 40 if unit.kind == "cover" else 200)
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #f412f505
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #30f97542
 def cost_of(schedule: Schedule, parts: Sequence[str]) -> pd.DataFrame:
     """The work that some parts of a schedule have left. What two of them share counts towards the first."""
     rates, counted, rows = _Rates(schedule), set(), {}
@@ -143,7 +143,7 @@ def cost_of(schedule: Schedule, parts: Sequence[str]) -> pd.DataFrame:
     table = table.round(dict.fromkeys(whole, 0) | {"minutes": 1}).astype(dict.fromkeys(whole, int))
     return table.rename_axis("part").reset_index()
 
-
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #54726b0f
 def estimate(study: Study, only: str | Iterable[str] | None = None) -> pd.DataFrame:
     """The work that `evaluate` has left, a row a part, at the rates in the study's log. It runs no model.
 
@@ -152,7 +152,7 @@ def estimate(study: Study, only: str | Iterable[str] | None = None) -> pd.DataFr
     """
     return cost_of(Schedule(study), _chosen(only))
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #63e4e158
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #880328c3
 def _batches(units: Iterable[Unit]) -> Iterator[list[Unit]]:
     alike = defaultdict(list)
     for unit in units:
@@ -161,7 +161,7 @@ def _batches(units: Iterable[Unit]) -> Iterator[list[Unit]]:
         size = _BATCH.get(kind, 1)
         yield from (some[at : at + size] for at in range(0, len(some), size))
 
-
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #9d2a6867
 def _queue(schedule: Schedule, units: Sequence[Unit]) -> str:
     workspace, first = schedule.workspace, units[0]
     names = {id(unit.task): str(at) for at, unit in enumerate(units)}
@@ -179,7 +179,7 @@ def _queue(schedule: Schedule, units: Sequence[Unit]) -> str:
         file = path.relative_to(workspace.folder).as_posix()
         return workspace.jobs.add("call", *first.agent, work="evaluation", file=file)
 
-
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #181772dc
 def _outcome(workspace: Workspace, job_id: str, units: Sequence[Unit]) -> dict[str, str]:
     """Wait for a job, and return its units' errors."""
     try:

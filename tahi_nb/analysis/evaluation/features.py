@@ -52,7 +52,7 @@ LM_FEATURES: dict[str, str] = {
     "overreached": "Agent overreached",
 }
 
-# %% ../../../nbs/analysis/evaluation/features.ipynb #0bb79b60
+# %% ../../../nbs/analysis/evaluation/features.ipynb #facbbfc4
 def _work(state: SessionState) -> list[ev.Event]:
     """What the person did, and what they saw the agent do in any arm."""
     own, agents = (*FEEDBACK, ev.Triggered, ev.Finished), (ev.Planned, ev.Wrote, ev.Said, ev.TurnEnded)
@@ -62,7 +62,7 @@ def _work(state: SessionState) -> list[ev.Event]:
         if isinstance(event.body, own if event.actor == "person" else agents if event.actor == "agent" else ())
     ]
 
-
+# %% ../../../nbs/analysis/evaluation/features.ipynb #04e2644b
 def event_features(state: SessionState) -> dict[str, float]:
     """The features of a session that `Study.sessions` does not give."""
     work = _work(state)
@@ -77,14 +77,14 @@ def event_features(state: SessionState) -> dict[str, float]:
         "minutes": (work[-1].time - state.events[0].time).total_seconds() / 60 if work else 0.0,
     }
 
-# %% ../../../nbs/analysis/evaluation/features.ipynb #bc080c51
+# %% ../../../nbs/analysis/evaluation/features.ipynb #b0ac8194
 _ENTRY, _RECORD = 1500, 12_000  # characters
 
 
 def _clip(text: str) -> str:
     return text if len(text) <= _ENTRY else f"{text[: _ENTRY // 2]} […] {text[-_ENTRY // 2 :]}"
 
-
+# %% ../../../nbs/analysis/evaluation/features.ipynb #d178e8a3
 def record(state: SessionState) -> str:
     """A session as the model reads it."""
     words = dict(zip((event.uid for event in state.events), narrate(state.events), strict=True))
@@ -107,7 +107,7 @@ def record(state: SessionState) -> str:
         entries.insert((len(entries) + 1) // 2, f"[{dropped} entries left out]")
     return "\n".join(entries)
 
-# %% ../../../nbs/analysis/evaluation/features.ipynb #d20ae8c0
+# %% ../../../nbs/analysis/evaluation/features.ipynb #c8bfaf07
 _KINDS = ["writing", "editing", "summary", "figure", "analysis", "code", "other"]
 _TONES = ["negative", "neutral", "positive"]
 _CHOICES: dict[str, list[Any]] = {name: [False, True] for name in LM_FEATURES}
@@ -122,14 +122,14 @@ def _numbers(answers: dict[str, Any]) -> dict[str, Any]:
     """Answers with a tone in words as its number."""
     return answers | ({"sentiment": _TONES.index(tone) - 1} if (tone := answers.get("sentiment")) in _TONES else {})
 
-
+# %% ../../../nbs/analysis/evaluation/features.ipynb #6679dd13
 def _request(text: str, judging: bool) -> Request:
     names = ["stars"] if judging else LM_FEATURES
     schema = closed(**{name: _SCHEMAS[name] for name in names})
     question = prompt("session_features", record=text, judging=judging, kinds=_KINDS)
     return Request([{"role": "user", "content": question}], max_new_tokens=40 if judging else 120, schema=schema)
 
-
+# %% ../../../nbs/analysis/evaluation/features.ipynb #ba8af9a8
 def _answers(reply: str, names: Sequence[str]) -> dict[str, Any]:
     """The answers that are among the choices. Any other is left blank."""
     try:
@@ -139,7 +139,7 @@ def _answers(reply: str, names: Sequence[str]) -> dict[str, Any]:
     fits = {name: (type(given.get(name)), given.get(name)) for name in names}
     return {name: fit[1] for name, fit in fits.items() if fit in [(type(each), each) for each in _CHOICES[name]]}
 
-# %% ../../../nbs/analysis/evaluation/features.ipynb #2a09acae
+# %% ../../../nbs/analysis/evaluation/features.ipynb #f8f8386b
 def _expected(questioner: Questioner, text: str, name: str) -> float | str | None:
     words = YES_NO[::-1] if _CHOICES[name] == [False, True] else list(map(str, _CHOICES[name]))
     question = prompt("session_question", record=text, name=name, choices=words)
@@ -148,7 +148,7 @@ def _expected(questioner: Questioner, text: str, name: str) -> float | str | Non
     chances = softmax([odds[word] for word in words])
     return words[chances.argmax()] if name == "task_kind" else float(chances @ _VALUES.get(name, _CHOICES[name]))
 
-
+# %% ../../../nbs/analysis/evaluation/features.ipynb #8c73a949
 def judged_features(model: Model, text: str) -> dict[str, Any]:
     """`LM_FEATURES` and a guess at the `stars`, from the record of any conversation. What is unanswered is left out."""
     questioner = Questioner(model, {})
@@ -157,22 +157,22 @@ def judged_features(model: Model, text: str) -> dict[str, Any]:
     described, judged = model.generate_many([_request(text, False), _request(text, True)])
     return _numbers(_answers(described.text, list(LM_FEATURES)) | _answers(judged.text, ["stars"]))
 
-# %% ../../../nbs/analysis/evaluation/features.ipynb #05f6dcba
+# %% ../../../nbs/analysis/evaluation/features.ipynb #7c3f5eca
 def _stamp(state: SessionState, settings: Settings) -> list[str]:
     return [settings.inducer.model or settings.agent.model, (_work(state) or state.events)[-1].uid]
 
-
+# %% ../../../nbs/analysis/evaluation/features.ipynb #db1d592d
 def _reading(workspace: Workspace, state: SessionState, settings: Settings) -> dict[str, Any] | None:
     kept = json.loads(Cache(workspace.database, state.participant).get(f"features:{state.id}", "{}"))
     return _numbers(kept["answers"]) if kept.get("stamp") == _stamp(state, settings) else None
 
-
+# %% ../../../nbs/analysis/evaluation/features.ipynb #c44c8700
 def _waiting(workspace: Workspace, events: Sequence[ev.Event]) -> list[SessionState]:
     settings = workspace.settings
     states = [s for s in states_of(events) if not (getattr(s.events[0].body, "practice", False) or s.task.imported)]
     return [state for state in states if state.turns and _reading(workspace, state, settings) is None]
 
-
+# %% ../../../nbs/analysis/evaluation/features.ipynb #576bfdac
 def read_features(run: "RunningJob") -> dict[str, Any]:
     """The job that has the inducer's model read one agent's sessions."""
     workspace, job = run.workspace, run.job
@@ -193,13 +193,13 @@ def read_features(run: "RunningJob") -> dict[str, Any]:
                 Cache(workspace.database, state.participant)[f"features:{state.id}"] = kept
     return {"read": len(states), "reason": ""}
 
-# %% ../../../nbs/analysis/evaluation/features.ipynb #04ca8856
+# %% ../../../nbs/analysis/evaluation/features.ipynb #0dd18f05
 def unread(workspace: Workspace) -> dict[str, str]:
     """The sessions that no model has read. Reading one takes two calls on about the prompt that is given with it."""
     states = _waiting(workspace, workspace.log.read())
     return {state.id: _request(record(state), False).messages[0]["content"] for state in states}
 
-
+# %% ../../../nbs/analysis/evaluation/features.ipynb #a42e6681
 def queue_reading(workspace: Workspace) -> list[str]:
     """Queue a job for each agent with unread sessions, and return the jobs' ids."""
     agents = dict.fromkeys((state.participant, state.arm) for state in _waiting(workspace, workspace.log.read()))

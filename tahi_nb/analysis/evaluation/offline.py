@@ -37,7 +37,7 @@ from ...worker.running_job import RunningJob
 from ...worker.update_job import lesson_of
 from ...workspace.standing_criteria import domain_named
 
-# %% ../../../nbs/analysis/evaluation/offline.ipynb #87a66ddd
+# %% ../../../nbs/analysis/evaluation/offline.ipynb #91424c69
 class ChannelView(Frozen):
     """What a learner is shown of one session."""
 
@@ -45,7 +45,7 @@ class ChannelView(Frozen):
     added: tuple[Criterion, ...] = ()  # by the person, in the rubric
     removed: tuple[Criterion, ...] = ()
 
-
+# %% ../../../nbs/analysis/evaluation/offline.ipynb #e1fb2da5
 class OfflineAgent(Frozen):
     """An offline agent, and how far its making has come."""
 
@@ -74,7 +74,7 @@ def through(channels: Collection[str], episode: Episode, state: SessionState | N
     added = tuple(c for c in state.criteria if c.origin == "person" and c.id not in state.carried)
     return shown.model_copy(update={"added": added, "removed": tuple(c for c in state.removed if c.origin != "plan")})
 
-# %% ../../../nbs/analysis/evaluation/offline.ipynb #82e18727
+# %% ../../../nbs/analysis/evaluation/offline.ipynb #e71c7b03
 def _evolved(run: RunningJob, context: Context, history: Sequence[Episode], shown: ChannelView) -> Context:
     refused = {criterion.text for criterion in shown.removed}
     rubric = list({c.text: c for c in (*context.criteria, *shown.added) if c.text not in refused}.values())
@@ -83,7 +83,7 @@ def _evolved(run: RunningJob, context: Context, history: Sequence[Episode], show
     standing = tuple(criterion.model_copy(update={"step": None}) for criterion in rubric if criterion.standing)
     return context.model_copy(update={"criteria": standing, "removed": removed})
 
-
+# %% ../../../nbs/analysis/evaluation/offline.ipynb #5fb3bc80
 def _lesson(
     run: RunningJob, arm: Arm, made: OfflineAgent, history: Sequence[Episode], by: Adaptation, out: Path
 ) -> Lesson:
@@ -92,7 +92,7 @@ def _lesson(
     lesson = lesson_of(run, Learnt(arm, version, history), by, out, made.rounds, lambda *_: run.progress.pause())
     return replace(lesson, trials=made.trials)
 
-
+# %% ../../../nbs/analysis/evaluation/offline.ipynb #811e0959
 def _pooled(lesson: Lesson, new: int) -> Lesson:
     """Everyone's session of a round in one update. The guard asks what one person wants, so it is off."""
     weights = lesson.settings.weights

@@ -30,13 +30,13 @@ def plain(criterion: Criterion) -> dict[str, Any]:
     """What grading needs of a criterion, without the id and history that would give equal ones different names."""
     return {"text": criterion.text, "origin": criterion.origin, "reading": criterion.reading, "check": criterion.check}
 
-# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #db1fee7e
+# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #fded9ccb
 def _rivals(a: Criterion, b: Criterion, checker: Checker) -> bool:
     """Whether one rubric cannot hold both."""
     first, second = check_of(a, checker), check_of(b, checker)
     return alike(first, second) or contradicts(first, second) if first and second else same_request(a.text, b.text)
 
-
+# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #11359221
 def summarise(
     rubrics: Sequence[Sequence[Criterion]], checker: Checker, history: Sequence[Episode] = ()
 ) -> list[Criterion]:
@@ -49,7 +49,7 @@ def summarise(
             kept.append(one)
     return kept
 
-# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #1e882b4a
+# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #38386016
 def _listed(model: Model, question: str, items: dict[str, Any], tokens: int) -> list[Any]:
     reply = model.generate(Request([{"role": "user", "content": question}], tokens, schema=closed(answers=items)))
     try:
@@ -60,7 +60,7 @@ def _listed(model: Model, question: str, items: dict[str, Any], tokens: int) -> 
         raise TahiError(f"{model.name} did not return a usable list. Try again, or choose a stronger model.")
     return answers
 
-
+# %% ../../../nbs/analysis/evaluation/rubric_sources.ipynb #1e5a8863
 def held_out_rubric(
     guidelines: str, summary: Sequence[Criterion], checker: Checker, model: Model | None = None, paper: bool = False
 ) -> list[Criterion]:

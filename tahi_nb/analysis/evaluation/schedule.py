@@ -32,7 +32,7 @@ from ...study.tables.summaries import planned_rubric
 from ...study.themes import read_themes
 from ...workspace.study_folder import stamped
 
-# %% ../../../nbs/analysis/evaluation/schedule.ipynb #e40c649e
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #a038fbf5
 STAGES = ("solo", "frozen", "held-out", "sources", "shared", "matrix", "channels", "merging", "themes")
 POOLED = ("shared", "merging")  # their results mix people, so with exclusions they are computed again
 _PARTS = ("context", "weights", "enforce")
@@ -54,7 +54,7 @@ class Cell(NamedTuple):
     agent: str
     unit: Unit
 
-
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #64633084
 class _Writer(NamedTuple):
     """An agent to draft with. The default is the unadapted one."""
 
@@ -62,12 +62,12 @@ class _Writer(NamedTuple):
     owners: frozenset[str] = frozenset()
     needs: tuple[Unit, ...] = ()
 
-
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #7426cf50
 def _groups(items: Sequence[_T], most: int) -> list[Sequence[_T]]:
     count = -(-len(items) // most)
     return [items[at * len(items) // count : (at + 1) * len(items) // count] for at in range(count)]
 
-
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #44acff51
 def _judging(state: SessionState, criteria: Iterable[Criterion]) -> list[dict[str, Any]]:
     return [plain(criterion) for criterion in criteria if state.file_of(criterion) == state.file]
 

@@ -32,7 +32,7 @@ from ...worker.running_job import RunningJob
 from ...workspace.episodes import episode_of, history
 from ...workspace.standing_criteria import domain_named
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #e501775d
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #b9f73306
 _Spec = dict[str, Any]
 _NO_DRAFT = Verdict(passed=False, reason="There is no draft.", grader="check")  # or it would pass every ban
 
@@ -43,7 +43,7 @@ def _given(run: RunningJob, value: Any) -> Any:
         raise TahiError("A result that this work builds on has gone. Run the evaluation again.")
     return found
 
-
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #acfb7ea4
 def _learnt(run: RunningJob, agent: _Spec) -> Learnt:
     """A live agent's version, an offline agent, or the unadapted one."""
     workspace, version, episodes = run.workspace, AgentVersion(), []
@@ -58,7 +58,7 @@ def _learnt(run: RunningJob, agent: _Spec) -> Learnt:
         version = replace(version, context=Context.model_validate(agent["context"]))
     return Learnt(Arm(**dict.fromkeys(agent.get("parts", ()), True)), version, episodes)
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #206b322f
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #120bd12c
 def _drafts(run: RunningJob, agent: _Spec | None, tasks: list[Task]) -> list[_Spec]:
     agent = agent or {}
     limits = run.settings.context.model_copy(update=agent.get("limits", {}))
@@ -68,13 +68,13 @@ def _drafts(run: RunningJob, agent: _Spec | None, tasks: list[Task]) -> list[_Sp
         raise TahiError("The job was stopped, so its drafts may be cut short.")
     return drafts
 
-
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #8bd3e6cf
 def _plan(run: RunningJob, task: Task) -> list[_Spec]:
     agent, domain = set_up(run, Learnt(), task), run.workspace.domain(task)
     plan = make_plan(agent.model, task, domain, agent.max_steps, sampling=agent.sampling(task.id, 1))
     return [plain(criterion) for criterion in plan.criteria if criterion.step == plan.steps[-1].id]
 
-
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #132fc6ee
 def _grade(run: RunningJob, spec: _Spec, task: Task) -> list[_Spec]:
     draft, rows = _given(run, spec["text"]), []
     text = draft["unenforced"] if spec["raw"] and draft["unenforced"] is not None else draft["text"]
@@ -86,7 +86,7 @@ def _grade(run: RunningJob, spec: _Spec, task: Task) -> list[_Spec]:
         rows.append({"text": criterion.text, "origin": criterion.origin, **said, "again": verdict.transient})
     return rows
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #856d7e07
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #7458d381
 def _summarise(run: RunningJob, spec: _Spec) -> list[_Spec]:
     states, rubrics = [run.workspace.state(session) for session in spec["sessions"]], []
     for at, state in enumerate(states):
@@ -97,14 +97,14 @@ def _summarise(run: RunningJob, spec: _Spec) -> list[_Spec]:
     rubric = held_out_rubric(spec["guidelines"], summary, checker, run.models.inducer, run.settings.paper)
     return list(map(plain, rubric))
 
-
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #cb1889d8
 def _themes(run: RunningJob, spec: _Spec) -> _Spec:
     if (model := run.models.inducer) is None:
         return {"themes": [""] * len(spec["criteria"]), "by": ""}
     themes = sort_by_theme(spec["criteria"], dict(spec["themes"]), Questioner(model, run.models.cache))
     return {"themes": themes, "by": model.name}
 
-
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #f9e6e537
 def _cover(run: RunningJob, spec: _Spec, task: Task) -> _Spec:
     """For each rubric's criteria, the share of others whose rubric covers them. Without a task, keys are sessions."""
     rubrics = {key: (taste, [*map(Criterion.model_validate, _given(run, own))]) for key, (taste, own) in spec.items()}
@@ -119,7 +119,7 @@ def _cover(run: RunningJob, spec: _Spec, task: Task) -> _Spec:
         shares[session] = [sum(flags) / len(others) for flags in zip(*found, strict=True)]
     return {"shares": shares, "by": run.models.inducer.name if run.models.inducer else ""}
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #bb5c6770
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #28649887
 def _adapt(run: RunningJob, spec: _Spec, folder: Path) -> OfflineAgent:
     its_arm = Arm(**dict.fromkeys(spec["parts"], True), recipe=spec.get("recipe", ""))
     workspace, people = run.workspace, []
@@ -131,7 +131,7 @@ def _adapt(run: RunningJob, spec: _Spec, folder: Path) -> OfflineAgent:
     with FileLock(folder / "lock"):  # an interrupted evaluation's job may still be at work here
         return replay(run, its_arm, people, folder)
 
-
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #0f828b84
 def _merge(run: RunningJob, spec: _Spec, folder: Path) -> OfflineAgent:
     workspace = run.workspace
     learnt = [_learnt(run, agent) for agent in spec["of"]]

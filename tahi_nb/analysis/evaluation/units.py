@@ -39,7 +39,7 @@ class Unit:
         """How many stages of work must come before it."""
         return max((unit.depth + 1 for unit in self.needs), default=0)
 
-# %% ../../../nbs/analysis/evaluation/units.ipynb #bcf58a0a
+# %% ../../../nbs/analysis/evaluation/units.ipynb #a717206e
 _WHERE = ("device", "base_url", "key_variable", "adapter_root")  # these move a model without changing it
 
 
@@ -47,7 +47,7 @@ def digest(value: object) -> str:
     """A short name for any JSON value."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:24]
 
-
+# %% ../../../nbs/analysis/evaluation/units.ipynb #8c862e89
 @lru_cache(maxsize=1)
 def _defaults() -> Settings:
     """What fingerprints are relative to. A default that changes is pinned here, or stored results would be renamed."""
@@ -55,7 +55,7 @@ def _defaults() -> Settings:
         "[agent]\nmax_new_tokens = 256\nno_repeat = 6\n[context]\nexamples = 2\n[weights]\nlayers = 0"
     )
 
-
+# %% ../../../nbs/analysis/evaluation/units.ipynb #546ba5d1
 def fingerprints(settings: Settings, prompts: Mapping[str, str] | None = None) -> dict[str, str]:
     """For each kind of unit, a digest of what can change its result: an arm's settings, and the study's `prompts`."""
 
@@ -91,7 +91,7 @@ def home(workspace: Workspace, owners: Iterable[str], create: bool = False) -> P
         folder.mkdir(parents=True, exist_ok=True)
     return folder
 
-# %% ../../../nbs/analysis/evaluation/units.ipynb #0b8feb63
+# %% ../../../nbs/analysis/evaluation/units.ipynb #81e5f78a
 def store(path: Path, result: object, final: bool = True) -> None:
     """Write a result whole or not at all. One that is not `final` can be read, and is tried again next time."""
     # No folder is made here: one that a withdrawal has just deleted must stay deleted.
@@ -99,7 +99,7 @@ def store(path: Path, result: object, final: bool = True) -> None:
     scratch.write_text(json.dumps(result), encoding="utf-8")
     scratch.replace(path if final else f"{path}.retry")
 
-
+# %% ../../../nbs/analysis/evaluation/units.ipynb #53efc191
 def load(path: Path, final: bool = False) -> Any:
     """A stored result, or None if there is none or it is damaged."""
     for name in [path] if final else [path, Path(f"{path}.retry")]:

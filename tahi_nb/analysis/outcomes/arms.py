@@ -22,13 +22,13 @@ def later_half(sessions: pd.DataFrame) -> "pd.Series[bool]":
     numbers = sessions.groupby("participant")["number"]
     return sessions["number"] >= (numbers.transform("min") + numbers.transform("max")) / 2
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #010ef2f1
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #c98af38e
 def _level(rows: pd.DataFrame, column: str, least: float = 0, most: float = np.inf) -> Row:
     """A mean with its interval, within the values that it can take."""
     found = np.clip(person_test(grid(rows, column))[:3], least, most)
     return dict(zip(("overall", "overall_low", "overall_high"), map(float, found), strict=True))
 
-
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #4895a613
 def effort(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Effort and cost a session: `overall` in each arm, and each person's later half against their earlier."""
     sessions, rows = session_effort(results, exclusions), []
@@ -44,13 +44,13 @@ def effort(results: Results, exclusions: bool = False) -> pd.DataFrame:
             rows.append(row | {"condition": "later half", "reference": "earlier half"})
     return table("effort", rows, exclusions, ["overall", "overall_low", "overall_high"])
 
-# %% ../../../nbs/analysis/outcomes/arms.ipynb #d68f3123
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #c4b706f2
 def _outcomes(results: Results) -> pd.DataFrame:
     if results.outcomes is None:
         results.outcomes = outcome_rows(results)
     return results.outcomes
 
-
+# %% ../../../nbs/analysis/outcomes/arms.ipynb #acdb4bd5
 def arm_effects(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Every two arms on every `outcome`."""
     rows = _outcomes(results)

@@ -39,14 +39,14 @@ _CHANNELS = {"plan_edit": "plan", "file_edit": "deliverable", "comment": "delive
 _CHANNELS |= {f"criterion_{verb}": "rubric" for verb in ("add", "change", "remove", "restore")}
 _CHANNELS |= {"verify": "rubric", "unverify": "rubric", "designate": "plan"}
 
-# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #f352425f
+# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #ca678682
 def _actions(state: SessionState) -> Counter[str]:
     """The person's actions by channel. Typing is saved as it goes, so one stretch of it is one action."""
     kinds = [e.body.kind for e in state.events if e.actor == "person" and e.body.kind in (*_CHANNELS, "trigger")]
     kinds = [kind for kind, last in zip(kinds, ["", *kinds], strict=False) if not kind == last == "file_edit"]
     return Counter(_CHANNELS[kind] for kind in kinds if kind in _CHANNELS)
 
-
+# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #b42d78f9
 def session_effort(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """The finished sessions, with a column for the person's actions in each channel, and `active_minutes`."""
     rows = results.sessions(exclusions)
@@ -112,7 +112,7 @@ def _graded(results: Results, sessions: pd.DataFrame) -> Iterator[pd.DataFrame]:
                     gains = pd.concat([gains, blank[blank.columns.intersection(gains.columns)]])
                 yield gains.assign(outcome=key + ending, measure=name + words, kind="quality", **marks)
 
-# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #2a3f248b
+# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #bb2b66dc
 def _coders_own(results: Results, answers: pd.DataFrame) -> "pd.Series[bool]":
     """Which answers are to a criterion that was put to every draft, or to one that did not have it in its rubric."""
     states = results.schedule.states
@@ -123,7 +123,7 @@ def _coders_own(results: Results, answers: pd.DataFrame) -> "pd.Series[bool]":
     own = asked.index[~asked["all"] | (asked["size"] == answers["draft"].nunique())]
     return answers["question"].isin(own.drop(OVERALL, errors="ignore"))
 
-
+# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #0a76c034
 def _blind_grades(results: Results, sessions: pd.DataFrame) -> Iterator[pd.DataFrame]:
     given = grades(results.study)
     given = given[given["blind"].astype(bool) & given["session"].isin(sessions["session"])]

@@ -18,7 +18,7 @@ from ..stats.contrasts import Row, apart, grid, person_test, table
 from ...core import events as ev
 from ...core.state import SessionState
 
-# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #5c715f4d
+# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #8d44f44f
 _LEVEL = ("overall", "overall_low", "overall_high")
 
 
@@ -30,13 +30,13 @@ def _control(results: Results, arm: str) -> str | None:
     model = settings.arm(arm).agent, settings.for_arm(arm).agent.model
     return next((n for n in fixed if (settings.arm(n).agent, settings.for_arm(n).agent.model) == model), None)
 
-
+# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #347d7441
 def _tidy(results: Results, counts: Mapping[str, Mapping[str, float]]) -> pd.DataFrame:
     sessions = zip(results.finished["participant"], results.finished["session"], strict=True)
     rows = [(name, key, *count) for name, key in sessions for count in counts[key].items()]
     return pd.DataFrame(rows, columns=["participant", "session", "type", "count"]).astype({"count": float})
 
-
+# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #89820912
 def _rows(results: Results, sessions: pd.DataFrame, counts: pd.DataFrame, kinds: Iterable[str]) -> Iterator[Row]:
     for kind in kinds:
         of_kind = counts[counts["type"] == kind].set_index("session")["count"]
@@ -49,7 +49,7 @@ def _rows(results: Results, sessions: pd.DataFrame, counts: pd.DataFrame, kinds:
                 row |= apart(own, arms[simulated, control], "score") | {"condition": arm, "reference": control}
             yield row | {"arm": arm, "simulated": simulated, "measure": kind, "unit": "number"}
 
-# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #e80b6cb2
+# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #942bdf02
 _ACTIONS = {
     kind: kind for kind in ("message", "comment", "file_edit", "plan_edit", "context_edit", "verify", "trigger")
 }
@@ -69,14 +69,14 @@ def action_counts(results: Results) -> pd.DataFrame:
             last[session] = kind
     return _tidy(results, counts)
 
-
+# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #c1fb4123
 def person_actions(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """The person's actions a session, by type."""
     counts = results.gathered("action_counts", action_counts)
     rows = _rows(results, results.sessions(exclusions), counts, dict.fromkeys(_ACTIONS.values()))
     return table("actions", rows, exclusions, _LEVEL)
 
-# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #3890d477
+# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #1712cad1
 _WRITTEN = ("message", "file_create", "file_edit", "file_read", "execute", "plan", "other")
 
 
@@ -97,7 +97,7 @@ def _agent_action(state: SessionState, body: ev.Body) -> tuple[str, int]:
             return "plan", len(body.criterion.text)
     return "other", 0
 
-
+# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #cfbec943
 def tokens_by_action(state: SessionState) -> dict[str, float]:
     """The tokens that the agent wrote in a session by type of action, and all that it read as `input`."""
     replies, tokens = list[tuple[int, list[tuple[str, int]]]](), defaultdict[str, float](float)
@@ -113,12 +113,12 @@ def tokens_by_action(state: SessionState) -> dict[str, float]:
             tokens[kind] += spent * size / sum(size for _, size in sized)
     return dict(tokens)
 
-# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #94c4748a
+# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #3001cc10
 def token_counts(results: Results) -> pd.DataFrame:
     """A row for each finished session and each type of action that the agent spent tokens on."""
     return _tidy(results, {key: tokens_by_action(state) for key, state in results.schedule.states.items()})
 
-
+# %% ../../../nbs/analysis/outcomes/paper_counts.ipynb #584ef9a3
 def agent_tokens(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """The agent's tokens a session, by type of action. Imported sessions and a wizard's have no counts."""
     sessions, arms = results.sessions(exclusions), results.settings.arms

@@ -14,7 +14,7 @@ import pandas as pd
 from ..results import Results, matched
 from ..stats.contrasts import Row, noted, paired, table
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #ff7120e5
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #803afcc1
 _SHARED_ABOVE = 0.6
 FROZEN = {"task": "Task's own criteria", "researcher": "Researcher's rubric", "guidelines": "Own guidelines"}
 FROZEN["plan"] = "Unadapted plan's criteria"
@@ -25,7 +25,7 @@ def _by_arm(rows: pd.DataFrame) -> Iterator[tuple[Row, pd.DataFrame]]:
     for (simulated, arm), own in rows.groupby(["simulated", "arm"]):
         yield {"simulated": simulated, "arm": arm}, own
 
-
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #1689a339
 def _gains(verdicts: pd.DataFrame, measure: str, pairs: Sequence[tuple[str, str]] = _GAINS) -> Iterator[Row]:
     for labels, own in _by_arm(verdicts):
         there = set(own["condition"])
@@ -92,7 +92,7 @@ def rubric_sources(results: Results, exclusions: bool = False) -> pd.DataFrame:
                     rows.append(paired(scores, *pair) | labels | counts | {"measure": measure})
     return table("sources", rows, exclusions)
 
-# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #63722b53
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #c678f095
 def _taught(results: Results, rows: Iterable[Row]) -> Iterator[Row]:
     """Rows on offline agents, marked where the study had no unadapted agent's sessions to make them from."""
     arms = results.settings.arms
@@ -100,7 +100,7 @@ def _taught(results: Results, rows: Iterable[Row]) -> Iterator[Row]:
         noted(row, "Learnt from an arm that adapted, unlike the paper's." * arms[row["arm"]].adapts) for row in rows
     )
 
-
+# %% ../../../nbs/analysis/outcomes/paper_outcomes.ipynb #5bf41bcb
 def channels(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """Agents taught offline by some channels of the unadapted arm's sessions, and by all, on the held-out tasks."""
     verdicts = results.verdicts("channels", exclusions)

@@ -59,14 +59,14 @@ def _session(arm: str, task: Task, index: int, draw: Random) -> Iterator[tuple[e
     if arm == "context":
         yield "adaptation", ev.Updated(version=index + 1, by="context", context=Context())
 
-# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #a4c0941d
+# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #f72b6d29
 def _closing(arm: str, draw: Random) -> Iterator[ev.Body]:
     for task in _UNSEEN if arm == "context" else ():
         yield Chose(task=task, shown=("own", "unadapted"), chosen=("own" if draw.random() < 0.7 else "unadapted",))
     score = 100 * _chance(arm, "adapted") + draw.randint(-15, 15)
     yield Answered(questionnaire="sus", occasion="end", answers={}, scores={"sus": score}, ranges={"sus": (0, 100)})
 
-
+# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #d8df60ba
 def _events(name: str, arm: str, tasks: list[Task], draw: Random) -> Iterator[ev.Event]:
     who: dict[str, Any] = {"participant": name, "arm": arm}
     yield ev.Event(**who, actor="researcher", body=ev.Enrolled(persona=f"synthetic-{name}"))

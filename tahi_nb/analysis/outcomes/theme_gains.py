@@ -14,7 +14,7 @@ from ..stats.contrasts import Row, grid, noted, paired, ratio, table
 from ...study.study import Study
 from ...study.themes import corrected_themes
 
-# %% ../../../nbs/analysis/outcomes/theme_gains.ipynb #1b4dae3e
+# %% ../../../nbs/analysis/outcomes/theme_gains.ipynb #a8ea528d
 _UNSORTED = "unsorted"
 
 
@@ -29,12 +29,12 @@ def session_themes(results: Results) -> pd.DataFrame:
             )
     return pd.DataFrame(rows, columns=["session", "item", "criterion", "theme", "by"]).astype({"item": int})
 
-
+# %% ../../../nbs/analysis/outcomes/theme_gains.ipynb #7f230912
 def criterion_themes(study: Study | Results) -> pd.DataFrame:
     """Each criterion with its theme, the model or coder that gave it, and its number of sessions."""
     return session_themes(results_of(study)).groupby(["theme", "criterion", "by"]).size().reset_index(name="sessions")
 
-# %% ../../../nbs/analysis/outcomes/theme_gains.ipynb #dac5582f
+# %% ../../../nbs/analysis/outcomes/theme_gains.ipynb #fc08e1e8
 _DRAFTS = ("adapted", "baseline", "oracle")
 _EXTRA = ("of_criteria", "agent_gains", "losses", "gap_to_oracle", "absorbed", "absorbed_low", "absorbed_high")
 
@@ -51,7 +51,7 @@ def _counts(verdicts: pd.DataFrame) -> Row:
     gains, gap = (grid(tasks, name).fillna(0) for name in ("agent_gains", "gap_to_oracle"))
     return dict(marks.sum()) | dict(zip(_EXTRA[-3:], np.clip(ratio(gains, gains + gap), 0, 1), strict=True))
 
-
+# %% ../../../nbs/analysis/outcomes/theme_gains.ipynb #de8154b8
 def theme_gains(results: Results, exclusions: bool = False) -> pd.DataFrame:
     """For each arm and theme: its share of the criteria, solo success on it, the agent's gains and the gap."""
     rows = []

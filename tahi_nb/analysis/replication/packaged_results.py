@@ -19,14 +19,14 @@ from ...core.errors import TahiError
 from ...inputs.files import FilePath, read_text
 from ...inputs.settings_file import parse_settings
 
-# %% ../../../nbs/analysis/replication/packaged_results.ipynb #1421a765
+# %% ../../../nbs/analysis/replication/packaged_results.ipynb #c24d7e25
 def _plain(cells: "pd.Series[float]") -> "pd.Series[float]":
     if pd.api.types.is_string_dtype(cells.dtype):
         return cells.astype(object).where(cells.notna(), None)
     numpy_type = getattr(cells.dtype, "numpy_dtype", None)
     return cells if numpy_type is None else cells.astype(float if cells.hasnans else numpy_type)
 
-
+# %% ../../../nbs/analysis/replication/packaged_results.ipynb #c14e9445
 def _table(folder: Path, name: str) -> pd.DataFrame:
     return pd.DataFrame({key: _plain(cells) for key, cells in pd.read_parquet(folder / f"data/{name}.parquet").items()})
 

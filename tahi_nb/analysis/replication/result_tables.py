@@ -17,7 +17,7 @@ from ..pulse import session_features
 from ..results import Results, results_of
 from ...study.study import Study
 
-# %% ../../../nbs/analysis/replication/result_tables.ipynb #cc307f57
+# %% ../../../nbs/analysis/replication/result_tables.ipynb #7cf537a2
 def _evaluation(results: Results) -> pd.DataFrame:
     parts = [results.verdicts(stage).assign(stage=stage, regrouped=False) for stage in STAGES]
     if results.people["excluded"].any():
@@ -25,7 +25,7 @@ def _evaluation(results: Results) -> pd.DataFrame:
     columns = list(dict.fromkeys(column for part in parts for column in part))
     return pd.concat([part for part in parts if len(part)] or parts[:1], ignore_index=True).reindex(columns=columns)
 
-
+# %% ../../../nbs/analysis/replication/result_tables.ipynb #fd1cd4c8
 def _drafts(results: Results) -> pd.DataFrame:
     rows, folder = {}, results.study.folder
     for cell in (cell for stage in STAGES for cell in results.schedule.cells(stage)):

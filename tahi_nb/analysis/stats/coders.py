@@ -20,7 +20,7 @@ from ...study.coding import OVERALL, covered, grades, tags
 from ...study.replay import moments
 from ...study.study import Study
 
-# %% ../../../nbs/analysis/stats/coders.ipynb #5c6bdea7
+# %% ../../../nbs/analysis/stats/coders.ipynb #984abc8d
 class Reliability(NamedTuple):
     """Agreement over the units that two coders or more have done. What cannot be computed is NaN."""
 
@@ -32,7 +32,7 @@ class Reliability(NamedTuple):
     units: int
     coders: int  # of those units; if there are none, everyone who coded
 
-
+# %% ../../../nbs/analysis/stats/coders.ipynb #30f83f80
 def _alpha(pairs: Floats, ordinal: bool) -> Floats:
     """Alpha for each of a stack of coincidence matrices."""
     counts = pairs.sum(axis=-1)
@@ -43,7 +43,7 @@ def _alpha(pairs: Floats, ordinal: bool) -> Floats:
         alpha: Floats = 1 - (counts.sum(axis=-1) - 1) * (pairs * distance).sum(axis=(-1, -2)) / chance
     return alpha
 
-
+# %% ../../../nbs/analysis/stats/coders.ipynb #5f57e500
 def _kappa(first: Floats, second: Floats, distance: Floats) -> float:
     chance = first.sum(axis=0) @ distance @ second.sum(axis=0) / len(first)
     return float(1 - (first.T @ second * distance).sum() / chance) if chance else math.nan
@@ -74,7 +74,7 @@ def reliability(answers: pd.DataFrame, ordinal: bool = False, groups: Sequence[H
         low, high = max(float(alpha - down), -1.0), min(float(alpha + up), 1.0)
     return Reliability(alpha, low, high, kappa, float(np.trace(pairs) / pairs.sum()), *answers.shape)
 
-# %% ../../../nbs/analysis/stats/coders.ipynb #9ee14267
+# %% ../../../nbs/analysis/stats/coders.ipynb #c14b26e1
 _FEWEST_SESSIONS = 5
 
 
@@ -93,7 +93,7 @@ def _tag_rows(study: Study) -> Iterator[tuple[Any, ...]]:
             answers.loc[answers.index.isin(events), str(name)] = 1
         yield code, "tag", *reliability(answers, groups=groups)
 
-
+# %% ../../../nbs/analysis/stats/coders.ipynb #57a3e99c
 def coder_agreement(study: Study) -> pd.DataFrame:
     """A row for each code and each question of the blind grading."""
     rows = list(_tag_rows(study))

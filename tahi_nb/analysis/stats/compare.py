@@ -89,7 +89,7 @@ def _design(columns: list["pd.Series[Any]"], rated: Flags, notes: list[str]) -> 
             kept += encoded
     return np.array(kept).T if kept else np.empty((len(rated), 0))
 
-# %% ../../../nbs/analysis/stats/compare.ipynb #18c8072a
+# %% ../../../nbs/analysis/stats/compare.ipynb #aea4c1ad
 FEWEST_RATERS = 10  # in each arm, before predictions are tried
 _LEAST_GAIN = 0.02
 
@@ -105,13 +105,13 @@ def _obstacle(naive: Estimate, features: Sequence[Hashable], rated: Flags, rater
         return f"An arm has only {min(raters)} independent raters; checking a predictor takes {FEWEST_RATERS}."
     return ""
 
-
+# %% ../../../nbs/analysis/stats/compare.ipynb #316e9342
 def _correlation(rating: Floats, prediction: Floats, later: Flags) -> float:
     rated = ~np.isnan(rating)
     a, b = centre(rating[rated], later[rated]), centre(prediction[rated], later[rated])
     return float(a @ b / size) if (size := math.sqrt((a @ a) * (b @ b))) else 0.0
 
-
+# %% ../../../nbs/analysis/stats/compare.ipynb #555c92f6
 def _rated_differ(prediction: Floats, rated: Flags, later: Flags, person: Codes) -> bool:
     return any(
         plain_difference(prediction[arm], rated[arm], person[arm]).p < 0.001

@@ -30,20 +30,20 @@ class EffectTest(NamedTuple):
     high: Any
     p: Any
 
-# %% ../../../nbs/analysis/stats/contrasts.ipynb #db93a172
+# %% ../../../nbs/analysis/stats/contrasts.ipynb #448ba0ad
 def _split(values: _Array) -> tuple[_Array, _Array]:
     """Each person's mean, and what each value adds to the grand mean beyond that."""
     seen = ~np.isnan(values)
     means = np.nanmean(values, axis=-1, keepdims=True)
     return means[..., 0], np.where(seen, values - means, 0) / (seen.sum(-1, keepdims=True) * values.shape[-2])
 
-
+# %% ../../../nbs/analysis/stats/contrasts.ipynb #6d6e5d4a
 def _shared(parts: _Array) -> Any:
     """The covariance of different people on the same task."""
     people = parts.shape[-2]
     return (parts.sum(-2) ** 2 - (parts**2).sum(-2)).sum(-1) * people / (people - 1)
 
-
+# %% ../../../nbs/analysis/stats/contrasts.ipynb #9ec3347b
 def _of_mean(means: _Array) -> Any:
     return means.var(-1, ddof=1) / means.shape[-1]
 
@@ -116,7 +116,7 @@ def holm(p: ArrayLike) -> _Array:
     adjusted[order] = np.minimum(np.maximum.accumulate(adjusted[order] * np.arange(len(order), 0, -1)), 1)
     return adjusted
 
-# %% ../../../nbs/analysis/stats/contrasts.ipynb #00de266b
+# %% ../../../nbs/analysis/stats/contrasts.ipynb #c9232eb0
 Row = dict[str, Any]
 _LABELS = ["analysis", "arm", "measure", "condition", "reference"]
 _NUMBERS = [
@@ -130,16 +130,16 @@ def grid(rows: pd.DataFrame, column: str) -> pd.DataFrame:
     """A column with a row a participant and a column a task, as `person_test` takes it."""
     return rows.dropna(subset=column).groupby(["participant", "task"])[column].mean().unstack().astype(float)
 
-
+# %% ../../../nbs/analysis/stats/contrasts.ipynb #da74e3da
 def noted(row: Row, note: str) -> Row:
     """A row with one more thing to beware of."""
     return row | {"note": f"{row['note']} {note}".strip()}
 
-# %% ../../../nbs/analysis/stats/contrasts.ipynb #b25132bc
+# %% ../../../nbs/analysis/stats/contrasts.ipynb #e72d14bc
 def _mean(values: pd.DataFrame) -> float:
     return float(values.mean(axis=1).mean())
 
-
+# %% ../../../nbs/analysis/stats/contrasts.ipynb #e99f4589
 def _tested(found: EffectTest, people: int) -> Row:
     note = ""
     if not people:
@@ -150,7 +150,7 @@ def _tested(found: EffectTest, people: int) -> Row:
         note = "The same for everyone: no interval, and an exact p."
     return dict(zip(("gain", "low", "high", "p"), map(float, found), strict=True)) | {"people": people, "note": note}
 
-
+# %% ../../../nbs/analysis/stats/contrasts.ipynb #f1ac6326
 def _counts(*tables: pd.DataFrame) -> Row:
     return {name: sum(table[name].sum() for table in tables) for name in ("decided", "unsure") if name in tables[0]}
 

@@ -55,12 +55,12 @@ class _FittedModel:
         people = of_people.sum() ** 2 / (of_people**2).sum()
         return people, min((of_tasks + noise_in_tasks) / (of_tasks + of_people.sum()), 1)
 
-# %% ../../../nbs/analysis/stats/mixed.ipynb #800e5de5
+# %% ../../../nbs/analysis/stats/mixed.ipynb #3239768c
 def _constant(terms: Sequence[ModelTerm], group: Any) -> int:
     """How many fixed columns, the intercept among them, vary only between the groups."""
     return 1 + sum(not varies_in(column, group) for term in terms for column in term.contrasts.values())
 
-
+# %% ../../../nbs/analysis/stats/mixed.ipynb #043539b5
 def _degrees_of_freedom(fit: _FittedModel, term: ModelTerm, at: int) -> float:
     design, (effective, share) = fit.design, fit.shares(at)
     person = design.groups["participant"]
@@ -107,7 +107,7 @@ def _term_rows(design: MixedDesign) -> Iterator[_Row]:
             yield {"term": term.name, "role": term.role} | row
         first += len(term.contrasts)
 
-# %% ../../../nbs/analysis/stats/mixed.ipynb #dc0ab321
+# %% ../../../nbs/analysis/stats/mixed.ipynb #584b2eba
 def _levels(table: pd.DataFrame, factors: Mapping[str, Sequence[Any]] | Sequence[str]) -> dict[str, list[Any]]:
     """Each factor's levels. Unless they are given they are sorted, with `baseline` first."""
     levels = {}
@@ -121,7 +121,7 @@ def _levels(table: pd.DataFrame, factors: Mapping[str, Sequence[Any]] | Sequence
             raise TahiError(f"Column {name!r} has the level {unknown[0]!r}, which is not among its levels. {hint}")
     return levels
 
-
+# %% ../../../nbs/analysis/stats/mixed.ipynb #2f01c246
 def _adds_to(columns: Sequence[Floats], term: ModelTerm) -> bool:
     """Whether a term's columns can be told from each other and from `columns`."""
     stacked = np.column_stack([*columns, *term.contrasts.values()])

@@ -26,14 +26,14 @@ class ModelTerm(NamedTuple):
     slopes: list[Floats]
     parts: list[Floats]  # a column for each variable in it
 
-# %% ../../../nbs/analysis/stats/mixed_design.ipynb #30b1fb31
+# %% ../../../nbs/analysis/stats/mixed_design.ipynb #baf5a81f
 def _factor(name: str, values: "pd.Series[Any]", levels: Sequence[Any]) -> ModelTerm:
     codes = pd.Index(levels).get_indexer(pd.Index(values)).astype(float)
     marks = [(codes == at).astype(float) for at in range(len(levels))]
     contrasts = {f"{level} − {levels[0]}": marks[at] - 1 / len(levels) for at, level in enumerate(levels) if at}
     return ModelTerm(name, "factor", contrasts, list(contrasts.values()) if len(levels) == 2 else marks, [codes])
 
-
+# %% ../../../nbs/analysis/stats/mixed_design.ipynb #16943dd5
 def _crossed(terms: Sequence[ModelTerm]) -> ModelTerm:
     contrasts = {}
     for each in product(*(term.contrasts.items() for term in terms)):

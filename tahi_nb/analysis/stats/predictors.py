@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Fit', 'Predictor', 'deal_folds', 'ridge', 'forest', 'centre', 'cross_fit', 'predict_ratings']
 
-# %% ../../../nbs/analysis/stats/predictors.ipynb #238480a9
+# %% ../../../nbs/analysis/stats/predictors.ipynb #e1668238
 from collections.abc import Callable
 from typing import Literal
 
@@ -21,7 +21,7 @@ def deal_folds(person: Codes, rated: Flags, folds: int, seed: int) -> Codes:
     fold: Codes = np.argsort(order)[person] % folds
     return fold
 
-# %% ../../../nbs/analysis/stats/predictors.ipynb #e7f07947
+# %% ../../../nbs/analysis/stats/predictors.ipynb #40a22344
 def _shrunk(gram: Floats, moment: Floats, total: float, count: int) -> Floats:
     values, vectors = np.linalg.eigh(gram)
     values, along = values.clip(0), vectors.T @ moment
@@ -31,7 +31,7 @@ def _shrunk(gram: Floats, moment: Floats, total: float, count: int) -> Floats:
     slopes: Floats = vectors @ (along / (values + penalties[deviance.argmin()]))
     return slopes
 
-
+# %% ../../../nbs/analysis/stats/predictors.ipynb #4931cea0
 def ridge(features: Floats, rating: Floats, new: Floats, seed: int = 0) -> Floats:
     """Adaptive ridge regression on centred data, evaluated at `new`."""
     gram, moment, total = features.T @ features, features.T @ rating, float(rating @ rating)

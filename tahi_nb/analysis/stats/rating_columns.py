@@ -18,7 +18,7 @@ from ...inputs.numerals import mostly_numbers
 from ...inputs.spellings import name_key, one_spelling
 from ...inputs.table_files import Table
 
-# %% ../../../nbs/analysis/stats/rating_columns.ipynb #8e570ff0
+# %% ../../../nbs/analysis/stats/rating_columns.ipynb #b4f7d4d2
 def column_of(frame: pd.DataFrame, name: Hashable) -> "pd.Series[Any]":
     """The one column with this name."""
     if not isinstance(frame, pd.DataFrame):
@@ -30,24 +30,24 @@ def column_of(frame: pd.DataFrame, name: Hashable) -> "pd.Series[Any]":
     column: pd.Series[Any] = frame[name]
     return column
 
-
+# %% ../../../nbs/analysis/stats/rating_columns.ipynb #6b1ae4bf
 def blanks(column: "pd.Series[Any]") -> Flags:
     """Which cells are missing or empty."""
     missing = column.isna()
     return (missing if pd.api.types.is_numeric_dtype(column) else missing | column.isin([""])).to_numpy(bool)
 
-
+# %% ../../../nbs/analysis/stats/rating_columns.ipynb #d82c1dd9
 def _texts(column: "pd.Series[Any]") -> list[str]:
     return ["" if blank else str(cell).strip() for cell, blank in zip(column.tolist(), blanks(column), strict=True)]
 
-
+# %% ../../../nbs/analysis/stats/rating_columns.ipynb #eb72f7eb
 def _as_numbers(column: "pd.Series[Any]") -> Floats:
     if pd.api.types.is_numeric_dtype(column):
         return column.to_numpy(float, na_value=np.nan)
     rows, places = [{"value": text} for text in _texts(column)], [f"index {label!r}" for label in column.index]
     return np.array(Table(f"Column {column.name!r}", ["value"], rows, places).numbers("value"))
 
-
+# %% ../../../nbs/analysis/stats/rating_columns.ipynb #c7b8ed93
 def finite(frame: pd.DataFrame, name: Hashable) -> Floats:
     """A column as numbers, however they were typed, with NaN for a blank. An infinite value is a mistake."""
     values = _as_numbers(column_of(frame, name))
@@ -56,7 +56,7 @@ def finite(frame: pd.DataFrame, name: Hashable) -> Floats:
         raise TahiError(f"Column {name!r} is infinite at index {at}. Correct or empty it.")
     return values
 
-# %% ../../../nbs/analysis/stats/rating_columns.ipynb #09e8d4c1
+# %% ../../../nbs/analysis/stats/rating_columns.ipynb #62a3221d
 _NINES = (99, 999, 9999, 99999)
 _CODES = (9, 66, 77, 88, 97, 98, 777, 888, 997, 998, *_NINES)
 
@@ -74,7 +74,7 @@ def _off_scale(values: Floats) -> Flags:
     off: Flags = (coded & below) | ((coded | (large & stars)) & far)
     return off
 
-
+# %% ../../../nbs/analysis/stats/rating_columns.ipynb #793f32b2
 def ratings_of(frame: pd.DataFrame, name: Hashable, scale: Sequence[float] | None = None) -> Floats:
     """A column of ratings, with NaN for a blank, a missing-value code, or a value outside `scale` (lowest, highest)."""
     values = finite(frame, name)
@@ -105,7 +105,7 @@ def people_of(frame: pd.DataFrame, cluster: Hashable | None) -> Codes:
     ranks: Codes = np.unique([name_key(str(name)) for name in names], return_inverse=True)[1][codes]
     return ranks
 
-# %% ../../../nbs/analysis/stats/rating_columns.ipynb #4058490b
+# %% ../../../nbs/analysis/stats/rating_columns.ipynb #fe57905b
 def feature_names(features: Sequence[Hashable] | None, rating: Hashable) -> list[Hashable]:
     """The features that were named, each once."""
     names = list(dict.fromkeys([features] if isinstance(features, str) else () if features is None else features))
@@ -113,7 +113,7 @@ def feature_names(features: Sequence[Hashable] | None, rating: Hashable) -> list
         raise TahiError(f"{rating!r} cannot predict itself. Take it out of the features.")
     return list(names)
 
-
+# %% ../../../nbs/analysis/stats/rating_columns.ipynb #a0b809b7
 def expand(column: "pd.Series[Any]") -> tuple[dict[str | None, Floats], Flags]:
     """A column's numbers under None, or else a flag under each common text; and where it is blank."""
     if pd.api.types.is_datetime64_any_dtype(column) or pd.api.types.is_timedelta64_dtype(column):
@@ -128,7 +128,7 @@ def expand(column: "pd.Series[Any]") -> tuple[dict[str | None, Floats], Flags]:
     missing = ~np.isfinite(values)
     return {} if missing.all() else {None: values}, missing
 
-
+# %% ../../../nbs/analysis/stats/rating_columns.ipynb #02827a46
 def encode(column: "pd.Series[Any]") -> tuple[list[Floats], Flags]:
     """A feature as standardised columns, extremes pulled in and blanks filled and flagged; and where it is blank."""
     parts, missing = expand(column)

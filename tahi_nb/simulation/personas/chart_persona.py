@@ -17,7 +17,7 @@ from ...domains.charts.spec.specs import Drawn, Spec
 from ...domains.charts.spec.vega import lies_down
 from .persona import HiddenRule, Phrase, Profile, Reaction, Taste
 
-# %% ../../../nbs/simulation/personas/chart_persona.ipynb #bfdd5ce7
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #7beeb704
 _LITTLE = re.compile(r"(?:a|an|and|as|at|by|for|from|in|of|on|or|over|per|the|to|vs|with)$")
 
 
@@ -25,7 +25,7 @@ def _spoken(name: str) -> str:
     words = re.sub(r"[_.]+", " ", name).strip()
     return words[:1].upper() + words[1:]
 
-
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #c1b25b09
 def _spoilt(spec: Spec, drawn: Drawn) -> dict[str, Any]:
     """What anyone would put right: text the colour of the page, a squashed plot, an axis named after the other."""
 
@@ -44,7 +44,7 @@ def _spoilt(spec: Spec, drawn: Drawn) -> dict[str, Any]:
         fixes |= {key: None} if theirs and not ours and spec.mark != "pie" else {}
     return fixes
 
-
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #ea7c9667
 class ChartRule(HiddenRule):
     """One preference about a chart."""
 
@@ -94,14 +94,14 @@ class ChartRule(HiddenRule):
             return {}
         return {key: value for key, value in wanted.items() if getattr(spec, key) != value}
 
-# %% ../../../nbs/simulation/personas/chart_persona.ipynb #159f68c9
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #30755ade
 class ChartProfile(Profile[ChartRule]):
     """What a chart persona's file holds. Its rules are tables named `chart_rules`."""
 
     domain: Phrase = "charts"
     rules: tuple[ChartRule, ...] = Field(min_length=1, alias="chart_rules")
 
-
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #40a05f5e
 class ChartPersona(Taste[ChartRule]):
     """A persona that scores and edits charts by hidden rules."""
 

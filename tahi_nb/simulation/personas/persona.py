@@ -56,7 +56,7 @@ class Persona:
         """What they say of a draft."""
         return Reaction()
 
-# %% ../../../nbs/simulation/personas/persona.ipynb #6f37e256
+# %% ../../../nbs/simulation/personas/persona.ipynb #de52146d
 Phrase = Annotated[str, Field(pattern=r"\w")]
 
 
@@ -68,7 +68,7 @@ class HiddenRule(Frozen):
     criteria: tuple[Phrase, ...] = ()  # as a line of the rubric
     steps: tuple[Phrase, ...] = ()  # as the plan's last step
 
-
+# %% ../../../nbs/simulation/personas/persona.ipynb #d63dabe6
 _Rule = TypeVar("_Rule", bound=HiddenRule)
 
 
@@ -78,7 +78,7 @@ class ChangeOfMind(Frozen, Generic[_Rule]):
     replaces: str
     rule: _Rule
 
-
+# %% ../../../nbs/simulation/personas/persona.ipynb #ffe293e2
 class Profile(Frozen, Generic[_Rule]):
     """What a persona's file holds."""
 
@@ -118,11 +118,11 @@ class Taste(Persona, Generic[_Rule]):
     def _dice(self, *about: object) -> random.Random:
         return random.Random(repr((self.name, self.seed, *about)))
 
-# %% ../../../nbs/simulation/personas/persona.ipynb #80a29440
+# %% ../../../nbs/simulation/personas/persona.ipynb #a125b41d
 class _Revision(Frozen):
     text: str
 
-
+# %% ../../../nbs/simulation/personas/persona.ipynb #cf3d6333
 class _Response(Frozen):
     stars: Literal[1, 2, 3, 4, 5]
     message: str = Field(max_length=240)

@@ -22,17 +22,17 @@ from .persona import Persona, PlayedPersona, Profile
 from .persona_rules import AnyRule
 from .text_persona import TextPersona
 
-# %% ../../../nbs/simulation/personas/persona_files.ipynb #f9e459ea
+# %% ../../../nbs/simulation/personas/persona_files.ipynb #b4e39b26
 def _bundled() -> dict[str, Path]:
     return {path.stem: path for path in sorted(data_path("personas").rglob("*.toml"))}
 
-
+# %% ../../../nbs/simulation/personas/persona_files.ipynb #b2266902
 def persona_names(domain: str = "text", meaning: bool = False) -> list[str]:
     """The bundled personas of form, or of meaning, for a domain. `mentor` is neither: a model plays it."""
     fitting = (name for name in _bundled() if (profile := _profile(name)).rules and profile.domain == domain)
     return [name for name in fitting if isinstance(_profile(name), MeaningProfile) == meaning]
 
-
+# %% ../../../nbs/simulation/personas/persona_files.ipynb #935f767a
 def _profile(name_or_path: str | Path) -> Profile[AnyRule] | ChartProfile | MeaningProfile:
     if not (path := _bundled().get(str(name_or_path)) or Path(name_or_path).expanduser()).is_file():
         raise TahiError(f"No persona or file is named {str(name_or_path)!r}. {suggest(str(name_or_path), _bundled())}")
@@ -49,7 +49,7 @@ def _profile(name_or_path: str | Path) -> Profile[AnyRule] | ChartProfile | Mean
         what = first["msg"].removeprefix("Value error, ").rstrip(".?")
         raise TahiError(f"{path}{where}: {what}. Correct it; the bundled personas show the form.") from error
 
-
+# %% ../../../nbs/simulation/personas/persona_files.ipynb #9ce9e2e5
 def needs_model(name_or_path: str | Path, tasks: Sequence[Task] = ()) -> bool:
     """Whether a language model must play a persona: it has no rules, or one of the tasks lacks its facts."""
     if name_or_path == Persona.name:

@@ -28,12 +28,12 @@ def words(text: str) -> list[str]:
     """What stands between spaces and holds a letter or digit, without the punctuation around it."""
     return re.findall(r"[^\W_](?:\S*[^\W_])?", text)
 
-# %% ../../../nbs/simulation/personas/persona_prose.ipynb #8124dd10
+# %% ../../../nbs/simulation/personas/persona_prose.ipynb #e0b226ef
 def _stem(word: str) -> str:
     word = re.sub(r"(?<=\w{3})our", "or", word).replace("z", "s")
     return re.sub(r"(?<=\w{3})(?:ies|ied|ing|ed|es|ly|(?<!s)s|e|y)$", "", word)[:7]
 
-
+# %% ../../../nbs/simulation/personas/persona_prose.ipynb #00effc4b
 @lru_cache(maxsize=8192)
 def stems(text: str) -> frozenset[str]:
     """The distinct content words, cut so that inflections and British or American spellings coincide."""
@@ -98,7 +98,7 @@ def content(text: str, source: str) -> float:
     wanted = stems(source)
     return len(wanted & stems(text)) / len(wanted) if wanted else 0.0
 
-# %% ../../../nbs/simulation/personas/persona_prose.ipynb #e37892ff
+# %% ../../../nbs/simulation/personas/persona_prose.ipynb #e99b34cb
 def _loops(tokens: list[str]) -> bool:
     runs = Counter(zip(tokens, tokens[1:], tokens[2:], tokens[3:], strict=False))
     stutter = any(
@@ -107,7 +107,7 @@ def _loops(tokens: list[str]) -> bool:
     opening = tokens[:100]
     return stutter or len(runs) < runs.total() * 2 / 3 or len(set(opening)) < 0.35 * len(opening)
 
-
+# %% ../../../nbs/simulation/personas/persona_prose.ipynb #4dcf3351
 def _gibberish(text: str, tokens: list[str]) -> bool:
     spelt = re.findall(r"\b[A-Za-z][a-z]{2,}\b", text)
     odd = sum(bool(re.search(r"^[^aeiouy]+$|[^aeiouy]{6}|(.)\1\1|\w{28}", word.lower())) for word in spelt)

@@ -18,7 +18,7 @@ from .persona import HiddenRule, Phrase
 from .persona_prose import numbers, sentences, stems, words
 from .source_reading import Sentence, Source
 
-# %% ../../../nbs/simulation/personas/persona_rules.ipynb #500cffae
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #04f5d1ba
 class TextRule(HiddenRule):
     """One preference about a text."""
 
@@ -46,15 +46,15 @@ class TextRule(HiddenRule):
         """The persona's own words, which need no support from the source."""
         return ()
 
-
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #be5af0b6
 def _lines(text: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
-
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #fab4b085
 def _joined(chosen: list[Sentence]) -> str:
     return " ".join(sentence.text for sentence in chosen)
 
-# %% ../../../nbs/simulation/personas/persona_rules.ipynb #c3521039
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #c23b4d77
 class Length(TextRule):
     """From `least` to `most` words or sentences. Nobody asks for more than half of what a short source holds."""
 
@@ -72,7 +72,7 @@ class Length(TextRule):
         count = words if self.kind == "words" else sentences
         return min(self.least, len(count(_joined(list(source.sentences)))) // 2) <= len(count(text)) <= self.most
 
-
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #e30d9b6a
 class ShortSentences(TextRule):
     """No sentence of more than `most` words."""
 
@@ -85,7 +85,7 @@ class ShortSentences(TextRule):
     def reword(self, sentence: str) -> list[str]:
         return prose.shortened(sentence, self.most)
 
-# %% ../../../nbs/simulation/personas/persona_rules.ipynb #9e5b019e
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #f021b1e9
 class Paragraphing(TextRule):
     """One unlabelled paragraph and nothing else, a bullet a sentence, or the last sentence in a second paragraph."""
 
@@ -108,7 +108,7 @@ class Paragraphing(TextRule):
         cut = next((at for at, sentence in enumerate(chosen) if at and sentence.role == "result"), len(chosen) - 1)
         return f"{_joined(chosen[:cut])}\n\n{_joined(chosen[cut:])}".strip()
 
-
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #11f68a53
 class Sections(TextRule):
     """Three labelled lines: the background, what was done, and what was found."""
 
@@ -134,7 +134,7 @@ class Sections(TextRule):
     def phrases(self) -> tuple[str, ...]:
         return (self.missing,)
 
-
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #50ad8267
 class Heading(TextRule):
     """A fixed first line. `{title}` in it stands for the task's title."""
 
@@ -150,7 +150,7 @@ class Heading(TextRule):
     def frame(self, body: str, source: Source) -> str:
         return f"{self._line(source)}\n\n{body}"
 
-
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #fccc0a80
 class Keywords(TextRule):
     """A last line of keywords, all taken from the title."""
 
@@ -164,7 +164,7 @@ class Keywords(TextRule):
     def frame(self, body: str, source: Source) -> str:
         return f"{body}\n\nKeywords: {', '.join(source.terms)}" if source.terms else body
 
-# %% ../../../nbs/simulation/personas/persona_rules.ipynb #4f87ead1
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #8fae7fa5
 class Lead(TextRule):
     """The first or last sentence starts with `phrase`. One that does not is given `lead`, by default the phrase."""
 
@@ -192,7 +192,7 @@ class Lead(TextRule):
     def phrases(self) -> tuple[str, ...]:
         return (self.lead or self.phrase,)
 
-
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #26ae9fc7
 class Closing(TextRule):
     """A fixed last line."""
 
@@ -208,7 +208,7 @@ class Closing(TextRule):
     def phrases(self) -> tuple[str, ...]:
         return (self.line,)
 
-
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #412dbf82
 class ResultPosition(TextRule):
     """The first or last sentence retells one of the source's findings."""
 
@@ -228,7 +228,7 @@ class ResultPosition(TextRule):
         rest = [sentence for sentence in chosen if sentence is not moved]
         return [moved, *rest] if self.kind == "result first" else [*rest, moved]
 
-
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #bae7f934
 class KeyTerm(TextRule):
     """The first sentence names one of the title's two key terms."""
 
@@ -237,7 +237,7 @@ class KeyTerm(TextRule):
     def met(self, text: str, source: Source) -> bool:
         return not source.terms or any(stems(term) <= stems(sentences(text)[0]) for term in source.terms[:2])
 
-# %% ../../../nbs/simulation/personas/persona_rules.ipynb #e7e8a827
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #ac74cee0
 class Swaps(TextRule):
     """Words that are always replaced or deleted."""
 
@@ -253,7 +253,7 @@ class Swaps(TextRule):
     def phrases(self) -> tuple[str, ...]:
         return tuple(self.swaps.values())
 
-
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #50a8d36b
 _THIS_PAPER = re.compile(r"(?i)\b(?:this|the present|the current) (paper|study|work|article|report|research|note)\b")
 
 
@@ -280,7 +280,7 @@ class Style(TextRule):
         defined = re.findall(r"\(([A-Z]\w+)\)", sentence)
         return [] if re.search(r"[()\[\]]", bare) or set(defined) & set(words(bare)) else [bare]
 
-
+# %% ../../../nbs/simulation/personas/persona_rules.ipynb #50363afd
 class CitesNumber(TextRule):
     """A number from the source's findings, if they have one."""
 

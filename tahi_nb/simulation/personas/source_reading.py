@@ -83,7 +83,7 @@ class Source:
         near = " ".join([self.title, *(one.text for one in self.sentences if len(said & stems(one.text)) > 1)])
         return self.bare or (set(numbers(text)) <= set(numbers(near)) and len(said & stems(known)) >= len(said) / 2)
 
-# %% ../../../nbs/simulation/personas/source_reading.ipynb #fee48735
+# %% ../../../nbs/simulation/personas/source_reading.ipynb #2c9898b6
 @lru_cache(maxsize=256)
 def _read(title: str, material: str, summary: bool) -> Source:
     if not title and (line := re.match(r"Title: *(.+)", material)):
@@ -97,7 +97,7 @@ def _read(title: str, material: str, summary: bool) -> Source:
     terms = sorted(named, key=lambda word: -min(uses[stem] for stem in stems(word)))[:3]
     return Source(title, body, read, tuple(terms), bare=not summary or len(read) < 2)
 
-
+# %% ../../../nbs/simulation/personas/source_reading.ipynb #7ede4926
 def read_source(task: Task) -> Source:
     """Read a task's title and material."""
     return _read(task.title, task.material, bool(re.search(r"(?i)\b(?:abstract|summar)", task.instruction)))

@@ -18,13 +18,13 @@ from .persona_prose import fluent, numbers, sentences, stems, words
 from .persona_rules import AnyRule, Lead, Length, ShortSentences, Swaps, TextRule
 from .source_reading import Sentence, Source, read_source
 
-# %% ../../../nbs/simulation/personas/text_persona.ipynb #8198f9d2
+# %% ../../../nbs/simulation/personas/text_persona.ipynb #a2141bf4
 def _repeats(one: str, other: str) -> bool:
     shared = len(stems(one) & stems(other))
     fresh = set(numbers(one)) - set(numbers(other)) and set(numbers(other)) - set(numbers(one))
     return not fresh and shared >= 0.75 * min(len(stems(one)), len(stems(other)))
 
-
+# %% ../../../nbs/simulation/personas/text_persona.ipynb #50df0954
 def _readable(sentence: str) -> bool:
     return prose.finished(sentence) and len(words(sentence)) > 1 and not re.search(r"^[a-z]+ |\b(\w+) \1\b", sentence)
 

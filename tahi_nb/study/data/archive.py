@@ -49,7 +49,7 @@ def belongs(name: str) -> bool:
         return name.endswith((".safetensors", ".json", ".md"))
     return parts[0] in FOLDERS if len(parts) > 1 else name in DOCUMENTS
 
-# %% ../../../nbs/study/data/archive.ipynb #ca68200f
+# %% ../../../nbs/study/data/archive.ipynb #5745f14f
 class _Manifest(BaseModel):
     format: int
     made: datetime
@@ -57,7 +57,7 @@ class _Manifest(BaseModel):
     files: list[str]
     rows: dict[str, int]
 
-
+# %% ../../../nbs/study/data/archive.ipynb #56b1ff47
 class _Job(BaseModel):
     seq: int = Field(gt=0, lt=2**62)
     id: str
@@ -72,7 +72,7 @@ class _Job(BaseModel):
     result: Any
     error: str
 
-
+# %% ../../../nbs/study/data/archive.ipynb #5678bf7d
 class _Cached(BaseModel):
     participant: str
     key: str

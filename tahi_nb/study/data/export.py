@@ -46,7 +46,7 @@ def safe_cell(text: str) -> str:
         text = units[: 2 * (_CELL - len(_CUT))].decode("utf-16-le", errors="ignore") + _CUT
     return text.replace("\0", "\ufffd")
 
-# %% ../../../nbs/study/data/export.ipynb #b511f168
+# %% ../../../nbs/study/data/export.ipynb #fc69b4bf
 _NAMES = ("participant", "coder", "agent", "wizard")
 _DTYPES: dict[str, Any] = {"integer": "Int64", "number": "Float64", "boolean": "boolean", "time": "datetime64[us, UTC]"}
 
@@ -56,7 +56,7 @@ def _kind(table: str, column: str, cells: Any) -> str:
     kind = described(table, column)[0]
     return kind if kind != "answer" else "number" if cells.dtype.kind in "fiu" else "category"
 
-
+# %% ../../../nbs/study/data/export.ipynb #11bb7be8
 def _typed(name: str, frame: Frame, redactor: Redactor) -> Frame:
     import pandas as pd
 

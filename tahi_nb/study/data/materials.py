@@ -46,7 +46,7 @@ def _public_registration(path: Path) -> bytes:
     }
     return json.dumps(record, indent=1, ensure_ascii=False).encode()
 
-# %% ../../../nbs/study/data/materials.ipynb #14dbd995
+# %% ../../../nbs/study/data/materials.ipynb #275ef1ae
 _KEY = rb"(?:sk-[\w-]{20,}|hf_[A-Za-z0-9]{30,})"
 
 
@@ -57,7 +57,7 @@ def _private_values(values: dict[str, Any]) -> Iterator[str]:
         elif isinstance(value, str) and key.endswith(("url", "_code")):
             yield from (value, *parse_qs(urlsplit(value).query).get("cc", ()))
 
-
+# %% ../../../nbs/study/data/materials.ipynb #02e5ec92
 def secrets_pattern(workspace: Workspace) -> re.Pattern[bytes]:
     """A pattern for the study's codes, addresses and links, and for keys."""
     logged = [event.body.model_dump()["values"] for event in workspace.log.read(["configure"])]

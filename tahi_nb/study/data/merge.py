@@ -56,7 +56,7 @@ class Merged:
             lines.append(f"Deleted from this study, having withdrawn from the other: {self.withdrawn_there}.")
         return "\n".join([*lines, *self.notes])
 
-# %% ../../../nbs/study/data/merge.ipynb #adc0005d
+# %% ../../../nbs/study/data/merge.ipynb #1ce4d23c
 # What may differ from machine to machine without changing what a participant meets.
 _LOCAL = (".device", ".places", ".pages")
 
@@ -66,7 +66,7 @@ def _treatment(settings: Settings) -> dict[str, Any]:
     flat = {key: value for key, value in shared.items() if not (key.startswith("evaluate.") or key.endswith(_LOCAL))}
     return {key: Path(v).name if isinstance(v, str) and Path(v).is_absolute() else v for key, v in flat.items()}
 
-
+# %% ../../../nbs/study/data/merge.ipynb #13bc5c3b
 def _differences(workspace: Workspace, contents: Contents) -> Iterator[str]:
     ours, theirs = _treatment(workspace.settings), _treatment(settings_of(contents))
     sections = {key.rpartition(".")[0] for key in ours} & {key.rpartition(".")[0] for key in theirs}

@@ -17,7 +17,7 @@ from unicodedata import east_asian_width, normalize
 
 from ...core.events import Event
 
-# %% ../../../nbs/study/data/redaction.ipynb #15284b76
+# %% ../../../nbs/study/data/redaction.ipynb #e5d651bd
 _EMAIL = re.compile(r"(?<![\w.+'%-])[\w.+'%-]+@\w[\w-]*(?:\.[\w-]+)*")
 _URL = re.compile(
     r"(?:\b(?:https?|ftp)://|\bwww\.|(?<![\w.-])(?:[\w-]{1,63}\.){1,6}"
@@ -38,7 +38,7 @@ def _phone(found: re.Match[str]) -> str:
     likely = text.startswith("+") or count >= 9 or bool(re.fullmatch(r"\d{3}-\d{4}|0.{7,}", text))
     return "[phone]" if likely and not _NOT_A_PHONE.fullmatch(text) else text
 
-
+# %% ../../../nbs/study/data/redaction.ipynb #8e6a2b5a
 def without_contacts(text: str) -> str:
     """`text` without e-mail addresses, URLs and phone numbers."""
     return _DIGITS.sub(_phone, _URL.sub("[url]", _EMAIL.sub("[email]", text)))
@@ -52,17 +52,17 @@ def pseudonyms(events: Iterable[Event]) -> dict[str, str]:
             names[event.participant] = f"P-{hashlib.sha256(event.uid.encode()).hexdigest()[:10]}"
     return names
 
-# %% ../../../nbs/study/data/redaction.ipynb #9b48fff9
+# %% ../../../nbs/study/data/redaction.ipynb #c455a219
 def _word(term: str) -> str:
     """A pattern for a term as a whole word, in scripts that have words."""
     spaced = [end.isalnum() and east_asian_width(end) != "W" for end in (term[0], term[-1])]
     return r"(?<![^\W_])" * spaced[0] + r"\s+".join(map(re.escape, term.split())) + r"(?![^\W_])" * spaced[1]
 
-
+# %% ../../../nbs/study/data/redaction.ipynb #308d5675
 def _key(term: str) -> str:
     return " ".join(normalize("NFC", term).casefold().split())
 
-
+# %% ../../../nbs/study/data/redaction.ipynb #83f088c5
 _LINKS = {"through", "base", "parent", "failed", "done", "start"}  # fields that hold the ids of other things
 _IDS = {"id", "session", "sessions", "turn", "version", "step", "event", "digest", *_LINKS}
 _CHOICES = {"kind", "status", "origin", "channel", "grader", "how", "finish", "split", "role", "by", "part", "history"}
@@ -76,7 +76,7 @@ def is_private(key: str) -> bool:
     """Whether a setting, named as `section.key`, is a completion code or says how a lab's machines are reached."""
     return bool(_ADDRESSES.fullmatch(key)) or key.endswith((".key_variable", ".adapter_root"))
 
-
+# %% ../../../nbs/study/data/redaction.ipynb #65bbccf5
 def without_folder(key: str, value: Any) -> Any:
     """A setting's value, where a model in a folder is known by the folder's name alone."""
     paths = (kind(value) for kind in (PurePosixPath, PureWindowsPath) if key.endswith(("model", "twin", "entailment")))

@@ -67,7 +67,7 @@ def settings_of(contents: Contents) -> Settings:
     text = decode(contents.text("settings.ini"), "settings.ini")
     return stored_settings(text, "The archive's settings.ini", first_format(contents.events))
 
-# %% ../../../nbs/study/data/restore.ipynb #390849e7
+# %% ../../../nbs/study/data/restore.ipynb #3e9c405d
 def _later_withdrawals(contents: Contents) -> list[Event] | None:
     """The withdrawals from the study that an archive was taken from, or None if that is not where it was."""
     if contents.origin and not contents.origin.startswith(("//", "\\\\")):  # only a folder of this machine is looked at
@@ -76,7 +76,7 @@ def _later_withdrawals(contents: Contents) -> list[Event] | None:
                 return origin.log.read(["withdraw"])
     return None
 
-
+# %% ../../../nbs/study/data/restore.ipynb #f1f2908c
 def _waiting(job: dict[str, Any]) -> dict[str, Any]:
     """A job as it can go on in another folder. Whoever waited for a call is not there."""
     if job["status"] not in ("queued", "running"):
@@ -85,7 +85,7 @@ def _waiting(job: dict[str, Any]) -> dict[str, Any]:
         return job | {"status": "queued"}
     return job | {"status": "failed", "error": "The study was archived before this was done. Ask for it again."}
 
-
+# %% ../../../nbs/study/data/restore.ipynb #a665f857
 def _risks(contents: Contents) -> Iterable[str]:
     named = sorted({("a task's domain", task.domain) for task in contents.every_task()})
     for key, value in (*flat_settings(settings_of(contents)).items(), *named):
@@ -93,7 +93,7 @@ def _risks(contents: Contents) -> Iterable[str]:
             yield f"{key} = {value}"
     yield from (name for name in contents.files if name.startswith("widgets/") and name.endswith(".js"))
 
-
+# %% ../../../nbs/study/data/restore.ipynb #6bd636dd
 def _build(contents: Contents, folder: Path, withdrawals: list[Event]) -> None:
     db.Database(folder / "study.db", create=True).close()
     with closing((workspace := Workspace(folder)).database):

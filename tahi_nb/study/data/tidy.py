@@ -33,51 +33,51 @@ from ...workspace.study_folder import Workspace
 
 _Rows = Iterator[tuple[Any, ...]]
 
-# %% ../../../nbs/study/data/tidy.ipynb #42204566
+# %% ../../../nbs/study/data/tidy.ipynb #df7b43ce
 @cache
 def _codebook() -> dict[tuple[str, str], tuple[str, str]]:
     with data_path("codebook.csv").open(encoding="utf-8", newline="") as file:
         return {(row["table"], row["column"]): (row["type"], row["description"]) for row in csv.DictReader(file)}
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #c3f76136
 def described(table: str, column: str = "") -> tuple[str, str]:
     """A column's type and meaning; without a column, what a row of the table is. An unlisted one counts as text."""
     column = re.sub(r"\..*", ".*", column)  # as in factor.NAME
     return _codebook().get((table, column)) or _codebook().get(("*", column), ("text", ""))
 
-# %% ../../../nbs/study/data/tidy.ipynb #de04788b
+# %% ../../../nbs/study/data/tidy.ipynb #b928ea9b
 def _messages(state: SessionState) -> _Rows:
     for event in state.events:
         if isinstance(b := event.body, ev.Said | ev.Commented):
             span = (b.quote, b.start, b.place, b.file, b.version) if isinstance(b, ev.Commented) else (None,) * 5
             yield event.time, event.actor, b.kind, b.text, *span
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #1c6a7008
 def _versions(state: SessionState) -> _Rows:
     for v in state.versions:
         yield v.time, v.actor, v.file, v.id, v.base, v.text, v.unenforced, v.finish, v.kept_beside
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #cb16e7c4
 def _edits(state: SessionState) -> _Rows:
     for file in state.files:
         for before, saves in stretches(state, file):
             distance = Levenshtein.distance(before.split(), (last := saves[-1]).text.split())
             yield last.time, file, last.id, before, last.text, len(saves), distance
 
-# %% ../../../nbs/study/data/tidy.ipynb #f95529cb
+# %% ../../../nbs/study/data/tidy.ipynb #60df5946
 def _steps(state: SessionState) -> _Rows:
     plans = [(event, event.body) for event in state.events if isinstance(event.body, ev.Planned)]
     for number, (event, plan) in enumerate(plans, 1):
         for step in plan.steps:
             yield event.time, event.actor, number, plan.change, step.id, step.parent, step.description, step.file
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #f0dfa17a
 def _criteria(state: SessionState) -> _Rows:
     ever = {e.body.criterion.id: e.body.criterion for e in state.events if isinstance(e.body, ev.CriterionSet)}
     for c in ever.values():
         yield c.id, c.text, c.origin, c.standing, c.id in state.carried, c in state.criteria, c.why
 
-# %% ../../../nbs/study/data/tidy.ipynb #0dbd65c6
+# %% ../../../nbs/study/data/tidy.ipynb #1acc2a7a
 def _verdicts(state: SessionState) -> _Rows:
     for event in state.events:
         if isinstance(body := event.body, ev.Graded):
@@ -86,22 +86,22 @@ def _verdicts(state: SessionState) -> _Rows:
                 current = (state.labels if body.kind == "verify" else state.grades).get((key, body.version)) is v
                 yield event.time, event.actor, key, version, bool(raw), v.passed, v.grader, v.score, v.reason, current
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #a327813f
 def _ratings(state: SessionState) -> _Rows:
     for number, turn in enumerate(state.turns, 1):
         yield number, turn.status, turn.stars, turn.rated and turn.stars is None
 
-# %% ../../../nbs/study/data/tidy.ipynb #69e26add
+# %% ../../../nbs/study/data/tidy.ipynb #037726a3
 def _by_browser(seconds: float) -> datetime | None:
     return datetime.fromtimestamp(seconds, UTC) if 0 <= seconds < 2**32 else None
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #fcb6b325
 def _bursts(state: SessionState) -> _Rows:
     for body in (event.body for event in state.events):
         if isinstance(body, ev.Wrote) and body.typing:
             yield from ((body.id, body.typing.start, _by_browser(b.began), *b[1:]) for b in body.typing.bursts)
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #c94a1a81
 def _absences(state: SessionState) -> _Rows:
     yield from ((e.time, _by_browser(e.body.began), e.body.seconds) for e in state.events if isinstance(e.body, Away))
 
@@ -129,7 +129,7 @@ _BY_SESSION = {
     "ratings": (_ratings, "turn status stars skipped"),
 }
 
-# %% ../../../nbs/study/data/tidy.ipynb #d9facdf9
+# %% ../../../nbs/study/data/tidy.ipynb #19ea73ee
 def _as_asked(episode: Episode) -> Episode:
     """With its whole prompt, and no plan that a model was not free to write. A study's own domain has no say, so
     that a reader who lacks it gets the same pairs."""
@@ -138,7 +138,7 @@ def _as_asked(episode: Episode) -> Episode:
     plan_edit = None if domain.writer.fixed_name else episode.plan_edit
     return episode.model_copy(update={"instruction": domain.writer.question(episode), "plan_edit": plan_edit})
 
-
+# %% ../../../nbs/study/data/tidy.ipynb #abdeddb0
 def _pairs(episode: Episode) -> _Rows:
     for about, pair in zip(("deliverable", "plan"), pairs_of(_as_asked(episode)), strict=False):
         edited = about == "plan" or episode.draft.strip() != episode.final.strip()

@@ -64,13 +64,13 @@ def phrases(events: Iterable[Event], common: str = "") -> list[str]:
     found = [part for part in dict.fromkeys(parts) if len(part) >= 12 and not re.fullmatch("[0-9a-z_]+", part)]
     return [part for part in found[:: len(found) // 2000 + 1] if part not in common]
 
-# %% ../../../nbs/study/data/traces.ipynb #37c4b824
+# %% ../../../nbs/study/data/traces.ipynb #0f201357
 def own_folders(workspace: Workspace, participant: str, arms: Iterable[str]) -> list[str]:
     """The folders that are a participant's alone, whether or not they exist: their files, then each arm's adapters."""
     adapters = [f"adapters/{workspace.new_adapter(participant, arm).partition('/')[0]}" for arm in arms]
     return [workspace.personal(participant).relative_to(workspace.folder).as_posix(), *adapters]
 
-
+# %% ../../../nbs/study/data/traces.ipynb #df2f00d2
 def link_secrets(workspace: Workspace, participant: str | None = None) -> list[str]:
     """The link tokens and platform ids of one participant, or of all, that are long enough to search for."""
     stored = LinkFile(workspace.folder).read()
@@ -80,13 +80,13 @@ def link_secrets(workspace: Workspace, participant: str | None = None) -> list[s
     found += [each.session_id for recruit in recruits for each in recruit.submissions]
     return [secret for secret in found if len(secret) > 5]
 
-
+# %% ../../../nbs/study/data/traces.ipynb #83d3222d
 def concerns(job: Mapping[Any, Any], participant: str) -> bool:
     """Whether a job is a participant's, or is a finished call that was made about them."""
     ended = job["kind"] == "call" and job["status"] in ("done", "failed")
     return job["participant"] == participant or (ended and participant in strings_in(job["payload"]))
 
-
+# %% ../../../nbs/study/data/traces.ipynb #ecec7517
 def delete(path: Path) -> None:
     """Delete a file or a folder if it is there."""
     with suppress(FileNotFoundError):
@@ -95,7 +95,7 @@ def delete(path: Path) -> None:
         else:
             path.unlink()
 
-# %% ../../../nbs/study/data/traces.ipynb #3c41a014
+# %% ../../../nbs/study/data/traces.ipynb #37037e80
 def leave_out(contents: Contents, workspace: Workspace, participant: str) -> Contents:
     """An archive's contents without a participant, and without what derives from them."""
     arms = {str(event.arm) for event in contents.events if event.participant == participant}
@@ -110,7 +110,7 @@ def leave_out(contents: Contents, workspace: Workspace, participant: str) -> Con
         files={name: file for name, file in contents.files.items() if "/".join(name.split("/")[:2]) not in folders},
     )
 
-
+# %% ../../../nbs/study/data/traces.ipynb #63e298d7
 def honour(contents: Contents, workspace: Workspace, marks: Iterable[Event]) -> Contents:
     """An archive's contents with the withdrawals `marks` carried out, for those who are in it."""
     for mark in marks:
@@ -120,7 +120,7 @@ def honour(contents: Contents, workspace: Workspace, marks: Iterable[Event]) -> 
             contents.events.append(mark.model_copy(update={"seq": last + 1}))
     return contents
 
-# %% ../../../nbs/study/data/traces.ipynb #1e0f889e
+# %% ../../../nbs/study/data/traces.ipynb #a1c85883
 def _rewrite_archive(path: Path, workspace: Workspace) -> bool:
     with unpack(path) as contents:
         rest = honour(contents, workspace, workspace.log.read(["withdraw"]))
@@ -130,7 +130,7 @@ def _rewrite_archive(path: Path, workspace: Workspace) -> bool:
     scratch.replace(path)
     return True
 
-
+# %% ../../../nbs/study/data/traces.ipynb #8e2ec0ba
 def _holds(archive: Path, participant: str) -> bool:
     """Whether an archive is there, and has this participant or cannot be read."""
     try:
@@ -139,18 +139,18 @@ def _holds(archive: Path, participant: str) -> bool:
     except (OSError, TahiError):
         return os.access(archive, os.F_OK)
 
-# %% ../../../nbs/study/data/traces.ipynb #e2313cdb
+# %% ../../../nbs/study/data/traces.ipynb #f0ce576f
 def _named_after(name: str, participant: str) -> bool:
     """Whether a file's name or folder has the id in it, as `P01_interview.mp3` has."""
     return bool(participant and re.search(rf"(?i)(?<![^\W_]){re.escape(participant)}(?![^\W_])", name))
 
-
+# %% ../../../nbs/study/data/traces.ipynb #6fff1c96
 def _shows(text: str, participant: str, needles: Sequence[str], flags: int = re.IGNORECASE) -> bool:
     """Whether a text holds one of the `needles`, or the id if one is given."""
     named = participant and re.search(rf"(?<![\w+/]){re.escape(participant)}(?![\w+/])", text, flags)
     return bool(named) or any(needle in text or json.dumps(needle)[1:-1] in text for needle in needles)
 
-
+# %% ../../../nbs/study/data/traces.ipynb #ebf59492
 def _outputs(cell: Mapping[str, Any]) -> str:
     return "\n".join(strings_in(cell.get("outputs")))
 
@@ -167,14 +167,14 @@ def _clear_outputs(path: Path, participant: str, needles: Sequence[str]) -> bool
         file.write(f"{json.dumps(notebook, indent=1, ensure_ascii=False)}\n".encode())
     return True
 
-# %% ../../../nbs/study/data/traces.ipynb #70bd72e2
+# %% ../../../nbs/study/data/traces.ipynb #427e2b5a
 def _delete_empty(top: Path, files: Iterable[Path]) -> None:
     """Delete the folders that held `files`, up to and including `top`, unless something else is in them."""
     for folder in sorted({top, *(up for file in files for up in file.parents if up.is_relative_to(top))}, reverse=True):
         with suppress(OSError):
             folder.rmdir()
 
-
+# %% ../../../nbs/study/data/traces.ipynb #65a5df9b
 def delete_export(listing: Path) -> bool:
     """Delete the files that an export's listing names, and its folder if that is then empty."""
     try:

@@ -29,7 +29,7 @@ from ...workspace.dispatch import is_held
 from ...workspace.role_models import unload_adapters
 from ...workspace.study_folder import Workspace
 
-# %% ../../../nbs/study/data/withdrawal.ipynb #a9f3cd8e
+# %% ../../../nbs/study/data/withdrawal.ipynb #64953899
 _PENDING = "withdrawing:"
 
 
@@ -42,13 +42,13 @@ class _Pending(BaseModel):
     busy: bool  # a job was running for them, and may yet write into those folders
     scrubbed: bool = False
 
-
+# %% ../../../nbs/study/data/withdrawal.ipynb #b0aa7bbe
 def _pending(workspace: Workspace) -> dict[str, _Pending]:
     with workspace.database.read() as connection:
         rows = connection.execute(db.meta.select().where(db.meta.c.key.startswith(_PENDING))).all()
     return {key: _Pending.model_validate_json(value) for key, value in rows}
 
-
+# %% ../../../nbs/study/data/withdrawal.ipynb #636d5ae8
 def _note(workspace: Workspace, key: str, pending: _Pending | None) -> None:
     with workspace.database.write() as connection:
         connection.execute(db.meta.delete().filter_by(key=key))
@@ -90,14 +90,14 @@ def delete_rows(workspace: Workspace, participant: str, by: Literal["person", "r
         _note(workspace, _PENDING + uid, pending)
     return len(events)
 
-# %% ../../../nbs/study/data/withdrawal.ipynb #fb2de25d
+# %% ../../../nbs/study/data/withdrawal.ipynb #e9dc47b7
 def _delete_files(workspace: Workspace, pending: _Pending) -> None:
     for name in pending.folders:
         delete(workspace.folder / name)
     with suppress(FileNotFoundError):  # a traceback can quote a prompt; the worker keeps the file open
         os.truncate(workspace.folder / "worker.log", 0)
 
-
+# %% ../../../nbs/study/data/withdrawal.ipynb #ee0c2744
 def _finish(workspace: Workspace, receipt: Receipt) -> None:
     for key, pending in _pending(workspace).items():
         busy = pending.busy and is_held(workspace.folder)
@@ -119,7 +119,7 @@ def _finish(workspace: Workspace, receipt: Receipt) -> None:
         if not (busy and pending.scrubbed):
             _note(workspace, key, pending.model_copy(update={"scrubbed": True}) if busy else None)
 
-
+# %% ../../../nbs/study/data/withdrawal.ipynb #be87b73e
 def _lock(workspace: Workspace) -> FileLock:
     return FileLock(workspace.folder / "copies.lock")
 
@@ -132,7 +132,7 @@ def settled(workspace: Workspace) -> Iterator[Receipt]:
         _finish(workspace, receipt)
         yield receipt
 
-# %% ../../../nbs/study/data/withdrawal.ipynb #20cf2e01
+# %% ../../../nbs/study/data/withdrawal.ipynb #2df2c2d0
 def finish_withdrawals(workspace: Workspace) -> None:
     """Finish any withdrawal that was interrupted, unless someone else is doing so."""
     if not _pending(workspace):
@@ -146,7 +146,7 @@ def finish_withdrawals(workspace: Workspace) -> None:
     if receipt.left:
         warnings.warn(f"These files may quote someone who withdrew: {', '.join(receipt.left)}.", stacklevel=2)
 
-
+# %% ../../../nbs/study/data/withdrawal.ipynb #9d1170c5
 def after_job(workspace: Workspace, job: Job) -> None:
     """Delete what a job wrote for someone who withdrew while it ran."""
     if job.participant and workspace.log.withdrawn(job.participant):

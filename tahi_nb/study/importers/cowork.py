@@ -44,11 +44,11 @@ class CoworkImport:
         new = len(self.sessions)
         return f"{self.participant} ({self.arm}): {new} new session{'s' * (new != 1)}{passed}{notes}"
 
-# %% ../../../nbs/study/importers/cowork.ipynb #bc0ecbda
+# %% ../../../nbs/study/importers/cowork.ipynb #8c40f7aa
 def _hash(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
 
-
+# %% ../../../nbs/study/importers/cowork.ipynb #5ef0838c
 def _task(recording: Recording, known: Iterable[Task]) -> Task:
     """The study's task with the same instruction, else one whose id every import of that instruction shares."""
     words, meta = recording.instruction.split(), {"imported": "agent-cowork", "domain": recording.domain}

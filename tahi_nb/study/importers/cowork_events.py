@@ -28,13 +28,13 @@ def plain_name(path: str) -> str:
     """The last part of a path, as a file name that the log accepts."""
     return re.sub(r"^\W", "_", re.sub(r"[^\w .()-]", "_", re.split(r"[/\\]", path)[-1].strip())[-100:]) or DEFAULT_FILE
 
-# %% ../../../nbs/study/importers/cowork_events.ipynb #369f2caf
+# %% ../../../nbs/study/importers/cowork_events.ipynb #808ad151
 _CUT = re.compile(r"\n?\[[^\[\]\n]*truncated[^\[\]\n]*\]\s*$")
 _QUOTE = re.compile(r"^Quote \(from (.+?)\):\n(.*?)\n\n(.*?)(?=^Quote \(from |\Z)", re.DOTALL | re.MULTILINE)
 _BY_THE_APP = ("Proceed with: ", "Human file edits (", "Human verifier edits:")
 _READS = ("read", "grep", "find", "ls", "glob")
 
-
+# %% ../../../nbs/study/importers/cowork_events.ipynb #bca238ad
 class _Converter:
     """The events so far, and the state that they lead to."""
 
@@ -267,11 +267,11 @@ class _Converter:
             self.replan(unit.plan, "person")
             self.rubric(unit, "person")
 
-# %% ../../../nbs/study/importers/cowork_events.ipynb #2168bd50
+# %% ../../../nbs/study/importers/cowork_events.ipynb #a9e12c41
 def _plans(call: CoworkCall) -> bool:
     return call.name in ("plan", "workflow") or bool(re.search("workflow_?plan", call.name))
 
-
+# %% ../../../nbs/study/importers/cowork_events.ipynb #297e0b81
 def _spelt(call: CoworkCall) -> str:
     return str(call.argument) if call.name == "unknown" else f"{call.name}({call.argument or ''})"
 

@@ -26,7 +26,7 @@ from .cowork_shapes import Json, Recording, read_session, typed, whole
 
 Order = Literal["newest-first", "oldest-first"]
 
-# %% ../../../nbs/study/importers/cowork_files.ipynb #3332f932
+# %% ../../../nbs/study/importers/cowork_files.ipynb #c5fadfc2
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError)  # what reading JSON of another shape raises
 _SQLITE = b"SQLite format 3\0"
 _KEYS = re.compile(r'(?<![\\"])"(task_units|trajectory|action_trajectory)"\s*:\s*\[')
@@ -38,7 +38,7 @@ def _database_members(data: bytes) -> list[zipfile.ZipInfo]:
         return [member for member in members if re.search(r"(^|[/\\])sessions\.db(-wal)?$", member.filename)]
     return []
 
-
+# %% ../../../nbs/study/importers/cowork_files.ipynb #add47bc9
 def is_cowork(path: FilePath) -> bool:
     """Whether a file's content is that of one of the app's exports."""
     data = read_bytes(path)

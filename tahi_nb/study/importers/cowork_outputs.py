@@ -12,7 +12,7 @@ from pathlib import PureWindowsPath
 
 from .cowork_shapes import CoworkCall, CoworkStep, Recording, TaskUnit
 
-# %% ../../../nbs/study/importers/cowork_outputs.ipynb #83ecb34e
+# %% ../../../nbs/study/importers/cowork_outputs.ipynb #e8f82370
 IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".webp")
 _BINARY = (*IMAGES, ".pdf", ".docx", ".xlsx", ".pptx")
 
@@ -20,21 +20,21 @@ _BINARY = (*IMAGES, ".pdf", ".docx", ".xlsx", ".pptx")
 def _binaries(step: CoworkStep) -> list[str]:
     return [PureWindowsPath(path).name for path in step.files if path.lower().endswith(_BINARY)]
 
-
+# %% ../../../nbs/study/importers/cowork_outputs.ipynb #3b87afe3
 def _texts(step: CoworkStep) -> list[str]:
     return [path for path in step.files if not path.lower().endswith(_BINARY)]
 
-
+# %% ../../../nbs/study/importers/cowork_outputs.ipynb #eadc6635
 def _given(call: CoworkCall, *keys: str) -> str:
     return next(
         (str(call.argument[key]) for key in keys if isinstance(call.argument, dict) and key in call.argument), ""
     )
 
-
+# %% ../../../nbs/study/importers/cowork_outputs.ipynb #e854f95f
 def _written(call: CoworkCall) -> str:
     return _given(call, "path", "file_path") if call.name in ("write", "edit", "multiedit") else ""
 
-# %% ../../../nbs/study/importers/cowork_outputs.ipynb #2f3c1b89
+# %% ../../../nbs/study/importers/cowork_outputs.ipynb #e5eb95df
 def _with_scripts(unit: TaskUnit, undrawn: list[str]) -> TaskUnit:
     """A unit in which each command that holds the code for one of `undrawn` is also written as a script."""
     calls = []
@@ -44,7 +44,7 @@ def _with_scripts(unit: TaskUnit, undrawn: list[str]) -> TaskUnit:
         calls += [call, *(CoworkCall("write", {"path": f"{name}.sh", "content": code}) for name in made)]
     return replace(unit, calls=calls)
 
-
+# %% ../../../nbs/study/importers/cowork_outputs.ipynb #ac56f2de
 def _with_reply(unit: TaskUnit) -> TaskUnit:
     """A unit of the agent's whose longest message is written as a file instead."""
     said = [call for call in unit.calls if call.name == "message" and isinstance(call.argument, str)]
@@ -54,13 +54,13 @@ def _with_reply(unit: TaskUnit) -> TaskUnit:
     write = CoworkCall("write", {"path": "reply.md", "content": reply.argument})
     return replace(unit, calls=[write if call is reply else call for call in unit.calls])
 
-
+# %% ../../../nbs/study/importers/cowork_outputs.ipynb #164a1b5f
 def _source(name: str, units: list[TaskUnit]) -> str:
     """The first file that the agent wrote which names the file `name`. A later one may only show it."""
     calls = (call for unit in units for call in unit.calls if not _written(call).lower().endswith((".md", ".txt")))
     return next((_written(call) for call in calls if _written(call) and name in str(call.argument)), "")
 
-# %% ../../../nbs/study/importers/cowork_outputs.ipynb #5195b2db
+# %% ../../../nbs/study/importers/cowork_outputs.ipynb #1d84caba
 def _worked_on(units: list[TaskUnit]) -> dict[str, str]:
     """By a step's description, the file that the agent had written last when the step was first graded."""
     found, last = dict[str, str](), ""
@@ -72,7 +72,7 @@ def _worked_on(units: list[TaskUnit]) -> dict[str, str]:
             last = "" if call.name in ("verify", "marks") else _written(call) or last
     return found
 
-
+# %% ../../../nbs/study/importers/cowork_outputs.ipynb #38ace19d
 def _filled(plan: list[CoworkStep], sources: dict[str, str], worked_on: dict[str, str], last: str) -> list[CoworkStep]:
     def own(step: CoworkStep) -> str:
         drawn = [sources[name] for name in _binaries(step)]

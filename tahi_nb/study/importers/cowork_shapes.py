@@ -83,7 +83,7 @@ def read_calls(action: str, result: str = "") -> list[CoworkCall]:
         call.result = result
     return calls
 
-# %% ../../../nbs/study/importers/cowork_shapes.ipynb #d4a9f3d1
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #8b4b3a2f
 def _marks(verifiers: Any) -> dict[str, str | None]:
     marks: dict[str, str | None] = {}
     for item in verifiers or ():
@@ -91,7 +91,7 @@ def _marks(verifiers: Any) -> dict[str, str | None]:
         marks[text.strip()] = ("failure", "success")[status] if isinstance(status, bool) else status
     return {text: status for text, status in marks.items() if text}
 
-
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #d5f2a31d
 def _plan(nodes: Any, parent: CoworkStep | None = None) -> list[CoworkStep]:
     """A tree of steps as a list, parents first."""
     plan = []
@@ -101,14 +101,14 @@ def _plan(nodes: Any, parent: CoworkStep | None = None) -> list[CoworkStep]:
         plan += [node, *_plan(given.get("children"), node)]
     return plan
 
-# %% ../../../nbs/study/importers/cowork_shapes.ipynb #d8a0d1c5
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #6be98788
 def _files(files: Any) -> dict[str, str | None]:
     if isinstance(files, dict):  # on the plan's row, where every content is null
         files = [{"path": path, "content": content} for path, content in files.items()]
     known = [file for file in files or () if isinstance(file.get("content"), str)]
     return {str(f["path"]): None if f.get("content_encoding") == "base64" else f["content"] for f in known}
 
-
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #55d4d61a
 def _unit_of(actor: str, calls: list[CoworkCall], environment: Any = None) -> TaskUnit:
     """A unit from its calls and the environment after them."""
     if (actor := actor.strip().lower()) not in ("user", "agent"):

@@ -19,7 +19,7 @@ from ...workspace.dispatch import follow
 from ...workspace.episodes import episodes, with_domain
 from ...workspace.study_folder import Workspace
 
-# %% ../../../nbs/study/importers/past_edits.ipynb #1c0c2395
+# %% ../../../nbs/study/importers/past_edits.ipynb #5f4dd5e4
 def _as_enrolled(participant: str, enrolled: list[str]) -> str:
     """An id as the study already spells it."""
     name = participant_id(participant)
@@ -28,7 +28,7 @@ def _as_enrolled(participant: str, enrolled: list[str]) -> str:
         raise TahiError(f"{name!r} could be {same[0]!r} or {same[1]!r}. Spell it as one of them. Nothing was imported.")
     return same[0] if same else name
 
-
+# %% ../../../nbs/study/importers/past_edits.ipynb #36a2d07c
 def import_edits(workspace: Workspace, path: str | PathLike[str], arm: str | None, wait: bool) -> dict[str, int]:
     """Log a file's new rows, queue an update for each of their participants, and count the rows."""
     settings, edits = workspace.settings, read_edits(path)

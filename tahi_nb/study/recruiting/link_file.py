@@ -23,7 +23,7 @@ from pydantic import BaseModel, Field
 from ...core.criteria import Frozen
 from ...core.errors import TahiError, disk_errors
 
-# %% ../../../nbs/study/recruiting/link_file.ipynb #75ba6de0
+# %% ../../../nbs/study/recruiting/link_file.ipynb #adae1410
 PORT = 8866
 MOST_LINKS = 10_000
 
@@ -32,19 +32,19 @@ def new_token() -> str:
     """192 random bits. Letters and digits alone survive any mail program."""
     return secrets.token_hex(24)
 
-
+# %% ../../../nbs/study/recruiting/link_file.ipynb #0db52e29
 def token_hash(token: str) -> str:
     """What a token is looked up by, so that the time of a lookup tells nothing of it."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
-# %% ../../../nbs/study/recruiting/link_file.ipynb #a50dd191
+# %% ../../../nbs/study/recruiting/link_file.ipynb #7a9f5b56
 class Submission(Frozen):
     """A platform's ids for its study and for one person's part in it: on MTurk, the HIT and the assignment."""
 
     study_id: str = ""
     session_id: str = ""
 
-
+# %% ../../../nbs/study/recruiting/link_file.ipynb #b89fc153
 class LinkEntry(Frozen):
     """One participant's link, and the terms on which they come."""
 
@@ -56,7 +56,7 @@ class LinkEntry(Frozen):
     platform_id: str = ""
     submissions: tuple[Submission, ...] = ()
 
-
+# %% ../../../nbs/study/recruiting/link_file.ipynb #551d0677
 class WithdrawnRecruit(Frozen):
     """What paying a recruit needs after their withdrawal."""
 
@@ -67,7 +67,7 @@ class WithdrawnRecruit(Frozen):
     submissions: tuple[Submission, ...] = ()
     counts: dict[str, float] = Field(default_factory=dict)  # those that the bonus formula then used
 
-
+# %% ../../../nbs/study/recruiting/link_file.ipynb #85778a9a
 class EndedLink(Frozen):
     """A link that leads to nobody any more, and only shows the way back."""
 
@@ -101,11 +101,11 @@ class StoredLinks(BaseModel):
         wanted = platform_id.lower()
         return {name: entry for name, entry in self.links.items() if wanted and entry.platform_id.lower() == wanted}
 
-# %% ../../../nbs/study/recruiting/link_file.ipynb #ad626e00
+# %% ../../../nbs/study/recruiting/link_file.ipynb #ca8ef187
 _FIELDS = tuple(StoredLinks.model_fields)
 _known: dict[Path, tuple[tuple[int, int, int], bytes, StoredLinks]] = {}  # a file's version, bytes and contents
 
-
+# %% ../../../nbs/study/recruiting/link_file.ipynb #4402a842
 class LinkFile:
     """The file of the study in `folder`."""
 

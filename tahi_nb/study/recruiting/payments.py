@@ -61,7 +61,7 @@ def standing(workspace: Workspace, participant: str) -> tuple[str, dict[str, flo
     begun = "unused" if not agreed else "started" if agreed[-1] else "declined"
     return next((status for status in ("completed", "screened_out") if counts[status]), begun), counts
 
-# %% ../../../nbs/study/recruiting/payments.ipynb #00708e1b
+# %% ../../../nbs/study/recruiting/payments.ipynb #6d51cd53
 PAYMENT_COLUMNS = ("platform_id", "study_id", "session_id", "participant", "status", "bonus", *COUNTS)
 
 
@@ -69,12 +69,12 @@ def submission_ids(submissions: Sequence[Submission]) -> dict[str, str]:
     """The study and session ids as two cells. Someone who came by several submissions has several in each."""
     return {key: " ".join(getattr(each, key) for each in submissions).strip() for key in Submission.model_fields}
 
-
+# %% ../../../nbs/study/recruiting/payments.ipynb #bc29a6fb
 def _left_counts(left: WithdrawnRecruit) -> dict[str, float]:
     certain = {"completed": int(bool(left.completion_code)), "withdrawn": 1, "tasks_finished": left.tasks_finished}
     return left.counts | certain
 
-
+# %% ../../../nbs/study/recruiting/payments.ipynb #c9721779
 def payment_rows(workspace: Workspace, formula: BonusFormula) -> list[dict[str, object]]:
     """A row for everyone who used their link, pilots apart, and for each recruit who withdrew."""
     stored, rows = LinkFile(workspace.folder).read(), []

@@ -16,7 +16,7 @@ from ...core.errors import TahiError
 from ...core.settings import Settings
 from .link_file import Submission
 
-# %% ../../../nbs/study/recruiting/platforms.ipynb #cd0f65f7
+# %% ../../../nbs/study/recruiting/platforms.ipynb #c6a20c04
 _USABLE = re.compile(r"[A-Za-z0-9][\w.@+:=-]{0,127}", re.ASCII)
 _PLACEHOLDER = re.compile(r"\{\{.*\}\}|%\w+%|\$\{.*\}")
 _PROLIFIC_PREVIEW = re.compile(r"[0-9a-f]{24} 0[0-9a-z]{9,12}")
@@ -33,7 +33,7 @@ class Arrival:
     unaccepted: bool = False  # an MTurk worker who is only looking at the HIT
     submit_to: str = ""  # where the form goes, if this is MTurk's frame
 
-
+# %% ../../../nbs/study/recruiting/platforms.ipynb #a449c9bd
 def read_arrival(query: Mapping[str, str], parameter: str) -> Arrival:
     """Read the recruitment link's parameters, of which `parameter` holds the person's id."""
     given = {name.lower(): value.strip() for name, value in query.items()}
@@ -54,7 +54,7 @@ def read_arrival(query: Mapping[str, str], parameter: str) -> Arrival:
         submit_to=f"{site}/mturk/externalSubmit" if site in _MTURK else "",
     )
 
-# %% ../../../nbs/study/recruiting/platforms.ipynb #de45ae62
+# %% ../../../nbs/study/recruiting/platforms.ipynb #1952ebdc
 Ending = Literal["finished", "sitting", "screened_out", "declined", "withdrawn", "full"]
 
 _CODE = re.compile(r"(?<=[?&]cc=)[^&#]*")
@@ -68,26 +68,26 @@ class WayOut:
     code: str = ""
     url: str = ""
 
-
+# %% ../../../nbs/study/recruiting/platforms.ipynb #c85945c5
 def _code_in(url: str) -> str:
     found = _CODE.search(url)
     return unquote(found[0]) if found and found[0] != "{code}" else ""
 
-
+# %% ../../../nbs/study/recruiting/platforms.ipynb #87ce3516
 def _with_blanks(url: str) -> str:
     """An address as it was pasted, with `{code}` and `{id}` where the platform expects them."""
     if url.endswith("/submissions/complete"):
         url += "?cc="
     return _SURVEY_CODE.sub("{id}", _CODE.sub("{code}", url))
 
-
+# %% ../../../nbs/study/recruiting/platforms.ipynb #87226be1
 def _filled(url: str, code: str, platform_id: str) -> str:
     values = {"{code}": code, "{id}": platform_id}
     if any(blank in url and not value for blank, value in values.items()):
         return ""
     return re.sub(r"\{code\}|\{id\}", lambda blank: quote(values[blank[0]], safe=""), url)
 
-# %% ../../../nbs/study/recruiting/platforms.ipynb #dc67fbf6
+# %% ../../../nbs/study/recruiting/platforms.ipynb #02b5eb94
 def _configured(settings: Settings, ending: Ending, sitting: int | None = None) -> tuple[str, str]:
     """The code and the address that the settings give for an ending."""
     sittings = [(each.completion_code, each.completion_url) for each in settings.sittings.values()]
@@ -98,7 +98,7 @@ def _configured(settings: Settings, ending: Ending, sitting: int | None = None) 
     key = "completion" if ending == "finished" else ending
     return getattr(settings.serve, f"{key}_code"), getattr(settings.serve, f"{key}_url")
 
-
+# %% ../../../nbs/study/recruiting/platforms.ipynb #48bd0177
 def way_out(
     settings: Settings, ending: Ending, platform_id: str = "", own_code: str = "", sitting: int | None = None
 ) -> WayOut:

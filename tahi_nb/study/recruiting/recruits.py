@@ -57,13 +57,13 @@ def starter(workspace: Workspace, platform_id: str) -> str | None:
     names = LinkFile(workspace.folder).read().opened_by(platform_id)
     return next((name for name in names if workspace.log.last(participant=name, kind="consent")), None)
 
-# %% ../../../nbs/study/recruiting/recruits.ipynb #d58a092f
+# %% ../../../nbs/study/recruiting/recruits.ipynb #fd4201d0
 def _same_submission(arrival: Arrival, known: Sequence[Submission]) -> bool:
     session = arrival.submission.session_id
     public = ("", arrival.platform_id, arrival.submission.study_id)
     return session not in public and token_hash(session) in {token_hash(each.session_id) for each in known}
 
-
+# %% ../../../nbs/study/recruiting/recruits.ipynb #76545507
 def _returning(workspace: Workspace, stored: StoredLinks, arrival: Arrival, remembered: str) -> str | None:
     """The participant whom this arrival shows themselves to be, if any. Someone who cannot come in is turned away."""
     holder = stored.owners.get(token_hash(remembered))

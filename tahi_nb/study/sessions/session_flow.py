@@ -24,13 +24,13 @@ from .session_guard import SessionGuard
 from ...workspace.dispatch import follow
 from ...workspace.study_folder import Workspace, stamped
 
-# %% ../../../nbs/study/sessions/session_flow.ipynb #e3a4aaa7
+# %% ../../../nbs/study/sessions/session_flow.ipynb #99a89b95
 def _queue_update(workspace: Workspace, state: SessionState) -> None:
     if not (state.closed or workspace.jobs.open(session=state.id, kind="update")):
         quick = state.practice or not workspace.settings.arm(state.arm).weights
         workspace.jobs.add("update", state.participant, state.arm, state.id, quick=quick)
 
-
+# %% ../../../nbs/study/sessions/session_flow.ipynb #627617e5
 def start_session(workspace: Workspace, participant: str) -> str:
     """The id of a participant's open session, else of a new one for their next task. A newcomer is enrolled."""
     if key := roster.open_session(workspace, participant):  # which needs no lock
@@ -85,7 +85,7 @@ def run_turn(workspace: Workspace, guard: SessionGuard, step: str | None, replan
         stop_turn(workspace, state.id)
         raise
 
-# %% ../../../nbs/study/sessions/session_flow.ipynb #3bdff57e
+# %% ../../../nbs/study/sessions/session_flow.ipynb #3df974e6
 _GRACE = 5  # seconds that a turn has to hand back after Stop
 
 
@@ -93,19 +93,19 @@ def _asked_to_stop(workspace: Workspace, session: str, seconds_ago: float) -> bo
     jobs = workspace.jobs.open(session=session, kind="turn")
     return any(job.stop and job.payload.get("stopped", 0) <= time.time() - seconds_ago for job in jobs)
 
-
+# %% ../../../nbs/study/sessions/session_flow.ipynb #1ad634ed
 def drop_turn_jobs(workspace: Workspace, session: str) -> None:
     """Take the running turn from the worker. Whatever that still writes is refused."""
     for job in workspace.jobs.open(session=session, kind="turn"):
         workspace.jobs.set(job.id, stop=True, status="done", progress=None)
 
-
+# %% ../../../nbs/study/sessions/session_flow.ipynb #19d708e3
 def _end_turn(workspace: Workspace, session: str) -> None:
     drop_turn_jobs(workspace, session)
     if (state := workspace.state(session)).running:
         workspace.record(state, "agent", ev.TurnEnded(turn=state.running.id, status="stopped"))
 
-# %% ../../../nbs/study/sessions/session_flow.ipynb #74103b5a
+# %% ../../../nbs/study/sessions/session_flow.ipynb #06567283
 def stop_turn(workspace: Workspace, session: str) -> None:
     """Ask the running turn to stop. One that has not begun, or is a wizard's, is ended at once."""
     with workspace.database.write():
@@ -114,14 +114,14 @@ def stop_turn(workspace: Workspace, session: str) -> None:
         if all(job.status == "queued" or "wizard" in job.payload for job in jobs):
             _end_turn(workspace, session)
 
-
+# %% ../../../nbs/study/sessions/session_flow.ipynb #6622868e
 def end_late_turn(workspace: Workspace, session: str) -> None:
     """End a turn that is still running when the task's time is up."""
     if (state := workspace.state(session)).running and state.is_overdue(datetime.now(UTC)):
         with workspace.database.write():
             _end_turn(workspace, session)
 
-
+# %% ../../../nbs/study/sessions/session_flow.ipynb #91a9327c
 def end_overdue_turn(workspace: Workspace, session: str) -> None:
     """End a turn that has not heeded `stop_turn`."""
     if _asked_to_stop(workspace, session, _GRACE):
@@ -129,12 +129,12 @@ def end_overdue_turn(workspace: Workspace, session: str) -> None:
             if _asked_to_stop(workspace, session, _GRACE):
                 _end_turn(workspace, session)
 
-# %% ../../../nbs/study/sessions/session_flow.ipynb #0431dffc
+# %% ../../../nbs/study/sessions/session_flow.ipynb #46b33d59
 def deliverable(state: SessionState, domain: Domain) -> str:
     """The name of the deliverable. Before there is a plan or a file, it is the one that the domain gives."""
     return state.file if state.steps or state.files else domain.file
 
-
+# %% ../../../nbs/study/sessions/session_flow.ipynb #e3f00af4
 def begin_alone(workspace: Workspace, guard: SessionGuard, text: str, domain: Domain) -> None:
     """End the agent's turn and begin the deliverable with `text`, unless the agent's draft came just in time."""
     with guard.action() as state:

@@ -28,7 +28,7 @@ class Traced(NamedTuple):
     text: str
     marks: str
 
-# %% ../../../nbs/study/tables/authorship.ipynb #d44bd58a
+# %% ../../../nbs/study/tables/authorship.ipynb #15d1033e
 _RUN = 20  # characters from which a match is no chance
 
 
@@ -42,7 +42,7 @@ def _marks_from(old: Traced, piece: str, new: str) -> str:
         at += size
     return "".join(parts)
 
-
+# %% ../../../nbs/study/tables/authorship.ipynb #bcfe5811
 def _rewrites(old: str, new: str) -> list[Change]:
     """The changes from `old` to `new`, joined across whatever they have in common by chance."""
     joined: list[Change] = []
@@ -66,7 +66,7 @@ def revised(old: Traced, text: str, mark: str) -> Traced:
         at = end
     return Traced(text, "".join(parts) + old.marks[at:])
 
-# %% ../../../nbs/study/tables/authorship.ipynb #c0f816ec
+# %% ../../../nbs/study/tables/authorship.ipynb #8e993cb1
 _UNSEEN = "\0"  # a character that no saved version has yet
 
 
@@ -79,7 +79,7 @@ def _recalled(text: str, start: int, end: int, earlier: Sequence[Traced]) -> str
                 return old.marks[at + start - left : at + end - left]
     return _marks_from(earlier[-1], text[start:end], "u")
 
-
+# %% ../../../nbs/study/tables/authorship.ipynb #6a5b877a
 def _typed(
     start: Traced, typing: ev.Typing, text: str, gone: Traced, earlier: Sequence[Traced]
 ) -> tuple[Traced, Traced]:
@@ -100,12 +100,12 @@ def _typed(
 
     return Traced(text, re.sub("[A-Z]+|[?]+", checked, marks)), gone
 
-# %% ../../../nbs/study/tables/authorship.ipynb #87850206
+# %% ../../../nbs/study/tables/authorship.ipynb #7c69d15c
 def submitted_text(wrote: ev.Wrote) -> str:
     """The text that a version's author sent, before any merge."""
     return wrote.text if wrote.unmerged is None else wrote.unmerged
 
-
+# %% ../../../nbs/study/tables/authorship.ipynb #5e6a15ac
 def adds_up(wrote: ev.Wrote, traced: dict[str, Traced]) -> bool:
     """Whether a version has bursts, and they lead from an earlier version to a text as long as the one submitted."""
     if not (wrote.typing and wrote.typing.start in traced):
@@ -117,7 +117,7 @@ def adds_up(wrote: ev.Wrote, traced: dict[str, Traced]) -> bool:
         length += burst.added - burst.removed
     return length == len(submitted_text(wrote))
 
-
+# %% ../../../nbs/study/tables/authorship.ipynb #50ea689e
 def _merged(own: Traced, text: str, base: Traced) -> Traced:
     marks, at = "", 0
     for start, end, piece in changes(own.text, text):

@@ -47,20 +47,20 @@ def events_frame(events: Sequence[ev.Event]) -> Frame:
         rows.append({**dict(event), "kind": event.body.kind, "text": text, **made_by, "body": body})
     return to_frame(rows, [*envelope, "text", *ev.Provenance.model_fields, "body"])
 
-# %% ../../../nbs/study/tables/frames.ipynb #155c5897
+# %% ../../../nbs/study/tables/frames.ipynb #d271761c
 def counted(events: Sequence[ev.Event]) -> list[ev.Event]:
     """`events` without those of pilot participants and practice sessions."""
     pilots = {e.participant for e in events if isinstance(e.body, ev.Enrolled) and e.body.pilot}
     practice = {e.session for e in events if isinstance(e.body, ev.SessionStarted) and e.body.practice}
     return [event for event in events if event.participant not in pilots and event.session not in practice]
 
-
+# %% ../../../nbs/study/tables/frames.ipynb #c4da5e80
 def exclusions(events: Iterable[ev.Event]) -> dict[str | None, str]:
     """The reason for each exclusion in force after `events`, by participant."""
     marks = {event.participant: event.body for event in events if isinstance(event.body, Excluded)}
     return {name: mark.reason for name, mark in marks.items() if mark.kind == "exclude"}
 
-
+# %% ../../../nbs/study/tables/frames.ipynb #1986d64a
 def states_of(events: Sequence[ev.Event]) -> list[SessionState]:
     """The state of each session in `events`."""
     sessions = defaultdict(list)
@@ -69,7 +69,7 @@ def states_of(events: Sequence[ev.Event]) -> list[SessionState]:
             sessions[event.session].append(event)
     return [session_state(some) for some in sessions.values()]
 
-# %% ../../../nbs/study/tables/frames.ipynb #05a9a2d7
+# %% ../../../nbs/study/tables/frames.ipynb #ede17dac
 def _success(state: SessionState, version: str | None) -> tuple[float | None, int | None]:
     """The share passed among decided verdicts, and the number unsure."""
     if version is None or not state.closed:
@@ -78,7 +78,7 @@ def _success(state: SessionState, version: str | None) -> tuple[float | None, in
     decided = [verdict.passed for verdict in verdicts if verdict and verdict.passed is not None]
     return sum(decided) / len(decided) if decided else None, len(verdicts) - len(decided)
 
-
+# %% ../../../nbs/study/tables/frames.ipynb #ace142fa
 def _coached(state: SessionState) -> bool:
     """Whether the person told the agent anything before its first draft."""
     draft, spoke, before_step = state.first_draft, False, False

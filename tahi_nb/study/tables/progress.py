@@ -22,7 +22,7 @@ from ...workspace.study_folder import Workspace
 
 _Row = dict[str, Any]
 
-# %% ../../../nbs/study/tables/progress.ipynb #926cd512
+# %% ../../../nbs/study/tables/progress.ipynb #37493b16
 @dataclass
 class _Person:
     arm: str | None = None
@@ -44,7 +44,7 @@ class _Person:
     def after(self, kind: str, other: str) -> bool:
         return self.latest.get(kind, 0) > self.latest.get(other, 0)
 
-
+# %% ../../../nbs/study/tables/progress.ipynb #9b8667d4
 def _failure(body: ev.Body) -> str:
     if isinstance(body, ev.TurnEnded) and body.status == "failed":
         return body.error or "The turn failed."

@@ -11,14 +11,14 @@ from typing import Any
 
 from .frames import Frame, to_frame
 
-# %% ../../../nbs/study/tables/scale_reliability.ipynb #7b62099d
+# %% ../../../nbs/study/tables/scale_reliability.ipynb #2a1744b0
 _FEWEST_PEOPLE = 5
 
 
 def _alpha(item_variance: Any, total_variance: Any, items: int) -> Any:
     return items / (items - 1) * (1 - item_variance / total_variance)
 
-
+# %% ../../../nbs/study/tables/scale_reliability.ipynb #6568452f
 def _variance_without_each(values: Any) -> Any:
     squares, people = (values - values.mean(axis=0)) ** 2, len(values)
     return (squares.sum(axis=0) - people / (people - 1) * squares) / (people - 2)

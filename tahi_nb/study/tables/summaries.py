@@ -18,7 +18,7 @@ from ..guidelines import guidelines_in, written_rubric
 from .frames import Frame, counted, states_of, to_frame
 from ...workspace.verdicts import labelled
 
-# %% ../../../nbs/study/tables/summaries.ipynb #d8a487b6
+# %% ../../../nbs/study/tables/summaries.ipynb #f8175744
 def planned_rubric(state: SessionState) -> list[Criterion]:
     """The criteria of the agent's first plan."""
     first: list[Criterion] = []
@@ -29,7 +29,7 @@ def planned_rubric(state: SessionState) -> list[Criterion]:
             first.append(event.body.criterion)
     return first
 
-
+# %% ../../../nbs/study/tables/summaries.ipynb #ff2bae0c
 def rubrics_frame(events: Sequence[ev.Event]) -> Frame:
     """A row for each criterion of each rubric of each session that counts."""
     own = defaultdict(list)

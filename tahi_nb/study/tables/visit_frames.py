@@ -18,7 +18,7 @@ from ...inputs.questions import Questionnaire
 from .frames import Frame, exclusions, to_frame
 from ...workspace.study_folder import Workspace
 
-# %% ../../../nbs/study/tables/visit_frames.ipynb #cf504c5b
+# %% ../../../nbs/study/tables/visit_frames.ipynb #ad8219ea
 _Row = dict[str, Any]
 _ASKED = ("questionnaire", "occasion", "sitting", "session", "task")
 _TIME = "datetime64[us, UTC]"
@@ -39,19 +39,19 @@ def _events(workspace: Workspace, kinds: tuple[str, ...], everything: bool) -> I
             who = {"enrolled": name in people, "pilot": name in pilots, "excluded": name in excluded}
             yield event.body, {**row, **when, **who}
 
-
+# %% ../../../nbs/study/tables/visit_frames.ipynb #e8274140
 def _frame(rows: list[_Row], columns: tuple[str, ...], **types: Any) -> Frame:
     names = ["participant", "arm", *columns, "time", "pilot", "excluded"]
     return to_frame(rows, names, time=_TIME, pilot=bool, excluded=bool, **types)
 
-# %% ../../../nbs/study/tables/visit_frames.ipynb #010dba3c
+# %% ../../../nbs/study/tables/visit_frames.ipynb #766a594d
 def _completed(body: Answered, known: Mapping[str, Questionnaire]) -> Answered:
     if body.shown is None and (page := known.get(body.questionnaire)) and page.version == body.version:
         with suppress(TahiError):
             return body.model_copy(update={"scored": page.answered(body.answers).scored, "wording": page.wording})
     return body
 
-
+# %% ../../../nbs/study/tables/visit_frames.ipynb #4a99bebd
 def _answered(workspace: Workspace, everything: bool) -> Iterator[tuple[Answered, _Row]]:
     known = {}
     with suppress(TahiError):  # the log stands without the file of questions
@@ -61,7 +61,7 @@ def _answered(workspace: Workspace, everything: bool) -> Iterator[tuple[Answered
             body = _completed(logged, known)
             yield body, row | body.model_dump(include={"questionnaire", "occasion", "sitting", "version", "wording"})
 
-# %% ../../../nbs/study/tables/visit_frames.ipynb #5e11829d
+# %% ../../../nbs/study/tables/visit_frames.ipynb #bb8a4a78
 def _given(body: Answered, item: str) -> list[_Row]:
     given, options = body.answers[item], body.options.get(item, ())
     if isinstance(given, tuple):
@@ -71,7 +71,7 @@ def _given(body: Answered, item: str) -> list[_Row]:
         return [{"option": given, "option_order": options.index(given) + 1} if options else {"text": given}]
     return [{"value": given}]
 
-
+# %% ../../../nbs/study/tables/visit_frames.ipynb #1c94f2f6
 def _item_rows(body: Answered) -> Iterator[_Row]:
     shown = list(body.answers if body.shown is None else body.shown)
     scales = {item: (scale, point) for scale, points in body.scored.items() for item, point in points.items()}
@@ -163,7 +163,7 @@ def sittings_frame(workspace: Workspace, everything: bool = False) -> Frame:
     types = {"sitting": int, "began": _TIME, "ended": _TIME, "gap_hours": float, "pilot": bool, "excluded": bool}
     return to_frame(list(rows.values()), columns, **types)
 
-# %% ../../../nbs/study/tables/visit_frames.ipynb #d959e057
+# %% ../../../nbs/study/tables/visit_frames.ipynb #8360a5ed
 def _pair(body: Chose, against: str) -> _Row:
     own, theirs = body.rank("own"), body.rank(against)
     return {
@@ -175,7 +175,7 @@ def _pair(body: Chose, against: str) -> _Row:
         "other_arm": body.other_arm if against == "other" else None,
     }
 
-
+# %% ../../../nbs/study/tables/visit_frames.ipynb #cc68bab0
 def choices_frame(workspace: Workspace, everything: bool = False) -> Frame:
     """A row for each draft that a person's own agent's was compared with. Identical drafts are marked ties."""
     rows = [

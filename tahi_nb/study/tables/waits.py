@@ -82,7 +82,7 @@ def logged_waits(workspace: Workspace) -> list[Wait]:
         _folds[workspace] = fold
         return list(fold.waits.values())
 
-# %% ../../../nbs/study/tables/waits.ipynb #5ee28275
+# %% ../../../nbs/study/tables/waits.ipynb #0a2ee511
 _LATEST, _SHARE = 50, 0.8
 _ON_ONE_WAIT = 30.0  # seconds; an arm's only wait may be a hung one
 
@@ -91,7 +91,7 @@ def _usual(seconds: Sequence[float]) -> float:
     ranked = sorted(seconds[-_LATEST:])
     return ranked[int(_SHARE * (len(ranked) - 1))] if len(ranked) > 1 else min(ranked[0], _ON_ONE_WAIT)
 
-
+# %% ../../../nbs/study/tables/waits.ipynb #52f16d45
 def matched_seconds(waits: Iterable[Wait], kind: str) -> float:
     """How long a turn, or an update, is made to last in every arm. 0 until the log has one."""
     by_arm: dict[str, list[float]] = {}

@@ -58,7 +58,7 @@ class BlindTrial:
             other_arm=self.other_arm,
         )
 
-# %% ../../../nbs/study/visits/comparison.ipynb #6de7ae75
+# %% ../../../nbs/study/visits/comparison.ipynb #9534fa5c
 def load_json(path: Path) -> Any:
     """What `store_json` kept there, or None."""
     try:
@@ -66,7 +66,7 @@ def load_json(path: Path) -> Any:
     except (FileNotFoundError, ValueError):  # the latter after a power cut
         return None
 
-
+# %% ../../../nbs/study/visits/comparison.ipynb #559fd6b8
 def store_json(path: Path, value: object) -> None:
     """Replace a file whole. The caller holds the study's write lock."""
     with disk_errors("That was not saved", "Tell the researcher, then try again."):
@@ -102,14 +102,14 @@ def _other(workspace: Workspace, participant: str, arm: str) -> tuple[str, str] 
                 return name, theirs
     return None
 
-# %% ../../../nbs/study/visits/comparison.ipynb #11168d81
+# %% ../../../nbs/study/visits/comparison.ipynb #9fe2c013
 def _order(workspace: Workspace, path: Path, task: Task, order: dict[str, Any]) -> None:
     """Queue one draft by the agent that `order` names."""
     payload = {"tasks": [task.model_dump(mode="json")], "version": order["version"]}
     job = workspace.jobs.add("solve", order["participant"], order["arm"], None, **payload)
     store_json(path, order | {"job": job, "due": None})
 
-
+# %% ../../../nbs/study/visits/comparison.ipynb #c2e23f4c
 def _plan(workspace: Workspace, participant: str, tasks: list[Task]) -> list[dict[str, Any]]:
     """Ask for the drafts, and draw the order. Someone with several adapting agents has the tasks dealt among them."""
     enrolled, first = roster.enrolment(workspace, participant)
@@ -156,7 +156,7 @@ def _collect(workspace: Workspace, path: Path) -> dict[str, Any] | None:
                 workspace.log.append(ev.Event(participant=order["participant"], actor="verifier", body=note))
     return _collect(workspace, path)
 
-# %% ../../../nbs/study/visits/comparison.ipynb #6dc4dfb6
+# %% ../../../nbs/study/visits/comparison.ipynb #df77a024
 def _own_draft(workspace: Workspace, path: Path, task: Task, retry: bool) -> dict[str, Any]:
     """As `_collect`, and a draft that failed is asked for again once that is due."""
     order = _collect(workspace, path) or {"failures": len(_PAUSES), "due": None}
@@ -167,7 +167,7 @@ def _own_draft(workspace: Workspace, path: Path, task: Task, retry: bool) -> dic
         return _own_draft(workspace, path, task, retry=False)
     return order
 
-
+# %% ../../../nbs/study/visits/comparison.ipynb #0d1ba9f4
 def _other_draft(workspace: Workspace, path: Path, viewer: str, beside: list[str]) -> dict[str, Any]:
     """The order for someone else's draft, or nothing if it is not to be shown."""
     order = _collect(workspace, path)

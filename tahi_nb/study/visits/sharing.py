@@ -20,14 +20,14 @@ from ...inputs.questions import version_of
 from ...rubric.checks.prose import words
 from ...workspace.study_folder import Workspace
 
-# %% ../../../nbs/study/visits/sharing.ipynb #fd472a31
+# %% ../../../nbs/study/visits/sharing.ipynb #b0f68fad
 def consent_text(workspace: Workspace) -> str:
     """What a participant is asked to agree to."""
     folder, settings = workspace.folder, workspace.settings
     text, language = study_text(folder, "consent", settings.study.language), settings.study.language
     return f"{text}\n\n{study_text(folder, 'sharing', language)}" if settings.serve.compare_with_others else text
 
-
+# %% ../../../nbs/study/visits/sharing.ipynb #6fda26ba
 _EARLIER_DEFAULTS = ("66cfbeeaa26f", "959cf3e43eaf")  # the versions of the default text that stored studies showed
 
 
@@ -38,7 +38,7 @@ def covers(version: str, text: str) -> bool:
         return version_of(text) in (version, default)
     return version == version_of(text)
 
-
+# %% ../../../nbs/study/visits/sharing.ipynb #9b6d662c
 def agreed_to_share(workspace: Workspace, participant: str) -> bool:
     """Whether the study shows agents to others, and this person's latest word was to agree to a text that says so."""
     answers = [event.body for event in workspace.log.read(["consent", "decline"], participant=participant)]
@@ -48,7 +48,7 @@ def agreed_to_share(workspace: Workspace, participant: str) -> bool:
     informed = " ".join(words.split()) in " ".join(latest.text.split())
     return informed and latest.kind == "consent"
 
-# %% ../../../nbs/study/visits/sharing.ipynb #6671ee00
+# %% ../../../nbs/study/visits/sharing.ipynb #25cf140d
 _PUNCTUATION = re.compile(r"[!-/:-@\[-`{-~‐-‧]+")
 _NUMBER = re.compile(r"\d(?:[ ()./-]{0,2}\d)*")
 
@@ -64,7 +64,7 @@ def _phrases(texts: Iterable[str]) -> set[str]:
         found |= {re.sub(r"\D", "", number)[-7:] for number in _NUMBER.findall(text)}  # less any dialling code
     return found
 
-
+# %% ../../../nbs/study/visits/sharing.ipynb #d3cb51cc
 def _brought_in(events: Iterable[ev.Event]) -> set[str]:
     """The phrases of what a person typed or had imported. An edit counts for what it added."""
     found: set[str] = set()

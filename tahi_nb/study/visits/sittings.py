@@ -32,11 +32,11 @@ def last_work(events: Sequence[ev.Event], number: int) -> datetime | None:
         worked = event.time if event.body.kind in ("finish", "answer") else worked
     return None
 
-# %% ../../../nbs/study/visits/sittings.ipynb #43aa4207
+# %% ../../../nbs/study/visits/sittings.ipynb #857e10d3
 def _now() -> datetime:
     return datetime.now(UTC)
 
-
+# %% ../../../nbs/study/visits/sittings.ipynb #95941bf6
 @dataclass(frozen=True)
 class SittingWindow:
     """From when, and until when, a sitting may be begun."""

@@ -64,13 +64,13 @@ def pages_of(workspace: Workspace, occasion: Occasion) -> list[Questionnaire | s
         pages.append(page)
     return pages
 
-# %% ../../../nbs/study/visits/stages.ipynb #a012e30f
+# %% ../../../nbs/study/visits/stages.ipynb #734704dd
 _KINDS = (
     *("consent", "decline", "enrol", "screen_out", "reach", "sitting"),
     *("guidelines", "answer", "widget", "session_start", "finish"),
 )
 
-
+# %% ../../../nbs/study/visits/stages.ipynb #21a47da8
 class _Way:
     """One person's events, and what the settings still ask of them."""
 
