@@ -45,7 +45,7 @@ class Enrolled(Frozen):
     file_first: bool = False  # row 0 of their Latin square is the task file's order, which format 1's was not
     stratum: str = ""  # their answer to `design.stratify_by`
 
-# %% ../../nbs/core/events.ipynb #04769915
+# %% ../../nbs/core/events.ipynb #3f27e8a8
 class SessionStarted(Frozen):
     """A task was opened. The whole task is kept, so that the log stands without the task file."""
 
@@ -53,7 +53,7 @@ class SessionStarted(Frozen):
     task: Task
     index: int
     practice: bool = False
-    time_limit: float = 0  # minutes from this event; 0 is none
+    time_limit: float = 0  # minutes, not counting waits for the agent; 0 is none
 
 # %% ../../nbs/core/events.ipynb #dbafef59
 class Finished(Frozen):
@@ -77,7 +77,7 @@ class Closed(Frozen):
 
     kind: Literal["session_close"] = "session_close"
 
-# %% ../../nbs/core/events.ipynb #2261d54f
+# %% ../../nbs/core/events.ipynb #9fc346c8
 class Triggered(Frozen):
     """The person handed over to the agent: for the whole plan, for one step, or for a new plan."""
 
@@ -85,6 +85,7 @@ class Triggered(Frozen):
     turn: str
     step: str | None = None
     replan: bool = False
+    hold: float = 0  # seconds for which the page holds this turn back at least, where arms look alike
 
 # %% ../../nbs/core/events.ipynb #f4bf49f7
 class StepStarted(Frozen):

@@ -5,9 +5,7 @@
 # %% auto #0
 __all__ = ['evolve_rubric', 'run_grade', 'run_turn']
 
-# %% ../../nbs/worker/turn_job.ipynb #983d5c6d
-from dataclasses import replace
-from datetime import UTC, datetime
+# %% ../../nbs/worker/turn_job.ipynb #3ac7490b
 from functools import partial
 
 from ..agent.domain import Domain
@@ -84,20 +82,17 @@ def run_grade(run: RunningJob, solo: bool = False) -> None:
     if key := run.job.payload.get("explain"):
         explain_verdict(run.workspace, str(run.job.session), key, run.models.graders, made_by)
 
-# %% ../../nbs/worker/turn_job.ipynb #b9253fe3
+# %% ../../nbs/worker/turn_job.ipynb #df1cd0e2
 class _TurnOver(Exception):
-    """The turn was ended without waiting for the agent, or the task's time is up."""
+    """The turn was ended without waiting for the agent."""
 
-# %% ../../nbs/worker/turn_job.ipynb #a927c81d
+# %% ../../nbs/worker/turn_job.ipynb #5d8fbf45
 def _active_turn(run: RunningJob, learnt: Learnt) -> ActiveTurn:
     workspace, state = run.workspace, run.state()
 
-    def overdue() -> bool:
-        return state.is_overdue(datetime.now(UTC))
-
     def append(body: ev.Body, made_by: ev.Provenance | None) -> None:
         with workspace.database.write():
-            if workspace.jobs.get(run.job.id).status == "done" or overdue():
+            if workspace.jobs.get(run.job.id).status == "done":
                 raise _TurnOver
             workspace.record(state, "agent", body, made_by)
 
@@ -105,8 +100,7 @@ def _active_turn(run: RunningJob, learnt: Learnt) -> ActiveTurn:
     enrolled = workspace.log.read(["enrol"], participant=run.job.participant)
     may_ask = "message" in learnt.arm.channels and not any(getattr(event.body, "persona", None) for event in enrolled)
     agent = set_up(run, learnt, state.task, state)
-    progress = replace(run.progress, stopped=lambda: run.progress.stopped() or overdue())
-    return ActiveTurn(agent, log, workspace.domain(state.task), progress, workspace.folder, may_ask)
+    return ActiveTurn(agent, log, workspace.domain(state.task), run.progress, workspace.folder, may_ask)
 
 # %% ../../nbs/worker/turn_job.ipynb #4fb87a4f
 def _account(state: SessionState, turn: Turn, domain: Domain) -> str:
@@ -172,7 +166,7 @@ def _end(run: RunningJob, ended: ev.TurnEnded) -> None:
                 run.workspace.record(state, "agent", ev.Said(text=fact))
             run.workspace.record(state, "agent", ended)
 
-# %% ../../nbs/worker/turn_job.ipynb #eeee7b85
+# %% ../../nbs/worker/turn_job.ipynb #c62edd1f
 def run_turn(run: RunningJob) -> None:
     """Take the session's running turn to its end, or in a Wizard-of-Oz arm as far as the wizard."""
     if (turn := run.state().running) is None or turn.id != run.job.payload["turn"]:
@@ -192,8 +186,6 @@ def run_turn(run: RunningJob) -> None:
             if not turn.replan:  # a new plan is the model's alone
                 return
     except _TurnOver:
-        if run.workspace.jobs.get(run.job.id).status != "done":
-            _end(run, ev.TurnEnded(turn=turn.id, status="stopped"))
         return
     ended = ev.TurnEnded(turn=turn.id, status="stopped" if run.progress.stopped() else "done")
     run_grade(run)
