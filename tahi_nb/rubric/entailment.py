@@ -22,7 +22,7 @@ from .checks.prose import blocks, plain, sentences
 from .checks.text_rules import unsourced_numbers
 from .checks.text_units import quote
 
-# %% ../../nbs/rubric/entailment.ipynb #57c8b02b
+# %% ../../nbs/rubric/entailment.ipynb #7f504c76
 DEFAULT = "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli"
 FAIL_BELOW, PASS_FROM = 0.2, 0.8
 MAX_CLAIMS, MAX_PASSAGES = 60, 4  # sentences read in a draft, and passages for each; what is left unread is said
@@ -38,12 +38,12 @@ class _Loaded(NamedTuple):
 
 _LOADING = threading.Lock()
 
-
+# %% ../../nbs/rubric/entailment.ipynb #4a2743d1
 def _load(name: str) -> _Loaded:
     with _LOADING:
         return _loaded(name)
 
-
+# %% ../../nbs/rubric/entailment.ipynb #1407bd9e
 @cache
 def _loaded(name: str) -> _Loaded:
     import torch
@@ -72,11 +72,11 @@ def _loaded(name: str) -> _Loaded:
         tokenizer, network.to("cuda" if torch.cuda.is_available() else "cpu").eval(), labels[0], threading.Lock()
     )
 
-
+# %% ../../nbs/rubric/entailment.ipynb #1a1a1bfa
 def _terms(text: str) -> set[str]:
     return {word[:6] for word in re.findall(r"\w+", text.lower())}
 
-# %% ../../nbs/rubric/entailment.ipynb #eed02309
+# %% ../../nbs/rubric/entailment.ipynb #938de9ca
 class Entailment:
     """A natural language inference model, loaded on first need and shared within the process."""
 
@@ -135,11 +135,11 @@ class Entailment:
             return _verdict(None, f"No support was found for {quote(weakest, 160)}, which may only be polite.", score)
         return _decide(score, weakest, unread, len(passages))
 
-
+# %% ../../nbs/rubric/entailment.ipynb #9aab4d53
 def _verdict(passed: bool | None, reason: str, score: float | None = None) -> Verdict:
     return Verdict(passed=passed, reason=reason, grader="entailment", score=score)
 
-
+# %% ../../nbs/rubric/entailment.ipynb #64528a11
 def _decide(score: float, weakest: str, unread: int, passages: int) -> Verdict:
     if score < PASS_FROM and passages > MAX_PASSAGES:
         where = f"the {MAX_PASSAGES} likeliest of the source's {passages:,} passages; the rest were not read"

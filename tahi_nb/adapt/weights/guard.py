@@ -75,7 +75,7 @@ def _measure(model: "LocalModel", lesson: Lesson, episode: Episode, texts: Seque
         for text, logs in zip(texts, scores, strict=True)
     ]
 
-# %% ../../../nbs/adapt/weights/guard.ipynb #6df26b8e
+# %% ../../../nbs/adapt/weights/guard.ipynb #3dc05c0e
 def _revises(model: "LocalModel", sampling: Request, episode: Episode, domain: Domain) -> bool:
     ask = prompt("revise", requests=[remark.text for remark in episode.remarks[:1]])
     chat = follow_up(Briefing().chat(episode.instruction), episode.draft, ask)
@@ -84,7 +84,7 @@ def _revises(model: "LocalModel", sampling: Request, episode: Episode, domain: D
     terms, known = content_words(text), content_words(f"{episode.instruction} {episode.draft} {episode.final}")
     return bool(terms) and len(terms & known) >= len(terms) / 3 and repetition(text) < 0.3
 
-
+# %% ../../../nbs/adapt/weights/guard.ipynb #4147ed29
 def _plans(model: "LocalModel", sampling: Request, episode: Episode, domain: Domain) -> bool:
     try:
         plan = make_plan(model, episode.task, domain, sampling=sampling)

@@ -75,12 +75,12 @@ def _recalled(lesson: Lesson, usable: Sequence[Episode]) -> list[Pair]:
         pairs += [replace(pairs_of(episode)[0], rejected=[], epoch=epoch, ends=False) for episode in some]
     return pairs
 
-# %% ../../../nbs/adapt/weights/weight_update.ipynb #0e532111
+# %% ../../../nbs/adapt/weights/weight_update.ipynb #7e69dfd9
 def _as_trained(episode: Episode, writer: Writer) -> Episode:
     """A plan whose last file the model was not free to name is not one that it could be taught to write."""
     return writer.as_written(episode.model_copy(update={"plan_edit": None}) if writer.fixed_name else episode)
 
-
+# %% ../../../nbs/adapt/weights/weight_update.ipynb #573da708
 def _fits(model: "LocalModel", lesson: Lesson, episode: Episode) -> bool:
     """Whether there is room to draft this episode's task, and to revise it."""
     longest = max(model.count_tokens(episode.draft), model.count_tokens(episode.final))

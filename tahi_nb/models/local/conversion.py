@@ -49,25 +49,25 @@ def is_convertible(config: Any) -> bool:
         and all(bool(flag) == bool(number % 4) for number, flag in enumerate(rotated, 1))
     )
 
-# %% ../../../nbs/models/local/conversion.ipynb #b014f93e
+# %% ../../../nbs/models/local/conversion.ipynb #4cdbe64f
 Weights = npt.NDArray[np.float32]
 
 
 def _head_size(config: Any) -> int:
     return int(getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads)
 
-
+# %% ../../../nbs/models/local/conversion.ipynb #58398ed6
 def _reordered(config: Any, name: str, rows: Weights) -> Weights:
     if _FAMILIES[config.model_type].startswith("qwen") or not name.endswith(("attn_q.weight", "attn_k.weight")):
         return rows
     return rows.reshape(-1, 2, _head_size(config) // 2, rows.shape[1]).swapaxes(1, 2).reshape(rows.shape)
 
-
+# %% ../../../nbs/models/local/conversion.ipynb #7887a420
 def _namer(config: Any) -> Callable[[str], str | None]:
     names = get_tensor_name_map(MODEL_ARCH[_FAMILIES[config.model_type].upper()], config.num_hidden_layers)
     return partial(names.get_name, try_suffixes=(".weight", ".bias"))
 
-
+# %% ../../../nbs/models/local/conversion.ipynb #0fa23db6
 def _finish(writer: GGUFWriter, tensors: Iterable[npt.NDArray[Any]]) -> None:
     try:
         writer.write_header_to_file()
@@ -78,7 +78,7 @@ def _finish(writer: GGUFWriter, tensors: Iterable[npt.NDArray[Any]]) -> None:
     finally:
         writer.close()
 
-# %% ../../../nbs/models/local/conversion.ipynb #692b3863
+# %% ../../../nbs/models/local/conversion.ipynb #3943d465
 _FOUR_BITS_FROM = 2 * 10**9
 
 
@@ -90,12 +90,12 @@ def _format(name: str, shape: tuple[int, ...], large: bool) -> GGMLQuantizationT
     delicate = name.endswith(("attn_k.weight", "attn_v.weight")) or not name.startswith("blk.")
     return GGMLQuantizationType.Q6_K if delicate else GGMLQuantizationType.Q4_K
 
-
+# %% ../../../nbs/models/local/conversion.ipynb #00a59802
 def _row_bytes(width: int, kind: GGMLQuantizationType) -> int:
     values, size = GGML_QUANT_SIZES[kind]
     return width // values * size
 
-
+# %% ../../../nbs/models/local/conversion.ipynb #930381d1
 def _rounded(
     config: Any, name: str, tensor: Any, kind: GGMLQuantizationType, importance: Weights | None
 ) -> npt.NDArray[Any]:

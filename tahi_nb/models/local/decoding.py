@@ -58,7 +58,7 @@ def guess(tokens: Sequence[int], most: int, least: int = _LEAST) -> list[int]:
     start = int(ends[-1]) + 1
     return list(islice(cycle(tokens[start:]), max(0, min(most, (matched - 1) // 2 * 4 - 1))))
 
-# %% ../../../nbs/models/local/decoding.ipynb #fb43efd1
+# %% ../../../nbs/models/local/decoding.ipynb #59f53d4e
 DAMAGED = "The model's output is not a number: its weights or adapter are damaged. Use an earlier version."
 _REWINDS = 64  # after so many, only the token that completes a banned word is taken back, which bounds the work
 
@@ -78,7 +78,7 @@ def _matcher(request: Request, chat: Chat, vocabulary: llguidance.LLTokenizer) -
         )
     return matcher
 
-
+# %% ../../../nbs/models/local/decoding.ipynb #993933a4
 def _pattern(phrases: Sequence[str]) -> re.Pattern[str] | None:
     spelt = [r"\s+".join(map(re.escape, phrase.split())) for phrase in phrases if phrase.strip()]
     either = re.sub("['’]", "['’]", "|".join(spelt))

@@ -42,7 +42,7 @@ from .model_choice import require_download, require_memory
 from .tool_calls import read_calls
 from ..protocol import Message, Reply, Request
 
-# %% ../../../nbs/models/local/local_model.ipynb #9652692a
+# %% ../../../nbs/models/local/local_model.ipynb #0ab71bce
 _PRECISIONS = ("auto", "full")
 _KEPT_TRACKS, _THOUGHT_TOKENS, _LARGE = 8, 2048, 10**9
 
@@ -56,7 +56,7 @@ def _device(name: str) -> str:
         raise TahiError(f"This machine has no device {name!r}. {suggest(name, ['auto', *known])}")
     return name
 
-
+# %% ../../../nbs/models/local/local_model.ipynb #de2d1faa
 def _load(name: str, revision: str | None, dtype: Any) -> tuple[Any, Any]:
     def load(offline: bool) -> tuple[Any, Any]:
         options = {"revision": revision, "local_files_only": offline, "trust_remote_code": False}

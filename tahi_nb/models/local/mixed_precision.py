@@ -29,7 +29,7 @@ def product(rows: Tensor, matrix: Tensor) -> Tensor:
     parts = matrix.split(max(1, _PART // len(matrix)), dim=1)
     return torch.cat([rows @ part.to(rows.dtype) for part in parts], dim=-1)
 
-# %% ../../../nbs/models/local/mixed_precision.ipynb #2ba24880
+# %% ../../../nbs/models/local/mixed_precision.ipynb #b18e3fea
 class _FrozenProduct(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, rows: Tensor, weight: Tensor) -> Tensor:
@@ -40,7 +40,7 @@ class _FrozenProduct(torch.autograd.Function):
     def backward(ctx: Any, *grads: Tensor) -> tuple[Tensor | None, ...]:
         return product(grads[0], ctx.weight), None
 
-
+# %% ../../../nbs/models/local/mixed_precision.ipynb #c7e25cd7
 class NarrowLinear(nn.Linear):
     """A frozen linear layer whose matrix is of a narrower type than its input and output."""
 

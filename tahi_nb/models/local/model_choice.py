@@ -28,13 +28,13 @@ BEST_FIRST = (
     "HuggingFaceTB/SmolLM2-135M-Instruct",
 )
 
-# %% ../../../nbs/models/local/model_choice.ipynb #160a617d
+# %% ../../../nbs/models/local/model_choice.ipynb #00981806
 def _has_gpu(device: str) -> bool:
     import torch
 
     return device.startswith(("auto", "cuda")) and torch.cuda.is_available()
 
-
+# %% ../../../nbs/models/local/model_choice.ipynb #a6ee0cd1
 def total_memory(device: str = "cpu") -> int:
     """The bytes of memory of the GPU, or else those that this machine has and its container allows."""
     import torch
@@ -99,7 +99,7 @@ def require_download(name: str) -> None:
         f"{name} cannot be downloaded from huggingface.co. Check the name, and log in if it is gated.{advice}"
     )
 
-# %% ../../../nbs/models/local/model_choice.ipynb #024d714d
+# %% ../../../nbs/models/local/model_choice.ipynb #2d165ce6
 class Waits(NamedTuple):
     """Seconds from Start to a draft's first words and to the end of the turn, and of an update of the weights."""
 
@@ -107,13 +107,13 @@ class Waits(NamedTuple):
     turn: float
     update: float
 
-
+# %% ../../../nbs/models/local/model_choice.ipynb #a42a27ae
 def waits(size: int) -> Waits:
     """About how long a person waits on this machine's processor, for weights of this published `size`."""
     work = size / 1e9 * (2 / min(8, psutil.cpu_count(logical=False) or 2)) ** 0.5
     return Waits(1 + 10 * work, 5 + 16 * work, 25 + 45 * work)
 
-# %% ../../../nbs/models/local/model_choice.ipynb #e9521691
+# %% ../../../nbs/models/local/model_choice.ipynb #afe988d8
 _PATIENCE = 60  # seconds that a participant may be kept between two tasks
 _LARGE = 2e9  # bytes. On a processor each further text in such a model's update costs most of a minute
 _LIGHT_UPDATE = {"weights.negatives": "0", "weights.replay": "1", "weights.guard_tasks": "1"}
@@ -122,7 +122,7 @@ _LIGHT_UPDATE = {"weights.negatives": "0", "weights.replay": "1", "weights.guard
 def _is_local(name: str) -> bool:
     return ":" not in name or Path(name).is_dir()
 
-
+# %% ../../../nbs/models/local/model_choice.ipynb #63c4d0ce
 def _trains(settings: Settings) -> bool:
     return any(settings.arm(name).weights for name in settings.study.arms)
 
