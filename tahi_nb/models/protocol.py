@@ -4,11 +4,13 @@
 
 # %% auto #0
 __all__ = ['ModelError', 'Refusal', 'Malformed', 'KeyProblem', 'Tool', 'ToolCall', 'Message', 'image_url', 'Request', 'Reply',
-           'total_cost', 'Model', 'takes_tools', 'takes_images', 'gives_logprobs', 'closed']
+           'total_cost', 'Model', 'generate_in_threads', 'takes_tools', 'takes_images', 'gives_logprobs', 'closed']
 
-# %% ../../nbs/models/protocol.ipynb #60698a2d
+# %% ../../nbs/models/protocol.ipynb #b706debd
 import base64
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal, NotRequired, Protocol, TypedDict
@@ -131,6 +133,12 @@ class Model(Protocol):
 
     def count_tokens(self, text: str) -> int:
         """How much of the window `text` takes."""
+
+# %% ../../nbs/models/protocol.ipynb #e7e6a47b
+def generate_in_threads(model: Model, requests: Sequence[Request]) -> list[Reply]:
+    """Answer several requests, in order, four at a time."""
+    with ThreadPoolExecutor(4) as pool:
+        return [job.result() for job in [pool.submit(copy_context().run, model.generate, one) for one in requests]]
 
 # %% ../../nbs/models/protocol.ipynb #4c1bd31c
 def takes_tools(model: object) -> bool:

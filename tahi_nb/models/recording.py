@@ -5,12 +5,10 @@
 # %% auto #0
 __all__ = ['NotRecorded', 'Recorded']
 
-# %% ../../nbs/models/recording.ipynb #c3a74479
+# %% ../../nbs/models/recording.ipynb #67617671
 import hashlib
 import json
 from collections.abc import Callable, MutableMapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from dataclasses import asdict, replace
 from functools import cached_property
 from typing import Any
@@ -18,7 +16,17 @@ from typing import Any
 from ..core.errors import TahiError
 from .hosted.vllm import served_name
 from .loading import is_hosted, is_slow, is_small
-from .protocol import Malformed, Model, Refusal, Reply, Request, gives_logprobs, takes_images, takes_tools
+from tahi_nb.models.protocol import (
+    Malformed,
+    Model,
+    Refusal,
+    Reply,
+    Request,
+    generate_in_threads,
+    gives_logprobs,
+    takes_images,
+    takes_tools,
+)
 from .reply_parsing import estimate_tokens
 
 # %% ../../nbs/models/recording.ipynb #2a90e521
@@ -28,7 +36,43 @@ class NotRecorded(TahiError):
 # %% ../../nbs/models/recording.ipynb #dde9fb4c
 _ERRORS = {"Refusal": Refusal, "Malformed": Malformed}
 
-# %% ../../nbs/models/recording.ipynb #418fc191
+# %% ../../nbs/models/recording.ipynb #148e845b
+class _Recording:
+    """One model's entries in a store."""
+
+    def __init__(self, store: MutableMapping[str, str], model_key: list[str], replaying: bool) -> None:
+        self.store, self._model_key, self._replaying = store, model_key, replaying
+
+    def key(self, *what: object) -> str:
+        return "reply:" + hashlib.sha256(json.dumps([*self._model_key, *what], sort_keys=True).encode()).hexdigest()
+
+    def _request_key(self, request: Request) -> str:
+        fields = asdict(replace(request, adapter=None))
+        if not request.choices:  # older recordings have no such field
+            del fields["choices"]
+        return self.key(fields, request.adapter and served_name(request.adapter))
+
+    def reply(self, request: Request) -> Reply | None:
+        """The recorded reply. While recording, one that was stopped, empty, cut JSON or an error is asked again."""
+        if (text := self.store.get(self._request_key(request))) is None:
+            return None
+        if "error" in (kept := json.loads(text)):
+            if self._replaying:
+                raise _ERRORS[kept["error"]](kept["text"])
+            return None
+        reply = Reply(**kept)
+        whole = reply.finish == "done" or (reply.finish == "length" and not request.schema)
+        return reply if self._replaying or (whole and (reply.text or reply.calls)) else None
+
+    def keep(self, request: Request, reply: Reply) -> Reply:
+        self.store[self._request_key(request)] = json.dumps(asdict(reply))
+        return reply
+
+    def keep_error(self, request: Request, error: Refusal | Malformed) -> None:
+        kind = "Refusal" if isinstance(error, Refusal) else "Malformed"
+        self.store[self._request_key(request)] = json.dumps({"error": kind, "text": str(error)})
+
+# %% ../../nbs/models/recording.ipynb #84d403d7
 class Recorded:
     """The model `name`, with its replies kept in `store`. Without `load`, it only replays."""
 
@@ -40,8 +84,8 @@ class Recorded:
         thinking: bool = False,
         address: str = "",  # where it tells this model from another of its name
     ) -> None:
-        self._model_key = [name, *["thinking"] * thinking, *filter(None, [address])]
-        self._name, self._store, self._load, self.hosted = name, store, load, is_hosted(name)
+        self._recording = _Recording(store, [name, *["thinking"] * thinking, *filter(None, [address])], load is None)
+        self._name, self._load, self.hosted = name, load, is_hosted(name)
         self.name = name if self.hosted else str(self._fact(lambda model: model.name, "name", otherwise=name))
 
     @cached_property
@@ -53,15 +97,12 @@ class Recorded:
             )
         return self._load()
 
-    def _key(self, *what: object) -> str:
-        return "reply:" + hashlib.sha256(json.dumps([*self._model_key, *what], sort_keys=True).encode()).hexdigest()
-
     def _fact(self, find: Callable[[Model], Any], *what: object, otherwise: object = None) -> Any:
-        kept = self._store.get(key := self._key(*what))
+        kept = self._recording.store.get(key := self._recording.key(*what))
         if self._load is None and (kept is not None or otherwise is not None):
             return otherwise if kept is None else json.loads(kept)
         if (found := json.dumps(find(self._model))) != kept:
-            self._store[key] = found
+            self._recording.store[key] = found
         return json.loads(found)
 
     @property
@@ -98,51 +139,25 @@ class Recorded:
         """How much of the window `text` takes."""
         return estimate_tokens(text) if self.hosted else int(self._fact(lambda m: m.count_tokens(text), "count", text))
 
-    def _request_key(self, request: Request) -> str:
-        fields = asdict(replace(request, adapter=None))
-        if not request.choices:  # older recordings have no such field
-            del fields["choices"]
-        return self._key(fields, request.adapter and served_name(request.adapter))
-
-    def _kept(self, request: Request) -> Reply | None:
-        """The recorded reply. While recording, one that was stopped, empty, cut JSON or an error is asked again."""
-        if (text := self._store.get(self._request_key(request))) is None:
-            return None
-        if "error" in (kept := json.loads(text)):
-            if self._load is None:
-                raise _ERRORS[kept["error"]](kept["text"])
-            return None
-        reply = Reply(**kept)
-        whole = reply.finish == "done" or (reply.finish == "length" and not request.schema)
-        return reply if self._load is None or (whole and (reply.text or reply.calls)) else None
-
-    def _keep(self, request: Request, reply: Reply) -> Reply:
-        self._store[self._request_key(request)] = json.dumps(asdict(reply))
-        return reply
-
     def generate(
         self, request: Request, on_text: Callable[[str], None] | None = None, stop: Callable[[], bool] | None = None
     ) -> Reply:
         """The recorded reply to a request, or the model's."""
-        if reply := self._kept(request):
+        if reply := self._recording.reply(request):
             if on_text and reply.text:
                 on_text(reply.text)
             return reply
         try:
-            return self._keep(request, self._model.generate(request, on_text, stop))
+            return self._recording.keep(request, self._model.generate(request, on_text, stop))
         except (Refusal, Malformed) as error:
-            kind = "Refusal" if isinstance(error, Refusal) else "Malformed"
-            self._store[self._request_key(request)] = json.dumps({"error": kind, "text": str(error)})
+            self._recording.keep_error(request, error)
             raise
 
     def generate_many(self, requests: Sequence[Request]) -> list[Reply]:
         """The replies to several requests, in order. The model gets those that are not recorded."""
         if self.hosted:  # each is kept as it comes, so a fault in one wastes none of the others
-            with ThreadPoolExecutor(4) as pool:
-                return [
-                    job.result() for job in [pool.submit(copy_context().run, self.generate, one) for one in requests]
-                ]
-        kept = [self._kept(request) for request in requests]
+            return generate_in_threads(self, requests)
+        kept = [self._recording.reply(request) for request in requests]
         new = [request for request, reply in zip(requests, kept, strict=True) if reply is None]
-        fresh = map(self._keep, new, self._model.generate_many(new) if new else [])
+        fresh = map(self._recording.keep, new, self._model.generate_many(new) if new else [])
         return [reply or next(fresh) for reply in kept]

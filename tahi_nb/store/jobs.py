@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['JobKind', 'Job', 'Jobs']
 
-# %% ../../nbs/store/jobs.ipynb #0ddfa141
+# %% ../../nbs/store/jobs.ipynb #36d928f3
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
@@ -55,7 +56,18 @@ class Job:
         """Whether this is an update that may take long. One marked `quick` trains no adapter."""
         return self.kind == "update" and not self.payload.get("quick")
 
-# %% ../../nbs/store/jobs.ipynb #cb639f39
+# %% ../../nbs/store/jobs.ipynb #ee8da644
+def _ready(open_jobs: Iterable[Job], urgent: bool) -> list[Job]:
+    """Each agent's first job, if it is queued. Training goes last, and an agent with more work behind it first."""
+    firsts: dict[tuple[str, str], Job] = {}
+    awaited = set()
+    for job in open_jobs:
+        if firsts.setdefault(agent := (job.participant, job.arm), job) is not job:
+            awaited.add(agent)
+    ready = [job for job in firsts.values() if job.status == "queued" and not (urgent and job.trains)]
+    return sorted(ready, key=lambda job: (job.trains, (job.participant, job.arm) not in awaited))
+
+# %% ../../nbs/store/jobs.ipynb #c0cbe4a5
 class Jobs:
     """The jobs of one study."""
 
@@ -96,13 +108,7 @@ class Jobs:
 
     def claim(self, worker: str, urgent: bool = False) -> Job | None:
         """Lease the next job to `worker`; with `urgent`, only one that does not train."""
-        firsts: dict[tuple[str, str], Job] = {}
-        awaited = set()  # agents with more work behind their first job
-        for job in self._select(jobs.select().where(_IS_OPEN, jobs.c.kind != "call").order_by("seq")):
-            if firsts.setdefault(agent := (job.participant, job.arm), job) is not job:
-                awaited.add(agent)
-        ready = [job for job in firsts.values() if job.status == "queued" and not (urgent and job.trains)]
-        ready.sort(key=lambda job: (job.trains, (job.participant, job.arm) not in awaited))
+        ready = _ready(self._select(jobs.select().where(_IS_OPEN, jobs.c.kind != "call").order_by("seq")), urgent)
         if not (ready or urgent):
             ready = self._select(jobs.select().filter_by(status="queued", kind="call").order_by("seq").limit(8))
         for job in ready:

@@ -94,10 +94,10 @@ _turns: dict[Path, _Turns] = {}
 if sys.platform != "win32":
     os.register_at_fork(after_in_child=_turns.clear)
 
-# %% ../../nbs/store/locks.ipynb #b41065d7
+# %% ../../nbs/store/locks.ipynb #6de1e1ed
 @contextmanager
 def in_turn(path: Path, patient: bool = False, other_processes: bool = True) -> Iterator[None]:
-    """Wait in the kernel for other writers. SQLite's own wait sleeps ever longer, which starves some in a crowd."""
+    """Wait in the kernel for other writers. SQLite's own wait sleeps ever longer, which starves some of many."""
     turns = _turns.get(path) or _turns.setdefault(path, _Turns())
     if not any(turns.threads.acquire(timeout=-1 if patient else 1) for _ in range(PATIENCE)):
         raise busy(path)

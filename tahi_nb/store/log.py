@@ -5,12 +5,10 @@
 # %% auto #0
 __all__ = ['Log', 'Cache']
 
-# %% ../../nbs/store/log.ipynb #30df2ab5
-import json
+# %% ../../nbs/store/log.ipynb #66f97c6e
 import threading
 from collections.abc import Callable, Iterator, MutableMapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from functools import lru_cache
 from typing import Any, TypeVar, cast
 
 import sqlalchemy as sa
@@ -18,19 +16,15 @@ import sqlalchemy as sa
 from ..core.errors import TahiError
 from ..core.events import Event
 from .database import Database, cache, events
+from .event_rows import event_row, last_seq, read_events, row_event
 from .tombstones import tombstone
 from .trail import Trail
 
-# %% ../../nbs/store/log.ipynb #bdf6c603
+# %% ../../nbs/store/log.ipynb #3b8f7fbf
 _Folded = TypeVar("_Folded")
 _BY_UID = sa.select(events.c.seq).where(events.c.uid == sa.bindparam("uid"))
 _SINCE = sa.select(events.c.seq, events.c.participant).where(events.c.seq > sa.bindparam("after"))
 _NEWEST = events.select().where(events.c.kind == sa.bindparam("kind")).order_by(events.c.seq.desc()).limit(1)
-_KINDS = (
-    sa.select(events.c.kind, sa.func.max(events.c.seq))
-    .where(events.c.participant == sa.bindparam("participant"))
-    .group_by(events.c.kind)
-)
 # Each looks for the tombstone and writes in one statement, so that the lock is held for one round trip.
 _UNLESS_WITHDRAWN = "WHERE NOT EXISTS (SELECT 1 FROM events WHERE uid = :tombstone)"
 _APPEND = sa.text(
@@ -43,33 +37,6 @@ _CACHE = sa.text(
 )
 _WITHDRAWN = "This participant has withdrawn, so nothing more is stored for them."
 
-# %% ../../nbs/store/log.ipynb #aebc1ef5
-@lru_cache
-def _query(kinds: tuple[str, ...], columns: tuple[str, ...]) -> sa.Select[Any]:
-    """Building a query costs more than running it."""
-    matching = (events.c[column] == sa.bindparam(column) for column in columns)
-    query = events.select().where(events.c.seq > sa.bindparam("after"), *matching).order_by(events.c.seq)
-    return query.where(events.c.kind.in_(kinds)) if kinds else query
-
-# %% ../../nbs/store/log.ipynb #c8a0ef9c
-@lru_cache
-def _last_query(columns: tuple[str, ...]) -> sa.Select[Any]:
-    return sa.select(sa.func.max(events.c.seq)).where(*(events.c[name] == sa.bindparam(name) for name in columns))
-
-# %% ../../nbs/store/log.ipynb #401ce758
-def _event(row: sa.Row[Any]) -> Event:
-    columns = row._asdict()
-    del columns["kind"]
-    return Event(**columns | {"body": json.loads(row.body), "made_by": json.loads(row.made_by or "null")})
-
-# %% ../../nbs/store/log.ipynb #de91d825
-def _row(event: Event, keep_seq: bool = False) -> dict[str, Any]:
-    return (
-        event.model_dump(mode="json", exclude={"body", "made_by"} | (set() if keep_seq else {"seq"}))
-        | {"kind": event.body.kind, "body": event.body.model_dump_json()}
-        | {"made_by": event.made_by and event.made_by.model_dump_json()}
-    )
-
 # %% ../../nbs/store/log.ipynb #90626b99
 def _store(database: Database, statement: sa.TextClause, row: dict[str, Any]) -> None:
     with database.write() as connection:
@@ -77,19 +44,45 @@ def _store(database: Database, statement: sa.TextClause, row: dict[str, Any]) ->
         if not connection.execute(statement, row | {"tombstone": mark}).rowcount:
             raise TahiError(_WITHDRAWN)
 
-# %% ../../nbs/store/log.ipynb #a2bd1293
+# %% ../../nbs/store/log.ipynb #e7d584e1
+class _Remembered:
+    """Events that have been read before, so that only new ones are read and parsed."""
+
+    def __init__(self, database: Database) -> None:
+        self._database = database
+        self._by_session: dict[str, list[Event]] = {}
+        self._by_kinds: dict[tuple[str, ...], list[Event]] = {}
+
+    def of_session(self, session: str) -> list[Event]:
+        """A session's events. Those of the last few sessions are kept."""
+        known = self._by_session.pop(session, [])
+        found = read_events(self._database, (), known[-1].seq - 1 if known else 0, session=session)
+        if known and found[:1] != known[-1:]:  # a transaction was rolled back, or the participant has withdrawn
+            return self.of_session(session)
+        self._by_session[session] = found = known[:-1] + found
+        for old in list(self._by_session)[:-64]:
+            self._by_session.pop(old, None)
+        return list(found)
+
+    def of_kinds(self, kinds: tuple[str, ...]) -> list[Event]:
+        """Everyone's events of some kinds. They are read anew after a withdrawal."""
+        known = self._by_kinds.get(kinds, [])
+        found = read_events(self._database, (*kinds, "withdraw"), known[-1].seq - 1 if known else 0, known[-1:])
+        if known and (found[:1] != known[-1:] or any(event.body.kind == "withdraw" for event in found[1:])):
+            known, found = [], read_events(self._database, (*kinds, "withdraw"), 0)
+        self._by_kinds[kinds] = found = known[:-1] + found
+        return [event for event in found if event.body.kind in kinds]
+
+# %% ../../nbs/store/log.ipynb #d6b8d5c1
 class Log:
     """The events of one study."""
 
     def __init__(self, database: Database) -> None:
-        self._database = database
-        self._recent: dict[str, list[Event]] = {}
-        self._by_kinds: dict[tuple[str, ...], list[Event]] = {}
-        self._followed = threading.local()
+        self._database, self._remembered, self._followed = database, _Remembered(database), threading.local()
 
     def trail(self, participant: str) -> Trail:
         """A new, empty memory of one participant's events."""
-        return Trail(participant, self._read, self._last, self._kinds)
+        return Trail(self._database, participant)
 
     @contextmanager
     def following(self, trail: Trail) -> Iterator[None]:
@@ -106,17 +99,9 @@ class Log:
         return trail if trail and trail.covers(participant, session, self._database.epoch) else None
 
     def session(self, session: str) -> list[Event]:
-        """A session's events. Those of the last few sessions are kept, so only new ones are read and parsed."""
-        if trail := self._trail(session=session):
-            return trail.read((), session=session)
-        known = self._recent.pop(session, [])
-        found = self.read(after=known[-1].seq - 1 if known else 0, session=session)
-        if known and found[:1] != known[-1:]:  # a transaction was rolled back, or the participant has withdrawn
-            return self.session(session)
-        self._recent[session] = found = known[:-1] + found
-        for old in list(self._recent)[:-64]:
-            self._recent.pop(old, None)
-        return list(found)
+        """A session's events."""
+        trail = self._trail(session=session)
+        return trail.read((), session=session) if trail else self._remembered.of_session(session)
 
     def folded(self, session: str, fold: Callable[[list[Event]], _Folded]) -> _Folded | None:
         """`fold` of a session's events, or None without any. On a trail it is shared until there is a new event."""
@@ -150,11 +135,11 @@ class Log:
 
     def append(self, event: Event) -> None:
         """Store an event durably."""
-        _store(self._database, _APPEND, _row(event))
+        _store(self._database, _APPEND, event_row(event))
 
     def extend(self, some: Sequence[Event], keep_seq: bool = False) -> None:
         """Store many events in one transaction; with `keep_seq`, under their own numbers, in SQLite."""
-        rows = [_row(event, keep_seq) for event in some]
+        rows = [event_row(event, keep_seq) for event in some]
         with self._database.write() as connection:
             for participant in {event.participant for event in some}:
                 self.refuse_withdrawn(participant)
@@ -166,41 +151,17 @@ class Log:
         if trail := self._trail(**equal):
             return [event for event in trail.read(tuple(kinds), **equal) if event.seq > after]
         if kinds and not (after or equal) and getattr(self._followed, "trail", None):
-            return self._everyones(tuple(kinds))
-        return self._read(kinds, after, **equal)
-
-    def _everyones(self, kinds: tuple[str, ...]) -> list[Event]:
-        """All events of some kinds, of which only the new are read. They are read anew after a withdrawal."""
-        known = self._by_kinds.get(kinds, [])
-        found = self._read((*kinds, "withdraw"), known[-1].seq - 1 if known else 0, known[-1:])
-        if known and (found[:1] != known[-1:] or any(event.body.kind == "withdraw" for event in found[1:])):
-            known, found = [], self._read((*kinds, "withdraw"), 0)
-        self._by_kinds[kinds] = found = known[:-1] + found
-        return [event for event in found if event.body.kind in kinds]
-
-    def _read(self, kinds: Sequence[str], after: int, known: Sequence[Event] = (), /, **equal: str) -> list[Event]:
-        query = _query(tuple(kinds), tuple(equal))
-        with self._database.read() as connection:
-            rows = connection.execute(query, {"after": after, **equal}).all()
-        parsed = {(event.seq, event.uid): event for event in known}
-        return [parsed.get((row.seq, row.uid)) or _event(row) for row in rows]
+            return self._remembered.of_kinds(tuple(kinds))
+        return read_events(self._database, kinds, after, **equal)
 
     def newest(self, kind: str) -> Event | None:
         """The latest event of a kind."""
         with self._database.read() as connection:
-            return next(map(_event, connection.execute(_NEWEST, {"kind": kind}).all()), None)
+            return next(map(row_event, connection.execute(_NEWEST, {"kind": kind}).all()), None)
 
     def last(self, **equal: str) -> int:
         """The `seq` of the newest matching event, or 0."""
-        return trail.last(**equal) if (trail := self._trail(**equal)) else self._last(**equal)
-
-    def _last(self, **equal: str) -> int:
-        with self._database.read() as connection:
-            return int(connection.scalar(_last_query(tuple(equal)), equal) or 0)
-
-    def _kinds(self, participant: str) -> dict[str, int]:
-        with self._database.read() as connection:
-            return {row[0]: row[1] for row in connection.execute(_KINDS, {"participant": participant})}
+        return trail.last(**equal) if (trail := self._trail(**equal)) else last_seq(self._database, **equal)
 
     def since(self, after: int) -> list[tuple[int, str | None]]:
         """The `seq` and the participant of each event past `after`, without reading its body."""

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['Trail']
 
-# %% ../../nbs/store/trail.ipynb #8f0147ff
+# %% ../../nbs/store/trail.ipynb #53b5a95b
 import time
-from collections.abc import Callable
 
 from ..core.events import Event
+from .database import Database
+from .event_rows import last_of_each_kind, last_seq, read_events
 
 # %% ../../nbs/store/trail.ipynb #3cb41c4b
 _TRUSTED_FOR = 0.05  # seconds, so that whoever waits for another's event sees it
@@ -23,18 +24,12 @@ def _matches(event: Event, question: _Question) -> bool:
     columns = ((event.body.kind if name == "kind" else getattr(event, name), value) for name, value in equal)
     return (not kinds or event.body.kind in kinds) and all(found == value for found, value in columns)
 
-# %% ../../nbs/store/trail.ipynb #e1981476
+# %% ../../nbs/store/trail.ipynb #398cd658
 class Trail:
-    """What has been read of one participant's events. `read`, `last` and `kinds` ask the database."""
+    """What has been read of one participant's events."""
 
-    def __init__(
-        self,
-        participant: str,
-        read: Callable[..., list[Event]],
-        last: Callable[..., int],
-        kinds: Callable[[str], dict[str, int]],
-    ) -> None:
-        self.participant, self._read, self._last, self._read_kinds = participant, read, last, kinds
+    def __init__(self, database: Database, participant: str) -> None:
+        self._database, self.participant = database, participant
         self._kinds: dict[str, int] = {}  # the newest `seq` of each kind that they have
         self.folded: tuple[Event | None, object] = (None, None)  # a session's last event, and its fold
         self._head: Event | None = None
@@ -59,7 +54,7 @@ class Trail:
     def read(self, kinds: tuple[str, ...], **equal: str) -> list[Event]:
         """The events of any of `kinds` whose columns match."""
         if (found := self._events.pop(question := (kinds, tuple(equal.items())), None)) is None:
-            stored = self._read(kinds, 0, **equal) if not kinds or self._kinds.keys() & kinds else []
+            stored = read_events(self._database, kinds, 0, **equal) if not kinds or self._kinds.keys() & kinds else []
             found = [event for event in stored if event.seq <= self.last()]
             for old in [each for each in self._events if "session" in dict(each[1])][:-_SESSIONS_KEPT]:
                 del self._events[old]
@@ -73,14 +68,14 @@ class Trail:
         if equal.keys() == {"participant", "kind"}:
             return self._kinds.get(equal["kind"], 0)
         if (question := ((), tuple(equal.items()))) not in self._newest:
-            self._newest[question] = self._last(**equal)
+            self._newest[question] = last_seq(self._database, **equal)
         return self._newest[question]
 
     def _catch_up(self) -> None:
         if not (known := [self._head] if self._head else []):
-            self._events, self._newest, self._kinds = {}, {}, self._read_kinds(self.participant)
+            self._events, self._newest, self._kinds = {}, {}, last_of_each_kind(self._database, self.participant)
         seq = max(self._kinds.values(), default=0)
-        found = self._read((), seq - 1, known, participant=self.participant) if seq else []
+        found = read_events(self._database, (), seq - 1, known, participant=self.participant) if seq else []
         if seq and not (found and found[0].seq == seq and known in ([], found[:1])):
             self._head = None
             return self._catch_up()

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Checkup', 'missing_models', 'doctor']
 
-# %% ../../nbs/worker/doctor.ipynb #a7a9f258
+# %% ../../nbs/worker/doctor.ipynb #de8fe090
 import json
 import shutil
 from collections.abc import Callable, Iterator
@@ -19,6 +19,7 @@ from ..core.errors import TahiError, explain
 from ..core.settings import Settings
 from ..domains.registry import bundled
 from ..inputs.settings_file import parse_settings
+from ..models.hosted.abilities import assumed, probe
 from ..models.hosted.endpoint import Endpoint
 from ..models.hosted.hosted_model import HostedModel
 from ..models.hosted.provider_errors import Rejected, Unfinished
@@ -61,7 +62,7 @@ def missing_models(settings: Settings) -> dict[str, bool]:
     names = dict.fromkeys([*needed, _entailment_name(settings)])
     return {name: name in needed for name in names if name and needs_download(name)}
 
-# %% ../../nbs/worker/doctor.ipynb #23675408
+# %% ../../nbs/worker/doctor.ipynb #d3717528
 _HELLO = Request([{"role": "user", "content": "Say hello."}], 16)
 
 
@@ -73,12 +74,12 @@ def _abilities(
         if getattr(endpoint, what) == "no":
             continue
         try:
-            able = model.probe(what, answered=True)
+            able = probe(model, what, model.small, answered=True)
         except (Rejected, Refusal, Unfinished) as error:
             advice = f"Mend that, or set {part}.{what} = no."
             yield Checkup(part, "problem" if what == "tools" else "warning", f"Asked to {words}, {error} {advice}")
             continue
-        believed = model.assumed(what, Cache(workspace.database, ""))
+        believed = assumed(endpoint, what, Cache(workspace.database, ""))
         does = f"It {'can' if able else 'does not'} {words}"
         if believed is None or believed == able:
             yield Checkup(part, "ok", f"{does}.")

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Activity', 'worker_lock', 'is_held', 'ensure_worker', 'run_on_ray', 'activity', 'follow']
 
-# %% ../../nbs/workspace/dispatch.ipynb #014c4922
+# %% ../../nbs/workspace/dispatch.ipynb #63381f2e
 import pkgutil
 import subprocess
 import sys
@@ -22,6 +22,7 @@ from filelock import FileLock, Timeout
 from ..core.errors import TahiError
 from ..core.events import Updated
 from ..core.phrases import Wording
+from ..store.database import check_lock
 from ..store.jobs import Job
 from .study_folder import Workspace
 
@@ -105,7 +106,7 @@ def _warn_of_failures(workspace: Workspace, job: Job) -> None:
             text = f"The {body.by} update of {job.participant}'s agent failed, and changed nothing. {body.reason}"
             warnings.warn(text, stacklevel=5)
 
-# %% ../../nbs/workspace/dispatch.ipynb #03e0686f
+# %% ../../nbs/workspace/dispatch.ipynb #938ad132
 def follow(workspace: Workspace, job_id: str, wait: bool = True) -> Any:
     """See that a job will run and, with `wait`, show its progress and return its result."""
     ensure_worker(workspace)
@@ -125,7 +126,7 @@ def follow(workspace: Workspace, job_id: str, wait: bool = True) -> Any:
                 bar.set_description_str(now.stage, refresh=False)
                 bar.update(round(100 * (now.fraction or 0)) - bar.n)
             if time.monotonic() - asked > 30:  # a suspended program may be holding up the worker
-                workspace.database.check_lock("The job stays in the queue, and goes on afterwards.")
+                check_lock(workspace.database, "The job stays in the queue, and goes on afterwards.")
                 asked = time.monotonic()
             time.sleep(pause := min(pause * 1.3, 0.25))
             job = workspace.jobs.get(job_id)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STORES', 'stored_settings', 'first_format', 'stamped', 'session_state', 'Workspace', 'create_workspace']
 
-# %% ../../nbs/workspace/study_folder.ipynb #1a80465c
+# %% ../../nbs/workspace/study_folder.ipynb #2e4cc7a6
 import hashlib
 import json
 import re
@@ -34,7 +34,7 @@ from ..inputs.spellings import name_key
 from ..inputs.translations import Catalogue, load_catalogue
 from ..models.local.model_choice import suited_settings
 from ..models.roles import check_arms, check_memory
-from ..store.database import FORMAT, Database
+from ..store.database import FORMAT, Database, check_url
 from ..store.jobs import Jobs
 from ..store.log import Log
 from .design import check_design, split_tasks
@@ -105,7 +105,7 @@ def _with_domains(tasks: Sequence[Task]) -> Sequence[Task]:
         )
     return tasks
 
-# %% ../../nbs/workspace/study_folder.ipynb #20d998ff
+# %% ../../nbs/workspace/study_folder.ipynb #113de04a
 class Workspace:
     """An open study folder."""
 
@@ -123,7 +123,7 @@ class Workspace:
         if not (text := read_text(path := self._settings_file)) or text.isspace():
             raise TahiError(f"{path} is empty, perhaps after a failed save. Restore it from a copy or an archive.")
         settings = stored_settings(text, str(path), self._made_in)
-        self.database.check_url(settings.store.url)
+        check_url(self.database, settings.store.url)
         return settings
 
     @property

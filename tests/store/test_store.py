@@ -18,7 +18,7 @@ from provider import Provider, Say
 import tahi_nb as tahi
 from tahi_nb.core.events import Event, Said
 from tahi_nb.inputs.settings_file import with_values
-from tahi_nb.store import database, locks
+from tahi_nb.store import backends, database, locks
 from tahi_nb.store.log import Cache
 from tahi_nb.widgets.editors import Workbench
 from tahi_nb.widgets.visit_page import VisitPage
@@ -102,7 +102,7 @@ def test_running_jobs_share_one_look_for_stop(workspace, monkeypatch):
     keys = [jobs.add("turn", f"p{at}", "full") and jobs.claim("a").id for at in range(5)]
     jobs.set(keys[2], stop=True)
     monkeypatch.setattr("tahi_nb.store.jobs._SHARED_FOR", 600)
-    sa.event.listen(workspace.database._engine, "before_cursor_execute", lambda *call: sent.append(call))
+    sa.event.listen(workspace.database.backend.engine, "before_cursor_execute", lambda *call: sent.append(call))
     assert [jobs.stopped(key) for key in keys] == [False, False, True, False, False] and len(sent) == 2
 
 
@@ -197,7 +197,7 @@ with Database(pathlib.Path(sys.argv[1])).write() as connection:
 
 @pytest.fixture
 def impatient(monkeypatch):
-    for module in (database, locks):
+    for module in (backends, locks):
         monkeypatch.setattr(module, "PATIENCE", 1)
 
 
@@ -214,7 +214,7 @@ def test_a_suspended_writer_is_named_and_nothing_is_lost(impatient, study, works
             with pytest.raises(tahi.TahiError, match="may be suspended" if url else f"kill -CONT {holder.pid}"):
                 workspace.log.append(said("Refused."))
             with pytest.raises(tahi.TahiError, match=r"end it\. It waits\.$"):
-                workspace.database.check_lock("It waits.")
+                database.check_lock(workspace.database, "It waits.")
             assert workspace.log.read(["message"]) == [] and not waiting.done()
         finally:
             holder.send_signal(signal.SIGCONT)
@@ -353,7 +353,9 @@ def other_program(workspace):
 
 def test_on_postgresql_an_event_is_one_statement_and_is_on_disk_when_it_returns(remote):
     sent = []
-    sa.event.listen(remote.database._engine, "before_cursor_execute", lambda *call: sent.append(call[2].split()[0]))
+    sa.event.listen(
+        remote.database.backend.engine, "before_cursor_execute", lambda *call: sent.append(call[2].split()[0])
+    )
     remote.log.append(said("Counted."))
     assert sent == ["BEGIN;", "INSERT", "SELECT"]
     with other_program(remote) as other:
@@ -369,7 +371,7 @@ def test_on_postgresql_an_event_is_one_statement_and_is_on_disk_when_it_returns(
 def test_on_postgresql_progress_does_not_wait_for_the_lock_and_all_else_does(impatient, remote):
     job = remote.jobs.add("turn", "p", "full")
     with other_program(remote) as other:
-        other.exec_driver_sql(database._BEGIN)
+        other.exec_driver_sql(backends.Postgresql.begin)
         assert remote.jobs.set(job, progress={"stage": "Writing"})
         with pytest.raises(locks.Busy):
             remote.jobs.set(job, status="done", progress=None)
@@ -398,6 +400,6 @@ def test_a_lost_connection_is_replaced_but_does_not_vouch_for_what_it_had_not_sy
     with pytest.raises(tahi.TahiError, match="cannot be used"):
         remote.database.sync(batch)
     cut(backend())
-    monkeypatch.setattr(database, "_FRESH", 0)
+    monkeypatch.setattr(backends, "_FRESH", 0)
     remote.log.append(said("After a pause."))
     assert remote.log.newest("message").body.text == "After a pause."

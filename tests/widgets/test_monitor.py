@@ -96,7 +96,7 @@ def test_a_refresh_does_no_more_work_in_a_larger_study(make_study):
         assert sum(row["finished"] for row in watch.people()) == sessions
         workspace.log.extend([ev.Event(**who[0] | {"session": "new"}, actor="person", body=body) for body in bodies])
 
-        @sa.event.listens_for(workspace.database._engine, "checkout")
+        @sa.event.listens_for(workspace.database.backend.engine, "checkout")
         def count(connection, *_):
             connection.set_progress_handler(lambda: counted.append(1), 1)
 

@@ -46,7 +46,24 @@ def _client(provider: str, url: str, key: str, token: bool, timeout: float, with
     client.admin_api_key = None  # OpenAI's client takes it from the environment, and no request here needs it
     return client
 
-# %% ../../../nbs/models/hosted/endpoint.ipynb #824fe68f
+# %% ../../../nbs/models/hosted/endpoint.ipynb #48427f3d
+def _check_address(url: str, shown: str) -> None:
+    try:
+        parts = urlsplit(url)
+        sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        sound = False
+    if not sound:
+        raise TahiError(f"{shown} is not an endpoint's address. Write it as http://localhost:8000/v1.")
+
+# %% ../../../nbs/models/hosted/endpoint.ipynb #2f420276
+def _account_headers(provider: str) -> tuple[str, ...]:
+    """The headers that a provider's client would fill from the environment."""
+    custom = _variable(f"{provider.upper()}_CUSTOM_HEADERS").split("\n")
+    named = (line.partition(":")[0].strip() for line in custom if ":" in line)
+    return "OpenAI-Organization", "OpenAI-Project", *named
+
+# %% ../../../nbs/models/hosted/endpoint.ipynb #13699e97
 @dataclass(frozen=True)
 class Endpoint:
     """A hosted model, such as `openai:NAME`, and how to reach it. The fields are those of `settings.ini`."""
@@ -115,18 +132,8 @@ class Endpoint:
             raise KeyProblem(f"{self.name} needs a key. Put it in {where}, in the environment that runs the study.")
         if not re.fullmatch(r"[!-~]*", key):
             raise KeyProblem(f"{self.variable} holds a space or a character that no key has. Copy the key again.")
-        try:
-            parts = urlsplit(self.url)
-            sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
-        except ValueError:
-            sound = False
-        if not sound:
-            raise TahiError(f"{self.address} is not an endpoint's address. Write it as http://localhost:8000/v1.")
-        withheld: tuple[str, ...] = ()
-        if self.url != self._usual_url:  # the clients would add these from the environment
-            custom = _variable(f"{self.provider.upper()}_CUSTOM_HEADERS").split("\n")
-            named = (line.partition(":")[0].strip() for line in custom if ":" in line)
-            withheld = ("OpenAI-Organization", "OpenAI-Project", *named)
+        _check_address(self.url, self.address)
+        withheld = () if self.url == self._usual_url else _account_headers(self.provider)
         token = self.provider == "anthropic" and self.variable == "ANTHROPIC_AUTH_TOKEN"
         with _making:
             return _client(self.provider, self.url, key or "none", token, self.timeout, withheld)

@@ -5,19 +5,18 @@
 # %% auto #0
 __all__ = ['HostedModel']
 
-# %% ../../../nbs/models/hosted/hosted_model.ipynb #97944f4d
+# %% ../../../nbs/models/hosted/hosted_model.ipynb #53be29c0
 import json
 import re
 import time
-from collections.abc import Callable, Mapping, MutableMapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, MutableMapping, Sequence
 from contextlib import nullcontext
-from contextvars import copy_context
 from dataclasses import replace
 from functools import cached_property
 
 from ...core.errors import TahiError
-from ...core.resources import data_path, prompt
+from ...core.resources import prompt
+from .abilities import assumed, fact_key, probe
 from .endpoint import Endpoint
 from .provider_errors import Rejected, Unavailable, Unfinished
 from .retries import Exchange, Known, Meter
@@ -28,21 +27,12 @@ from tahi_nb.models.protocol import (
     Refusal,
     Reply,
     Request,
-    Tool,
-    closed,
-    image_url,
+    generate_in_threads,
     total_cost,
 )
 from ..reply_parsing import estimate_tokens, read_json
 
-# %% ../../../nbs/models/hosted/hosted_model.ipynb #196ba99a
-_known: dict[tuple[str, str, bool], Known] = {}
-_OPEN: Tool = {"name": "open", "description": "Open a file.", "parameters": closed(file={"type": "string"})}
-_CHOICE = Request([{"role": "user", "content": "Is ice cold? Answer Yes or No."}], 8, choices=("Yes", "No"))
-_LACKS = {"tools": "(?i)tool|function", "images": "(?i)image|vision|modal"}  # with one of `_DENIALS`
-_DENIALS = "(?i)support|requires|not (a|enabled|permitted)|unknown|unexpected|at most 0"
-
-
+# %% ../../../nbs/models/hosted/hosted_model.ipynb #1ae4eb4c
 def _asked(request: Request) -> Request:
     """The request with what cannot be forced on a hosted model asked for in its last message."""
     if not (request.schema or request.prefix or request.banned):
@@ -53,7 +43,42 @@ def _asked(request: Request) -> Request:
     text = prompt("hosted", content=last["content"], schema=schema, banned=request.banned, prefix=request.prefix)
     return replace(request, messages=[*messages, {**last, "content": text}])
 
-# %% ../../../nbs/models/hosted/hosted_model.ipynb #73b0a525
+# %% ../../../nbs/models/hosted/hosted_model.ipynb #e3a966af
+def _as_json(exchange: Exchange, asked: Request, reply: Reply) -> Reply:
+    """The reply as the JSON that was asked for, if any was. One that misses the schema is sent back once."""
+    endpoint = exchange.endpoint
+    for last in (endpoint.small, True):  # a small model does no better for being told
+        if not asked.schema or reply.finish != "done" or reply.calls:
+            break
+        try:
+            return replace(reply, text=read_json(reply.text, asked.schema))
+        except Malformed as problem:
+            if last:
+                raise Malformed(
+                    f"{endpoint.name} did not answer in the form asked for ({problem}). Try again."
+                ) from None
+            again: Message = {"role": "user", "content": prompt("hosted_again", problem=problem)}
+            reply = exchange.ask(replace(asked, messages=[*asked.messages, reply.message, again]))
+    return reply
+
+# %% ../../../nbs/models/hosted/hosted_model.ipynb #76bff890
+def _answer(exchange: Exchange, request: Request) -> Reply:
+    """The reply to a request, with the cost of all that it took."""
+    start, asked, endpoint = time.monotonic(), _asked(request), exchange.endpoint
+    if request.schema and not endpoint.small:  # its JSON has spaces, and its strings have no enforced length
+        asked = replace(asked, max_new_tokens=2 * request.max_new_tokens)
+    reply = _as_json(exchange, asked, exchange.ask(asked))
+    if reply.finish == "length" and not (reply.text or reply.calls):
+        raise Unfinished(f"{endpoint.name} used all its tokens on reasoning. Raise models.reasoning_tokens.")
+    read, written, _ = total_cost(exchange.spent)
+    guessed, seconds = any(one.estimated for one in exchange.spent), time.monotonic() - start
+    return replace(reply, input_tokens=read, output_tokens=written, estimated=guessed, seconds=seconds)
+
+# %% ../../../nbs/models/hosted/hosted_model.ipynb #cc7e9def
+_known: dict[tuple[str, str, bool], Known] = {}
+_CHOICE = Request([{"role": "user", "content": "Is ice cold? Answer Yes or No."}], 8, choices=("Yes", "No"))
+
+# %% ../../../nbs/models/hosted/hosted_model.ipynb #fa5db86d
 class HostedModel:
     """A model at an endpoint. It is cheap to make and may be used from any thread.
 
@@ -108,7 +133,7 @@ class HostedModel:
         """Whether it says how likely each choice is."""
         if self.endpoint.provider != "openai" or self.endpoint.thinking:
             return False
-        if (fact := self._fact("logprobs")) not in self._facts:
+        if (fact := fact_key(self.endpoint, "logprobs")) not in self._facts:
             try:
                 self._facts[fact] = "yes" if self.generate(_CHOICE).logprobs else "no"
             except (Rejected, Refusal, Unfinished):
@@ -119,46 +144,15 @@ class HostedModel:
                 self._facts[fact] = "no"
         return self._facts[fact] == "yes"
 
-    def probe(self, what: str, answered: bool = False) -> bool:
-        """Try now whether it takes "tools" or "images"; an unclear outcome raises. A call may be `answered` too."""
-        most, image = 64 if self.small else 1024, image_url(data_path("prompts", "green.png").read_bytes())
-        request = Request([{"role": "user", "content": "What colour is this? One word.", "images": [image]}], most)
-        if what == "tools":
-            request = Request([{"role": "user", "content": "Use the tool to open notes.txt."}], most, tools=[_OPEN])
-        try:
-            reply = self.generate(request)
-        except Rejected as error:
-            if re.search(_LACKS[what], error.said) and re.search(_DENIALS, error.said):
-                return False
-            raise
-        able = any(call["arguments"] for call in reply.calls) if request.tools else "green" in reply.text.lower()
-        if not (able or self.small) and reply.finish == "length":
-            raise Unfinished(f"{self.name} was cut off before it had answered. Raise models.reasoning_tokens.")
-        if answered and reply.calls:
-            results: list[Message] = [{"role": "tool", "call_id": c["id"], "content": "Empty."} for c in reply.calls]
-            self.generate(replace(request, messages=[*request.messages, reply.message, *results]))
-        return able
-
-    def assumed(self, what: str, facts: Mapping[str, str]) -> bool | None:
-        """Whether it takes "tools" or "images" by its settings, its name or `facts`; None if only a probe can say."""
-        if (chosen := getattr(self.endpoint, what)) != "auto":
-            return bool(chosen == "yes")
-        if self.small or self.endpoint.provider == "anthropic":
-            return not self.small
-        return {"yes": True, "no": False}.get(facts.get(self._fact(what), ""))
-
-    def _fact(self, what: str) -> str:
-        return f"takes:{what}:{self.name}:{self.endpoint.address}"
-
     def _takes(self, what: str) -> bool:
-        if (able := self.assumed(what, self._facts)) is None:
+        if (able := assumed(self.endpoint, what, self._facts)) is None:
             with self._known.lock:
-                if (able := self.assumed(what, self._facts)) is None:
+                if (able := assumed(self.endpoint, what, self._facts)) is None:
                     try:
-                        able = self.probe(what)
+                        able = probe(self, what, self.small)
                     except (Rejected, Refusal, Unfinished):  # which says nothing, so the next turn tries again
                         return False
-                    self._facts[self._fact(what)] = "yes" if able else "no"
+                    self._facts[fact_key(self.endpoint, what)] = "yes" if able else "no"
         return able
 
     def generate(
@@ -178,39 +172,19 @@ class HostedModel:
             raise
 
     def _generate(self, request: Request, on_text: Callable[[str], None] | None, stop: Callable[[], bool]) -> Reply:
-        start, asked = time.monotonic(), _asked(request)
-        fact = self._fact(f"open think tag:{self.endpoint.thinking}")
+        fact = fact_key(self.endpoint, f"open think tag:{self.endpoint.thinking}")
         likely = self.endpoint.thinking or re.search(r"(?i)\b(r1|qwq|thinking)\b", self.endpoint.model)
         opens = self._facts.get(fact, "yes" if likely and not self.endpoint.official else "no") == "yes"
-        call = Exchange(self.endpoint, self._known, self.meter, self.notify, on_text, stop, opens)
-        if request.schema and not self.small:  # its JSON has spaces, and its strings have no enforced length
-            asked = replace(asked, max_new_tokens=2 * request.max_new_tokens)
-        reply = call.ask(asked)
-        if call.opens != opens:
-            self._facts[fact] = "yes" if call.opens else "no"
-        for last in (self.small, True):  # a small model does no better for being told
-            if not request.schema or reply.finish != "done" or reply.calls:
-                break
-            try:
-                reply = replace(reply, text=read_json(reply.text, request.schema))
-                break
-            except Malformed as problem:
-                if last:
-                    raise Malformed(
-                        f"{self.name} did not answer in the form asked for ({problem}). Try again."
-                    ) from None
-                again: Message = {"role": "user", "content": prompt("hosted_again", problem=problem)}
-                reply = call.ask(replace(asked, messages=[*asked.messages, reply.message, again]))
-        if reply.finish == "length" and not (reply.text or reply.calls):
-            raise Unfinished(f"{self.name} used all its tokens on reasoning. Raise models.reasoning_tokens.")
-        read, written, _ = total_cost(call.spent)
-        guessed, seconds = any(one.estimated for one in call.spent), time.monotonic() - start
-        return replace(reply, input_tokens=read, output_tokens=written, estimated=guessed, seconds=seconds)
+        exchange = Exchange(self.endpoint, self._known, self.meter, self.notify, on_text, stop, opens)
+        try:
+            return _answer(exchange, request)
+        finally:
+            if exchange.opens != opens:
+                self._facts[fact] = "yes" if exchange.opens else "no"
 
     def generate_many(self, requests: Sequence[Request]) -> list[Reply]:
         """Answer several requests, four at a time."""
-        with ThreadPoolExecutor(4) as pool:
-            return [job.result() for job in [pool.submit(copy_context().run, self.generate, one) for one in requests]]
+        return generate_in_threads(self, requests)
 
     def count_tokens(self, text: str) -> int:
         """An estimate, since the tokenizer is on the server."""

@@ -108,14 +108,10 @@ def _status(body: str) -> int:
         return int(code[1])
     return next((status for status, signs in _STATUSES.items() if re.search(signs, body)), 200)
 
-# %% ../../../nbs/models/hosted/provider_errors.ipynb #3ebb41cc
-def read_fault(error: Exception, endpoint: Endpoint) -> Fault:
-    """The fault behind anything that a client raises."""
+# %% ../../../nbs/models/hosted/provider_errors.ipynb #a580b2af
+def _connection_fault(error: Exception, endpoint: Endpoint) -> Fault | None:
+    """The fault, unless the server sent an error in its API's own form."""
     kinds = " ".join(kind.__name__ for one in (error, error.__cause__) for kind in type(one).__mro__)
-    response, body = getattr(error, "response", None), getattr(error, "body", None)
-    status, said, whole = getattr(response, "status_code", 200), endpoint.scrub(_said(body)), str(body)
-    status, delay = _status(whole) if status == 200 else status, re.search(r"'retryDelay': '(\d+(\.\d+)?)s'", whole)
-    wait = float(delay[1]) if delay else retry_after(getattr(response, "headers", {}))
     if isinstance(error, WebPage):
         advice = (
             "Check base_url, which for an OpenAI-compatible server ends in /v1, and that no sign-in page guards it."
@@ -129,6 +125,17 @@ def read_fault(error: Exception, endpoint: Endpoint) -> Fault:
         return DROPPED
     if "APIError" not in kinds and not isinstance(error, ErrorReply):
         return Fault("passing", "sent a reply that cannot be read", f"{AGAIN} If it goes on, check base_url.")
+    return None
+
+# %% ../../../nbs/models/hosted/provider_errors.ipynb #2b4bee57
+def read_fault(error: Exception, endpoint: Endpoint) -> Fault:
+    """The fault behind anything that a client raises."""
+    if fault := _connection_fault(error, endpoint):
+        return fault
+    response, body = getattr(error, "response", None), getattr(error, "body", None)
+    status, said, whole = getattr(response, "status_code", 200), endpoint.scrub(_said(body)), str(body)
+    status, delay = _status(whole) if status == 200 else status, re.search(r"'retryDelay': '(\d+(\.\d+)?)s'", whole)
+    wait = float(delay[1]) if delay else retry_after(getattr(response, "headers", {}))
     if status in (401, 403) or "API_KEY_INVALID" in whole:
         advice = f"Check the key in {endpoint.variable}." if endpoint.variable else "Name its key in key_variable."
         return Fault("key", "refused access", advice, said)

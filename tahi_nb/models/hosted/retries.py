@@ -5,37 +5,36 @@
 # %% auto #0
 __all__ = ['Meter', 'Known', 'Exchange']
 
-# %% ../../../nbs/models/hosted/retries.ipynb #172ac114
+# %% ../../../nbs/models/hosted/retries.ipynb #f97511ed
 import json
 import logging
-import math
 import random
 import re
 import threading
 import time
-from collections.abc import Callable, Sequence, Set
-from contextlib import AbstractContextManager, closing
+from collections.abc import Callable, Set
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from .anthropic_wire import ANTHROPIC
 from .endpoint import Endpoint
 from .openai_wire import OPENAI
-from .provider_errors import DROPPED, REFUSED, SHORTENED, SILENT, Fault, read_fault
+from .provider_errors import DROPPED, REFUSED, SHORTENED, SILENT, Fault
 from .responses_wire import RESPONSES
+from .streaming import heard_reply, listen
 from .truncation import was_shortened
 from .vllm import load_adapter, served_name
-from .wire import Heard, Wire, split_calls, ticking
+from .wire import Heard, Wire
 from ..protocol import Reply, Request
-from ..reply_parsing import estimate_prompt, estimate_tokens, split_reasoning, with_prefix
+from ..reply_parsing import estimate_prompt, estimate_tokens
 
-# %% ../../../nbs/models/hosted/retries.ipynb #52243966
+# %% ../../../nbs/models/hosted/retries.ipynb #f724567e
 # Given the most tokens that a request can take, a meter refuses it or gives a function that is told the cost.
 Meter = Callable[[int], AbstractContextManager[Callable[[Reply], None]]]
 
 _BACKOFF = 1.0  # seconds before the first retry; each later one waits twice as long
 _LEAST = 256  # a reply's length is not lowered past this to fit a window
-_RAMBLE = 600  # characters with no JSON in sight, after which a structured reply is abandoned
 _FORMS = dict.fromkeys(("strict schema", "loose schema", "any object"), "(?i)format|schema|grammar|output_config")
 _CHAT = "chat completions"
 
@@ -59,45 +58,58 @@ def _without_system(request: Request) -> Request:
     system, first, *rest = request.messages
     return replace(request, messages=[{**first, "content": f"{system['content']}\n\n{first['content']}"}, *rest])
 
-# %% ../../../nbs/models/hosted/retries.ipynb #d31553bf
-def _sound(text: str) -> str:
-    """Text in which the halves of an emoji that came in two events are joined."""
-    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+# %% ../../../nbs/models/hosted/retries.ipynb #1067800e
+def _wire(endpoint: Endpoint, rejected: Set[str]) -> Wire:
+    return ANTHROPIC if endpoint.provider == "anthropic" else RESPONSES if _CHAT in rejected else OPENAI
 
-# %% ../../../nbs/models/hosted/retries.ipynb #0958ed4a
-def _logprobs(choices: Sequence[str], first: dict[str, float]) -> dict[str, float]:
-    """How likely each choice is, however spelt. One that is not listed is no likelier than the last that is."""
-    chances = {
-        choice: sum(math.exp(value) for token, value in first.items() if token.strip(' \n*"').lower() == choice.lower())
-        for choice in choices
-    }
-    if len(first) < 2 or sum(chances.values()) < 0.5:  # the model began with something else
-        return {}
-    least = max(min(first.values()), -40)  # servers write -9999 for a token that they have ruled out
-    return {choice: math.log(chance) if chance else least for choice, chance in chances.items()}
+# %% ../../../nbs/models/hosted/retries.ipynb #1a6b4c34
+def _model_name(endpoint: Endpoint, request: Request) -> str:
+    return served_name(request.adapter) if request.adapter else endpoint.model
 
-# %% ../../../nbs/models/hosted/retries.ipynb #f37e718d
-def _reply(request: Request, heard: Heard, stopped: bool = False, opened: bool = False) -> Reply:
-    cut = heard.end == "length"
-    text, tagged = split_reasoning(_sound(heard.text), stopped, opened and (stopped or cut))
-    found, kept = heard.calls, list(filter(None, heard.thinking))
-    if request.tools and not found:  # llama.cpp leaves calls in the text unless the template can write them back
-        kept, (text, found) = [{"content": text}], split_calls(text)
-    calls = [call.whole(f"call_{len(request.messages)}_{at}", cut) for at, call in enumerate(found)]
-    written = heard.text + heard.reasoning + heard.refusal + "".join(call.arguments for call in heard.calls)
-    return Reply(
-        with_prefix(text, request.prefix) if text else "",
-        "stopped" if stopped else "length" if cut else "done",
-        estimate_prompt(request) if heard.input_tokens is None else heard.input_tokens,
-        estimate_tokens(written) if heard.output_tokens is None else heard.output_tokens,
-        calls=() if stopped else calls,
-        reasoning=heard.reasoning.strip() or tagged,
-        estimated=heard.input_tokens is None or heard.output_tokens is None,
-        thinking=kept if calls and not stopped else (),
-        logprobs={} if heard.reasoning or tagged else _logprobs(request.choices, heard.first),  # a thought settles them
-    )
+# %% ../../../nbs/models/hosted/retries.ipynb #b6442973
+def _body(endpoint: Endpoint, request: Request, rejected: Set[str]) -> dict[str, Any]:
+    request = _without_system(request) if "system" in rejected else request
+    return {"model": _model_name(endpoint, request)} | _wire(endpoint, rejected).body(request, endpoint, rejected)
 
-# %% ../../../nbs/models/hosted/retries.ipynb #5a9eedea
+# %% ../../../nbs/models/hosted/retries.ipynb #3979d26a
+def _culprit(endpoint: Endpoint, request: Request, rejected: set[str], said: str) -> str:
+    """The part of a request that a server's complaint is about, if the request can do without it."""
+    signs = {_CHAT: "v1/responses", **_wire(endpoint, rejected).optional, "system": "(?i)system.{0,3} (role|message)"}
+    named = (part for part, sign in (signs | _FORMS).items() if re.search(sign, said))
+    sent = _body(endpoint, request, rejected)
+    return next((part for part in named if _body(endpoint, request, rejected | {part}) != sent), "")
+
+# %% ../../../nbs/models/hosted/retries.ipynb #fe05f6d8
+def _learn(known: Known, name: str, rejected: set[str], schema: str) -> None:
+    """Keep the changes that led to a reply. Those that did not help say nothing about the server."""
+    known.forms[schema] = rejected & set(_FORMS)
+    if new := rejected - known.rejected - set(_FORMS):
+        known.rejected = known.rejected | new
+        logging.getLogger("tahi_nb").warning("%s is no longer sent %s.", name, ", ".join(sorted(new)))
+
+# %% ../../../nbs/models/hosted/retries.ipynb #8f2a1ab0
+def _wait(
+    endpoint: Endpoint, fault: Fault, tries: int, notify: Callable[[str], None], stop: Callable[[], bool]
+) -> None:
+    """Wait before the next try, or raise the fault if there is to be none."""
+    if fault.kind != "passing" or tries > endpoint.retries or (fault.wait or 0) > max(endpoint.timeout, 60):
+        raise fault.error(endpoint.name, tries)
+    # Participants who met a limit together should not all come back together.
+    seconds = max(fault.wait or 0, min(_BACKOFF * 2 ** min(tries - 1, 6), 30)) * random.uniform(1, 1.25)
+    notify(f"The model {fault.what}. Trying again in {max(round(seconds), 1)} s")
+    until = time.monotonic() + seconds
+    while not stop() and (left := until - time.monotonic()) > 0:
+        time.sleep(min(left, 0.05))
+    notify("")
+
+# %% ../../../nbs/models/hosted/retries.ipynb #960ce8d2
+def _has_reasoned(request: Request, heard: Heard, reply: Reply) -> bool:
+    """Hidden reasoning shows as a reply that is cut off with fewer bytes than it had tokens."""
+    shown = estimate_tokens(heard.text + "".join(call.arguments for call in heard.calls))
+    taken = request.max_new_tokens if request.schema else reply.output_tokens
+    return bool(heard.reasoned or reply.reasoning or (heard.end == "length" and 4 * shown <= taken))
+
+# %% ../../../nbs/models/hosted/retries.ipynb #c2998205
 @dataclass
 class Exchange:
     """The requests behind one reply. `opens` is whether the model's template is believed to open `<think>` itself."""
@@ -111,87 +123,32 @@ class Exchange:
     opens: bool = False
     spent: list[Reply] = field(default_factory=list)
 
-    def _wire(self, rejected: Set[str]) -> Wire:
-        return ANTHROPIC if self.endpoint.provider == "anthropic" else RESPONSES if _CHAT in rejected else OPENAI
-
-    def _body(self, request: Request, rejected: Set[str]) -> dict[str, Any]:
-        name = served_name(request.adapter) if request.adapter else self.endpoint.model
-        request = _without_system(request) if "system" in rejected else request
-        return {"model": name} | self._wire(rejected).body(request, self.endpoint, rejected)
-
-    def _culprit(self, request: Request, rejected: set[str], said: str) -> str:
-        """The part of a request that a server's complaint is about, if the request can do without it."""
-        signs = {_CHAT: "v1/responses", **self._wire(rejected).optional, "system": "(?i)system.{0,3} (role|message)"}
-        named, sent = (
-            (part for part, sign in (signs | _FORMS).items() if re.search(sign, said)),
-            self._body(request, rejected),
-        )
-        return next((part for part in named if self._body(request, rejected | {part}) != sent), "")
-
-    def _listen(self, request: Request, rejected: Set[str], heard: Heard) -> Reply | Fault:
-        endpoint, wire = self.endpoint, self._wire(rejected)
-        shown, last, opened = "", time.monotonic(), self.opens and not request.schema
-        with closing(ticking(wire.send(endpoint, self._body(request, rejected)))) as events:
-            while not self.stop():
-                try:
-                    if event := next(events):
-                        wire.hear(heard, event)
-                        last, opened = time.monotonic(), opened and not heard.reasoning
-                except Exception as error:  # once the end was heard, only the token counts can be missing
-                    if heard.end:
-                        return _reply(request, heard, opened=opened)
-                    return DROPPED if isinstance(error, StopIteration) else read_fault(error, endpoint)
-                if time.monotonic() - last > 5 * endpoint.timeout + 10:  # kept alive, with nothing to say
-                    return SILENT
-                text = split_reasoning(heard.text, True, opened)[0] if event else shown
-                text = split_calls(text)[0] if request.tools else text
-                if text != shown and self.on_text:
-                    self.on_text(with_prefix(_sound(text), request.prefix))
-                shown = text
-                if request.schema and self.endpoint.small and len(text) > _RAMBLE and not re.search(r"[{\[]", text):
-                    return _reply(request, heard)
-        return _reply(request, heard, True, opened)
-
     def _once(self, request: Request, rejected: Set[str]) -> Reply | Fault:
         heard, known, result = Heard(), self.known, None
         self.endpoint.client()  # a missing key costs nothing
         with self.meter(estimate_prompt(request) + request.max_new_tokens) as spend:
             try:
-                result = self._listen(request, rejected, heard)
+                wire, body = _wire(self.endpoint, rejected), _body(self.endpoint, request, rejected)
+                result = listen(self.endpoint, wire, body, request, heard, self.on_text, self.stop, self.opens)
             finally:
                 if heard != Heard() or result in (SILENT, DROPPED) or isinstance(result, Reply):
-                    self.spent.append(_reply(request, heard))
+                    self.spent.append(heard_reply(request, heard))
                     spend(self.spent[-1])
         if heard.end == "refused":
             return replace(REFUSED, said=self.endpoint.scrub(heard.refusal))
         if isinstance(result, Reply):
             if was_shortened(self.endpoint, request, result, heard.fingerprint):
                 return SHORTENED
-            # Hidden reasoning shows as a reply that is cut off with fewer bytes than it had tokens.
-            shown = estimate_tokens(heard.text + "".join(call.arguments for call in heard.calls))
-            taken = request.max_new_tokens if request.schema else result.output_tokens
-            known.reasons |= bool(heard.reasoned or result.reasoning or (heard.end == "length" and 4 * shown <= taken))
+            known.reasons |= _has_reasoned(request, heard, result)
             known.revision = known.revision if request.adapter else str(heard.model)
             if result.text and not request.schema and (result.reasoning or result.finish == "done"):
                 self.opens = bool(result.reasoning and not heard.reasoning and "<think" not in heard.text)
         return result
 
-    def _wait(self, fault: Fault, tries: int) -> None:
-        endpoint = self.endpoint
-        if fault.kind != "passing" or tries > endpoint.retries or (fault.wait or 0) > max(endpoint.timeout, 60):
-            raise fault.error(endpoint.name, tries)
-        # Participants who met a limit together should not all come back together.
-        seconds = max(fault.wait or 0, min(_BACKOFF * 2 ** min(tries - 1, 6), 30)) * random.uniform(1, 1.25)
-        self.notify(f"The model {fault.what}. Trying again in {max(round(seconds), 1)} s")
-        until = time.monotonic() + seconds
-        while not self.stop() and (left := until - time.monotonic()) > 0:
-            time.sleep(min(left, 0.05))
-        self.notify("")
-
     def ask(self, request: Request) -> Reply:
         """A whole reply, after whatever retries and changes the server needs."""
         endpoint, known = self.endpoint, self.known
-        name = served_name(request.adapter) if request.adapter else endpoint.model
+        name = _model_name(endpoint, request)
         schema, tries, most, reloaded = json.dumps(request.schema), 0, 10**9, False
         rejected = known.rejected | known.forms.get(schema, set())
         while not self.stop():
@@ -202,7 +159,7 @@ class Exchange:
                 known.adapters.add(name)
             result = unloaded or self._once(sent, rejected)
             if isinstance(result, Reply):
-                self._learn(rejected, schema)
+                _learn(known, endpoint.name, rejected, schema)
                 if result.finish != "length" or room == endpoint.reasoning_tokens * known.reasons:
                     return result
             elif result.kind == "missing" and request.adapter and not reloaded:  # the server has been restarted
@@ -210,15 +167,8 @@ class Exchange:
                 reloaded = True
             elif result.kind == "window" and sent.max_new_tokens > _LEAST:
                 most = max(sent.max_new_tokens // 2, _LEAST)
-            elif result.kind == "rejected" and (culprit := self._culprit(sent, rejected, result.said)):
+            elif result.kind == "rejected" and (culprit := _culprit(endpoint, sent, rejected, result.said)):
                 rejected.add(culprit)
             else:
-                self._wait(result, tries := tries + 1)
+                _wait(endpoint, result, tries := tries + 1, self.notify, self.stop)
         return Reply("", "stopped")
-
-    def _learn(self, rejected: set[str], schema: str) -> None:
-        """Keep the changes that led to a reply. Those that did not help say nothing about the server."""
-        self.known.forms[schema] = rejected & set(_FORMS)
-        if new := rejected - self.known.rejected - set(_FORMS):
-            self.known.rejected = self.known.rejected | new
-            logging.getLogger("tahi_nb").warning("%s is no longer sent %s.", self.endpoint.name, ", ".join(sorted(new)))
