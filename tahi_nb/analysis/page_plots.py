@@ -19,11 +19,13 @@ from plotly.colors import sample_colorscale
 
 from ..core.resources import data_path
 
-# %% ../../nbs/analysis/page_plots.ipynb #4709230c
+# %% ../../nbs/analysis/page_plots.ipynb #773376c5
 _Json = dict[str, Any]
 
 
 class _Axis(NamedTuple):
+    """An axis's range, and how its values are written."""
+
     low: float
     high: float
     percent: bool
@@ -82,8 +84,9 @@ def _points(trace: Any, upright: bool) -> Iterator[tuple[Any, float, float, floa
         if place is not None and math.isfinite(value):
             yield place, value, value - below, value + above, _look(trace, at)
 
-# %% ../../nbs/analysis/page_plots.ipynb #3b920708
+# %% ../../nbs/analysis/page_plots.ipynb #065cab32
 def _rows(traces: Sequence[Any], x: Any, y: Any, notes: Sequence[Any]) -> _Json:
+    """A panel of estimates and intervals, as a row for each label."""
     upright = x.type == "category"
     points = [point for trace in traces for point in _points(trace, upright)]
     axis = _axis(along := y if upright else x, [end for point in points for end in point[1:4]])
@@ -129,8 +132,9 @@ def _grid(trace: Any, x: Any, y: Any) -> _Json:
     rows = [(_plain(name), list(map(cell, _numbers(row)))) for name, row in zip(trace.y, trace.z, strict=True)]
     return {"kind": "grid", "columns": list(map(_plain, trace.x)), "rows": rows, "x": x.title.text, "y": y.title.text}
 
-# %% ../../nbs/analysis/page_plots.ipynb #31d564cc
+# %% ../../nbs/analysis/page_plots.ipynb #b34885c8
 def _panels(figure: go.Figure) -> Iterator[_Json]:
+    """Each subplot of a figure, as the data that the page draws it from."""
     layout, found = figure.layout, dict[str, list[Any]]()
     for trace in figure.data:
         found.setdefault((trace.xaxis or "x")[1:], []).append(trace)

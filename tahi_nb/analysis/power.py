@@ -37,21 +37,16 @@ class _Contrast(NamedTuple):
     within: int  # and over those within
     growth: bool
 
-# %% ../../nbs/analysis/power.ipynb #62e3bd1e
+# %% ../../nbs/analysis/power.ipynb #50e9050e
 def _contrast(factors: Mapping[str, int | Sequence[str]], within: bool | Iterable[str], term: str | None) -> _Contrast:
     levels = {name: len(given) if isinstance(given, list | tuple) else given for name, given in factors.items()}
     sizes = dict(
         zip(levels, map(int, _checked("factors", levels.values(), 2, math.inf, "[)", whole=True)), strict=True)
     )
-    inner = (
-        {within}
-        if isinstance(within, str)
-        else {*within}
-        if isinstance(within, Iterable)
-        else {*sizes}
-        if within
-        else set()
-    )
+    if isinstance(within, Iterable):
+        inner = {within} if isinstance(within, str) else {*within}
+    else:
+        inner = {*sizes} if within else set()
     named = set(re.split(r"\s*[×*:]\s*|\s+x\s+", term.strip())) if term else {next(iter(sizes))}
     if unknown := (inner - sizes.keys()) | (named - {*sizes, "growth"}):
         raise TahiError(f"There is no factor {min(unknown)!r}. {suggest(min(unknown), sizes)}")
@@ -61,7 +56,7 @@ def _contrast(factors: Mapping[str, int | Sequence[str]], within: bool | Iterabl
     ]
     return _Contrast(cells[0], cells[1], times[0], times[1], "growth" in named)
 
-# %% ../../nbs/analysis/power.ipynb #52e1cfac
+# %% ../../nbs/analysis/power.ipynb #aba9046f
 class _PowerModel(NamedTuple):
     effect: float  # in standard deviations, as are both spreads
     spread: float
@@ -86,9 +81,8 @@ class _PowerModel(NamedTuple):
             own = (noise + self.likeness + self.spread**2 / 2) * (1 - self.covariate_r**2)
         scale, of_tasks = design.between / (people * design.groups), (self.task_spread or 0) ** 2 / m
         variance = scale * own + of_tasks
-        df = (people * m * q / (1 + (m - 1) * q) - 1) * design.groups - bool(
-            self.covariate_r
-        )  # Kish's effective number
+        effective = people * m * q / (1 + (m - 1) * q)  # Kish's effective number
+        df = (effective - 1) * design.groups - bool(self.covariate_r)
         if self.task_spread is not None and m > 1 and not design.growth:
             df = min(df, (m - 1) / min((of_tasks + scale * noise) / variance, 1))
         if df < 1:
@@ -117,7 +111,12 @@ def _checked(name: str, given: object, low: float, high: float, ends: str = "[]"
             raise TahiError(f"`{name}` must be {kind} in {ends[0]}{low:g}, {high:g}{ends[1]}, not {value!r}.")
     return [float(value) for value in values]  # type: ignore[arg-type]
 
-# %% ../../nbs/analysis/power.ipynb #f5caf06b
+# %% ../../nbs/analysis/power.ipynb #56aae10a
+def _check_ranges(high: float, ends: str, **values: float) -> None:
+    for name, value in values.items():
+        _checked(name, [value], 0, high, ends)
+
+# %% ../../nbs/analysis/power.ipynb #99996ef7
 def plan_study(
     effect: float,
     sd: float = 1.0,
@@ -145,18 +144,10 @@ def plan_study(
     `covariate_r` is a covariate's correlation with people's means. The share who `dropout` are taken to give nothing.
     """
     _checked("effect", abs(effect) if isinstance(effect, Real) else effect, 0, math.inf, "()")
-    for name, value, high, ends in (
-        ("sd", sd, math.inf, "()"),
-        ("effect_sd", effect_sd, math.inf, "[)"),
-        ("task_sd", task_sd, math.inf, "[)"),
-        ("covariate_r", covariate_r, 1, "[)"),
-        ("dropout", dropout, 1, "[)"),
-        ("likeness", likeness, 1, "[)"),
-        ("r", r, 1, "[)"),
-        ("power", power, 1, "()"),
-        ("level", level, 1, "()"),
-    ):
-        _checked(name, [value], 0, high, ends)
+    _check_ranges(math.inf, "()", sd=sd)
+    _check_ranges(math.inf, "[)", effect_sd=effect_sd, task_sd=task_sd)
+    _check_ranges(1, "[)", covariate_r=covariate_r, dropout=dropout, likeness=likeness, r=r)
+    _check_ranges(1, "()", power=power, level=level)
     if people is not None:
         _checked("people", [people], 2, math.inf, "[)", whole=True)
     contrast, rows = _contrast(factors or {"arm": 2}, within, term), []

@@ -68,8 +68,9 @@ def _cohort(frame: pd.DataFrame, simulated: bool | None, exclude: bool) -> pd.Da
 def _known(frame: pd.DataFrame, *more: str) -> list[str]:
     return [name for name in (*FEATURES, *more) if frame[name].notna().any()]
 
-# %% ../../nbs/analysis/pulse.ipynb #558b943d
+# %% ../../nbs/analysis/pulse.ipynb #496231fb
 def _effects(frame: pd.DataFrame, control: str | None = None, **options: Any) -> pd.DataFrame:
+    """Each arm's effect on ratings against the control, or why it has no interval."""
     arms = sorted(set(frame["arm"]), key=lambda name: (name != "baseline", name))
     if len(arms) < 2:
         raise TahiError(f"A comparison needs sessions in two arms, and there are some in {len(arms)}.")

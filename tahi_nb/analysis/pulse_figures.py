@@ -58,8 +58,9 @@ def _label(name: object) -> str:
     words = (EVENT_FEATURES | LM_FEATURES | {"judge": "LM judge’s guess"}).get(feature, feature)
     return escape(shorten(f"{words}: {value}" if equals else words, 44), quote=False)
 
-# %% ../../nbs/analysis/pulse_figures.ipynb #60e46bc1
+# %% ../../nbs/analysis/pulse_figures.ipynb #49239fb6
 def _intervals(table: pd.DataFrame, kind: _Kind) -> go.Figure:
+    """A row for each estimate of a table, with its interval."""
     table = table.dropna(subset=kind.value)
     names = table[kind.label].astype(str)
     arms = [*table.attrs.get("arms", ()), *table["arm"]] if kind.label == "arm" else []
@@ -98,8 +99,9 @@ def _intervals(table: pd.DataFrame, kind: _Kind) -> go.Figure:
         showlegend=kind.group is not None,
     )
 
-# %% ../../nbs/analysis/pulse_figures.ipynb #47de9519
+# %% ../../nbs/analysis/pulse_figures.ipynb #d77a3404
 def _plan(table: pd.DataFrame) -> tuple[go.Figure, str]:
+    """The people that a study needs, or its power, against the sessions a person."""
     fixed = table["people"].nunique() == 1 and table["power"].nunique() > 1
     figure, value = go.Figure(), "power" if fixed else "people"
     for share, rows in table.sort_values("sessions_each").groupby("share_rated"):

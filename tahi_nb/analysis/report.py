@@ -119,10 +119,24 @@ def _examples(schedule: Schedule, rows: pd.DataFrame) -> Iterator[dict[str, Any]
             shown = ends.assign(met=ends["hidden_met"].map(_percent), editor=editors).to_dict("records")
             yield {"participant": participant, "arm": arm, "rows": shown}
 
-# %% ../../nbs/analysis/report.ipynb #d3af6995
+# %% ../../nbs/analysis/report.ipynb #8633984b
+def _blocks(
+    name: str, frames: list[pd.DataFrame], arms: list[str], prefix: str, shown: _Exhibits
+) -> Iterator[dict[str, Any]]:
+    """A figure and its tables for each kind of row in an analysis. Any frame after the first is with exclusions."""
+    table = frames[0]
+    for kind in table["kind"].unique() if "kind" in table else [""] * (not table.empty):
+        part, *others = (frame[frame["kind"] == kind] if kind else frame for frame in frames)
+        title, file = TITLES[name] + f": {kind}" * bool(kind), f"{prefix}{name} {kind}"
+        excluding = [shown.table(other, title, f"{file} with exclusions") for other in others]
+        figure = shown.figure(plot(part, arms), file)
+        yield {"figure": figure, "table": shown.table(part, title, file), "excluding": excluding}
+
+# %% ../../nbs/analysis/report.ipynb #30809ff8
 def _group(
     results: Results, tables: dict[str, list[pd.DataFrame]], simulated: bool, shown: _Exhibits
 ) -> dict[str, Any]:
+    """The part of the report on people, or on simulated participants."""
     rows = (sessions := results.sessions())[sessions["simulated"] == simulated]
     arms, start, sections = results.arms, "simulated " * simulated, []
     rows.attrs["arms"] = arms
@@ -150,14 +164,8 @@ def _group(
     }
     excluded = results.people.loc[results.people["simulated"] == simulated, "excluded"].any()
     for name, both in tables.items():
-        table, *rest = (frame[frame["simulated"] == simulated] for frame in both[: 1 + excluded])
-        blocks = []
-        for kind in table["kind"].unique() if "kind" in table else [""] * (not table.empty):
-            part, *others = (frame[frame["kind"] == kind] if kind else frame for frame in (table, *rest))
-            title, file = TITLES[name] + f": {kind}" * bool(kind), f"{start}{name} {kind}"
-            excluding = [shown.table(other, title, f"{file} with exclusions") for other in others]
-            figure = shown.figure(plot(part, arms), file)
-            blocks.append({"figure": figure, "table": shown.table(part, title, file), "excluding": excluding})
+        frames = [frame[frame["simulated"] == simulated] for frame in both[: 1 + excluded]]
+        blocks = list(_blocks(name, frames, arms, start, shown))
         sections.append({"name": name, "title": TITLES[name], "missing": missing(results, name), "blocks": blocks})
     answers = results.kept(results.study.answers(), exclusions=False)
     alphas = scale_reliability(answers[answers["simulated"] == simulated]).drop(columns="version")
@@ -184,8 +192,9 @@ def _answer(
         else "",
     }
 
-# %% ../../nbs/analysis/report.ipynb #1036e06d
+# %% ../../nbs/analysis/report.ipynb #f44ed3a5
 def _page(study: Study, shown: _Exhibits) -> str:
+    """The whole report as HTML."""
     results = Results(study)
     people, flow = results.people, shown.table(participant_flow(results), "Participant flow")
     populations = [False, True] if people["excluded"].any() else [False]

@@ -81,8 +81,9 @@ def _bare(rows: pd.DataFrame, value: str, low: str) -> list[str]:
     """A note if some value has no interval, since its point would look exact."""
     return ["A point with no bar has no interval"] if (rows[value].notna() & rows[low].isna()).any() else []
 
-# %% ../../nbs/analysis/result_plots.ipynb #01d916c3
+# %% ../../nbs/analysis/result_plots.ipynb #cd46c7c9
 def _forest(figure: go.Figure, rows: pd.DataFrame, labels: list[str], arms: Sequence[str], **at: int) -> None:
+    """Draw each row's gain and interval into one panel of `figure`."""
     scale = 100 if rows["unit"].iloc[0] == "share" else 1
     for arm, own in rows.assign(y=range(len(rows))).groupby("arm"):
         colour = arm_colour(str(arm), arms) if arm else INK
@@ -98,8 +99,9 @@ def _forest(figure: go.Figure, rows: pd.DataFrame, labels: list[str], arms: Sequ
         **ticks, range=[len(rows) - 0.4, -0.6], ticks="", ticklabelstandoff=6, showline=False, tickfont_size=12, **at
     )
 
-# %% ../../nbs/analysis/result_plots.ipynb #17a76091
+# %% ../../nbs/analysis/result_plots.ipynb #4bb1992a
 def _gains(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
+    """Two means a row on the left, and their difference on the right."""
     one = len(rows[["condition", "reference"]].drop_duplicates()) == 1
     labels = _labels(rows, "● {} vs ○ {}")
     figure = panels(["", ""], 2, 60 + 36 * len(rows), 0.05, shared_yaxes=True)
@@ -151,8 +153,9 @@ def _terms(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     label = rows["term"] + ": " + rows["contrast"] + mixed.map({True: ", simulated", False: ""})
     return _differences(rows.assign(gain=rows["estimate"], arm=arm, label=label), arms)
 
-# %% ../../nbs/analysis/result_plots.ipynb #98f7b7d4
+# %% ../../nbs/analysis/result_plots.ipynb #fff15196
 def _levels(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
+    """A panel a measure, with each arm's mean and interval."""
     measures = dict(list(rows.groupby("measure", sort=False)))
     figure = panels([wrapped(name, 34) for name in measures], 3, 220, 0.09)
     for at, own in enumerate(measures.values()):
@@ -178,8 +181,9 @@ def sample_sizes(people: Iterable[int]) -> tuple[str, dict[str, Any]]:
     marks = {"text": [f"n = {count}" for count in counts], "textposition": "top center", "textfont": {"size": 10}}
     return f"n = {min(counts)} to {max(counts)}", {"mode": "lines+markers+text", "cliponaxis": False, **marks}
 
-# %% ../../nbs/analysis/result_plots.ipynb #b9e14848
+# %% ../../nbs/analysis/result_plots.ipynb #5bb5a3a0
 def _curves(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
+    """A panel an arm, with a line for each kind of draft over the sessions."""
     groups, mixed = dict(list(rows.groupby(["simulated", "arm"]))), rows["simulated"].nunique() > 1
     titles = [
         f"{arm}{', simulated' * bool(sim and mixed)} ({sample_sizes(own['people'])[0]})"
@@ -208,8 +212,9 @@ def _curves(rows: pd.DataFrame, arms: Sequence[str]) -> go.Figure:
     figure.update_yaxes(range=[-0.04, 1.04], tickformat=".0%").update_yaxes(title="Criteria passed", col=1)
     return figure.update_layout(legend=LEGEND_BELOW)
 
-# %% ../../nbs/analysis/result_plots.ipynb #fd18f746
+# %% ../../nbs/analysis/result_plots.ipynb #cb869fd2
 def _matrix(rows: pd.DataFrame) -> go.Figure:
+    """A heat map for each group, of each person's agent under each person's rubric."""
     groups = list(rows.groupby(["simulated", "arm", "group"]))[:_MOST_MATRICES]
     several = rows["group"].max() > 1
     titles = [wrapped(f"{arm}{f', group {group}' * int(several)}", 60) for (_, arm, group), _ in groups]

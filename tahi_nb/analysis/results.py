@@ -5,15 +5,16 @@
 # %% auto #0
 __all__ = ['Results', 'results_of', 'matched']
 
-# %% ../../nbs/analysis/results.ipynb #fe0a2776
+# %% ../../nbs/analysis/results.ipynb #f4af398b
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
+from .evaluation.cells import Cell
 
-from .evaluation.schedule import POOLED, Cell, Schedule
+from .evaluation.schedule import POOLED, Schedule
 from .evaluation.units import load
 from .stats.contrasts import set_apart
 from ..core.errors import TahiError
@@ -25,7 +26,25 @@ from ..workspace.analysis_plan import AnswerColumn, answer_columns, covariate_co
 # %% ../../nbs/analysis/results.ipynb #ed200542
 _CELL = ["participant", "arm", "task", "session", "rubric", "condition", "agent"]
 
-# %% ../../nbs/analysis/results.ipynb #5a8932f6
+# %% ../../nbs/analysis/results.ipynb #3f0ecc9f
+def _verdict_rows(stage: str, stored: list[tuple[Cell, Any]]) -> pd.DataFrame:
+    """The stored results of a stage's cells, as a row a criterion."""
+    rows: list[tuple[Any, ...]] = []
+    covers = {c[:3]: it["shares"][c.participant] for c, it in stored if (stage, c.unit.kind) == ("merging", "cover")}
+    for cell, result in stored:
+        if stage == "shared":
+            pairs = zip(cell.unit.spec[cell.session][1], result["shares"][cell.session], strict=True)
+            result = [criterion | {"passed": share, "grader": result["by"]} for criterion, share in pairs]
+        elif cell.unit.kind != "grade":
+            continue
+        rows += [(*cell[:-1], at, r["text"], r["origin"], r["passed"], r["grader"]) for at, r in enumerate(result)]
+    columns = [*_CELL, "item", "criterion", "origin", "passed", "grader"]
+    frame = pd.DataFrame(rows, columns=columns).astype({"passed": float, "item": int})
+    # Past the person's own criteria come the task's, which everyone has.
+    covered = [[*covers[row[:3]][row[len(_CELL)] :], 1][0] if row[:3] in covers else None for row in rows]
+    return frame.assign(covered=pd.Series(covered, dtype=float)) if stage == "merging" else frame
+
+# %% ../../nbs/analysis/results.ipynb #5b2a6acd
 class Results:
     """A study's log and evaluation, read once. Pass it to several analyses in place of the study, to save time."""
 
@@ -129,7 +148,7 @@ class Results:
         `covered` is that share within the person's group.
         """
         if (key := (stage, exclusions and stage in POOLED)) not in self._frames:
-            self._frames[key] = self._read(*key)
+            self._frames[key] = _verdict_rows(stage, self.stored(*key))
         return self.kept(self._frames[key], exclusions)
 
     def gathered(self, name: str, gather: Callable[["Results"], pd.DataFrame]) -> pd.DataFrame:
@@ -145,25 +164,6 @@ class Results:
         found = [(cell, stored[cell.unit.file]) for cell in cells if stored[cell.unit.file] is not None]
         self.done[stage, exclusions] = len(found), len(cells)
         return found
-
-    def _read(self, stage: str, exclusions: bool) -> pd.DataFrame:
-        rows: list[tuple[Any, ...]] = []
-        stored = self.stored(stage, exclusions)
-        covers = {
-            c[:3]: it["shares"][c.participant] for c, it in stored if (stage, c.unit.kind) == ("merging", "cover")
-        }
-        for cell, result in stored:
-            if stage == "shared":
-                pairs = zip(cell.unit.spec[cell.session][1], result["shares"][cell.session], strict=True)
-                result = [criterion | {"passed": share, "grader": result["by"]} for criterion, share in pairs]
-            elif cell.unit.kind != "grade":
-                continue
-            rows += [(*cell[:-1], at, r["text"], r["origin"], r["passed"], r["grader"]) for at, r in enumerate(result)]
-        columns = [*_CELL, "item", "criterion", "origin", "passed", "grader"]
-        frame = pd.DataFrame(rows, columns=columns).astype({"passed": float, "item": int})
-        # Past the person's own criteria come the task's, which everyone has.
-        covered = [[*covers[row[:3]][row[len(_CELL)] :], 1][0] if row[:3] in covers else None for row in rows]
-        return frame.assign(covered=pd.Series(covered, dtype=float)) if stage == "merging" else frame
 
 # %% ../../nbs/analysis/results.ipynb #67493ca9
 def results_of(study: Study | Results) -> Results:

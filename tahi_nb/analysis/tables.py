@@ -42,8 +42,9 @@ def _with_interval(row: dict[Any, Any], name: str, *look: Any) -> str:
     value, low, high = (number_text(row.get(key), *look) for key in (name, f"{prefix}low", f"{prefix}high"))
     return f"{value} [{low}, {high}]" if low else value
 
-# %% ../../nbs/analysis/tables.ipynb #927db1f8
+# %% ../../nbs/analysis/tables.ipynb #4b0f3943
 def _contrast(row: dict[Any, Any]) -> dict[str, str]:
+    """The cells of a table's row for a comparison of two conditions."""
     look: tuple[int, int | None] = (100, 1) if row["unit"] == "share" else (1, None)
     end, whole = "%" * (row["unit"] == "share"), ("people", "n", "decided", "unsure", "ties", "identical")
     pair = "" if _blank(row["reference"]) else " vs ".join(sides(row["analysis"], row["condition"], row["reference"]))
@@ -75,8 +76,9 @@ def _contrast(row: dict[Any, Any]) -> dict[str, str]:
         "Note": row["note"],
     }
 
-# %% ../../nbs/analysis/tables.ipynb #3db338df
+# %% ../../nbs/analysis/tables.ipynb #955bf6fc
 def _term(row: dict[Any, Any]) -> dict[str, str]:
+    """The cells of a table's row for one term of a mixed model."""
     look: tuple[int, int | None] = (100, 1) if row["unit"] == "share" else (1, None)
     return {
         "Measure": row["measure"] + " (points)" * (row["unit"] == "share"),

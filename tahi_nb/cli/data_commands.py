@@ -28,7 +28,14 @@ def _edits(study: "tahi.Study", file: Path, arm: str | None) -> None:
         outcomes = "".join(f"; {u.by} {u.status}" + (f" ({u.reason})" if u.reason else "") for u in latest)
         print(f"{name}: {number_of(count, 'new edit')}{outcomes}")
 
-# %% ../../nbs/cli/data_commands.ipynb #9c1805d4
+# %% ../../nbs/cli/data_commands.ipynb #7ef3a971
+def _restore(file: Path, folder: Path) -> None:
+    study = tahi.Study.restore(file, folder)
+    people = number_of(len(study.participants), "participant")
+    print(f"Restored {folder}: {people}. Links are not archived: send new ones.")
+    print("If anyone withdrew since on another machine, import a newer archive too, or withdraw them here.")
+
+# %% ../../nbs/cli/data_commands.ipynb #46059362
 def import_(
     folder: Folder,
     file: Annotated[Path, typer.Argument(help="An archive, an export of Agent Cowork, or a table of edits.")],
@@ -55,18 +62,11 @@ def import_(
     given, folder, file = merging | cowork, folder.expanduser(), file.expanduser()
     if is_archive(file) and not any((folder / name).exists() for name in ("study.db", "study.url")):
         _only("restoring into a new folder", given)
-        study = tahi.Study.restore(file, folder)
-        people = number_of(len(study.participants), "participant")
-        print(f"Restored {folder}: {people}. Links are not archived: send new ones.")
-        print("If anyone withdrew since on another machine, import a newer archive too, or withdraw them here.")
+        _restore(file, folder)
     elif is_archive(file):
         _only("an archive", given, *merging)
-        options: dict[str, Any] = {
-            "rename": paired(rename, "--rename", "old=new"),
-            "prefix": prefix,
-            "skip": skip or (),
-        }
-        print(tahi.Study(folder).merge(file, accept_differences=accept_differences, **options))
+        names, study = paired(rename, "--rename", "old=new"), tahi.Study(folder)
+        print(study.merge(file, rename=names, prefix=prefix, skip=skip or (), accept_differences=accept_differences))
     elif is_cowork(file):
         _only("an export of Agent Cowork", given, *cowork)
         if not participant:

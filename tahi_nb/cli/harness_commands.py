@@ -22,7 +22,7 @@ from ..core.errors import TahiError
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/cli/harness_commands.ipynb #d0eedfe8
+# %% ../../nbs/cli/harness_commands.ipynb #58025d7e
 harness = typer.Typer(help="Find out why an agent does not adapt.", no_args_is_help=True)
 
 _EXPERIMENTS = {
@@ -32,14 +32,22 @@ _EXPERIMENTS = {
 }
 _ONLY = {"condition": ("q1", "q3"), "every": ("q3",), "lines": ("q2",), "margin": ("q2",)}
 
-
+# %% ../../nbs/cli/harness_commands.ipynb #d9966c06
 def _text(table: "pd.DataFrame") -> str:
     shown = ["rule", "condition", "episodes", "violations", "applicable", "rate"]
     shown += ["low", "high", "cluster_low", "cluster_high"]
     shown += ["carried_rate", "bound", "task_success", "parse_failures", "update_failures", "kind"]
     return table[[name for name in shown if name in table]].to_string(index=False, float_format="%.2f", na_rep="-")
 
-# %% ../../nbs/cli/harness_commands.ipynb #6516c6ae
+# %% ../../nbs/cli/harness_commands.ipynb #d4c24467
+def _print_rows(table: "pd.DataFrame", as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(table.astype(object).where(table.notna(), None).to_dict("records")))
+    else:
+        print(f"A simulated person, on {table.attrs['model']}, with 95% Wilson and clustered intervals:")
+        print(_text(table))
+
+# %% ../../nbs/cli/harness_commands.ipynb #211c23d5
 def _command(name: str) -> Callable[..., None]:
     def command(
         quick: Annotated[bool, typer.Option("--quick", help="The first seed alone.")] = False,
@@ -74,11 +82,7 @@ def _command(name: str) -> Callable[..., None]:
         lab = Lab(out or Path("harness-runs", slug), model, settings=settings, world=world, ray=ray)
         more: dict[str, Any] = {"conditions": listed(condition)} if condition else {}
         table = getattr(lab, name)(sizes, persona, **more, **({} if margin is None else {"margin": margin}))
-        if as_json:
-            print(json.dumps(table.astype(object).where(table.notna(), None).to_dict("records")))
-        else:
-            print(f"A simulated person, on {table.attrs['model']}, with 95% Wilson and clustered intervals:")
-            print(_text(table))
+        _print_rows(table, as_json)
         print(f"Figure: {write_results(table, lab.study.folder)}", file=sys.stderr if as_json else sys.stdout)
 
     return command

@@ -16,7 +16,7 @@ import typer
 import tahi_nb as tahi
 from .options import Folder, number_of
 
-# %% ../../nbs/cli/serve_commands.ipynb #efb1ecb7
+# %% ../../nbs/cli/serve_commands.ipynb #87774fc6
 def serve(
     folder: Folder,
     host: Annotated[

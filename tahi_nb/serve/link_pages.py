@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['LARGEST_MESSAGE', 'Bundles', 'LinkHandler', 'PageHandler', 'FileHandler', 'JoinHandler']
 
-# %% ../../nbs/serve/link_pages.ipynb #201e3c92
+# %% ../../nbs/serve/link_pages.ipynb #bd7c3946
 import gzip
 import hashlib
 import json
@@ -22,7 +22,7 @@ from ..core.phrases import phrase
 from ..core.resources import data_path
 from .admission import Allowance
 from .open_pages import OpenPages
-from ..study.links import Links
+from ..study.links import Links, ended_link
 from ..study.recruiting.link_file import token_hash
 from ..study.recruiting.platforms import Arrival, WayOut, read_arrival, way_out
 from ..study.recruiting.recruits import TurnedAway, join
@@ -68,7 +68,7 @@ class Bundles:
 def _templates() -> jinja2.Environment:
     return jinja2.Environment(loader=jinja2.FileSystemLoader(data_path("serve")), autoescape=True, trim_blocks=True)
 
-# %% ../../nbs/serve/link_pages.ipynb #a1efd792
+# %% ../../nbs/serve/link_pages.ipynb #8ade764f
 class LinkHandler(web.RequestHandler):
     """Answers with an empty 404, unless a subclass knows better."""
 
@@ -112,7 +112,7 @@ class LinkHandler(web.RequestHandler):
 
     def show(self, template: str, **values: object) -> None:
         """Answer with one of `data/serve/`'s pages, in the study's language."""
-        catalogue = self.pages.catalogue
+        catalogue = self.pages.files.catalogue
         values = catalogue.localise(values | {"words": _WORDS}) | {"catalogue": catalogue}
         self.finish(_templates().get_template(template).render(values))
 
@@ -121,14 +121,14 @@ class LinkHandler(web.RequestHandler):
         self.set_status(status)
         self.show("notice.html.j2", message=message, heading=heading, way=way)
 
-# %% ../../nbs/serve/link_pages.ipynb #306d7b6e
+# %% ../../nbs/serve/link_pages.ipynb #cf2c3a53
 class PageHandler(LinkHandler):
     """The page itself. It holds nothing of the participant's: that comes over the socket."""
 
     async def get(self, *tokens: str, **_: str) -> None:
         """Show the page, or how its owner left."""
         name = self.links.owner(token := tokens[0])
-        if not name and (ended := self.links._ended(token)):
+        if not name and (ended := ended_link(self.pages.workspace, token)):
             heading, message = _ENDED[ended[0]]
             return self.tell(200, message, heading, ended[1])
         if not name:
@@ -141,7 +141,7 @@ class PageHandler(LinkHandler):
 
     head = get  # mail programs look at links this way
 
-# %% ../../nbs/serve/link_pages.ipynb #70fe8eff
+# %% ../../nbs/serve/link_pages.ipynb #01908a89
 class FileHandler(LinkHandler):
     """The front end's files and the study's catalogue."""
 
@@ -152,7 +152,7 @@ class FileHandler(LinkHandler):
             raise web.HTTPError(404)
         if name == "language.json":
             self.set_header("Content-Type", "application/json")
-            return self.write(json.dumps(self.pages.catalogue.for_browser(), ensure_ascii=False))
+            return self.write(json.dumps(self.pages.files.catalogue.for_browser(), ensure_ascii=False))
         self.set_header("Content-Type", f"{_TYPES[name]}; charset=utf-8")
         self.set_header("Cache-Control", "private, max-age=86400")
         packed = self.settings["bundles"].files[name]
@@ -161,7 +161,17 @@ class FileHandler(LinkHandler):
         self.set_header("Content-Encoding", "gzip")
         return self.write(packed)
 
-# %% ../../nbs/serve/link_pages.ipynb #76663549
+# %% ../../nbs/serve/link_pages.ipynb #7776b33a
+def _way_back(pages: OpenPages, refusal: TurnedAway, arrival: Arrival) -> WayOut | None:
+    """The code and return address for a recruit who is turned away, if there are any."""
+    if refusal.reason == "full":
+        return way_out(pages.files.settings, "full", arrival.platform_id)
+    if not refusal.known:
+        return None
+    code = pages.links._file.read().withdrawn[arrival.platform_id.lower()].completion_code
+    return way_out(pages.files.settings, "finished" if code else "withdrawn", arrival.platform_id, code)
+
+# %% ../../nbs/serve/link_pages.ipynb #34bf744a
 class JoinHandler(LinkHandler):
     """Sends a recruit on to a private link, which their browser remembers under their platform id."""
 
@@ -171,7 +181,7 @@ class JoinHandler(LinkHandler):
         if (closed := given != token_hash(stored.recruitment)) and given not in stored.closed:
             raise web.HTTPError(404)
         query = {name: values[-1].decode(errors="replace") for name, values in self.request.query_arguments.items()}
-        arrival = read_arrival(query, self.pages.settings.serve.platform_id)
+        arrival = read_arrival(query, self.pages.files.settings.serve.platform_id)
         if arrival.unaccepted or arrival.submit_to:
             return self._frame(arrival, query)
         allowance: Allowance = self.settings["joining"]
@@ -185,20 +195,12 @@ class JoinHandler(LinkHandler):
             async with self.settings["door"]:  # one at a time, so that a crowd leaves threads for those at work
                 token = await self.pages.work(lambda: join(self.pages.workspace, arrival, remembered, closed))
         except TurnedAway as refusal:
-            return self.tell(404 if closed else 409, refusal.args[0], way=self._way_back(refusal, arrival))
-        prefix, secure = self.settings["prefix"], self.pages.settings.serve.url.startswith("https")
+            return self.tell(404 if closed else 409, refusal.args[0], way=_way_back(self.pages, refusal, arrival))
+        prefix, secure = self.settings["prefix"], self.pages.files.settings.serve.url.startswith("https")
         self.set_cookie(
             cookie, token, path=f"{prefix}join/", expires_days=180, httponly=True, samesite="Lax", secure=secure
         )
         return self.redirect(f"{prefix}p/{token}/", status=303)
-
-    def _way_back(self, refusal: TurnedAway, arrival: Arrival) -> WayOut | None:
-        if refusal.reason == "full":
-            return way_out(self.pages.settings, "full", arrival.platform_id)
-        if not refusal.known:
-            return None
-        code = self.links._file.read().withdrawn[arrival.platform_id.lower()].completion_code
-        return way_out(self.pages.settings, "finished" if code else "withdrawn", arrival.platform_id, code)
 
     def _frame(self, arrival: Arrival, query: dict[str, str]) -> None:
         self.set_header("Content-Security-Policy", _POLICY.format("https://*.mturk.com"))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['BrowserMessage', 'PageSocket']
 
-# %% ../../nbs/serve/page_socket.ipynb #a663ac17
+# %% ../../nbs/serve/page_socket.ipynb #afedd73c
 import asyncio
 import json
 from collections.abc import Awaitable
@@ -20,15 +20,16 @@ from ..core.phrases import phrase
 from .admission import Allowance
 from .link_pages import LinkHandler
 from .open_pages import RELOAD, TRY_LATER, OpenPage
+from ..study.links import ended_link
 
-# %% ../../nbs/serve/page_socket.ipynb #94093679
+# %% ../../nbs/serve/page_socket.ipynb #f55e4ea4
 _TABS = 8  # for one participant; a further one waits, and the first is never closed for it
 _UNANSWERED = 16
 _RATE, _BURST = 20, 200  # messages a second and at once, for all of a participant's tabs
 _BYTES_A_MESSAGE = 100_000  # a larger one counts as several
 _POLICY = 1008
 
-
+# %% ../../nbs/serve/page_socket.ipynb #42a0f00a
 class BrowserMessage(BaseModel):
     """What a page may send."""
 
@@ -38,7 +39,7 @@ class BrowserMessage(BaseModel):
     name: str = Field("", max_length=100)
     args: dict[str, Any] = Field(default_factory=dict)
 
-# %% ../../nbs/serve/page_socket.ipynb #8d775e84
+# %% ../../nbs/serve/page_socket.ipynb #554c9617
 class PageSocket(LinkHandler, websocket.WebSocketHandler):
     """Carries messages between one browser and its `OpenPage`."""
 
@@ -46,13 +47,13 @@ class PageSocket(LinkHandler, websocket.WebSocketHandler):
 
     async def get(self, *tokens: str, **_: str) -> None:
         """Accept the socket, if its link is or was one of the study's."""
-        if not (self.links.owner(tokens[0]) or self.links._ended(tokens[0])):
+        if not (self.links.owner(tokens[0]) or ended_link(self.pages.workspace, tokens[0])):
             raise web.HTTPError(404)
         await websocket.WebSocketHandler.get(self, *tokens)
 
     def check_origin(self, origin: str) -> bool:
         """Allow the page's own origin, which behind a proxy is that of `serve.url`."""
-        public = urlsplit(self.pages.settings.serve.url)
+        public = urlsplit(self.pages.files.settings.serve.url)
         return super().check_origin(origin) or origin.lower() == f"{public.scheme}://{public.netloc}".lower()
 
     async def open(self, *tokens: str, **_: str) -> None:
@@ -111,5 +112,5 @@ class PageSocket(LinkHandler, websocket.WebSocketHandler):
         return sent
 
     def _refuse(self, why: str) -> None:
-        self.deliver(json.dumps({"type": "wait", "text": self.pages.catalogue.say(why)}))
+        self.deliver(json.dumps({"type": "wait", "text": self.pages.files.catalogue.say(why)}))
         self.close(TRY_LATER)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['listening', 'serve']
 
-# %% ../../nbs/serve/server.ipynb #f1761d5c
+# %% ../../nbs/serve/server.ipynb #2b065e61
 import asyncio
 import logging
 import re
@@ -26,7 +26,7 @@ from .open_pages import OpenPages
 from .page_socket import PageSocket
 from ..study.links import check_recruiting
 from ..study.own_widgets import check_widgets
-from ..study.recruiting.link_file import PORT
+from ..study.recruiting.link_file import PORT, LinkFile
 from ..study.study import Study
 from ..study.visits.visit_checks import check_visits
 from ..workspace.analysis_plan import check_plan
@@ -58,7 +58,7 @@ def _application(pages: OpenPages, prefix: str) -> web.Application:
         door=asyncio.Lock(),
     )
 
-# %% ../../nbs/serve/server.ipynb #dc5b50bf
+# %% ../../nbs/serve/server.ipynb #37031d3a
 @asynccontextmanager
 async def listening(study: Study, host: str, port: int) -> AsyncIterator[str]:
     """A block in which a study is served. It gives the address."""
@@ -80,7 +80,7 @@ async def listening(study: Study, host: str, port: int) -> AsyncIterator[str]:
     name = socket.getfqdn() if host in ("0.0.0.0", "::", "") else f"[{host}]" if ":" in host else host
     address = f"http://{name}:{sockets[0].getsockname()[1]}{prefix}"
     with suppress(TahiError):  # on a full disk, those who have their links can still be told so
-        study.links._served_at(address)
+        LinkFile(study.folder).note_address(address)
     running = asyncio.create_task(pages.run())
     try:
         yield address

@@ -36,14 +36,14 @@ def _domains(workspace: Workspace) -> list[str]:
     counts = Counter(workspace.domain(task).name for task in workspace.tasks if task.split == "study")
     return [name for name, _ in counts.most_common()]
 
-# %% ../../nbs/simulation/simulate.ipynb #839a9c8c
-def _given(study: Study) -> list[Task]:
+# %% ../../nbs/simulation/simulate.ipynb #7bb25b5b
+def _study_tasks(study: Study) -> list[Task]:
     return [task for task in study.tasks if task.split == "study"]
 
-# %% ../../nbs/simulation/simulate.ipynb #ea13aaf1
+# %% ../../nbs/simulation/simulate.ipynb #d9e902b6
 def default_persona(study: Study) -> str:
     """The bundled persona that suits a study's tasks."""
-    if knowing := [name for name in persona_names(meaning=True) if not needs_model(name, _given(study))]:
+    if knowing := [name for name in persona_names(meaning=True) if not needs_model(name, _study_tasks(study))]:
         return knowing[0]
     names = next(filter(None, map(persona_names, _domains(study._workspace))), [Persona.name])
     return min(names, key=lambda name: name not in _USUAL)
@@ -64,10 +64,10 @@ def _check_fit(study: Study, persona: Persona) -> None:
             stacklevel=1,
         )
 
-# %% ../../nbs/simulation/simulate.ipynb #ad575cb5
+# %% ../../nbs/simulation/simulate.ipynb #eb1f4d8b
 def cast(study: Study, name: str, **options: Any) -> Persona:
     """Load a persona for a study, with its seed. Where it has no rules to go by, the study's inducer plays it."""
-    model = role_model(study._workspace, "inducer", "") if needs_model(name, _given(study)) else None
+    model = role_model(study._workspace, "inducer", "") if needs_model(name, _study_tasks(study)) else None
     return load_persona(name, seed=study.settings.study.seed, model=model, **options)
 
 # %% ../../nbs/simulation/simulate.ipynb #4d899d28
@@ -109,8 +109,8 @@ def play(workspace: Workspace, session: Session, persona: Persona) -> None:
         session.edit(persona.revise(session.draft, task, index))
     session.finish()
 
-# %% ../../nbs/simulation/simulate.ipynb #91bc1229
-def _guide(workspace: Workspace, name: str, arm: str, persona: Persona) -> None:
+# %% ../../nbs/simulation/simulate.ipynb #e92531c9
+def _log_guidelines(workspace: Workspace, name: str, arm: str, persona: Persona) -> None:
     """Log a persona's guidelines, which no agent reads: those rules that it has a criterion for, else its taste."""
     rules = persona.rules() if isinstance(persona, Taste) else []
     text = "\n".join(rule.criteria[0] for rule in rules if rule.criteria) or persona.description
@@ -140,7 +140,7 @@ def _enrol(study: Study, persona: Persona | str | None, arms: Sequence[str] | No
         study.enrol(name, arm, persona=label)
     return persona, names
 
-# %% ../../nbs/simulation/simulate.ipynb #ac3b55f5
+# %% ../../nbs/simulation/simulate.ipynb #9ffdf6c6
 def simulate(
     study: Study, persona: Persona | str | None = None, arms: Sequence[str] | None = None, sessions: int = 10
 ) -> list[str]:
@@ -150,7 +150,7 @@ def simulate(
     persona, names = _enrol(study, persona, arms)
     for arm, name in names.items():
         study.agent(name).wait()
-        _guide(study._workspace, name, arm, persona)
+        _log_guidelines(study._workspace, name, arm, persona)
         rows = study.sessions(everything=True).query("participant == @name")
         done, practice = int(rows["finished"].sum()), int(rows["practice"].sum())
         total = min(sessions + practice + sum(slot.practice for slot in study.due(name)), done + study.remaining(name))

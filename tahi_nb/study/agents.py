@@ -5,68 +5,52 @@
 # %% auto #0
 __all__ = ['Agent']
 
-# %% ../../nbs/study/agents.ipynb #59d6b499
-from collections.abc import Callable, Sequence
+# %% ../../nbs/study/agents.ipynb #c22068d1
+from collections.abc import Callable, Mapping, Sequence
 from itertools import takewhile
 from pathlib import Path
-from typing import TypeVar
 
 from ..adapt.briefing import Note, left_out, left_out_notice
 from ..adapt.memory_files import context_files, memory_markdown
 from ..core import events as ev
-from ..core.context import Context, MemoryLine, Skill
-from ..core.criteria import Criterion, clean_text
+from ..core.context import Context, MemoryLine
+from ..core.criteria import clean_text
 from ..core.errors import TahiError, disk_errors
 from ..core.lineage import Lineage
 from ..core.tasks import Task
-from ..inputs.spellings import name_key
 from ..rubric.checker import Checker
-from ..rubric.grading import read
+from . import context_edits
 from .version_changes import VersionChange, version_changes
 from ..workspace.dispatch import Activity, activity, follow
 from ..workspace.episodes import episodes, heritage
 from ..workspace.standing_criteria import carry, domain_named
 from ..workspace.study_folder import Workspace
 
-# %% ../../nbs/study/agents.ipynb #21d3c91c
-_Note = TypeVar("_Note", MemoryLine, Skill, Criterion)
+# %% ../../nbs/study/agents.ipynb #e524af27
+def _queue_update_again(workspace: Workspace, participant: str, arm: str) -> str:
+    """Queue an update from the latest session, or from the latest run of imports, and give the job's id."""
+    if not workspace.settings.arm(arm).adapts:
+        raise TahiError(f"{participant} is in the arm {arm}, which does not adapt.")
+    if not (every := [episode.session for episode in episodes(workspace, participant, arm)]):
+        raise TahiError(f"{participant} has no finished session to learn from. Finish one first.")
+    undone = heritage(workspace, participant, arm).undone
+    taught = [key for key in every if key not in undone] or every
+    imports = len(list(takewhile(lambda key: not workspace.log.last(session=key), reversed(taught))))
+    session, until = None if imports else taught[-1], every.index(taught[-1]) + 1
+    return workspace.jobs.add("update", participant, arm, session, new=imports or 1, until=until)
 
+# %% ../../nbs/study/agents.ipynb #1be0d287
+def _write_new_files(folder: str | Path, texts: Mapping[str, str]) -> list[Path]:
+    files = {Path(folder, name): text for name, text in texts.items()}
+    if taken := [path for path in files if path.exists()]:
+        raise TahiError(f"{taken[0]} exists, and is not overwritten. Choose a new folder.")
+    with disk_errors(f"Nothing can be written into {folder}", "Choose a folder."):
+        for path, text in files.items():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text, encoding="utf-8")
+    return list(files)
 
-def _find(notes: Sequence[_Note], key: str) -> _Note:
-    for note in notes:
-        if note.id == key:
-            return note
-    raise TahiError(f"The agent has no memory line or skill {key!r}. An update may have replaced it.")
-
-# %% ../../nbs/study/agents.ipynb #f940090e
-def _put(notes: Sequence[_Note], new: _Note) -> tuple[_Note, ...]:
-    return tuple(({note.id: note for note in notes} | {new.id: new}).values())
-
-# %% ../../nbs/study/agents.ipynb #bf7eda19
-def _without(notes: Sequence[_Note], key: str) -> tuple[_Note, ...]:
-    return tuple(note for note in notes if note.id != key)
-
-# %% ../../nbs/study/agents.ipynb #e582f253
-def _ids(context: Context) -> set[str]:
-    return {line.id for line in context.memory} | {skill.id for skill in context.skills}
-
-# %% ../../nbs/study/agents.ipynb #abad67e1
-def _put_back(notes: Sequence[_Note], earlier: Sequence[_Note], key: str) -> tuple[_Note, ...]:
-    if (at := next((index for index, note in enumerate(earlier) if note.id == key), None)) is None:
-        return tuple(notes)
-    rest = [note for note in notes if note.id != key]
-    rest.insert(at, earlier[at])
-    return tuple(rest)
-
-# %% ../../nbs/study/agents.ipynb #ba5ef8d6
-def _with_line(context: Context, line: MemoryLine, checker: Checker) -> dict[str, object]:
-    """A line in the person's words is also a standing criterion, if a check can hold the agent to it."""
-    criterion = Criterion(id=line.id, text=line.text, evidence=line.evidence)
-    checked = read(criterion, checker).grader == "check"
-    criteria = _put(context.criteria, criterion) if checked else _without(context.criteria, line.id)
-    return {"memory": _put(context.memory, line), "criteria": criteria}
-
-# %% ../../nbs/study/agents.ipynb #68e63300
+# %% ../../nbs/study/agents.ipynb #64a26169
 class Agent:
     """One participant's agent within their arm. As a cell's value it shows its versions."""
 
@@ -138,16 +122,7 @@ class Agent:
 
     def adapt(self, wait: bool = True) -> None:
         """Run the arm's update again now, for the latest session or import; also retries one that failed."""
-        if not self._workspace.settings.arm(self.arm).adapts:
-            raise TahiError(f"{self.participant} is in the arm {self.arm}, which does not adapt.")
-        if not (every := [episode.session for episode in episodes(self._workspace, self.participant, self.arm)]):
-            raise TahiError(f"{self.participant} has no finished session to learn from. Finish one first.")
-        undone = heritage(self._workspace, self.participant, self.arm).undone
-        taught = [key for key in every if key not in undone] or every
-        imports = len(list(takewhile(lambda key: not self._workspace.log.last(session=key), reversed(taught))))
-        session, until = None if imports else taught[-1], every.index(taught[-1]) + 1
-        job = self._workspace.jobs.add("update", self.participant, self.arm, session, new=imports or 1, until=until)
-        follow(self._workspace, job, wait)
+        follow(self._workspace, _queue_update_again(self._workspace, self.participant, self.arm), wait)
 
     def rollback(self, version: int) -> None:
         """Put the agent back as it stood at `version`. What came later teaches it nothing, unless that returns too."""
@@ -160,26 +135,14 @@ class Agent:
 
     def remember(self, text: str) -> MemoryLine:
         """Add a memory line in the person's words. One that the agent has already becomes theirs."""
-        new = MemoryLine(text=clean_text(text, "memory line").strip())
         with self._workspace.database.write():
-            old = next((line for line in self.context.memory if name_key(line.text) == name_key(new.text)), new)
-            line = old.model_copy(update={"own": True, "supported": True})
-            self._edit(lambda c: _with_line(c, line, self._checker) if old is new else {"memory": _put(c.memory, line)})
+            context, line = context_edits.line_added(self.context, text, self._checker)
+            self._edit(lambda _: context)
         return line
 
     def edit_line(self, line_id: str, text: str | None = None, pinned: bool | None = None) -> None:
         """Reword a memory line, or pin it so that no update drops it and it goes first into the prompt."""
-
-        def change(context: Context) -> dict[str, object]:
-            line = _find(context.memory, line_id)
-            line = line if pinned is None else line.model_copy(update={"pinned": pinned})
-            if text is None or text == line.text:
-                return {"memory": _put(context.memory, line)}
-            worded = {"text": clean_text(text, "memory line").strip(), "own": True, "supported": True}
-            replaced = (*context.removed, Criterion(text=line.text))  # or the same edits would teach it again
-            return _with_line(context, line.model_copy(update=worded), self._checker) | {"removed": replaced}
-
-        self._edit(change)
+        self._edit(lambda context: context_edits.line_edited(context, line_id, text, pinned, self._checker))
 
     def edit_skill(
         self,
@@ -189,53 +152,18 @@ class Agent:
         pinned: bool | None = None,
     ) -> None:
         """Change or pin a skill; without an id, add one."""
-
-        def change(context: Context) -> dict[str, object]:
-            old = _find(context.skills, skill_id) if skill_id else Skill(name="", steps=())
-            lines = old.steps if steps is None else steps.splitlines() if isinstance(steps, str) else steps
-            kept = tuple(text for line in lines if (text := clean_text(line, "step", empty=True).strip()))
-            title = clean_text(old.name if name is None else name, "skill's name").strip()
-            if not kept:
-                raise TahiError("A skill needs at least one step.")
-            own = old.own or (title, kept) != (old.name, old.steps)
-            fields = {"name": title, "steps": kept, "own": own, "pinned": old.pinned if pinned is None else pinned}
-            return {"skills": _put(context.skills, old.model_copy(update=fields))}
-
-        self._edit(change)
+        self._edit(lambda context: context_edits.skill_edited(context, skill_id, name, steps, pinned))
 
     def forget(self, note_id: str) -> None:
         """Delete a memory line or a skill. No update brings it back."""
-
-        def change(context: Context) -> dict[str, object]:
-            if any(skill.id == note_id for skill in context.skills):
-                names = (*context.forgotten_skills, _find(context.skills, note_id).name)
-                return {"skills": _without(context.skills, note_id), "forgotten_skills": names}
-            line = Criterion(id=note_id, text=_find(context.memory, note_id).text)
-            refused = next((criterion for criterion in context.criteria if criterion.id == note_id), line)
-            rest = {"memory": _without(context.memory, note_id), "criteria": _without(context.criteria, note_id)}
-            return {**rest, "removed": _put(context.removed, refused)}
-
-        self._edit(change)
+        self._edit(lambda context: context_edits.forgotten(context, note_id))
 
     def restore(self, note_id: str) -> None:
         """Undo `forget`: put a memory line or a skill back as it last stood, in its place."""
-
-        def change(context: Context) -> dict[str, object]:
-            line = heritage(self._workspace, self.participant, self.arm).versions
-            contexts = [update.context for update in self.updates if update.context and update.version in line]
-            if not (had := [old for old in contexts if note_id in _ids(old)]):
-                raise TahiError(f"The agent never had a memory line or skill {note_id!r}.")
-            old = had[-1]
-            names = [skill.name for skill in old.skills if skill.id == note_id]
-            return {
-                "memory": _put_back(context.memory, old.memory, note_id),
-                "skills": _put_back(context.skills, old.skills, note_id),
-                "criteria": _put_back(context.criteria, old.criteria, note_id),
-                "removed": _without(context.removed, note_id),
-                "forgotten_skills": tuple(name for name in context.forgotten_skills if name not in names),
-            }
-
-        self._edit(change)
+        with self._workspace.database.write():
+            versions = heritage(self._workspace, self.participant, self.arm).versions
+            earlier = [update.context for update in self.updates if update.context and update.version in versions]
+            self._edit(lambda context: context_edits.restored(context, note_id, earlier))
 
     def export_markdown(self) -> str:
         """Memory and skills as one Markdown text."""
@@ -243,14 +171,7 @@ class Agent:
 
     def export(self, folder: str | Path) -> list[Path]:
         """Write `MEMORY.md` and `skills/<name>/SKILL.md` into `folder`, for another agent to read."""
-        files = {Path(folder, name): text for name, text in context_files(self.context).items()}
-        if taken := [path for path in files if path.exists()]:
-            raise TahiError(f"{taken[0]} exists, and is not overwritten. Choose a new folder.")
-        with disk_errors(f"Nothing can be written into {folder}", "Choose a folder."):
-            for path, text in files.items():
-                path.parent.mkdir(parents=True, exist_ok=True)
-                path.write_text(text, encoding="utf-8")
-        return list(files)
+        return _write_new_files(folder, context_files(self.context))
 
     def _live(self, version: int | None) -> int | None:
         if version is not None and version not in (versions := self._lineage.versions):
@@ -260,10 +181,10 @@ class Agent:
     def _append(self, actor: ev.Actor, body: ev.Body) -> None:
         self._workspace.log.append(ev.Event(participant=self.participant, arm=self.arm, actor=actor, body=body))
 
-    def _edit(self, change: Callable[[Context], dict[str, object]]) -> None:
+    def _edit(self, change: Callable[[Context], Context]) -> None:
         with self._workspace.database.write():
             lineage = self._lineage
-            context = lineage.current.context.model_copy(update=change(lineage.current.context))
+            context = change(lineage.current.context)
             if context != lineage.current.context:
                 version = len(lineage.updates) + 1
                 reason = left_out_notice(context, self._workspace.settings.for_arm(self.arm))

@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['OVERALL', 'Stage', 'Draft', 'covered', 'Coder', 'tags', 'grades']
 
-# %% ../../nbs/study/coding.ipynb #c02d9352
+# %% ../../nbs/study/coding.ipynb #3a823cf9
 import hashlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any, Literal, get_args
+from typing import Any, Literal, cast, get_args
 
 from ..core import events as ev
 from ..core.criteria import clean_text
@@ -74,7 +74,48 @@ def covered(events: Sequence[ev.Event]) -> set[tuple[str, str]]:
     marks = {(e.body.coder, e.body.session): e.body.on for e in events if isinstance(e.body, Reviewed)}
     return {pair for pair, on in marks.items() if on} | {(body.coder, body.session) for _, body in _standing(events)}
 
-# %% ../../nbs/study/coding.ipynb #386bdf04
+# %% ../../nbs/study/coding.ipynb #1ea72f0b
+def _codes_in_use(tags: Iterable[Tagged]) -> list[str]:
+    codes, uses = list[str](), dict[str, dict[str, bool]]()
+    for tag in tags:
+        uses.setdefault(tag.code, {})[tag.event] = tag.on or bool(tag.note)
+        codes += [] if tag.code in codes else [tag.code]
+        while codes and not any(uses[codes[-1]].values()):
+            codes.pop()
+    return codes
+
+# %% ../../nbs/study/coding.ipynb #b4fce374
+def _checked_answer(answer: Grade | bool | None, question: str) -> Grade | None:
+    given: Any = {True: "pass", False: "fail"}[answer] if isinstance(answer, bool) else answer
+    allowed = (1, 2, 3, 4, 5) if question == OVERALL else ("pass", "fail", "unsure")
+    if given is not None and not (isinstance(given, str | Integral) and given in allowed):
+        raise TahiError(f"“{question}” takes {', '.join(map(repr, allowed))} or None, not {answer!r}.")
+    return cast(Grade | None, int(given) if isinstance(given, Integral) else given)
+
+# %% ../../nbs/study/coding.ipynb #007a41e7
+def _latest_answers(bodies: Iterable[Coded], drafts: Iterable[Draft]) -> dict[str, dict[str, Grade]]:
+    keys = {version: draft.id for draft in drafts for version in draft._sources.values()}
+    latest = {(keys[body.version], body.question): body.answer for body in bodies if body.version in keys}
+    answers: dict[str, dict[str, Grade]] = {}
+    for (key, question), answer in latest.items():
+        if answer is not None:
+            answers.setdefault(key, {})[question] = answer
+    return answers
+
+# %% ../../nbs/study/coding.ipynb #290011f3
+def _holders(study: Readable, criterion: str, theme: str | None) -> list[ev.Event]:
+    """A session's start for each participant who has the criterion. `theme` must be one of its domain's."""
+    workspace = workspace_of(study)
+    states = states_of(workspace.log.read())
+    if not (having := [state for state in states if any(c.text == criterion for c in state.criteria)]):
+        raise TahiError(f"No rubric has the criterion {criterion!r}. Copy its text from criterion_themes(study).")
+    domains = sorted({domain_for_reading(state.task).name for state in having})
+    known = list(dict.fromkeys(name for domain in domains for name in read_themes(workspace.folder, domain)))
+    if theme is not None and theme not in known:
+        raise TahiError(f"There is no theme {theme!r}. {suggest(str(theme), known)} Add your own in themes.txt.")
+    return list({state.participant: state.events[0] for state in having}.values())
+
+# %% ../../nbs/study/coding.ipynb #c10fcf77
 class Coder:
     """One researcher's annotations of a study. The same name finds them again."""
 
@@ -106,13 +147,7 @@ class Coder:
     @property
     def codes(self) -> list[str]:
         """This coder's codes in the order of first use. One that has no tag or note left goes only if it is last."""
-        codes, uses = list[str](), dict[str, dict[str, bool]]()
-        for tag in self._tags():
-            uses.setdefault(tag.code, {})[tag.event] = tag.on or bool(tag.note)
-            codes += [] if tag.code in codes else [tag.code]
-            while codes and not any(uses[codes[-1]].values()):
-                codes.pop()
-        return codes
+        return _codes_in_use(self._tags())
 
     @property
     def reviewed(self) -> list[str]:
@@ -134,11 +169,7 @@ class Coder:
     def grade(self, draft: Draft | str, answer: Grade | bool | None, question: str = OVERALL) -> None:
         """Give a draft 1 to 5 overall, or "pass", "fail" or "unsure" on a criterion. None takes an answer back."""
         key, question = draft.id if isinstance(draft, Draft) else draft, _name(question, "question")
-        given: Any = {True: "pass", False: "fail"}[answer] if isinstance(answer, bool) else answer
-        allowed = (1, 2, 3, 4, 5) if question == OVERALL else ("pass", "fail", "unsure")
-        if given is not None and not (isinstance(given, str | Integral) and given in allowed):
-            raise TahiError(f"“{question}” takes {', '.join(map(repr, allowed))} or None, not {answer!r}.")
-        given = int(given) if isinstance(given, Integral) else given
+        given = _checked_answer(answer, question)
         if key not in self._known:
             self._known = _pool(states_of(self._log.read()), "both")
         sources = self._known[key]._sources if key in self._known else {}
@@ -156,27 +187,13 @@ class Coder:
         bodies = [event.body for event in self._own("code") if isinstance(event.body, Coded)]
         if {body.version for body in bodies} - {v for draft in self._known.values() for v in draft._sources.values()}:
             self._known = _pool(states_of(self._log.read()), "both")
-        keys = {version: draft.id for draft in self._known.values() for version in draft._sources.values()}
-        latest = {(keys[body.version], body.question): body.answer for body in bodies if body.version in keys}
-        answers: dict[str, dict[str, Grade]] = {}
-        for (key, question), answer in latest.items():
-            if answer is not None:
-                answers.setdefault(key, {})[question] = answer
-        return answers
+        return _latest_answers(bodies, self._known.values())
 
     def theme(self, criterion: str, theme: str | None) -> None:
         """Put every criterion with this text under one of the study's themes. None takes that back."""
-        workspace, states = workspace_of(self.study), states_of(self._log.read())
-        if not (having := [state for state in states if any(c.text == criterion for c in state.criteria)]):
-            raise TahiError(f"No rubric has the criterion {criterion!r}. Copy its text from criterion_themes(study).")
-        domains = {domain_for_reading(state.task).name for state in having}
-        known = list(
-            dict.fromkeys(name for domain in sorted(domains) for name in read_themes(workspace.folder, domain))
-        )
-        if theme is not None and theme not in known:
-            raise TahiError(f"There is no theme {theme!r}. {suggest(str(theme), known)} Add your own in themes.txt.")
+        starts = _holders(self.study, criterion, theme)
         with self._log.atomic():
-            for start in {state.participant: state.events[0] for state in having}.values():
+            for start in starts:
                 self._append(start, Themed(coder=self.name, criterion=criterion, theme=theme))
 
     def _tags(self) -> list[Tagged]:

@@ -200,8 +200,9 @@ def _criterion_rows(state: SessionState) -> Iterator[_Row]:
         elif isinstance(body, ev.CriterionRemoved) and body.id in known:
             yield _row(event, "criterion", "removed", known[body.id], body.why)
 
-# %% ../../nbs/study/replay.ipynb #fa8c7449
+# %% ../../nbs/study/replay.ipynb #eeb487cf
 def _context_rows(events: Sequence[ev.Event]) -> Iterator[_Row]:
+    """A row for each change to one agent's standing criteria, memory and skills."""
     versions, before = fold_lineage(events).versions, Context()
     for event in events:
         body = event.body

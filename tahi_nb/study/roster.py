@@ -6,7 +6,7 @@
 __all__ = ['participant_id', 'nobody', 'enrolment', 'file_first', 'enrol', 'enrol_for_import', 'due', 'open_session', 'remaining',
            'allocation_frame', 'exclude', 'refill', 'people_frame']
 
-# %% ../../nbs/study/roster.ipynb #eadf2ee5
+# %% ../../nbs/study/roster.ipynb #1b8e35b9
 from collections import Counter
 
 from ..core import events as ev
@@ -16,6 +16,7 @@ from ..core.study_events import Answered, Excluded, Refilled, Withdrawn
 from ..inputs.arm_sections import check_arm_keys
 from ..models.roles import check_arms
 from .links import Links
+from .recruiting.invitations import check_spellings
 from .tables.frames import Frame, exclusions, to_frame
 from ..workspace.analysis_plan import check_plan
 from ..workspace.design import Slot, allocate, block_size, check_design, is_trial, schedule
@@ -134,7 +135,17 @@ def file_first(workspace: Workspace) -> bool:
     earlier = (body.values for body in logged if isinstance(body, ev.Configured) and body.format == 1)
     return all(values.get("design", {}).get("task_order") != "latin" for values in earlier)
 
-# %% ../../nbs/study/roster.ipynb #0a383ebb
+# %% ../../nbs/study/roster.ipynb #6dbef9e7
+def _same_terms(workspace: Workspace, participant: str, arm: str | None, persona: str | None, pilot: bool) -> str:
+    """The first arm of someone who is enrolled already, unless they are now asked for on other terms."""
+    known, first = enrolment(workspace, participant)
+    if arm not in (None, first, *known.arms):
+        raise TahiError(f"{participant} is already in the arm {first}. Enrol them under a new id.")
+    if persona not in (None, known.persona) or (pilot and not known.pilot):
+        raise TahiError(f"{participant} is already enrolled, and not as {persona or 'a pilot'}. Choose a new id.")
+    return first
+
+# %% ../../nbs/study/roster.ipynb #0d6988b6
 def enrol(
     workspace: Workspace,
     participant: str,
@@ -150,15 +161,8 @@ def enrol(
     enrolled = log.last(participant=participant, kind="enrol")
     with workspace.database.snapshot() if enrolled else workspace.database.write():
         if enrolled or log.last(participant=participant, kind="enrol"):
-            known, first = enrolment(workspace, participant)
-            if arm not in (None, first, *known.arms):
-                raise TahiError(f"{participant} is already in the arm {first}. Enrol them under a new id.")
-            if persona not in (None, known.persona) or (pilot and not known.pilot):
-                raise TahiError(
-                    f"{participant} is already enrolled, and not as {persona or 'a pilot'}. Choose a new id."
-                )
-            return first
-        Links(workspace)._check_spellings([participant])
+            return _same_terms(workspace, participant, arm, persona, pilot)
+        check_spellings(workspace, [participant])
         if persona is None:
             invited, piloting = Links(workspace)._terms(participant)
             arm, pilot = arm or invited, pilot or piloting

@@ -51,8 +51,8 @@ from ..workspace.freeze import freeze, hold, registration
 from ..workspace.spending import Spent, tokens_spent
 from ..workspace.study_folder import Workspace, create_workspace
 
-# %% ../../nbs/study/study.ipynb #6a9e3e55
-def _tasks(tasks: FilePath | Iterable[Task]) -> list[Task]:
+# %% ../../nbs/study/study.ipynb #b2c0accd
+def _checked_tasks(tasks: FilePath | Iterable[Task]) -> list[Task]:
     wrong = "tasks must be a file, a pack's name or Task objects, not {}. Save a table as CSV, and name that file."
     if isinstance(tasks, str | PathLike):
         tasks = read_tasks(tasks)
@@ -73,7 +73,7 @@ def _tasks(tasks: FilePath | Iterable[Task]) -> list[Task]:
         raise TahiError("There is no study task. Give at least one task that is not held out.")
     return given
 
-# %% ../../nbs/study/study.ipynb #7a1869cf
+# %% ../../nbs/study/study.ipynb #753d2c51
 class Study:
     """A study in a folder."""
 
@@ -90,7 +90,7 @@ class Study:
         settings: Mapping[str, object] | None = None,
     ) -> "Study":
         """Make a study from a file, a pack's name or `Task` objects. `settings` maps `section.key` to a value."""
-        create_workspace(folder, _tasks(tasks), settings or {}).database.close()
+        create_workspace(folder, _checked_tasks(tasks), settings or {}).database.close()
         return cls(folder)
 
     def __repr__(self) -> str:

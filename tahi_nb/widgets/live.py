@@ -52,7 +52,22 @@ def checked(value: _Shown, kind: type, remedy: str) -> _Shown:
         raise TahiError(f"This widget shows {name}, not {type(value).__name__}. Pass {remedy}.")
     return value
 
-# %% ../../nbs/widgets/live.ipynb #e439a62a
+# %% ../../nbs/widgets/live.ipynb #fe9afbc6
+def _error_text(error: Exception, to_participant: bool) -> str:
+    """What to show of an error. A participant is spared the details of a disk's fault."""
+    if not isinstance(error, TahiError):
+        trace(error)
+        return phrase(
+            "Something went wrong ({name}). Try again, and tell the researcher if it happens again.",
+            name=type(error).__name__,
+        )
+    cause = error.__cause__
+    if to_participant and (isinstance(cause, DatabaseError) or getattr(cause, "errno", 0) in _DISK_FAULTS):
+        _log.error("%s", error)  # for the researcher, who can follow its advice
+        return phrase("The study cannot save just now; its disk may be full. Tell the researcher if this lasts.")
+    return error.args[0] if error.args and isinstance(error.args[0], str) else str(error)
+
+# %% ../../nbs/widgets/live.ipynb #f7bf3f1b
 class LiveView:
     """What a widget shows and does. A subclass says what to show and what each action does."""
 
@@ -128,23 +143,13 @@ class LiveView:
                 why = self._worded(error)
                 self.problem = localise(phrase("This screen cannot be brought up to date. {why}", why=why))
 
+    def _worded(self, error: Exception) -> str:
+        return _error_text(error, to_participant=self._spoken_in is not None)
+
     def _read_catalogue(self) -> None:
         if workspace := self._spoken_in:
             with suppress(TahiError):  # a slip in the study's files does not stop the person's work
                 self._catalogue = load_catalogue(workspace.settings.study.language, workspace.folder)
-
-    def _worded(self, error: Exception) -> str:
-        if not isinstance(error, TahiError):
-            trace(error)
-            return phrase(
-                "Something went wrong ({name}). Try again, and tell the researcher if it happens again.",
-                name=type(error).__name__,
-            )
-        cause = error.__cause__
-        if self._spoken_in and (isinstance(cause, DatabaseError) or getattr(cause, "errno", 0) in _DISK_FAULTS):
-            _log.error("%s", error)  # for the researcher, who can follow its advice
-            return phrase("The study cannot save just now; its disk may be full. Tell the researcher if this lasts.")
-        return error.args[0] if error.args and isinstance(error.args[0], str) else str(error)
 
 # %% ../../nbs/widgets/live.ipynb #aaf8a1c9
 class LiveWidget(LiveView, anywidget.AnyWidget):

@@ -17,15 +17,25 @@ from ..study.tables.progress import Watch
 from .live import Json, LiveWidget, checked
 from ..workspace.spending import tokens_spent
 
-# %% ../../nbs/widgets/monitor.ipynb #4a572002
+# %% ../../nbs/widgets/monitor.ipynb #6a33b499
 _EVERY = 2  # seconds between looks at the study
+
+# %% ../../nbs/widgets/monitor.ipynb #e9ec6b62
 _ERRORS_SHOWN = 30
 
 
 def _minutes(since: datetime | None) -> int | None:
     return max(int((datetime.now(UTC) - since).total_seconds() // 60), 0) if since else None
 
-# %% ../../nbs/widgets/monitor.ipynb #3d95ae67
+# %% ../../nbs/widgets/monitor.ipynb #9a13925d
+def _person_view(row: Json) -> Json:
+    return row | {"last_action": _minutes(row["last_action"]), "status": shorten(row["status"], 160)}
+
+# %% ../../nbs/widgets/monitor.ipynb #b4dc94dc
+def _error_view(row: Json) -> Json:
+    return row | {"time": _minutes(row["time"]), "text": shorten(row["text"], 300)}
+
+# %% ../../nbs/widgets/monitor.ipynb #f4e8edc4
 class Monitor(LiveWidget):
     """Who is where, errors, the balance of arms and tokens. Someone is stuck after `minutes` without progress."""
 
@@ -44,15 +54,9 @@ class Monitor(LiveWidget):
         return {
             "id": f"monitor-{hashlib.sha256(str(self.study.folder).encode()).hexdigest()[:12]}",
             "name": self.study.folder.name,
-            "people": [
-                row | {"last_action": _minutes(row["last_action"]), "status": shorten(row["status"], 160)}
-                for row in people
-            ],
+            "people": [_person_view(row) for row in people],
             "arms": self.watch.balance(),
-            "errors": [
-                row | {"time": _minutes(row["time"]), "text": shorten(row["text"], 300)}
-                for row in errors[:_ERRORS_SHOWN]
-            ],
+            "errors": [_error_view(row) for row in errors[:_ERRORS_SHOWN]],
             "error_count": len(errors),
             "withdrawn": self.watch.withdrawn,
             "tokens": sum(row["tokens"] for row in people),

@@ -74,7 +74,19 @@ def _moment_view(state: SessionState, domain: Domain) -> Json:
         "rubric": [{key: getattr(item, key) for key in shown} for item in rubric_items(state, domain)],
     }
 
-# %% ../../nbs/widgets/replay_widgets.ipynb #ef100630
+# %% ../../nbs/widgets/replay_widgets.ipynb #d1411bd7
+def _session_choices(starts: Iterable[ev.Event]) -> list[Json]:
+    return [
+        {
+            "id": event.session,
+            "participant": event.participant,
+            "label": f"{body.index + 1}. {shorten(body.task.title or body.task.id, 40)} ({event.arm})",
+        }
+        for event in starts
+        if isinstance(body := event.body, ev.SessionStarted)
+    ]
+
+# %% ../../nbs/widgets/replay_widgets.ipynb #b99e3718
 class Replay(_StudyWidget):
     """Scrub through any session, starting with `session`. A named `coder` can tag events, with `codes` or new ones."""
 
@@ -92,20 +104,11 @@ class Replay(_StudyWidget):
     def describe(self) -> Json:
         """The sessions to choose from, and this coder's own tags."""
         tagged = self.coder.tagged if self.coder else []
-        sessions = [
-            {
-                "id": event.session,
-                "participant": event.participant,
-                "label": f"{body.index + 1}. {shorten(body.task.title or body.task.id, 40)} ({event.arm})",
-            }
-            for event in self._log.read(["session_start"])
-            if isinstance(body := event.body, ev.SessionStarted)
-        ]
         return {
             "id": self._scope,
             "stamp": self._log.last(),
             "first": self._first,
-            "sessions": sessions,
+            "sessions": _session_choices(self._log.read(["session_start"])),
             "coder": self.coder and self.coder.name,
             "codes": list(dict.fromkeys([*self._codes, *(self.coder.codes if self.coder else ())])),
             "tags": [tag.model_dump(include={"event", "code", "note"}) for tag in tagged],

@@ -5,17 +5,17 @@
 # %% auto #0
 __all__ = ['Screen', 'stop_turn']
 
-# %% ../../nbs/widgets/screens.ipynb #7091202e
+# %% ../../nbs/widgets/screens.ipynb #9ad1bc12
 import time
 from contextlib import suppress
 from dataclasses import replace
-from datetime import datetime
 from functools import cached_property
+
+from ..study.sessions.session_clock import is_overdue, time_limit, turn_span, update_span
 
 from ..agent.domain import Domain
 from ..core.criteria import Criterion
 from ..core.errors import TahiError
-from ..core.events import Finished
 from ..core.phrases import phrase
 from ..core.state import SessionState, fold
 from ..core.study_events import Stopped
@@ -23,7 +23,6 @@ from ..rubric.grading import read
 from ..study import own_widgets, roster
 from ..study.agents import Agent
 from ..study.sessions.session import Session
-from ..study.tables.waits import logged_waits, matched_seconds
 from .live import Json
 from .tool_views import attachments_view
 from .views import activity_view, context_view, left_to_rate, session_view
@@ -31,10 +30,7 @@ from ..workspace.blinding import arms_look_alike, as_shown
 from ..workspace.dispatch import Activity
 from ..workspace.verdicts import RubricItem, checker_for, computed, rubric_items
 
-# %% ../../nbs/widgets/screens.ipynb #a78f06dd
-_OVERDUE = 30  # seconds past the matched wait
-
-
+# %% ../../nbs/widgets/screens.ipynb #3e384200
 def _before_turn(state: SessionState) -> SessionState:
     """The session as it stood when its last turn began, with the person's messages since."""
     start = max(event.seq for event in state.events if event.body.kind == "trigger")
@@ -52,8 +48,8 @@ def _hide_tries(view: Json, state: SessionState) -> None:
         tries = {key for keys in written for key in keys[:-1]} - {file["head"]}
         file["versions"] = [version for version in file["versions"] if version["id"] not in tries]
 
-# %% ../../nbs/widgets/screens.ipynb #dc86cd54
-def _retold(item: RubricItem, state: SessionState, domain: Domain) -> RubricItem:
+# %% ../../nbs/widgets/screens.ipynb #9678a2d8
+def _with_phrased_reason(item: RubricItem, state: SessionState, domain: Domain) -> RubricItem:
     """The log has a check's reason as plain English. Computed again, it is a phrase."""
     criterion = next(each for each in state.criteria if each.id == item.id)
     if item.grader != "check" or not (head := state.head(state.file_of(criterion))):
@@ -70,7 +66,10 @@ def _memory(agent: Agent, domain: Domain) -> Json:
             shown["text"] = plain
     return view
 
-# %% ../../nbs/widgets/screens.ipynb #e3b15fbb
+# %% ../../nbs/widgets/screens.ipynb #d425d7e9
+_OVERDUE = 30  # seconds past the matched wait
+
+
 def _waiting(kind: str, since: float, until: float, domain: Domain) -> Json:
     """A wait's progress, from the clock alone."""
     now, view = time.time(), activity_view(Activity(kind), domain) or {}
@@ -78,13 +77,12 @@ def _waiting(kind: str, since: float, until: float, domain: Domain) -> Json:
     late = {"label": phrase("The agent is taking longer than usual. You can stop it")} if now > until + _OVERDUE else {}
     return view | {"seconds": seconds, "fraction": seconds / (until - since) if since <= now < until else None} | late
 
-# %% ../../nbs/widgets/screens.ipynb #0e02f56d
+# %% ../../nbs/widgets/screens.ipynb #48c172fc
 class Screen:
     """One session as its participant may see it now."""
 
     def __init__(self, session: Session) -> None:
         self.session, self._read, self._state = session, session.revision(), session.state
-        self._matched: dict[tuple[str, datetime], float] = {}
         self._read_settings()
 
     @cached_property
@@ -99,16 +97,8 @@ class Screen:
         if (revision := self.session.revision()) != self._read:
             self._read, self._state = revision, self.session.state
         learnt = self.session._workspace.log.last(participant=self.session.participant) if self._shows_memory else None
-        return (
-            self.session.id,
-            revision,
-            learnt,
-            self._arm,
-            self._settings.serve,
-            self._same,
-            self._holds_turn(),
-            self._time_up(),
-        )
+        settings = self._arm, self._settings.serve, self._same
+        return self.session.id, revision, learnt, settings, self._holds_turn(), self._time_up()
 
     def describe(self) -> Json:
         """The view of the four editors."""
@@ -117,14 +107,15 @@ class Screen:
         domain = self.session.domain
         rubric = rubric_items(state, domain, self._settings.paper) if "rubric" in channels else []
         if self._settings.study.language != "en":
-            rubric = [_retold(item, state, domain) for item in rubric]
+            rubric = [_with_phrased_reason(item, state, domain) for item in rubric]
         view = session_view(state, rubric, domain)
         if self._same:
             _hide_tries(view, state)
             if state.turns and state.turns[-1].status == "done" and _was_stopped(state):
                 view["turn"]["status"] = "stopped"
         arm = {"channels": list(channels), "shows_plan": shows_plan, "steps": view["steps"] if shows_plan else []}
-        view |= {"has_agent": self._has_agent, "timed": state.deadline is not None, "time_up": self._time_up()}
+        ticking = bool(time_limit(state)) and not state.running  # the page counts down, and the clock stands in a turn
+        view |= {"has_agent": self._has_agent, "timed": ticking, "time_up": self._time_up()}
         view["finished"] |= view["time_up"]
         view["attachments"] = attachments_view(domain.editor.attachments(self.session.task, self.session.attachments))
         return view | arm | {"same": self._same, "active_seconds": self._settings.serve.active_seconds}
@@ -169,29 +160,19 @@ class Screen:
         self._same = arms_look_alike(session._workspace, session.participant)
 
     def _time_up(self) -> bool:
-        return self.session.seconds_left() == 0 and not self._state.finished
+        return is_overdue(self._state) and not self._state.finished
 
     def _shown(self) -> SessionState:
         state = _before_turn(self._state) if self._holds_turn() else self._state
         return replace(as_shown(state) if self._same else state, describe=self._state.describe)
 
-    def _usual(self, kind: str, start: datetime) -> float:
-        """The matched wait as the log stood at `start`, so that it is the same in any tab and at any later time."""
-        if (kind, start) not in self._matched:
-            earlier = (wait for wait in logged_waits(self.session._workspace) if wait.ended < start)
-            self._matched[kind, start] = matched_seconds(earlier, kind)
-        return self._matched[kind, start]
-
     @cached_property
     def _update_span(self) -> tuple[float, float]:
-        events = self.previous.state.events if self.previous else []
-        finish = next((e.time for e in events if isinstance(e.body, Finished) and not e.body.skipped), None)
-        return (finish.timestamp(), finish.timestamp() + self._usual("update", finish)) if finish else (0.0, 0.0)
+        return update_span(self.session._workspace, self._state)
 
     def _turn_span(self) -> tuple[float, float]:
-        trigger = self._state.events[self._state.turns[-1].start].time
-        ready = self._update_span[1] if len(self._state.turns) == 1 else 0.0
-        return trigger.timestamp(), max(trigger.timestamp(), ready) + self._usual("turn", trigger)
+        since, until = turn_span(self._state, self._state.turns[-1])
+        return since.timestamp(), until.timestamp()
 
     def _holds_turn(self) -> bool:
         state = self._state

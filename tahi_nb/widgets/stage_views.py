@@ -5,8 +5,10 @@
 # %% auto #0
 __all__ = ['way_out_view', 'stage_view']
 
-# %% ../../nbs/widgets/stage_views.ipynb #84e126d6
+# %% ../../nbs/widgets/stage_views.ipynb #6ec2560c
 from dataclasses import asdict
+
+from ..study.visits.unsent_forms import kept_form
 
 from ..core.settings import Settings
 from ..inputs.questions import Questionnaire
@@ -40,11 +42,11 @@ def _tour(settings: Settings, due: list[Slot]) -> Json:
     arm = next((each for slot in due if (each := settings.arm(slot.arm)).agent != "none"), None)
     return {"channels": list(arm.channels), "shows_plan": arm.show_plan} if arm else {"alone": True}
 
-# %% ../../nbs/widgets/stage_views.ipynb #0e15c9fe
+# %% ../../nbs/widgets/stage_views.ipynb #ca3c8579
 def stage_view(visit: Visit, stage: Stage, sessions: list[str]) -> Json:
     """Their progress, and what the page of this stage needs."""
     workspace, name, settings = visit._workspace, visit.participant, visit._workspace.settings
-    view: Json = dict(zip(("kept", "revision"), visit._kept(stage.key), strict=True))
+    view: Json = dict(zip(("kept", "revision"), kept_form(visit._workspace, visit.participant, stage.key), strict=True))
     due = [] if stage.occasion == "screening" else roster.due(workspace, name)
     view |= {"done": len(sessions), "total": len(sessions) + len(due)} if sessions or due else {}
     view |= {"sitting": stage.sitting, "sittings": len(settings.sittings)}

@@ -94,8 +94,8 @@ def note_view(state: SessionState, note: Note) -> Json:
         view |= {"place": place_now(state, note), "occurrence": occurrence}
     return view
 
-# %% ../../nbs/widgets/views.ipynb #27b5027a
-def _said(state: SessionState, head: Version, editor: Editor) -> list[str]:
+# %% ../../nbs/widgets/views.ipynb #a6691e51
+def _changes_in_words(state: SessionState, head: Version, editor: Editor) -> list[str]:
     """What a version changed. The log has it as plain English, so it is told again, as phrases."""
     if not (head.changes and head.base):
         return list(head.changes)
@@ -103,8 +103,9 @@ def _said(state: SessionState, head: Version, editor: Editor) -> list[str]:
         return [phrase("Your last edit was undone") if head.history == "undo" else phrase("Your edit was redone")]
     return editor.visible_changes(state.version(head.base).text, head.text) or list(head.changes)
 
-# %% ../../nbs/widgets/views.ipynb #f8c522d4
+# %% ../../nbs/widgets/views.ipynb #85d42a00
 def _file(state: SessionState, name: str, domain: Domain) -> Json:
+    """A file's current text, and the list of its versions."""
     versions = [version for version in state.versions if version.file == name]
     head = state.head(name) or versions[-1]
     done, undone = undo_stacks(state, name)
@@ -116,7 +117,7 @@ def _file(state: SessionState, name: str, domain: Domain) -> Json:
         "text": head.text,
         "words": len(words(head.text)),
         "cut": None if head.finish == "done" else head.finish,
-        "said": _said(state, head, editor),
+        "said": _changes_in_words(state, head, editor),
         "undo": max(len(done) - 1, 0),
         "redo": len(undone),
         "accepted": [
@@ -138,8 +139,9 @@ def _file(state: SessionState, name: str, domain: Domain) -> Json:
         ],
     }
 
-# %% ../../nbs/widgets/views.ipynb #f0b57c40
+# %% ../../nbs/widgets/views.ipynb #3e6ecd51
 def _criterion(state: SessionState, item: RubricItem) -> Json:
+    """A criterion with its verdict, in words that can be translated."""
     shown = ("id", "passed", "grader", "stale", "new", "terse")
     # The rubric is a second read of the log, so it may hold a criterion that `state` does not have yet.
     criterion = next((each for each in state.criteria if each.id == item.id), None)

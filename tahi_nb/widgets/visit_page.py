@@ -5,11 +5,13 @@
 # %% auto #0
 __all__ = ['VisitView', 'VisitPage']
 
-# %% ../../nbs/widgets/visit_page.ipynb #f9753e8d
+# %% ../../nbs/widgets/visit_page.ipynb #0eda0f7f
 import hashlib
 import os
 import time
 from contextlib import suppress
+
+from ..study.visits.unsent_forms import keep_form
 
 from ..core.errors import TahiError
 from ..core.phrases import phrase
@@ -18,18 +20,63 @@ from ..study.sessions.session import Session
 from ..study.visits.comparison import TrialsLeft
 from ..study.visits.sittings import SittingWindow
 from ..study.visits.stages import Stage
-from ..study.visits.visit import Visit
+from ..study.visits.visit import Visit, open_trials
 from .live import Json, LiveView, LiveWidget, checked
 from .screens import Screen
 from .session_messages import answer, perform
 from .stage_views import stage_view, way_out_view
 from .views import task_view
 
+# %% ../../nbs/widgets/visit_page.ipynb #e305013f
+def _compared_tasks(visit: Visit) -> list[str]:
+    events = visit._workspace.log.read(["choice"], participant=visit.participant)
+    return [event.body.model_dump()["task"] for event in events]
+
+# %% ../../nbs/widgets/visit_page.ipynb #e8b833ee
+def _session_ids(visit: Visit) -> list[str]:
+    return [str(e.session) for e in visit._workspace.log.read(["session_start"], participant=visit.participant)]
+
+# %% ../../nbs/widgets/visit_page.ipynb #a7b857eb
+def _act_on_page(visit: Visit, target: str, name: str, args: Json) -> None:
+    """Take an action of the page `target`, if that is still the participant's page."""
+    with visit._workspace.database.write():
+        if (stage := visit.stage).key != target:
+            if name == "consent" and stage.name == "consent":
+                raise TahiError(phrase("This text has just been changed. Please read it again."))
+            if name in ("answer", "guide") and stage.name == "consent":
+                raise TahiError(phrase("That is not saved yet. Read the new terms first, and then try again."))
+        elif name == "choose":
+            if args["task"] not in _compared_tasks(visit):
+                visit.choose(args["best"], args["least"], str(args["trial"]))
+        elif name == "answer":
+            visit.answer(args["answers"])
+        elif name == "guide":
+            visit.guide(args["text"])
+        else:
+            {"consent": visit.consent, "decline": visit.decline, "proceed": visit.proceed}[name]()
+
+# %% ../../nbs/widgets/visit_page.ipynb #dcc1f416
+def _log_widget(visit: Visit, key: str, target: str, args: Json) -> None:
+    """Log what one of the study's own widgets reported, if its page is still the participant's."""
+    with visit._workspace.database.write():
+        if ((stage := visit.stage).key, stage.name, stage.text) == (target, "widget", args["widget"]):
+            about = (stage.occasion, stage.arm, stage.session)
+            own_widgets.log_widget(visit._workspace, visit.participant, key, args, *about)
+
+# %% ../../nbs/widgets/visit_page.ipynb #52452eb6
+def _comparison_view(visit: Visit, left: TrialsLeft) -> Json:
+    """The trial to choose in, or else the wait for its drafts."""
+    if not (trial := left.ready):
+        return {"waiting": {"failed": left.failed, "trying": left.soon}} if left.count else {}
+    shown = {"key": trial.key, "task": trial.task.id, **task_view(trial.task)}
+    place = {"number": (done := len(_compared_tasks(visit))) + 1, "total": done + left.count}
+    return {"trial": shown | place | {"drafts": list(trial.drafts), "modes": list(trial.modes)}}
+
 # %% ../../nbs/widgets/visit_page.ipynb #732419b5
 _NOT_TAKING_PART = ("consent", "declined", "withdrawn", "closed", "full", "screened_out")
 _ON_A_PAGE = ("consent", "decline", "proceed", "guide", "answer", "choose")
 
-# %% ../../nbs/widgets/visit_page.ipynb #2f203171
+# %% ../../nbs/widgets/visit_page.ipynb #d294799a
 class VisitView(LiveView):
     """What a participant's page shows and does."""
 
@@ -62,13 +109,8 @@ class VisitView(LiveView):
         except TahiError as error:
             if self.view:
                 raise
-            return {
-                "id": self._id,
-                "stage": "trouble",
-                "key": "trouble",
-                "text": self._local(str(error)),
-                "sessions": [],
-            }
+            text = self._local(str(error))
+            return {"id": self._id, "stage": "trouble", "key": "trouble", "text": text, "sessions": []}
 
     def doing(self) -> Json | None:
         """What the agent is doing, during a task."""
@@ -84,13 +126,13 @@ class VisitView(LiveView):
         if name == "withdraw":
             visit.withdraw()
         elif name == "keep":
-            return visit._keep(target, args["values"], args.get("seen", 0))
+            return keep_form(self._workspace, visit.participant, target, args["values"], args.get("seen", 0))
         elif name == "retry":
-            visit._trials(retry=True)
-        elif name == "widget" and target not in self._sessions():
-            self._log_widget(key, target, args)
+            open_trials(self._workspace, visit.participant, retry=True)
+        elif name == "widget" and target not in _session_ids(self.visit):
+            _log_widget(visit, key, target, args)
         elif name in _ON_A_PAGE:
-            self._on_page(target, name, args)
+            _act_on_page(visit, target, name, args)
         else:
             return perform(self._session(target), key, name, args)
         return None
@@ -111,38 +153,7 @@ class VisitView(LiveView):
 
     def _open(self) -> bool:
         """Whether the link that this page was opened under, if any, still stands."""
-        return self._linked is None or self.visit._links.stands(self.visit.participant, self._linked)
-
-    def _log_widget(self, key: str, target: str, args: Json) -> None:
-        with self._workspace.database.write():
-            if ((stage := self.visit.stage).key, stage.name, stage.text) == (target, "widget", args["widget"]):
-                about = (stage.occasion, stage.arm, stage.session)
-                own_widgets.log_widget(self._workspace, self.visit.participant, key, args, *about)
-
-    def _on_page(self, target: str, name: str, args: Json) -> None:
-        visit = self.visit
-        with self._workspace.database.write():
-            if (stage := visit.stage).key != target:
-                if name == "consent" and stage.name == "consent":
-                    raise TahiError(phrase("This text has just been changed. Please read it again."))
-                if name in ("answer", "guide") and stage.name == "consent":
-                    raise TahiError(phrase("That is not saved yet. Read the new terms first, and then try again."))
-            elif name == "choose":
-                if args["task"] not in self._compared():
-                    visit.choose(args["best"], args["least"], str(args["trial"]))
-            elif name == "answer":
-                visit.answer(args["answers"])
-            elif name == "guide":
-                visit.guide(args["text"])
-            else:
-                {"consent": visit.consent, "decline": visit.decline, "proceed": visit.proceed}[name]()
-
-    def _compared(self) -> list[str]:
-        events = self._workspace.log.read(["choice"], participant=self.visit.participant)
-        return [event.body.model_dump()["task"] for event in events]
-
-    def _sessions(self) -> list[str]:
-        return [str(e.session) for e in self._workspace.log.read(["session_start"], participant=self.visit.participant)]
+        return self.visit._links.stands(self.visit.participant, self._linked)
 
     def _session(self, key: str) -> Session:
         """One of this participant's own sessions, while their consent stands."""
@@ -155,7 +166,7 @@ class VisitView(LiveView):
             )
         if self._screen and self._screen.session.id == key:
             return self._screen.session
-        if key not in self._sessions():
+        if key not in _session_ids(self.visit):
             raise TahiError(phrase("That does not belong to any of your tasks, so it was not saved."))
         return Session(self._workspace, key)
 
@@ -163,26 +174,21 @@ class VisitView(LiveView):
         visit, stage = self.visit, self.visit.stage
         if stage.name not in ("declined", "withdrawn") and not self._open():
             stage = Stage("closed")
-        left = visit._trials() if stage.name == "comparison" else TrialsLeft(0)
+        left = open_trials(self._workspace, visit.participant) if stage.name == "comparison" else TrialsLeft(0)
         if stage.name == "comparison" and not left.count:
             stage = visit.stage
-        trial, self._waiting, self._window = left.ready, left.count > 0 and not left.ready, stage.window
+        self._waiting, self._window = left.count > 0 and not left.ready, stage.window
         if stage.name != "task":
             self._screen = None
         elif self._screen is None or self._screen.session.id != stage.session:
             self._screen = Screen(visit.session())
-        sessions = self._sessions()
+        sessions = _session_ids(self.visit)
         view: Json = {"id": self._id, "stage": stage.name, "key": stage.key, "text": stage.text, "sessions": sessions}
         view |= {"agreed": visit._has("consent"), "open": self._open()}
         if self._screen:
             return view | {"task": self._screen.bench()}
         view |= {"preview": visit._links.preview(visit.participant)} | way_out_view(visit, stage, self._linked)
-        if trial:
-            shown = {"key": trial.key, "task": trial.task.id, **task_view(trial.task)}
-            place = {"number": (done := len(self._compared())) + 1, "total": done + left.count}
-            view["trial"] = shown | place | {"drafts": list(trial.drafts), "modes": list(trial.modes)}
-        elif left.count:
-            view["waiting"] = {"failed": left.failed, "trying": left.soon}
+        view |= _comparison_view(visit, left)
         return view if stage.name in _NOT_TAKING_PART else view | stage_view(visit, stage, sessions)
 
 # %% ../../nbs/widgets/visit_page.ipynb #7da05126

@@ -5,9 +5,8 @@
 # %% auto #0
 __all__ = ['waiting_view', 'WizardConsole']
 
-# %% ../../nbs/widgets/wizard_console.ipynb #6fe3301d
+# %% ../../nbs/widgets/wizard_console.ipynb #c8facd5b
 import hashlib
-import time
 
 from ..core.diffs import shorten
 from ..study.sessions.wizard import WaitingTurn
@@ -38,7 +37,7 @@ def waiting_view(turn: WaitingTurn) -> Json:
         "suggestion": suggestion and {"message": suggestion.message, "error": suggestion.error},
     }
 
-# %% ../../nbs/widgets/wizard_console.ipynb #54f2715e
+# %% ../../nbs/widgets/wizard_console.ipynb #809c8fca
 class WizardConsole(LiveWidget):
     """The turns that wait for a wizard. Answers are logged under `name`."""
 
@@ -48,8 +47,8 @@ class WizardConsole(LiveWidget):
         super().__init__("wizard")
 
     def revision(self) -> object:
-        """The log; and the clock, since a task's time can run out."""
-        return self.study._workspace.log.last(), time.monotonic() // 5
+        """The log's newest event."""
+        return self.study._workspace.log.last()
 
     def describe(self) -> Json:
         """The waiting turns."""

@@ -5,6 +5,7 @@ import json
 
 import pandas as pd
 import pytest
+from recruiting import recruit
 from typer.testing import CliRunner
 
 import tahi_nb as tahi
@@ -102,7 +103,7 @@ def test_the_tables_hold_the_right_values_in_every_format(full):
 
 def test_redaction_reaches_every_table_and_every_nested_text(full):
     links = Links(full._workspace)
-    token = links._join("5f3cPLATFORM77")
+    token = recruit(links, "5f3cPLATFORM77")
     full.session("k.writer").say(f"My link ends in {token}, and my id is 5F3Cplatform77.")
     assert holders(full.export(formats=["csv", "jsonl"]), token, "5F3Cplatform77") == []
 

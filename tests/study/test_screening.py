@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from recruiting import recruit
 
 import tahi_nb as tahi
 from study.test_visits import BRIEF, change, holding, tasks, write
 from tahi_nb.core import events as ev
 from tahi_nb.core.study_events import Answered
 from tahi_nb.inputs.questionnaires import SUS
-from tahi_nb.study.tables.visit_frames import first_answers
 from tahi_nb.widgets.visit_page import VisitView
 
 EVERY_KIND = Path(__file__).parent.parent / "inputs" / "every_kind.csv"
@@ -41,7 +41,7 @@ def screened(study, name, age=30, level="Some"):
 
 def test_someone_screened_out_takes_no_place_and_has_a_code_of_their_own(asking):
     study = asking({"serve.places": 1, "serve.screened_out_url": f"{BACK}OUT", "serve.full_url": f"{BACK}FULL"})
-    young, fit, slow, unasked = (study.links.owner(study.links._join(each)) for each in ("a1", "b2", "c3", "d4"))
+    young, fit, slow, unasked = (study.links.owner(recruit(study.links, each)) for each in ("a1", "b2", "c3", "d4"))
     study.visit(slow).consent()
     assert (study.visit(slow).stage.occasion, study.participants) == ("screening", {})
     view = VisitView(visit := screened(study, young, age=17)).view
@@ -60,7 +60,7 @@ def test_someone_screened_out_takes_no_place_and_has_a_code_of_their_own(asking)
 
 def test_a_screened_out_recruit_who_withdraws_still_takes_no_place(asking):
     study = asking({"serve.places": 1})
-    young, fit = (study.links.owner(study.links._join(each)) for each in ("a1", "b2"))
+    young, fit = (study.links.owner(recruit(study.links, each)) for each in ("a1", "b2"))
     screened(study, young, age=17).withdraw()
     assert study.answers().empty
     assert screened(study, fit).stage.occasion == "start"
@@ -177,9 +177,7 @@ def test_answers_are_exported_tidily_and_withdrawn(asking, tmp_path):
     assert (kept.loc["sure", "value"], pd.isna(kept.loc["keen", "value"]), kept.loc["wary", "scored"]) == (0, True, 5)
     hidden = answers.query("participant == 'hidden' and not shown")
     assert (list(hidden["item"]), holding(study, "Not shown, so")) == (["uses", "tired"], [])
-    first = first_answers(answers)
-    assert first.loc["kept", ["screen.age", "all.used", "all.hours"]].tolist() == [30, "Yes", 12.5]
-    assert "all.uses" not in first
+    assert [kept.loc["age", "value"], kept.loc["used", "option"], kept.loc["hours", "value"]] == [30, "Yes", 12.5]
     assert list(pd.read_parquet(tmp_path / "plain" / "visits.parquet")["enrolled"]) == [True, True, False]
     for name in ("kept", "minor"):
         study.withdraw(name)

@@ -1,13 +1,15 @@
 """A task's time limit: where it comes from, and what happens when it runs out."""
 
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 import tahi_nb as tahi
-from tahi_nb.study.sessions import session, session_flow, session_guard
+from tahi_nb.core import events as ev
+from tahi_nb.core.state import fold
+from tahi_nb.core.study_events import Stopped
+from tahi_nb.study.sessions import session_clock, session_flow
 from tahi_nb.widgets.screens import Screen
-from tahi_nb.worker import turn_job
 
 
 @pytest.fixture
@@ -21,8 +23,7 @@ def later(monkeypatch):
         def now(cls, zone=None):
             return datetime.now(zone) + timedelta(seconds=cls.ahead)
 
-    for module in (session, session_flow, session_guard, turn_job):
-        monkeypatch.setattr(module, "datetime", Clock)
+    monkeypatch.setattr(session_clock, "datetime", Clock)
     return lambda seconds: setattr(Clock, "ahead", seconds)
 
 
@@ -55,16 +56,16 @@ def test_the_column_goes_before_the_setting(make_study):
     tasks = [tahi.Task(id=str(limit), instruction="Write.", time_limit=limit) for limit in (None, 60, 0)]
     study, limits = make_study({"design.time_limit": "10 min", "design.task_order": "fixed"}, tasks), []
     for _ in tasks:
-        state = (one := study.session("p01")).state
-        limits.append(state.deadline and (state.deadline - state.events[0].time).total_seconds())
+        left = (one := study.session("p01")).seconds_left()
+        limits.append(left and round(left / 60))
         one.skip()
-    assert limits == [600, 3600, None]
+    assert limits == [10, 60, None]
 
 
 def test_the_text_is_kept_when_time_runs_out(make_study, later):
     study = make_study({"design.time_limit": 10, "study.arms": "baseline"})
     (one := study.session("p01")).edit("In time.")
-    later((one.state.deadline - datetime.now(one.state.deadline.tzinfo)).total_seconds())
+    later(one.seconds_left())
     one.edit("In time. Last keys.")
     with pytest.raises(tahi.TahiError, match="time for this task is up"):
         one.trigger()
@@ -79,11 +80,45 @@ def test_the_text_is_kept_when_time_runs_out(make_study, later):
     assert study.sessions()[["final", "timed_out"]].values.tolist() == [["In time. Last keys.", True]]
 
 
-def test_a_turn_does_not_write_after_the_time_is_up(make_study, later):
-    study = make_study({"design.time_limit": 10}, [tahi.Task(id="a", instruction="Describe bees. [slow]")])
-    (one := study.session("p01")).trigger(wait=False)
+def test_a_slow_turn_takes_none_of_the_time_and_still_writes(make_study, later):
+    study = make_study({"design.time_limit": 10}, [tahi.Task(id="a", instruction="Describe bees.")])
+    state = (one := study.session("p01")).state
+    study._workspace.record(state, "person", ev.Triggered(turn="t"))
+    left = one.seconds_left()
     later(700)
-    session_flow.follow(study._workspace, study._workspace.jobs.open()[0].id)
-    assert (one.state.turns[-1].status, one.state.versions) == ("stopped", [])
-    one.finish()
-    assert one.state.skipped and study.remaining("p01") == 0
+    view = Screen(one).bench()
+    assert (one.seconds_left(), view["timed"], view["time_up"]) == (pytest.approx(left), False, False)
+    later(0)
+    job = study._workspace.jobs.add("turn", "p01", state.arm, one.id, turn="t")
+    session_flow.follow(study._workspace, job)
+    assert (one.state.turns[-1].status, bool(one.draft), Screen(one).bench()["timed"]) == ("done", True, True)
+
+
+def turn(name, at, ends=None, hold=0, status="done"):
+    ended = [] if ends is None else [(ends, ev.TurnEnded(turn=name, status=status))]
+    return [(at, ev.Triggered(turn=name, hold=60 * hold)), *ended]
+
+
+@pytest.mark.parametrize(
+    ("events", "minutes_left"),
+    [
+        ([], -10),
+        (turn("a", 1), 9),
+        (turn("a", 1, 9) + turn("b", 10, 17, status="failed"), 5),
+        (turn("a", 1, 2, hold=15), 5),
+        (turn("a", 1, 16, hold=3), 5),
+        (turn("a", 1, 2, hold=60), 9),
+        (turn("a", 1, 2, hold=15, status="failed"), -9),
+        ([*turn("a", 1, 2, hold=15), (5, Stopped(turn="a"))], -6),
+        (turn("a", 1, 2, hold=15) + turn("b", 5, 18), 7),
+    ],
+)
+def test_the_clock_stands_for_each_wait_as_the_person_sees_it(events, minutes_left):
+    """Twenty minutes into a task of ten."""
+    start, who = datetime.now(UTC) - timedelta(minutes=20), {"participant": "p01", "arm": "a", "session": "s"}
+    opened = ev.SessionStarted(task=tahi.Task(id="a", instruction="Write."), index=0, time_limit=10)
+    state = fold(
+        ev.Event(**who, actor="person", body=body, time=start + timedelta(minutes=at))
+        for at, body in [(0, opened), *events]
+    )
+    assert session_clock.seconds_left(state) / 60 == pytest.approx(minutes_left, abs=0.2)

@@ -9,6 +9,7 @@ import time
 from collections import Counter
 
 import pytest
+from recruiting import recruit
 from scripted import DRAFT, Scripted
 from typer.testing import CliRunner
 
@@ -415,16 +416,16 @@ def test_links_are_private_stable_and_forgotten(study, show):
 def test_a_platform_id_never_opens_work_and_goes_with_a_refusal(make_study):
     study = make_study({"serve.places": 1})
     links = study.links
-    early, mine = links._join("5f2c01"), links._join("5F2C01")
-    refuser, late = (study.visit(links.owner(links._join(each))) for each in ("77aa02", "88bb03"))
+    early, mine = recruit(links, "5f2c01"), recruit(links, "5F2C01")
+    refuser, late = (study.visit(links.owner(recruit(links, each))) for each in ("77aa02", "88bb03"))
     refuser.decline()
     assert holding(study, "77aa02") == []
     study.visit(links.owner(mine)).consent()
-    assert links._join("5f2c01", mine) == mine
+    assert recruit(links, "5f2c01", mine) == mine
     assert study.visit(links.owner(early)).stage.name == "closed"
     for arguments, message in ((["5f2c01", early], "already started"), (["99"], "full")):
         with pytest.raises(tahi.TahiError, match=message):
-            links._join(*arguments)
+            recruit(links, *arguments)
     with pytest.raises(tahi.TahiError, match="stage 'full'"):
         late.consent()
     assert (late.stage.name, len(study.participants)) == ("full", 1)

@@ -11,9 +11,11 @@ from contextlib import closing
 
 import pandas as pd
 import pytest
+from recruiting import recruit
 
 import tahi_nb as tahi
 from tahi_nb.core import events as ev
+from tahi_nb.store.database import Database
 from tahi_nb.store.log import Cache
 from tahi_nb.study.coding import Coder
 from tahi_nb.study.data import withdrawal
@@ -69,6 +71,17 @@ def until(condition):
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
+
+
+def test_files_go_only_once_the_deletion_of_the_rows_is_on_disk(study, monkeypatch):
+    """A server takes its actions in a batch, which it syncs afterwards."""
+    study.session(NAME).say("Shorter.")
+    (folder := study._workspace.personal(NAME)).mkdir(parents=True)
+    syncs = []
+    monkeypatch.setattr(Database, "sync", lambda *_: syncs.append((NAME in study.participants, folder.exists())))
+    with study._workspace.database.batch():
+        study.withdraw(NAME, by="person")
+    assert syncs[:1] == [(False, True)] and not folder.exists()
 
 
 def test_no_byte_of_theirs_is_left_and_the_others_lose_nothing(study):
@@ -184,7 +197,7 @@ def test_the_researchers_own_files_are_named_and_left(study, make_study):
 
 def test_someone_with_only_a_link_or_a_refusal_can_withdraw(study):
     links = Links(study._workspace)
-    name = links.owner(links._join(PLATFORM))
+    name = links.owner(recruit(links, PLATFORM))
     study._workspace.log.append(ev.Event(participant=NAME, actor="person", body=ev.Said(text=MARK)))
     links.table().to_csv(listing := study.folder / "links.csv")
     receipts = [study.withdraw(each) for each in (name, NAME, NAME)]
@@ -238,7 +251,7 @@ def test_guessing_ids_does_not_tell_who_withdrew(make_study, tmp_path):
 
 def test_a_recruit_who_withdraws_can_be_paid_and_cannot_join_again(make_study):
     study = make_study({"serve.places": 1, "study.arms": "baseline"})
-    name = study.links.owner(token := study.links._join(PLATFORM))
+    name = study.links.owner(token := recruit(study.links, PLATFORM))
     study.visit(name).consent()
     (session := study.session(name)).trigger()
     session.finish()
@@ -255,7 +268,7 @@ def test_a_recruit_who_withdraws_can_be_paid_and_cannot_join_again(make_study):
     assert (holders(study.folder, PLATFORM), holders(study.folder, name, token)) == (["private/links.json"], [])
     for platform_id, refusal in ((PLATFORM.lower(), "withdrawn"), ("another", "full")):
         with pytest.raises(tahi.TahiError, match=refusal):
-            study.links._join(platform_id, token)
+            recruit(study.links, platform_id, token)
 
 
 def test_another_spelling_of_an_id_is_not_a_second_person(study, make_study):

@@ -169,6 +169,15 @@ def test_waits_follow_the_slowest_arm_in_the_log_and_not_a_hung_turn(make_study,
     assert (look(0)[1][0], look(31)) == ("update", (0, None))  # the only update may have hung
 
 
+def test_the_clock_of_a_time_limit_stands_while_a_turn_is_held(make_study):
+    study = make_study(BRIEF | ARMS | {"design.time_limit": 10})
+    piloted(study, "enforce", [600, 600])
+    (session := (visit := visiting(study, "p01", "baseline")).session()).trigger()
+    left = session.seconds_left()
+    assert (session.state.running, seen(visit)[0]["task"]["timed"]) == (None, False)
+    assert session.seconds_left() == left
+
+
 def test_stop_ends_a_held_turn_and_a_running_one_alike(make_study, clock):
     study = make_study(BRIEF | ARMS)
     piloted(study, "enforce", [600, 600])

@@ -74,7 +74,7 @@ def _failed_probe(schedule: Schedule, role: Role) -> bool:
             return not Judge(model, Cache(schedule.workspace.database, participant)).passes_probe()
     return False
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #af550cd9
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #609d7dbe
 class _Rates:
     """What work has cost in this study so far. Token counts of prompts not yet made are a quarter of their length."""
 
@@ -100,32 +100,34 @@ class _Rates:
         each = {"calls": 1, "input_tokens": prompt, "output_tokens": reply, "minutes": reply * self.pace / 60}
         return Counter({name: value * count for name, value in (each | {"hosted_tokens": hosted}).items()})
 
-    def of(self, unit: Unit) -> Counter[str]:
-        spec = unit.spec
-        if unit.kind in ("draft", "plan"):
-            prompt, reply, seconds = self.draft[unit.agent[1] if unit.owners else ""]
-            cost = self.calls("agent", 1, prompt, reply, unit.agent[1])
-            return Counter({**cost, "drafts": unit.kind == "draft", "minutes": seconds / 60})
-        if unit.kind == "grade" and unit.task:
-            rubric = spec["rubric"]
-            if isinstance(rubric, str):  # if it is not built yet, it will be much like the person's last one
-                rubric = load(self.schedule.workspace.folder / rubric) or self.schedule.agents[unit.agent][-1].criteria
-            criteria = map(Criterion.model_validate, rubric)
-            checker = self.schedule.workspace.domain(unit.task).checker
-            judged = sum(self.schedule.settings.paper or read(c, checker).grader != "check" for c in criteria)
-            prompt = 150 + self.length + len(unit.task.material) / 4
-            return self.calls("verifier", judged, prompt, 60) + Counter(gradings=1)
-        if unit.kind == "adapt":
-            rounds = sum(len(taught) for *_, taught in spec["people"])
-            training: dict[str, Any] = {"minutes": rounds * self.training / 60 * ("weights" in spec["parts"])}
-            trained: Counter[str] = Counter(updates=rounds, **training)
-            return trained + self.calls("inducer", 2 * rounds * (len(spec["people"]) == 1), 600 + 2 * self.length, 150)
-        if unit.kind == "theme":
-            return self.calls("inducer", len(spec["criteria"]), 150, 8)
-        count = {"cover": len(spec) * (len(spec) - 1), "summarise": 1}.get(unit.kind, 0)
-        return self.calls("inducer", count, 400, 40 if unit.kind == "cover" else 200)
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #676589e0
+def _unit_cost(rates: _Rates, unit: Unit) -> Counter[str]:
+    """What one unit is expected to cost."""
+    spec = unit.spec
+    if unit.kind in ("draft", "plan"):
+        prompt, reply, seconds = rates.draft[unit.agent[1] if unit.owners else ""]
+        cost = rates.calls("agent", 1, prompt, reply, unit.agent[1])
+        return Counter({**cost, "drafts": unit.kind == "draft", "minutes": seconds / 60})
+    if unit.kind == "grade" and unit.task:
+        rubric = spec["rubric"]
+        if isinstance(rubric, str):  # if it is not built yet, it will be much like the person's last one
+            rubric = load(rates.schedule.workspace.folder / rubric) or rates.schedule.agents[unit.agent][-1].criteria
+        criteria = map(Criterion.model_validate, rubric)
+        checker = rates.schedule.workspace.domain(unit.task).checker
+        judged = sum(rates.schedule.settings.paper or read(c, checker).grader != "check" for c in criteria)
+        prompt = 150 + rates.length + len(unit.task.material) / 4
+        return rates.calls("verifier", judged, prompt, 60) + Counter(gradings=1)
+    if unit.kind == "adapt":
+        rounds = sum(len(taught) for *_, taught in spec["people"])
+        training: dict[str, Any] = {"minutes": rounds * rates.training / 60 * ("weights" in spec["parts"])}
+        trained: Counter[str] = Counter(updates=rounds, **training)
+        return trained + rates.calls("inducer", 2 * rounds * (len(spec["people"]) == 1), 600 + 2 * rates.length, 150)
+    if unit.kind == "theme":
+        return rates.calls("inducer", len(spec["criteria"]), 150, 8)
+    count = {"cover": len(spec) * (len(spec) - 1), "summarise": 1}.get(unit.kind, 0)
+    return rates.calls("inducer", count, 400, 40 if unit.kind == "cover" else 200)
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #30f97542
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #d3c162f6
 def cost_of(schedule: Schedule, parts: Sequence[str]) -> pd.DataFrame:
     """The work that some parts of a schedule have left. What two of them share counts towards the first."""
     rates, counted, rows = _Rates(schedule), set(), {}
@@ -136,7 +138,7 @@ def cost_of(schedule: Schedule, parts: Sequence[str]) -> pd.DataFrame:
         for unit in _due(schedule, part)[1] if part != "features" else ():
             if unit.file not in counted:
                 counted.add(unit.file)
-                total.update(rates.of(unit))
+                total.update(_unit_cost(rates, unit))
     whole = ["drafts", "updates", "gradings", "calls", "input_tokens", "output_tokens", "hosted_tokens"]
     table = pd.DataFrame([dict(row) for row in rows.values()], list(rows), [*whole, "minutes"], float).fillna(0)
     table.loc["total"] = table.sum()
@@ -161,13 +163,14 @@ def _batches(units: Iterable[Unit]) -> Iterator[list[Unit]]:
         size = _BATCH.get(kind, 1)
         yield from (some[at : at + size] for at in range(0, len(some), size))
 
-# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #9d2a6867
+# %% ../../../nbs/analysis/evaluation/evaluate.ipynb #f72361bc
 def _queue(schedule: Schedule, units: Sequence[Unit]) -> str:
+    """Queue one job for units of the same kind and owners, and give its id."""
     workspace, first = schedule.workspace, units[0]
     names = {id(unit.task): str(at) for at, unit in enumerate(units)}
     batch = {
         "kind": first.kind,
-        "settings": schedule.fingerprint(first.kind, first.agent[1]),
+        "settings": schedule.units.fingerprint(first.kind, first.agent[1]),
         "personal": first.owners <= {first.agent[0]},
         "tasks": {names[id(unit.task)]: unit.task.model_dump(mode="json") for unit in units if unit.task},
         "units": [{"file": unit.file, "spec": unit.spec, "task": names[id(unit.task)]} for unit in units],

@@ -144,8 +144,9 @@ def _merge(run: RunningJob, spec: _Spec, folder: Path) -> OfflineAgent:
     average_adapters(adapters, len(agents), folder)
     return OfflineAgent(adapter=folder.relative_to(workspace.folder).as_posix())
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #457ff20a
-def _one(run: RunningJob, kind: str, spec: _Spec, task: Task, path: Path) -> Any:
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #0ca9812c
+def _compute(run: RunningJob, kind: str, spec: _Spec, task: Task, path: Path) -> Any:
+    """Compute the result of one unit."""
     match kind:
         case "draft":
             return _drafts(run, spec["agent"], [task])[0]
@@ -163,8 +164,9 @@ def _one(run: RunningJob, kind: str, spec: _Spec, task: Task, path: Path) -> Any
             return _adapt(run, spec, path.with_suffix("")).model_dump(mode="json")
     return _merge(run, spec, path.with_suffix("")).model_dump(mode="json")
 
-# %% ../../../nbs/analysis/evaluation/trials.ipynb #8b9df2a2
+# %% ../../../nbs/analysis/evaluation/trials.ipynb #9728d43e
 def _perform(run: RunningJob) -> dict[str, str]:
+    """Compute and store the units of a job that are not done, and give the errors by file."""
     top, errors = run.workspace.folder, {}
     batch = _given(run, run.job.payload["file"])
     kind, tasks = batch["kind"], {key: Task.model_validate(task) for key, task in batch["tasks"].items()}
@@ -185,7 +187,7 @@ def _perform(run: RunningJob) -> dict[str, str]:
         run.progress.pause()
         task = tasks.get(unit["task"]) or Task(id="", instruction="")
         try:
-            result = _one(run, kind, unit["spec"], task, top / unit["file"])
+            result = _compute(run, kind, unit["spec"], task, top / unit["file"])
         except TahiError as error:
             errors[unit["file"]] = str(error)
             continue

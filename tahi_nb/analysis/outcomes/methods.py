@@ -5,8 +5,9 @@
 # %% auto #0
 __all__ = ['undrafted_sessions', 'participant_flow', 'rule_counts', 'verdict_counts', 'methods_text']
 
-# %% ../../../nbs/analysis/outcomes/methods.ipynb #346f71a6
+# %% ../../../nbs/analysis/outcomes/methods.ipynb #843dfec6
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from importlib.metadata import version
 
 import jinja2
@@ -14,6 +15,7 @@ import pandas as pd
 
 from ..evaluation.schedule import STAGES
 from ..results import Results, results_of
+from ...core.events import Event
 from ...core.resources import data_path
 from ...core.settings import Settings
 from ...core.study_events import ScreenedOut, Withdrawn
@@ -104,22 +106,30 @@ def verdict_counts(study: Study | Results) -> pd.DataFrame:
     rows = [(*key, count[True], count[False], count[None]) for key, count in counts.items()]
     return pd.DataFrame(rows, columns=["where", "grader", "passed", "failed", "unsure"])
 
-# %% ../../../nbs/analysis/outcomes/methods.ipynb #70420f59
-def methods_text(study: Study | Results) -> str:
-    """A paragraph on the design, models, versions, seeds and statistics."""
-    results = results_of(study)
-    schedule, settings = results.schedule, results.schedule.settings
+# %% ../../../nbs/analysis/outcomes/methods.ipynb #d0c456fb
+_SOFTWARE = ("tahi_nb", "torch", "transformers", "peft", "trl", "scipy", "mixedlm")
+
+
+def _models_used(events: Iterable[Event]) -> dict[str, dict[str, None]]:
+    """The models behind `events`, with their revisions, by role and in order of first use."""
     used: dict[str, dict[str, None]] = defaultdict(dict)
-    imported = schedule.sessions["imported"].astype(bool)
-    sessions, outside = schedule.sessions[~imported], set(schedule.sessions.loc[imported, "session"])
-    events = [e for e in counted(schedule.events) if not (e.session in outside and e.actor == "agent")]
     for event in events:
         if (made := event.made_by) and made.model:
             role = "inducer" if event.actor == "verifier" and event.body.kind != "grade" else event.actor
             used[role][made.model + f" (revision {made.revision[:12]})" * bool(made.revision)] = None
+    return used
+
+# %% ../../../nbs/analysis/outcomes/methods.ipynb #9bebd120
+def methods_text(study: Study | Results) -> str:
+    """A paragraph on the design, models, versions, seeds and statistics."""
+    results = results_of(study)
+    schedule, settings = results.schedule, results.schedule.settings
+    imported = schedule.sessions["imported"].astype(bool)
+    sessions, outside = schedule.sessions[~imported], set(schedule.sessions.loc[imported, "session"])
+    events = [e for e in counted(schedule.events) if not (e.session in outside and e.actor == "agent")]
     graded = {stage: results.verdicts(stage) for stage in STAGES}
     entailed = "entailment" in set(verdict_counts(results)["grader"])
-    finishers = sessions["participant"].unique()
+    finishers, scores = sessions["participant"].unique(), results.study.scores()
     personas = int(results.people.loc[finishers, "simulated"].sum())
     text = jinja2.Template(data_path("methods.txt.j2").read_text(encoding="utf-8")).render(
         s=settings,
@@ -133,11 +143,9 @@ def methods_text(study: Study | Results) -> str:
         alone=int(sessions["alone"].sum()),
         tasks=sessions["task"].nunique(),
         arms={arm: settings.arms.get(arm) for arm in schedule.sessions["arm"].unique()},
-        used=used,
+        used=_models_used(events),
         unlike=len({each.agent for each in settings.by_arm().values()}) > 1,
-        translated=sorted(
-            set((given := results.study.scores())[given["wording"] == "model-translated"]["questionnaire"])
-        ),
+        translated=sorted(set(scores.loc[scores["wording"] == "model-translated", "questionnaire"])),
         covariates=results.covariates,
         rules=list(exclusion_rules(results.study.folder, settings)),
         entailment=entailed and (DEFAULT if settings.verifier.entailment == "auto" else settings.verifier.entailment),
@@ -147,8 +155,6 @@ def methods_text(study: Study | Results) -> str:
         covered_by=sorted(set(graded["shared"]["grader"])),
         versions=settings_versions(settings, schedule.events, {e.made_by.settings for e in events if e.made_by}),
         registration=results.study.registration,
-        software={
-            name: version(name) for name in ("tahi_nb", "torch", "transformers", "peft", "trl", "scipy", "mixedlm")
-        },
+        software={name: version(name) for name in _SOFTWARE},
     )
     return " ".join(text.split())

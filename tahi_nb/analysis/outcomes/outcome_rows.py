@@ -93,8 +93,9 @@ def _gains(verdicts: pd.DataFrame, conditions: Sequence[str], counted: bool, ove
         gains["score"] = (gains["score"] * gains["decided"]).fillna(0).round()
     return gains
 
-# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #3213165f
+# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #80c77a27
 def _graded(results: Results, sessions: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """The outcomes that graders decide: under the frozen, the held-out and the evolved rubrics."""
     frozen, agents = results.verdicts("frozen"), sessions[["participant", "arm"]].drop_duplicates()
     graded = [("frozen", f"Frozen: {name.lower()}", frozen[frozen["rubric"] == key]) for key, name in FROZEN.items()]
     graded.append(("held_out", "Held-out rubric: criteria gained", results.verdicts("held-out").merge(agents)))
@@ -123,8 +124,9 @@ def _coders_own(results: Results, answers: pd.DataFrame) -> "pd.Series[bool]":
     own = asked.index[~asked["all"] | (asked["size"] == answers["draft"].nunique())]
     return answers["question"].isin(own.drop(OVERALL, errors="ignore"))
 
-# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #0a76c034
+# %% ../../../nbs/analysis/outcomes/outcome_rows.ipynb #7527801b
 def _blind_grades(results: Results, sessions: pd.DataFrame) -> Iterator[pd.DataFrame]:
+    """The outcomes that coders decided blind, each session's as the mean over its coders."""
     given = grades(results.study)
     given = given[given["blind"].astype(bool) & given["session"].isin(sessions["session"])]
     for stage, answers in given.groupby("stage"):

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['synthetic_study']
 
-# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #eb379ae3
+# %% ../../../nbs/analysis/outcomes/synthetic.ipynb #2c906dc2
 import atexit
 import shutil
 import tempfile
@@ -14,7 +14,8 @@ from pathlib import Path
 from random import Random
 from typing import Any
 
-from ..evaluation.schedule import STAGES, Cell, Schedule
+from ..evaluation.cells import Cell
+from ..evaluation.schedule import STAGES, Schedule
 from ..evaluation.units import home, store
 from ...core import events as ev
 from ...core.context import Context

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['FEWEST_RATERS', 'Comparison', 'compare', 'compare_file']
 
-# %% ../../../nbs/analysis/stats/compare.ipynb #abc79103
+# %% ../../../nbs/analysis/stats/compare.ipynb #73f64be6
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import astuple, dataclass
@@ -13,6 +13,7 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
+from numpy.typing import NDArray
 
 from .intervals import Codes, Estimate, Flags, Floats, plain_difference, powered_difference
 from .predictors import Predictor, centre, predict_ratings
@@ -119,7 +120,39 @@ def _rated_differ(prediction: Floats, rated: Flags, later: Flags, person: Codes)
         if np.count_nonzero(np.bincount(person[arm & ~rated])) > 1
     )
 
-# %% ../../../nbs/analysis/stats/compare.ipynb #98787a0e
+# %% ../../../nbs/analysis/stats/compare.ipynb #f329ecd2
+def _check_arguments(frame: object, predictor: object, level: float) -> None:
+    if not isinstance(frame, pd.DataFrame):
+        raise TahiError(f"compare takes a DataFrame, not {type(frame).__name__}. For a file, use compare_file.")
+    if predictor not in get_args(Predictor):
+        raise TahiError(f"There is no predictor {predictor!r}. {suggest(str(predictor), get_args(Predictor))}")
+    if not 0 < level < 1:
+        raise TahiError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
+
+# %% ../../../nbs/analysis/stats/compare.ipynb #09b072d3
+def _arm_labels(frame: pd.DataFrame, arm: Hashable) -> "pd.Series[Any]":
+    """The column of arms, with one spelling for each."""
+    if pd.api.types.is_numeric_dtype(labels := column_of(frame, arm)):
+        return labels
+    texts = [label for label in labels.tolist() if isinstance(label, str)]
+    spelt = dict(zip(texts, one_spelling([text.strip() for text in texts]), strict=True))
+    return labels.astype(object).map(lambda label: spelt.get(label, label))
+
+# %% ../../../nbs/analysis/stats/compare.ipynb #046fd735
+def _participants_repeat(frame: pd.DataFrame, rated: NDArray[np.bool_]) -> bool:
+    if "participant" not in frame:
+        return False
+    people = column_of(frame, "participant")[rated]
+    return bool(people[~blanks(people)].astype(str).map(name_key).duplicated().any())
+
+# %% ../../../nbs/analysis/stats/compare.ipynb #b129fd86
+def _check_raters(arms: Sequence[Any], raters: Sequence[int], cluster: Hashable | None) -> None:
+    for name, count in zip(arms, raters, strict=True):
+        if count < 2:
+            unit = "rated sessions" if cluster is None else f"values of {cluster!r} with a rating"
+            raise TahiError(f"An interval needs two or more {unit} in each arm; {name!r} has {count}. Collect more.")
+
+# %% ../../../nbs/analysis/stats/compare.ipynb #a593fdbe
 def compare(
     frame: pd.DataFrame,
     arm: Hashable = "arm",
@@ -135,17 +168,8 @@ def compare(
 ) -> Comparison:
     """The later-sorting arm's mean rating minus the earlier's, or `arms[1]` minus `arms[0]`. A row is a session."""
     features = feature_names(features, rating)
-    if not isinstance(frame, pd.DataFrame):
-        raise TahiError(f"compare takes a DataFrame, not {type(frame).__name__}. For a file, use compare_file.")
-    if predictor not in get_args(Predictor):
-        raise TahiError(f"There is no predictor {predictor!r}. {suggest(str(predictor), get_args(Predictor))}")
-    if not 0 < level < 1:
-        raise TahiError(f"The level must lie between 0 and 1, such as 0.95, not {level}.")
-    labels, notes = column_of(frame, arm), []
-    if not pd.api.types.is_numeric_dtype(labels):
-        texts = [label for label in labels.tolist() if isinstance(label, str)]
-        spelt = dict(zip(texts, one_spelling([text.strip() for text in texts]), strict=True))
-        labels = labels.astype(object).map(lambda label: spelt.get(label, label))
+    _check_arguments(frame, predictor, level)
+    labels, notes = _arm_labels(frame, arm), []
     pair = _two_arms(labels, arms)
     if blank := blanks(labels).sum():
         notes.append(f"Rows with no arm were left out: {blank:,}.")
@@ -155,18 +179,12 @@ def compare(
     given = finite(frame, rating)
     if (off := given[~rated & ~np.isnan(given)]).size:
         notes.append(f"Values off the scale, such as {off[0]:g}, count as no rating: {off.size:,}.")
-    if cluster is None and "participant" in frame:
-        people = column_of(frame, "participant")[rated]
-        if people[~blanks(people)].astype(str).map(name_key).duplicated().any():
-            cluster = "participant"
-            notes.append("Participants repeat, so the interval treats each value of 'participant' as one person.")
-    person = people_of(frame, cluster)
-    sides = (~later, later)
+    if cluster is None and _participants_repeat(frame, rated):
+        cluster = "participant"
+        notes.append("Participants repeat, so the interval treats each value of 'participant' as one person.")
+    person, sides = people_of(frame, cluster), (~later, later)
     raters = tuple(int(np.count_nonzero(np.bincount(person[side & rated]))) for side in sides)
-    for name, count in zip(pair, raters, strict=True):
-        if count < 2:
-            unit = "rated sessions" if cluster is None else f"values of {cluster!r} with a rating"
-            raise TahiError(f"An interval needs two or more {unit} in each arm; {name!r} has {count}. Collect more.")
+    _check_raters(pair, raters, cluster)
 
     chosen = naive = plain_difference(y, later, person, level)
     reason, r = _obstacle(naive, features, rated, raters), None

@@ -17,16 +17,28 @@ from ...domains.charts.spec.specs import Drawn, Spec
 from ...domains.charts.spec.vega import lies_down
 from .persona import HiddenRule, Phrase, Profile, Reaction, Taste
 
-# %% ../../../nbs/simulation/personas/chart_persona.ipynb #7beeb704
-_LITTLE = re.compile(r"(?:a|an|and|as|at|by|for|from|in|of|on|or|over|per|the|to|vs|with)$")
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #ded3f9e1
+_MINOR_WORDS = re.compile(r"(?:a|an|and|as|at|by|for|from|in|of|on|or|over|per|the|to|vs|with)$")
 
 
 def _spoken(name: str) -> str:
     words = re.sub(r"[_.]+", " ", name).strip()
     return words[:1].upper() + words[1:]
 
-# %% ../../../nbs/simulation/personas/chart_persona.ipynb #c1b25b09
-def _spoilt(spec: Spec, drawn: Drawn) -> dict[str, Any]:
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #80714732
+def _spoken_axes(spec: Spec, drawn: Drawn) -> dict[str, Any]:
+    """New titles for the axes that show a column's raw name, or none."""
+    upright = drawn.x, drawn.series if spec.mark == "heatmap" else drawn.y
+    names = (drawn.y, drawn.x) if lies_down(spec, drawn) else upright
+    shown = {key: getattr(spec, key) or name for key, name in zip(("x_title", "y_title"), names, strict=True)}
+    return {
+        key: _spoken(label)
+        for key, label in shown.items()
+        if "_" in label or label[0].islower() or getattr(spec, key) == ""
+    }
+
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #1c7ed26f
+def _common_fixes(spec: Spec, drawn: Drawn) -> dict[str, Any]:
     """What anyone would put right: text the colour of the page, a squashed plot, an axis named after the other."""
 
     def lightness(colour: str) -> float:
@@ -44,7 +56,7 @@ def _spoilt(spec: Spec, drawn: Drawn) -> dict[str, Any]:
         fixes |= {key: None} if theirs and not ours and spec.mark != "pie" else {}
     return fixes
 
-# %% ../../../nbs/simulation/personas/chart_persona.ipynb #ea7c9667
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #df0f4776
 class ChartRule(HiddenRule):
     """One preference about a chart."""
 
@@ -73,21 +85,14 @@ class ChartRule(HiddenRule):
             wanted = {self.key: max(getattr(spec, self.key) or 0, self.value)}
         elif self.kind == "headline case":
             words = spec.title.split() or [_spoken(drawn.y)]
-            capitals = [w if at and _LITTLE.match(w) else w[0].upper() + w[1:] for at, w in enumerate(words)]
+            capitals = [w if at and _MINOR_WORDS.match(w) else w[0].upper() + w[1:] for at, w in enumerate(words)]
             wanted = {"title": " ".join(capitals)}
         elif self.kind == "names the measure":
             measures = " ".join(spec.y or [spec.x]).lower()
             there = any(word[:4] in spec.title.lower() for word in re.findall(r"[^\W_]{3,}", measures))
             wanted = {} if there else {"title": _spoken(f"{' and '.join(spec.y) or 'spread'} by {spec.x}")}
         elif self.kind == "spoken axes":
-            upright = drawn.x, drawn.series if spec.mark == "heatmap" else drawn.y
-            names = (drawn.y, drawn.x) if lies_down(spec, drawn) else upright
-            shown = {key: getattr(spec, key) or name for key, name in zip(("x_title", "y_title"), names, strict=True)}
-            return {
-                key: _spoken(label)
-                for key, label in shown.items()
-                if "_" in label or label[0].islower() or getattr(spec, key) == ""
-            }
+            return _spoken_axes(spec, drawn)
         if self.key == "palette" and spec.colors:
             wanted["colors"] = ()
         if self.key == "sort" and spec.top and spec.sort is None and self.value == "descending":
@@ -101,7 +106,7 @@ class ChartProfile(Profile[ChartRule]):
     domain: Phrase = "charts"
     rules: tuple[ChartRule, ...] = Field(min_length=1, alias="chart_rules")
 
-# %% ../../../nbs/simulation/personas/chart_persona.ipynb #40a05f5e
+# %% ../../../nbs/simulation/personas/chart_persona.ipynb #aea88b79
 class ChartPersona(Taste[ChartRule]):
     """A persona that scores and edits charts by hidden rules."""
 
@@ -110,7 +115,7 @@ class ChartPersona(Taste[ChartRule]):
         if not ((spec := page_spec(text)) and (drawn := page_rows(text))):
             return {} if "<" in text else dict.fromkeys((rule.name for rule in self.rules(index)), False)
         return {
-            rule.name: not (_spoilt(spec, drawn) or rule.wants(spec, drawn))
+            rule.name: not (_common_fixes(spec, drawn) or rule.wants(spec, drawn))
             for rule in self.rules(index)
             if rule.applies(spec, drawn)
         }
@@ -119,12 +124,12 @@ class ChartPersona(Taste[ChartRule]):
         """Their final version, in which they may overlook a rule or indulge a whim."""
         if not ((first := page_spec(text)) and (drawn := page_rows(text))):
             return text
-        spec, whim = first.changed(_spoilt(first, drawn)), self._dice("whim", index)
+        spec, whim = first.changed(_common_fixes(first, drawn)), self._dice("whim", index)
         if whim.random() < self.noise:
             spec = spec.changed({"title_color": whim.choice(("#8a1538", "#1b4965", "#3d5a2a"))})
         for rule in self._noticed(index) * 2:  # a larger font can turn the bars, and so the axes
             spec = spec.changed(rule.wants(spec, drawn)) if rule.applies(spec, drawn) else spec
-            spec = spec.changed(_spoilt(spec, drawn))
+            spec = spec.changed(_common_fixes(spec, drawn))
         return text if spec == first else redraw(text, **dict(spec))
 
     def react(self, text: str, task: Task, index: int, turn: int) -> Reaction:

@@ -32,8 +32,9 @@ def persona_names(domain: str = "text", meaning: bool = False) -> list[str]:
     fitting = (name for name in _bundled() if (profile := _profile(name)).rules and profile.domain == domain)
     return [name for name in fitting if isinstance(_profile(name), MeaningProfile) == meaning]
 
-# %% ../../../nbs/simulation/personas/persona_files.ipynb #935f767a
+# %% ../../../nbs/simulation/personas/persona_files.ipynb #b52c33cb
 def _profile(name_or_path: str | Path) -> Profile[AnyRule] | ChartProfile | MeaningProfile:
+    """The contents of a bundled persona, or of a persona's file."""
     if not (path := _bundled().get(str(name_or_path)) or Path(name_or_path).expanduser()).is_file():
         raise TahiError(f"No persona or file is named {str(name_or_path)!r}. {suggest(str(name_or_path), _bundled())}")
     try:

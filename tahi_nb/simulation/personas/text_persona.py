@@ -5,11 +5,11 @@
 # %% auto #0
 __all__ = ['Reviser', 'TextPersona']
 
-# %% ../../../nbs/simulation/personas/text_persona.ipynb #7c0dda0a
+# %% ../../../nbs/simulation/personas/text_persona.ipynb #59a60245
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 
 from ...core.tasks import Task
 from . import persona_prose as prose
@@ -28,7 +28,51 @@ def _repeats(one: str, other: str) -> bool:
 def _readable(sentence: str) -> bool:
     return prose.finished(sentence) and len(words(sentence)) > 1 and not re.search(r"^[a-z]+ |\b(\w+) \1\b", sentence)
 
-# %% ../../../nbs/simulation/personas/text_persona.ipynb #6038fe46
+# %% ../../../nbs/simulation/personas/text_persona.ipynb #1871d7a6
+def _written(rules: Sequence[TextRule], source: Source, chosen: list[Sentence]) -> str:
+    """The chosen sentences as a text, ordered, laid out and framed as the rules want."""
+    ordered = sorted(chosen, key=lambda one: one.at)
+    for rule in sorted(rules, key=lambda rule: isinstance(rule, Lead)) if ordered else ():
+        ordered = rule.arrange(ordered, source)
+    layouts = (body for rule in rules if (body := rule.lay_out(ordered)))
+    text = next(layouts, " ".join(one.text for one in ordered))
+    for rule in rules:
+        text = rule.frame(text, source)
+    return text
+
+# %% ../../../nbs/simulation/personas/text_persona.ipynb #f1b8268b
+def _rules_met(rules: Sequence[TextRule], source: Source, text: str) -> int:
+    """How many rules hold, and one more for a fluent text."""
+    return sum(rule.met(text, source) for rule in rules) + fluent(text) if sentences(text) else 0
+
+# %% ../../../nbs/simulation/personas/text_persona.ipynb #746fef97
+def _value(rules: Sequence[TextRule], source: Source, chosen: list[Sentence]) -> tuple[int, ...]:
+    """How good a choice of sentences is, as a key to sort by."""
+    roles = {one.role for one in chosen} - {"background"}
+    least = max([0, *(rule.least for rule in rules if isinstance(rule, Length) and rule.kind == "words")])
+    size = min(least, sum(len(words(one.text)) for one in chosen))
+    kept = sum(2 if one.drafted else -1 - one.added for one in chosen)
+    return (
+        _rules_met(rules, source, _written(rules, source, chosen)),
+        "result" in roles,
+        "aim" in roles,
+        len(roles),
+        size,
+        kept,
+    )
+
+# %% ../../../nbs/simulation/personas/text_persona.ipynb #173b16a8
+def _choose(rules: Sequence[TextRule], source: Source, pool: list[Sentence]) -> list[Sentence]:
+    """Climb from no sentence at all, a sentence at a time."""
+    chosen: list[Sentence] = []
+    while True:
+        fewer = [chosen, *([other for other in chosen if other is not one] for one in chosen)]
+        more = ([*(old for old in rest if not _repeats(old.text, new.text)), new] for rest in fewer for new in pool)
+        if (best := max([*fewer, *more], key=partial(_value, rules, source))) is chosen:
+            return chosen
+        chosen = best
+
+# %% ../../../nbs/simulation/personas/text_persona.ipynb #c0ede9d0
 @dataclass(frozen=True)
 class Reviser:
     """Some rules, applied to drafts of one task."""
@@ -60,10 +104,10 @@ class Reviser:
             for at, one in enumerate(texts)
         ]
         reports = source.bare or not source.findings or any(source.origin(one) in source.findings for one in texts)
-        if reports and not faults and self._met(text) > len(self.rules):
+        if reports and not faults and _rules_met(self.rules, source, text) > len(self.rules):
             return text
         spares = [] if source.bare and drafted else self._spares
-        return self._written(self._choose([*self._reworded(drafted), *spares]))
+        return _written(self.rules, source, _choose(self.rules, source, [*self._reworded(drafted), *spares]))
 
     @cached_property
     def _phrases(self) -> list[str]:
@@ -87,37 +131,6 @@ class Reviser:
         for rule in sorted(self.rules, key=lambda rule: isinstance(rule, ShortSentences)):
             given = [replace(one, text=text) for one in given for text in rule.reword(one.text) if words(text)]
         return given
-
-    def _written(self, chosen: list[Sentence]) -> str:
-        ordered = sorted(chosen, key=lambda one: one.at)
-        for rule in sorted(self.rules, key=lambda rule: isinstance(rule, Lead)) if ordered else ():
-            ordered = rule.arrange(ordered, self.source)
-        layouts = (body for rule in self.rules if (body := rule.lay_out(ordered)))
-        text = next(layouts, " ".join(one.text for one in ordered))
-        for rule in self.rules:
-            text = rule.frame(text, self.source)
-        return text
-
-    def _met(self, text: str) -> int:
-        """How many rules hold, and one more for a fluent text."""
-        return sum(rule.met(text, self.source) for rule in self.rules) + fluent(text) if sentences(text) else 0
-
-    def _value(self, chosen: list[Sentence]) -> tuple[int, ...]:
-        roles = {one.role for one in chosen} - {"background"}
-        least = max([0, *(rule.least for rule in self.rules if isinstance(rule, Length) and rule.kind == "words")])
-        size = min(least, sum(len(words(one.text)) for one in chosen))
-        kept = sum(2 if one.drafted else -1 - one.added for one in chosen)
-        return self._met(self._written(chosen)), "result" in roles, "aim" in roles, len(roles), size, kept
-
-    def _choose(self, pool: list[Sentence]) -> list[Sentence]:
-        """Climb from no sentence at all, a sentence at a time."""
-        chosen: list[Sentence] = []
-        while True:
-            fewer = [chosen, *([other for other in chosen if other is not one] for one in chosen)]
-            more = ([*(old for old in rest if not _repeats(old.text, new.text)), new] for rest in fewer for new in pool)
-            if (best := max([*fewer, *more], key=self._value)) is chosen:
-                return chosen
-            chosen = best
 
 # %% ../../../nbs/simulation/personas/text_persona.ipynb #dec72560
 _REMARKS = {

@@ -182,8 +182,9 @@ def _check_paths(contents: Contents) -> None:
     if outside := [path for task in contents.every_task() for path in task.attachments if not STORED.fullmatch(path)]:
         raise ValueError(f"the attachment {outside[0]!r} lies outside the study")
 
-# %% ../../../nbs/study/data/archive.ipynb #91798471
+# %% ../../../nbs/study/data/archive.ipynb #3d0e0b1d
 def _check_log(contents: Contents) -> None:
+    """Raise `ValueError` unless the archive's rows are distinct, in order, and fold into sessions and agents."""
     events = contents.events
     enrolled = [event.participant for event in events if event.body.kind == "enrol"]
     keys: list[list[Any]] = [
@@ -210,8 +211,9 @@ def _check_log(contents: Contents) -> None:
     except (StopIteration, KeyError):
         raise ValueError("an event names a turn or a version that is not there") from None
 
-# %% ../../../nbs/study/data/archive.ipynb #619c46b6
+# %% ../../../nbs/study/data/archive.ipynb #5300a54d
 def _read(archive: zipfile.ZipFile, size: int) -> Contents:
+    """An archive's contents, once its size, checksums, format, paths and log have been checked."""
     unpacked = sum(member.file_size for member in archive.infolist())
     if unpacked > max(LIMITS["file"][0], 200 * size):
         raise ValueError(f"it would unpack to {unpacked:,} bytes, which no study of its size does")

@@ -56,8 +56,9 @@ def _kind(table: str, column: str, cells: Any) -> str:
     kind = described(table, column)[0]
     return kind if kind != "answer" else "number" if cells.dtype.kind in "fiu" else "category"
 
-# %% ../../../nbs/study/data/export.ipynb #11bb7be8
+# %% ../../../nbs/study/data/export.ipynb #e063015d
 def _typed(name: str, frame: Frame, redactor: Redactor) -> Frame:
+    """A table with each column in its codebook's type, and its texts, ids and names redacted."""
     import pandas as pd
 
     columns: dict[Any, pd.Series[Any]] = {}
@@ -144,8 +145,9 @@ def _write(frame: Frame, path: Path, exact: bool) -> int:
     frame.to_csv(path, index=False, encoding="utf-8-sig", lineterminator="\r\n", quoting=csv.QUOTE_NONNUMERIC)
     return cut
 
-# %% ../../../nbs/study/data/export.ipynb #57bf9a6c
+# %% ../../../nbs/study/data/export.ipynb #a2175299
 def _prepare(workspace: Workspace, folder: FilePath | None, names: list[str]) -> Path:
+    """The folder to write these files into, cleared of an earlier export. No other file is overwritten."""
     target = Path(folder).expanduser().resolve() if folder else dated_path(workspace, "exports")
     if target == workspace.folder or any(target.is_relative_to(workspace.folder / name) for name in FOLDERS):
         raise TahiError(f"{folder} holds the study's own files. Name a folder for the export alone.")

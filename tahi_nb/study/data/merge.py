@@ -66,8 +66,9 @@ def _treatment(settings: Settings) -> dict[str, Any]:
     flat = {key: value for key, value in shared.items() if not (key.startswith("evaluate.") or key.endswith(_LOCAL))}
     return {key: Path(v).name if isinstance(v, str) and Path(v).is_absolute() else v for key, v in flat.items()}
 
-# %% ../../../nbs/study/data/merge.ipynb #13bc5c3b
+# %% ../../../nbs/study/data/merge.ipynb #d79aa286
 def _differences(workspace: Workspace, contents: Contents) -> Iterator[str]:
+    """Each way in which the archive's settings, tasks, texts or prompts differ from this study's."""
     ours, theirs = _treatment(workspace.settings), _treatment(settings_of(contents))
     sections = {key.rpartition(".")[0] for key in ours} & {key.rpartition(".")[0] for key in theirs}
     for key in (key for key in ours | theirs if key.rpartition(".")[0] in sections):
@@ -217,8 +218,9 @@ def _withdrawals(workspace: Workspace, here: _LocalIndex, contents: Contents, me
                 workspace.log.append(event.model_copy(update={"uid": f"withdrawn:{mark.enrolment}"}) if used else event)
             here.gone.add(mark.enrolment)
 
-# %% ../../../nbs/study/data/merge.ipynb #03f525d3
+# %% ../../../nbs/study/data/merge.ipynb #e2e55cce
 def _store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], merged: Merged) -> None:
+    """Add the archive's new events, cached replies and withdrawals, in one transaction."""
     with workspace.database.write() as connection:
         here = _LocalIndex(workspace)  # again, since people have gone on working while the files were copied
         _check_work(here, contents, names := _names(here, contents, rename))
@@ -241,8 +243,9 @@ def _store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], 
     if updating := sorted({names[job["participant"]] for job in unended if job["participant"] in names}):
         merged.notes.append(f"The agent's update was not done for {', '.join(updating)}. A later archive brings it.")
 
-# %% ../../../nbs/study/data/merge.ipynb #1ea4446e
+# %% ../../../nbs/study/data/merge.ipynb #1413dbf5
 def _copy_and_store(workspace: Workspace, contents: Contents, rename: Mapping[str, str], merged: Merged) -> None:
+    """Copy the archive's new files and then store its rows. If either fails, the copies are deleted."""
     here, made = _LocalIndex(workspace), []
     _check_work(here, contents, names := _names(here, contents, rename))
     ours = _renamed(workspace, contents, names)

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['delete_rows', 'settled', 'finish_withdrawals', 'after_job', 'unload', 'withdraw']
 
-# %% ../../../nbs/study/data/withdrawal.ipynb #0c81e75b
+# %% ../../../nbs/study/data/withdrawal.ipynb #b953951e
 import os
 import warnings
 from collections.abc import Iterator
@@ -20,6 +20,7 @@ from ...core import events as ev
 from ...core.errors import TahiError
 from ...core.study_events import Withdrawn
 from ...store import database as db
+from ...store.connections import WriteBatch
 from ...store.jobs import Job
 from ...store.tombstones import make_key
 from .. import links
@@ -90,15 +91,18 @@ def delete_rows(workspace: Workspace, participant: str, by: Literal["person", "r
         _note(workspace, _PENDING + uid, pending)
     return len(events)
 
-# %% ../../../nbs/study/data/withdrawal.ipynb #e9dc47b7
+# %% ../../../nbs/study/data/withdrawal.ipynb #f31e1303
 def _delete_files(workspace: Workspace, pending: _Pending) -> None:
+    # A server syncs its commits later. If the power failed first, the rows would come back without their files.
+    workspace.database.sync(WriteBatch())
     for name in pending.folders:
         delete(workspace.folder / name)
     with suppress(FileNotFoundError):  # a traceback can quote a prompt; the worker keeps the file open
         os.truncate(workspace.folder / "worker.log", 0)
 
-# %% ../../../nbs/study/data/withdrawal.ipynb #ee0c2744
+# %% ../../../nbs/study/data/withdrawal.ipynb #34e6645f
 def _finish(workspace: Workspace, receipt: Receipt) -> None:
+    """Do what each noted withdrawal has left: delete files and copies, and scrub the database."""
     for key, pending in _pending(workspace).items():
         busy = pending.busy and is_held(workspace.folder)
         try:
@@ -146,11 +150,11 @@ def finish_withdrawals(workspace: Workspace) -> None:
     if receipt.left:
         warnings.warn(f"These files may quote someone who withdrew: {', '.join(receipt.left)}.", stacklevel=2)
 
-# %% ../../../nbs/study/data/withdrawal.ipynb #9d1170c5
+# %% ../../../nbs/study/data/withdrawal.ipynb #d21a6c2f
 def after_job(workspace: Workspace, job: Job) -> None:
     """Delete what a job wrote for someone who withdrew while it ran."""
     if job.participant and workspace.log.withdrawn(job.participant):
-        with suppress(OSError):  # the withdrawal's own note still names these folders
+        with suppress(OSError, TahiError):  # the withdrawal's own note still names these folders
             _delete_files(workspace, _Pending(folders=own_folders(workspace, job.participant, [job.arm]), busy=False))
 
 # %% ../../../nbs/study/data/withdrawal.ipynb #71bce40a

@@ -59,8 +59,9 @@ def _task(recording: Recording, known: Iterable[Task]) -> Task:
     task = next((task for task in known if task.instruction.split() == words), new)
     return task.model_copy(update={"meta": task.meta | {key: value for key, value in meta.items() if value}})
 
-# %% ../../../nbs/study/importers/cowork.ipynb #845453e3
+# %% ../../../nbs/study/importers/cowork.ipynb #37d8dda5
 def _append(workspace: Workspace, recording: Recording, result: CoworkImport, three_valued: bool, close: bool) -> None:
+    """Log one recording as a finished session, unless it was imported before, and count it in `result`."""
     key, name = _hash(f"cowork:{recording.uuid}"), result.participant
     if starts := workspace.log.read(["session_start"], session=key):
         if starts[0].participant != name:

@@ -34,12 +34,12 @@ _QUOTE = re.compile(r"^Quote \(from (.+?)\):\n(.*?)\n\n(.*?)(?=^Quote \(from |\Z
 _BY_THE_APP = ("Proceed with: ", "Human file edits (", "Human verifier edits:")
 _READS = ("read", "grep", "find", "ls", "glob")
 
-# %% ../../../nbs/study/importers/cowork_events.ipynb #bca238ad
-class _Converter:
-    """The events so far, and the state that they lead to."""
+# %% ../../../nbs/study/importers/cowork_events.ipynb #46f7d7b2
+class _Converted:
+    """A session's events so far, and the state that they lead to."""
 
     def __init__(self, task: Task, session: str, checker: Checker, three_valued: bool) -> None:
-        self.task, self.session, self.checker, self.three_valued = task, session, checker, three_valued
+        self.task, self.id, self.checker, self.three_valued = task, session, checker, three_valued
         self.bodies: list[tuple[ev.Actor, ev.Body]] = []
         self.turn, self.steps, self.started = "", list[Step](), set[str]()
         self.ids: dict[str, str] = {}  # our step for each of their nodes
@@ -70,212 +70,234 @@ class _Converter:
             self.log("agent", ev.TurnEnded(turn=self.turn))
         self.turn = ""
 
-    def write(self, actor: ev.Actor, path: str, text: str | None) -> None:
-        head = self.heads.get(file := plain_name(path))
-        if text is None or len(text.encode()) > LIMITS["deliverable"][0]:
-            return self.note(f"{file} is not text, or is too large, and is left out.")
-        if cut := _CUT.search(text[-200:]):
-            self.note(f"the export cut {file} short.")
-            text = text.removesuffix(cut[0])
-        if head and (head.text == text or (cut and (actor == "person" or head.text.startswith(text[:-1])))):
-            return None
-        step = next((step.id for step in reversed(self.steps) if step.file == file and actor == "agent"), None)
-        base = head.id if head else None
-        self.heads[file] = ev.Wrote(file=file, text=text, base=base, step=step, finish="length" if cut else "done")
-        if actor == "person":
-            return self.log(actor, self.heads[file])
-        if step and not (self.turn and step in self.started):
-            self.agent(ev.StepStarted(step=step))
-            self.started.add(step)
-        self.drafts[file] = self.heads[file]
-        self.agent(self.heads[file])
-        early = {key: verdict for key, verdict in self.early.pop(file, {}).items() if key in self.criteria}
-        self.settled |= {(key, self.heads[file].id) for key in early}
-        return self.log("verifier", ev.Graded(version=self.heads[file].id, verdicts=early)) if early else None
-
-    def tool(self, call: CoworkCall) -> None:
-        given = call.argument if isinstance(call.argument, dict) else {}
-        path = str(given.get("path") or given.get("file_path") or "")
-        if call.name == "message" and isinstance(call.argument, str):
-            if call.argument.strip():
-                self.agent(ev.Said(text=call.argument))
-        elif call.name in ("write", "edit", "multiedit") and re.match(r"\W*(tool_use_)?error", call.result, re.I):
-            self.agent(Acted(kind="tool_error", target=plain_name(path), text=call.result))
-        elif call.name == "write" and isinstance(given.get("content"), str):
-            self.write("agent", path, given["content"])
-        elif call.name in ("edit", "multiedit") and (head := self.heads.get(plain_name(path))):
-            text = head.text
-            for edit in given.get("edits") or [given]:
-                old, new = edit.get("oldText") or edit.get("old_string"), edit.get("newText") or edit.get("new_string")
-                text = text.replace(old, new or "", -1 if edit.get("replace_all") else 1) if old else text
-            self.write("agent", path, text)
-        elif call.name in (*_READS, "bash"):
-            target = str(given.get("command") or given.get("pattern") or (path and plain_name(path)))
-            self.agent(Acted(kind="execute" if call.name == "bash" else "file_read", target=target, text=call.result))
-        elif not (_plans(call) or call.name in ("verify", "marks", "edit_verifier")):
-            self.note(f"an action of the agent is not known: {shorten(_spelt(call), 400)}")
-
-    def say(self, text: str) -> None:
-        if text.lstrip().startswith(_BY_THE_APP) and not _QUOTE.search(text):
-            return
-        for found in reversed(comments := list(_QUOTE.finditer(text))):
-            if plain_name(found[1]) in self.heads:
-                text = text[: found.start()] + text[found.end() :]
-        for path, quote, remark in (found.groups() for found in comments):
-            if head := self.heads.get(plain_name(path)):
-                body = ev.Commented(file=head.file, version=head.id, quote=quote, text=remark.strip())
-                self.log("person", body)
-        text = text.replace("Human comments on text files:", "").strip()
-        if text and not text.startswith(_BY_THE_APP):
-            self.log("person", ev.Said(text=text))
-
-    def match(self, plan: Sequence[CoworkStep]) -> list[Step]:
-        free, found = {step.id: step for step in self.steps}, dict[int, str]()
-        for rule in ("id", "description", "place"):
-            for at, node in ((at, node) for at, node in enumerate(plan) if at not in found):
-                same = [step.id for step in free.values() if step.description == node.description]
-                placed = [step.id for step in self.steps[at : at + 1] if len(plan) == len(self.steps)]
-                keys = {"id": [self.ids.get(node.id, "")], "description": same, "place": placed}[rule]
-                if keys and keys[0] in free:
-                    found[at] = free.pop(keys[0]).id
-        steps: tuple[Step, ...] = ()
-        for at, node in enumerate(plan):
-            above = (s.id for s in reversed(steps) if node.parent and s.description == node.parent.description)
-            fields = {"description": node.description or "Step", "parent": next(above, None)}
-            step = Step.model_validate(fields | {"id": found.get(at) or new_id(), "file": plain_name(node.files[0])})
-            steps = place(steps, step)
-            self.ids |= {node.id: step.id} if node.id else {}
-        return list(steps)
-
-    def replan(self, plan: Sequence[CoworkStep], actor: ev.Actor) -> None:
-        if (steps := self.match(plan)) == self.steps:
-            return
-        old, new = ([step.description for step in some] for some in (self.steps, steps))
-        changes = [*(f"added “{d}”" for d in new if d not in old), *(f"deleted “{d}”" for d in old if d not in new)]
-        self.steps = steps
-        if actor == "person":
-            change = "; ".join(changes) or "rearranged the plan"
-            self.log(actor, ev.Planned(kind="plan_edit", steps=tuple(steps), change=change))
-        else:
-            self.agent(ev.Planned(steps=tuple(steps)))
-        for gone in [c.id for c in self.criteria.values() if c.step not in {step.id for step in steps}]:
-            self.log("verifier", ev.CriterionRemoved(id=self.criteria.pop(gone).id, why="Its step was deleted."))
-
-    def reword(self, step: Step, node: CoworkStep, actor: ev.Actor) -> None:
-        have = {c.text: c for c in self.criteria.values() if c.step == step.id}
-        gone = [criterion for text, criterion in have.items() if text not in node.marks]
-        origin = {"person": "person", "agent": "plan"}.get(actor, "evolved")
-        for text in (text for text in node.marks if text not in have):
-            near = max(gone, key=lambda c: fuzz.ratio(c.text, text), default=None)
-            old = gone.pop(gone.index(near)) if near and fuzz.ratio(near.text, text) >= 70 else None
-            evidence = [Evidence(session=self.session, channel="rubric", quote=text)] * (actor == "person")
-            fields = {"text": text, "origin": old.origin if old and actor != "person" else origin, "step": step.id}
-            kept = {
-                "id": old.id if old else new_id(),
-                "evidence": evidence,
-                "standing": stands(text, self.task, self.checker),
-            }
-            self.criteria[str(kept["id"])] = new = Criterion.model_validate(fields | kept)
-            check_limit("rubric", len(self.criteria))
-            self.log(actor, ev.CriterionSet(kind="criterion_change" if old else "criterion_add", criterion=new))
-            self.marks.pop(new.id, None)
-            if actor == "person" and (draft := self.drafts.get(step.file)):
-                self.settled.add((new.id, draft.id))
-        self.bodies += [(actor, ev.CriterionRemoved(id=self.criteria.pop(criterion.id).id)) for criterion in gone]
-
-    def grade(self, step: Step, node: CoworkStep, unit: TaskUnit) -> None:
-        names = [call.name for call in unit.calls]
-        ran = [at for at, call in enumerate(unit.calls) if call.name == "verify" and call.argument == node.id]
-        since = unit.calls[ran[-1] :] if ran else []
-        stale = any(c.name in ("write", "edit") and step.file in str(c.argument)[:300] for c in since)
-        listed = CoworkCall("marks", node.description) in unit.calls
-        version, verdicts = (self.drafts if listed else self.heads).get(step.file), {}
-        judged = version.id if version else ""
-        for criterion in (c for c in self.criteria.values() if c.step == step.id and c.text in node.marks):
-            was, mark = self.marks.get(criterion.id), node.marks[criterion.text]
-            self.marks[criterion.id] = mark or was
-            if mark not in ("success", "failure"):
-                continue
-            if unit.actor == "user":
-                if (
-                    version
-                    and "edit_verifier" in names
-                    and mark != was
-                    and (was or mark == "success" or self.three_valued)
-                ):
-                    verdicts[criterion.id] = Verdict(passed=mark == "success", reason="Their mark.", grader="person")
-                    self.settled.add((criterion.id, self.drafts.get(step.file, version).id))
-            elif (ran and not stale) or (listed and (criterion.id, judged) not in self.settled):
-                sure = mark == "success" or ran or self.three_valued or "success" in node.marks.values()
-                reason = "Marked by Agent Cowork's verifier." if sure else "The export says failed or never checked."
-                passed = mark == "success" if sure else None
-                verdicts[criterion.id] = Verdict(passed=passed, reason=reason, grader="judge" if sure else "none")
-                self.settled.add((criterion.id, judged))
-        if not version:
-            self.early.setdefault(step.file, {}).update(verdicts)
-        elif verdicts:
-            body = ev.Graded(kind="verify" if unit.actor == "user" else "grade", version=version.id, verdicts=verdicts)
-            self.log("person" if unit.actor == "user" else "verifier", body)
-
-    def rubric(self, unit: TaskUnit, actor: ev.Actor) -> None:
-        for step, node in zip(self.steps, unit.plan, strict=True) if unit.plan else ():
-            self.reword(step, node, actor)
-            self.grade(step, node, unit)
-
-    def agents_unit(self, unit: TaskUnit) -> None:
-        planning = not self.steps or any(map(_plans, unit.calls))
-        if unit.plan:
-            self.replan(unit.plan, "agent")
-        if planning:
-            self.rubric(TaskUnit("agent", [], unit.plan), "agent")
-        for call in unit.calls:
-            self.tool(call)
-        for path, text in unit.files.items():
-            self.write("agent", path, text)
-        self.rubric(unit, "verifier")
-
-    def edit(self, call: CoworkCall, unit: TaskUnit) -> None:
-        given = call.argument if isinstance(call.argument, dict) else {"path": call.argument}
-        file, head = plain_name(str(given["path"])), self.heads.get(plain_name(str(given["path"])))
-        if isinstance(given.get("original"), str) and not (head and head is not self.drafts.get(file)):
-            self.write("agent", file, given["original"])
-            self.hand_back()
-        texts = [text for path, text in unit.files.items() if plain_name(path) == file]
-        for text in texts[-1:]:
-            self.write("person", file, text)
-        if not texts:
-            self.note(f"the export has no text for an edit of {file}. {shorten(call.result, 2000)}".strip())
-
-    def persons_unit(self, unit: TaskUnit) -> None:
-        for call in unit.calls:
-            if not (call.name == "message" and str(call.argument).startswith(_BY_THE_APP[0]) and not self.heads):
-                self.hand_back()
-            if call.name in ("message", "file_comment") and isinstance(call.argument, str):
-                self.say(call.argument)
-            elif call.name in ("edit", "file_edit"):
-                self.edit(call, unit)
-            elif call.name == "brain_edit":
-                known = set("\n".join(self.brain.values()).splitlines())
-                every = ((name, line) for name, text in (unit.brain or {}).items() for line in text.splitlines())
-                added = [(name, line) for name, line in every if line.strip() and line not in known]
-                lines = [line for _, line in added] or [call.result]
-                self.note("they edited the agent's memory or skills.\n" + "\n".join(lines))
-                self.remembered += [line for name, line in added if name.startswith("memory/")]
-            elif call.name not in ("edit_workflow", "edit_plan", "edit_verifier"):
-                self.note(f"an action of theirs is not known: {shorten(_spelt(call), 2000)}")
-        if unit.plan and {call.name for call in unit.calls} & {"edit_workflow", "edit_plan", "edit_verifier"}:
-            self.replan(unit.plan, "person")
-            self.rubric(unit, "person")
-
-# %% ../../../nbs/study/importers/cowork_events.ipynb #a9e12c41
-def _plans(call: CoworkCall) -> bool:
+# %% ../../../nbs/study/importers/cowork_events.ipynb #9fec23fb
+def _is_planning(call: CoworkCall) -> bool:
     return call.name in ("plan", "workflow") or bool(re.search("workflow_?plan", call.name))
 
-# %% ../../../nbs/study/importers/cowork_events.ipynb #297e0b81
-def _spelt(call: CoworkCall) -> str:
+# %% ../../../nbs/study/importers/cowork_events.ipynb #3bac6ccc
+def _as_written(call: CoworkCall) -> str:
     return str(call.argument) if call.name == "unknown" else f"{call.name}({call.argument or ''})"
 
-# %% ../../../nbs/study/importers/cowork_events.ipynb #89ecf342
+# %% ../../../nbs/study/importers/cowork_events.ipynb #5cea09b4
+def _write(session: _Converted, actor: ev.Actor, path: str, text: str | None) -> None:
+    """Log a new version of a file, unless the text is that of the current one, or a cut copy of it."""
+    head = session.heads.get(file := plain_name(path))
+    if text is None or len(text.encode()) > LIMITS["deliverable"][0]:
+        return session.note(f"{file} is not text, or is too large, and is left out.")
+    if cut := _CUT.search(text[-200:]):
+        session.note(f"the export cut {file} short.")
+        text = text.removesuffix(cut[0])
+    if head and (head.text == text or (cut and (actor == "person" or head.text.startswith(text[:-1])))):
+        return None
+    step = next((step.id for step in reversed(session.steps) if step.file == file and actor == "agent"), None)
+    base = head.id if head else None
+    session.heads[file] = ev.Wrote(file=file, text=text, base=base, step=step, finish="length" if cut else "done")
+    if actor == "person":
+        return session.log(actor, session.heads[file])
+    if step and not (session.turn and step in session.started):
+        session.agent(ev.StepStarted(step=step))
+        session.started.add(step)
+    session.drafts[file] = session.heads[file]
+    session.agent(session.heads[file])
+    early = {key: verdict for key, verdict in session.early.pop(file, {}).items() if key in session.criteria}
+    session.settled |= {(key, session.heads[file].id) for key in early}
+    return session.log("verifier", ev.Graded(version=session.heads[file].id, verdicts=early)) if early else None
+
+# %% ../../../nbs/study/importers/cowork_events.ipynb #bf687228
+def _tool_call(session: _Converted, call: CoworkCall) -> None:
+    """Log one of the agent's tool calls."""
+    given = call.argument if isinstance(call.argument, dict) else {}
+    path = str(given.get("path") or given.get("file_path") or "")
+    if call.name == "message" and isinstance(call.argument, str):
+        if call.argument.strip():
+            session.agent(ev.Said(text=call.argument))
+    elif call.name in ("write", "edit", "multiedit") and re.match(r"\W*(tool_use_)?error", call.result, re.I):
+        session.agent(Acted(kind="tool_error", target=plain_name(path), text=call.result))
+    elif call.name == "write" and isinstance(given.get("content"), str):
+        _write(session, "agent", path, given["content"])
+    elif call.name in ("edit", "multiedit") and (head := session.heads.get(plain_name(path))):
+        text = head.text
+        for edit in given.get("edits") or [given]:
+            old, new = edit.get("oldText") or edit.get("old_string"), edit.get("newText") or edit.get("new_string")
+            text = text.replace(old, new or "", -1 if edit.get("replace_all") else 1) if old else text
+        _write(session, "agent", path, text)
+    elif call.name in (*_READS, "bash"):
+        target = str(given.get("command") or given.get("pattern") or (path and plain_name(path)))
+        session.agent(Acted(kind="execute" if call.name == "bash" else "file_read", target=target, text=call.result))
+    elif not (_is_planning(call) or call.name in ("verify", "marks", "edit_verifier")):
+        session.note(f"an action of the agent is not known: {shorten(_as_written(call), 400)}")
+
+# %% ../../../nbs/study/importers/cowork_events.ipynb #8aa8c2f8
+def _matched_steps(session: _Converted, plan: Sequence[CoworkStep]) -> list[Step]:
+    """A snapshot's plan as steps, each with the id of the step that it continues."""
+    free, found = {step.id: step for step in session.steps}, dict[int, str]()
+    for rule in ("id", "description", "place"):
+        for at, node in ((at, node) for at, node in enumerate(plan) if at not in found):
+            same = [step.id for step in free.values() if step.description == node.description]
+            placed = [step.id for step in session.steps[at : at + 1] if len(plan) == len(session.steps)]
+            keys = {"id": [session.ids.get(node.id, "")], "description": same, "place": placed}[rule]
+            if keys and keys[0] in free:
+                found[at] = free.pop(keys[0]).id
+    steps: tuple[Step, ...] = ()
+    for at, node in enumerate(plan):
+        above = (s.id for s in reversed(steps) if node.parent and s.description == node.parent.description)
+        fields = {"description": node.description or "Step", "parent": next(above, None)}
+        step = Step.model_validate(fields | {"id": found.get(at) or new_id(), "file": plain_name(node.files[0])})
+        steps = place(steps, step)
+        session.ids |= {node.id: step.id} if node.id else {}
+    return list(steps)
+
+# %% ../../../nbs/study/importers/cowork_events.ipynb #70cc71be
+def _replan(session: _Converted, plan: Sequence[CoworkStep], actor: ev.Actor) -> None:
+    """Log a snapshot's plan if it differs, and drop the criteria of deleted steps."""
+    if (steps := _matched_steps(session, plan)) == session.steps:
+        return
+    old, new = ([step.description for step in some] for some in (session.steps, steps))
+    changes = [*(f"added “{d}”" for d in new if d not in old), *(f"deleted “{d}”" for d in old if d not in new)]
+    session.steps = steps
+    if actor == "person":
+        change = "; ".join(changes) or "rearranged the plan"
+        session.log(actor, ev.Planned(kind="plan_edit", steps=tuple(steps), change=change))
+    else:
+        session.agent(ev.Planned(steps=tuple(steps)))
+    for gone in [c.id for c in session.criteria.values() if c.step not in {step.id for step in steps}]:
+        session.log("verifier", ev.CriterionRemoved(id=session.criteria.pop(gone).id, why="Its step was deleted."))
+
+# %% ../../../nbs/study/importers/cowork_events.ipynb #cf1b7885
+def _reword(session: _Converted, step: Step, node: CoworkStep, actor: ev.Actor) -> None:
+    """Log the criteria of a step that a snapshot adds, rewords or removes."""
+    have = {c.text: c for c in session.criteria.values() if c.step == step.id}
+    gone = [criterion for text, criterion in have.items() if text not in node.marks]
+    origin = {"person": "person", "agent": "plan"}.get(actor, "evolved")
+    for text in (text for text in node.marks if text not in have):
+        near = max(gone, key=lambda c: fuzz.ratio(c.text, text), default=None)
+        old = gone.pop(gone.index(near)) if near and fuzz.ratio(near.text, text) >= 70 else None
+        evidence = [Evidence(session=session.id, channel="rubric", quote=text)] * (actor == "person")
+        fields = {"text": text, "origin": old.origin if old and actor != "person" else origin, "step": step.id}
+        kept = {
+            "id": old.id if old else new_id(),
+            "evidence": evidence,
+            "standing": stands(text, session.task, session.checker),
+        }
+        session.criteria[str(kept["id"])] = new = Criterion.model_validate(fields | kept)
+        check_limit("rubric", len(session.criteria))
+        session.log(actor, ev.CriterionSet(kind="criterion_change" if old else "criterion_add", criterion=new))
+        session.marks.pop(new.id, None)
+        if actor == "person" and (draft := session.drafts.get(step.file)):
+            session.settled.add((new.id, draft.id))
+    session.bodies += [(actor, ev.CriterionRemoved(id=session.criteria.pop(criterion.id).id)) for criterion in gone]
+
+# %% ../../../nbs/study/importers/cowork_events.ipynb #0db4721a
+def _grade(session: _Converted, step: Step, node: CoworkStep, unit: TaskUnit) -> None:
+    """Log the marks on a step's criteria that are new verdicts, of the person or of the verifier."""
+    names = [call.name for call in unit.calls]
+    ran = [at for at, call in enumerate(unit.calls) if call.name == "verify" and call.argument == node.id]
+    since = unit.calls[ran[-1] :] if ran else []
+    stale = any(c.name in ("write", "edit") and step.file in str(c.argument)[:300] for c in since)
+    listed = CoworkCall("marks", node.description) in unit.calls
+    version, verdicts = (session.drafts if listed else session.heads).get(step.file), {}
+    judged = version.id if version else ""
+    for criterion in (c for c in session.criteria.values() if c.step == step.id and c.text in node.marks):
+        was, mark = session.marks.get(criterion.id), node.marks[criterion.text]
+        session.marks[criterion.id] = mark or was
+        if mark not in ("success", "failure"):
+            continue
+        if unit.actor == "user":
+            if (
+                version
+                and "edit_verifier" in names
+                and mark != was
+                and (was or mark == "success" or session.three_valued)
+            ):
+                verdicts[criterion.id] = Verdict(passed=mark == "success", reason="Their mark.", grader="person")
+                session.settled.add((criterion.id, session.drafts.get(step.file, version).id))
+        elif (ran and not stale) or (listed and (criterion.id, judged) not in session.settled):
+            sure = mark == "success" or ran or session.three_valued or "success" in node.marks.values()
+            reason = "Marked by Agent Cowork's verifier." if sure else "The export says failed or never checked."
+            passed = mark == "success" if sure else None
+            verdicts[criterion.id] = Verdict(passed=passed, reason=reason, grader="judge" if sure else "none")
+            session.settled.add((criterion.id, judged))
+    if not version:
+        session.early.setdefault(step.file, {}).update(verdicts)
+    elif verdicts:
+        body = ev.Graded(kind="verify" if unit.actor == "user" else "grade", version=version.id, verdicts=verdicts)
+        session.log("person" if unit.actor == "user" else "verifier", body)
+
+# %% ../../../nbs/study/importers/cowork_events.ipynb #09548629
+def _rubric(session: _Converted, unit: TaskUnit, actor: ev.Actor) -> None:
+    """Log a snapshot's criteria and marks, step by step."""
+    for step, node in zip(session.steps, unit.plan, strict=True) if unit.plan else ():
+        _reword(session, step, node, actor)
+        _grade(session, step, node, unit)
+
+# %% ../../../nbs/study/importers/cowork_events.ipynb #8ca4f235
+def _message(session: _Converted, text: str) -> None:
+    """Log a message, and the comments that it quotes. What their app wrote is left out."""
+    if text.lstrip().startswith(_BY_THE_APP) and not _QUOTE.search(text):
+        return
+    for found in reversed(comments := list(_QUOTE.finditer(text))):
+        if plain_name(found[1]) in session.heads:
+            text = text[: found.start()] + text[found.end() :]
+    for path, quote, remark in (found.groups() for found in comments):
+        if head := session.heads.get(plain_name(path)):
+            body = ev.Commented(file=head.file, version=head.id, quote=quote, text=remark.strip())
+            session.log("person", body)
+    text = text.replace("Human comments on text files:", "").strip()
+    if text and not text.startswith(_BY_THE_APP):
+        session.log("person", ev.Said(text=text))
+
+# %% ../../../nbs/study/importers/cowork_events.ipynb #e27a5cf8
+def _edit(session: _Converted, call: CoworkCall, unit: TaskUnit) -> None:
+    """Log the person's edit of a file, after the agent's text that it was made on."""
+    given = call.argument if isinstance(call.argument, dict) else {"path": call.argument}
+    file, head = plain_name(str(given["path"])), session.heads.get(plain_name(str(given["path"])))
+    if isinstance(given.get("original"), str) and not (head and head is not session.drafts.get(file)):
+        _write(session, "agent", file, given["original"])
+        session.hand_back()
+    texts = [text for path, text in unit.files.items() if plain_name(path) == file]
+    for text in texts[-1:]:
+        _write(session, "person", file, text)
+    if not texts:
+        session.note(f"the export has no text for an edit of {file}. {shorten(call.result, 2000)}".strip())
+
+# %% ../../../nbs/study/importers/cowork_events.ipynb #dc51bcda
+def _agent_unit(session: _Converted, unit: TaskUnit) -> None:
+    """Log a unit of the agent's: its plan, its calls, its files, and the verdicts on them."""
+    planning = not session.steps or any(map(_is_planning, unit.calls))
+    if unit.plan:
+        _replan(session, unit.plan, "agent")
+    if planning:
+        _rubric(session, TaskUnit("agent", [], unit.plan), "agent")
+    for call in unit.calls:
+        _tool_call(session, call)
+    for path, text in unit.files.items():
+        _write(session, "agent", path, text)
+    _rubric(session, unit, "verifier")
+
+# %% ../../../nbs/study/importers/cowork_events.ipynb #ec8615a0
+def _person_unit(session: _Converted, unit: TaskUnit) -> None:
+    """Log a unit of the person's, which ends the agent's turn."""
+    for call in unit.calls:
+        if not (call.name == "message" and str(call.argument).startswith(_BY_THE_APP[0]) and not session.heads):
+            session.hand_back()
+        if call.name in ("message", "file_comment") and isinstance(call.argument, str):
+            _message(session, call.argument)
+        elif call.name in ("edit", "file_edit"):
+            _edit(session, call, unit)
+        elif call.name == "brain_edit":
+            known = set("\n".join(session.brain.values()).splitlines())
+            every = ((name, line) for name, text in (unit.brain or {}).items() for line in text.splitlines())
+            added = [(name, line) for name, line in every if line.strip() and line not in known]
+            lines = [line for _, line in added] or [call.result]
+            session.note("they edited the agent's memory or skills.\n" + "\n".join(lines))
+            session.remembered += [line for name, line in added if name.startswith("memory/")]
+        elif call.name not in ("edit_workflow", "edit_plan", "edit_verifier"):
+            session.note(f"an action of theirs is not known: {shorten(_as_written(call), 2000)}")
+    if unit.plan and {call.name for call in unit.calls} & {"edit_workflow", "edit_plan", "edit_verifier"}:
+        _replan(session, unit.plan, "person")
+        _rubric(session, unit, "person")
+
+# %% ../../../nbs/study/importers/cowork_events.ipynb #b4684703
 def to_events(
     recording: Recording, task: Task, session: str, checker: Checker, three_valued: bool = False
 ) -> tuple[list[tuple[ev.Actor, ev.Body]], list[str]]:
@@ -283,10 +305,10 @@ def to_events(
 
     `three_valued` says that the export tells unchecked from failed.
     """
-    converter = _Converter(task, session, checker, three_valued)
+    converted = _Converted(task, session, checker, three_valued)
     for unit in with_outputs(recording).units:
-        (converter.persons_unit if unit.actor == "user" else converter.agents_unit)(unit)
-        converter.brain = converter.brain if unit.brain is None else unit.brain
-    converter.hand_back()
-    lines = (re.sub(r"^\s*([-*•]|\d+\.)\s+", "", line).strip() for line in converter.remembered)
-    return converter.bodies, [line for line in lines if re.match(r"[^#]*\w", line) and not line.startswith("#")]
+        (_person_unit if unit.actor == "user" else _agent_unit)(converted, unit)
+        converted.brain = converted.brain if unit.brain is None else unit.brain
+    converted.hand_back()
+    lines = (re.sub(r"^\s*([-*•]|\d+\.)\s+", "", line).strip() for line in converted.remembered)
+    return converted.bodies, [line for line in lines if re.match(r"[^#]*\w", line) and not line.startswith("#")]

@@ -72,8 +72,10 @@ def _worked_on(units: list[TaskUnit]) -> dict[str, str]:
             last = "" if call.name in ("verify", "marks") else _written(call) or last
     return found
 
-# %% ../../../nbs/study/importers/cowork_outputs.ipynb #38ace19d
+# %% ../../../nbs/study/importers/cowork_outputs.ipynb #8b189865
 def _filled(plan: list[CoworkStep], sources: dict[str, str], worked_on: dict[str, str], last: str) -> list[CoworkStep]:
+    """The plan with one file for each step: its own, else that of a step inside it or near it."""
+
     def own(step: CoworkStep) -> str:
         drawn = [sources[name] for name in _binaries(step)]
         return next(filter(None, [*_texts(step), *drawn, worked_on.get(step.description), *_binaries(step)]), "")

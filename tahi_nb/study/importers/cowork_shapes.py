@@ -139,7 +139,7 @@ def _round_calls(messages: Sequence[Json]) -> Iterator[CoworkCall]:
                 argument = whole(json.loads(argument, strict=False))
             yield CoworkCall(call["function"]["name"].lower(), argument, str(results.get(call.get("id")) or ""))
 
-# %% ../../../nbs/study/importers/cowork_shapes.ipynb #3169c9a8
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #df3428ef
 class _WeightExport:
     """Puts the rounds and corrections of a weight export, which it lists apart, into one order."""
 
@@ -163,76 +163,80 @@ class _WeightExport:
             self.node(intent).marks = _marks(verifiers)
             self.emit(TaskUnit("agent", [CoworkCall("marks", self.node(intent).description)]))
 
-    def round(self, intent: str, given: Json) -> None:
-        messages = given.get("messages") or []
-        state: Json = next((each["environment"] for each in reversed(messages) if each.get("environment")), {})
-        unit = _unit_of("agent", list(_round_calls(messages)), state | {"workflow": None})
-        unit.files |= _files(given.get("output_files"))
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #8c1ec1e4
+def _read_round(export: _WeightExport, intent: str, given: Json) -> None:
+    """Add one round of the agent's, and the marks after it."""
+    messages = given.get("messages") or []
+    state: Json = next((each["environment"] for each in reversed(messages) if each.get("environment")), {})
+    unit = _unit_of("agent", list(_round_calls(messages)), state | {"workflow": None})
+    unit.files |= _files(given.get("output_files"))
+    if intent != "planning":
+        export.node(intent).files = export.node(intent).files or list(unit.files)[-1:]
+    export.emit(unit)
+    export.marks(intent, [item for item in given.get("verifiers") or () if isinstance(item, dict)])
+
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #2d1b4cd1
+def _read_correction(export: _WeightExport, intent: str, given: Json) -> None:
+    """Add one correction of the person's."""
+    kind, path = given["type"], str(given.get("path"))
+    saved = {key: given[key] for key in ("memory", "skill") if key in given}
+    argument = path if kind == "file_edit" else given.get("prompt") if kind == "follow_up" else None
+    call = CoworkCall("message" if kind == "follow_up" else kind, argument, str(given.get("diff") or ""))
+    state = given.get("environment") if kind != "follow_up" else None
+    unit = _unit_of("user", [call], (state or {}) | saved)
+    unit.plan = (_plan(given.get("workflow_tree_after")) or unit.plan) if kind == "edit_workflow" else []
+    if kind == "file_edit" and isinstance(given.get("edited"), str):
+        call.argument = {"path": path, "original": given.get("original")}
+        unit.files = {path: given["edited"]}
+    elif kind == "edit_verifier" and (after := given.get("verifiers_after")) is not None:
+        export.marks(intent, given.get("verifiers_before"))
         if intent != "planning":
-            self.node(intent).files = self.node(intent).files or list(unit.files)[-1:]
-        self.emit(unit)
-        self.marks(intent, [item for item in given.get("verifiers") or () if isinstance(item, dict)])
+            export.node(intent).marks = _marks(after)
+        elif export.plan:
+            for node in export.plan:
+                node.marks = {text: None for text in node.marks if text in _marks(after)}
+            export.plan[-1].marks |= {t: None for t in _marks(after) if all(t not in n.marks for n in export.plan)}
+    elif kind == "edit_verifier" and state:
+        unit.plan = _plan(state.get("workflow"))
+    export.emit(unit)
 
-    def correction(self, intent: str, given: Json) -> None:
-        kind, path = given["type"], str(given.get("path"))
-        saved = {key: given[key] for key in ("memory", "skill") if key in given}
-        argument = path if kind == "file_edit" else given.get("prompt") if kind == "follow_up" else None
-        call = CoworkCall("message" if kind == "follow_up" else kind, argument, str(given.get("diff") or ""))
-        state = given.get("environment") if kind != "follow_up" else None
-        unit = _unit_of("user", [call], (state or {}) | saved)
-        unit.plan = (_plan(given.get("workflow_tree_after")) or unit.plan) if kind == "edit_workflow" else []
-        if kind == "file_edit" and isinstance(given.get("edited"), str):
-            call.argument = {"path": path, "original": given.get("original")}
-            unit.files = {path: given["edited"]}
-        elif kind == "edit_verifier" and (after := given.get("verifiers_after")) is not None:
-            self.marks(intent, given.get("verifiers_before"))
-            if intent != "planning":
-                self.node(intent).marks = _marks(after)
-            elif self.plan:
-                for node in self.plan:
-                    node.marks = {text: None for text in node.marks if text in _marks(after)}
-                self.plan[-1].marks |= {t: None for t in _marks(after) if all(t not in n.marks for n in self.plan)}
-        elif kind == "edit_verifier" and state:
-            unit.plan = _plan(state.get("workflow"))
-        self.emit(unit)
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #7655b591
+def _read_step(export: _WeightExport, given: Json) -> None:
+    """Add the rounds and corrections of one step, each correction after the round that it answers."""
+    intent, rounds, done = str(given["intent"]), given.get("agent_trajectories") or [], 0
+    corrections = given.get("human_trajectories") or []
 
-    def read(self, given: Json) -> None:
-        intent, rounds, done = str(given["intent"]), given.get("agent_trajectories") or [], 0
-        corrections = given.get("human_trajectories") or []
+    def until(count: int) -> None:
+        nonlocal done
+        for each in rounds[done:count]:
+            _read_round(export, intent, each)
+        done = max(done, count)
 
-        def until(count: int) -> None:
-            nonlocal done
-            for each in rounds[done:count]:
-                self.round(intent, each)
-            done = max(done, count)
-
-        if intent == "planning":
-            tasks = given.get("workflow_tree_generated") or given.get("workflow_tree_final")
-            while tasks and len(tasks) == 1 and tasks[0].get("children"):  # the app drops a single wrapping step
-                tasks = tasks[0]["children"]
-            self.emit(TaskUnit("agent", [CoworkCall("workflow_plan")], _plan(tasks)))
-        until(1)
-        for correction in corrections:
-            index, original = correction.get("round_index"), correction.get("original")
-            wrote = [at for at, each in enumerate(rounds) if original in _files(each.get("output_files")).values()]
-            until(index + 1 if isinstance(index, int) else wrote[0] + 1 if original and wrote else 0)
-            self.correction(intent, correction)
-            if correction["type"] == "follow_up":
-                until(done + 1)
-        until(len(rounds))
-        if final := _plan(given.get("workflow_tree_final")):
-            edited = any(each["type"] in ("edit_workflow", "edit_verifier") for each in corrections)
-            self.emit(
-                TaskUnit("user", [CoworkCall("edit_workflow")], final) if edited else TaskUnit("agent", [], final)
-            )
-        self.marks(intent, given.get("verifiers"))
+    if intent == "planning":
+        tasks = given.get("workflow_tree_generated") or given.get("workflow_tree_final")
+        while tasks and len(tasks) == 1 and tasks[0].get("children"):  # the app drops a single wrapping step
+            tasks = tasks[0]["children"]
+        export.emit(TaskUnit("agent", [CoworkCall("workflow_plan")], _plan(tasks)))
+    until(1)
+    for correction in corrections:
+        index, original = correction.get("round_index"), correction.get("original")
+        wrote = [at for at, each in enumerate(rounds) if original in _files(each.get("output_files")).values()]
+        until(index + 1 if isinstance(index, int) else wrote[0] + 1 if original and wrote else 0)
+        _read_correction(export, intent, correction)
+        if correction["type"] == "follow_up":
+            until(done + 1)
+    until(len(rounds))
+    if final := _plan(given.get("workflow_tree_final")):
+        edited = any(each["type"] in ("edit_workflow", "edit_verifier") for each in corrections)
+        export.emit(TaskUnit("user", [CoworkCall("edit_workflow")], final) if edited else TaskUnit("agent", [], final))
+    export.marks(intent, given.get("verifiers"))
 
 # %% ../../../nbs/study/importers/cowork_shapes.ipynb #624fb3ba
 def typed(prompt: str) -> str:
     """What a person typed, without the sentences that the app adds to their first prompt."""
     return re.split(r"Before doing anything else(?=.*(?i:plan))|\n\nHeadless execution only:", prompt)[0].strip()
 
-# %% ../../../nbs/study/importers/cowork_shapes.ipynb #b3d60555
+# %% ../../../nbs/study/importers/cowork_shapes.ipynb #dcffb6dc
 def read_session(session: Json) -> Recording:
     """A session of a flat, a context or a weight export."""
     parts = session.get("task_units")
@@ -244,7 +248,7 @@ def read_session(session: Json) -> Recording:
     elif any("intent" in part for part in parts):
         weights = _WeightExport()
         for part in parts:
-            weights.read(part)
+            _read_step(weights, part)
         units = weights.units
     else:
         calls = [[call for row in part["trajectory"] for call in _row_calls(row)] for part in parts]

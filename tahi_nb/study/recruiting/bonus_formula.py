@@ -16,7 +16,7 @@ from typing import Any
 
 from ...core.errors import TahiError, suggest
 
-# %% ../../../nbs/study/recruiting/bonus_formula.ipynb #7de96882
+# %% ../../../nbs/study/recruiting/bonus_formula.ipynb #ad59adf2
 _LONGEST = 400
 _FUNCTIONS: dict[str, Callable[..., Any]] = {"min": min, "max": max, "floor": math.floor}
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -25,7 +25,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     **{ast.Eq: operator.eq, ast.NotEq: operator.ne, ast.USub: operator.neg, ast.Not: operator.not_},
     **{ast.And: all, ast.Or: any},
 }
-_JOINTS = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Name, ast.Load, *_OPERATORS)
+_OTHER_NODES = (ast.BinOp, ast.UnaryOp, ast.BoolOp, ast.Compare, ast.IfExp, ast.Name, ast.Load, *_OPERATORS)
 
 
 def _allowed(node: ast.AST) -> bool:
@@ -34,7 +34,7 @@ def _allowed(node: ast.AST) -> bool:
             return abs(number) < 1e9
         case ast.Call(func=ast.Name(id=name), args=arguments, keywords=[]):
             return len(arguments) == 1 if name == "floor" else name in _FUNCTIONS and len(arguments) > 1
-    return isinstance(node, _JOINTS)
+    return isinstance(node, _OTHER_NODES)
 
 # %% ../../../nbs/study/recruiting/bonus_formula.ipynb #a96100f6
 def _value(node: ast.expr, counts: Mapping[str, float]) -> Decimal:

@@ -105,7 +105,7 @@ class StoredLinks(BaseModel):
 _FIELDS = tuple(StoredLinks.model_fields)
 _known: dict[Path, tuple[tuple[int, int, int], bytes, StoredLinks]] = {}  # a file's version, bytes and contents
 
-# %% ../../../nbs/study/recruiting/link_file.ipynb #4402a842
+# %% ../../../nbs/study/recruiting/link_file.ipynb #3af6df07
 class LinkFile:
     """The file of the study in `folder`."""
 
@@ -126,6 +126,12 @@ class LinkFile:
             return StoredLinks()
         except (OSError, ValueError):
             raise TahiError(f"{self.path} cannot be read. Restore it, or delete it and send out new links.") from None
+
+    def note_address(self, address: str) -> None:
+        """Remember where the study is served, which links begin with unless `serve.url` is set."""
+        if self.read().address != address:
+            with self.changing() as stored:
+                stored.address = address
 
     @contextmanager
     def changing(self) -> Iterator[StoredLinks]:

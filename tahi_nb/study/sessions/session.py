@@ -5,35 +5,29 @@
 # %% auto #0
 __all__ = ['Session']
 
-# %% ../../../nbs/study/sessions/session.ipynb #6ef592f5
+# %% ../../../nbs/study/sessions/session.ipynb #d6939929
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager
-from datetime import UTC, datetime
-from numbers import Real
 from pathlib import Path
-from typing import Literal
 
-from ...agent.editor import Editor, Selectable
-from ...agent.stale_edits import described, part_edit, settle
-from ...agent.undo import retrace
+from ...agent.editor import Selectable
 from ...core import events as ev
 from ...core.criteria import clean_text
 from ...core.errors import TahiError, suggest
-from ...core.plan import Step, file_name, find_step, place, subtree
+from ...core.plan import Step, file_name, place
 from ...core.settings import Channel
 from ...core.state import SessionState, Version
-from ...core.study_events import Active
 from ...inputs.attachments import attachment_paths
 from .. import roster
 from ..agents import Agent
-from . import corrections, session_flow
-from .corrections import plan_edit, seen_version
-from .session_guard import SessionGuard, is_too_late
+from . import corrections, file_edits, session_clock, session_flow
+from .corrections import plan_edit
+from .session_guard import SessionGuard
 from ...workspace.dispatch import Activity, activity, follow
 from ...workspace.study_folder import Workspace
 from ...workspace.verdicts import RubricItem, computed, due, grade_missing, rubric_items
 
-# %% ../../../nbs/study/sessions/session.ipynb #f3b42835
+# %% ../../../nbs/study/sessions/session.ipynb #80fe2130
 class Session:
     """A participant's work on one task. As a cell's value it shows the workbench."""
 
@@ -41,7 +35,7 @@ class Session:
         self.id, self._workspace, state = session_id, workspace, workspace.state(session_id)
         self.participant, self.task, self.practice = state.participant, state.task, state.practice
         self.domain, self._arm, self._index = workspace.domain(state.task), state.arm, state.index
-        self._deadline = state.deadline
+        self._timed = bool(session_clock.time_limit(state))
         self._guard = SessionGuard(workspace, session_id, state.arm)
 
     def __repr__(self) -> str:
@@ -94,8 +88,8 @@ class Session:
         return self._workspace.settings.arm(self._arm).agent != "none"
 
     def seconds_left(self) -> float | None:
-        """How long the task may still take, down to 0, or None if it has no time limit."""
-        return None if self._deadline is None else max((self._deadline - datetime.now(UTC)).total_seconds(), 0)
+        """What is left of the task's time limit, down to 0, or None without one. Waits for the agent do not count."""
+        return max(session_clock.seconds_left(self.state) or 0, 0) if self._timed else None
 
     @property
     def position(self) -> tuple[int, int]:
@@ -104,9 +98,7 @@ class Session:
         return self._index, begun + len(roster.due(self._workspace, self.participant))
 
     def activity(self) -> Activity | None:
-        """What the agent is doing, if anything. A turn that has not heeded `stop`, or is out of time, ends here."""
-        if self.seconds_left() == 0:
-            session_flow.end_late_turn(self._workspace, self.id)
+        """What the agent is doing, if anything. A turn that has not heeded `stop` ends here."""
         session_flow.end_overdue_turn(self._workspace, self.id)
         return activity(self._workspace, self.participant, self._arm)
 
@@ -155,19 +147,13 @@ class Session:
 
     def rate(self, stars: int | None) -> None:
         """Give the agent's last turn 1 to 5 stars, or None to skip. A later rating replaces an earlier one."""
-        if stars is not None and (isinstance(stars, bool) or not isinstance(stars, Real) or stars not in range(1, 6)):
-            raise TahiError(f"A rating is a whole number of stars from 1 to 5, not {stars!r}.")
         with self._guard.action(even_finished=True) as state:
-            if not (ended := [turn for turn in state.turns if turn.status != "running"]):
-                raise TahiError("There is no turn to rate yet. Trigger the agent first.")
-            self._guard.record(state, ev.Rated(turn=ended[-1].id, stars=None if stars is None else int(stars)))
+            self._guard.record(state, corrections.rating(state, stars))
 
     def spend(self, seconds: float) -> None:
         """Add to the time for which the person was at work on this session. The workbench measures it."""
-        if isinstance(seconds, bool) or not isinstance(seconds, Real) or not 0 < seconds <= 3600:
-            raise TahiError(f"Active time is a number of seconds above 0 and up to 3,600, not {seconds!r}.")
         with self._guard.action(even_finished=True) as state:
-            self._guard.record(state, Active(seconds=round(float(seconds), 1)))
+            self._guard.record(state, corrections.active_time(seconds))
 
     def say(self, text: str) -> None:
         """Leave the agent a message for its next turn."""
@@ -185,57 +171,34 @@ class Session:
     def rename_step(self, step_id: str, description: str, file: str | None = None) -> None:
         """Reword a step, and optionally change its file."""
         description = clean_text(description, "step")
-        with self._guard.action("plan") as state:
-            old = find_step(state.steps, step_id)
-            new = old.model_copy(update={"description": description, "file": file_name(file) if file else old.file})
-            change = f"“{description}” writes {new.file}" if new.file != old.file else f"do “{description}”"
-            self._guard.record(state, plan_edit(state, tuple(new if s is old else s for s in state.steps), change))
+        self._log("plan", lambda state: corrections.step_renamed(state, step_id, description, file))
 
     def move_step(self, step_id: str, index: int, parent: str | None = None) -> None:
         """Put a step at position `index` among the children of `parent`, or at the top level."""
-        with self._guard.action("plan") as state:
-            step = find_step(state.steps, step_id).model_copy(update={"parent": parent})
-            self._guard.record(state, plan_edit(state, place(state.steps, step, index), f"moved “{step.description}”"))
+        self._log("plan", lambda state: corrections.step_moved(state, step_id, index, parent))
 
     def remove_step(self, step_id: str) -> None:
         """Delete a step with the steps nested in it. Their files stay; the agent's criteria for them go."""
-        with self._guard.action("plan") as state:
-            gone = {step.id: step for step in subtree(state.steps, step_id)}
-            rest = tuple(step for step in state.steps if step.id not in gone)
-            self._guard.record(state, plan_edit(state, rest, f"deleted “{gone[step_id].description}”"))
-            for key in (c.id for c in state.criteria if c.origin == "plan" and c.step in gone):
-                self._workspace.record(state, "verifier", ev.CriterionRemoved(id=key, why="Its step was deleted."))
+        self._change_plan(lambda state: corrections.step_removed(state, step_id))
 
     def restore_step(self, step_id: str) -> None:
         """Put a deleted step back where it was, with the steps and criteria that went with it."""
-        with self._guard.action("plan") as state:
-            planned, criteria = corrections.step_restored(state, step_id)
-            self._guard.record(state, planned)
-            for back in criteria:
-                self._workspace.record(state, "verifier", ev.CriterionSet(kind="criterion_restore", criterion=back))
+        self._change_plan(lambda state: corrections.step_restored(state, step_id))
 
     def edit(
         self, text: str, file: str | None = None, base: str | None = None, typing: ev.Typing | None = None
     ) -> Version:
         """Save `text` as a new version. If `base` is no longer current, it is merged or kept beside."""
         text = clean_text(text, "deliverable", empty=True)
-
-        def make(state: SessionState) -> ev.Wrote:
-            usual = state.version(base).file if base else session_flow.deliverable(state, self.domain)
-            name = file_name(file) if file else usual
-            head, editor = state.head(name), self._editor(name)
-            wrote = ev.Wrote(file=name, text=text, base=base or (head.id if head else None), typing=typing)
-            return wrote if head and head.text == text else described(state, settle(state, wrote, editor), editor)
-
-        return self._write(make)
+        return self._write(lambda state: file_edits.text_edit(state, self.domain, text, file, base, typing))
 
     def undo(self, file: str | None = None) -> Version:
         """Take back the person's last edit, as a new version."""
-        return self._retrace(file, "undo")
+        return self._write(lambda state: file_edits.retraced(state, self.domain, file, "undo"))
 
     def redo(self, file: str | None = None) -> Version:
         """Make the edit that was last undone again."""
-        return self._retrace(file, "redo")
+        return self._write(lambda state: file_edits.retraced(state, self.domain, file, "redo"))
 
     def comment(
         self, quote: str, text: str, file: str | None = None, occurrence: int | None = None, base: str | None = None
@@ -260,23 +223,18 @@ class Session:
 
     def parts(self, file: str | None = None) -> list[Selectable]:
         """What can be selected in a figure, each with its `id`, `role` and `name`."""
-        seen, editor = self._with_parts(self.state, file)
+        seen, editor = file_edits.seen_figure(self.state, self.domain, file, None)
         return list(editor.parts(seen.text))
 
     def edit_figure(self, part: str, file: str | None = None, base: str | None = None, **edit: object) -> Version:
         """Change a part, named as in `parts`: its `text`, `colour` or `font_size`, or `move`, `scale`, `delete` it."""
-
-        def make(state: SessionState) -> ev.Wrote:
-            seen, editor = self._with_parts(state, file, base)
-            return part_edit(state, seen, part, edit, editor)
-
-        return self._write(make)
+        return self._write(lambda state: file_edits.figure_edit(state, self.domain, part, edit, file, base))
 
     def comment_on(self, part: str, text: str, file: str | None = None, base: str | None = None) -> None:
         """Remark on a part of a figure. The part's name is the quote, which tells the agent more than its markup."""
         text = clean_text(text, "comment")
         with self._guard.action("deliverable") as state:
-            seen, editor = self._with_parts(state, file, base)
+            seen, editor = file_edits.seen_figure(state, self.domain, file, base)
             name = editor.find_part(seen.text, part).name
             self._guard.record(state, ev.Commented(file=seen.file, version=seen.id, quote=name, text=text))
 
@@ -291,11 +249,11 @@ class Session:
     def reword_criterion(self, criterion_id: str, text: str, wait: bool = False) -> None:
         """Change a criterion's sentence. It keeps its id, and becomes the person's own."""
         own = corrections.own_criterion(text, self.id, self.task, self.domain)
-        self._change(criterion_id, wait, **{name: value for name, value in own if name not in ("id", "step")})
+        self._change_criterion(criterion_id, wait, **{name: value for name, value in own if name not in ("id", "step")})
 
     def correct_reading(self, criterion_id: str, reading: str, wait: bool = False) -> None:
         """Say what a criterion means, to be graded in its place. An empty `reading` takes the correction back."""
-        self._change(criterion_id, wait, reading=clean_text(reading, "reading", empty=True).strip() or None)
+        self._change_criterion(criterion_id, wait, reading=clean_text(reading, "reading", empty=True).strip() or None)
 
     def remove_criterion(self, criterion_id: str) -> None:
         """Remove a criterion, or refuse an evolved one. Evolution never brings it back."""
@@ -332,41 +290,20 @@ class Session:
         with self._guard.action(channel) as state:
             self._guard.record(state, make(state))
 
-    def _change(self, criterion_id: str, wait: bool, **fields: object) -> None:
+    def _change_plan(self, make: Callable[[SessionState], corrections.PlanChange]) -> None:
+        with self._guard.action("plan") as state:
+            planned, consequences = make(state)
+            self._guard.record(state, planned)
+            for body in consequences:
+                self._workspace.record(state, "verifier", body)
+
+    def _change_criterion(self, criterion_id: str, wait: bool, **fields: object) -> None:
         with self._guard.action("rubric") as state:
             criterion = state.criterion(criterion_id).model_copy(update=fields)
             self._guard.record(state, ev.CriterionSet(kind="criterion_change", criterion=criterion))
         self.check(wait)
 
-    def _editor(self, file: str) -> Editor:
-        return self.domain.for_file(file).editor
-
-    def _with_parts(self, state: SessionState, file: str | None, base: str | None = None) -> tuple[Version, Editor]:
-        seen = seen_version(state, file, base)
-        if not (editor := self._editor(seen.file)).parts(seen.text):
-            raise TahiError(f"{seen.file} is not a figure, so it has no parts. Use `edit` for its text.")
-        return seen, editor
-
-    def _retrace(self, file: str | None, way: Literal["undo", "redo"]) -> Version:
-        return self._write(
-            lambda state: retrace(state, head := seen_version(state, file), way, self._editor(head.file))
-        )
-
     def _write(self, make: Callable[[SessionState], ev.Wrote]) -> Version:
-        seen = self.state
-        wrote = None if seen.finished else make(seen)  # a large file takes a while, so not under the lock
-        with self._guard.action("deliverable", even_late=True) as state:
-            if wrote is None or (len(state.versions), state.file) != (len(seen.versions), seen.file):
-                wrote = make(state)
-            if (
-                (head := state.head(wrote.file))
-                and head.text == wrote.text
-                and not wrote.changes
-                and wrote.unmerged is None
-            ):
-                return head
-            if is_too_late(state):  # say from a browser that was offline: it is not lost, and does not count
-                wrote = wrote.model_copy(update={"kept_beside": True})
-            self._guard.record(state, wrote)
+        version = file_edits.save_edit(self._guard, self.state, make)
         self._run_checks()
-        return self.state.version(wrote.id)
+        return self.state.version(version)

@@ -5,11 +5,12 @@
 # %% auto #0
 __all__ = ['is_too_late', 'SessionGuard']
 
-# %% ../../../nbs/study/sessions/session_guard.ipynb #7bb4bbbc
+# %% ../../../nbs/study/sessions/session_guard.ipynb #7b194bbc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
+
+from .session_clock import is_overdue
 
 from ...core import events as ev
 from ...core.errors import TahiError
@@ -18,24 +19,24 @@ from ...core.settings import Channel
 from ...core.state import SessionState
 from ...workspace.study_folder import Workspace
 
-# %% ../../../nbs/study/sessions/session_guard.ipynb #f29c2ef9
+# %% ../../../nbs/study/sessions/session_guard.ipynb #4797e4cf
 _IN_TRANSIT = 5  # seconds
 
 
 def is_too_late(state: SessionState) -> bool:
     """Whether what arrives now cannot have been done within the task's time."""
-    return state.is_overdue(datetime.now(UTC), _IN_TRANSIT)
+    return is_overdue(state, _IN_TRANSIT)
 
 # %% ../../../nbs/study/sessions/session_guard.ipynb #ad3263d4
 class _Repeated(Exception):
     """The action was already taken under this key."""
 
-# %% ../../../nbs/study/sessions/session_guard.ipynb #cfef6d24
+# %% ../../../nbs/study/sessions/session_guard.ipynb #c0c13d6b
 class SessionGuard:
     """Admits a person's actions in one session, and logs them."""
 
     def __init__(self, workspace: Workspace, session: str, arm: str) -> None:
-        self._workspace, self._session, self.arm, self._once = workspace, session, arm, threading.local()
+        self._workspace, self.session, self.arm, self._once = workspace, session, arm, threading.local()
 
     @property
     def channels(self) -> tuple[Channel, ...]:
@@ -48,7 +49,7 @@ class SessionGuard:
     @contextmanager
     def once(self, key: str) -> Iterator[None]:
         """A block whose one action is logged under `key`, and passed over if that is in the log."""
-        self._once.uid = f"{self._session}:{key}"
+        self._once.uid = f"{self.session}:{key}"
         try:
             with suppress(_Repeated):
                 yield
@@ -59,7 +60,7 @@ class SessionGuard:
         with suppress(TahiError):  # a slip in settings.ini must not cost a participant what they typed
             self._channels = self.channels
         allowed = channel in getattr(self, "_channels", (channel,))
-        return allowed or (channel == "deliverable" and self._workspace.state(self._session).alone)
+        return allowed or (channel == "deliverable" and self._workspace.state(self.session).alone)
 
     @contextmanager
     def action(
@@ -71,7 +72,7 @@ class SessionGuard:
                 phrase("The {channel} channel is switched off for this task, so that was not saved.", channel=channel)
             )
         with self._workspace.database.write():
-            state = self._workspace.state(self._session)
+            state = self._workspace.state(self.session)
             if (uid := getattr(self._once, "uid", "")) and any(event.uid == uid for event in state.events):
                 raise _Repeated
             if state.finished and not even_finished:

@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['WaitingTurn', 'Wizard']
 
-# %% ../../../nbs/study/sessions/wizard.ipynb #74f6ab10
+# %% ../../../nbs/study/sessions/wizard.ipynb #51326401
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
+from datetime import datetime
 
 from ...agent.stale_edits import settle
 from ...agent.turn_log import steps_in_scope
@@ -37,10 +37,10 @@ class WaitingTurn:
         """What the participant has done since the last answer, in plain words."""
         return replace(self.state, feedback=self.state.turns[-1].feedback).pending
 
-# %% ../../../nbs/study/sessions/wizard.ipynb #02d4fecf
+# %% ../../../nbs/study/sessions/wizard.ipynb #b9c3e220
 def _waiting_turn(workspace: Workspace, session: str) -> WaitingTurn | None:
     state = workspace.state(session)
-    if not (turn := state.running) or turn.replan or state.is_overdue(datetime.now(UTC)):
+    if not (turn := state.running) or turn.replan:
         return None
     bodies = [event.body for event in state.events[turn.start :]]
     if any(isinstance(body, ev.Relayed) for body in bodies):
@@ -61,7 +61,28 @@ def _write(workspace: Workspace, session: str, file: str, text: str, made_by: ev
         wrote = ev.Wrote(file=file, text=text, base=base.id if base else None, step=step)
         workspace.record(state, "agent", settle(workspace.state(session), wrote, editor), made_by)
 
-# %% ../../../nbs/study/sessions/wizard.ipynb #99c99069
+# %% ../../../nbs/study/sessions/wizard.ipynb #1b002474
+def _relay(
+    workspace: Workspace, wizard: str, turn: WaitingTurn, files: Mapping[str, str], message: str, uid: str
+) -> None:
+    """Log an answer as the turn's work, and queue its grading."""
+    state, suggested = turn.state, turn.suggestion or ev.Suggested(turn=turn.id)
+    own = ev.Provenance(model=f"wizard:{wizard}", settings=workspace.settings.digest)
+    models = next((e.made_by for e in state.events if e.body == suggested and e.made_by), own)
+    models = models.model_copy(update={"input_tokens": 0, "output_tokens": 0, "seconds": 0.0})  # logged once
+    heads = {file: head.text for file in files if (head := state.head(file))}
+    changed = {file: text for file, text in files.items() if text != heads.get(file) or file in suggested.files}
+    files = changed if changed or message else files  # a message alone leaves the text as it is
+    unchanged = (files, message) == (suggested.files, suggested.message)
+    drop_turn_jobs(workspace, state.id)
+    workspace.record(state, "researcher", ev.Relayed(turn=turn.id, wizard=wizard, as_suggested=unchanged), uid=uid)
+    for file, text in files.items():
+        _write(workspace, state.id, file, text, models if suggested.files.get(file) == text else own)
+    if message:
+        workspace.record(state, "agent", ev.Said(text=message), models if suggested.message == message else own)
+    workspace.jobs.add("turn", state.participant, state.arm, state.id, turn=turn.id, wizard="answered")
+
+# %% ../../../nbs/study/sessions/wizard.ipynb #5167c54a
 class Wizard:
     """The researcher called `name`, who answers in the agent's place."""
 
@@ -95,24 +116,5 @@ class Wizard:
             files = {file_name(n): clean_text(t, "deliverable") for n, t in given.items() if t.strip()}
             if not (files or message):
                 raise TahiError("There is nothing to send. Write a text or a message.")
-            self._relay(found, files, message, uid)
+            _relay(workspace, self.name, found, files, message, uid)
         ensure_worker(workspace)
-
-    def _relay(self, turn: WaitingTurn, files: Mapping[str, str], message: str, uid: str) -> None:
-        workspace, state, suggested = self._workspace, turn.state, turn.suggestion or ev.Suggested(turn=turn.id)
-        own = ev.Provenance(model=f"wizard:{self.name}", settings=workspace.settings.digest)
-        models = next((e.made_by for e in state.events if e.body == suggested and e.made_by), own)
-        models = models.model_copy(update={"input_tokens": 0, "output_tokens": 0, "seconds": 0.0})  # logged once
-        heads = {file: head.text for file in files if (head := state.head(file))}
-        changed = {file: text for file, text in files.items() if text != heads.get(file) or file in suggested.files}
-        files = changed if changed or message else files  # a message alone leaves the text as it is
-        unchanged = (files, message) == (suggested.files, suggested.message)
-        drop_turn_jobs(workspace, state.id)
-        workspace.record(
-            state, "researcher", ev.Relayed(turn=turn.id, wizard=self.name, as_suggested=unchanged), uid=uid
-        )
-        for file, text in files.items():
-            _write(workspace, state.id, file, text, models if suggested.files.get(file) == text else own)
-        if message:
-            workspace.record(state, "agent", ev.Said(text=message), models if suggested.message == message else own)
-        workspace.jobs.add("turn", state.participant, state.arm, state.id, turn=turn.id, wizard="answered")

@@ -89,8 +89,9 @@ def _coached(state: SessionState) -> bool:
             return before_step
     return False
 
-# %% ../../../nbs/study/tables/frames.ipynb #c76389dc
+# %% ../../../nbs/study/tables/frames.ipynb #db00ab5c
 def _row(state: SessionState, enrolled: ev.Enrolled, number: int = 0, excluded: bool = False) -> dict[str, Any]:
+    """One session's row of `sessions_frame`."""
     draft, final = state.first_draft, None if state.skipped else state.head()
     coached, persona = _coached(state), enrolled.persona
     active = [event.body.seconds for event in state.events if isinstance(event.body, Active)]

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Watch']
 
-# %% ../../../nbs/study/tables/progress.ipynb #fa8dc28e
+# %% ../../../nbs/study/tables/progress.ipynb #a42f7fa6
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,9 +14,11 @@ from typing import Any
 import sqlalchemy as sa
 
 from ...core import events as ev
+from ...core.settings import Settings
 from ...core.study_events import Excluded, Reached, Sat, Withdrawn
 from ...store.database import events as stored
 from ...store.jobs import Job
+from ...store.log import Log
 from .frames import Frame, to_frame
 from ...workspace.study_folder import Workspace
 
@@ -44,7 +46,7 @@ class _Person:
     def after(self, kind: str, other: str) -> bool:
         return self.latest.get(kind, 0) > self.latest.get(other, 0)
 
-# %% ../../../nbs/study/tables/progress.ipynb #9b8667d4
+# %% ../../../nbs/study/tables/progress.ipynb #838059ba
 def _failure(body: ev.Body) -> str:
     if isinstance(body, ev.TurnEnded) and body.status == "failed":
         return body.error or "The turn failed."
@@ -52,15 +54,127 @@ def _failure(body: ev.Body) -> str:
         return f"The update of the {body.by} failed. {body.reason}"
     return body.text if isinstance(body, ev.Noted) else ""
 
+# %% ../../../nbs/study/tables/progress.ipynb #adeae3da
+def _apply(person: _Person, event: ev.Event) -> None:
+    """Note what one event's body says of a person."""
+    if isinstance(body := event.body, ev.Enrolled):
+        person.enrolled, person.arm = body, event.arm
+    elif isinstance(body, Excluded):
+        person.reason = body.reason if body.kind == "exclude" else None
+    elif text := _failure(body):
+        person.errors += 1
+        if body.kind == "turn_end":
+            person.failed, person.latest["failed turn"] = text, event.seq
+    elif isinstance(body, ev.SessionStarted):
+        person.practice += body.practice
+        person.imported += [body.task.id] * body.task.imported
+    elif isinstance(body, Sat):
+        person.resting = body.point == "end"
+    person.completed |= body == Reached(point="debrief")
 
+# %% ../../../nbs/study/tables/progress.ipynb #058e78c3
+def _add_counts(people: dict[str, _Person], seen: int, connection: sa.Connection) -> None:
+    """Add the counts, times and tokens of the events after `seen`."""
+    c, since = stored.c, (stored.c.seq > seen) & stored.c.participant.is_not(None)
+    # `|| ''` keeps the database on the range of new rows, and off its index of all of them.
+    name = c.participant.concat(sa.literal_column("''")) if seen else c.participant
+    totals = sa.select(name, c.kind, sa.func.count(), sa.func.max(c.seq)).where(since).group_by(name, c.kind)
+    for participant, kind, count, last in connection.execute(totals):
+        person = people.setdefault(participant, _Person())
+        person.counts[kind] += count
+        person.latest[kind] = last
+    times = sa.select(name, c.actor, sa.func.max(c.time)).where(since, c.actor != "researcher")
+    for participant, actor, time in connection.execute(times.group_by(name, c.actor)):
+        person, when = people[participant], datetime.fromisoformat(time)
+        person.changed = max(person.changed or when, when)
+        person.acted = max(person.acted or when, when) if actor == "person" else person.acted
+    for participant, made_by in connection.execute(sa.select(name, c.made_by).where(since, c.made_by.is_not(None))):
+        cost = ev.Provenance.model_validate_json(made_by)
+        people[participant].tokens += cost.input_tokens + cost.output_tokens
+
+# %% ../../../nbs/study/tables/progress.ipynb #b01bd9ce
+_WATCHED = ["enrol", "exclude", "include", "reach", "sitting", "withdraw"]
+
+
+def _telling_events(log: Log, seen: int, connection: sa.Connection) -> list[ev.Event]:
+    """The few events after `seen` whose bodies have to be read, in order."""
+    c = stored.c
+    apart = (c.kind == "session_start") & (c.body.contains('"practice":true') | c.body.contains('"imported":'))
+    failed = c.kind.in_(["turn_end", "update"]) & c.body.contains('"status":"failed"')
+    rare = apart | failed | ((c.kind == "note") & (c.actor != "researcher"))
+    uids = connection.scalars(sa.select(c.uid).where(c.seq > seen, rare)).all()
+    events = [*log.read(_WATCHED, after=seen), *(event for uid in uids for event in log.read(uid=uid))]
+    return sorted(events, key=lambda event: event.seq)
+
+# %% ../../../nbs/study/tables/progress.ipynb #6a9bb532
 _ACTIVE = 300  # seconds since their last action, within which someone counts as at work
 _GONE = 3600  # seconds after which someone has left, and is no longer stuck
-_WATCHED = ["enrol", "exclude", "include", "reach", "sitting", "withdraw"]
+
+
+def _status(person: _Person, stage: str, job: Job | None, now: datetime, patience: float) -> tuple[str, bool]:
+    """What someone is doing or waiting for, and whether they are stuck after `patience` seconds."""
+    silent, still = ((now - (time or now)).total_seconds() for time in (person.acted, person.changed))
+    if job:
+        doing = {"turn": "the agent's turn", "update": "the agent's update"}.get(job.kind, "the agent")
+        return f"waiting for {doing}", still > patience
+    if stage == "task" and all(person.after("failed turn", kind) for kind in ("trigger", "session_start")):
+        return f"the last turn failed: {person.failed}", True
+    if stage in ("done", "declined", "screened out", "between sittings", "enrolled"):
+        return "", False
+    quiet = min(silent, still) if stage == "task" else silent  # reading starts when the draft arrives
+    if quiet <= min(_ACTIVE, patience):
+        return "working", False
+    away = quiet > patience + _GONE
+    return "away" if away else "idle", stage == "task" and quiet > patience and not away
+
+# %% ../../../nbs/study/tables/progress.ipynb #c6e50556
 _COLUMNS = (
     "participant arm stage status stuck task finished total last_action errors tokens pilot simulated excluded reason"
 )
 
-# %% ../../../nbs/study/tables/progress.ipynb #294d95f8
+
+def _row(name: str, person: _Person, tasks: set[str], job: Job | None, now: datetime, patience: float) -> _Row:
+    """One person's row, in a study with these `tasks`."""
+    enrolled, is_open = person.enrolled or ev.Enrolled(), person.after("session_start", "finish")
+    here = person.counts["finish"] - len(person.imported)
+    finished, total = max(here - person.practice, 0), len(tasks.difference(person.imported))
+    stages = {
+        "declined": person.after("decline", "consent"),
+        "screened out": person.counts["screen_out"] > 0,
+        "done": person.completed or (finished >= total and not person.counts["consent"]),
+        "task": is_open,
+        "closing": finished >= total,
+        "between sittings": person.resting,
+        "between tasks": here > 0,
+        "opening": person.counts["consent"] > 0,
+        "enrolled": True,
+    }
+    stage = next(stage for stage, holds in stages.items() if holds)
+    status, stuck = _status(person, stage, job, now, patience)
+    values = (
+        *(name, person.arm, stage, status, stuck and person.reason is None, person.task if is_open else None),
+        *(finished, max(total, finished), person.acted, person.errors, person.tokens),
+        *(enrolled.pilot, enrolled.persona is not None, person.reason is not None, person.reason),
+    )
+    return dict(zip(_COLUMNS.split(), values, strict=True))
+
+# %% ../../../nbs/study/tables/progress.ipynb #e6c66ad6
+def _balance(rows: list[_Row], people: dict[str, _Person], gone: list[ev.Event], settings: Settings) -> list[_Row]:
+    """Count the real participants of each arm, or order of arms."""
+    arms = settings.study.arms if settings.design.assignment == "between" else ()
+    counts = {arm: Counter[str]() for arm in arms}
+    for row in rows:
+        if (enrolled := people[row["participant"]].enrolled) and not (row["pilot"] or row["simulated"]):
+            count = counts.setdefault(" → ".join(enrolled.arms) or row["arm"], Counter())
+            count.update(["excluded"] if row["excluded"] else ["active", *["done"] * (row["stage"] == "done")])
+    for event in gone:
+        if isinstance(mark := event.body, Withdrawn) and event.arm and not (mark.pilot or mark.simulated):
+            first = (key for key in counts if key.partition(" → ")[0] == event.arm and len(settings.study.arms) < 3)
+            counts.setdefault(next(first, event.arm), Counter())["withdrawn"] += 1
+    keys = ("active", "done", "excluded", "withdrawn")
+    return [{"arm": arm} | {key: count[key] for key in keys} for arm, count in counts.items()]
+
+# %% ../../../nbs/study/tables/progress.ipynb #23b69a81
 class Watch:
     """A running study, kept up to date. Someone is stuck after `minutes` of waiting, or of silence within a task."""
 
@@ -71,51 +185,15 @@ class Watch:
     def _reset(self) -> None:
         self._seen, self._people, self._errors, self._gone = 0, dict[str, _Person](), list[_Row](), list[ev.Event]()
 
-    def _count(self, connection: sa.Connection) -> None:
-        c, since = stored.c, (stored.c.seq > self._seen) & stored.c.participant.is_not(None)
-        # `|| ''` keeps the database on the range of new rows, and off its index of all of them.
-        name = c.participant.concat(sa.literal_column("''")) if self._seen else c.participant
-        totals = sa.select(name, c.kind, sa.func.count(), sa.func.max(c.seq)).where(since).group_by(name, c.kind)
-        for participant, kind, count, last in connection.execute(totals):
-            person = self._people.setdefault(participant, _Person())
-            person.counts[kind] += count
-            person.latest[kind] = last
-        times = sa.select(name, c.actor, sa.func.max(c.time)).where(since, c.actor != "researcher")
-        for participant, actor, time in connection.execute(times.group_by(name, c.actor)):
-            person, when = self._people[participant], datetime.fromisoformat(time)
-            person.changed = max(person.changed or when, when)
-            person.acted = max(person.acted or when, when) if actor == "person" else person.acted
-        for participant, made_by in connection.execute(sa.select(name, c.made_by).where(since, c.made_by.is_not(None))):
-            cost = ev.Provenance.model_validate_json(made_by)
-            self._people[participant].tokens += cost.input_tokens + cost.output_tokens
-
-    def _bodies(self, connection: sa.Connection) -> None:
-        c, log = stored.c, self._workspace.log
-        apart = (c.kind == "session_start") & (c.body.contains('"practice":true') | c.body.contains('"imported":'))
-        failed = c.kind.in_(["turn_end", "update"]) & c.body.contains('"status":"failed"')
-        rare = apart | failed | ((c.kind == "note") & (c.actor != "researcher"))
-        uids = connection.scalars(sa.select(c.uid).where(c.seq > self._seen, rare)).all()
-        events = [*log.read(_WATCHED, after=self._seen), *(event for uid in uids for event in log.read(uid=uid))]
-        for event in sorted(events, key=lambda event: event.seq):
+    def _read_bodies(self, connection: sa.Connection) -> None:
+        log = self._workspace.log
+        for event in _telling_events(log, self._seen, connection):
             if event.participant is None:
                 self._gone += [event] * isinstance(event.body, Withdrawn)
                 continue
-            person, body = self._people[event.participant], event.body
-            if isinstance(body, ev.Enrolled):
-                person.enrolled, person.arm = body, event.arm
-            elif isinstance(body, Excluded):
-                person.reason = body.reason if body.kind == "exclude" else None
-            elif text := _failure(body):
-                person.errors += 1
-                if body.kind == "turn_end":
-                    person.failed, person.latest["failed turn"] = text, event.seq
+            _apply(self._people[event.participant], event)
+            if text := _failure(event.body):
                 self._errors.append({"time": event.time, "participant": event.participant, "text": text})
-            elif isinstance(body, ev.SessionStarted):
-                person.practice += body.practice
-                person.imported += [body.task.id] * body.task.imported
-            elif isinstance(body, Sat):
-                person.resting = body.point == "end"
-            person.completed |= body == Reached(point="debrief")
         for name, person in self._people.items():
             if (start := person.latest.get("session_start", 0)) > self._seen:
                 for event in log.read(["session_start"], after=start - 1, participant=name):
@@ -130,74 +208,25 @@ class Watch:
             if log.last(kind="withdraw") > self._seen:
                 self._reset()
             try:
-                self._count(connection)
-                self._bodies(connection)
+                _add_counts(self._people, self._seen, connection)
+                self._read_bodies(connection)
             except BaseException:
                 self._reset()
                 raise
             self._seen = last
 
-    def _status(self, person: _Person, stage: str, job: Job | None, now: datetime) -> tuple[str, bool]:
-        silent, still = ((now - (time or now)).total_seconds() for time in (person.acted, person.changed))
-        if job:
-            doing = {"turn": "the agent's turn", "update": "the agent's update"}.get(job.kind, "the agent")
-            return f"waiting for {doing}", still > self._patience
-        if stage == "task" and all(person.after("failed turn", kind) for kind in ("trigger", "session_start")):
-            return f"the last turn failed: {person.failed}", True
-        if stage in ("done", "declined", "screened out", "between sittings", "enrolled"):
-            return "", False
-        quiet = min(silent, still) if stage == "task" else silent  # reading starts when the draft arrives
-        if quiet <= min(_ACTIVE, self._patience):
-            return "working", False
-        away = quiet > self._patience + _GONE
-        return "away" if away else "idle", stage == "task" and quiet > self._patience and not away
-
     def people(self, now: datetime | None = None) -> list[_Row]:
         """A row for everyone who has consented, declined or been enrolled."""
         self._refresh()
-        workspace, now, rows = self._workspace, now or datetime.now(UTC), []
-        counted = {task.id for task in workspace.study_tasks}
-        jobs = {job.participant: job for job in reversed(workspace.jobs.open()) if job.kind != "call"}
-        for name, person in sorted(self._people.items()):
-            enrolled, is_open = person.enrolled or ev.Enrolled(), person.after("session_start", "finish")
-            here = person.counts["finish"] - len(person.imported)
-            finished, total = max(here - person.practice, 0), len(counted.difference(person.imported))
-            stages = {
-                "declined": person.after("decline", "consent"),
-                "screened out": person.counts["screen_out"] > 0,
-                "done": person.completed or (finished >= total and not person.counts["consent"]),
-                "task": is_open,
-                "closing": finished >= total,
-                "between sittings": person.resting,
-                "between tasks": here > 0,
-                "opening": person.counts["consent"] > 0,
-                "enrolled": True,
-            }
-            stage = next(stage for stage, holds in stages.items() if holds)
-            status, stuck = self._status(person, stage, jobs.get(name), now)
-            values = (
-                *(name, person.arm, stage, status, stuck and person.reason is None, person.task if is_open else None),
-                *(finished, max(total, finished), person.acted, person.errors, person.tokens),
-                *(enrolled.pilot, enrolled.persona is not None, person.reason is not None, person.reason),
-            )
-            rows.append(dict(zip(_COLUMNS.split(), values, strict=True)))
-        return rows
+        now, counted = now or datetime.now(UTC), {task.id for task in self._workspace.study_tasks}
+        jobs = {job.participant: job for job in reversed(self._workspace.jobs.open()) if job.kind != "call"}
+        people = sorted(self._people.items())
+        return [_row(name, person, counted, jobs.get(name), now, self._patience) for name, person in people]
 
     def balance(self) -> list[_Row]:
         """A row for each arm, or order of arms, counting real participants. `active` leaves out the excluded."""
-        rows, settings = self.people(), self._workspace.settings
-        arms = settings.study.arms if settings.design.assignment == "between" else ()
-        counts = {arm: Counter[str]() for arm in arms}
-        for row in rows:
-            if (enrolled := self._people[row["participant"]].enrolled) and not (row["pilot"] or row["simulated"]):
-                count = counts.setdefault(" → ".join(enrolled.arms) or row["arm"], Counter())
-                count.update(["excluded"] if row["excluded"] else ["active", *["done"] * (row["stage"] == "done")])
-        for event in self._gone:
-            if isinstance(mark := event.body, Withdrawn) and event.arm and not (mark.pilot or mark.simulated):
-                first = (key for key in counts if key.partition(" → ")[0] == event.arm and len(settings.study.arms) < 3)
-                counts.setdefault(next(first, event.arm), Counter())["withdrawn"] += 1
-        keys = ("active", "done", "excluded", "withdrawn")
-        return [{"arm": arm} | {key: count[key] for key in keys} for arm, count in counts.items()]
+        rows = self.people()
+        return _balance(rows, self._people, self._gone, self._workspace.settings)
 
     def errors(self) -> list[_Row]:
         """Failed turns and updates, and the faults that did not stop the work, newest first."""

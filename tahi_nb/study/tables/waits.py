@@ -27,7 +27,7 @@ class Wait:
     seconds: float
     ended: datetime
 
-# %% ../../../nbs/study/tables/waits.ipynb #7eeba2fc
+# %% ../../../nbs/study/tables/waits.ipynb #e52d1cd9
 _KINDS = ("session_start", "trigger", "turn_end", "finish", "session_close", "update", "withdraw")
 
 
@@ -37,19 +37,12 @@ class _WaitFold:
     def __init__(self) -> None:
         self.seq, self.imported = 0, set[str | None]()
         self.began: dict[str | None, datetime] = {}  # by turn, and for an update by session
-        self.updated: dict[
-            tuple[str | None, str | None], datetime
-        ] = {}  # a turn cannot start before its agent is ready
+        self.updated: dict[tuple[str | None, str | None], datetime] = {}  # no turn starts before its agent is ready
         self.waits: dict[str | None, Wait] = {}
 
     def add(self, event: ev.Event) -> None:
-        body, agent, now, began, self.seq = (
-            event.body,
-            (event.participant, event.arm),
-            event.time,
-            self.began,
-            event.seq,
-        )
+        body, agent, now, began = event.body, (event.participant, event.arm), event.time, self.began
+        self.seq = event.seq
         if event.session in self.imported or (isinstance(body, ev.SessionStarted) and body.task.imported):
             self.imported.add(event.session)
         elif isinstance(body, ev.Triggered):

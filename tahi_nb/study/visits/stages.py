@@ -25,7 +25,7 @@ from .sittings import SittingWindow, current_sitting, last_work
 from ...workspace.design import Slot
 from ...workspace.study_folder import Workspace
 
-# %% ../../../nbs/study/visits/stages.ipynb #b64e64b5
+# %% ../../../nbs/study/visits/stages.ipynb #b52ca50d
 @dataclass(frozen=True)
 class Stage:
     """Where a participant is, with the text or the questionnaire that they have before them."""
@@ -46,9 +46,8 @@ class Stage:
         asked = self.questionnaire.version if self.questionnaire else ""
         read = version_of(self.text) if self.name in ("consent", "declined", "widget") else ""
         again = (self.sitting, self.before and self.before.attempt) if self.sitting or self.before else ()
-        return hashlib.sha256(repr((self.name, read, asked, self.occasion, self.session, *again)).encode()).hexdigest()[
-            :16
-        ]
+        parts = (self.name, read, asked, self.occasion, self.session, *again)
+        return hashlib.sha256(repr(parts).encode()).hexdigest()[:16]
 
 # %% ../../../nbs/study/visits/stages.ipynb #8b332a4b
 def pages_of(workspace: Workspace, occasion: Occasion) -> list[Questionnaire | str]:
@@ -70,8 +69,8 @@ _KINDS = (
     *("guidelines", "answer", "widget", "session_start", "finish"),
 )
 
-# %% ../../../nbs/study/visits/stages.ipynb #21a47da8
-class _Way:
+# %% ../../../nbs/study/visits/stages.ipynb #1fb75cf8
+class _VisitRecord:
     """One person's events, and what the settings still ask of them."""
 
     def __init__(self, workspace: Workspace, participant: str) -> None:
@@ -119,76 +118,78 @@ class _Way:
         if self.settings.serve.guidelines == when and not any(isinstance(body, Guided) for body in self.bodies):
             yield Stage("guidelines", self.text("guidelines"))
 
-# %% ../../../nbs/study/visits/stages.ipynb #e11b2e2c
-def _admission(way: _Way) -> Iterator[Stage]:
-    workspace, links = way.workspace, Links(way.workspace)
-    if workspace.log.withdrawn(way.participant):
+# %% ../../../nbs/study/visits/stages.ipynb #697eb92b
+def _admission(record: _VisitRecord) -> Iterator[Stage]:
+    """The stages that end a visit, or stand before enrolment, most pressing first."""
+    workspace, links = record.workspace, Links(record.workspace)
+    if workspace.log.withdrawn(record.participant):
         yield Stage("withdrawn")
-    if Reached(point="debrief") in way.bodies:
-        yield Stage("done", way.text("debrief"), sitting=way.sitting)
-    if any(isinstance(body, ScreenedOut) for body in way.bodies):
+    if Reached(point="debrief") in record.bodies:
+        yield Stage("done", record.text("debrief"), sitting=record.sitting)
+    if any(isinstance(body, ScreenedOut) for body in record.bodies):
         yield Stage("screened_out")
     text = consent_text(workspace)
-    latest = next((body for body in reversed(way.bodies) if isinstance(body, Consented)), None)
+    latest = next((body for body in reversed(record.bodies) if isinstance(body, Consented)), None)
     answered = latest is not None and covers(latest.version, text)
     if answered and latest and latest.kind == "decline":
         yield Stage("declined", text)
-    if latest is None and links.taken(way.participant):
+    if latest is None and links.taken(record.participant):
         yield Stage("closed")
-    if not way.arms and links.full(way.participant):
+    if not record.arms and links.full(record.participant):
         yield Stage("full")
     if not answered:
         yield Stage("consent", text)
-    if not way.arms:
-        yield from way.asked("screening", way.events)
+    if not record.arms:
+        yield from record.asked("screening", record.events)
 
-# %% ../../../nbs/study/visits/stages.ipynb #d294418e
-def _between_tasks(way: _Way, marks: list[ev.Event]) -> Iterator[Stage]:
+# %% ../../../nbs/study/visits/stages.ipynb #b1dc99f1
+def _between_tasks(record: _VisitRecord, marks: list[ev.Event]) -> Iterator[Stage]:
     if not marks:
-        if way.settings.serve.tour and Reached(point="tour") not in way.bodies:
+        if record.settings.serve.tour and Reached(point="tour") not in record.bodies:
             yield Stage("tour")
-        yield from way.asked("start", way.events)
-        yield from way.guidelines("before")
+        yield from record.asked("start", record.events)
+        yield from record.guidelines("before")
     elif isinstance((start := marks[-2]).body, ev.SessionStarted) and not start.body.practice:
         worked = [e for e in marks if isinstance(e.body, ev.Finished) and not e.body.skipped and e.arm == start.arm]
-        since = way.events[way.events.index(start) :]
+        since = record.events[record.events.index(start) :]
         if marks[-1] in worked:
-            yield from way.asked("task", since, start)
-        if worked and all(slot.arm != start.arm for slot in way.due):
-            yield from way.asked("arm", since, start)
+            yield from record.asked("task", since, start)
+        if worked and all(slot.arm != start.arm for slot in record.due):
+            yield from record.asked("arm", since, start)
 
-# %% ../../../nbs/study/visits/stages.ipynb #83480d8d
-def _sitting(way: _Way) -> Iterator[Stage]:
-    outside = {e.session for e in way.events if isinstance(e.body, ev.SessionStarted) and e.body.task.imported}
-    marks = [e for e in way.events if e.body.kind in ("session_start", "finish") and e.session not in outside]
+# %% ../../../nbs/study/visits/stages.ipynb #633c0d92
+def _sitting(record: _VisitRecord) -> Iterator[Stage]:
+    """The stages that are left of the current sitting, in order."""
+    outside = {e.session for e in record.events if isinstance(e.body, ev.SessionStarted) and e.body.task.imported}
+    marks = [e for e in record.events if e.body.kind in ("session_start", "finish") and e.session not in outside]
     if marks and marks[-1].body.kind == "session_start":
         yield Stage("task", session=marks[-1].session)
-    later = list(way.settings.sittings.values())[way.number :]
-    if later and (worked := last_work(way.events, way.number)):
+    later = list(record.settings.sittings.values())[record.number :]
+    if later and (worked := last_work(record.events, record.number)):
         window = SittingWindow.after(worked, later[0])
         stage = window.stage  # for someone who is late the study is over, so they are told what it was about
-        yield Stage(stage, way.text("debrief") if stage == "late" else "", sitting=way.number, window=window)
-    if way.number == 1 or (marks and marks[-1].seq > way.in_sitting[0].seq):
-        yield from _between_tasks(way, marks)
-    if not marks or marks[-1].seq < way.in_sitting[0].seq:
-        yield from way.asked("sitting_start", way.in_sitting)
-    if any(slot.sitting < way.number for slot in way.due):
+        yield Stage(stage, record.text("debrief") if stage == "late" else "", sitting=record.number, window=window)
+    if record.number == 1 or (marks and marks[-1].seq > record.in_sitting[0].seq):
+        yield from _between_tasks(record, marks)
+    if not marks or marks[-1].seq < record.in_sitting[0].seq:
+        yield from record.asked("sitting_start", record.in_sitting)
+    if any(slot.sitting < record.number for slot in record.due):
         yield Stage("task")
-    yield from way.asked("sitting_end", way.in_sitting)
+    yield from record.asked("sitting_end", record.in_sitting)
     if later:
-        yield Stage("sitting_end", sitting=way.number)
+        yield Stage("sitting_end", sitting=record.number)
 
-# %% ../../../nbs/study/visits/stages.ipynb #a3aa45a0
-def _ending(way: _Way) -> Iterator[Stage]:
-    yield from way.guidelines("after")
-    yield from way.asked("end", way.events)
-    modelled = any(way.settings.arm(arm).agent == "model" for arm in way.arms)
-    if modelled and compared_tasks(way.workspace) and Reached(point="comparison") not in way.bodies:
+# %% ../../../nbs/study/visits/stages.ipynb #34e7b5c4
+def _ending(record: _VisitRecord) -> Iterator[Stage]:
+    yield from record.guidelines("after")
+    yield from record.asked("end", record.events)
+    modelled = any(record.settings.arm(arm).agent == "model" for arm in record.arms)
+    if modelled and compared_tasks(record.workspace) and Reached(point="comparison") not in record.bodies:
         yield Stage("comparison")
-    yield Stage("debrief", way.text("debrief"), sitting=way.sitting)
+    yield Stage("debrief", record.text("debrief"), sitting=record.sitting)
 
-# %% ../../../nbs/study/visits/stages.ipynb #b4c7ec41
+# %% ../../../nbs/study/visits/stages.ipynb #09cbf36e
 def stage_of(workspace: Workspace, participant: str) -> Stage:
     """Where a participant is now: the first of the stages that are still to come."""
-    way = _Way(workspace, participant)
-    return next(stage for part in (_admission, _sitting, _ending) for stage in part(way))
+    record = _VisitRecord(workspace, participant)
+    return next(stage for part in (_admission, _sitting, _ending) for stage in part(record))

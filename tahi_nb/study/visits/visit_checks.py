@@ -34,8 +34,9 @@ def _check_condition(item: Question, name: str, earlier: _Asked, settings: Setti
         elif not any(rule.item in (f"{p.name}.{i.id}", p.name == name and i.id) for _, p in earlier for i in p.items):
             raise TahiError(f"{where} names {rule.item}, which is not asked before it. Mend the order in settings.ini.")
 
-# %% ../../../nbs/study/visits/visit_checks.ipynb #558116e0
+# %% ../../../nbs/study/visits/visit_checks.ipynb #54470fbc
 def _check_screening(asked: _Asked, settings: Settings) -> None:
+    """Refuse eligibility rules outside screening, and strata that no single choice at screening gives."""
     screening = [page for occasion, page in asked if occasion.name == "screening"]
     for occasion, page in asked:
         if page not in screening and (rules := [item.id for item in page.items if item.eligible]):
