@@ -19,6 +19,7 @@ from jupytext.combine import combine_inputs_with_outputs
 ROOT = Path(__file__).resolve().parent.parent
 BIN = Path(sys.executable).parent
 KERNEL = {"kernelspec": {"display_name": "python3", "language": "python", "name": "python3"}}
+STILL_FIGURES = "import plotly.io; plotly.io.renderers.default = 'png'; plotly.io.renderers['png'].width = 900"
 
 
 def _notebook(name: str) -> Path:
@@ -71,13 +72,15 @@ def save(name: str) -> None:
 
 
 def run(name: str) -> None:
-    """Execute the notebook and store what its examples show."""
+    """Execute the notebook and store what its examples show, with plotly's figures as pictures."""
     from nbclient import NotebookClient
 
     notebook = nbformat.read(_notebook(name), 4)
+    notebook.cells.insert(0, nbformat.v4.new_code_cell(STILL_FIGURES))
     with tempfile.TemporaryDirectory() as folder:
         client = NotebookClient(notebook, timeout=3600, store_widget_state=False, coalesce_streams=True)
         client.execute(cwd=folder)
+    del notebook.cells[0]
     for cell in notebook.cells:
         if cell.cell_type == "code":
             cell.outputs = [
