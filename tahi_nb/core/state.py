@@ -5,10 +5,10 @@
 # %% auto #0
 __all__ = ['FEEDBACK', 'Version', 'Note', 'Turn', 'SessionState', 'own_edits', 'fold']
 
-# %% ../../nbs/core/state.ipynb #828fcd88
+# %% ../../nbs/core/state.ipynb #ae46e675
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import datetime
 from typing import Literal
 
 from . import events as ev
@@ -73,7 +73,7 @@ class Turn:
     spent: bool = False  # it handed back because a budget was used up
     start: int = 0  # the position of its trigger among the session's events
 
-# %% ../../nbs/core/state.ipynb #c833fe20
+# %% ../../nbs/core/state.ipynb #c22e5d77
 @dataclass
 class SessionState:
     """Everything that can be shown of one session."""
@@ -100,7 +100,6 @@ class SessionState:
     deliverable: str = ""  # as the log names it; `file` is the name to use
     alone: bool = False  # the person began the deliverable without a draft by the agent
     practice: bool = False
-    deadline: datetime | None = None  # when its time runs out
     skipped: bool = False
     finished: bool = False
     closed: bool = False
@@ -136,10 +135,6 @@ class SessionState:
     def pending(self) -> list[str]:
         """What goes with the next trigger, in plain words."""
         return _in_words(self)
-
-    def is_overdue(self, now: datetime, grace: float = 0) -> bool:
-        """Whether the task's time had run out `grace` seconds before `now`."""
-        return self.deadline is not None and (now - self.deadline).total_seconds() >= grace
 
     def deliverable_under(self, steps: tuple[Step, ...], is_script: Callable[[str], bool]) -> str:
         """The deliverable if `steps` became the plan. It follows the plan only until there is work on it."""
@@ -340,7 +335,7 @@ def _takes_back(body: ev.Body, earlier: ev.Body) -> bool:
             return back.id == key
     return False
 
-# %% ../../nbs/core/state.ipynb #5bc368f2
+# %% ../../nbs/core/state.ipynb #2fe5ff94
 def fold(events: Iterable[ev.Event]) -> SessionState:
     """The state that one session's events lead to."""
     first, *rest = events
@@ -348,7 +343,6 @@ def fold(events: Iterable[ev.Event]) -> SessionState:
         raise TahiError(f"A session's events begin with session_start, not {first.body.kind}.")
     state = SessionState(first.session, first.participant, first.arm, first.body.task, first.body.index, [first, *rest])
     state.practice = first.body.practice
-    state.deadline = first.time + timedelta(minutes=first.body.time_limit) if first.body.time_limit else None
     for event in rest:
         for apply in (_apply_turn, _apply_work, _apply_rubric):
             apply(state, event)

@@ -66,7 +66,21 @@ CHECKERS: dict[str, Mender] = {
     "running_total": _running_total,
 }
 
-# %% ../../nbs/harness/hidden_rules.ipynb #2b7319a5
+# %% ../../nbs/harness/hidden_rules.ipynb #45e5d539
+def _mender(check: str) -> Mender:
+    """The function that a rule's `check` names."""
+    if check in CHECKERS:
+        return CHECKERS[check]
+    if not check.startswith("python:"):
+        known = [*CHECKERS, "instead", "python:module:function"]
+        raise TahiError(f"There is no check {check!r}. {suggest(check, known)}")
+    try:
+        found: Mender = pkgutil.resolve_name(check.removeprefix("python:"))
+    except (ImportError, AttributeError, ValueError) as error:
+        raise TahiError(f"The check {check} cannot be imported: {error}. Put it on PYTHONPATH.") from error
+    return found
+
+# %% ../../nbs/harness/hidden_rules.ipynb #c23795e7
 class CallRule(Frozen):
     """One preference. `check` is a name in `CHECKERS`, `python:module:function`, or `instead` for another call."""
 
@@ -90,19 +104,6 @@ class CallRule(Frozen):
         """The field that a complaint points at."""
         return f"{self.call}.{self.field}" if self.field else self.call
 
-    def checker(self) -> Mender:
-        """The function that `check` names."""
-        if self.check in CHECKERS:
-            return CHECKERS[self.check]
-        if not self.check.startswith("python:"):
-            known = [*CHECKERS, "instead", "python:module:function"]
-            raise TahiError(f"There is no check {self.check!r}. {suggest(self.check, known)}")
-        try:
-            found: Mender = pkgutil.resolve_name(self.check.removeprefix("python:"))
-        except (ImportError, AttributeError, ValueError) as error:
-            raise TahiError(f"The check {self.check} cannot be imported: {error}. Put it on PYTHONPATH.") from error
-        return found
-
     def mend(self, call: Call, state: State) -> Call:
         """The call as the person would have it. One that meets the rule is unchanged."""
         if call["name"] != self.call:
@@ -110,7 +111,7 @@ class CallRule(Frozen):
         if self.check == "instead":
             return call | {"name": self.value} | self.arguments
         text = call[self.field].strip()
-        if not isinstance(mended := self.checker()(text, self.value, call, state), str):
+        if not isinstance(mended := _mender(self.check)(text, self.value, call, state), str):
             raise TahiError(f"The check {self.check} gave a {type(mended).__name__}. Return the mended text.")
         return call if mended == text else call | {self.field: mended}
 
@@ -136,7 +137,7 @@ def _translated(rule: CallRule, words: Mapping[str, str]) -> CallRule:
     update["arguments"] = {words.get(key, key): words.get(value, value) for key, value in rule.arguments.items()}
     return rule.model_copy(update=update)
 
-# %% ../../nbs/harness/hidden_rules.ipynb #ddf5d52e
+# %% ../../nbs/harness/hidden_rules.ipynb #7d8f5cf7
 def _fault(rule: CallRule, world: World) -> str:
     apis = {api.name: api.arguments for api in world.apis}
     if unknown := [name for name in rule.calls if name not in apis]:
@@ -147,7 +148,7 @@ def _fault(rule: CallRule, world: World) -> str:
     if rule.field not in apis[rule.call]:
         return f"{rule.call} has no field {rule.field!r}. {suggest(rule.field, apis[rule.call])}"
     try:
-        rule.checker()
+        _mender(rule.check)
     except TahiError as error:
         return str(error)
     if rule.check in ("max_words", "checksum") and not (rule.value.isdecimal() and int(rule.value)):

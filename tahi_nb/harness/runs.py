@@ -93,12 +93,13 @@ def memory_of(pool: Mapping[str, Sequence[str]], size: int, seed: int) -> list[s
 # %% ../../nbs/harness/runs.ipynb #329fda81
 _BATCH = 6  # episodes played together; a local model keeps what it has read of eight chats
 
-# %% ../../nbs/harness/runs.ipynb #e24f12db
+# %% ../../nbs/harness/runs.ipynb #4b0e9871
 class _Runner:
+    """The world and the model of one run, and the steps that the experiments share."""
+
     def __init__(self, running: RunningJob, run: Run) -> None:
         self.running, self.run, self.world = running, run, load_world(run.world)
         self.model = Recorded(running.settings.agent.model, running.models.cache, lambda: running.models.agent)
-        self.learnt: list[str] = []
         arguments = ((api.name, key, schema) for api in self.world.apis for key, schema in api.arguments.items())
         self.choices = {f"{name}.{key}": schema["enum"] for name, key, schema in arguments if "enum" in schema}
 
@@ -129,80 +130,87 @@ class _Runner:
         calls = [call for call, _ in played.calls]
         return calls_episode(task.id, task.instruction, calls, complaints, self.choices, corrected)
 
-    def mechanism(self) -> list[Tally]:
-        rules = self.run.rules
-        stated = [rule.statement for rule in rules]
+# %% ../../nbs/harness/runs.ipynb #c22a2bd1
+def _try_mechanism(runner: _Runner) -> list[Tally]:
+    """Q1: one evaluation under the run's mechanism."""
+    rules = runner.run.rules
+    stated = [rule.statement for rule in rules]
 
-        def rejects(call: Call, state: State) -> tuple[Call, str]:
-            broken = (rule.target for rule in rules if rule.violated([(call, state)]))
-            return call, " ".join(f"{target} is not as I prefer." for target in broken)
+    def rejects(call: Call, state: State) -> tuple[Call, str]:
+        broken = (rule.target for rule in rules if rule.violated([(call, state)]))
+        return call, " ".join(f"{target} is not as I prefer." for target in broken)
 
-        if self.run.condition == "history":
-            past = [(one.task, act) for one in self.play("training", Harness()) for act in one.calls]
-            ruled = {name for rule in rules for name in rule.calls}
-            wanted = ((task.instruction, mended(rules, *act)) for task, act in past if act[0]["name"] in ruled)
-            lines = [f"For “{asked}” I wanted {json.dumps(call, ensure_ascii=False)}" for asked, call in wanted]
-            return [self.evaluate(Harness(lines))]
-        harnesses = {
-            "none": Harness(),
-            "stated": Harness(stated),
-            "checker": Harness(stated, rejects),
-            "computed": Harness(stated, lambda call, state: (mended(rules, call, state), "")),
-        }
-        return [self.evaluate(harnesses[self.run.condition], learnt=False)]
+    if runner.run.condition == "history":
+        past = [(one.task, act) for one in runner.play("training", Harness()) for act in one.calls]
+        ruled = {name for rule in rules for name in rule.calls}
+        wanted = ((task.instruction, mended(rules, *act)) for task, act in past if act[0]["name"] in ruled)
+        lines = [f"For “{asked}” I wanted {json.dumps(call, ensure_ascii=False)}" for asked, call in wanted]
+        return [runner.evaluate(Harness(lines))]
+    harnesses = {
+        "none": Harness(),
+        "stated": Harness(stated),
+        "checker": Harness(stated, rejects),
+        "computed": Harness(stated, lambda call, state: (mended(rules, call, state), "")),
+    }
+    return [runner.evaluate(harnesses[runner.run.condition], learnt=False)]
 
-    def pool(self) -> dict[str, Any]:
-        learnt: dict[str, list[str]] = {rule.name: [] for rule in self.run.rules}
-        schema, heard = closed(instruction={"type": "string", "minLength": 3, "maxLength": 100}), 0
-        for at, played in enumerate(self.play("training", Harness())):
-            self.show("learning statements", at / self.run.episodes)
-            for rule in self.run.rules:
-                if (feedback := feedback_of(self.episode(played, [rule]))).complaints:
-                    heard += 1
-                    try:
-                        answer = ask(self.model, "harness_statement", schema, 80, feedback)
-                    except (Malformed, Refusal):
-                        continue
-                    learnt[rule.name].append(answer["instruction"].strip())
-        failures = heard - sum(map(len, learnt.values()))
-        return {"pool": {name: ranked(texts) for name, texts in learnt.items()}, "heard": heard, "failures": failures}
+# %% ../../nbs/harness/runs.ipynb #aac87556
+def _learn_pool(runner: _Runner) -> dict[str, Any]:
+    """Q2: the statements that are learnt from each rule's complaints, ranked."""
+    learnt: dict[str, list[str]] = {rule.name: [] for rule in runner.run.rules}
+    schema, heard = closed(instruction={"type": "string", "minLength": 3, "maxLength": 100}), 0
+    for at, played in enumerate(runner.play("training", Harness())):
+        runner.show("learning statements", at / runner.run.episodes)
+        for rule in runner.run.rules:
+            if (feedback := feedback_of(runner.episode(played, [rule]))).complaints:
+                heard += 1
+                try:
+                    answer = ask(runner.model, "harness_statement", schema, 80, feedback)
+                except (Malformed, Refusal):
+                    continue
+                learnt[rule.name].append(answer["instruction"].strip())
+    failures = heard - sum(map(len, learnt.values()))
+    return {"pool": {name: ranked(texts) for name, texts in learnt.items()}, "heard": heard, "failures": failures}
 
-    def recipe(self) -> list[Tally]:
-        run, running = self.run, self.running
-        if run.condition in ("none", "oracle"):
-            stated = [rule.statement for rule in run.rules if run.condition == "oracle"]
-            found = self.evaluate(Harness(stated), learnt=False)
-            return [found.model_copy(update={"episodes": count}) for count in run.checkpoints]
-        learner, context, history, failures = recipe(run.condition), Context(), list[Episode](), 0
-        inducer, tasks, tallies = None if is_small(self.model) else self.model, self.tasks("training"), []
-        out, arm = running.workspace.personal(running.job.participant), running.settings.arm(running.job.arm)
-        for count in range(run.episodes + 1):
-            harness = harness_of(context, getattr(learner, "repairs", False))
-            if count in run.checkpoints:
-                found = self.evaluate(harness, learnt=count > 0)
-                tallies.append(found.model_copy(update={"episodes": count, "update_failures": failures}))
-            if count == run.episodes:
-                break
-            self.show("training", count / run.episodes)
-            [played] = play(self.model, self.world, [tasks[count]], harness, run.steps)
-            history.append(self.episode(played, run.rules, getattr(learner, "corrections", False)))
-            given = (running.settings, arm, self.model, inducer, Request([]), run.steps, out)
-            outcome = learner.update(Lesson(tuple(history), 1, context, *given))
-            if outcome.adapter:
-                raise TahiError(f"{run.condition} trained an adapter, but the harness's model is frozen. Use a study.")
-            failures += outcome.status == "failed"
-            context = outcome.context if outcome.context and outcome.status == "live" else context
-        self.learnt = [*harness.memory, *(f"Check: {one.text}" for one in context.criteria)]
-        return tallies
+# %% ../../nbs/harness/runs.ipynb #14822aab
+def _train_recipe(runner: _Runner) -> tuple[list[Tally], list[str]]:
+    """Q3: an evaluation at each checkpoint, and what the recipe has learnt by the last."""
+    run, running = runner.run, runner.running
+    if run.condition in ("none", "oracle"):
+        stated = [rule.statement for rule in run.rules if run.condition == "oracle"]
+        found = runner.evaluate(Harness(stated), learnt=False)
+        return [found.model_copy(update={"episodes": count}) for count in run.checkpoints], []
+    learner, context, history, failures = recipe(run.condition), Context(), list[Episode](), 0
+    inducer, tasks, tallies = None if is_small(runner.model) else runner.model, runner.tasks("training"), []
+    out, arm = running.workspace.personal(running.job.participant), running.settings.arm(running.job.arm)
+    for count in range(run.episodes + 1):
+        harness = harness_of(context, getattr(learner, "repairs", False))
+        if count in run.checkpoints:
+            found = runner.evaluate(harness, learnt=count > 0)
+            tallies.append(found.model_copy(update={"episodes": count, "update_failures": failures}))
+        if count == run.episodes:
+            break
+        runner.show("training", count / run.episodes)
+        [played] = play(runner.model, runner.world, [tasks[count]], harness, run.steps)
+        history.append(runner.episode(played, run.rules, getattr(learner, "corrections", False)))
+        given = (running.settings, arm, runner.model, inducer, Request([]), run.steps, out)
+        outcome = learner.update(Lesson(tuple(history), 1, context, *given))
+        if outcome.adapter:
+            raise TahiError(f"{run.condition} trained an adapter, but the harness's model is frozen. Use a study.")
+        failures += outcome.status == "failed"
+        context = outcome.context if outcome.context and outcome.status == "live" else context
+    return tallies, [*harness.memory, *(f"Check: {one.text}" for one in context.criteria)]
 
-# %% ../../nbs/harness/runs.ipynb #5da2b62d
+# %% ../../nbs/harness/runs.ipynb #d5cbcb22
 def perform(running: RunningJob) -> dict[str, Any]:
     """The job for the `Run` in its payload."""
     runner = _Runner(running, run := Run.model_validate(running.job.payload["run"]))
     if run.kind == "pool":
-        return runner.pool()
-    if run.kind == "size":
-        tallies = [runner.evaluate(Harness(run.memory), learnt=run.condition != "L=0")]
+        return _learn_pool(runner)
+    if run.kind == "recipe":
+        tallies, learnt = _train_recipe(runner)
+    elif run.kind == "size":
+        tallies, learnt = [runner.evaluate(Harness(run.memory), learnt=run.condition != "L=0")], []
     else:
-        tallies = runner.mechanism() if run.kind == "mechanism" else runner.recipe()
-    return {"tallies": [one.model_dump(mode="json") for one in tallies], "learnt": runner.learnt}
+        tallies, learnt = _try_mechanism(runner), []
+    return {"tallies": [one.model_dump(mode="json") for one in tallies], "learnt": learnt}

@@ -189,7 +189,19 @@ def _hashed(item: Question) -> set[str]:
     plain = item.kind in ("likert", "text") and not item.options
     return _ALWAYS_HASHED if plain else _ALWAYS_HASHED | {"kind", "options", "least", "most", "step"}
 
-# %% ../../nbs/inputs/questions.ipynb #8c5310b4
+# %% ../../nbs/inputs/questions.ipynb #0a33363c
+def _given(asked: list[Question], answers: Mapping[str, object]) -> tuple[dict[str, Answer], list[Question]]:
+    """Each item's checked answer, which is None if it was not shown, and the items that were shown."""
+    given: dict[str, Answer] = dict.fromkeys(item.id for item in asked)
+    shown = []
+    for item in (item for item in asked if met(item.show_if, given)):  # each sees the answers above it
+        shown.append(item)
+        given[item.id] = checked_answer(item, answers.get(item.id))
+        if item.required and given[item.id] is None:
+            raise TahiError(phrase("This question needs an answer: {question}", question=item.text))
+    return given, shown
+
+# %% ../../nbs/inputs/questions.ipynb #ebf1b09a
 class Questionnaire(Frozen):
     """Items that are asked on one page."""
 
@@ -226,13 +238,7 @@ class Questionnaire(Frozen):
         if unknown := [key for key in answers if key not in {item.id for item in self.items}]:
             remedy = suggest(str(unknown[0]), [item.id for item in asked])
             raise TahiError(f"{self.name} has no item {unknown[0]!r}. {remedy}")
-        given: dict[str, Answer] = dict.fromkeys(item.id for item in asked)
-        shown = []
-        for item in (item for item in asked if met(item.show_if, given)):  # each sees the answers above it
-            shown.append(item)
-            given[item.id] = checked_answer(item, answers.get(item.id))
-            if item.required and given[item.id] is None:
-                raise TahiError(phrase("This question needs an answer: {question}", question=item.text))
+        given, shown = _given(asked, answers)
         fields = _checks(shown, given, before)
         return Answered(
             **{"questionnaire": self.name, "occasion": occasion, "version": self.version, "wording": self.wording},

@@ -105,7 +105,7 @@ def read_sections(text: str, where: str) -> dict[str, dict[str, str]]:
         for name in parser.sections()
     }
 
-# %% ../../nbs/inputs/settings_file.ipynb #1f9a10cb
+# %% ../../nbs/inputs/settings_file.ipynb #6609d461
 # Every settings.ini of format 1 holds these. The waits now come from the log.
 _RETIRED = {"serve.turn_seconds", "serve.update_seconds"}
 _NAMED = {
@@ -115,7 +115,7 @@ _NAMED = {
 }
 
 
-def _known(section: str, key: str | None, defaults: Mapping[str, Mapping[str, str]], where: str) -> None:
+def _check_known(section: str, key: str | None, defaults: Mapping[str, Mapping[str, str]], where: str) -> None:
     if named := next((keys for form, keys in _NAMED.items() if re.fullmatch(form, section)), None):
         keys = [f"{section}.{name}" for name in named]
     else:
@@ -177,7 +177,7 @@ def _taken(values: dict[str, Any], kind: str) -> dict[str, Any]:
     """The sections `[kind.NAME]` by name, taken out of `values`."""
     return {name.removeprefix(f"{kind}."): values.pop(name) for name in list(values) if name.startswith(f"{kind}.")}
 
-# %% ../../nbs/inputs/settings_file.ipynb #5e53bf52
+# %% ../../nbs/inputs/settings_file.ipynb #159febb2
 # The authors' configurations, for the keys that a study leaves at our defaults: plain DPO at our rate damages text.
 _PAPER = {"rank": "32", "layers": "0", "learning_rate": "0.00005", "settle": "0", "epochs": "2"}
 
@@ -188,7 +188,7 @@ def parse_settings(text: str = "", where: str = "settings.ini") -> Settings:
     values: dict[str, Any] = {name: dict(keys) for name, keys in defaults.items()}
     for section, given in read_sections(text, where).items():
         for key in (*given, None):
-            _known(section, key, defaults, where)
+            _check_known(section, key, defaults, where)
         given = {key: value for key, value in given.items() if f"{section}.{key}" not in _RETIRED}
         # An arm is read whole, so that deleting a line turns that adaptation off.
         values[section] = given if "." in section else values[section] | given
@@ -233,13 +233,13 @@ def _setting_lines(name: str, key: str, value: object) -> list[str]:
         raise TahiError(f"settings: {name} cannot hold a line break.")
     return [f"{key} = {written}"]
 
-# %% ../../nbs/inputs/settings_file.ipynb #96c390e1
+# %% ../../nbs/inputs/settings_file.ipynb #2cb0f7a1
 def with_values(text: str, values: Mapping[str, object]) -> str:
     """The settings file `text` with each `section.key` of `values` set, and its comments kept."""
     defaults, lines = read_sections(default_text(), "settings.ini"), text.splitlines()
     for name, value in values.items():
         section, _, key = {"preset": "study.preset"}.get(name, name).rpartition(".")
-        _known(section, key, defaults, "settings")
+        _check_known(section, key, defaults, "settings")
         if f"[{section}]" not in lines:
             lines += ["", f"[{section}]"]
         start = lines.index(f"[{section}]") + 1

@@ -29,7 +29,20 @@ from .spellings import cell_text, column_key, count_named
 if TYPE_CHECKING:
     import pandas as pd
 
-# %% ../../nbs/inputs/table_files.ipynb #f67fb477
+# %% ../../nbs/inputs/table_files.ipynb #a0ce4141
+def _cell_number(text: str, marks: Iterable[Mark]) -> float:
+    """The one number that a cell gives under these decimal marks. An error's text goes on from the cell's name."""
+    if text.casefold() in MISSING:
+        return math.nan
+    if text.casefold() in ("true", "false"):
+        return float(text.casefold() == "true")
+    if not (values := {value for mark in marks if (value := read_number(text, mark)) is not None}):
+        raise TahiError("is not a number. Correct it or leave the cell empty.")
+    if len(values) > 1:
+        raise TahiError(f"could be {min(values):g} or {max(values):g}. Give the decimal mark, '.' or ','.")
+    return values.pop()
+
+# %% ../../nbs/inputs/table_files.ipynb #46677457
 @dataclass(frozen=True)
 class Table:
     """Rows keyed by `column_key`. Cells are text, except where the file itself gives a type."""
@@ -78,17 +91,10 @@ class Table:
         for index, cell in enumerate(cells):
             if isinstance(cell, int | float) or (text := cell_text(cell)) in known:
                 continue
-            values = {value for each in marks if (value := read_number(text, each)) is not None}
-            if text.casefold() in MISSING:
-                values = {math.nan}
-            elif text.casefold() in ("true", "false"):
-                values = {float(text.casefold() == "true")}
-            if len(values) != 1:
-                cause = "is not a number. Correct it or leave the cell empty."
-                if values:
-                    cause = f"could be {min(values):g} or {max(values):g}. Give the decimal mark, '.' or ','."
-                raise TahiError(f"{self.where(index)}: {text[:40]!r} in column {key!r} {cause}")
-            known[text] = values.pop()
+            try:
+                known[text] = _cell_number(text, marks)
+            except TahiError as error:
+                raise TahiError(f"{self.where(index)}: {text[:40]!r} in column {key!r} {error}") from None
         return [float(cell) if isinstance(cell, int | float) else known[cell_text(cell)] for cell in cells]
 
     def frame(self, numbers: Iterable[str] = (), decimal: Mark | None = None) -> "pd.DataFrame":
@@ -205,10 +211,9 @@ def _check_quotes(name: str, grid: _Grid, separator: str, header: str) -> None:
                     f"{len(lines)} separate rows. Save the table as xlsx, or type those marks as “ and ”."
                 )
 
-# %% ../../nbs/inputs/table_files.ipynb #0df2ea16
-_TITLE = re.compile(
-    r'([^\n",;\t|]+(?:, [^\n",;\t|]+)+)\n++(?![^\n]*, )'
-)  # its commas are prose, and the next line's not
+# %% ../../nbs/inputs/table_files.ipynb #9b3ebf42
+# A title's commas are prose, and the next line's are not.
+_TITLE = re.compile(r'([^\n",;\t|]+(?:, [^\n",;\t|]+)+)\n++(?![^\n]*, )')
 
 
 def _heads_numbers(table: Table) -> bool:

@@ -5,13 +5,13 @@
 # %% auto #0
 __all__ = ['pack_names', 'read_tasks', 'PastEdit', 'read_edits']
 
-# %% ../../nbs/inputs/task_files.ipynb #6ef2ddc4
+# %% ../../nbs/inputs/task_files.ipynb #4f32783f
 import re
 import warnings
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -154,6 +154,20 @@ def _wording(table: Table, index: int, key: str, show: Sequence[str]) -> tuple[s
         source, used = f"{shown}\n\n{title}\n\n{introduction}".lstrip(), used - {"source"} | {"introduction", *show}
     return f"{shown}\n\n{instruction}".lstrip(), source or shown, used
 
+# %% ../../nbs/inputs/task_files.ipynb #2b4a4d65
+def _row_fields(
+    table: Table, index: int, key: str, show: Sequence[str], files: dict[str, list[Path]]
+) -> tuple[dict[str, Any], set[str]]:
+    """The fields of a task that say what is to be done, and with which `files`; and the columns that gave them."""
+    instruction, source, used = _wording(table, index, key, show)
+    used |= {column for column, paths in files.items() if paths}
+    chart = files["table"][0] if files["table"] and files["table"][0].suffix.lower() in TABLE_SUFFIXES else None
+    if chart:  # beside a table, too, a `source` column says where it came from
+        source, used = _table_text(chart, _text(table, index, "sheet"), table.where(index)), used - {"source"} | {*show}
+    attachments = tuple(dict.fromkeys(str(found) for paths in files.values() for found in paths))
+    fields = {"instruction": instruction, "title": _text(table, index, "title"), "source": source}
+    return fields | {"table": chart.name if chart else "", "attachments": attachments}, used
+
 # %% ../../nbs/inputs/task_files.ipynb #d4b8fc31
 def _hidden(table: Table, tasks: Sequence[Task]) -> str:
     """The first sign that what a task is about lies in a column that nobody will see."""
@@ -177,7 +191,7 @@ def _hidden(table: Table, tasks: Sequence[Task]) -> str:
 # %% ../../nbs/inputs/task_files.ipynb #5fb226ba
 _KNOWN = ("id", "task_id", "instruction", "instructions", "title", "introduction", "split")
 
-# %% ../../nbs/inputs/task_files.ipynb #63a69c25
+# %% ../../nbs/inputs/task_files.ipynb #e3288b4a
 def _file_tasks(
     path: FilePath, sheet: str | None, encoding: str | None, instruction: str | None, show: Sequence[str]
 ) -> list[Task]:
@@ -193,31 +207,14 @@ def _file_tasks(
     limits = list(filter(None, map(_TIME_LIMIT.fullmatch, table.columns)))[:1]
     tasks, unknown = [], dict[str, str]()
     for index, (task_id, named) in enumerate(zip(_ids(table, id_key), _files(table, beside, key), strict=True)):
-        where, row = table.where(index), table.rows[index]
-        text, source, used = _wording(table, index, key, shown)
-        used |= {
-            id_key,
-            "split",
-            *(column[0] for column in limits),
-            *(column for column, paths in named.items() if paths),
-        }
-        chart = named["table"][0] if named["table"] and named["table"][0].suffix.lower() in TABLE_SUFFIXES else None
-        if chart:  # beside a table, too, a `source` column says where it came from
-            source, used = _table_text(chart, _text(table, index, "sheet"), where), used - {"source"} | {*shown}
-        kept = {column: cell for column, cell in row.items() if column not in used and cell_text(cell)}
-        task = Task(
-            id=task_id,
-            instruction=text,
-            split=_split(_text(table, index, "split"), where, unknown),
-            title=_text(table, index, "title"),
-            source=source,
-            meta={c: cell_text(cell) if isinstance(cell, str) else strict_json(cell) for c, cell in kept.items()},
-            domain=_text(table, index, "domain") if file != path else "",  # a pack's; a file's may be a topic
-            time_limit=_time_limit(table, index, limits),
-            table=chart.name if chart else "",
-            attachments=tuple(dict.fromkeys(str(found) for paths in named.values() for found in paths)),
-        )
-        tasks.append(task)
+        split = _split(_text(table, index, "split"), table.where(index), unknown)
+        fields, used = _row_fields(table, index, key, shown, named)
+        used |= {id_key, "split", *(column[0] for column in limits)}
+        kept = {column: cell for column, cell in table.rows[index].items() if column not in used and cell_text(cell)}
+        meta = {c: cell_text(cell) if isinstance(cell, str) else strict_json(cell) for c, cell in kept.items()}
+        domain = _text(table, index, "domain") if file != path else ""  # a pack's; a file's may be a topic
+        limit = _time_limit(table, index, limits)
+        tasks.append(Task(id=task_id, split=split, meta=meta, domain=domain, time_limit=limit, **fields))
     advice = "is read as a study task. Write 'held-out' to hold it out."
     doubts = [f"{at}: split {cell!r} {advice}" for cell, at in unknown.items()]
     for doubt in filter(None, [*doubts[:3], _hidden(table, tasks)]):

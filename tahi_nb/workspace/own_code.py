@@ -104,9 +104,9 @@ def keep_code(folder: Path, setting: str) -> str:
     """Copy the source behind a setting into `own_code/HASH/` in a study's folder. Return the hash, if there is any."""
     return keep_files(folder, sources(setting))
 
-# %% ../../nbs/workspace/own_code.ipynb #7d39f442
+# %% ../../nbs/workspace/own_code.ipynb #079a8ed4
 def keep_files(folder: Path, files: dict[str, bytes]) -> str:
-    """The same for files by name, such as the study's own widgets."""
+    """Copy files by name into `own_code/HASH/` in a study's folder. Return the hash, if there are any."""
     if not files:
         return ""
     digest = hashlib.sha256(repr(sorted(files.items())).encode()).hexdigest()[:24]

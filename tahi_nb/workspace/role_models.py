@@ -27,8 +27,10 @@ from ..store.log import Cache
 from .spending import metered
 from .study_folder import Workspace
 
-# %% ../../nbs/workspace/role_models.ipynb #884238bd
+# %% ../../nbs/workspace/role_models.ipynb #95c6b2e3
 class _Metered:
+    """A model whose every request passes a meter."""
+
     def __init__(self, model: Model, meter: Meter) -> None:
         self._model, self._meter, self.name = model, meter, model.name
 
@@ -48,8 +50,10 @@ class _Metered:
     def count_tokens(self, text: str) -> int:
         return self._model.count_tokens(text)
 
-# %% ../../nbs/workspace/role_models.ipynb #51ea38c4
+# %% ../../nbs/workspace/role_models.ipynb #79720158
 class _Instructed:
+    """A model whose every chat opens with a system prompt."""
+
     def __init__(self, model: Model, system_prompt: str) -> None:
         self._model, self._system_prompt, self.name = model, system_prompt, model.name
 

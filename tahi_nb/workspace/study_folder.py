@@ -241,44 +241,60 @@ def _chosen(settings: Settings, arms_chosen: bool) -> dict[str, object]:
             values |= {f"{role}.{key}": getattr(first, key) for key in ("model", "base_url", "key_variable")}
     return values
 
-# %% ../../nbs/workspace/study_folder.ipynb #cb9c1593
+# %% ../../nbs/workspace/study_folder.ipynb #faf7e7d7
+_FILES = ("settings.ini", "tasks.jsonl")
+
+
+def _check_free(folder: FilePath, target: Path) -> None:
+    """Refuse a place in which a new study would overwrite something."""
+    if target.is_file():
+        raise TahiError(f"{folder} is a file. Name a folder for the study.")
+    if any((target / name).exists() for name in STORES):
+        raise TahiError(f"{folder} already holds a study. Open it with Study({str(folder)!r}), or choose a new name.")
+    if taken := [name for name in _FILES if (target / name).exists()]:
+        raise TahiError(f"{folder} already has a {taken[0]}, which a study would overwrite. Choose a new folder.")
+
+# %% ../../nbs/workspace/study_folder.ipynb #beb08637
+def _check_usable(settings: Settings, tasks: Sequence[Task], target: Path) -> None:
+    """Refuse a design, a model, a prompt, a language, a domain or a recipe that would fail later."""
+    check_design(tasks, settings)
+    check_arms(settings)
+    check_memory(settings)
+    read_prompts(target)
+    load_catalogue(settings.study.language, target)
+    for name in ({settings.study.domain} - {"auto"}) | {task.domain for task in tasks if task.domain}:
+        load_domain(name)
+    for name in filter(None, (arm.recipe for arm in settings.arms.values())):
+        recipe(name)
+
+# %% ../../nbs/workspace/study_folder.ipynb #f0e3533b
+def _write_folder(target: Path, text: str, tasks: Sequence[Task], url: str) -> None:
+    store = STORES[bool(url)]
+    target.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=target) as scratch:
+        lines = [f"{task.model_dump_json()}\n" for task in store_attachments(tasks, Path(scratch))]
+        Path(scratch, "settings.ini").write_text(text, encoding="utf-8")
+        Path(scratch, "tasks.jsonl").write_text("".join(lines), encoding="utf-8")
+        Database(Path(scratch, store), create=True, url=url).close()
+        if Path(scratch, "attachments").is_dir():
+            shutil.copytree(Path(scratch, "attachments"), target / "attachments", dirs_exist_ok=True)
+        for name in (*_FILES, store):
+            shutil.move(Path(scratch, name), target / name)
+
+# %% ../../nbs/workspace/study_folder.ipynb #6208d1dd
 def create_workspace(folder: FilePath, tasks: Sequence[Task], values: Mapping[str, object]) -> Workspace:
     """Make a study's folder. The database appears last, so a failure never leaves half a study."""
     target = Path(folder).expanduser().resolve()
-    if target.is_file():
-        raise TahiError(f"{folder} is a file. Name a folder for the study.")
-    names = ("settings.ini", "tasks.jsonl")
-    if any((target / name).exists() for name in STORES):
-        raise TahiError(f"{folder} already holds a study. Open it with Study({str(folder)!r}), or choose a new name.")
-    if taken := [name for name in names if (target / name).exists()]:
-        raise TahiError(f"{folder} already has a {taken[0]}, which a study would overwrite. Choose a new folder.")
+    _check_free(folder, target)
     # The worker may be started from anywhere, so a model's folder is stored as an absolute path.
     models = {key: Path(str(value)) for key, value in values.items() if key.endswith((".model", ".twin")) and value}
     folders = {key: path.resolve() for key, path in models.items() if path.is_dir()}
     text = with_values(default_text(), {**values, **folders})
     text = with_values(text, _chosen(parse_settings(text, "settings"), arms_chosen="study.arms" in values))
-    check_design(tasks, settings := parse_settings(text, "settings"))
-    check_arms(settings)
-    check_memory(settings)
-    read_prompts(target)
-    load_catalogue(settings.study.language, target)
     tasks = _with_domains(tasks)
-    for name in ({settings.study.domain} - {"auto"}) | {task.domain for task in tasks if task.domain}:
-        load_domain(name)
-    for name in filter(None, (arm.recipe for arm in settings.arms.values())):
-        recipe(name)
-    store = STORES[bool(settings.store.url)]
+    _check_usable(settings := parse_settings(text, "settings"), tasks, target)
     with disk_errors(f"The study cannot be written to {folder}"):
-        target.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=target) as scratch:
-            lines = [f"{task.model_dump_json()}\n" for task in store_attachments(tasks, Path(scratch))]
-            Path(scratch, "settings.ini").write_text(text, encoding="utf-8")
-            Path(scratch, "tasks.jsonl").write_text("".join(lines), encoding="utf-8")
-            Database(Path(scratch, store), create=True, url=settings.store.url).close()
-            if Path(scratch, "attachments").is_dir():
-                shutil.copytree(Path(scratch, "attachments"), target / "attachments", dirs_exist_ok=True)
-            for name in (*names, store):
-                shutil.move(Path(scratch, name), target / name)
+        _write_folder(target, text, tasks, settings.store.url)
     workspace = Workspace(target)
     workspace.record_settings(workspace.settings)
     return workspace

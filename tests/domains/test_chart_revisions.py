@@ -131,7 +131,7 @@ def test_half_a_page_or_none_never_replaces_a_chart(make_study, marker):
 def test_every_edit_of_every_part_is_made_again_and_only_once(figure):
     from tahi_nb.domains.charts.editing.part_edits import FigureEdit, apply_edit
     from tahi_nb.domains.charts.editing.reapply import carry
-    from tahi_nb.domains.charts.editing.standing_edits import Drawing, edited_by_hand
+    from tahi_nb.domains.charts.editing.standing_edits import Drawing, edited_by_hand, edits_lost
 
     figure = figure or vega()
     for part in {part.role: part for part in parts(figure) if part.role != "background"}.values():
@@ -142,7 +142,8 @@ def test_every_edit_of_every_part_is_made_again_and_only_once(figure):
             mine = apply_edit(figure, part.id, FigureEdit.of(**edit))
             made = edited_by_hand([], figure, mine)
             again = carry(made, figure)
-            assert (said(mine, again), Drawing(again, made).lost(), carry(made, again)) == ([], [], again), (part, edit)
+            lost = edits_lost(Drawing(again, made))
+            assert (said(mine, again), lost, carry(made, again)) == ([], [], again), (part, edit)
 
 
 def test_what_was_typed_into_the_source_is_carried_too(study):

@@ -80,6 +80,12 @@ def test_what_a_large_table_loses_is_said_on_the_chart():
     assert (pie.rows[-1][0], sum(row[1] for row in pie.rows)) == ("(others)", sum(range(9000)))
 
 
+def test_a_pie_of_the_largest_months_has_a_slice_for_the_others():
+    data = read_dataset("day,rain\n2024-01-05,9\n2024-02-05,1\n2024-03-05,7\n2024-04-05,2\n")
+    pie = summarise(Spec(mark="pie", x="day", y="rain", per="month of year", top=2), data)
+    assert [row[:2] for row in pie.rows] == [("Jan", 9), ("Mar", 7), ("(others)", 3)]
+
+
 def test_a_page_holds_its_spec_as_inert_data():
     hostile = "</script><script>alert(1)</script>"
     spec = SPEC.changed({"title": hostile})

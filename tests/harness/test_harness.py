@@ -23,10 +23,11 @@ import tahi_nb as tahi
 from tahi_nb.cli.harness_commands import harness
 from tahi_nb.core.resources import data_path
 from tahi_nb.harness.episode_loop import Harness, play
-from tahi_nb.harness.experiments import CONDITIONS, FULL, Lab, Sizes, bound, kind_of_rule, pooled
+from tahi_nb.harness.experiments import CONDITIONS, FULL, Lab, Sizes
 from tahi_nb.harness.figures import plot
 from tahi_nb.harness.hidden_rules import mended, read_rules
 from tahi_nb.harness.runs import Tally, memory_of, ranked
+from tahi_nb.harness.violation_rates import bound, kind_of_rule, pooled
 from tahi_nb.harness.world import Refused, load_world, tasks_for
 from tahi_nb.workspace.study_folder import Workspace
 

@@ -45,7 +45,19 @@ def _markup_changes(old: str, new: str) -> Iterator[Change]:
             else:  # a long stretch that was written anew
                 yield Change(offsets[first], offsets[last], text)
 
-# %% ../../../nbs/domains/charts/chart_editor.ipynb #c9aaca5e
+# %% ../../../nbs/domains/charts/chart_editor.ipynb #9e19c5f2
+def _followed(old: str, new: str, part_id: str, redrafted: bool) -> Part | None:
+    was, now = find_part(old, part_id), parts(new)
+    if was.role == "figure" or not now[0].leaves:
+        return now[0] if was.role == "figure" else None
+    matched = same_leaves(parts(old)[0].leaves, now[0].leaves, surely=redrafted)
+    indices = {leaf.node.index for leaf in was.leaves}
+    inside = {later for earlier, later in matched.items() if earlier.node.index in indices}
+    found = [each for each in now[1:] if set(each.leaves) == inside]
+    found += [each for each in now[1:] if each.name == was.name and was.leaves[1:] and redrafted]
+    return min(found, key=lambda each: each.role != was.role, default=None)
+
+# %% ../../../nbs/domains/charts/chart_editor.ipynb #a46939c4
 class ChartEditor(Editor):
     """The editor of HTML and SVG figures."""
 
@@ -91,15 +103,7 @@ class ChartEditor(Editor):
 
     def follow_part(self, old: str, new: str, part: Selectable, redrafted: bool) -> Part | None:
         """The part of `new` that is made of the same shapes and texts."""
-        was, now = find_part(old, part.id), parts(new)
-        if was.role == "figure" or not now[0].leaves:
-            return now[0] if was.role == "figure" else None
-        matched = same_leaves(parts(old)[0].leaves, now[0].leaves, surely=redrafted)
-        indices = {leaf.node.index for leaf in was.leaves}
-        inside = {later for earlier, later in matched.items() if earlier.node.index in indices}
-        found = [each for each in now[1:] if set(each.leaves) == inside]
-        found += [each for each in now[1:] if each.name == was.name and was.leaves[1:] and redrafted]
-        return min(found, key=lambda each: each.role != was.role, default=None)
+        return _followed(old, new, part.id, redrafted)
 
     def edit_part(self, text: str, part: Selectable, edit: Mapping[str, object]) -> str:
         """The figure with a `FigureEdit` made to one part."""

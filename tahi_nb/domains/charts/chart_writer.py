@@ -5,133 +5,41 @@
 # %% auto #0
 __all__ = ['ChartWriter']
 
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #015e4c7f
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #251ecedd
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
 
-from ...agent.assignment import Assignment, enforceable
-from ...agent.chats import follow_up, requests_for, summed
+from ...agent.assignment import Assignment
+from ...agent.chats import follow_up
 from ...agent.writer import Attempt, Repaired, Writer
 from ...core.errors import TahiError
-from ...core.events import Commented, Said
-from ...core.history import Episode, Remark
+from ...core.history import Episode
 from ...core.resources import prompt
 from ...core.state import SessionState, Version
 from ...core.tasks import Task
 from . import chart_prompts as prompts
-from .chart_repair import repair_spec
-from .checking.chart_checks import Chart
 from .editing import hand_edits
 from .editing.markup import is_cut
-from .spec.pages import draw, is_figure, page_spec, with_spec
-from .spec.specs import Spec, read_spec
-from ...inputs.datasets import read_dataset
-from ...models.loading import is_slow, is_small
+from .spec.pages import is_figure
+from .spec_drafts import draft_by_spec, repair_by_spec, step_and_requests, writes_spec
 from ...models.protocol import Reply, Request
-from ...rubric.checks.relations import leaves
-from ...rubric.evolution.evidence import RECENT
-from ...rubric.evolution.remarks import statements
 
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #a0fa7805
-# Keys that say more than the gesture that sets them: a dragged legend's side, or every label's size for one axis's.
-_SIZES = ("font_size", "axis_title_size", "legend_size", "title_size", "width", "height")
-_LAYOUT = ("legend", "title_anchor", "background", *_SIZES)
-_TITLES = ("title", "subtitle", "x_title", "y_title", "legend_title")  # one that was deleted leaves its room
-
-
-def _writes_spec(assignment: Assignment) -> bool:
-    agent, drawable = assignment.agent, assignment.state.task.table and assignment.step.file.endswith(".html")
-    auto = is_small(agent.model) or is_slow(agent.model)
-    return bool(drawable) and {"auto": auto, "spec": True, "html": False}[agent.settings.agent.charts]
-
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #c7047bf1
-def _step_and_requests(assignment: Assignment) -> tuple[list[str], list[str]]:
-    """The step's description if the person has edited the plan, and all else that they have asked for."""
-    state, step = assignment.state, assignment.step
-    steered = any(event.body.kind == "plan_edit" for event in state.events)
-    return [step.description] * steered, requests_for(state, step.file, assignment.agent.nameable(state))
-
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #9c41f45f
-def _as_drawn(versions: Sequence[Version]) -> dict[str, object]:
-    """The spec that the last of `versions` was drawn from, before the person's gestures changed it."""
-    drawn: dict[str, object] = {}
-    last = None
-    for version in versions:
-        if spec := page_spec(version.text):
-            if last is None or hand_edits.is_plain(version.text):
-                drawn = dict(spec)
-            elif version.actor != "person":
-                drawn |= {key: value for key, value in spec if value != getattr(last, key)}
-        last = spec
-    return drawn
-
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #ffbe5a4a
-def _drawer(assignment: Assignment) -> Callable[[Spec], str]:
-    """How a spec becomes this file's next page: as the last was drawn, and with the person's edits made again."""
-    state, file, held = assignment.state, assignment.step.file, page_spec(assignment.current)
-    data, drawn = read_dataset(state.task.material), _as_drawn(hand_edits.lineage(state, file))
-
-    @cache
-    def page(spec: Spec) -> str:
-        keys = [*_LAYOUT, *(key for key in _TITLES if getattr(spec, key) == "")]
-        same = {key: drawn[key] for key in keys if held and key in drawn and getattr(spec, key) == getattr(held, key)}
-        return with_spec(hand_edits.with_hand_edits(state, file, draw(spec.changed(same), data)), **dict(spec))
-
-    return page
-
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #80368ad6
-def _spec_of(page: str) -> Spec | None:
-    """The spec to go on from. Edits of layout in the SVG alone stay there, and are carried over as they are."""
-    held, seen = page_spec(page), prompts.seen_spec(page)
-    return seen and seen.changed({key: getattr(held, key) for key in _LAYOUT})
-
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #ed7098f8
-def _wanted(assignment: Assignment, step: Sequence[str]) -> list[Chart]:
-    """What the person has asked of the chart, in words or in the rubric, that it does not yet meet."""
-    state, task, head, checker = assignment.state, assignment.state.task, assignment.current, assignment.checker
-    said = [*step, *(note.text for note in (*state.messages, *state.comments) if note.actor == "person")]
-    remarks = tuple(Remark(channel="message", text=text) for text in said)
-    episode = Episode(
-        session="", instruction=task.instruction, source=task.material, draft="", final="", remarks=remarks
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #925befab
+def _page_request(assignment: Assignment) -> Request:
+    """The request for a page that charts the task's table, or for a revision of the current one."""
+    agent, task, head = assignment.agent, assignment.state.task, assignment.current
+    step, requests = step_and_requests(assignment)
+    briefing = replace(agent.briefing, examples=[pair for pair in agent.briefing.examples if is_figure(pair[1])])
+    chat = briefing.chat(
+        prompts.page_question(task.instruction, task.material), requests=() if head else step + requests
     )
-    named = [c for c in assignment.agent.nameable(state) if c.origin != "plan" and (head or c.id not in state.carried)]
-    checks = [*(one.check for one in statements(episode, checker)), *enforceable(named, checker).values()]
-    asked = [leaf for check in checks for leaf in leaves(check) if isinstance(leaf, Chart)]
-    return [check for check in asked if not head or check.test(head, task.material).passed is not True]
+    chat = follow_up(chat, head, prompt("chart_revise", requests=step + requests, spec=False)) if head else chat
+    return replace(agent.turn_sampling(assignment.state, head), messages=chat)
 
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #0b526b08
-def _by_spec(assignment: Assignment) -> Reply:
-    """A page from the model's spec: a first one, and then new values for the keys that requests concern."""
-    agent, state, task, head = assignment.agent, assignment.state, assignment.state.task, assignment.current
-    style = prompts.style_keys([episode.final for episode in agent.learnt[-RECENT:]], agent.briefing.system)
-    question, form = prompts.spec_question(task.instruction, task.material, style)
-    briefing = replace(agent.briefing, examples=[pair for pair in agent.briefing.examples if read_spec(pair[1])])
-    request = prompts.shaped(replace(agent.turn_sampling(state), messages=briefing.chat(question)), question, form)
-    data, spec, stopped = read_dataset(task.material), _spec_of(head), assignment.progress.stopped
-    replies = [] if spec else [agent.model.generate(request, None, stopped)]
-    if replies and replies[0].finish == "stopped":
-        return replace(replies[0], text="")
-    new, (step, requests) = (
-        spec or prompts.truthful(prompts.spec_in(replies[0].text), data),
-        _step_and_requests(assignment),
-    )
-    fresh = [event.body for event in (state.running.feedback if state.running else state.feedback)]
-    just_said = "\n".join(body.text for body in fresh if isinstance(body, Said | Commented))
-    if schema := prompts.revision_schema(new, just_said, _wanted(assignment, step), data):
-        chat = follow_up(request.messages, new.text(), prompt("chart_revise", requests=step + requests, spec=True))
-        replies.append(reply := agent.model.generate(replace(request, messages=chat, schema=schema), None, stopped))
-        if reply.finish == "stopped":
-            return summed(replies, Reply("", "stopped"))
-        if reply.finish == "length":
-            raise TahiError("The model's reply was cut off, so the chart is as it was. Try again.")
-        new = prompts.truthful(prompts.revised(new, reply.text), data, None if '"x"' in reply.text else new)
-    return summed(replies, Reply(head if new == spec else _drawer(assignment)(new)))  # unchanged, it keeps every edit
-
-# %% ../../../nbs/domains/charts/chart_writer.ipynb #81bba655
+# %% ../../../nbs/domains/charts/chart_writer.ipynb #90ca46bb
 class ChartWriter(Writer):
     """The writer of charts, and of any other page."""
 
@@ -150,20 +58,14 @@ class ChartWriter(Writer):
 
     def reads_attachments(self, assignment: Assignment) -> bool:
         """Not for a spec: code draws that from the whole table."""
-        return not _writes_spec(assignment)
+        return not writes_spec(assignment)
 
     def request(self, assignment: Assignment) -> Request:
         """The request for a whole page, with the table in it."""
-        agent, task, head = assignment.agent, assignment.state.task, assignment.current
+        task = assignment.state.task
         if not task.table:  # the data is in the instruction, or the page is one of another task's files
             return super().request(assignment) if task.domain == "charts" else Writer().request(assignment)
-        step, requests = _step_and_requests(assignment)
-        briefing = replace(agent.briefing, examples=[pair for pair in agent.briefing.examples if is_figure(pair[1])])
-        chat = briefing.chat(
-            prompts.page_question(task.instruction, task.material), requests=() if head else step + requests
-        )
-        chat = follow_up(chat, head, prompt("chart_revise", requests=step + requests, spec=False)) if head else chat
-        return self.shaped(replace(agent.turn_sampling(assignment.state, head), messages=chat))
+        return self.shaped(_page_request(assignment))
 
     def generate(self, request: Request, assignment: Assignment) -> Reply:
         """The page that the model writes, with the person's edits on it if it is whole. Markup is not streamed."""
@@ -175,8 +77,8 @@ class ChartWriter(Writer):
 
     def draft(self, assignment: Assignment) -> Reply:
         """A page drawn from the model's spec, or one that it writes itself."""
-        if _writes_spec(assignment):
-            return _by_spec(assignment)
+        if writes_spec(assignment):
+            return draft_by_spec(assignment)
         reply = super().draft(assignment)
         if reply.finish == "done" and is_figure(assignment.current) and not is_figure(reply.text):
             raise TahiError("The model wrote no chart, so yours is as it was. Try again, or reword the request.")
@@ -192,18 +94,12 @@ class ChartWriter(Writer):
 
     def repair(self, attempt: Attempt, assignment: Assignment) -> Repaired:
         """The page drawn from a mended spec. One that was written freely is left as it is."""
-        page, source = attempt.reply.text, assignment.state.task.material
-        checks = [check for check in assignment.checks if isinstance(check, Chart)]
-        spec = _spec_of(page) if _writes_spec(assignment) else None
-        if spec is None or all(check.test(page, source).passed for check in checks):
-            return Repaired(page)
-        assignment.progress.show("Checking the chart")
-        repaired, notes = repair_spec(spec, checks, read_dataset(source), source, page_of := _drawer(assignment))
-        return Repaired(page if repaired == spec else page_of(repaired), tuple(notes))
+        page = attempt.reply.text
+        return repair_by_spec(page, assignment) if writes_spec(assignment) else Repaired(page)
 
     def retry(self, best: Attempt, attempts: Sequence[Attempt], assignment: Assignment) -> Reply | None:
         """Show the model its page, and what is wrong with it. A spec has had all that a repair can give."""
-        return super().retry(best, attempts, assignment) if best.faults and not _writes_spec(assignment) else None
+        return super().retry(best, attempts, assignment) if best.faults and not writes_spec(assignment) else None
 
     def keep_edits(self, state: SessionState, file: str, text: str) -> str:
         """The new figure, with the person's edits by hand made again."""

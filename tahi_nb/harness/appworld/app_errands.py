@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['AppApi', 'cut_down', 'AppErrands']
 
-# %% ../../../nbs/harness/appworld/app_errands.ipynb #a5a20d97
+# %% ../../../nbs/harness/appworld/app_errands.ipynb #39216e3b
 import json
 import re
 import tomllib
@@ -20,17 +20,16 @@ from ...core.errors import TahiError
 from ...core.resources import data_path
 from .app_process import RELEASE, AppProcess, appworld_python
 from .app_server import AppCall
+from ..errand_world import ErrandWorld, errand_done
 from tahi_nb.harness.world import (
     Api,
     Call,
-    ErrandWorld,
     Refused,
     Split,
     State,
     Steps,
     WorldTask,
     check_call,
-    errand_done,
 )
 
 # %% ../../../nbs/harness/appworld/app_errands.ipynb #889af3ba
@@ -85,42 +84,95 @@ def cut_down(reply: Any, keys: Sequence[str]) -> Any:
         return [cut_down(one, keys) for one in reply]
     return {key: cut_down(reply[key], keys) for key in reply if key in keys} if isinstance(reply, dict) else reply
 
+# %% ../../../nbs/harness/appworld/app_errands.ipynb #6c8ca270
+class _Names:
+    """What the apps call the errand world's people, cards and songs. The apps number rows from 1."""
+
+    def __init__(self, owner: str, data: Mapping[str, Any]) -> None:
+        self.me = owner
+        self.people = {
+            name: {"first_name": name, "last_name": "Example", "email": f"{name.lower()}@example.com"}
+            | {"phone_number": f"20255501{7 * at:02}"}
+            for at, name in enumerate([owner, *data["contacts"]])
+        }
+        self.cards = {card: str(at) for at, card in enumerate(data["cards"], 1)}
+        self.songs = {song: at for at, song in enumerate(data["songs"], 1)}
+
+# %% ../../../nbs/harness/appworld/app_errands.ipynb #20e01976
+def _furnishing(names: _Names, data: Mapping[str, Any], brands: Mapping[str, str]) -> list[AppCall]:
+    """What every errand starts with. A card's digits are its id, over and over."""
+    me = names.me
+    calls: list[AppCall] = [(me, "phone", "add_contact", names.people[name]) for name in data["contacts"]]
+    calls += [(me, "spotify", "create_playlist", {"title": title}) for title in data["playlists"]]
+    for name, key in names.cards.items():
+        card = {"card_name": brands[name], "owner_name": me, "card_number": int(key * 16)}
+        card |= {"expiry_year": 2030, "expiry_month": 1, "cvv_number": 100}
+        calls.append(("", "admin", "add_payment_card", card | {"main_user_id": 1, "balance": 100_000}))
+        calls.append((me, "venmo", "add_payment_card", card))
+    return calls
+
+# %% ../../../nbs/harness/appworld/app_errands.ipynb #e0f0ae1e
+def _staging(names: _Names, scene: State) -> list[AppCall]:
+    """The calls that bring about a state of the errand world: contacts text, payments are made and a song plays."""
+    hello = {"phone_number": names.people[names.me]["phone_number"], "message": "Any news?"}
+    calls: list[AppCall] = [(name, "phone", "send_text_message", hello) for name in scene["inbox"]]
+    for one in scene["ledger"]:
+        payment = {"receiver_email": names.people[one["to"]]["email"], "payment_card_id": names.cards[one["card"]]}
+        calls.append((names.me, "venmo", "create_transaction", payment | {"amount": one["amount"]}))
+    return [*calls, (names.me, "spotify", "play_music", {"song_id": names.songs[scene["playing"]]})]
+
 # %% ../../../nbs/harness/appworld/app_errands.ipynb #3bc9015e
 @cache
 def _process(python: Path, setup: str) -> AppProcess:
     """One process serves all the runs of a worker, since it takes seconds to start."""
     return AppProcess(python, json.loads(setup))
 
-# %% ../../../nbs/harness/appworld/app_errands.ipynb #3db8365b
+# %% ../../../nbs/harness/appworld/app_errands.ipynb #55002e74
+def _records(apps: AppProcess, names: _Names, history: Sequence[AppCall]) -> State:
+    """What the apps have on record after these calls."""
+
+    def listed(app: str, api: str, **arguments: str) -> list[Any]:
+        rows: list[Any] = []
+        for page in count():
+            paged = {"page_index": page, "page_limit": _PAGE, **arguments}
+            [(accepted, reply)] = apps.ask(history, [(names.me, app, api, paged)])
+            if not accepted:
+                raise TahiError(f"AppWorld refused {app}.{api}: {reply}. This world needs its release {RELEASE}.")
+            rows += reply
+            if len(rows) < (page + 1) * _PAGE:
+                break
+        return rows
+
+    mine, titles = names.people[names.me]["phone_number"], {key: title for title, key in names.songs.items()}
+    texts = listed("phone", "search_text_messages", sort_by="+created_at")
+    payments = sorted(listed("venmo", "show_transactions"), key=lambda one: one["transaction_id"])
+    songs = [one["song_id"] for one in listed("spotify", "show_liked_songs")]
+    songs += [key for one in listed("spotify", "show_playlist_library") for key in one["song_ids"]]
+    return {
+        "sent": [
+            {"to": one["receiver"]["phone_number"], "text": one["message"]}
+            for one in texts
+            if one["sender"]["phone_number"] == mine
+        ],
+        "ledger": [
+            {"to": one["receiver"]["email"], "amount": f"{one['amount']:g}", "card": one["payment_card_digits"][-1]}
+            for one in payments
+        ],
+        "saved": [{"song": titles[key]} for key in songs],
+    }
+
+# %% ../../../nbs/harness/appworld/app_errands.ipynb #8f3ad713
 class AppErrands:
     """The `World` of AppWorld's apps. Making one installs AppWorld if need be, and its first use starts the apps."""
 
     def __init__(self) -> None:
         self._errands = ErrandWorld()
         self._data = tomllib.loads(data_path("harness", "appworld.toml").read_text(encoding="utf-8"))
-        self._me, data = self._data["owner"], self._errands.data
-        self._people = {
-            name: {"first_name": name, "last_name": "Example", "email": f"{name.lower()}@example.com"}
-            | {"phone_number": f"20255501{7 * at:02}"}
-            for at, name in enumerate([self._me, *data["contacts"]])
-        }
-        self._cards = {card: str(at) for at, card in enumerate(data["cards"], 1)}  # the apps number rows from 1
-        self._songs = {song: at for at, song in enumerate(data["songs"], 1)}
-        self.apis, self.counterparts = _apis(list(self._cards.values())), self._data["counterparts"]
-        setup = {"people": list(self._people.values()), "songs": data["songs"], "calls": self._furnishing()}
+        self._names = names = _Names(self._data["owner"], data := self._errands.data)
+        self.apis, self.counterparts = _apis(list(names.cards.values())), self._data["counterparts"]
+        calls = _furnishing(names, data, self._data["brands"])
+        setup = {"people": list(names.people.values()), "songs": data["songs"], "calls": calls}
         self._apps = _process(appworld_python(), json.dumps(setup))
-
-    def _furnishing(self) -> list[AppCall]:
-        """What every errand starts with. A card's digits are its id, over and over."""
-        me, data = self._me, self._errands.data
-        calls: list[AppCall] = [(me, "phone", "add_contact", self._people[name]) for name in data["contacts"]]
-        calls += [(me, "spotify", "create_playlist", {"title": title}) for title in data["playlists"]]
-        for name, key in self._cards.items():
-            card = {"card_name": self._data["brands"][name], "owner_name": me, "card_number": int(key * 16)}
-            card |= {"expiry_year": 2030, "expiry_month": 1, "cvv_number": 100}
-            calls.append(("", "admin", "add_payment_card", card | {"main_user_id": 1, "balance": 100_000}))
-            calls.append((me, "venmo", "add_payment_card", card))
-        return calls
 
     @cached_property
     def examples(self) -> list[tuple[str, Steps]]:
@@ -140,15 +192,9 @@ class AppErrands:
         return replace(task, calls=tuple(self.counterparts.get(name, name) for name in task.calls))
 
     def start(self, task: WorldTask) -> State:
-        """Contacts text, past payments are made and a song plays, as in the errand world."""
-        scene, me = self._errands.start(task), self._me
-        hello = {"phone_number": self._people[me]["phone_number"], "message": "Any news?"}
-        history: list[AppCall] = [(name, "phone", "send_text_message", hello) for name in scene["inbox"]]
-        for one in scene["ledger"]:
-            payment = {"receiver_email": self._people[one["to"]]["email"], "payment_card_id": self._cards[one["card"]]}
-            history.append((me, "venmo", "create_transaction", payment | {"amount": one["amount"]}))
-        history.append((me, "spotify", "play_music", {"song_id": self._songs[scene["playing"]]}))
-        records = self._records(history)
+        """The state in which the errand world starts this task."""
+        history = _staging(self._names, self._errands.start(task))
+        records = _records(self._apps, self._names, history)
         return {"history": history, "before": records, **records}
 
     def apply(self, state: State, call: Call) -> str:
@@ -157,49 +203,18 @@ class AppErrands:
         for key, schema in api.arguments.items():  # some become part of a path in the apps
             if "pattern" in schema and not re.fullmatch(schema["pattern"], call[key]):
                 raise Refused(f"{key} must match {schema['pattern']}.")
-        made = (self._me, api.app, api.name, {key: call[key] for key in api.arguments} | dict(api.fixed))
+        made = (self._names.me, api.app, api.name, {key: call[key] for key in api.arguments} | dict(api.fixed))
         [(accepted, reply)] = self._apps.ask(state["history"], [made])
         if not accepted:
             why = reply.get("message", reply)
             raise Refused(" ".join(map(str, why if isinstance(why, list) else str(why).split())))
         if not api.shown:
             history = [*state["history"], made]
-            state.update(self._records(history), history=history)
+            state.update(_records(self._apps, self._names, history), history=history)
         return json.dumps(cut_down(reply, api.shown) if api.shown else reply, ensure_ascii=False)
 
     def succeeded(self, task: WorldTask, state: State) -> bool:
         """Whether the apps' records show the errand done, and nothing else changed."""
         record = {"send_text_message": "sent", "create_transaction": "ledger"}.get(task.calls[0], "saved")
-        address = self._people[task.goal["contact"]]["email" if record == "ledger" else "phone_number"]
+        address = self._names.people[task.goal["contact"]]["email" if record == "ledger" else "phone_number"]
         return errand_done(record, {**task.goal, "contact": address}, state["before"], state)
-
-    def _records(self, history: Sequence[AppCall]) -> State:
-        def listed(app: str, api: str, **arguments: str) -> list[Any]:
-            rows: list[Any] = []
-            for page in count():
-                paged = {"page_index": page, "page_limit": _PAGE, **arguments}
-                [(accepted, reply)] = self._apps.ask(history, [(self._me, app, api, paged)])
-                if not accepted:
-                    raise TahiError(f"AppWorld refused {app}.{api}: {reply}. This world needs its release {RELEASE}.")
-                rows += reply
-                if len(rows) < (page + 1) * _PAGE:
-                    break
-            return rows
-
-        mine, titles = self._people[self._me]["phone_number"], {key: title for title, key in self._songs.items()}
-        texts = listed("phone", "search_text_messages", sort_by="+created_at")
-        payments = sorted(listed("venmo", "show_transactions"), key=lambda one: one["transaction_id"])
-        songs = [one["song_id"] for one in listed("spotify", "show_liked_songs")]
-        songs += [key for one in listed("spotify", "show_playlist_library") for key in one["song_ids"]]
-        return {
-            "sent": [
-                {"to": one["receiver"]["phone_number"], "text": one["message"]}
-                for one in texts
-                if one["sender"]["phone_number"] == mine
-            ],
-            "ledger": [
-                {"to": one["receiver"]["email"], "amount": f"{one['amount']:g}", "card": one["payment_card_digits"][-1]}
-                for one in payments
-            ],
-            "saved": [{"song": titles[key]} for key in songs],
-        }

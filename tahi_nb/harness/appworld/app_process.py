@@ -63,7 +63,25 @@ def appworld_python() -> Path:
 _SERVE = "import runpy, sys; runpy.run_path(sys.argv[1])['serve']()"
 _SECONDS = 300  # for one answer, with the start before it
 
-# %% ../../../nbs/harness/appworld/app_process.ipynb #0b69f5ff
+# %% ../../../nbs/harness/appworld/app_process.ipynb #094e6953
+def _exchange(process: "subprocess.Popen[str]", lines: Sequence[object], log: Path) -> list[Any]:
+    """Send lines of JSON, and read one. `log` holds the process's errors."""
+    assert process.stdin and process.stdout
+    timer = threading.Timer(_SECONDS, process.kill)
+    timer.start()
+    try:
+        with suppress(OSError):  # it has stopped, and its log says why
+            process.stdin.writelines(json.dumps(line) + "\n" for line in lines)
+            process.stdin.flush()
+        answer = process.stdout.readline()
+    finally:
+        timer.cancel()
+    if not answer.endswith("\n"):
+        reason = _last_line(log.read_text(errors="replace")) or "they were killed, or gave no answer in time"
+        raise TahiError(f"AppWorld's apps stopped: {reason}. Run the command again. If that fails too: {_ADVICE}")
+    return list(json.loads(answer))
+
+# %% ../../../nbs/harness/appworld/app_process.ipynb #ed0155c8
 class AppProcess:
     """The apps, made from `setup`. They start at the first question, and stop with this object or with the program."""
 
@@ -81,7 +99,7 @@ class AppProcess:
                 if self._process is None or self._process.poll() is not None:
                     self._process = self._start()
                     lines.insert(0, self._setup)
-                return self._exchange(self._process, lines)
+                return _exchange(self._process, lines, self._log)
             except BaseException:  # after Ctrl+C, a late answer would pass for that of the next question
                 self.close()
                 raise
@@ -108,19 +126,3 @@ class AppProcess:
         self._held.callback(process.communicate)
         self._held.callback(process.kill)
         return process
-
-    def _exchange(self, process: "subprocess.Popen[str]", lines: Sequence[object]) -> list[Any]:
-        assert process.stdin and process.stdout
-        timer = threading.Timer(_SECONDS, process.kill)
-        timer.start()
-        try:
-            with suppress(OSError):  # it has stopped, and its log says why
-                process.stdin.writelines(json.dumps(line) + "\n" for line in lines)
-                process.stdin.flush()
-            answer = process.stdout.readline()
-        finally:
-            timer.cancel()
-        if not answer.endswith("\n"):
-            reason = _last_line(self._log.read_text(errors="replace")) or "they were killed, or gave no answer in time"
-            raise TahiError(f"AppWorld's apps stopped: {reason}. Run the command again. If that fails too: {_ADVICE}")
-        return list(json.loads(answer))

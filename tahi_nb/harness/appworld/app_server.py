@@ -22,7 +22,38 @@ _APPS = ("admin", "file_system", "gmail", "phone", "spotify", "venmo")
 _START, _LOGIN_SECONDS = datetime(2024, 3, 4, 9), 590  # the clock stops before a login can expire
 _PASSWORD, _KEPT = "errands", 200
 
-# %% ../../../nbs/harness/appworld/app_server.ipynb #ec6f1e4b
+# %% ../../../nbs/harness/appworld/app_server.ipynb #478fb500
+class _Snapshots:
+    """Copies of the apps' databases, by the history that led to each. The first is of the apps as they are now."""
+
+    def __init__(self, models: Mapping[str, Any]) -> None:
+        self._models = models
+        self._first = self._copy()
+        self._kept: dict[str, dict[str, sqlite3.Connection]] = {}  # the least recently used first
+
+    def _copy(self) -> dict[str, sqlite3.Connection]:
+        copies = {app: sqlite3.connect(":memory:") for app in _APPS}
+        for app, copy in copies.items():
+            self._models[app].SQLModel.db.connection.backup(copy)
+            self._models[app].SQLModel.db.tracker.reset()  # a log of statements, which would grow without end
+        return copies
+
+    def restore(self, history: Sequence[AppCall]) -> int:
+        """Put the databases back to the longest kept part of `history`, and say how many calls that holds."""
+        done = next((at for at in range(len(history), 0, -1) if json.dumps(history[:at]) in self._kept), 0)
+        for app, copy in self._kept.get(json.dumps(history[:done]), self._first).items():
+            copy.backup(self._models[app].SQLModel.db.connection)
+        return done
+
+    def keep(self, history: Sequence[AppCall]) -> None:
+        """Keep the databases as they stand after `history`."""
+        key = json.dumps(history)
+        self._kept[key] = self._kept.pop(key, {}) or self._copy()
+        if len(self._kept) > _KEPT:
+            for copy in self._kept.pop(next(iter(self._kept))).values():
+                copy.close()
+
+# %% ../../../nbs/harness/appworld/app_server.ipynb #5b4dd951
 class Apps:
     """The apps, with an account for each of `people` and a catalogue of `songs`, furnished by `calls`."""
 
@@ -42,37 +73,20 @@ class Apps:
             self._models["spotify"].Song.create_save(title=title, **about)
         for call in calls:
             self._require(*call)
-        self._first = self._copy()
-        self._kept: dict[str, dict[str, sqlite3.Connection]] = {}  # by history, the least recently used first
+        self._snapshots = _Snapshots(self._models)
 
     def answer(self, history: Sequence[AppCall], asked: Sequence[AppCall]) -> list[tuple[bool, Any]]:
         """For each call in `asked`, made after those of `history`, whether the app accepted it, and its reply."""
-        done = next((at for at in range(len(history), 0, -1) if json.dumps(history[:at]) in self._kept), 0)
-        for app, copy in self._kept.get(json.dumps(history[:done]), self._first).items():
-            copy.backup(self._connection(app))
+        done = self._snapshots.restore(history)
         for at, call in enumerate(history[done:], done):
             self._set_clock(at)
             self._require(*call)
-        key = json.dumps(history)
-        self._kept[key] = self._kept.pop(key, {}) or self._copy()
-        if len(self._kept) > _KEPT:
-            for copy in self._kept.pop(next(iter(self._kept))).values():
-                copy.close()
+        self._snapshots.keep(history)
         self._set_clock(len(history))
         return [self._try(call) for call in asked]
 
     def _set_clock(self, calls: int) -> None:
         self._clock.move_to(_START + timedelta(seconds=min(calls + 1, _LOGIN_SECONDS)))
-
-    def _connection(self, app: str) -> Any:
-        return self._models[app].SQLModel.db.connection
-
-    def _copy(self) -> dict[str, sqlite3.Connection]:
-        copies = {app: sqlite3.connect(":memory:") for app in _APPS}
-        for app, copy in copies.items():
-            self._connection(app).backup(copy)
-            self._models[app].SQLModel.db.tracker.reset()  # a log of statements, which would grow without end
-        return copies
 
     def _call(self, who: str, app: str, api: str, arguments: Mapping[str, Any]) -> tuple[bool, Any]:
         token = {"access_token": self._tokens[who, app]} if who else {}

@@ -5,14 +5,17 @@
 # %% auto #0
 __all__ = ['CONDITIONS', 'record', 'same', 'Case', 'rate', 'Contrasts']
 
-# %% ../../../nbs/harness/diagnosis/conditions.ipynb #365f6207
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #92d8d966
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...agent.domain import Domain
+from ...analysis.evaluation.cells import Cell, Who
 from ...analysis.evaluation.rubric_sources import plain
-from ...analysis.evaluation.schedule import Cell, Schedule
+from ...analysis.evaluation.schedule import Schedule
+from ...analysis.evaluation.session_cells import _logged_text, solo_states
+from ...analysis.evaluation.snapshot import StudySnapshot
 from ...analysis.evaluation.units import Unit, load
 from ...core.context import Context, MemoryLine, Skill
 from ...core.criteria import Criterion
@@ -29,6 +32,7 @@ from ...study.guidelines import written_rubric
 from ...study.study import Study
 from ...workspace.episodes import history
 from ...workspace.standing_criteria import context_for
+from ...workspace.study_folder import Workspace
 
 # %% ../../../nbs/harness/diagnosis/conditions.ipynb #03641999
 CONDITIONS = ("unadapted", "stated", "evidence", "learnt", "enforced")
@@ -53,12 +57,12 @@ def same(a: Criterion, b: Criterion, checker: Checker) -> bool:
     first, second = check_of(a, checker), check_of(b, checker)
     return first == second if first and second else a.text.casefold().strip(" .") == b.text.casefold().strip(" .")
 
-# %% ../../../nbs/harness/diagnosis/conditions.ipynb #15c19d13
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #36e7ff7f
 @dataclass
 class Case:
     """One criterion of one agent. `units` holds the grading of each draft, by condition and then by task."""
 
-    who: tuple[str, str]
+    who: Who
     criterion: Criterion
     source: str  # where the criterion is written: rubric, guidelines, rubric.txt, or given
     established: bool  # the person wrote it to stand, or their sessions bear it out
@@ -105,16 +109,101 @@ def _as_worded(text: str, known: Sequence[_Candidate], checker: Checker) -> _Can
     own, source, written = next((one for one in known if same(one[0], given, checker)), (given, "given", False))
     return own.model_copy(update={"text": text}), source, written
 
-# %% ../../../nbs/harness/diagnosis/conditions.ipynb #363fc991
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #744c9665
+def _alike(workspace: Workspace, one: Task, other: Task) -> bool:
+    return workspace.domain(one).name == workspace.domain(other).name
+
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #0fe53e17
+def _solo_sessions(study: StudySnapshot) -> dict[Who, list[SessionState]]:
+    """Each adapting agent's sessions that have a solo first draft, in the same domain as the latest."""
+    solos, found = {state.id for state in solo_states(study)}, {}
+    for who, every in study.agents.items():
+        states = [state for state in every if state.id in solos]
+        if states and (arm := study.settings.arm(who[1])).agent == "model" and arm.adapts:
+            found[who] = [state for state in states if _alike(study.workspace, state.task, states[-1].task)]
+    return found
+
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #10484726
+def _candidates(study: StudySnapshot, who: Who, context: Context, task: Task) -> Iterator[_Candidate]:
+    """What an agent with this context is held to now, in the domain of `task`."""
+    *earlier, last = (state for state in study.agents[who] if _alike(study.workspace, state.task, task))
+    context = context_for(study.workspace, who[0], context, last.task)
+    seen = {c.text for state in earlier for c in state.criteria}
+    for c in (*context.criteria, *(c for c in last.criteria if last.file_of(c) == last.file)):
+        dropped = any(c.id == gone.id for gone in context.removed)
+        if c.origin != "plan" and (c.standing or c.text in seen) and not dropped:
+            yield c, "rubric", c.origin == "person"
+    yield from ((c, "guidelines", False) for c in written_rubric(study.guidelines(who[0])))
+    yield from ((c, "rubric.txt", False) for c in study.common)
+
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #5decde16
+def _cases(study: StudySnapshot, who: Who, states: list[SessionState], criteria: Sequence[str]) -> Iterator[Case]:
+    """A case for each of `criteria`, or else of the agent's own, with the grading of the first drafts of `states`."""
+    workspace, arm = study.workspace, study.settings.arm(who[1])
+    checker = (domain := workspace.domain(states[-1].task).for_file(states[-1].file)).checker
+    past, lineage = history(workspace, *who), workspace.lineage(*who)
+    known = list(_candidates(study, who, lineage.current.context, states[-1].task))
+    chosen = [_as_worded(text, known, checker) for text in criteria] or known
+    drafts = [(s.task, _logged_text(study, s, s.first_draft.text)) for s in states if s.first_draft]
+    for at, (criterion, source, written) in enumerate(chosen):
+        if not any(same(criterion, other, checker) for other, *_ in chosen[:at]):
+            found = support(criterion.model_copy(update={"domain": domain.name}), past, checker)
+            units = {"first drafts": [study.units.grade(who, *draft, [plain(criterion)]) for draft in drafts]}
+            backing = written or found.supported, len(found.sessions_for)
+            yield Case(who, criterion, source, *backing, states, past, arm, lineage, domain, units)
+
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #b1f649cc
+def _tasks_for(study: StudySnapshot, case: Case) -> list[Task]:
+    """Tasks that are new to the agent; then its past ones, unless an adapter has been trained on their answers."""
+    met = {episode.instruction for episode in case.history}
+    tasks = [task for task in study.workspace.tasks if task.instruction not in met]
+    tasks.sort(key=lambda task: task.split == "held-out")
+    if not (case.arm.weights and case.lineage.current.adapter):
+        tasks += [state.task for state in reversed(study.agents[case.who])]
+    alike = (task for task in tasks if _alike(study.workspace, task, case.states[-1].task))
+    return list({(task.instruction, task.material): task for task in alike}.values())
+
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #7e9d346c
+def _writers(study: StudySnapshot, case: Case, task: Task, example_tokens: int) -> dict[str, dict[str, Any] | None]:
+    """The agent of each condition. None of them is shown the version that the person accepted for this task."""
+    agent, others = case.lineage.current, [e for e in case.history if e.instruction != task.instruction]
+    live, shown = {"live": [*case.who, agent.version]}, tuple(episode.session for episode in others)
+
+    def instructed(context: Context) -> dict[str, Any]:
+        limits = {"budget": _ALL, "examples": _ALL, "example_budget": example_tokens}
+        return {"parts": ["context"], "context": context.model_dump(mode="json"), "limits": limits}
+
+    def changed(context: Context, parts: list[str]) -> dict[str, Any]:
+        context = context.model_copy(update={"sessions": tuple(s for s in context.sessions if s in shown)})
+        other = {} if context == agent.context else {"context": context.model_dump(mode="json")}
+        return live | {"parts": parts} | other
+
+    parts = [part for part in ("context", "weights", "enforce") if getattr(case.arm, part)]
+    standing = agent.context.criteria
+    done = record(others, case.domain, study.agents[case.who])
+    background = Skill(id="record", name=prompt("evidence_heading"), steps=tuple(done))
+    writers = {
+        "unadapted": None,
+        "stated": instructed(Context(memory=(MemoryLine(id="0", text=case.criterion.text),))),
+        "evidence": live | instructed(Context(skills=(background,) if done else (), sessions=shown)),
+        "learnt": changed(agent.context, parts),
+    }
+    if not case.enforceable:
+        return writers
+    if not case.among(standing):
+        standing = (*standing, Criterion(id="diagnosed", domain=case.domain.name, **plain(case.criterion)))
+    held = agent.context.model_copy(update={"criteria": standing})
+    return writers | {"enforced": changed(held, parts if case.arm.enforce else [*parts, "enforce"])}
+
+# %% ../../../nbs/harness/diagnosis/conditions.ipynb #9ba1f208
 class Contrasts(Schedule):
     """The cases of a study's adapting agents, pilots included. Its stages are `first drafts` and `contrasts`."""
 
     def __init__(self, study: Study, participants: Sequence[str] = (), criteria: Sequence[str] = ()) -> None:
         super().__init__(study, pilots=True)
-        self._solos = {state.id for state in self._solo_states()}
-        agents = (who for who in self._known(adapting=True) if not participants or who[0] in participants)
-        self.examined = [who for who in agents if len(self._drafted(who)) > 1]
-        self.cases = [case for who in self.examined for case in self._cases(who, criteria)]
+        solos = _solo_sessions(self)
+        self.examined = [who for who in solos if solos[who][1:] and (not participants or who[0] in participants)]
+        self.cases = [case for who in self.examined for case in _cases(self, who, solos[who], criteria)]
 
     def cells(self, stage: str, exclusions: bool = False) -> list[Cell]:
         """The gradings of a stage."""
@@ -138,80 +227,7 @@ class Contrasts(Schedule):
     def add_contrasts(self, case: Case, tasks: int, example_tokens: int) -> None:
         """Schedule a case's conditions, each on the same tasks, of which there are at most `tasks`."""
         who, rubric = case.who, [plain(case.criterion)]
-        for task in self._tasks_for(case)[:tasks]:
-            for condition, spec in self._writers(case, task, example_tokens).items():
-                draft = self._unit("draft", {"agent": spec}, who, who[:1] if spec else (), task=task)
-                case.units.setdefault(condition, []).append(self._graded(who, task, draft, rubric))
-
-    def _candidates(self, who: tuple[str, str]) -> Iterator[_Candidate]:
-        """What the agent is held to now."""
-        *earlier, last = (state for state in self.agents[who] if self._alike(state.task, self._drafted(who)[-1].task))
-        context = context_for(self.workspace, who[0], self._agent(who).context, last.task)
-        seen = {c.text for state in earlier for c in state.criteria}
-        for c in (*context.criteria, *(c for c in last.criteria if last.file_of(c) == last.file)):
-            dropped = any(c.id == gone.id for gone in context.removed)
-            if c.origin != "plan" and (c.standing or c.text in seen) and not dropped:
-                yield c, "rubric", c.origin == "person"
-        yield from ((c, "guidelines", False) for c in written_rubric(self.guidelines(who[0])))
-        yield from ((c, "rubric.txt", False) for c in self.common)
-
-    def _alike(self, one: Task, other: Task) -> bool:
-        return self.workspace.domain(one).name == self.workspace.domain(other).name
-
-    def _drafted(self, who: tuple[str, str]) -> list[SessionState]:
-        """The sessions with a solo first draft in the same domain as the latest."""
-        states = [state for state in self.agents[who] if state.id in self._solos]
-        return [state for state in states if self._alike(state.task, states[-1].task)]
-
-    def _cases(self, who: tuple[str, str], criteria: Sequence[str]) -> Iterator[Case]:
-        states = self._drafted(who)
-        checker = (domain := self.workspace.domain(states[-1].task).for_file(states[-1].file)).checker
-        known, past, lineage = list(self._candidates(who)), history(self.workspace, *who), self.workspace.lineage(*who)
-        chosen = [_as_worded(text, known, checker) for text in criteria] or known
-        drafts = [(s.task, self._logged(s, s.first_draft.text)) for s in states if s.first_draft]
-        for at, (criterion, source, written) in enumerate(chosen):
-            if not any(same(criterion, other, checker) for other, *_ in chosen[:at]):
-                found = support(criterion.model_copy(update={"domain": domain.name}), past, checker)
-                units = {"first drafts": [self._graded(who, *draft, [plain(criterion)]) for draft in drafts]}
-                backing = written or found.supported, len(found.sessions_for)
-                yield Case(who, criterion, source, *backing, states, past, self._arm(who), lineage, domain, units)
-
-    def _tasks_for(self, case: Case) -> list[Task]:
-        """Tasks that are new to the agent; then its past ones, unless an adapter has been trained on their answers."""
-        met = {episode.instruction for episode in case.history}
-        tasks = [task for task in self.workspace.tasks if task.instruction not in met]
-        tasks.sort(key=lambda task: task.split == "held-out")
-        if not (case.arm.weights and case.lineage.current.adapter):
-            tasks += [state.task for state in reversed(self.agents[case.who])]
-        alike = (task for task in tasks if self._alike(task, case.states[-1].task))
-        return list({(task.instruction, task.material): task for task in alike}.values())
-
-    def _writers(self, case: Case, task: Task, example_tokens: int) -> dict[str, dict[str, Any] | None]:
-        """The agent of each condition. None of them is shown the version that the person accepted for this task."""
-        agent, others = case.lineage.current, [e for e in case.history if e.instruction != task.instruction]
-        live, shown = {"live": [*case.who, agent.version]}, tuple(episode.session for episode in others)
-
-        def instructed(context: Context) -> dict[str, Any]:
-            limits = {"budget": _ALL, "examples": _ALL, "example_budget": example_tokens}
-            return {"parts": ["context"], "context": context.model_dump(mode="json"), "limits": limits}
-
-        def changed(context: Context, parts: list[str]) -> dict[str, Any]:
-            context = context.model_copy(update={"sessions": tuple(s for s in context.sessions if s in shown)})
-            other = {} if context == agent.context else {"context": context.model_dump(mode="json")}
-            return live | {"parts": parts} | other
-
-        parts, standing = self._parts(case.who), agent.context.criteria
-        done = record(others, case.domain, self.agents[case.who])
-        background = Skill(id="record", name=prompt("evidence_heading"), steps=tuple(done))
-        writers = {
-            "unadapted": None,
-            "stated": instructed(Context(memory=(MemoryLine(id="0", text=case.criterion.text),))),
-            "evidence": live | instructed(Context(skills=(background,) if done else (), sessions=shown)),
-            "learnt": changed(agent.context, parts),
-        }
-        if not case.enforceable:
-            return writers
-        if not case.among(standing):
-            standing = (*standing, Criterion(id="diagnosed", domain=case.domain.name, **plain(case.criterion)))
-        held = agent.context.model_copy(update={"criteria": standing})
-        return writers | {"enforced": changed(held, parts if case.arm.enforce else [*parts, "enforce"])}
+        for task in _tasks_for(self, case)[:tasks]:
+            for condition, spec in _writers(self, case, task, example_tokens).items():
+                draft = self.units.make("draft", {"agent": spec}, who, who[:1] if spec else (), task=task)
+                case.units.setdefault(condition, []).append(self.units.grade(who, task, draft, rubric))

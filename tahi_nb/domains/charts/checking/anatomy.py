@@ -30,7 +30,14 @@ def _scales(texts: Sequence[Text], edge: Callable[[Box], float], along: Callable
         found += min(runs, 1) if sorted(row) in (row, row[::-1]) else runs  # one scale may have gaps
     return found
 
-# %% ../../../../nbs/domains/charts/checking/anatomy.ipynb #8ee0f236
+# %% ../../../../nbs/domains/charts/checking/anatomy.ipynb #2083a844
+def _most_scales(texts: Sequence[Text], middle: float) -> int:
+    """The number of scales in the direction that has most. `middle` parts the plot's left from its right."""
+    edges: list[Callable[[Box], float]] = [lambda it: it.right, lambda it: it.right if it.x < middle else it.left]
+    upright = max(_scales(texts, edge, lambda box: box.y) for edge in edges)
+    return max(upright, _scales(texts, lambda box: box.y, lambda box: box.x))
+
+# %% ../../../../nbs/domains/charts/checking/anatomy.ipynb #5fc285a3
 @dataclass(frozen=True)
 class Figure:
     """A scene with its parts told apart. Each text has a `role`, or none if it is a free remark."""
@@ -68,11 +75,7 @@ class Figure:
     @cached_property
     def several(self) -> bool:
         """Whether there is more than one chart, or a second scale in one direction."""
-        middle = self.plot.x if self.plot else 0
-        edges: list[Callable[[Box], float]] = [lambda it: it.right, lambda it: it.right if it.x < middle else it.left]
-        upright = max(_scales(self.scene.texts, edge, lambda box: box.y) for edge in edges)
-        level = _scales(self.scene.texts, lambda box: box.y, lambda box: box.x)
-        return max(self.scene.panels, upright, level) > 1
+        return max(self.scene.panels, _most_scales(self.scene.texts, self.plot.x if self.plot else 0)) > 1
 
     @property
     def unseen(self) -> str:

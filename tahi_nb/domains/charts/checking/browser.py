@@ -35,8 +35,35 @@ _T = TypeVar("_T")
 class NotRendered(TahiError):
     """There is no browser, or the page did not render in time."""
 
-# %% ../../../../nbs/domains/charts/checking/browser.ipynb #5018e821
+# %% ../../../../nbs/domains/charts/checking/browser.ipynb #feb35b1d
+async def _new_page(stack: AsyncExitStack, serve: Callable[["Route"], Awaitable[None]]) -> "Page":
+    """Start Chromium, which closes with `stack`, and open a page whose every request goes to `serve`."""
+    try:
+        from playwright.async_api import Error, async_playwright
+    except ImportError:
+        raise NotRendered("Pages cannot be rendered: run `pip install 'tahi_nb[render]'`.") from None
+    path = os.environ.get("TAHI_CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
+    playwright = await stack.enter_async_context(async_playwright())
+    try:
+        flags = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-gpu"]
+        browser = await playwright.chromium.launch(executable_path=path, args=flags)
+    except Error as error:
+        raise NotRendered(
+            f"Chromium did not start ({error.message.splitlines()[0]}). "
+            "Run `playwright install chromium`, or set TAHI_CHROMIUM to a browser's path."
+        ) from None
+    stack.push_async_callback(browser.close)
+    context = await browser.new_context(
+        viewport={"width": 1000, "height": 700}, offline=True, java_script_enabled=False, accept_downloads=False
+    )
+    context.set_default_timeout(0)
+    await context.route("**/*", serve)
+    return await context.new_page()
+
+# %% ../../../../nbs/domains/charts/checking/browser.ipynb #885b3079
 class _Browser:
+    """One page on an event loop of its own, which shows one text at a time."""
+
     def __init__(self) -> None:
         self.loop, self.lock, self.stack = asyncio.new_event_loop(), threading.Lock(), AsyncExitStack()
         self.page: Page | None = None
@@ -51,29 +78,6 @@ class _Browser:
         headers = {"content-type": "text/html; charset=utf-8", "content-security-policy": _POLICY}
         await route.fulfill(body=self.html.encode(errors="replace"), headers=headers)
 
-    async def _open(self) -> "Page":
-        try:
-            from playwright.async_api import Error, async_playwright
-        except ImportError:
-            raise NotRendered("Pages cannot be rendered: run `pip install 'tahi_nb[render]'`.") from None
-        path = os.environ.get("TAHI_CHROMIUM") or next(filter(None, map(shutil.which, _NAMES)), None)
-        playwright = await self.stack.enter_async_context(async_playwright())
-        try:
-            flags = ["--host-resolver-rules=MAP * ~NOTFOUND", "--disable-gpu"]
-            browser = await playwright.chromium.launch(executable_path=path, args=flags)
-        except Error as error:
-            raise NotRendered(
-                f"Chromium did not start ({error.message.splitlines()[0]}). "
-                "Run `playwright install chromium`, or set TAHI_CHROMIUM to a browser's path."
-            ) from None
-        self.stack.push_async_callback(browser.close)
-        context = await browser.new_context(
-            viewport={"width": 1000, "height": 700}, offline=True, java_script_enabled=False, accept_downloads=False
-        )
-        context.set_default_timeout(0)
-        await context.route("**/*", self._serve)
-        return await context.new_page()
-
     async def _shut(self) -> None:
         stack, self.stack, self.page = self.stack, AsyncExitStack(), None
         with suppress(Exception):
@@ -87,7 +91,7 @@ class _Browser:
         try:
             if self.page is None or self.page.is_closed():
                 await self._shut()
-                self.page = await self._open()
+                self.page = await _new_page(self.stack, self._serve)
             async with asyncio.timeout(TIME_LIMIT):
                 await self.page.goto(_ADDRESS)
                 return await read(self.page)

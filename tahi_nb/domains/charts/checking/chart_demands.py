@@ -71,7 +71,39 @@ _SENTENCES = {
 _NEED_VALUES = {aspect for aspect, sentence in _SENTENCES.items() if "{values}" in sentence} - {"sorted"}
 _PLACES = {"top": "at the top", "bottom": "at the bottom", "left": "on the left", "right": "on the right"}
 
-# %% ../../../../nbs/domains/charts/checking/chart_demands.ipynb #50d4cf6a
+# %% ../../../../nbs/domains/charts/checking/chart_demands.ipynb #e67a3cd5
+def _values_in_words(aspect: str, values: tuple[str, ...]) -> str:
+    if aspect in ("reads", "contains"):
+        return " or ".join(f"“{value}”" for value in values)
+    names = {"centre": "centred", "left": "left-aligned", "right": "right-aligned"} if aspect == "align" else {}
+    if aspect == "side":
+        names = _PLACES | {value: f"at the {value}" for value in values if " " in value}
+        names |= {"inside": "inside the plot", "outside": "outside the plot"}
+    orders = {"ascending": "in ascending order", "descending": "in descending order"}
+    return " or ".join((names | orders).get(value, value) for value in values) or "by value"
+
+# %% ../../../../nbs/domains/charts/checking/chart_demands.ipynb #dbd3ad82
+def _blanks(demand: "ChartDemand") -> dict[str, str]:
+    """What fills each blank of the demand's sentence."""
+    name, no = PARTS[demand.part][0], not demand.present
+    plural, bare = name.endswith("s"), name.removeprefix("the ")
+    subject = name + (", if there are any," if plural else ", if there is one,") * demand.optional
+    words = {
+        "is": f"{subject} {'are' if plural else 'is'}{' not' * no}",
+        "does": "does not use" if no else "uses",
+        "a": f"no {bare}" if no else bare if plural else f"{'an' if bare[0] == 'x' else 'a'} {bare}",
+        "not": "not " * no,
+        "part": subject,
+        "of": f" of {name}" * (demand.part != "text"),
+        "values": _values_in_words(demand.aspect, demand.values),
+        "bounds": demand.bounds() if (demand.low, demand.high) != (None, None) else "",
+    }
+    for verb in ("starts", "reads", "contains"):
+        many = plural and verb != "starts"
+        words[verb] = f"{'do' if many else 'does'} not {verb[:-1]}" if no else verb[:-1] if many else verb
+    return words
+
+# %% ../../../../nbs/domains/charts/checking/chart_demands.ipynb #f5a5fcc5
 class ChartDemand(Frozen):
     """One demand on a rendered figure. Any one of `values` will do; `present=False` turns the demand round."""
 
@@ -109,37 +141,9 @@ class ChartDemand(Frozen):
         )
         return f"{words[0]} {self.low:g}" if self.high is None else f"{words[1]} {self.high:g}"
 
-    def _values(self) -> str:
-        if self.aspect in ("reads", "contains"):
-            return " or ".join(f"“{value}”" for value in self.values)
-        names = (
-            {"centre": "centred", "left": "left-aligned", "right": "right-aligned"} if self.aspect == "align" else {}
-        )
-        if self.aspect == "side":
-            names = _PLACES | {value: f"at the {value}" for value in self.values if " " in value}
-            names |= {"inside": "inside the plot", "outside": "outside the plot"}
-        orders = {"ascending": "in ascending order", "descending": "in descending order"}
-        return " or ".join((names | orders).get(value, value) for value in self.values) or "by value"
-
     def describe(self) -> str:
         """The check as a criterion that a person could have written."""
-        name, no = PARTS[self.part][0], not self.present
-        plural, bare = name.endswith("s"), name.removeprefix("the ")
-        subject = name + (", if there are any," if plural else ", if there is one,") * self.optional
-        words = {
-            "is": f"{subject} {'are' if plural else 'is'}{' not' * no}",
-            "does": "does not use" if no else "uses",
-            "a": f"no {bare}" if no else bare if plural else f"{'an' if bare[0] == 'x' else 'a'} {bare}",
-            "not": "not " * no,
-            "part": subject,
-            "of": f" of {name}" * (self.part != "text"),
-            "values": self._values(),
-            "bounds": self.bounds() if (self.low, self.high) != (None, None) else "",
-        }
-        for verb in ("starts", "reads", "contains"):
-            many = plural and verb != "starts"
-            words[verb] = f"{'do' if many else 'does'} not {verb[:-1]}" if no else verb[:-1] if many else verb
-        sentence = _SENTENCES[self.aspect].format_map(words).replace("a area", "an area")
+        sentence = _SENTENCES[self.aspect].format_map(_blanks(self)).replace("a area", "an area")
         sentence = re.sub("(histogram|heatmap) chart", r"\1", re.sub("(scatter|box) chart", r"\1 plot", sentence))
         sentence = sentence.replace("uses 1 colours", "uses 1 colour").replace("most 1 colours", "most 1 colour")
         sentence += ", where that applies" * (self.optional and self.aspect in ("has", "sorted", "zero"))

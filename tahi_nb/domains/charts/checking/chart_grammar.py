@@ -5,101 +5,26 @@
 # %% auto #0
 __all__ = ['compile_chart', 'is_about_charts']
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #dee85fc0
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #58807d4b
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any
 
 from .chart_checks import Chart
-from .chart_words import Term, terms
+from .chart_clauses import ChartClause, chart_clauses, is_readable
+from .chart_words import terms
 from ....rubric.check import AnyOf, Check, Reading, all_of
 from ....rubric.checks.text_units import quote
 from ....rubric.grammar.clauses import Unread
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #1ced506a
-_FRAME = {"part": "P", "not": "N", "remove": "R", "or": "O", "have": "H", "all": "E", "contains": "C", "reads": "C"}
-_FRAME |= {"optional": "", "about": ""}
-# The orders of terms that can be read, where A is a demand, Q a quotation and the rest are as above.
-_PARTS = "(?:[HE]*P(?:O?[HE]*P)*)"
-_SHAPES = (
-    rf"H*N?[HRC]*{_PARTS}H*",  # has no legend
-    rf"{_PARTS}H*N?[HR]*",  # the legend is not shown
-    rf"{_PARTS}?[HE]*N?[HC]*{_PARTS}?[HCE]*A(?:O?[HE]*A)*{_PARTS}?H*",  # the title is not bold; no red bars
-    rf"(?:H*N?{_PARTS}|{_PARTS}?H*N?C+)C*Q(?:OQ)*",  # the title reads "Rain"
-    rf"{_PARTS}N?Q(?:OQ)*",
-)
-_ONE_VALUE = ("side", "align", "type", "colour", "palette", "family", "case", "upright")
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #88a2d66f
 _WORDLESS = ("marks", "grid", "background")
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #863337b9
-@dataclass
-class _Clause:
-    joint: str
-    terms: list[Term] = field(default_factory=list)
-
-    def of(self, kind: str) -> list[str]:
-        return list(dict.fromkeys(term.value for term in self.terms if term.kind == kind))
-
-    @property
-    def asks(self) -> set[str]:
-        return {term.kind for term in self.terms} - _FRAME.keys()
-
-    @property
-    def negated(self) -> bool:
-        return (sum(term.kind in ("not", "remove") for term in self.terms) + (self.joint == "without")) % 2 == 1
-
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #cbc87b19
-def _one_part(clause: _Clause) -> _Clause:
-    """The clause with "the legend has a title" as one part. Other ties between two parts are not understood."""
-    parts = [term for term in clause.terms if term.kind == "part" and term.value not in ("text", "labels")]
-    values = {term.value for term in parts}
-    owner = next((one for one in ("axis titles", "x title", "y title", "legend") if values == {one, "title"}), "")
-    owned = parts and (parts[0].value != "title" or clause.of("not") or clause.of("have") or clause.of("remove"))
-    if owner and owned and not (clause.of("or") or clause.asks & {"side", "overlap", "largest"}):
-        one = Term("part", owner.replace("legend", "legend title"), "title")
-        return _Clause(
-            clause.joint, [one if term is parts[-1] else term for term in clause.terms if term not in parts[:-1]]
-        )
-    if len(values - {"background"} if clause.of("contrast") else values) > 1 and not clause.of("or"):
-        return _Clause(clause.joint, [*clause.terms, Term("?", "", "")])
-    bare = parts and re.search(r"(?i)ax[ie]s$", parts[0].said) and not clause.asks and "labels" not in clause.of("part")
-    if bare and len(values) == 1:  # "no y-axis" is not about its title
-        ticks = parts[0].value.replace("axis titles", "ticks").replace("title", "ticks")
-        return _Clause(clause.joint, [it._replace(value=ticks) if it in parts else it for it in clause.terms])
-    return clause
-
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #dd3c6b33
-def _continues(last: _Clause, clause: _Clause) -> bool:
-    bare = {term.kind for term in last.terms} - {"all"} == {"part"} and not last.negated
-    subjects = bare and clause.terms[0].kind == "part" and clause.asks - {"?"}
-    colours = last.of("colour") and {term.kind for term in clause.terms} == {"colour"}
-    return bool(clause.joint == "and" and (subjects or colours)) or (clause.asks == {"keyed"} and not clause.of("part"))
-
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #0ad8b0c5
-def _clauses(sentence: str) -> list[_Clause]:
-    found = [_Clause(".")]
-    for term in terms(sentence):
-        if term.kind != "joint":
-            found[-1].terms.append(term)
-        elif found[-1].terms and not (term.value == "with" and found[-1].asks & {"overlap", "contrast"}):
-            found.append(_Clause(term.value))
-        elif term.value == "without":
-            found[-1].joint = "without"
-    clauses: list[_Clause] = []
-    for clause in map(_one_part, (clause for clause in found if clause.terms)):
-        while clauses and _continues(clauses[-1], clause):
-            last = clauses.pop()
-            joint = [Term("or", "and", "and")] * bool(last.of("colour") and not clause.of("part"))
-            clause = _Clause(last.joint, [*last.terms, *joint, *clause.terms])
-        clauses.append(clause)
-    return clauses
-
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #77bb1059
-def _parts(named: Sequence[str], aspect: str) -> list[str]:
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #7b3998c4
+def _parts_meant(named: Sequence[str], aspect: str) -> list[str]:
     """The parts meant. "Axis labels" are titles where one asks for them, ticks where they turn, and else both."""
     if len(named) > 1:  # "the legend's text", "the axes are labelled"
         named = [part for part in named if part not in ("text", "labels")] or ["text"]
@@ -115,8 +40,8 @@ def _parts(named: Sequence[str], aspect: str) -> list[str]:
         )
     return list(dict.fromkeys(found))
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #d08e272a
-def _bounds(clause: _Clause, loose: bool) -> dict[str, Any]:
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #1a373315
+def _bounds(clause: ChartClause, loose: bool) -> dict[str, Any]:
     (term, *more) = [term for term in clause.terms if term.kind == "bound"]
     numbers = [round(n * (4 / 3 if re.search(r"(?i)pt|point", term.said) else 1), 1) for n in term.numbers()]
     how = term.value
@@ -129,8 +54,9 @@ def _bounds(clause: _Clause, loose: bool) -> dict[str, Any]:
     low = numbers[0] if how not in ("high", "below") else None
     return {"low": low, "high": None if how in ("low", "above") else numbers[-1], "strict": how in ("above", "below")}
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #214d2e1c
-def _measured(clause: _Clause, named: Sequence[str]) -> list[Chart]:
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #c04e9c4a
+def _bounded_checks(clause: ChartClause, named: Sequence[str]) -> list[Chart]:
+    """A bound on a font's size, on words, on colours, on contrast or on the figure's size."""
     said, rest = next(term.said for term in clause.terms if term.kind == "bound").lower(), clause.asks - {"bound"}
     if rest == {"contrast"}:
         return [Chart(aspect="contrast", **_bounds(clause, True))]
@@ -139,7 +65,7 @@ def _measured(clause: _Clause, named: Sequence[str]) -> list[Chart]:
     if not rest and "colo" in said and set(named) <= {"marks"}:
         return [Chart(aspect="colours", part="marks", **_bounds(clause, False))]
     aspect = "words" if "word" in said else "font"
-    parts = _parts(named, aspect)
+    parts = _parts_meant(named, aspect)
     sized = re.search(r"px|pixel|pt|point", said) or any(re.search("(?i)font", term.said) for term in clause.terms)
     sized = sized or (parts == ["text"] and min(clause.terms[-1].numbers()) > 5)
     sized = sized and "colo" not in said and max(next(it for it in clause.terms if it.kind == "bound").numbers()) <= 72
@@ -147,10 +73,10 @@ def _measured(clause: _Clause, named: Sequence[str]) -> list[Chart]:
         raise Unread
     return [Chart(aspect=aspect, part=part, **_bounds(clause, part in ("text", "labels"))) for part in parts]
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #71d4f4c1
-def _fault_free(clause: _Clause, aspect: str, named: Sequence[str]) -> Sequence[Check]:
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #7968e1ff
+def _fault_checks(clause: ChartClause, aspect: str, named: Sequence[str]) -> Sequence[Check]:
     """A demand that can only be meant one way, whether it is put as a wish or as a complaint."""
-    values, parts = clause.of(aspect), _parts(named, aspect) or ["text"]
+    values, parts = clause.of(aspect), _parts_meant(named, aspect) or ["text"]
     faulty = aspect in ("overlap", "clear", "tidy") or "no" in values or (aspect, values) == ("clipped", [""])
     if clause.negated != faulty and (aspect not in ("overlap", "clipped", "clear") or not faulty):
         raise Unread
@@ -176,9 +102,10 @@ def _fault_free(clause: _Clause, aspect: str, named: Sequence[str]) -> Sequence[
     low = (7 if "7" in values else 4.5) if aspect == "contrast" else None
     return [Chart(aspect=aspect, part=part, low=low) for part in parts]
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #5f1b404c
-def _styled(clause: _Clause, aspect: str, named: Sequence[str]) -> list[Chart]:
-    values, parts, present = tuple(filter(None, clause.of(aspect))), _parts(named, aspect), not clause.negated
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #1c3032a9
+def _style_checks(clause: ChartClause, aspect: str, named: Sequence[str]) -> list[Chart]:
+    """A demand for a place, a colour, a font, an order or a kind of chart."""
+    values, parts, present = tuple(filter(None, clause.of(aspect))), _parts_meant(named, aspect), not clause.negated
     if aspect == "upright" and named == ["marks"]:
         aspect, values = "type", ("horizontal bar" if values == ("yes",) else "vertical bar",)
     elif aspect == "upright":
@@ -213,62 +140,43 @@ def _styled(clause: _Clause, aspect: str, named: Sequence[str]) -> list[Chart]:
         checks += [Chart(aspect="uses", part="marks", values=(value,)) for value in values]
     return checks
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #df548084
-def _is_plain(clause: _Clause) -> bool:
-    """Whether every term has a place in one of the shapes, and so a bearing on the check."""
-    asks, said = clause.asks, {it.said.casefold() for it in clause.terms if it.kind == "part"}
-    placed = [term for term in clause.terms if _FRAME.get(term.kind) != ""]
-    placed = [term for term in placed if term[:2] != ("sorted", "") or not any(clause.of("sorted"))]  # said twice
-    shape = "".join(_FRAME.get(term.kind, "Q" if term.kind == "quote" else "A") for term in placed)
-    either, negated = "" in clause.of("or"), bool(clause.of("not"))
-    doubts = (
-        "?" in asks or not any(re.fullmatch(one, shape) for one in _SHAPES),
-        any(not asks & set(kinds.split()) for kinds in clause.of("about")),  # the legend is coloured
-        any(a.kind == b.kind in _ONE_VALUE for a, b in pairwise(placed)),  # white on black
-        either and not clause.negated and (len(asks) > 1 or re.search("PO[HE]*P", shape)),  # bold or centred
-        negated and (re.search("N.*E", shape) or "need" in clause.of("have")),  # not all; need not
-        not asks and "not" in clause.of("not") and not re.search("[HRC]", shape),  # but not the legend
-        clause.of("reads") and "quote" not in asks,
-        said & {"bar", "point", "dot", "slice", "mark"} and "colour" in asks and "E" not in shape,  # a bar is red
-        any(re.search("ax[ie]s$", it) for it in said)
-        and asks - {"zero", "units", "tidy"}
-        and "labels" not in clause.of("part"),
-        "zero" in asks and "axis titles" in clause.of("part") and said != {"axis"},
-        said & {"ticks", "tick", "numbers"} and not asks,  # the marks on the axis, or their labels
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #8e7d3ea0
+def _quoted_checks(clause: ChartClause, named: Sequence[str]) -> list[Chart]:
+    """That a part reads, or contains, the quoted words."""
+    aspect = "contains" if clause.of("contains") or not named else "reads"
+    known = not (clause.of("contains") or clause.of("reads")) and any(
+        found and "?" not in {term.kind for term in found} for found in map(terms, clause.of("quote"))
+    )  # the legend is on the "right"
+    several = any(
+        it.kind == "part" and re.search(r"(?i)(?:label|tick|title)s$|^(?:legend|key|text)$", it.said)
+        for it in clause.terms
     )
-    return not any(doubts)
+    if known or (several and aspect == "reads"):
+        raise Unread
+    parts, values = _parts_meant(named, aspect), tuple(clause.of("quote"))
+    if not parts or set(parts) & set(_WORDLESS):
+        raise Unread
+    return [Chart(aspect=aspect, part=part, values=values, present=not clause.negated) for part in parts]
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #6502c0ea
-def _read(clause: _Clause, named: Sequence[str]) -> Sequence[Check]:
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #42c6ed24
+def _presence_checks(clause: ChartClause) -> list[Chart]:
+    """That the named parts are there, or are not."""
+    parts = _parts_meant(clause.of("part"), "has")
+    if not parts or set(parts) & {"text", "labels", "marks", "background"} or (clause.of("or") and not clause.negated):
+        raise Unread
+    return [Chart(aspect="has", part=part, present=not clause.negated) for part in parts]
+
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #166fa0ce
+def _clause_checks(clause: ChartClause, named: Sequence[str]) -> Sequence[Check]:
     asks = clause.asks
-    if not _is_plain(clause):
+    if not is_readable(clause):
         raise Unread
     if "bound" in asks:
-        return _measured(clause, named)
+        return _bounded_checks(clause, named)
     if asks == {"quote"}:
-        aspect = "contains" if clause.of("contains") or not named else "reads"
-        known = not (clause.of("contains") or clause.of("reads")) and any(
-            found and "?" not in {term.kind for term in found} for found in map(terms, clause.of("quote"))
-        )  # the legend is on the "right"
-        several = any(
-            it.kind == "part" and re.search(r"(?i)(?:label|tick|title)s$|^(?:legend|key|text)$", it.said)
-            for it in clause.terms
-        )
-        if known or (several and aspect == "reads"):
-            raise Unread
-        parts, values = _parts(named, aspect), tuple(clause.of("quote"))
-        if not parts or set(parts) & set(_WORDLESS):
-            raise Unread
-        return [Chart(aspect=aspect, part=part, values=values, present=not clause.negated) for part in parts]
+        return _quoted_checks(clause, named)
     if not asks:
-        parts = _parts(clause.of("part"), "has")
-        if (
-            not parts
-            or set(parts) & {"text", "labels", "marks", "background"}
-            or (clause.of("or") and not clause.negated)
-        ):
-            raise Unread
-        return [Chart(aspect="has", part=part, present=not clause.negated) for part in parts]
+        return _presence_checks(clause)
     if asks == {"size", "contrast"} or asks == {"legible", "contrast"}:  # "the contrast is high"
         asks = {"contrast"}
     if asks == {"legible", "colour-blind"}:
@@ -277,12 +185,14 @@ def _read(clause: _Clause, named: Sequence[str]) -> Sequence[Check]:
     if (len(asks) > 1 and not together) or asks & {"quote", "size"}:
         raise Unread
     plain = ("overlap", "clear", "clipped", "contrast", "colour-blind", "agrees", "tidy", "legible")
-    return [one for ask in sorted(asks) for one in (_fault_free if ask in plain else _styled)(clause, ask, named)]
+    return [
+        one for ask in sorted(asks) for one in (_fault_checks if ask in plain else _style_checks)(clause, ask, named)
+    ]
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #5d483368
-def _checks(clauses: Sequence[_Clause]) -> Iterator[Check]:
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #4a4eca4e
+def _checks(clauses: Sequence[ChartClause]) -> Iterator[Check]:
     named: list[str] = []
-    for last, clause in pairwise([_Clause("."), *clauses]):
+    for last, clause in pairwise([ChartClause("."), *clauses]):
         kinds = {term.kind for term in clause.terms}
         leans = clause.joint in ("and", "aside") and not kinds & {"not", "remove", "have"}  # on the clause before
         if leans and last.negated and clause.asks == last.asks and not (clause.asks and "part" in kinds):
@@ -295,15 +205,15 @@ def _checks(clauses: Sequence[_Clause]) -> Iterator[Check]:
             raise Unread  # a legend without a title
         whole = clause.asks & {"type", "palette", "colour-blind", "agrees", "sorted", "size"} or clause.joint == "."
         named = clause.of("part") or ([] if whole else named)
-        yield from _read(clause, named)
+        yield from _clause_checks(clause, named)
 
-# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #de664834
+# %% ../../../../nbs/domains/charts/checking/chart_grammar.ipynb #15a12e80
 @lru_cache(maxsize=4096)
 def compile_chart(text: str) -> Reading:
     """Read a criterion about a figure. There is a check only if every word of it was understood."""
     asked = re.sub(r"(?is)^\s*(?:can|could|would|will) you\b(.*?)\??\s*$", r"\1", text)
     with suppress(Unread):
-        if checks := list(dict.fromkeys(_checks(_clauses(asked) if len(text) <= 600 else ()))):
+        if checks := list(dict.fromkeys(_checks(chart_clauses(asked) if len(text) <= 600 else ()))):
             check = all_of(checks)
             return Reading(check=check, whole=True, grader="check", plain=check.describe())
     return Reading(plain=f"Not understood as a rule: {quote(text)}. A judge or you must decide.")

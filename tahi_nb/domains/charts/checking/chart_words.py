@@ -24,8 +24,8 @@ _BLIND = (
     r"(?:red[-/ ]green )?(?:colou?r[- ]?blind(?:ness)?|cvd|colou?r[- ]vision deficienc(?:y|ies)|deuteran\w+|protan\w+)"
 )
 
-# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #a3cecb04
-_LEXICON = {
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #d05941a3
+_OF_PARTS = {
     "part": {
         "title": r"titles?|titled|headings?|headlines?",
         "subtitle": r"sub-?(?:title|heading)s?",
@@ -50,6 +50,10 @@ _LEXICON = {
         "labels": r"labels?|labell?ed",
         "text": r"texts?|fonts?|lettering|typeface",
     },
+}
+
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #11f31c9e
+_OF_FORM = {
     "side": {
         "top": r"top|above|over the (?:chart|plot)",
         "bottom": r"bottom|below|under(?:neath)?|beneath",
@@ -80,6 +84,10 @@ _LEXICON = {
         "heatmap": r"heat[- ]?maps?",
         "box": rf"box{_CHART}",
     },
+}
+
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #b7d2319e
+_OF_STYLE = {
     "colour": {name: name for name in (*NAMES, "dark", "light")}
     | {"grey": r"gr[ae]y(?:[- ]?scale)?|black[- ]and[- ]white|shades of gr[ae]y", "purple": "purple|violet"},
     "palette": {"okabe-ito": r"okabe[-–— ]ito", "tableau": r"tableau(?: ?10)?", "dark": "dark2|dark palette"}
@@ -105,6 +113,10 @@ _LEXICON = {
     "largest": {
         "": r"(?:larg|bigg)er than (?:all |any )?(?:the )?(?:other text|rest|(?:axis |tick )?labels)|(?:larg|bigg)est"
     },
+}
+
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #a7026be3
+_OF_FAULTS = {
     "overlap": {
         "": r"overlap\w*|collid\w+|collisions?|(?:runs? into|on top of) (?:each other|one another)|overprint\w*"
     },
@@ -127,6 +139,10 @@ _LEXICON = {
         r"(?:[- ](?:safe|friendly|accessible|people|readers?|viewers?|users?|person))*",
         "no": r"red(?: and | ?[-/] ?)green(?: together| combinations?| pairs?)?",
     },
+}
+
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #82f97712
+_OF_DATA = {
     "agrees": {
         "": r"(?:(?:plotted|shown|bar) )?(?:values?|numbers?|data|heights?|lengths?|bars|points|chart|figure)"
         r"(?: (?:shown|plotted|drawn|in the chart|of the bars|do|all|must|should|are|is|be|exactly))* "
@@ -146,6 +162,10 @@ _LEXICON = {
     "units": {"": r"units?(?: of measure(?:ment)?)?"},
     "legible": {"all": r"legible|readable|easy to read", "font": r"(?:large|big) enough(?: to (?:be )?read)?"}
     | {"large": r"large|big", "no": r"tiny|too small"},
+}
+
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #a342011f
+_OF_GRAMMAR = {
     "reads": {"": r"reads?|says?|called"},
     "contains": {"": r"mentions?|contains?|includes?"},
     "optional": {"": r",? ?if (?:there (?:is|are) (?:one|any)|any|present|shown),?|any(?= legend)"},
@@ -168,6 +188,10 @@ _LEXICON = {
         rf"on{_END}"
     }
     | {"need": r"needs?"},
+}
+
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #9b7cc992
+_FILLERS = {
     # Words that add nothing to a demand of one of these kinds, and that ask for something else beside any other.
     "about": {
         "colour palette colour-blind contrast bound keyed": r"colou?r(?:s|ed)?|palette|scheme",
@@ -214,7 +238,11 @@ class Term(NamedTuple):
         found = re.findall(rf"(?<![a-z]){_N}", re.sub(r"(?:: ?| to )1\b", "", self.said.casefold()))
         return [float(_NUMBERS.index(one) if one in _NUMBERS else one) for one in found] or [1.0]
 
-# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #86b7c9d5
+# %% ../../../../nbs/domains/charts/checking/chart_words.ipynb #ed13cb81
+# Of two terms that are equally long, the earlier wins.
+_LEXICON = _OF_PARTS | _OF_FORM | _OF_STYLE | _OF_FAULTS | _OF_DATA | _OF_GRAMMAR | _FILLERS
+
+
 @cache
 def _patterns() -> list[tuple[str, str, re.Pattern[str]]]:
     entries = [(kind, value, words) for kind, values in _LEXICON.items() for value, words in values.items()]

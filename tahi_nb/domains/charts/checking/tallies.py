@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['agrees']
 
-# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #2157de49
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #34364482
 import calendar
 import re
 from bisect import bisect_left, bisect_right
@@ -18,16 +18,18 @@ from typing import NamedTuple
 from .anatomy import Figure
 from .marks import Read, Scale, category_at, kinds_of, read_bars, read_points, scale_of
 from ..reading.chart_roles import number_in
-from ..reading.scene import Box
+from ..reading.scene import Box, Point
 from ..spec.specs import AGGREGATES, cell_name
 from ....inputs.datasets import Cell, Column, Dataset
 
-# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #d4e1a006
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #b17f73b1
 _HOWS = ("", *AGGREGATES)
 _DERIVED = r"%|percent|share|\bper\b|change|index|ratio|rate|cumulative|running|rolling|smooth|\blog|differen|growth"
 
 
 class _Fit(NamedTuple):
+    """One reading of the table, and how well it explains the marks."""
+
     share: float  # of the marks that it explains
     reading: str
     fault: str = ""
@@ -75,21 +77,24 @@ def _measure(series: str, column: Column, data: Dataset) -> Column:
     """The column that a series is named after, if there is one."""
     return next((one for one in _amounts(data) if series and _key(one.name) == _key(series)), column)
 
-# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #73a999cc
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #5147f565
 def _factors(figure: Figure) -> list[float]:
+    """What the table's values may have been multiplied by, going by the units that the figure names."""
     said = " ".join(text.text for text in figure.texts()).casefold()
     units = {"%|percent": 100, "thousand|000s|\\(k\\)": 1e-3, "million": 1e-6, "billion": 1e-9}
     return [1, *(factor for pattern, factor in units.items() if re.search(pattern, said))]
 
-# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #3bae98b5
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #f6408811
 def _misprinted(read: Read, expected: float, factors: Sequence[float]) -> bool:
+    """Whether the number beside a mark differs from `expected` by more than its rounding."""
     if (said := number_in(read.printed)) is None or not (digits := re.search(r"\d[\d,]*\.?(\d*)", read.printed)):
         return False
     unit = abs(said) / (float(digits[0].replace(",", "")) or 1) or 1
     return all(abs(said - expected * factor) > 0.501 * unit * 10 ** -len(digits[1]) for factor in factors)
 
-# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #9e728ad5
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #d2449166
 def _labelled(figure: Figure, reads: Sequence[Read], relative: bool, data: Dataset) -> Iterator[_Fit]:
+    """Readings of marks that each have a label which the table holds."""
     categories = _rows_by_label({read.category for read in reads}, data)
     series = _rows_by_label({read.series for read in reads}, data)
     known = [read for read in reads if read.category in categories]
@@ -129,38 +134,54 @@ def _places(column: Column) -> Iterator[list[float | None]]:
     elif column.kind != "category":
         yield [cell if isinstance(cell, float) else None for cell in column.cells]
 
-# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #e133ee7e
-def _placed(figure: Figure, points: Sequence[tuple[float, float, str]], data: Dataset) -> Iterator[_Fit]:
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #cde6159d
+_Point = tuple[float, float, str]  # a place on the page, and a series
+
+
+def _spans(points: Sequence[_Point], across: Scale | None, ends: Point, low: float, high: float) -> list[list[float]]:
+    """The values of x that each point may stand for. With no scale, the marks' `ends` are taken as `low` and `high`."""
+    step = (high - low) / (ends[1] - ends[0])
+    return [
+        sorted(across.value(px + d) if across else low + (px + d - ends[0]) * step for d in (-1.5, 1.5))
+        for px, _, _ in points
+    ]
+
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #60c20571
+def _rows_near(
+    points: Sequence[_Point], spans: Sequence[list[float]], places: Sequence[float | None], series: dict[str, set[int]]
+) -> list[list[list[int]]]:
+    """For each point, the rows of its series that lie within its span, gathered by their place."""
+    groups: dict[str, dict[float, list[int]]] = {name: defaultdict(list) for _, _, name in points}
+    for name, group in groups.items():
+        for row in series.get(name, range(len(places))):
+            if (place := places[row]) is not None:
+                group[place].append(row)
+    order = {name: sorted(groups[name]) for name in groups}
+    return [
+        [groups[name][at] for at in order[name][bisect_left(order[name], start) : bisect_right(order[name], end)]]
+        for (_, _, name), (start, end) in zip(points, spans, strict=True)
+    ]
+
+# %% ../../../../nbs/domains/charts/checking/tallies.ipynb #0c40f6be
+def _placed(figure: Figure, points: Sequence[_Point], data: Dataset) -> Iterator[_Fit]:
+    """Readings of marks that stand along a column of numbers or dates."""
     across, up = scale_of(figure, "x"), scale_of(figure, "y")
     left, right = min(point[0] for point in points), max(point[0] for point in points)
-    series, everything = _rows_by_label({point[2] for point in points}, data), range(len(data.columns[0].cells))
+    series = _rows_by_label({point[2] for point in points}, data)
     points = points[:: len(points) // 1500 + 1]
     axes = [(x, places) for x in data.columns for places in _places(x) if left < right]
     for x, places in axes:
         if not (known := [place for place in places if place is not None]):
             continue
         low, high = min(known), max(known)
-        step = (high - low) / (right - left)  # with no numbers on the axis, the marks are taken to span the column
-        spans = [
-            sorted(across.value(px + d) if across else low + (px + d - left) * step for d in (-1.5, 1.5))
-            for px, _, _ in points
-        ]
+        spans = _spans(points, across, (left, right), low, high)
         if sum(start <= high and end >= low for start, end in spans) < 0.7 * len(points):
             continue
-        groups: dict[str, dict[float, list[int]]] = {name: defaultdict(list) for _, _, name in points}
-        for name, group in groups.items():
-            for row in series.get(name, everything):
-                if (place := places[row]) is not None:
-                    group[place].append(row)
-        order = {name: sorted(groups[name]) for name in groups}
-        near = [
-            [groups[name][at] for at in order[name][bisect_left(order[name], start) : bisect_right(order[name], end)]]
-            for (_, _, name), (start, end) in zip(points, spans, strict=True)
-        ]
+        near, names = _rows_near(points, spans, places, series), {name for _, _, name in points}
         only = len(set(known)) == len(known) or "scatter" in kinds_of(figure)
         hows = _HOWS[:1] if len(set(known)) == len(known) else _HOWS
         for column, how, factor in product([one for one in _amounts(data) if one is not x], hows, _factors(figure)):
-            measures, faults = {name: _measure(name, column, data) for name in groups}, []
+            measures, faults = {name: _measure(name, column, data) for name in names}, []
             for (_, py, name), (start, end), sets in zip(points, spans, near, strict=True):
                 value, error = (up.value(py), up.error(py)) if up else (0, 0)
                 if not any(

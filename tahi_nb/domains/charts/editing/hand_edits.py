@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['lineage', 'is_plain', 'with_hand_edits', 'lost_edits']
 
-# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #2767b2c3
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #d0669b82
 import math
 import re
 from collections.abc import Iterator, Sequence
@@ -20,7 +20,14 @@ from .part_changes import pose, value_of
 from .part_roles import Leaf
 from .parts import datum
 from .reapply import carry, in_words
-from .standing_edits import OF_THE_PAGE, Drawing, HandEdit, edited_by_hand
+from tahi_nb.domains.charts.editing.standing_edits import (
+    OF_THE_PAGE,
+    Drawing,
+    HandEdit,
+    edited_by_hand,
+    edits_lost,
+    edits_standing,
+)
 from ..reading.colours import colour_name, read_colour
 from ..spec.pages import is_figure, page_rows, page_spec, redraw
 
@@ -39,7 +46,7 @@ def is_plain(page: str) -> bool:
     """Whether a page is just what its spec draws."""
     return bool(page_spec(page) and page_rows(page)) and redraw(page) == page
 
-# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #9934dab3
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #cc6e47dd
 def _standing(state: SessionState, file: str, until: Version | None = None) -> list[HandEdit]:
     """The edits in the version that the latest turn is revising."""
     versions = lineage(state, file, until)
@@ -51,7 +58,7 @@ def _standing(state: SessionState, file: str, until: Version | None = None) -> l
         if not (is_figure(old.text) and is_figure(new.text)):
             edits = []
         elif new.actor != "person":
-            edits = Drawing(new.text, edits).standing() if edits else []
+            edits = edits_standing(Drawing(new.text, edits)) if edits else []
         else:
             edits = edited_by_hand(edits, old.text, new.text)
             if is_plain(new.text):  # it was drawn again, which moves much that the person never touched
@@ -155,7 +162,7 @@ def with_hand_edits(state: SessionState, file: str, text: str) -> str:
         return text
     return carry(edits, text, partial(_gives_way, [wish for said in _requests(state) for wish in _wishes(said)]))
 
-# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #69d86e6a
+# %% ../../../../nbs/domains/charts/editing/hand_edits.ipynb #4ce9bd5a
 def lost_edits(state: SessionState, file: str, text: str, until: Version | None = None) -> list[str]:
     """The person's edits of a figure that `text` lacks, in words."""
-    return in_words(Drawing(text, edits).lost()) if (edits := _standing(state, file, until)) else []
+    return in_words(edits_lost(Drawing(text, edits))) if (edits := _standing(state, file, until)) else []

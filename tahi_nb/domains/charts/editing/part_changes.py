@@ -167,8 +167,19 @@ def _in_brief(part: str, action: Action) -> str:
         "other": phrase("{part} restyled", part=part),
     }.get(action, phrase("{part} resized", part=part))
 
-# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #539fd0de
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #dac6ca60
+def _told_resize(name: str, old: Leaf, new: Leaf, grew: bool) -> tuple[str, str]:
+    """The ratio of the new size to the old, and the change in words."""
+    ratios = [b / a for a, b in zip(*(pose(leaf)[1] for leaf in (old, new)), strict=True) if a > 1e-6] or [1]
+    after = f"{max(ratios, key=lambda ratio: abs(ratio - 1)):.2f}"
+    ways = (phrase("smaller"), phrase("larger"))
+    ways = (phrase("narrower"), phrase("wider")) if abs(ratios[-1] - 1) < 0.005 else ways
+    ways = (phrase("shorter"), phrase("taller")) if abs(ratios[0] - 1) < 0.005 else ways
+    return after, _resized(name, ways[grew], float(after))
+
+# %% ../../../../nbs/domains/charts/editing/part_changes.ipynb #2559695b
 def _tell(part: Part, difference: _Difference, became: dict[Leaf, Leaf]) -> FigureChange:
+    """One difference of one part, in words. `became` gives each text's and shape's counterpart."""
     (aspect, key), before, after, name = difference, "", "", part.name
     action = _ACTIONS.get(aspect, "other")
     pairs = [(leaf, became[leaf]) for leaf in (part.paints if action == "recolour" else part.leaves) if leaf in became]
@@ -186,12 +197,7 @@ def _tell(part: Part, difference: _Difference, became: dict[Leaf, Leaf]) -> Figu
             blanks = {"part": name, "size": phrase("larger") if key else phrase("smaller"), "old": before, "new": after}
             words = phrase("{part} set in {size} text ({old} to {new} px)", **blanks)
         case "resize", _:
-            ratios = [b / a for a, b in zip(*(pose(leaf)[1] for leaf in pairs[0]), strict=True) if a > 1e-6] or [1]
-            after = f"{max(ratios, key=lambda ratio: abs(ratio - 1)):.2f}"
-            ways = (phrase("smaller"), phrase("larger"))
-            ways = (phrase("narrower"), phrase("wider")) if abs(ratios[-1] - 1) < 0.005 else ways
-            ways = (phrase("shorter"), phrase("taller")) if abs(ratios[0] - 1) < 0.005 else ways
-            words = _resized(name, ways[bool(key)], float(after))
+            after, words = _told_resize(name, *pairs[0], bool(key))
         case "move", (float(dx), float(dy)):
             words = phrase("{part} moved {direction}", part=name, direction=_direction(dx, dy))
             if part.role in ("legend", "title", "subtitle", "caption", "text", "group"):

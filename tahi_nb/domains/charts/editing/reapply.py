@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['carry', 'in_words']
 
-# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #b4ea1838
+# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #4142e66d
 from collections.abc import Callable, Iterator, Sequence
 from html import escape
 
@@ -16,7 +16,7 @@ from .part_changes import largest_parts, pose, value_of
 from .part_edits import FigureEdit, make_room, source_changes, transform
 from .part_roles import Leaf
 from .parts import Part, parts
-from .standing_edits import OF_THE_PAGE, Drawing, HandEdit
+from .standing_edits import OF_THE_PAGE, Drawing, HandEdit, edits_lost, has_edit
 from .svg_geometry import entries, matrix, read_transform
 from ..reading.colours import read_colour
 
@@ -95,16 +95,16 @@ def _added(drawing: Drawing, leaf: Leaf, text: str) -> Iterator[Change]:
         above = all(node.start < chart.start for chart in parts(node.source)[0].nodes)
         yield Change(at := charts[0].start if above else charts[0].end, at, node.markup)
 
-# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #65580c20
+# %% ../../../../nbs/domains/charts/editing/reapply.ipynb #67f41e1a
 def carry(
     edits: Sequence[HandEdit], text: str, gives_way: Callable[[Drawing, HandEdit, Leaf], bool] | None = None
 ) -> str:
     """The drawing `text` with `edits` made to it, but for those that give way to what it has in their place."""
     drawing, new = Drawing(text, edits), text
     due: dict[str, _Due] = {}
-    for edit in drawing.lost():
+    for edit in edits_lost(drawing):
         for leaf in drawing.leaves_of(edit):
-            if not (drawing.has(edit, leaf) or (gives_way and gives_way(drawing, edit, leaf))):
+            if not (has_edit(drawing, edit, leaf) or (gives_way and gives_way(drawing, edit, leaf))):
                 due.setdefault(edit.aspect, []).append((edit, leaf))
 
     def restyled(aspect: str) -> Iterator[Change]:

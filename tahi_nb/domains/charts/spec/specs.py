@@ -150,8 +150,8 @@ def cell_name(cell: Cell) -> str:
     """A cell as a chart's label spells it."""
     return "(blank)" if cell is None else cell if isinstance(cell, str) else f"{cell:.10g}"
 
-# %% ../../../../nbs/domains/charts/spec/specs.ipynb #8f11f214
-def _per(spec: Spec, x: Column) -> Column:
+# %% ../../../../nbs/domains/charts/spec/specs.ipynb #02a823cb
+def _gathered(spec: Spec, x: Column) -> Column:
     """Dates as they are gathered. Too many for a bar each are gathered unasked."""
     if x.kind != "date":
         return x
@@ -164,8 +164,9 @@ def _per(spec: Spec, x: Column) -> Column:
     cut = slice(5, 7) if per == "month of year" else slice(7 if monthly else None)
     return Column(x.name, "date", tuple(str(day)[cut] if day else None for day in x.cells))
 
-# %% ../../../../nbs/domains/charts/spec/specs.ipynb #c72d1ad6
-def _long(spec: Spec, data: Dataset, x: Column) -> list[_Row]:
+# %% ../../../../nbs/domains/charts/spec/specs.ipynb #6b66d437
+def _long_rows(spec: Spec, data: Dataset, x: Column) -> list[_Row]:
+    """A row for each value of each column in `spec.y`, without those that have a blank."""
     names = [cell_name(cell) for cell in data[spec.color].cells] if spec.color else [""] * len(x.cells)
     rows: list[_Row] = []
     for measure in [data[name] for name in spec.y] or [Column("", "number", (1.0,) * len(names))]:
@@ -182,33 +183,19 @@ def _bin_width(values: Sequence[float]) -> float:
     unit: float = 10.0 ** floor(log10(rough))
     return next(size * unit for size in (1, 2, 5, 10) if size * unit >= rough)
 
-# %% ../../../../nbs/domains/charts/spec/specs.ipynb #7c3959df
+# %% ../../../../nbs/domains/charts/spec/specs.ipynb #b87b7db7
 def _largest(rows: Sequence[_Row], field: int, most: int) -> tuple[list[_Row], int]:
+    """The rows of the `most` values of one `field` that have the largest totals, and how many values it has."""
     totals: dict[object, float] = defaultdict(float)
     for row in rows:
         totals[row[field]] += row[1]
     kept = set(sorted(totals, key=lambda key: -totals[key])[:most])
     return [row for row in rows if row[field] in kept], len(totals)
 
-# %% ../../../../nbs/domains/charts/spec/specs.ipynb #8e965628
-def summarise(spec: Spec, data: Dataset) -> Drawn:
-    """The rows that `spec` draws of `data`. Blanks are passed over, and anything else left out is noted."""
-    x, step, notes = _per(spec, data[spec.x]), 0.0, []
-    if not (rows := _long(spec, data, x)):
-        raise TahiError(f"No row has a value for each of {', '.join((spec.x, *spec.y))}. Choose other columns.")
-    if spec.mark == "histogram":
-        if x.kind not in ("number", "year"):
-            raise TahiError(f"{x.name!r} holds no numbers, so it has no histogram. Choose another column or mark.")
-        step = _bin_width([float(row[0]) for row in rows])
-        rows = [(round(floor(float(at) / step + 1e-9) * step, 10), 1.0, name) for at, _, name in rows]
-    counts = not spec.y or spec.mark == "histogram"
-    how, y = spec.aggregate or "mean", "count" if counts else spec.y[0] if len(spec.y) == 1 else "value"
-    if spec.mark != "box" and (spec.mark != "point" or spec.aggregate or counts):
-        groups: dict[tuple[float | str, str], list[float]] = defaultdict(list)
-        for at, value, name in rows:
-            groups[at, name].append(value)
-        y = f"{how.replace('sum', 'total')} {y}" if len(groups) < len(rows) and not counts else y
-        rows = [(at, AGGREGATES["sum" if counts else how](values), name) for (at, name), values in groups.items()]
+# %% ../../../../nbs/domains/charts/spec/specs.ipynb #10456229
+def _within_limits(spec: Spec, x: Column, rows: list[_Row]) -> tuple[list[_Row], list[str]]:
+    """As many of the rows as a chart can show, in order, and a note of each cut."""
+    notes = []
     rows, series = _largest(rows, 2, _MOST_BARS if spec.mark == "heatmap" else _MOST_SERIES)
     if (shown := len({row[2] for row in rows})) < series:
         notes.append(f"The {shown} largest of {series:,} series")
@@ -226,9 +213,32 @@ def summarise(spec: Spec, data: Dataset) -> Drawn:
         notes.append(f"One in {every} of {len(rows):,} rows")
         names = dict.fromkeys(row[2] for row in rows)
         rows = [row for name in names for row in [one for one in rows if one[2] == name][::every]]
+    return rows, notes
+
+# %% ../../../../nbs/domains/charts/spec/specs.ipynb #ce3a31f5
+def summarise(spec: Spec, data: Dataset) -> Drawn:
+    """The rows that `spec` draws of `data`. Blanks are passed over, and anything else left out is noted."""
+    x, step = _gathered(spec, data[spec.x]), 0.0
+    if not (rows := _long_rows(spec, data, x)):
+        raise TahiError(f"No row has a value for each of {', '.join((spec.x, *spec.y))}. Choose other columns.")
+    if spec.mark == "histogram":
+        if x.kind not in ("number", "year"):
+            raise TahiError(f"{x.name!r} holds no numbers, so it has no histogram. Choose another column or mark.")
+        step = _bin_width([float(row[0]) for row in rows])
+        rows = [(round(floor(float(at) / step + 1e-9) * step, 10), 1.0, name) for at, _, name in rows]
+    counts = not spec.y or spec.mark == "histogram"
+    how, y = spec.aggregate or "mean", "count" if counts else spec.y[0] if len(spec.y) == 1 else "value"
+    if spec.mark != "box" and (spec.mark != "point" or spec.aggregate or counts):
+        groups: dict[tuple[float | str, str], list[float]] = defaultdict(list)
+        for at, value, name in rows:
+            groups[at, name].append(value)
+        y = f"{how.replace('sum', 'total')} {y}" if len(groups) < len(rows) and not counts else y
+        rows = [(at, AGGREGATES["sum" if counts else how](values), name) for (at, name), values in groups.items()]
+    rows, notes = _within_limits(spec, x, rows)
     monthly = x.kind == "date" and spec.per == "month of year"
+    months = {f"{number:02}": name for number, name in enumerate(_MONTHS, 1)}
     return Drawn(
-        rows=tuple((_MONTHS[int(at) - 1] if monthly else at, float(f"{v:.10g}"), name) for at, v, name in rows),
+        rows=tuple((months.get(str(at), at) if monthly else at, float(f"{v:.10g}"), name) for at, v, name in rows),
         kind="category" if monthly else x.kind,
         x=x.name,
         y=y,
