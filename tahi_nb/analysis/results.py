@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['Results', 'results_of', 'matched']
 
-# %% ../../nbs/analysis/results.ipynb #f4af398b
+# %% ../../nbs/analysis/results.ipynb #221af65c
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
-from .evaluation.cells import Cell
 
+from .evaluation.cells import Cell
 from .evaluation.schedule import POOLED, Schedule
 from .evaluation.units import load
 from .stats.contrasts import set_apart

@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = ['check_recruiting', 'ended_link', 'Links', 'keep_for_payment', 'forget']
 
-# %% ../../nbs/study/links.ipynb #d982d018
+# %% ../../nbs/study/links.ipynb #6cc4d8de
 import hmac
 from collections.abc import Iterable
 from contextlib import suppress
 
-from .recruiting.invitations import add_links
-
 from ..core.errors import TahiError, suggest
 from .recruiting.bonus_formula import BonusFormula
+from .recruiting.invitations import add_links
 from tahi_nb.study.recruiting.link_file import (
     EndedLink,
     LinkEntry,

@@ -5,13 +5,11 @@
 # %% auto #0
 __all__ = ['Screen', 'stop_turn']
 
-# %% ../../nbs/widgets/screens.ipynb #9ad1bc12
+# %% ../../nbs/widgets/screens.ipynb #44ddc51e
 import time
 from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
-
-from ..study.sessions.session_clock import is_overdue, time_limit, turn_span, update_span
 
 from ..agent.domain import Domain
 from ..core.criteria import Criterion
@@ -23,6 +21,7 @@ from ..rubric.grading import read
 from ..study import own_widgets, roster
 from ..study.agents import Agent
 from ..study.sessions.session import Session
+from ..study.sessions.session_clock import is_overdue, time_limit, turn_span, update_span
 from .live import Json
 from .tool_views import attachments_view
 from .views import activity_view, context_view, left_to_rate, session_view

@@ -5,15 +5,14 @@
 # %% auto #0
 __all__ = ['way_out_view', 'stage_view']
 
-# %% ../../nbs/widgets/stage_views.ipynb #6ec2560c
+# %% ../../nbs/widgets/stage_views.ipynb #df94c50c
 from dataclasses import asdict
-
-from ..study.visits.unsent_forms import kept_form
 
 from ..core.settings import Settings
 from ..inputs.questions import Questionnaire
 from ..study import own_widgets, roster
 from ..study.visits.stages import Stage
+from ..study.visits.unsent_forms import kept_form
 from ..study.visits.visit import Visit
 from .live import Json
 from .views import left_to_rate, task_view

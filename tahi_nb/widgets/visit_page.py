@@ -5,13 +5,11 @@
 # %% auto #0
 __all__ = ['VisitView', 'VisitPage']
 
-# %% ../../nbs/widgets/visit_page.ipynb #0eda0f7f
+# %% ../../nbs/widgets/visit_page.ipynb #0d14e63f
 import hashlib
 import os
 import time
 from contextlib import suppress
-
-from ..study.visits.unsent_forms import keep_form
 
 from ..core.errors import TahiError
 from ..core.phrases import phrase
@@ -20,6 +18,7 @@ from ..study.sessions.session import Session
 from ..study.visits.comparison import TrialsLeft
 from ..study.visits.sittings import SittingWindow
 from ..study.visits.stages import Stage
+from ..study.visits.unsent_forms import keep_form
 from ..study.visits.visit import Visit, open_trials
 from .live import Json, LiveView, LiveWidget, checked
 from .screens import Screen

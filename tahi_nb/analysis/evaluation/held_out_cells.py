@@ -5,14 +5,13 @@
 # %% auto #0
 __all__ = ['held_out_cells', 'matrix_cells', 'channel_cells', 'merging_cells']
 
-# %% ../../../nbs/analysis/evaluation/held_out_cells.ipynb #5049355a
+# %% ../../../nbs/analysis/evaluation/held_out_cells.ipynb #8db1cc8d
 from collections import defaultdict
 from collections.abc import Container, Iterable, Iterator, Sequence
 from typing import Any
 
 from .cells import Cell, Drafter, Who, even_groups
 from .snapshot import StudySnapshot, task_rubric
-
 from .units import Unit
 from ...core.errors import TahiError, suggest
 from ...core.lineage import fold_lineage

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['STAGES', 'POOLED', 'Schedule']
 
-# %% ../../../nbs/analysis/evaluation/schedule.ipynb #069b9b0b
+# %% ../../../nbs/analysis/evaluation/schedule.ipynb #56f82556
 from collections.abc import Callable, Iterator
 
 from .cells import Cell
@@ -19,7 +19,6 @@ from tahi_nb.analysis.evaluation.session_cells import (
     theme_cells,
 )
 from .snapshot import StudySnapshot, deliverable_rubric
-
 from ...core.errors import TahiError, suggest
 
 # %% ../../../nbs/analysis/evaluation/schedule.ipynb #27ab72b6

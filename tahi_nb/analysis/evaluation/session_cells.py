@@ -5,16 +5,15 @@
 # %% auto #0
 __all__ = ['solo_states', 'solo_cells', 'theme_cells', 'frozen_cells', 'source_cells', 'shared_cells']
 
-# %% ../../../nbs/analysis/evaluation/session_cells.ipynb #44c16c2f
+# %% ../../../nbs/analysis/evaluation/session_cells.ipynb #43303a9d
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from functools import cache
 from typing import Any
 
 from .cells import Cell, Drafter, even_groups
-from .snapshot import StudySnapshot, deliverable_rubric, task_rubric
-
 from .rubric_sources import plain
+from .snapshot import StudySnapshot, deliverable_rubric, task_rubric
 from .units import Unit
 from ...core.events import Acted, Planned
 from ...core.state import SessionState

@@ -5,15 +5,15 @@
 # %% auto #0
 __all__ = ['StudySnapshot', 'deliverable_rubric', 'task_rubric']
 
-# %% ../../../nbs/analysis/evaluation/snapshot.ipynb #925cbcff
+# %% ../../../nbs/analysis/evaluation/snapshot.ipynb #27709fc5
 from collections import defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from typing import Any
 
 import pandas as pd
-from .cells import UnitMaker, Who
 
+from .cells import UnitMaker, Who
 from .rubric_sources import plain
 from ...core.criteria import Criterion
 from ...core.errors import check_limit

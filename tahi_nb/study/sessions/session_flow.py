@@ -6,11 +6,9 @@
 __all__ = ['start_session', 'run_turn', 'drop_turn_jobs', 'stop_turn', 'end_overdue_turn', 'deliverable', 'begin_alone',
            'skip_task', 'finish_task']
 
-# %% ../../../nbs/study/sessions/session_flow.ipynb #ce701926
+# %% ../../../nbs/study/sessions/session_flow.ipynb #09ddfeff
 import time
 import warnings
-
-from .session_clock import is_overdue, turn_hold
 
 from ...agent.domain import Domain
 from ...core import events as ev
@@ -21,6 +19,7 @@ from ...core.plan import find_step
 from ...core.state import SessionState
 from ...rubric.checker import given_criteria
 from .. import roster
+from .session_clock import is_overdue, turn_hold
 from .session_guard import SessionGuard
 from ...workspace.dispatch import follow
 from ...workspace.study_folder import Workspace, stamped

@@ -5,18 +5,17 @@
 # %% auto #0
 __all__ = ['is_too_late', 'SessionGuard']
 
-# %% ../../../nbs/study/sessions/session_guard.ipynb #7b194bbc
+# %% ../../../nbs/study/sessions/session_guard.ipynb #62428659
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-
-from .session_clock import is_overdue
 
 from ...core import events as ev
 from ...core.errors import TahiError
 from ...core.phrases import phrase
 from ...core.settings import Channel
 from ...core.state import SessionState
+from .session_clock import is_overdue
 from ...workspace.study_folder import Workspace
 
 # %% ../../../nbs/study/sessions/session_guard.ipynb #4797e4cf
