@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['DEFAULT', 'FAIL_BELOW', 'PASS_FROM', 'MAX_CLAIMS', 'MAX_PASSAGES', 'Entailment']
 
-# %% ../../nbs/rubric/entailment.ipynb #e63b99ae
+# %% ../../nbs/rubric/entailment.ipynb #ea64ad7c
 import math
 import re
 import threading
@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from ..core.criteria import Verdict
 from ..core.errors import TahiError
 from ..models.hub import cached_first
+from ..models.local.model_choice import has_gpu
 from .checks.letters import is_courtesy, read_letter
 from .checks.prose import blocks, plain, sentences
 from .checks.text_rules import unsourced_numbers
@@ -38,14 +39,14 @@ class _Loaded(NamedTuple):
 
 _LOADING = threading.Lock()
 
-# %% ../../nbs/rubric/entailment.ipynb #4a2743d1
-def _load(name: str) -> _Loaded:
+# %% ../../nbs/rubric/entailment.ipynb #ef76c900
+def _load(name: str, device: str) -> _Loaded:
     with _LOADING:
-        return _loaded(name)
+        return _loaded(name, device)
 
-# %% ../../nbs/rubric/entailment.ipynb #1407bd9e
+# %% ../../nbs/rubric/entailment.ipynb #264cdf41
 @cache
-def _loaded(name: str) -> _Loaded:
+def _loaded(name: str, device: str) -> _Loaded:
     import torch
     from transformers import AutoModelForSequenceClassification, AutoTokenizer
 
@@ -68,23 +69,26 @@ def _loaded(name: str) -> _Loaded:
     labels = [index for index, label in network.config.id2label.items() if label.lower().startswith("entail")]
     if not labels:
         raise TahiError(f"{name!r} has no entailment label. Name a model trained for natural language inference.")
-    return _Loaded(
-        tokenizer, network.to("cuda" if torch.cuda.is_available() else "cpu").eval(), labels[0], threading.Lock()
-    )
+    if has_gpu(device):
+        try:
+            network.to("cuda" if device == "auto" else device)
+        except torch.OutOfMemoryError:  # the agent's model has filled it
+            network.to("cpu")
+    return _Loaded(tokenizer, network.eval(), labels[0], threading.Lock())
 
 # %% ../../nbs/rubric/entailment.ipynb #1a1a1bfa
 def _terms(text: str) -> set[str]:
     return {word[:6] for word in re.findall(r"\w+", text.lower())}
 
-# %% ../../nbs/rubric/entailment.ipynb #938de9ca
+# %% ../../nbs/rubric/entailment.ipynb #067915df
 class Entailment:
     """A natural language inference model, loaded on first need and shared within the process."""
 
-    def __init__(self, name: str = DEFAULT) -> None:
-        self.name = name
+    def __init__(self, name: str = DEFAULT, device: str = "auto") -> None:
+        self.name, self.device = name, device
 
     def _spans(self, text: str) -> Sequence[tuple[int, int]]:
-        model = _load(self.name)
+        model = _load(self.name, self.device)
         with model.lock:
             encoded = model.tokenizer(text, add_special_tokens=False, return_offsets_mapping=True, verbose=False)
         return list(encoded["offset_mapping"])
@@ -99,7 +103,7 @@ class Entailment:
         """The probability that `passage` entails `claim`."""
         import torch
 
-        model = _load(self.name)
+        model = _load(self.name, self.device)
         with model.lock, torch.inference_mode():
             inputs = model.tokenizer(passage, claim, return_tensors="pt").to(model.network.device)
             return float(model.network(**inputs).logits.softmax(-1)[0, model.entailed])

@@ -15,6 +15,7 @@ from transformers import AutoModelForCausalLM
 from tahi_nb.adapt.weights.lora import attach, restore
 from tahi_nb.adapt.weights.objectives import PackedObjective, StockObjective
 from tahi_nb.adapt.weights.packed import Pack, Scorer, can_pack, score_alone
+from tahi_nb.adapt.weights.shortcuts import recompute_blocks
 from tahi_nb.adapt.weights.training import Hyperparameters, Pair, train
 from tahi_nb.core.errors import TahiError
 from tahi_nb.models.local.local_model import LocalModel
@@ -231,6 +232,30 @@ def test_only_the_top_blocks_are_adapted(model, tmp_path, layers, adapted):
     names = load_file(tmp_path / "v1" / "adapter_model.safetensors")
     assert {name.split("layers.")[1].split(".")[0] for name in names} == adapted
     assert len(names) == len(adapted) * 7 * 2
+
+
+def test_a_gpu_trains_on_in_the_blocks_that_a_processor_adapted(model, tmp_path, monkeypatch):
+    train(model, PAIRS, replace(RECIPE, layers=2), None, tmp_path / "v1")
+    monkeypatch.setattr(model, "slow", False)
+    train(model, PAIRS, RECIPE, tmp_path / "v1", tmp_path / "v2")
+    assert weights(tmp_path / "v2").shape == weights(tmp_path / "v1").shape
+
+
+@pytest.mark.parametrize("stock", [False, True])
+def test_recomputed_blocks_run_again_and_give_the_same_gradient(model, stock):
+    found, pack = [], encode(model, PAIRS[1])
+    for recomputed in (False, True):
+        policy, passes = nudge(attach(model.module, 4, 8, layers=2), seed=1), []
+        objective = StockObjective(policy, model.tokenizer, 0.1, 1.0) if stock else PackedObjective(policy, 0.1, 1.0)
+        if recomputed:
+            recompute_blocks(policy)
+        policy.model.model.layers[-1].mlp.register_forward_pre_hook(lambda *_, passes=passes: passes.append(1))
+        objective.prepare(pack, first=False)
+        nudge(policy, seed=2)
+        objective.backward(pack)
+        found.append((len(passes), gradient(policy)))
+    assert found[1][0] == found[0][0] + 1
+    assert torch.allclose(found[0][1], found[1][1], atol=1e-6)
 
 
 def test_the_seed_decides_the_adapter(model, earlier, tmp_path):

@@ -451,3 +451,15 @@ def test_a_real_model_answers_keeps_its_perplexity_and_serves_what_it_learns(tmp
     train(model, [pair], Hyperparameters(layers=4, epochs=8, learning_rate=3e-3), None, tmp_path / "v1")
     plain, adapted = (model.generate(Request(pair.messages, 12, adapter=a)).text for a in (None, tmp_path / "v1"))
     assert plain != adapted == pair.chosen
+
+
+@pytest.mark.parametrize("step", ["torch.nn.Module.to", "torch.nn.Linear.forward", "peft.PeftModel.from_pretrained"])
+def test_a_full_gpu_is_named_as_the_cause_and_does_no_harm(load, tmp_path, monkeypatch, step):
+    def full(*_, **__):
+        raise torch.OutOfMemoryError
+
+    model, request = load(), Request(ASK, 4, adapter=make_adapter(load(), tmp_path))
+    with monkeypatch.context() as patch, pytest.raises(TahiError, match="The GPU ran out of memory"):
+        patch.setattr(step, full)
+        model.generate(request)
+    assert model.generate(request).text == load().generate(request).text

@@ -17,15 +17,19 @@ LARGE, MEDIUM, SMALL, TINY = MODELS = (
 
 @pytest.fixture
 def machine(monkeypatch, tmp_path):
-    """Describe a machine of two cores: its memory, whether it has a GPU, the models on it, and those on the hub."""
+    """Describe a machine of two cores: its memory, its GPU's if any, the models on it, and those on the hub."""
 
-    def describe(gigabytes=16, gpu=False, here=(), online=MODELS):
+    def describe(gigabytes=16, gpu=0, capability=(8, 6), here=(), online=MODELS):
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
         monkeypatch.setattr("huggingface_hub.constants.HF_HUB_CACHE", str(tmp_path / "cache"))
         monkeypatch.setattr("psutil.cpu_count", lambda logical=True: 2)
         monkeypatch.setattr(model_choice, "BEST_FIRST", MODELS)
-        monkeypatch.setattr(model_choice, "total_memory", lambda device: gigabytes * 10**9)
-        monkeypatch.setattr(model_choice, "_has_gpu", lambda device: gpu)
+        monkeypatch.setattr(
+            model_choice, "total_memory", lambda name: (gpu if gpu and name != "cpu" else gigabytes) * 10**9
+        )
+        monkeypatch.setattr("torch.cuda.is_available", lambda: bool(gpu))
+        monkeypatch.setattr("torch.cuda.device_count", lambda: int(bool(gpu)))
+        monkeypatch.setattr("torch.cuda.get_device_capability", lambda device: capability)
         monkeypatch.setattr(model_choice, "needs_download", lambda name: name not in here)
         monkeypatch.setattr(model_choice, "download_bytes", lambda name: name in online and hub.weight_bytes(name))
 
@@ -44,7 +48,9 @@ def init(folder, *options):
         ({"gigabytes": 8}, [], (LARGE, "baseline, context")),
         ({"gigabytes": 5}, [], (MEDIUM, "baseline, context")),
         ({"gigabytes": 2}, [], (TINY, "baseline, full")),
-        ({"gigabytes": 24, "gpu": True}, [], (LARGE, "baseline, full")),
+        ({"gpu": 16}, [], (LARGE, "baseline, full")),
+        ({"gpu": 12}, [], (LARGE, "baseline, context")),
+        ({"gpu": 16, "capability": (7, 5)}, [], (LARGE, "baseline, context")),
         ({"gigabytes": 16}, ["--set=study.arms=full"], (LARGE, "full")),
         ({"gigabytes": 10}, ["--set=study.arms=full"], (MEDIUM, "full")),
         ({"gigabytes": 10}, ["--set=agent.precision=full"], (MEDIUM, "baseline, context")),
@@ -61,7 +67,7 @@ def test_init_writes_the_best_model_that_fits_and_arms_that_keep_nobody_waiting(
 
 @pytest.mark.parametrize(
     ("gpu", "options", "sizes"),
-    [(False, [], (0, 1, 1)), (True, [], (1, 3, 3)), (False, ["--set=weights.replay=2"], (1, 2, 3))],
+    [(0, [], (0, 1, 1)), (24, [], (1, 3, 3)), (0, ["--set=weights.replay=2"], (1, 2, 3))],
 )
 def test_a_large_model_on_a_processor_gets_a_light_update_unless_one_was_chosen(machine, tmp_path, gpu, options, sizes):
     machine(gigabytes=24, gpu=gpu)
@@ -77,11 +83,24 @@ def test_init_says_what_will_be_downloaded_and_waited_for(machine, tmp_path, cap
     assert all(part in said for part in ("download is 6.2 GB.", "first words", "minutes between tasks")), said
 
 
+@pytest.mark.parametrize("gpu", [4, 12])
+def test_init_says_so_if_the_processor_could_run_a_better_model_than_the_gpu(machine, tmp_path, capsys, gpu):
+    machine(gpu=gpu)
+    init(tmp_path / "study")
+    assert (f"{LARGE} is better" in capsys.readouterr().out) == (gpu == 4)
+
+
+def test_only_a_gpu_that_is_here_is_measured(machine):
+    machine(gpu=24)
+    assert list(filter(model_choice.has_gpu, ["auto", "cpu", "mps", "cuda:0", "cuda:1"])) == ["auto", "cuda:0"]
+
+
 @pytest.mark.parametrize(
     ("described", "options", "message"),
     [
         ({"gigabytes": 5}, [], f"Running {LARGE} takes about 5.6 GB.* has 5.0 GB.*such as {MEDIUM}"),
         ({"gigabytes": 8}, ["--set=study.arms=full"], f"Training {LARGE}.*arms without weights.*such as {SMALL}"),
+        ({"gpu": 8}, [], f"9.9 GB.*the GPU has 8.0 GB.*such as {MEDIUM}. Or set agent.device = cpu"),
         ({"online": (), "here": [SMALL]}, [], f"lacks {LARGE}.*such as {SMALL}"),
     ],
 )

@@ -138,7 +138,7 @@ def _descend(
         pause(done)
     return losses
 
-# %% ../../../nbs/adapt/weights/training.ipynb #f1edc5b4
+# %% ../../../nbs/adapt/weights/training.ipynb #468f1ab8
 _TOP_BLOCKS = 6
 
 
@@ -150,18 +150,25 @@ def _update(
     out: Path,
     pause: Callable[[int], None],
 ) -> tuple[list[float], Literal["packed", "stock"]]:
-    from tahi_nb.adapt.weights.lora import attach, restore, save
+    from tahi_nb.adapt.weights.lora import attach, blocks_adapted, restore, save
     from tahi_nb.adapt.weights.objectives import PackedObjective, StockObjective
     from tahi_nb.adapt.weights.packed import can_pack
-    from tahi_nb.adapt.weights.shortcuts import memory_kept, release
+    from tahi_nb.adapt.weights.shortcuts import memory_kept, recompute_blocks, release
 
-    layers = (0 if model.small or not model.slow else _TOP_BLOCKS) if settings.layers == "auto" else settings.layers
+    if settings.layers != "auto":
+        layers = settings.layers
+    elif model.slow:
+        layers = 0 if model.small else _TOP_BLOCKS
+    else:
+        layers = 0 if start is None else blocks_adapted(Path(start))
     policy = attach(model.module, settings.rank, settings.alpha, layers, settings.seed)
     if start is not None:
         restore(policy, Path(start))
     loss = settings.beta, settings.nll_weight, settings.reference == "base" and start is not None
     packed = not settings.stock and can_pack(model.module, max(pack.tokens for pack in steps), layers)
     objective: Objective = PackedObjective(policy, *loss) if packed else StockObjective(policy, model.tokenizer, *loss)
+    if policy.device.type == "cuda":
+        recompute_blocks(policy)
     try:
         with memory_kept():
             losses = _descend(policy, objective, steps, settings.learning_rate, pause)

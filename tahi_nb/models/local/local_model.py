@@ -20,7 +20,7 @@ from typing import Any
 if "OMP_WAIT_POLICY" not in os.environ:
     os.environ.setdefault("GOMP_SPINCOUNT", "3000")
 
-# %% ../../../nbs/models/local/local_model.ipynb #c72896ca
+# %% ../../../nbs/models/local/local_model.ipynb #8425029e
 import llguidance
 import numpy as np
 import torch
@@ -35,10 +35,10 @@ from ..hub import cached_first
 from .chat_template import Chat
 from .conversion import converted, is_convertible
 from .decoding import DAMAGED, Decoding
-from .engine import KEPT_TOKENS, Engine, Feed, StockEngine, Track
+from .engine import KEPT_TOKENS, Engine, Feed, StockEngine, Track, gpu_memory_errors
 from .llama_engine import LlamaEngine
 from .mixed_precision import mixed
-from .model_choice import require_download, require_memory
+from .model_choice import lacks_bfloat16, require_download, require_memory
 from .tool_calls import read_calls
 from ..protocol import Message, Reply, Request
 
@@ -93,7 +93,7 @@ def _source(name: str, revision: str | None) -> Path:
         else Path(str(try_to_load_from_cache(name, "config.json", revision=revision))).parent
     )
 
-# %% ../../../nbs/models/local/local_model.ipynb #33c57b51
+# %% ../../../nbs/models/local/local_model.ipynb #4efa0016
 class LocalModel:
     """A transformers chat model, by hub name or folder. `precision="full"` keeps all arithmetic in float32."""
 
@@ -135,9 +135,13 @@ class LocalModel:
     def module(self) -> Any:
         """The model as transformers runs it, loaded on first use."""
         gpu = self.device.startswith("cuda")
-        half = self.precision == "auto" and (torch.cuda.is_bf16_supported(False) if gpu else not self.small)
+        half = self.precision == "auto" and not (lacks_bfloat16(self.device) if gpu else self.small)
         module, _ = _load(self.name, self.revision or None, torch.bfloat16 if half else torch.float32)
-        return (mixed(module) if half and self.device == "cpu" else module).to(self.device).eval().requires_grad_(False)
+        if gpu:  # cuDNN's attention plans anew for each length of sequence, and so for each token written
+            torch.backends.cuda.enable_cudnn_sdp(False)
+        with gpu_memory_errors():
+            module = (mixed(module) if half and self.device == "cpu" else module).to(self.device)
+        return module.eval().requires_grad_(False)
 
     @cached_property
     def engine(self) -> Engine:
