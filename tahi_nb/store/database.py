@@ -118,7 +118,7 @@ def _begin(connection: sa.Connection, statement: str, patient: bool) -> None:
                 raise
             connection.rollback()
 
-# %% ../../nbs/store/database.ipynb #5f1b81d6
+# %% ../../nbs/store/database.ipynb #6a3ac6ef
 class Database:
     """A study's database. Within one thread, all use of the study inside a `write()` joins its transaction.
 
@@ -162,7 +162,7 @@ class Database:
         finally:
             _transactions.edges += 1
 
-    def jot(self, change: sa.Update) -> int:
+    def write_progress(self, change: sa.Update) -> int:
         """Make a change that no decision rests on, such as a job's progress, and say how many rows it met.
 
         It is not durable, and on PostgreSQL does not wait for the study's lock.

@@ -67,7 +67,7 @@ def _ready(open_jobs: Iterable[Job], urgent: bool) -> list[Job]:
     ready = [job for job in firsts.values() if job.status == "queued" and not (urgent and job.trains)]
     return sorted(ready, key=lambda job: (job.trains, (job.participant, job.arm) not in awaited))
 
-# %% ../../nbs/store/jobs.ipynb #c0cbe4a5
+# %% ../../nbs/store/jobs.ipynb #51e23cf4
 class Jobs:
     """The jobs of one study."""
 
@@ -126,7 +126,7 @@ class Jobs:
         """Change columns of a job, if given `only` while it has that status, and say whether it changed."""
         change = jobs.update().filter_by(id=job_id, **({"status": only} if only else {})).values(**values)
         if values.keys() == {"progress"}:
-            return self._database.jot(change) == 1
+            return self._database.write_progress(change) == 1
         with self._database.write() as connection:
             return connection.execute(change).rowcount == 1
 

@@ -139,11 +139,11 @@ def _role(settings: Settings, role: Role, part: str, workspace: Workspace | None
             lost = "so it will neither judge nor propose criteria. A stronger verifier.model or inducer.model would."
             yield Checkup(part, "warning", f"It fails the judge's test of plain cases, {lost}")
 
-# %% ../../nbs/worker/doctor.ipynb #89510e9b
+# %% ../../nbs/worker/doctor.ipynb #8d232955
 def _entailment(settings: Settings) -> Iterator[Checkup]:
     if not (name := _entailment_name(settings)):
         return
-    model = Entailment(name)
+    model = Entailment(name, settings.agent.device)
     try:
         model.grade("Bees dance.", "Bees dance on the comb.")
     except TahiError as error:

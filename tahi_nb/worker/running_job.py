@@ -55,7 +55,7 @@ class _JobRow:
             self._asked, self._stopped = now, self._jobs.stopped(self._job)
         return self._stopped
 
-# %% ../../nbs/worker/running_job.ipynb #63ff83ee
+# %% ../../nbs/worker/running_job.ipynb #1568ed29
 class JobModels:
     """The model of each role, loaded when it is first needed. Only the agent's is ever given an adapter."""
 
@@ -97,7 +97,10 @@ class JobModels:
         """The study's graders."""
         chosen = self._settings.verifier.entailment
         entailment = {} if chosen == "auto" else {"entailment": None if chosen in ("none", "") else chosen}
-        return Graders(self.judge, cache=self.cache, paper=self._settings.paper, **entailment)
+        graders = Graders(self.judge, cache=self.cache, paper=self._settings.paper, **entailment)
+        if graders.entailment:
+            graders.entailment.device = self._settings.agent.device
+        return graders
 
     def made_by(self, model: Model | None) -> Provenance:
         """The provenance of something that one of them made, or that no model did."""

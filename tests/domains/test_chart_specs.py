@@ -15,7 +15,7 @@ from tahi_nb.domains.charts.chart_prompts import (
     revised,
     revision_schema,
     spec_question,
-    truthful,
+    without_errors,
 )
 from tahi_nb.domains.charts.chart_writer import ChartWriter
 from tahi_nb.domains.charts.spec.encodings import Layout, layouts, options
@@ -193,9 +193,9 @@ def test_a_model_cannot_mislabel_an_axis_or_hide_the_text():
     data = read_dataset(RAIN)
     assert "width" not in json.loads(spec_question("Rain by town", RAIN)[1])["properties"]
     wild = SPEC.changed({"x_title": "Rain", "y_title": "Mean rain", "text_color": "#ffffff", "grid": False})
-    assert truthful(wild, data) == SPEC.changed({"y_title": "Mean rain", "grid": False})
+    assert without_errors(wild, data) == SPEC.changed({"y_title": "Mean rain", "grid": False})
     theirs = SPEC.changed({"x_title": "Place"})
-    assert truthful(theirs, data, SPEC) == theirs
+    assert without_errors(theirs, data, SPEC) == theirs
     hidden = draw(SPEC.changed({"font": "serif", "text_color": "#ffffff"}), data)
     assert not load_persona("journal").score(hidden, tahi.Task(id="t", instruction="Rain"))["serif font"]
 

@@ -19,8 +19,8 @@ from tahi_nb.core.errors import TahiError
 from tahi_nb.core.history import past_episode
 from tahi_nb.core.study_events import Guided
 from tahi_nb.domains.registry import load_domain
-from tahi_nb.harness.diagnosis.causes import Rate, drafts_needed, split, tasks_needed
-from tahi_nb.harness.diagnosis.conditions import record
+from tahi_nb.harness.diagnosis.causes import Rate, drafts_needed, split_errors, tasks_needed
+from tahi_nb.harness.diagnosis.conditions import evidence_lines
 from tahi_nb.harness.diagnosis.diagnose import diagnose, estimate_diagnosis
 from tahi_nb.harness.diagnosis.diagnosis_views import diagnosis_text, plot_diagnosis
 from tahi_nb.models.protocol import Reply
@@ -239,7 +239,7 @@ def test_the_record_quotes_a_small_edit_and_leaves_a_rewrite_to_its_example():
     past = [
         past_episode(name, "A slogan.", draft, new) for name, new in (("a", draft.lower()), ("b", f"{draft} #Shop"))
     ]
-    (line,) = record(past, load_domain("text"))
+    (line,) = evidence_lines(past, load_domain("text"))
     assert line.startswith("On task 2") and "#Shop" in line
 
 
@@ -311,9 +311,9 @@ def test_one_session_is_too_few(tmp_path):
 
 def test_the_errors_add_up_to_the_failures_as_learnt():
     failed = [(True, True, True)] * 2 + [(False, True, True)] * 3 + [(False, False, True)] * 4 + [(False, False, False)]
-    assert [size for size, *_ in split(failed).sizes.values()] == [0.2, 0.3, 0.4]
-    assert [size for size, *_ in split(failed, established=True).sizes.values()] == [0.2, 0, 0.7]
-    assert [size for size, *_ in split([(True, True, False)] * 12).sizes.values()] == [0, 0, 0]
+    assert [size for size, *_ in split_errors(failed).sizes.values()] == [0.2, 0.3, 0.4]
+    assert [size for size, *_ in split_errors(failed, established=True).sizes.values()] == [0.2, 0, 0.7]
+    assert [size for size, *_ in split_errors([(True, True, False)] * 12).sizes.values()] == [0, 0, 0]
     assert tasks_needed([(True, True, True), (False, False, True)] * 6) is None
 
 
@@ -322,6 +322,6 @@ PURE = [(True, True, True), (False, True, True), (False, False, True)]
 
 @pytest.mark.parametrize(("one", "other", "established"), [(0, 1, False), (1, 2, False), (0, 2, False), (0, 2, True)])
 def test_two_errors_of_one_size_are_told_apart_in_under_one_study_of_twenty(one, other, established):
-    named = [n for n in range(13) if split([PURE[one]] * n + [PURE[other]] * (12 - n), established).dominant]
+    named = [n for n in range(13) if split_errors([PURE[one]] * n + [PURE[other]] * (12 - n), established).dominant]
     assert {0, 1, 11, 12} <= set(named)
     assert stats.binom.pmf(named, 12, 0.5).sum() < 0.05

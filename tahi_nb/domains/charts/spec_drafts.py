@@ -99,7 +99,7 @@ def _wanted(assignment: Assignment, step: Sequence[str]) -> list[Chart]:
     asked = [leaf for check in checks for leaf in leaves(check) if isinstance(leaf, Chart)]
     return [check for check in asked if not head or check.test(head, task.material).passed is not True]
 
-# %% ../../../nbs/domains/charts/spec_drafts.ipynb #8c8a642f
+# %% ../../../nbs/domains/charts/spec_drafts.ipynb #244061e6
 def draft_by_spec(assignment: Assignment) -> Reply:
     """A page from the model's spec: a first one, and then new values for the keys that requests concern."""
     agent, state, task, head = assignment.agent, assignment.state, assignment.state.task, assignment.current
@@ -111,7 +111,7 @@ def draft_by_spec(assignment: Assignment) -> Reply:
     replies = [] if spec else [agent.model.generate(request, None, stopped)]
     if replies and replies[0].finish == "stopped":
         return replace(replies[0], text="")
-    new = spec or prompts.truthful(prompts.spec_in(replies[0].text), data)
+    new = spec or prompts.without_errors(prompts.spec_in(replies[0].text), data)
     step, requests = step_and_requests(assignment)
     fresh = [event.body for event in (state.running.feedback if state.running else state.feedback)]
     just_said = "\n".join(body.text for body in fresh if isinstance(body, Said | Commented))
@@ -122,7 +122,7 @@ def draft_by_spec(assignment: Assignment) -> Reply:
             return summed(replies, Reply("", "stopped"))
         if reply.finish == "length":
             raise TahiError("The model's reply was cut off, so the chart is as it was. Try again.")
-        new = prompts.truthful(prompts.revised(new, reply.text), data, None if '"x"' in reply.text else new)
+        new = prompts.without_errors(prompts.revised(new, reply.text), data, None if '"x"' in reply.text else new)
     return summed(replies, Reply(head if new == spec else _drawer(assignment)(new)))  # unchanged, it keeps every edit
 
 # %% ../../../nbs/domains/charts/spec_drafts.ipynb #1ad22bfe

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['diagnose', 'estimate_diagnosis']
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #e17a91f9
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #caffdd1a
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -16,8 +16,8 @@ from ...analysis.evaluation.evaluate import cost_of, run_part
 from ...core.criteria import Criterion, clean_text
 from ...core.errors import TahiError, suggest
 from ...core.settings import Settings
-from .causes import ERRORS, RARE, ErrorSplit, Rate, drafts_needed, split, tasks_needed
-from .conditions import CONDITIONS, Case, Contrasts, rate
+from .causes import ERRORS, RARE, ErrorSplit, Rate, drafts_needed, split_errors, tasks_needed
+from .conditions import CONDITIONS, Case, Contrasts, rate_of
 from ...study.study import Study
 from ...workspace.dispatch import follow
 
@@ -156,7 +156,7 @@ def _conclude(
         return "unclear", why, _more(needed)
     return "unclear", why, "They are so alike in size that more tasks may not part them. Expect to need both remedies."
 
-# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #ef2b9d83
+# %% ../../../nbs/harness/diagnosis/diagnose.ipynb #58d4b158
 _RATES = ["violations", "applicable", "unsure", "missing", "rate", "low", "high"]
 _SIZES = [name + end for name in ERRORS for end in ("", "_low", "_high")]
 _COLUMNS = ["participant", "arm", "criterion", "cause", "condition", *_RATES, "why", "remedy", *_SIZES]
@@ -164,9 +164,9 @@ _COLUMNS += ["source", "established", "simulated"]
 
 
 def _rows(plan: Contrasts, case: Case, trouble: str, simulated: bool) -> Iterator[list[Any]]:
-    rates = {"first drafts": rate(_first_drafts(plan, case))}
-    rates |= {name: rate(plan.verdicts(case, name)) for name in CONDITIONS if name in case.units}
-    errors = split(_patterns(plan, case), case.established)
+    rates = {"first drafts": rate_of(_first_drafts(plan, case))}
+    rates |= {name: rate_of(plan.verdicts(case, name)) for name in CONDITIONS if name in case.units}
+    errors = split_errors(_patterns(plan, case), case.established)
     cause, why, remedy = _conclude(plan, case, rates, errors, trouble)
     about = [why.strip(), remedy.strip(), *(value for name in ERRORS for value in errors.sizes[name])]
     for condition, one in rates.items():

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['heard_reply', 'listen']
 
-# %% ../../../nbs/models/hosted/streaming.ipynb #cc8aee15
+# %% ../../../nbs/models/hosted/streaming.ipynb #8bafdcb0
 import math
 import re
 import time
@@ -15,7 +15,7 @@ from typing import Any
 
 from .endpoint import Endpoint
 from .provider_errors import DROPPED, SILENT, Fault, read_fault
-from .wire import Heard, Wire, split_calls, ticking
+from .wire import Heard, Wire, split_calls, with_heartbeat
 from ..protocol import Reply, Request
 from ..reply_parsing import estimate_prompt, estimate_tokens, split_reasoning, with_prefix
 
@@ -58,7 +58,7 @@ def heard_reply(request: Request, heard: Heard, stopped: bool = False, opened: b
         logprobs={} if heard.reasoning or tagged else _logprobs(request.choices, heard.first),  # a thought settles them
     )
 
-# %% ../../../nbs/models/hosted/streaming.ipynb #e1eba35b
+# %% ../../../nbs/models/hosted/streaming.ipynb #5dd6c03a
 _RAMBLE = 600  # characters with no JSON in sight, after which a structured reply is abandoned
 
 
@@ -74,7 +74,7 @@ def listen(
 ) -> Reply | Fault:
     """Send a request's `body`, and add what arrives to `heard`. The chat template may have `opened` a thought."""
     shown, last, opened = "", time.monotonic(), opened and not request.schema
-    with closing(ticking(wire.send(endpoint, body))) as events:
+    with closing(with_heartbeat(wire.send(endpoint, body))) as events:
         while not stop():
             try:
                 if event := next(events):
