@@ -34,8 +34,8 @@ from tahi_nb.workspace.role_models import role_model
 from tahi_nb.workspace.study_folder import Workspace
 from tahi_nb.workspace.verdicts import labels_of
 
-PACKS = ("summaries", "replies", "notices", "updates")
-UNSEEN = ["asker", "thanker", "worrier", "forecaster"]  # no prompt or default was tuned on these, or their tasks
+PACKS = ("summaries", "replies", "notices", "updates", "listings", "recommendations")
+UNSEEN = ["declarer", "trader", "matchmaker", "enthusiast"]  # no prompt or default was tuned on these, or their tasks
 WAYS = ("context", "examples", "paper")
 
 

@@ -11,7 +11,8 @@ from tahi_nb.simulation.personas.meaning_persona import facts_of, stated
 from tahi_nb.simulation.personas.persona_files import load_persona, needs_model, persona_names
 from tahi_nb.simulation.simulate import default_persona
 
-TASKS = [task for pack in ("summaries", "replies", "notices", "updates") for task in read_tasks(pack)]
+PACKS = ("summaries", "replies", "notices", "updates", "listings", "recommendations")
+TASKS = [task for pack in PACKS for task in read_tasks(pack)]
 HIVES = TASKS[0]
 
 
