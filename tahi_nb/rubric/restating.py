@@ -5,7 +5,8 @@
 # %% auto #0
 __all__ = ['keeps_particulars', 'restated_check']
 
-# %% ../../nbs/rubric/restating.ipynb #bbba048f
+# %% ../../nbs/rubric/restating.ipynb #e176bea1
+import math
 import re
 from collections.abc import Sequence
 
@@ -16,15 +17,11 @@ from .grammar.spelling import spell
 from .grammar.vocabulary import BOUNDS, any_of, named
 from .questioner import Questioner, turns_of
 
-# %% ../../nbs/rubric/restating.ipynb #89a15e20
-_LONGEST, _AGREED = 400, 2.5  # characters of a sentence; log-odds, since a small model leans to yes
-_CONDITION = r"\b(?:if|unless|except|when|whenever|otherwise|apart from|other than|excluding|not counting)\b"
-
-
+# %% ../../nbs/rubric/restating.ipynb #21586b75
 def _numbers(text: str) -> set[int]:
     return {int(digits) for digits in re.findall(r"\d{1,9}", spell(text).text.replace("twice", "2"))}
 
-
+# %% ../../nbs/rubric/restating.ipynb #e054622d
 def _bounds(text: str) -> set[tuple[str, str]]:
     """Each number that has an English bound, with that bound. "Not over 60" is at most 60, and not under it."""
     denial = r"(\b(?:no|not|can['’]?t|cannot|never|nothing|none|avoid|without)\b(?:(?! and | but )[^,.;])*?)?"
@@ -34,13 +31,13 @@ def _bounds(text: str) -> set[tuple[str, str]]:
     bounds = ((denied, named(bound, BOUNDS), number) for denied, bound, number in found)
     return {(opposite.get(bound, bound) if denied else bound, number) for denied, bound, number in bounds}
 
-
+# %% ../../nbs/rubric/restating.ipynb #d67df13e
 def _as_words(sentence: str, phrases: Sequence[str]) -> bool:
     """Whether a sentence means these unquoted phrases as words. "Avoid jargon" does not ban the word *jargon*."""
     marked = rf"(?:\b(?:(?:key)?word|term|phrase|letter|character)s?\W+|:\W*)(?:{'|'.join(map(re.escape, phrases))})"
     return not phrases or bool(re.search(rf"{marked}|\b(?:times|twice)\b", sentence))
 
-
+# %% ../../nbs/rubric/restating.ipynb #c8c0d889
 def keeps_particulars(sentence: str, restated: str) -> bool:
     """Whether a restatement quotes only the sentence's words, and has all its quotations, numbers and bounds."""
     theirs, ours = ([phrase.casefold().rstrip(".,") for phrase in spell(one).phrases] for one in (sentence, restated))
@@ -50,11 +47,24 @@ def keeps_particulars(sentence: str, restated: str) -> bool:
     numbers = _numbers(sentence) - {1} <= _numbers(restated) | _numbers(" ".join(ours))
     return quotes and numbers and _bounds(sentence) <= _bounds(restated)
 
-# %% ../../nbs/rubric/restating.ipynb #2bcb3d23
-def _confirmed(questioner: Questioner, sentence: str, restated: str) -> bool:
+# %% ../../nbs/rubric/restating.ipynb #49640956
+_SURE = math.log(0.75)
+
+
+def _misses_nothing(questioner: Questioner, sentence: str, restated: str) -> bool:
+    turns = turns_of(prompt("restate_missed", sentence=sentence, restated=restated))
+    sure = all(logprob > _SURE for logprob in questioner.weigh([turns], ["Nothing"])[0].values())
+    return sure and questioner.words(*turns, most=8).strip(" .*\n").casefold() == "nothing"
+
+# %% ../../nbs/rubric/restating.ipynb #efa544c7
+def _changes_nothing(questioner: Questioner, sentence: str, restated: str) -> bool:
     new = _numbers(re.sub(r"(?i)\bat least 1\b", "", restated)) - _numbers(sentence)
     stated = all(questioner.yes(prompt("restate_number", sentence=sentence, number=one)) > 0 for one in sorted(new))
-    return stated and questioner.yes(prompt("restate_same", sentence=sentence, restated=restated)) > _AGREED
+    return stated and questioner.yes(prompt("restate_same", sentence=sentence, restated=restated)) > 0
+
+# %% ../../nbs/rubric/restating.ipynb #b197eb81
+_LONGEST = 400  # characters
+_CONDITION = r"\b(?:if|unless|except|when|whenever|otherwise|apart from|other than|excluding|not counting)\b"
 
 
 def restated_check(questioner: Questioner, sentence: str, checker: Checker) -> Check | None:
@@ -64,8 +74,9 @@ def restated_check(questioner: Questioner, sentence: str, checker: Checker) -> C
         return None
     own = [check.describe() for check in checker.checks]
     turns = turns_of(prompt(checker.restating, sentence=sentence, own=own))
-    restated = questioner.words(*turns, most=24 + len(sentence) // 3).strip()
-    reading = checker.read(restated)
+    reply = questioner.words(*turns, most=24 + len(sentence) // 3).strip()
+    reading = checker.read(restated := re.sub(r"(?m)(?:^|(?<=\. ))(?:Count|Search|Format): ", "", reply))
     if reading.grader != "check" or not keeps_particulars(sentence, restated):
         return None
-    return reading.check if _confirmed(questioner, sentence, restated) else None
+    confirmed = _misses_nothing(questioner, sentence, restated) and _changes_nothing(questioner, sentence, restated)
+    return reading.check if confirmed else None

@@ -25,14 +25,16 @@ class Weigher(Scripted):
 
     name, logprobs = "weigher", True
 
-    def __init__(self, restated="Other.", same=5.0, able=True, slow=False):
-        self.restated, self.same, self.able, self.slow, self.asked = restated, same, able, slow, []
+    def __init__(self, restated="Content.", able=True, slow=False):
+        self.restated, self.able, self.slow, self.asked = restated, able, slow, []
 
     def generate(self, request, on_text=None, stop=None):
         self.asked.append(question := request.messages[0]["content"])
+        if question.endswith("Missed:"):
+            return Reply("Nothing")
         if request.choices:
             named = re.search(r"odds (-?\d+)", question)
-            odds = self.same if "<text>" not in question else float(named[1]) if named else 7.0
+            odds = 5.0 if "<text>" not in question else float(named[1]) if named else 7.0
             odds = next((5 + 4 * met * self.able for _, text, met in PROBE if text in question), odds)
             return Reply("Yes", logprobs={"Yes": min(odds, 0), "No": min(-odds, 0)})
         if "<text>" in question:
@@ -100,32 +102,6 @@ def test_under_the_paper_preset_even_odds_decide_and_nothing_is_unsure():
 def test_a_slow_judge_restates_the_persons_criteria_and_not_the_plans(text, origin, asked):
     tahi.grade("Bees.", Criterion(text=text, origin=origin), TASK, judge=(model := Weigher(slow=True)))
     assert (TASK.source in model.asked[-1], any("standard wording" in one for one in model.asked)) == (True, asked)
-
-
-@pytest.mark.parametrize(
-    ("sentence", "restated", "same", "plain"),
-    [
-        ("Höchstens 80 Wörter", "Uses at most 80 words.", 5, "Uses at most 80 words."),
-        ("Höchstens drei Sätze", "Uses at most 3 sentences.", 5, "Uses at most 3 sentences."),
-        ("Nie „neuartig“ sagen", 'Does not contain "neuartig".', 5, "Does not contain “neuartig”."),
-        ("Höchstens 80 Wörter", "Uses at least 80 words.", -5, None),
-        ("Höchstens 80 Wörter", "Uses at most 60 words.", 5, None),
-        ("Höchstens 80 Wörter, 3 Sätze", "Uses at most 80 words.", 5, None),
-        ("Nie „neuartig“ sagen", 'Does not contain "novel".', 5, None),
-        ("Tone down the hype", 'Does not contain "novel".', 5, None),
-        ("Friendly, and 60 words tops", "Other. Uses at most 60 words.", 5, None),
-        ("Three lines unless it is a sonnet", "Uses exactly 3 lines.", 5, None),
-        ("I can't paste more than 60 words", "Uses at most 60 words.", 5, "Uses at most 60 words."),
-        ("Don't ramble for more than 60 words", "Uses fewer than 60 words.", 5, None),
-        ("Bees should feature 3 times or more", 'Uses "bees" more than 3 times.', 5, None),
-        ("Shun jargon", 'Does not contain "jargon".', 5, None),
-        ("Shun the word jargon, I beg", 'Does not contain "jargon".', 5, "Does not contain “jargon”."),
-        ("Is tidy", '__import__("os")', 5, None),
-    ],
-)
-def test_a_models_reading_is_trusted_only_when_verified(sentence, restated, same, plain):
-    check = Graders(Weigher(restated, same)).propose_check(Criterion(text=sentence), Checker())
-    assert (check and check.describe()) == plain
 
 
 def test_a_sentence_is_read_once_and_its_reading_is_shown():

@@ -19,7 +19,7 @@ from ..checks.typed_checks import LANGUAGES, Count, Edge, Language, Mentions, Pe
 from .spelling import QUOTED, Spelt
 from .vocabulary import BOUNDS, DOCUMENT, MASSES, RULE_NAMES, SCOPES, UNITS, any_of, named
 
-# %% ../../../nbs/rubric/grammar/clauses.ipynb #627fffea
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #e8ad9bc4
 _UNIT, _SCOPE, _BOUND = any_of(UNITS), any_of(SCOPES), any_of(BOUNDS)
 _AUX = "(?:should|must|do|does|is|are|(?:has|have|needs?) to)"
 _WHOLE = rf"(?:it|(?:the |your |my )(?:whole |entire )?(?:{DOCUMENT})|(?:the )?(?:total )?length|everything)"
@@ -46,7 +46,7 @@ _BAN = r"(?:no |(?:avoids?(?: using)?|stop (?:using|saying)|(?:remove|drop|omit|
 class Unread(ValueError):
     """The words fit a form, but could mean something else than its check."""
 
-
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #2020008e
 def _need(condition: object) -> None:
     if not condition:
         raise Unread
@@ -83,7 +83,7 @@ class _Matched:
         low, high = ranges.get(bound, (number, number))
         return {"low": low, "high": high} | ({"only": True} if bound == "only" and number > 1 else {})
 
-# %% ../../../nbs/rubric/grammar/clauses.ipynb #46e773d7
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #11b19773
 def _count(clause: _Matched) -> Check:
     unit, average = named(clause["unit"], UNITS), bool(clause["average"])
     if clause["verb"] != "uses":  # "5 years" and "3 characters" may count something else, and "100 words" is no bound
@@ -93,13 +93,20 @@ def _count(clause: _Matched) -> Check:
     _need(not average or clause.scope.startswith("each"))
     return Count(unit=unit, scope=clause.scope, average=average, **clause.bounds(average))
 
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #178c2f3c
+def _occurrences(clause: _Matched) -> Check:
+    """In "uses emoji at most twice" the bound counts them all. Of words, acronyms or citations it may mean each one."""
+    unit = named(clause["unit"], UNITS)
+    _need(unit not in LENGTHS and not re.search("acronyms|abbreviations|citations|numbers|links", unit))
+    return Count(unit=unit, scope=clause.scope, **clause.bounds())
 
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #c05ecc81
 def _mentions(clause: _Matched) -> Check:
     (phrase,), letter = clause.spelt.quoted(clause["clause"]), "the letter" in clause["clause"]
     _need(len(phrase) == 1 or not letter)
     return Mentions(phrase=phrase, letter=letter, scope=clause.scope, **clause.bounds())
 
-
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #52779601
 def _thing(clause: _Matched, said: str, wanted: bool) -> Check:
     article, name = re.findall("(an? |any )?(.*)", said)[0]
     unit = named(name, UNITS, MASSES)
@@ -109,7 +116,7 @@ def _thing(clause: _Matched, said: str, wanted: bool) -> Check:
     _need(unit not in LENGTHS and (not wanted or article != "any "))
     return Count(unit=unit, scope=clause.scope, low=int(wanted), high=None if wanted else 0)
 
-
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #1617396d
 def _things(clause: _Matched) -> Check:
     """A list of phrases and units: all of them, one of them, or none."""
     listed, wanted = clause["things"], not (clause.negated or clause["no"])
@@ -136,27 +143,27 @@ def _things(clause: _Matched) -> Check:
     checks += [_thing(clause, one, wanted) for one in things if not re.search(QUOTED, one)]
     return AnyOf(checks=tuple(checks)) if either and len(checks) > 1 else all_of(checks)
 
-
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #a370ee74
 def _word_limit(clause: _Matched) -> Check:
     _need(clause["cap"] or clause["before"] or clause["to"])
     return Count(unit="words", scope=clause.scope, **clause.bounds())
 
-
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #05f3a979
 def _headings(clause: _Matched) -> Check:
     return all_of(Phrase(phrases=(one,), scope="some heading") for one in clause.spelt.quoted(clause["clause"]))
 
-
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #807e4435
 def _whole_part(clause: _Matched) -> Check:
     _need(clause.scope in ("title", "subject line", "first line", "last line"))
     phrases = clause.spelt.quoted(clause["clause"])
     return all_of(Phrase(phrases=phrases, where=end, scope=clause.scope) for end in ("start", "end"))
 
-
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #c0198626
 def _replaced(clause: _Matched) -> Check:
     """In "say ‘use’, not ‘utilise’" the first word is a replacement: a text that needs neither is fine."""
     return Phrase(phrases=clause.spelt.quoted(clause["old"]), present=False, scope=clause.scope)
 
-
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #e74a8731
 def _person(clause: _Matched) -> Check:
     _need(not (clause.negated and clause["no"]))
     person = f"{clause['order']}{clause['many']}"
@@ -164,7 +171,7 @@ def _person(clause: _Matched) -> Check:
         {"person": person, "present": not (clause.negated or clause["no"]), "scope": clause.scope}
     )
 
-
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #b88d5d27
 def _stated(make: Callable[[_Matched], Check]) -> Callable[[_Matched], Check]:
     """A form that has no negation."""
 
@@ -174,7 +181,7 @@ def _stated(make: Callable[[_Matched], Check]) -> Callable[[_Matched], Check]:
 
     return read
 
-# %% ../../../nbs/rubric/grammar/clauses.ipynb #84e56730
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #83e89043
 _EDGES: dict[str, Any] = dict.fromkeys(("start", "begin", "open"), "start")
 _EDGES |= dict.fromkeys(("end", "finish", "close", "sign"), "end")
 _TIMES = rf"(?P<no>no )?(?:{_AMOUNT} times?|(?P<after>{_BOUND})? ?(?P<times>once|twice))"
@@ -187,6 +194,7 @@ _FORMS: dict[str, Callable[[_Matched], Check]] = {
     r"(?P<number>\d{1,9}) word (?P<cap>limit)": _word_limit,
     rf"(?P<verb>{_HAS}|mentions?) {_PHRASE} {_TIMES}": _mentions,
     rf"{_PHRASE} (?:{_AUX} )?appears? {_TIMES}": _mentions,
+    rf"uses? (?P<unit>{_UNIT}) {_TIMES}": _occurrences,
     rf"(?:(?P<verb>{_HAS}|mentions?|be(?= a \w+ list| any )) (?:both |either )?"
     rf"|(?={_BAN}|(?:a )?bullet(?:s| points|ed)))(?P<no>{_BAN})?{_THINGS}": _things,
     rf"{_THINGS} (?P<no>(?:is|are) (?:banned|forbidden|not allowed)|{_AUX} (?:not|never) (?:appear|be used))": _things,
@@ -220,14 +228,14 @@ _FORMS: dict[str, Callable[[_Matched], Check]] = {
 def _patterns() -> list[tuple[re.Pattern[str], Callable[[_Matched], Check]]]:
     return [(re.compile(f"{_HEAD}(?:{form}){_PLACE}"), make) for form, make in _FORMS.items()]
 
-
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #7185a9b8
 def _scope(parts: dict[str, str]) -> Scope:
     each = parts.get("part") or (parts["none"] and parts["subject"])  # "never start a sentence", "no sentence"
     said = [one for one in (parts.get("part"), parts["subject"], parts["place"]) if one]
     _need(len(said) <= 1)
     return named(f"each {each.split()[-1].removesuffix('s')}" if each else said[0], SCOPES) if said else "text"
 
-
+# %% ../../../nbs/rubric/grammar/clauses.ipynb #f79f5737
 def read_clause(clause: str, spelt: Spelt) -> Check | None:
     """The check that one clause of a criterion states, if it has one of the forms."""
     for pattern, make in _patterns():
