@@ -55,11 +55,11 @@ class Letter(NamedTuple):
         """All that a reader would count as sentences and paragraphs."""
         return f"{self.body}\n\n{self.after}" if self.after else self.body
 
-# %% ../../../nbs/rubric/checks/letters.ipynb #b6410ae9
+# %% ../../../nbs/rubric/checks/letters.ipynb #381dff8f
 def _shown(line: re.Match[str]) -> str:
     return unmarked(line[0][:200]).strip()
 
-
+# %% ../../../nbs/rubric/checks/letters.ipynb #1480a773
 def _head(text: str) -> tuple[int, str]:
     """Where the body starts, and the greeting if it has a line to itself."""
     lines, start = list(_LINE.finditer(text, 0, 2000))[:8], 0
@@ -72,19 +72,19 @@ def _head(text: str) -> tuple[int, str]:
             break
     return start, ""
 
-
+# %% ../../../nbs/rubric/checks/letters.ipynb #19916aa6
 def _is_signature(line: str) -> bool:
     """Whether a line could be a name, a post or an address: it is short, and no sentence."""
     return max(len(part.split()) for part in re.split("[|·]", line)) <= 10 and not re.search(
         r"[?!:]$|\b[a-z]+\.$", line
     )
 
-
+# %% ../../../nbs/rubric/checks/letters.ipynb #2d95356d
 def _is_closing(line: str, stopped: bool) -> bool:
     """Whether a line above a name is a sign-off in words of the writer's own. `stopped` if a sentence ends above it."""
     return stopped and bool(re.fullmatch(r"[^\W\d](?:[\w'’ ]{1,45},|[a-z]{1,12}(?: [a-z]+){0,2})", line))
 
-
+# %% ../../../nbs/rubric/checks/letters.ipynb #ccb13025
 def _foot(text: str, greeted: bool) -> tuple[int, str]:
     """Where the body ends, and the sign-off if it has a line to itself."""
     lines = list(_LINE.finditer(text, max(len(text) - 2000, 0)))[-9:]
@@ -105,7 +105,7 @@ def _foot(text: str, greeted: bool) -> tuple[int, str]:
             found = end, ""
     return found
 
-
+# %% ../../../nbs/rubric/checks/letters.ipynb #581d92fe
 def _after(text: str, start: int) -> int:
     """Where what follows the signature starts: a postscript, a quoted message or a notice."""
     marked = _AFTER.search(text, start + 1)
@@ -117,7 +117,7 @@ def _after(text: str, start: int) -> int:
             return next((one.start() for one in lines[at + 2 :] if not _is_signature(_shown(one))), stop)
     return stop
 
-
+# %% ../../../nbs/rubric/checks/letters.ipynb #ed979618
 @lru_cache(maxsize=64)
 def read_letter(text: str) -> Letter:
     """Find a text's greeting and sign-off, by the usual words for them and by where they stand."""
@@ -135,14 +135,14 @@ def read_letter(text: str) -> Letter:
         sign_off, gist = sign_off or last[1], gist[: last.start()].rstrip()
     return Letter(text[:start], body, text[start + size : stop], text[stop:], greeting, sign_off, gist)
 
-# %% ../../../nbs/rubric/checks/letters.ipynb #e246d747
+# %% ../../../nbs/rubric/checks/letters.ipynb #3b5e42ba
 def openings(text: str) -> list[str]:
     """The text from each place where it could be said to start: its top, its greeting and its body."""
     letter = read_letter(text)
     greeted = max(letter.head.rfind(letter.greeting), 0) if letter.greeting else 0
     return list(dict.fromkeys(one[:2000] for one in (text, text[greeted:], letter.body, letter.gist)))
 
-
+# %% ../../../nbs/rubric/checks/letters.ipynb #5371c7a2
 def endings(text: str, body: bool = True) -> list[str]:
     """The text up to each place where it could be said to end: its last word, its signature, its sign-off, its body."""
     letter = read_letter(text)

@@ -14,7 +14,7 @@ from .letters import ANYONE, endings, openings, part_named, read_letter
 from .prose import blocks, is_english, plain, sentences
 from .text_units import BULLET_MARKS, phrase_pattern, quote
 
-# %% ../../../nbs/rubric/checks/phrase_matching.ipynb #c68c928e
+# %% ../../../nbs/rubric/checks/phrase_matching.ipynb #e8a3bb68
 Where = Literal["anywhere", "start", "end"]
 _BLANK = r"\[[A-Za-z][A-Za-z '’/_-]{2,30}\]|<[A-Za-z _]{3,30}>|\{\{?[A-Za-z _]{3,30}\}\}?|(?<!\S)_{3,}"
 _BARE_BLANK = r"\b(?:X+|(?i:(?:first |your |their )?name))\b"
@@ -36,7 +36,7 @@ def _pattern(phrase: str, where: Where, forms: bool, fill: bool) -> str:
     pattern = phrase_pattern(phrase, forms)
     return pattern.replace(r",\s+", r"[,!.]?\s+") if greets and where == "end" else pattern
 
-
+# %% ../../../nbs/rubric/checks/phrase_matching.ipynb #c911ee0e
 def find_phrase(text: str, phrases: Sequence[str], where: Where, forms: bool = False, fill: bool = True) -> str | None:
     """The words of `text` that are one of `phrases`. With `forms`, they may be inflected."""
     pattern = "|".join(_pattern(phrase, where, forms, fill) for phrase in phrases)
@@ -62,12 +62,12 @@ def marked_with(text: str, scope: str, pattern: str) -> tuple[int, int]:
     markers = re.findall(rf"(?m)^[ \t]*({marker})[ \t]+(?![-* ]*$)", text)
     return sum(bool(re.fullmatch(pattern, one)) for one in markers), len(markers)
 
-# %% ../../../nbs/rubric/checks/phrase_matching.ipynb #84019b11
+# %% ../../../nbs/rubric/checks/phrase_matching.ipynb #e64e63a0
 def is_letter(phrase: str) -> bool:
     """Whether a phrase is one letter, and no English word."""
     return len(phrase) == 1 and phrase.isalpha() and phrase not in "aAiI"
 
-
+# %% ../../../nbs/rubric/checks/phrase_matching.ipynb #9515fd4c
 def near_miss(text: str, phrases: Sequence[str], where: Where) -> str:
     """Why a text in which no phrase was found might yet be said to have one; empty if it plainly has none."""
     if where == "anywhere":

@@ -120,7 +120,7 @@ def repeated_share(tokens: Sequence[str]) -> float:
     runs = list(zip(tokens, tokens[1:], tokens[2:], strict=False))
     return 1 - len(set(runs)) / len(runs) if runs else 0.0
 
-# %% ../../../nbs/rubric/checks/prose.ipynb #9115a9a1
+# %% ../../../nbs/rubric/checks/prose.ipynb #eb34a510
 _SALUTATION = re.compile(r"[^\n.!?,]{1,30}(?:\. [^\n.!?,]{1,20})?,(?:\n[^\n.!?]{1,40}){0,3}")
 
 
@@ -129,7 +129,7 @@ def _sentences(text: str) -> tuple[str, ...]:
     runs = (body for kind, body in blocks(text) if kind not in ("heading", "table", "code"))
     return tuple(sentence for run in runs if not _SALUTATION.fullmatch(run) for sentence in split_sentences(run))
 
-
+# %% ../../../nbs/rubric/checks/prose.ipynb #90636c3e
 def sentences(text: str) -> list[str]:
     """The sentences of prose and list items. Headings, tables, code and a letter's "Dear Sam," hold none."""
     return list(_sentences(text))

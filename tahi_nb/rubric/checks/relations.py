@@ -18,7 +18,7 @@ def leaves(check: Check | None) -> list[Check]:
     """The separate demands that a check makes."""
     return [] if check is None else list(check.checks) if isinstance(check, AllOf) else [check]
 
-# %% ../../../nbs/rubric/checks/relations.ipynb #ae135c05
+# %% ../../../nbs/rubric/checks/relations.ipynb #f6ea1b45
 def forbids(check: Check) -> bool:
     """Whether the check names a fault that one sentence can hold, so that a text without that sentence would pass."""
     if isinstance(check, Count):
@@ -31,12 +31,12 @@ def forbids(check: Check) -> bool:
         return check.name in ("numbers in source", "no sentence from source", "acronyms defined", "no doubled word")
     return isinstance(check, Mentions) and not check.low
 
-
+# %% ../../../nbs/rubric/checks/relations.ipynb #4f8045d5
 def is_length(check: Check) -> bool:
     """Whether the check bounds the size of the whole text."""
     return isinstance(check, Count) and check.scope == "text" and check.unit in ("words", "sentences", "characters")
 
-# %% ../../../nbs/rubric/checks/relations.ipynb #cb00a281
+# %% ../../../nbs/rubric/checks/relations.ipynb #7bb4f6b3
 _KINDS_OF = {
     "list items": {"bullets", "numbered items"},
     "dashes": {"em dashes", "en dashes"},
@@ -50,11 +50,11 @@ _KINDS_OF = {
 def _includes(outer: str, inner: str) -> bool:
     return outer == inner or inner in _KINDS_OF.get(outer, ())
 
-
+# %% ../../../nbs/rubric/checks/relations.ipynb #f6b3861d
 def _within(inner: str, outer: str) -> bool:
     return Phrase(phrases=(inner,)).test(outer).passed is True
 
-
+# %% ../../../nbs/rubric/checks/relations.ipynb #ead0d0d7
 def _place(check: Phrase) -> str:
     """Which spot of a text a phrase is tied to; only one phrase can stand there."""
     parts = {part_named(phrase) for phrase in check.phrases}
@@ -64,7 +64,7 @@ def _place(check: Phrase) -> str:
         return parts.pop()
     return "" if check.where == "anywhere" else f"{check.where} of {check.scope}"
 
-
+# %% ../../../nbs/rubric/checks/relations.ipynb #f916694c
 def _excludes(a: Check, b: Check) -> bool:
     """Whether `a` rules out what `b` asks for."""
     if a.rules_out(b):
@@ -97,12 +97,12 @@ def _excludes(a: Check, b: Check) -> bool:
         and "case" in b.name
     )
 
-
+# %% ../../../nbs/rubric/checks/relations.ipynb #a7a39ca7
 def contradicts(a: Check | None, b: Check | None) -> bool:
     """Whether no text could pass both."""
     return any(_excludes(x, y) or _excludes(y, x) for x, y in product(leaves(a), leaves(b)))
 
-# %% ../../../nbs/rubric/checks/relations.ipynb #6804072e
+# %% ../../../nbs/rubric/checks/relations.ipynb #3c1943e5
 def _alike(a: Check, b: Check) -> bool:
     if isinstance(a, Count) and isinstance(b, Count):
         same_side = (a.high is not None and b.high is not None) or (a.low > 0 and b.low > 0)
@@ -120,7 +120,7 @@ def _alike(a: Check, b: Check) -> bool:
         return a == b or {a.name, b.name} == {"no repeated sentence", "no repeated phrase"}
     return a.is_like(b)
 
-
+# %% ../../../nbs/rubric/checks/relations.ipynb #51422dd2
 def alike(a: Check | None, b: Check | None) -> bool:
     """Whether two checks are variants of one preference: another bound, a longer phrase, a different opening."""
     return any(_alike(x, y) or _alike(y, x) for x, y in product(leaves(a), leaves(b)))

@@ -16,12 +16,12 @@ from .letters import read_letter
 from .prose import is_english
 from .text_units import Scope, parts, quote
 
-# %% ../../../nbs/rubric/checks/scopes.ipynb #229b7620
+# %% ../../../nbs/rubric/checks/scopes.ipynb #9623cbc6
 def _resplit(text: str) -> str:
     """The text with its doubtful sentence ends taken the other way: the points in "z. B.", and the spaces in Thai."""
     return re.sub(r"(?<=[\u0e00-\u0eff]) (?=\w)", ". ", re.sub(r"(?<=[^\n])\b(\w{1,4})\.(?= )", r"\1", text))
 
-
+# %% ../../../nbs/rubric/checks/scopes.ipynb #0b4ebd83
 class Scoped(Check):
     """A check on the whole of a text, or on the pieces that `scope` names."""
 

@@ -36,7 +36,7 @@ def pronoun(text: str, person: str) -> str | None:
     found = re.search(rf"\b(?:{_PRONOUNS[person]})\b", plain(text))
     return found[0] if found else None
 
-# %% ../../../nbs/rubric/checks/text_rules.ipynb #d8310e53
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #1f2631d2
 _BLOCK_UNITS = {
     "headings": "heading",
     "bullets": "bullet",
@@ -69,7 +69,7 @@ def _at_edge(text: str, unit: Unit, where: Literal["start", "end"]) -> tuple[boo
     closers = "\"'”’)]*_ " + (".!?%" if len(one) > 1 or one.isalnum() or unit == "emoji" else "")
     return any(shown.rstrip(closers).endswith(one.rstrip(closers) or one) for shown in (piece, plain(piece))), piece
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #3749fed2
 def at_edge(text: str, unit: Unit, where: Literal["start", "end"]) -> tuple[bool, str]:
     """Whether `text`, or its body if it is a letter, starts or ends with a `unit`, and what stands there."""
     if (unit, where) in OF_LETTERS and (found := FINDERS[unit](text)):
@@ -79,7 +79,7 @@ def at_edge(text: str, unit: Unit, where: Literal["start", "end"]) -> tuple[bool
     seen = [_at_edge(one, unit, where) for one in dict.fromkeys([letter.gist, letter.body, *whole])]
     return max(seen, key=lambda one: one[0])
 
-# %% ../../../nbs/rubric/checks/text_rules.ipynb #427ca09c
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #56ce3d12
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve"
 _SMALL += " thirteen fourteen fifteen sixteen seventeen eighteen nineteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -102,7 +102,7 @@ def _values(text: str) -> set[Decimal]:
             found |= {value * _SCALES.get(second, 1), value + NUMBER_WORDS.get(second, 0)}
     return found
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #b538d1ff
 def unsourced_numbers(text: str, source: str) -> list[str]:
     """The figures in `text` that `source` does not state. "1,200" is "1200", and "12" is "twelve"."""
     known = _values(source)
@@ -114,41 +114,41 @@ def unsourced_numbers(text: str, source: str) -> list[str]:
     }
     return [figure for figure in dict.fromkeys(FINDERS["numbers"](text)) if not _values(figure) <= known]
 
-# %% ../../../nbs/rubric/checks/text_rules.ipynb #188f1d72
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #985e4dd1
 _MINOR = "a an the and or nor but for so yet of in on at to by up as per via vs with from into over"
 
 
 def _first(faults: Iterable[str], message: str) -> str | None:
     return next((message.format(quote(fault)) for fault in faults), None)
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #03e01775
 def _repeated(items: Iterable[str], message: str) -> str | None:
     return _first((item for item, count in Counter(items).items() if item and count > 1), message)
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #e06e79f9
 def _folded(text: str) -> list[str]:
     return [word.casefold() for word in words(text)]
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #e685953c
 def runs(text: str, length: int) -> list[str]:
     """Every run of `length` words, in lower case."""
     tokens = _folded(text)
     return [" ".join(tokens[start : start + length]) for start in range(len(tokens) - length + 1)]
 
-# %% ../../../nbs/rubric/checks/text_rules.ipynb #820c039b
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #3ea3bbf5
 def _openers(text: str) -> list[str]:
     return [word for sentence in FINDERS["sentences"](text) for word in _folded(sentence[:200])[:1]]
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #04c4da30
 def _uncapitalised(text: str, source: str) -> str | None:
     return _first((word for word in words(text[:300])[:1] if word[0].islower()), "starts with {}")
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #d5b5c235
 def _not_title_case(text: str, source: str) -> str | None:
     major = (word for index, word in enumerate(words(text)) if not index or word not in _MINOR.split())
     return _first((word for word in major if word.islower() and word[0].isalpha()), "{} has no capital")
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #8c102fa3
 def _not_sentence_case(text: str, source: str) -> str | None:
     """A name may keep its capital, so only a run in which most long words have one is a fault."""
     for run in FINDERS["sentences"](text) or [text]:
@@ -161,7 +161,7 @@ def _not_sentence_case(text: str, source: str) -> str | None:
             return f"{quote(run)} capitalises its later words"
     return None
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #c3205ae7
 def _undefined(text: str, source: str) -> str | None:
     shown = plain(text)
     first: dict[str, int] = {}
@@ -180,7 +180,7 @@ def _undefined(text: str, source: str) -> str | None:
             return f"{quote(acronym)} is not spelt out where it first appears"
     return None
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #dc3f8ddc
 def _copied(text: str, source: str) -> str | None:
     theirs = f" {' '.join(_folded(source))} "
     starts = set(runs(source, 5))
@@ -190,7 +190,7 @@ def _copied(text: str, source: str) -> str | None:
         "{} is copied",
     )
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #f50744a5
 def _not_json(text: str, source: str) -> str | None:
     try:
         json.loads(re.sub(r"(?is)\A```(?:json)?(.*)```\Z", r"\1", text.strip()))
@@ -198,7 +198,7 @@ def _not_json(text: str, source: str) -> str | None:
         return "it cannot be read as JSON"
     return None
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #26a24872
 def _unquoted(text: str, source: str) -> str | None:
     return (
         None
@@ -206,7 +206,7 @@ def _unquoted(text: str, source: str) -> str | None:
         else "there are no quotation marks round the whole"
     )
 
-
+# %% ../../../nbs/rubric/checks/text_rules.ipynb #11615464
 def _longer(text: str, source: str) -> str | None:
     ours, theirs = len(words(text)), len(words(source))
     return None if ours < theirs else f"{ours:,} words, and the source has {theirs:,}"

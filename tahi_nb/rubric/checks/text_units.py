@@ -42,7 +42,7 @@ ENGLISH_UNITS = (  # found by English words, or by how English writes figures
 BULLET_MARKS = "-*+•–"
 Finder = Callable[[str], list[str]]
 
-# %% ../../../nbs/rubric/checks/text_units.ipynb #8d27eacf
+# %% ../../../nbs/rubric/checks/text_units.ipynb #0c86caf2
 _URL = r"(?:https?://|www\.)[^\s<>)\]]+"
 _YEAR = r"(?:1[6-9]|20)\d\d"
 _NAME = r"[A-Z][\w'’-]{1,30}"
@@ -69,11 +69,11 @@ def _seen(pattern: str, links: bool = False) -> Finder:
         pattern, plain(text) if links else re.sub(_URL + r"(?<![.,;:!?])", "link", plain(text))
     )
 
-
+# %% ../../../nbs/rubric/checks/text_units.ipynb #bc521b0d
 def _written(pattern: str) -> Finder:
     return lambda text: re.findall(pattern, text)
 
-
+# %% ../../../nbs/rubric/checks/text_units.ipynb #c4811e05
 def _blocks(*kinds: str) -> Finder:
     def find(text: str) -> list[str]:
         letter = read_letter(text)  # "- Sam" under a letter is no bullet
@@ -81,16 +81,16 @@ def _blocks(*kinds: str) -> Finder:
 
     return find
 
-
+# %% ../../../nbs/rubric/checks/text_units.ipynb #be5af0b6
 def _lines(text: str) -> list[str]:
     return [line.strip() for line in text.splitlines() if line.strip()]
 
-
+# %% ../../../nbs/rubric/checks/text_units.ipynb #632f53b1
 def _markdown(text: str) -> list[str]:
     inline = re.findall(rf"{_BOLD}|{_ITALIC}|`[^`\n]{{1,200}}`|\]\([^()\s]{{1,2000}}\)", text)
     return _blocks("heading", "bullet", "table", "code", "quote")(text) + inline
 
-
+# %% ../../../nbs/rubric/checks/text_units.ipynb #5b1658a9
 def _numbers(text: str) -> list[str]:
     """Figures in digits. The digits of a name ("GPT-4", "H2O", "3D") or of a citation marker are not figures."""
     shown = re.sub(rf"{_URL}|\[\d[\d, –-]{{0,40}}\]", " ", plain(text))
@@ -187,14 +187,14 @@ FINDERS: dict[Unit, Finder] = {
     "double spaces": _written(r"(?<=\S) {2,}+(?=\S)"),
 }
 
-# %% ../../../nbs/rubric/checks/text_units.ipynb #2c55733d
+# %% ../../../nbs/rubric/checks/text_units.ipynb #f0df8ed7
 def _might_greet(text: str) -> list[str]:
     first = [*sentences(read_letter(text).body[:500]), *_lines(text[:500]), ""][0].partition("\n")[0]
     named = re.search(r"^[A-Z]\w+(?: [A-Z]\w+)?[,:—–]|, [A-Z]\w+[,.!]|(?i:\b(?:hi|hello|dear|welcome|hope)\b)", first)
     later = re.findall(r"(?m)^(?:Dear|Hi|Hello) .*", text[:500])
     return [first] if first and (named or len(first.split()) <= 4) else later[:1]
 
-
+# %% ../../../nbs/rubric/checks/text_units.ipynb #93797686
 def _might_close(text: str) -> list[str]:
     letter = read_letter(text)
     last = [*_lines(letter.foot), *sentences(letter.body[-500:])[-1:], ""][0].rpartition("\n")[2]
@@ -222,7 +222,7 @@ def singular(unit: Unit) -> str:
     irregular = {"parentheses": "parenthesis", "ellipses": "ellipsis", "amounts of money": "amount of money"}
     return irregular.get(unit) or re.sub(r"(?<=sh)es$|(?<=ss)es$|s$", "", unit)
 
-# %% ../../../nbs/rubric/checks/text_units.ipynb #96fa3723
+# %% ../../../nbs/rubric/checks/text_units.ipynb #ee106bfb
 def _title(text: str) -> list[str]:
     first = blocks(text)[:1]
     if not first or first[0].kind == "heading":
@@ -233,7 +233,7 @@ def _title(text: str) -> list[str]:
     alone = first[0].kind == "prose" and len(line.split()) <= 20 and line[-1:] not in ".,:;!"
     return [line] if alone and not line.startswith(read_letter(text).greeting or "\n") else []
 
-
+# %% ../../../nbs/rubric/checks/text_units.ipynb #93dc6d05
 def _labels(text: str) -> list[str]:
     """Headings, and what people write in their place: a line in bold, or a label before a colon."""
     pattern = (
@@ -241,7 +241,7 @@ def _labels(text: str) -> list[str]:
     )
     return FINDERS["headings"](text) + [bold or label for bold, label in re.findall(pattern, text)]
 
-
+# %% ../../../nbs/rubric/checks/text_units.ipynb #cd44691b
 _PARTS: dict[str, Finder] = {
     "some heading": _labels,
     "text": lambda text: [text],

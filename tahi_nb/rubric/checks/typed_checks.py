@@ -34,22 +34,22 @@ from tahi_nb.rubric.checks.text_units import (
     singular,
 )
 
-# %% ../../../nbs/rubric/checks/typed_checks.ipynb #108bc6e3
+# %% ../../../nbs/rubric/checks/typed_checks.ipynb #5a4ade21
 _Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=300)]
 
 
 def _amount(number: float, unit: Unit) -> str:
     return f"{round(number, 1):,} {singular(unit) if number == 1 else unit}"
 
-
+# %% ../../../nbs/rubric/checks/typed_checks.ipynb #2eb79aef
 def _either(items: list[str]) -> str:
     return restated(" or ".join(items), joined(items, "or"))
 
-
+# %% ../../../nbs/rubric/checks/typed_checks.ipynb #fb5216c1
 def _times(what: str, count: object) -> str:
     return phrase("Occurrences of {what}: {count}", what=what, count=count)
 
-
+# %% ../../../nbs/rubric/checks/typed_checks.ipynb #68648c85
 class _Bounded(Scoped):
     low: int = Field(default=0, ge=0)
     high: int | None = Field(default=None, ge=0)
@@ -140,7 +140,7 @@ class Count(_Bounded):
         plainly = labelled(self.unit, self._bounds())
         return restated(english, phrase("{what}, on average", what=plainly) if self.average else plainly)
 
-# %% ../../../nbs/rubric/checks/typed_checks.ipynb #28f16533
+# %% ../../../nbs/rubric/checks/typed_checks.ipynb #d90c61c7
 def _placed(where: str, present: bool, what: str) -> str:
     return {
         ("anywhere", True): phrase("contains {what}", what=what),
@@ -151,13 +151,13 @@ def _placed(where: str, present: bool, what: str) -> str:
         ("end", False): phrase("does not end with {what}", what=what),
     }[where, present]
 
-
+# %% ../../../nbs/rubric/checks/typed_checks.ipynb #b9ee97c1
 def _by_markers(check: "Phrase | Edge", text: str, markers: str) -> Outcome | None:
     """The outcome if bullets or headings start with what is asked in their own markers, which their text lacks."""
     matching, total = marked_with(text, check.scope, markers) if check.where == "start" else (0, 0)
     return (matching == total if check.present else None, f"{matching} of {total} are so marked") if matching else None
 
-
+# %% ../../../nbs/rubric/checks/typed_checks.ipynb #5f2a4335
 class Phrase(Scoped):
     """One of `phrases` is there, or (`present=False`) none is. Whole words, in any case."""
 

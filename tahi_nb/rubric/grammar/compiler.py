@@ -19,7 +19,7 @@ from .clauses import read_clause
 from .spelling import Spelt, spell
 from .vocabulary import FAITHFUL
 
-# %% ../../../nbs/rubric/grammar/compiler.ipynb #0c0a2e1e
+# %% ../../../nbs/rubric/grammar/compiler.ipynb #27b4f126
 _LONGEST = 1000  # characters
 _PREAMBLE = r"^(?:(?:keep it|be) (?:short|brief|concise)|too long)[:,.] (?=\D*\d)"
 _ASIDES = (  # words that change nothing in a check
@@ -42,7 +42,7 @@ class _Demand(NamedTuple):
         scoped = any(getattr(leaf, "scope", "text") != "text" for leaf in leaves(self.check))
         return scoped and not self.clause.endswith((" a title", " a subject line"))
 
-
+# %% ../../../nbs/rubric/grammar/compiler.ipynb #bb022bc6
 def _leans(last: _Demand, demand: _Demand) -> bool:
     """Whether a clause might borrow a subject, a bound or a "not" from the one before it."""
     before, clause, check = last.clause, demand.clause, demand.check
@@ -62,7 +62,7 @@ def _leans(last: _Demand, demand: _Demand) -> bool:
     )
     return any(doubts)
 
-
+# %% ../../../nbs/rubric/grammar/compiler.ipynb #b6f60a8f
 def _demands(sentence: str, spelt: Spelt) -> list[_Demand]:
     """A sentence as clauses, each as long as it can be; none unless all are read."""
     if sentence.startswith("either ") and ", or else " in sentence:

@@ -38,7 +38,7 @@ _UNQUOTED = re.compile(
     r"|(?:(?<=tart with )|(?<=nd with )|(?<=off with )|(?<=off as ))[A-Z][a-z]+(?: [A-Z][a-z]+)?(?=[.!;]|$)"
 )
 
-# %% ../../../nbs/rubric/grammar/spelling.ipynb #5a4693ed
+# %% ../../../nbs/rubric/grammar/spelling.ipynb #724db1bf
 class Spelt(NamedTuple):
     """A criterion in one spelling, and the phrases that it quotes."""
 
@@ -49,7 +49,7 @@ class Spelt(NamedTuple):
         """The phrases in a part of the text."""
         return tuple(self.phrases[ord(mark) - 0xE000] for mark in re.findall(QUOTED, part))
 
-
+# %% ../../../nbs/rubric/grammar/spelling.ipynb #6d371ae7
 def spell(criterion: str) -> Spelt:
     """A criterion in lower case, with digits for number words, no contractions, and a mark for each phrase."""
     phrases: list[str] = []

@@ -99,7 +99,7 @@ FAITHFUL = (
     rf"|(?:says? nothing|(?:do|does) not add (?:anything|information|facts)) that (?:is|are) not in {_SOURCE}"
 )
 
-# %% ../../../nbs/rubric/grammar/vocabulary.ipynb #27b93e4f
+# %% ../../../nbs/rubric/grammar/vocabulary.ipynb #dcff1840
 _Name = TypeVar("_Name", bound=str)
 
 
@@ -107,7 +107,7 @@ def any_of(*names: Mapping[_Name, str]) -> str:
     """The pattern that matches any of these names."""
     return f"(?:{'|'.join(form for some in names for form in some.values())})"
 
-
+# %% ../../../nbs/rubric/grammar/vocabulary.ipynb #ffc34f74
 def named(said: str, *names: Mapping[_Name, str]) -> _Name:
     """The name whose pattern matches what was `said`."""
     return next(name for some in names for name, form in some.items() if re.fullmatch(form, said))
