@@ -7,9 +7,9 @@
 `people` learns from each person's earlier edits and tests on their later ones, beside every other person's criteria.
 `cost` counts what the inducer reads and writes in the updates up to session 10 and up to session 40.
 
-Without `--inducer` only what can be computed is learnt, and `cost` is left out. With it, `null` runs on the short
-bundled texts instead, and replies are kept in `--replies`, so that a run that was stopped goes on where it was.
-Without `--data` the texts are the bundled model-written ones. `adapter_fit.py` asks the same of an adapter.
+Without `--inducer` only what can be computed is learnt, and `cost` is left out. With it, replies are kept in
+`--replies`, so that a run that was stopped goes on where it was. Without `--data`, `null` runs on six short
+model-written edits that do share a habit. `adapter_fit.py` asks the same of an adapter.
 """
 
 import argparse
@@ -26,22 +26,22 @@ from typing import Any
 
 import numpy as np
 
-from tahi_nb.core.context import Context, Habit, HabitOdds
+from tahi_nb.core.context import Context
 from tahi_nb.core.criteria import Criterion
 from tahi_nb.core.history import Episode, past_episode
 from tahi_nb.domains.text.text_domain import TEXT
-from tahi_nb.inputs.task_files import read_edits, read_tasks
+from tahi_nb.inputs.task_files import read_edits
 from tahi_nb.models.loading import load_model
 from tahi_nb.models.protocol import Reply, Request
 from tahi_nb.models.recording import Recorded
 from tahi_nb.rubric.agreement import wilson
 from tahi_nb.rubric.checks.prose import sentences
 from tahi_nb.rubric.evolution.evidence import check_of
-from tahi_nb.rubric.evolution.habit_evidence import weigh_habit
-from tahi_nb.rubric.evolution.habit_proposals import name_habits
 from tahi_nb.rubric.evolution.induction import learn_habits
 from tahi_nb.rubric.evolution.revision import evolve
+from tahi_nb.rubric.grading import Graders
 from tahi_nb.rubric.judge import Judge
+from tahi_nb.rubric.labels import Labels, edit_labels
 
 CHECKER = TEXT.checker
 People = dict[str, list[Episode]]
@@ -103,13 +103,13 @@ def read_people(path: Path) -> People:
 
 def contexts(history: Sequence[Episode], inducer: Inducer | None = None, step: int = 1) -> Iterator[Context]:
     """The context after each `step` sessions, as an adapting arm updates it."""
-    context = Context()
+    context, cache = Context(), dict[str, str]()
     for end in range(1, len(history) + 1):
         rubric = evolve(context.criteria, history[:end], CHECKER, context.removed).apply(context.criteria)
         context = context.model_copy(update={"criteria": tuple(one for one in rubric if one.standing)})
         if end % step == 0 or end == len(history):
             if inducer:
-                context = learn_habits(context, history[:end], CHECKER, inducer, Judge(inducer), step)
+                context = learn_habits(context, history[:end], CHECKER, inducer, Judge(inducer, cache), step)
             yield context
 
 
@@ -139,73 +139,54 @@ def null_run(kind: str, people: People, sessions: int, dice: random.Random) -> l
     return [past_episode(f"n{at}", row.instruction, *pairs(row)) for at, row in enumerate(rows)]
 
 
-def null_computed(files: dict[str, People], runs: int, sessions: int, seed: int) -> dict[str, Any]:
-    """How often nothing stands at the end of a run, and at every session of it."""
+def nulls(files: dict[str, People], inducer: Inducer | None, runs: int, sessions: int, seed: int) -> dict[str, Any]:
+    """How often nothing stands at the end of a run, and at every session of it; and no pattern was put to a model."""
     result: dict[str, Any] = {"sessions": sessions}
     for kind in ("flipped", "unpaired", "random"):
-        end, always, junk = [], [], []
+        end, always, unasked, junk = [], [], [], []
         for run in range(runs):
             dice = random.Random(f"{seed} {kind} {run}")
-            steps = list(contexts(null_run(kind, list(files.values())[run % len(files)], sessions, dice)))
+            steps = list(contexts(null_run(kind, list(files.values())[run % len(files)], sessions, dice), inducer))
             end.append(not steps[-1].criteria)
             always.append(not any(context.criteria for context in steps))
+            unasked.append(not steps[-1].habits)
             junk += [criterion.text for criterion in steps[-1].criteria]
         result[kind] = {"nothing_at_the_end": share(end), "nothing_ever": share(always), "learnt": junk[:10]}
+        result[kind] |= {"no_pattern": share(unasked)} if inducer else {}
     return result
 
 
-def null_judged(inducer: Inducer, runs: int, seed: int) -> dict[str, Any]:
-    """Whole imports of six pairs drawn from twelve short texts, and 200 more draws for a candidate from each.
-
-    Those further draws reuse the judge's odds. To stand for a proposer that fits what it is shown, their first three
-    pairs are turned to agree with the candidate."""
-    pool = [f"{finding} {ending}" for finding, *endings in SHORT for ending in endings]
-    dice, judge, whole, learnt, named = random.Random(seed), Judge(inducer), [], [], []
-    for run in range(runs):
-        pairs = [dice.sample(pool[at : at + 2], 2) for at in range(0, 12, 2)]  # flipped
-        if run % 2:
-            pairs = np.reshape(dice.sample(pool, 12), (6, 2)).tolist()  # unpaired
-        history = [past_episode(f"n{at}", "Summarise the study.", *pair) for at, pair in enumerate(pairs)]
-        [context] = contexts(history, inducer, 6)
-        named += name_habits(inducer, history[3:], CHECKER)[:1]  # as the import did, so from the record
-        whole.append(not context.criteria)
-        learnt += [criterion.text for criterion in context.criteria]
-    named, redrawn = list(dict.fromkeys(named))[:4], []
-    for text in named:
-        scores = [judge.odds(one, [text])[0] for one in pool]
-        for draw in range(200):
-            flipped = [dice.sample(scores[at : at + 2], 2) for at in dice.sample(range(0, 12, 2), 6)]
-            drawn = np.reshape(dice.sample(scores, 12), (6, 2)).tolist() if draw % 2 else flipped
-            drawn[:3] = map(sorted, drawn[:3])
-            odds = tuple(HabitOdds(session=str(at), draft=a, final=b) for at, (a, b) in enumerate(drawn))
-            redrawn.append(not weigh_habit(Habit(text=text, sessions=("0", "1", "2"), odds=odds)).supported)
-    rates = {"nothing_learnt": share(whole), "nothing_learnt_redrawn": round(mean(redrawn), 3) if redrawn else None}
-    return rates | {"redraws": len(redrawn), "candidates": named, "learnt": learnt}
-
-
-def _rise(criteria: Sequence[Criterion], episode: Episode, judge: Judge | None) -> tuple[float, bool]:
-    """Whether criteria favour the person's version (1) or the draft (-1), and whether a check fails that version."""
-    net, failed = 0.0, False
+def _rise(criteria: Sequence[Criterion], episode: Episode, judge: Judge | None) -> float:
+    """Whether criteria favour the person's version (1) or the draft (-1)."""
+    net = 0.0
     for criterion in criteria:
         if check := check_of(criterion, CHECKER):
             old, new = (CHECKER.test(check, t, episode.task).passed is False for t in (episode.draft, episode.final))
-            net, failed = net + old - new, failed or new
+            net += old - new
         elif judge:
             net += np.sign(np.subtract(*(judge.odds(t, [criterion.text])[0] for t in (episode.final, episode.draft))))
-    return float(np.sign(net)), failed
+    return float(np.sign(net))
+
+
+def _fails(criteria: Sequence[Criterion], episode: Episode, earlier: Sequence[Episode], graders: Graders) -> bool:
+    """Whether the person's version fails any of their criteria, graded as in a session."""
+    labelled = ((one, Labels(edit_labels(one, earlier))) for one in criteria)
+    return any(
+        graders.grade(episode.final, one, episode.task, CHECKER, known).passed is False for one, known in labelled
+    )
 
 
 def real_people(people: People, first: int, inducer: Inducer | None, later: int | None) -> dict[str, Any]:
     """Criteria from each person's `first` edits (at most 60% of them), on their later ones."""
     cut = {name: min(first, round(0.6 * len(episodes))) for name, episodes in people.items()}
     learnt = {name: [*contexts(people[name][:n], inducer, n)][-1].criteria for name, n in cut.items() if n}
-    judge, rows = inducer and Judge(inducer), defaultdict(list)
+    graders, rows = Graders(judge := inducer and Judge(inducer), None), defaultdict(list)
     for name, criteria in learnt.items():
         tests = people[name][cut[name] :][:later]
         edited = [episode for episode in tests if episode.draft != episode.final]
-        own = [_rise(criteria, episode, judge)[0] for episode in edited]
-        others = [mean(_rise(learnt[who], e, judge)[0] for who in learnt if who != name) for e in edited]
-        rows["later_versions_that_fail_a_check"].append([_rise(criteria, episode, None)[1] for episode in tests])
+        own = [_rise(criteria, episode, judge) for episode in edited]
+        others = [mean(_rise(learnt[who], e, judge) for who in learnt if who != name) for e in edited]
+        rows["later_versions_that_fail"].append([_fails(criteria, episode, people[name], graders) for episode in tests])
         rows["separated_by_own"].append(own)
         rows["separated_by_others"].append(others)
         rows["own_less_others"].append(np.subtract(own, others).tolist())
@@ -238,13 +219,9 @@ def cost(inducer: Inducer) -> dict[str, Any]:
 def measure(options: argparse.Namespace, inducer: Inducer | None) -> Iterator[tuple[str, Any]]:
     """The parts that were asked for."""
     files = {name: read_people(options.data / name) for name in ("edits.jsonl", "writers.jsonl") if options.data}
-    if "null" in options.only and inducer:
-        yield "null", null_judged(inducer, options.runs, options.seed)
-    elif "null" in options.only:
-        texts = [task.material.rpartition("\n")[2] for task in read_tasks("writing")]
-        pool, dice = {}, random.Random(options.seed)
-        pool["bundled"] = [past_episode("", "Write.", text, at_random(text, texts, dice)) for text in texts]
-        yield "null", null_computed(files or {"bundled": pool}, options.runs, options.sessions, options.seed)
+    if "null" in options.only:
+        edits = [past_episode("", "Summarise.", f"{finding} {old}", f"{finding} {new}") for finding, old, new in SHORT]
+        yield "null", nulls(files or {"bundled": {"": edits}}, inducer, options.runs, options.sessions, options.seed)
     for name, people in files.items() if "people" in options.only else ():
         chosen = random.Random(options.seed).sample(sorted(people), min(options.people or len(people), len(people)))
         yield name, real_people({who: people[who] for who in chosen}, options.first, inducer, options.later)
@@ -261,7 +238,7 @@ def main() -> None:
     parser.add_argument("--inducer", help="a capable model, such as HuggingFaceTB/SmolLM3-3B")
     parser.add_argument("--replies", default="edits-replies", help="the file that keeps the inducer's replies")
     parser.add_argument("--runs", type=int, default=100, help="of each kind of null")
-    parser.add_argument("--sessions", type=int, default=6, help="in each null run without an inducer")
+    parser.add_argument("--sessions", type=int, default=6, help="in each null run")
     parser.add_argument("--first", type=int, default=20, help="how many of a person's edits to learn from, at most")
     parser.add_argument("--later", type=int, help="how many later edits to test on; by default all")
     parser.add_argument("--people", type=int, help="a seeded sample of each file's people; by default all")

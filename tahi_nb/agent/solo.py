@@ -58,10 +58,10 @@ def solo_draft(turn: ActiveTurn, scratch: Path, plans: bool = False) -> Solo:
     head, cost = (state := turn.log.read()).head(), total_cost([*costs, *_costs(turn)])
     return Solo(head.text if head else "", head.unenforced if head else None, state.file, *cost)
 
-# %% ../../nbs/agent/solo.ipynb #76586796
+# %% ../../nbs/agent/solo.ipynb #3eaab612
 def is_one_request(turn: ActiveTurn) -> bool:
     """Whether a solo draft is the reply to a single request, and so can be one of a batch."""
-    own_way = type(turn.domain.writer).draft is not Writer.draft
+    own_way = type(turn.domain.writer).draft is not Writer.draft or turn.agent.briefing.moves
     return not (own_way or turn.agent.uses_tools or (turn.agent.arm.enforce and turn.log.read().criteria))
 
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Attempt', 'Repaired', 'varied', 'Writer']
 
-# %% ../../nbs/agent/writer.ipynb #98869257
+# %% ../../nbs/agent/writer.ipynb #d4c201fd
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -15,13 +15,15 @@ from typing import Literal, NamedTuple
 from rapidfuzz import fuzz
 
 from .assignment import Assignment
-from .chats import bare, follow_up, requests_for
+from .chats import bare, follow_up, requests_for, summed
+from .outline import with_outline
 from ..core.context import Skill
 from ..core.history import Episode
 from ..core.plan import leaves
 from ..core.resources import prompt
 from ..core.state import SessionState, Version
 from ..core.tasks import Task
+from ..models.loading import is_small
 from ..models.protocol import Reply, Request
 from ..rubric.check import Check
 
@@ -49,7 +51,7 @@ def varied(request: Request, number: int) -> Request:
     temperature = max(request.temperature, 0.7) if number > 1 else request.temperature
     return replace(request, seed=request.seed + 100 * number, temperature=temperature)
 
-# %% ../../nbs/agent/writer.ipynb #8cc617b5
+# %% ../../nbs/agent/writer.ipynb #d4c3590a
 _FENCED = re.compile(r"(?ms)^(`{3,})[^\n`]*\n(.*?)(?:\n\1[ \t\r]*$|\Z)")
 
 
@@ -61,6 +63,7 @@ class Writer:
     fixed_name = True  # the deliverable is called `Domain.file`, whatever the model would call it
     step_verbs: Sequence[str] = ("Write", "Draft", "Summarise", "Outline", "List", "Answer", "Describe", "Rewrite")
     criterion_verbs: Sequence[str] = ("States", "Explains", "Describes", "Names", "Reports", "Uses")  # for small models
+    outlines = False  # it is prose, so a first draft that should make certain moves is outlined first
     _revision = "revise"  # the prompt that asks for changes
 
     def is_script(self, file: str) -> bool:
@@ -91,7 +94,13 @@ class Writer:
 
     def draft(self, assignment: Assignment) -> Reply:
         """The model's first try, with the deliverable as its text."""
-        return self.generate(self.request(assignment), assignment)
+        agent, state, request = assignment.agent, assignment.state, self.request(assignment)
+        first = not assignment.current and assignment.step.file == state.file
+        if not (first and self.outlines and agent.briefing.moves) or is_small(agent.model):
+            return self.generate(request, assignment)
+        material = "\n\n".join([state.task.material, *(text for text, _ in assignment.attached.values())])
+        request, replies = with_outline(agent.model, request, agent.briefing, material, assignment.progress.stopped)
+        return summed([*replies, reply := self.generate(request, assignment)], reply)
 
     def generate(self, request: Request, assignment: Assignment) -> Reply:
         """The model's reply, with the deliverable as its text. The person sees none that has still to be checked."""

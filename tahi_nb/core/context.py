@@ -44,7 +44,7 @@ class HabitOdds(Frozen):
     edited: bool = True
     applies: bool = True  # False if its task is not of the kind that the habit is for
 
-# %% ../../nbs/core/context.ipynb #b816ff22
+# %% ../../nbs/core/context.ipynb #94bb097f
 class Habit(Frozen):
     """A preference that only a judge can test, with its test so far. A standing one shares its criterion's id."""
 
@@ -52,15 +52,14 @@ class Habit(Frozen):
     text: str
     when: Condition | None = None
     domain: str = ""
-    sessions: tuple[str, ...] = ()  # those that suggested it
+    passages: dict[str, str] = Field(default_factory=dict)  # by session, those of the pattern that it names
     odds: tuple[HabitOdds, ...] = ()  # oldest first
-    attempt: int = 1  # its place among the candidates since the last that passed; 0 until it is chosen for the test
     refines: str = ""  # the id of the habit that it would reword
     standing: bool = False
     spoken: bool = False  # it stands on the person's word, and not on this test
-    through: str = ""  # the session with which it came to stand
+    through: str = ""  # the session with which it came to stand, or was given up; empty while it is being judged
 
-# %% ../../nbs/core/context.ipynb #5ae31663
+# %% ../../nbs/core/context.ipynb #815c0fb1
 class Context(Frozen):
     """One version of what the agent has learnt in words."""
 
@@ -71,8 +70,7 @@ class Context(Frozen):
     skills: tuple[Skill, ...] = ()
     forgotten_skills: tuple[str, ...] = ()  # names of skills that the person deleted
     sessions: tuple[str, ...] = ()  # the sessions learnt from; their accepted versions may serve as examples
-    habits: tuple[Habit, ...] = ()  # the tests behind judged criteria, and the candidates that are being tested
-    attempts: int = 0  # how many candidates have been tried since the last that passed
+    habits: tuple[Habit, ...] = ()  # the tests behind judged criteria, the candidates, and the last that were given up
 
 # %% ../../nbs/core/context.ipynb #758a15c0
 class Trial(Frozen):

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 from ..core.errors import TahiError
 
-# %% ../../nbs/models/hub.ipynb #fd1ed1b2
+# %% ../../nbs/models/hub.ipynb #4732045d
 _Loaded = TypeVar("_Loaded")
 _SIZES = {
     "HuggingFaceTB/SmolLM2-135M-Instruct": 270_000_000,
@@ -21,6 +21,7 @@ _SIZES = {
     "HuggingFaceTB/SmolLM2-1.7B-Instruct": 3_420_000_000,
     "HuggingFaceTB/SmolLM3-3B": 6_150_000_000,
     "MoritzLaurer/DeBERTa-v3-base-mnli-fever-anli": 380_000_000,
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": 480_000_000,
 }
 _WEIGHTS = ("model.safetensors", "model.safetensors.index.json", "pytorch_model.bin", "pytorch_model.bin.index.json")
 

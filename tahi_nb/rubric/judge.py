@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['PROBE', 'Opinion', 'Judge']
 
-# %% ../../nbs/rubric/judge.ipynb #8ffbc826
+# %% ../../nbs/rubric/judge.ipynb #18485901
 import re
 from collections.abc import MutableMapping, Sequence
 from contextlib import suppress
@@ -21,6 +21,7 @@ from ..core.resources import prompt
 from ..models.protocol import Model, closed, gives_logprobs
 from .checks.prose import sentences
 from .checks.text_units import quote
+from .moves import EDGES, read_move
 from .questioner import VOTE, YES_NO, Questioner
 
 # %% ../../nbs/rubric/judge.ipynb #38aa787a
@@ -37,7 +38,7 @@ PROBE = (
 _CLEAR_GAP = 1.5  # in log-odds
 _PROBED: WeakKeyDictionary[object, bool] = WeakKeyDictionary()  # a loaded model sits it once, for all participants
 
-# %% ../../nbs/rubric/judge.ipynb #ce26992f
+# %% ../../nbs/rubric/judge.ipynb #3024b583
 class Opinion(NamedTuple):
     """The log-odds that a text meets a criterion; 0 where the judge cannot tell. A vote comes with its `reason`."""
 
@@ -55,16 +56,15 @@ def _letters(text: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", text.casefold())) or text.strip()
 
 
-_ABOUT_AN_EDGE = re.compile(r"The (first|last) sentence should (.+?)\.?")
+def _question(text: str, criterion: str, source: str, image: bytes) -> tuple[str, int]:
+    """The question, and 1 if Yes means that the text meets the criterion or -1 if No does."""
+    if image or not (move := read_move(criterion)) or move.aspect == "wording":
+        return prompt("judge_odds", text=text, criterion=criterion, source=source, figure=bool(image)), 1
+    shown = (sentences(text) or [text])[EDGES[move.aspect]] if move.aspect in EDGES else text
+    question = prompt("judge_move", text=shown, kind=move.kind, edge=move.aspect in EDGES)
+    return question, -1 if move.aspect == "removed" else 1
 
-
-def _question(text: str, criterion: str, source: str, image: bytes) -> str:
-    edge, sentence = None if image else _ABOUT_AN_EDGE.fullmatch(criterion), ""
-    if edge and (parts := sentences(text)):
-        criterion, sentence = edge[2], parts[0 if edge[1] == "first" else -1]
-    return prompt("judge_odds", text=text, criterion=criterion, sentence=sentence, source=source, figure=bool(image))
-
-# %% ../../nbs/rubric/judge.ipynb #0108253c
+# %% ../../nbs/rubric/judge.ipynb #d09d4ebc
 class Judge:
     """A model as a grader. Its answers are kept in `cache`, so that no text is judged twice on one criterion."""
 
@@ -84,10 +84,11 @@ class Judge:
         self, text: str, criteria: Sequence[str], source: str = "", image: bytes = b"", may_doubt: bool = True
     ) -> list[Opinion]:
         """The model's odds on each criterion, or failing those its vote."""
-        weighed = self.questioner.weigh([[_question(text, one, source, image)] for one in criteria], YES_NO, image)
+        questions = [_question(text, one, source, image) for one in criteria]
+        weighed = self.questioner.weigh([[question] for question, _ in questions], YES_NO, image)
         return [
-            Opinion(found["Yes"] - found["No"]) if found else self._vote(text, criterion, source, image, may_doubt)
-            for criterion, found in zip(criteria, weighed, strict=True)
+            Opinion(sign * (found["Yes"] - found["No"])) if found else self._vote(text, one, source, image, may_doubt)
+            for one, (_, sign), found in zip(criteria, questions, weighed, strict=True)
         ]
 
     def _vote(self, text: str, criterion: str, source: str, image: bytes, may_doubt: bool) -> Opinion:
@@ -113,7 +114,8 @@ class Judge:
 
     def explain(self, text: str, criterion: str, passed: bool, source: str = "", image: bytes = b"") -> str:
         """One sentence on why the text meets the criterion, or does not; empty if the model gives none."""
-        turns = _question(text, criterion, source, image), YES_NO[not passed], prompt("judge_reason")
+        question, sign = _question(text, criterion, source, image)
+        turns = question, YES_NO[passed is (sign < 0)], prompt("judge_reason")
         return " ".join(self.questioner.words(*turns, most=100, image=image).split())
 
     def own_verdict(self, text: str, criterion: str, source: str) -> Verdict | None:

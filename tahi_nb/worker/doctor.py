@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Checkup', 'missing_models', 'doctor']
 
-# %% ../../nbs/worker/doctor.ipynb #de8fe090
+# %% ../../nbs/worker/doctor.ipynb #f635f491
 import json
 import shutil
 from collections.abc import Callable, Iterator
@@ -19,6 +19,7 @@ from ..core.errors import TahiError, explain
 from ..core.settings import Settings
 from ..domains.registry import bundled
 from ..inputs.settings_file import parse_settings
+from ..models.encoder import ENCODER, encode
 from ..models.hosted.abilities import assumed, probe
 from ..models.hosted.endpoint import Endpoint
 from ..models.hosted.hosted_model import HostedModel
@@ -112,7 +113,16 @@ def _agents(settings: Settings) -> dict[str, Settings]:
     first = {tried(its): (arm, its) for arm, its in reversed(settings.by_arm().items())}
     return {"agent" if key == tried(settings) else f"arm.{arm}": its for key, (arm, its) in reversed(first.items())}
 
-# %% ../../nbs/worker/doctor.ipynb #dd169da2
+# %% ../../nbs/worker/doctor.ipynb #6200e766
+def _encoder() -> Iterator[Checkup]:
+    try:
+        encode(["Bees dance."], {})
+    except TahiError as error:
+        yield Checkup("inducer", "warning", f"{explain(error)} Until then no habit of meaning is learnt.")
+    else:
+        yield Checkup("inducer", "ok", f"The sentence encoder {ENCODER} answered.")
+
+# %% ../../nbs/worker/doctor.ipynb #ef31c308
 def _role(settings: Settings, role: Role, part: str, workspace: Workspace | None) -> Iterator[Checkup]:
     endpoint, model = endpoint_of(settings, role), None
     shared = (model_name(settings, role), endpoint) == (settings.agent.model, endpoint_of(settings, "agent"))
@@ -135,6 +145,7 @@ def _role(settings: Settings, role: Role, part: str, workspace: Workspace | None
     if role != "agent" or (part == role and not (settings.verifier.model and settings.inducer.model)):
         if Judge(tried).passes_probe():
             yield Checkup(part, "ok", "It passes the judge's test of plain cases.")
+            yield from _encoder() if tried.name == model_name(settings, "inducer") and not settings.paper else ()
         elif not settings.paper:
             lost = "so it will neither judge nor propose criteria. A stronger verifier.model or inducer.model would."
             yield Checkup(part, "warning", f"It fails the judge's test of plain cases, {lost}")

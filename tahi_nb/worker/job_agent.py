@@ -5,12 +5,12 @@
 # %% auto #0
 __all__ = ['Learnt', 'learnt_by', 'agent_provenance', 'set_up', 'solo_drafts', 'run_solve']
 
-# %% ../../nbs/worker/job_agent.ipynb #fad669c9
+# %% ../../nbs/worker/job_agent.ipynb #e16f356e
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from ..adapt.briefing import beside_adapter, brief
+from ..adapt.briefing import beside_adapter, brief, outlined_habits
 from ..agent.assignment import AgentSetup, Progress
 from ..agent.solo import Solo, is_one_request, solo_batch, solo_draft
 from ..agent.turn_log import ActiveTurn, scratch_log
@@ -55,7 +55,7 @@ def agent_provenance(run: RunningJob, version: AgentVersion) -> Provenance:
     versions = {"context_version": version.context_version, "adapter_version": version.adapter_version}
     return run.models.made_by(run.models.agent).model_copy(update=versions)
 
-# %% ../../nbs/worker/job_agent.ipynb #37f5ab23
+# %% ../../nbs/worker/job_agent.ipynb #d97396a9
 def set_up(run: RunningJob, learnt: Learnt, task: Task, state: SessionState | None = None) -> AgentSetup:
     """The agent for a task. In a session, its memory follows what became of its criteria there."""
     arm, model, domain = learnt.arm, run.models.agent, run.workspace.domain(task)
@@ -65,7 +65,8 @@ def set_up(run: RunningJob, learnt: Learnt, task: Task, state: SessionState | No
     agent = AgentSetup(model, run.settings, arm, context, adapter=adapter, learnt=known)
     if not arm.context:
         return agent
-    context, examples = (beside_adapter(context), []) if adapter else (context, known)
+    outlined = outlined_habits(context, [line.text for line in context.memory])  # an outline needs its examples
+    context, examples = (beside_adapter(context), known * bool(outlined)) if adapter else (context, known)
     if state:
         texts = dict.fromkeys(state.carried, "") | {criterion.id: criterion.text for criterion in state.criteria}
         lines = [line.model_copy(update={"text": texts.get(line.id, line.text)}) for line in context.memory]

@@ -12,14 +12,15 @@ from tahi_nb.core.context import Context, Habit, HabitOdds
 from tahi_nb.core.history import Edit, Remark, past_episode
 from tahi_nb.models.protocol import Reply
 from tahi_nb.rubric.checker import Checker
-from tahi_nb.rubric.evolution.habit_evidence import weigh_habit
-from tahi_nb.rubric.evolution.habit_proposals import changes_of, first_clause, in_place
+from tahi_nb.rubric.evolution.habit_evidence import borne_out
+from tahi_nb.rubric.evolution.habit_proposals import first_clause, words_of
 from tahi_nb.rubric.evolution.induction import learn_habits
 from tahi_nb.rubric.evolution.revision import evolve
 from tahi_nb.rubric.judge import PROBE, Judge
+from tahi_nb.rubric.moves import Move
 
-SEEN, JUNK = "state the limitation of the study", "mention that the boiler was not insulated"
-HABIT, PRECISE = (f"The last sentence should {what}." for what in (SEEN, "state the number of cases seen"))
+SEEN, JUNK = "the limitation of the study", "that the boiler was not insulated"
+HABIT, PRECISE = (f"The last sentence should state {what}." for what in (SEEN, "the number of cases seen"))
 SUBJECTS = ["boiler", "orchard", "ferry", "library", "clinic", "bakery", "quarry", "school", "harbour", "studio"]
 LIMITS = ["However, few", "Still, few", "Yet few", "Admittedly few", "Too few", "Rather few", "Sadly few", "So few"]
 CHECKER = Checker()
@@ -52,33 +53,43 @@ class Reader(Scripted):
     def generate(self, request, on_text=None, stop=None):
         fields, said = (request.schema or {}).get("properties", {}), request.messages[-1]["content"]
         self.asked.append(said)
-        if "sentences all" in request.prefix:
-            clause = "state the number of cases seen" if "already been told" in said else self.habit
-            begun = f"The last sentences all {clause}" if clause and "The last" in request.prefix else request.prefix
-            return Reply(f"{begun}, while the others do not.")
+        if request.prefix == "Each line gives":
+            kind = "the number of cases seen" if "already been told" in said else self.habit
+            return Reply(f"{request.prefix} {kind * (' few ' in said)}, while the others do not.")
         if "in some tasks only" in said:
-            return Reply("Replies to complaints.")
+            return Reply("They are all replies to complaints.")
         if "skills" in fields:
             return Reply(json.dumps({"memory": [JUNK], "skills": [{"name": "Insulate", "steps": ["Lag the pipes."]}]}))
         if not (request.choices or "verdict" in fields):
             return super().generate(request, on_text, stop)
-        text, criterion = re.search(r"<text>\n(.*)\n</text>(.*)", said, re.DOTALL).groups()
+        text = re.search(r"<text>\n(.*)\n</text>", said, re.DOTALL)[1]
+        criterion = said.replace(text, "")
         odds = next((9.0 if right else -9.0 for _, case, right in PROBE if case == text), self.odds(text, criterion))
         if request.choices:
             return Reply("Yes", logprobs={"Yes": odds, "No": 0.0})
         return Reply(json.dumps({"quote": "", "reason": "So it is.", "verdict": "pass" if odds > 4 else "fail"}))
 
 
+VECTORS = {}
+
+
+def judge_of(model):
+    """A judge that has kept the encoder's vectors, and none of its own odds."""
+    for key in [key for key in VECTORS if not key.startswith("vectors:")]:
+        del VECTORS[key]
+    return Judge(model, VECTORS)
+
+
 def live(model, history, context=None, start=0):
-    """The context after each session, with no cache to lean on."""
+    """The context after each session, with no cache of odds to lean on."""
     contexts = [context or Context()]
     for end in range(start + 1, len(history) + 1):
-        contexts.append(learn_habits(contexts[-1], history[:end], CHECKER, model, Judge(model)))
+        contexts.append(learn_habits(contexts[-1], history[:end], CHECKER, model, judge_of(model)))
     return contexts[1:]
 
 
 def imported(model, history):
-    return learn_habits(Context(), history, CHECKER, model, Judge(model), len(history))
+    return learn_habits(Context(), history, CHECKER, model, judge_of(model), len(history))
 
 
 def texts(context):
@@ -89,42 +100,44 @@ def texts(context):
 def test_six_sessions_teach_a_habit_with_odds_or_with_votes(logprobs):
     model, history = Reader(logprobs=logprobs), sessions(*map(row, range(6)))
     contexts = live(model, history)
-    assert [texts(context) for context in contexts[3::2]] == [[], [HABIT]]
-    assert [subject for subject in SUBJECTS if subject in model.asked[0]] == SUBJECTS[:3]
-    assert len(model.asked) == len(set(model.asked)) == 3 + 12
+    assert list(map(texts, contexts)) == [[]] * 5 + [[HABIT]]
+    [naming] = [said for said in model.asked if "same role" in said and " few " in said]
+    assert [subject for subject in SUBJECTS if subject in naming] == SUBJECTS[:6] and "cut waste" not in naming
+    assert len(model.asked) == len(set(model.asked))
     [learnt] = imported(Reader(logprobs=logprobs), history).criteria
     assert (learnt.text, learnt.why) == (HABIT, "You made this change in 6 sessions.")
     assert "few" in learnt.evidence[-1].quote
 
 
-def test_the_sessions_that_suggested_a_habit_are_no_evidence_for_it():
-    other = [(task, draft, draft.replace("welcome", "good")) for task, draft, _ in map(row, range(3, 6))]
+def test_three_like_edits_are_no_habit():
+    other = [(task, draft, draft.replace("cut", "reduced")) for task, draft, _ in map(row, range(3, 6))]
     assert not any(map(texts, live(Reader(), sessions(*map(row, range(3)), *other))))
 
 
-@pytest.mark.parametrize(("habit", "sign"), [(JUNK, "boiler days"), ("report a trial", "trial"), ("", " few ")])
+def test_a_habit_is_not_learnt_beside_an_edit_that_undoes_it_but_is_beside_one_oversight():
+    rows = list(map(row, range(5)))
+    assert texts(imported(Reader(), sessions(*rows[:2], row(5, True, False), *rows[2:]))) == []
+    assert texts(imported(Reader(), sessions(*rows[:2], row(5, False, False), *rows[2:]))) == [HABIT]
+
+
+def test_a_habit_that_the_person_removed_does_not_return_in_other_words():
+    history = sessions(*map(row, range(12)))
+    learnt = imported(Reader(), history[:6])
+    refused = learnt.model_copy(update={"criteria": (), "removed": learnt.criteria})
+    assert not any(map(texts, live(Reader("a weakness"), history, refused, 6)))
+
+
+@pytest.mark.parametrize(("habit", "sign"), [(JUNK, "boiler days"), ("a trial", "trial"), ("", " few ")])
 def test_one_subject_or_what_drafts_do_already_is_no_habit(habit, sign):
     assert texts(imported(Reader(habit, sign), sessions(*map(row, range(6))))) == []
 
 
-@pytest.mark.parametrize("logprobs", [True, False])
-def test_edits_with_no_habit_teach_nothing_however_often_they_are_looked_at(logprobs):
-    dice, history, learnt = random.Random(0), sessions(*map(row, range(12))), 0
-    for _ in range(60):
-        model = Reader(logprobs=logprobs)
-        model.odds = lambda text, criterion: dice.gauss(4, 2)
-        learnt += any(map(texts, live(model, history)))
-    assert learnt <= 3
-
-
-@pytest.mark.parametrize(("rise", "least", "most"), [(0, 0, 0.05), (4, 0.9, 1)])
-def test_the_level_and_the_power_of_the_test_when_the_suggesting_sessions_fit_by_luck(rise, least, most):
-    dice, passed = random.Random(1), 0
+@pytest.mark.parametrize(("rise", "least", "most"), [(0, 0, 0.02), (6, 0.9, 1)])
+def test_a_name_is_borne_out_by_a_real_rise_and_not_by_a_judges_noise(rise, least, most):
+    dice, passed, passages = random.Random(1), 0, dict.fromkeys("012345", "")
     for _ in range(400):
-        pairs = [(dice.gauss(0, 1), dice.gauss(rise, 1)) for _ in range(6)]
-        pairs[:3] = map(sorted, pairs[:3])
-        odds = [HabitOdds(session=str(at), draft=draft, final=final) for at, (draft, final) in enumerate(pairs)]
-        passed += weigh_habit(Habit(text=HABIT, sessions=("0", "1", "2"), odds=odds)).supported
+        odds = [HabitOdds(session=at, draft=dice.gauss(-2, 2), final=dice.gauss(rise - 2, 2)) for at in passages]
+        passed += borne_out(Habit(text=HABIT, passages=passages, odds=odds))
     assert least <= passed / 400 <= most
 
 
@@ -135,7 +148,7 @@ def test_an_update_reads_no_more_at_session_40_than_by_session_10(sign, padding)
     history = sessions(*((task, draft + padding, final + padding) for task, draft, final in map(row, range(40))))
     for end in range(1, 41):
         model.asked.clear()
-        context = learn_habits(context, history[:end], CHECKER, model, Judge(model))
+        context = learn_habits(context, history[:end], CHECKER, model, judge_of(model))
         costs.append(sum(map(len, model.asked)))
     assert max(costs[30:]) <= 1.1 * max(costs[:10]) < 10_000
 
@@ -151,7 +164,7 @@ def test_a_habit_that_drafts_still_miss_is_reworded_only_if_that_fits_better():
     for precise, expected in ((9.0, PRECISE), (5.0, HABIT)):
         model = Reader()
         model.odds = lambda text, asked, high=precise: (high if "number" in asked else 6.0) if " few " in text else 2.0
-        contexts = live(model, sessions(*map(row, range(10))))
+        contexts = live(model, sessions(*map(row, range(12))))
         assert [(one.id, one.text) for one in contexts[-1].criteria] == [(contexts[5].criteria[0].id, expected)]
 
 
@@ -181,13 +194,12 @@ def test_a_request_lapses_when_edits_keep_undoing_it_and_returns_when_it_is_made
 @pytest.mark.parametrize(
     ("reply", "clause"),
     [
-        (" contain specific numerical data (e.g., 9%, 14%, 40%) that", "contain specific numerical data"),
-        (
-            " use simpler vocabulary and a plain tone compared to the removed ones.",
-            "use simpler vocabulary and a plain tone",
-        ),
-        (" are more direct and concise, focusing on the main point or", "be more direct and concise"),
-        (" introduce constraints that the removed sentences do not, often", "introduce constraints"),
+        ("information about requirements or needs, so the kind of information in", "requirements or needs"),
+        ("information about a problem or obstacle faced by the characters in their texts", "a problem or obstacle"),
+        ("a **polite** instruction or reminder, typically used to", "a polite instruction or reminder"),
+        ("specific numerical data (e.g., 9%, 14%, 40%) that", "specific numerical data"),
+        ("simpler vocabulary compared to the originals.", "simpler vocabulary"),
+        ("more direct language, focusing on the main point or", "more direct language"),
         (":\n- one\n- two", ""),
     ],
 )
@@ -195,18 +207,11 @@ def test_a_description_is_cut_to_its_first_clause(reply, clause):
     assert first_clause(reply) == clause
 
 
-def test_an_edge_is_named_and_judged_in_its_place_however_long_the_text():
-    text = f"Bees fan. {'Hives were weighed each day. ' * 60}One summer was seen."
-    first, last = in_place(text, "first"), in_place(text, "last")
-    assert first.startswith("**Bees fan.** Hives") and last.endswith("day. **One summer was seen.**")
-    assert len(first) < 320 > len(last)
-    model = Reader()
-    Judge(model).odds(text, [HABIT, "The first sentence should name bees", "The last sentence is short."])
-    assert [said.partition("</text>")[2].split("?")[0].strip() for said in model.asked] == [
-        f"Does the sentence “One summer was seen.” {SEEN}",
-        "Does the sentence “Bees fan.” name bees",
-        "Criterion: The last sentence is short.\nDoes the text meet it",
-    ]
+def test_code_and_not_the_judge_finds_a_moves_place_and_negates_it():
+    text, model = f"Bees fan. {'Hives were weighed each day. ' * 60}Too few summers were seen.", Reader()
+    moves = [Move(aspect, "a limit of 1.5 years").sentence for aspect in ("first", "last", "added", "removed")]
+    assert Judge(model).odds(text, [*moves, f"In reports: {moves[1]}"]) == [2, 6, 6, -6, 6]
+    assert len(model.asked) == 3 and "Hives" not in model.asked[0] + model.asked[1] and " not " not in model.asked[2]
 
 
 def test_the_inducer_sees_words_and_plan_edits():
@@ -215,7 +220,7 @@ def test_the_inducer_sees_words_and_plan_edits():
     episode = sessions(row(0))[0].model_copy(
         update={"remarks": remarks, "plan_edit": Edit(before=plans[0], after=plans[1])}
     )
-    assert changes_of(episode, CHECKER).words == [
+    assert words_of(episode) == [
         "Planned: Check the sample",
         "Said: Too rosy.",
         "Took out of the plan: Add a slogan",

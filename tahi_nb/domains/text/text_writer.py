@@ -103,11 +103,11 @@ def _rank(attempt: Attempt, first: Attempt, assignment: Assignment) -> tuple[int
     miss = sum(max(one.low - size, size - (one.high or size)) for one in _word_bounds(attempt.faults)) // 20
     return unfit, attempt.reply.finish != "done", len(attempt.failed), len(attempt.faults), miss
 
-# %% ../../../nbs/domains/text/text_writer.ipynb #c55e4904
+# %% ../../../nbs/domains/text/text_writer.ipynb #f5e8efa9
 class TextWriter(Writer):
     """The writer of prose. The agent names its own files."""
 
-    fixed_name = False
+    fixed_name, outlines = False, True
 
     def extract(self, reply: str) -> str:
         """The reply, without its announcement or a fence around all of it. Code within a text stays."""
