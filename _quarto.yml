@@ -30,9 +30,6 @@ website:
     collapse-level: 1
     contents:
       - { href: index.qmd, text: Overview }
-      - guides/terms.md
-      - guides/method.md
-      - guides/reading.md
       - section: Tutorials
         contents:
           - tutorials/first_session.ipynb
@@ -41,6 +38,11 @@ website:
           - tutorials/online_study.ipynb
           - tutorials/analyse.ipynb
           - tutorials/extend.ipynb
+      - section: How it works
+        contents:
+          - guides/terms.md
+          - guides/method.md
+          - guides/reading.md
       - section: Designing a study
         contents:
           - guides/design.md
@@ -78,20 +80,4 @@ website:
       - section: The library
         contents:
           - reference/library.qmd
-          - { section: core, contents: core }
-          - { section: inputs, contents: inputs }
-          - { section: store, contents: store }
-          - { section: models, contents: models }
-          - { section: rubric, contents: rubric }
-          - { section: agent, contents: agent }
-          - { section: adapt, contents: adapt }
-          - { section: domains, contents: domains }
-          - { section: workspace, contents: workspace }
-          - { section: study, contents: study }
-          - { section: worker, contents: worker }
-          - { section: simulation, contents: simulation }
-          - { section: analysis, contents: analysis }
-          - { section: harness, contents: harness }
-          - { section: widgets, contents: widgets }
-          - { section: serve, contents: serve }
-          - { section: cli, contents: cli }
+          # tools/docs.py adds a section for each folder of notebooks.

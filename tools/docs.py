@@ -14,8 +14,9 @@ import tempfile
 from pathlib import Path
 
 import typer
+import yaml
 from docs_pages import NBS, ROOT, linked, notebook_page
-from docs_reference import commands_page, library_page, settings_page, signatures_page
+from docs_reference import commands_page, layers, library_page, settings_page, sidebar_section, signatures_page
 from fastcore.nbio import write_nb
 
 from tahi_nb.cli.main import app
@@ -26,11 +27,18 @@ STAGE, SITE = ROOT / "_proc", ROOT / "_docs"
 def stage() -> None:
     """Copy `nbs/` to the stage, ready for Quarto, and complete the pages that are written from the code."""
     shutil.rmtree(STAGE, ignore_errors=True)
-    shutil.copytree(NBS, STAGE, ignore=shutil.ignore_patterns(".*", "*.ipynb", "nbdev.yml"))
+    # The tutorials' own folder is left out, since following them leaves studies in it.
+    shutil.copytree(NBS, STAGE, ignore=shutil.ignore_patterns(".*", "*.ipynb", "nbdev.yml", "tutorials"))
+    (STAGE / "tutorials").mkdir()
     fronts = {}
-    for page in sorted(path.relative_to(NBS) for path in NBS.glob("[!.]*/**/[!.]*.ipynb")):
-        write_nb(notebook := notebook_page(page), STAGE / page)
-        fronts[page] = notebook.frontmatter_
+    for pattern in ("tutorials", *(f"{layer}/**" for layer in layers())):
+        for page in sorted(path.relative_to(NBS) for path in NBS.glob(f"{pattern}/*.ipynb")):
+            if not any(part.startswith(".") for part in page.parts):
+                write_nb(notebook := notebook_page(page), STAGE / page)
+                fronts[page] = notebook.frontmatter_
+    site = yaml.safe_load((NBS / "_quarto.yml").read_text(encoding="utf-8"))
+    site["website"]["sidebar"]["contents"][-1]["contents"] += [sidebar_section(Path(name), fronts) for name in layers()]
+    (STAGE / "_quarto.yml").write_text(yaml.safe_dump(site, sort_keys=False), encoding="utf-8")
     for path in STAGE.glob("*/*.md"):
         text = linked(path.read_text(encoding="utf-8"), path.relative_to(STAGE))
         path.write_text(re.sub(r"\A# (.+)", lambda h: f"---\ntitle: {json.dumps(h[1])}\n---", text), encoding="utf-8")

@@ -140,6 +140,19 @@ def shown(output: dict) -> dict:
     return {"output_type": "display_data", "data": {"text/markdown": text}, "metadata": {}}
 
 
+def reading_on(page: Path) -> str:
+    """A line with the page's place in the reading order, and a link to the next; empty if it has no place there."""
+    guide = (NBS / "guides" / "reading.md").read_text(encoding="utf-8")
+    order = {path: title for title, path in re.findall(r"(?m)^\d+\. \[(.+?)\]\(\.\./(\S+\.ipynb)\)", guide)}
+    if page.as_posix() not in order:
+        return ""
+    number, top = list(order).index(page.as_posix()) + 1, "../" * len(page.parent.parts)
+    following = "".join(f" Next: [{order[path]}]({top}{path})." for path in list(order)[number : number + 1])
+    return (
+        f"::: reading\nThis is {number} of {len(order)} in [the reading order]({top}guides/reading.md).{following}\n:::"
+    )
+
+
 def notebook_page(page: Path) -> AttrDict:
     """The notebook as Quarto is to see it, with descriptions in place of its exported cells."""
 
@@ -156,6 +169,8 @@ def notebook_page(page: Path) -> AttrDict:
     # nbdev takes the title and the line under it from the first cell, and would drop the rest of that cell.
     if found := re.fullmatch(r"(?s)(# [^\n]+\n\n> .+?)\n\n(.+)", notebook.cells[0].source):
         notebook.cells[:1] = [mk_cell(part, "markdown") for part in found.groups()]
+    if line := reading_on(page):
+        notebook.cells.append(mk_cell(line, "markdown"))
     procs = [FrontmatterProc, populate_language, strip_ansi, document, rm_export]
     NBProcessor(nb=notebook, procs=procs, rm_directives=True).process()
     return notebook

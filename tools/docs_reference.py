@@ -1,9 +1,10 @@
-"""The pages that are written from the code: settings, commands, signatures and the map of the library."""
+"""The pages that are written from the code: settings, commands, signatures, and the library's map and sidebar."""
 
 import ast
 import inspect
 import re
 import tomllib
+from collections.abc import Collection
 from pathlib import Path
 
 from docs_pages import ROOT, Definition, as_prose, entry, members
@@ -72,13 +73,23 @@ def signatures_page() -> str:
     return "\n\n".join(parts)
 
 
+def layers() -> list[str]:
+    """The library's packages, lowest first."""
+    tools = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]
+    return next(each["layers"] for each in tools["importlinter"]["contracts"] if each["type"] == "layers")[::-1]
+
+
+def sidebar_section(folder: Path, notebooks: Collection[Path]) -> dict:
+    """A folder's entry in the sidebar: its notebooks, and then its folders."""
+    inner = sorted({parent for page in notebooks for parent in page.parents if parent.parent == folder})
+    pages = [page.as_posix() for page in notebooks if page.parent == folder]
+    return {"section": folder.name, "contents": [*pages, *(sidebar_section(each, notebooks) for each in inner)]}
+
+
 def library_page(notebooks: dict[Path, dict[str, str]]) -> str:
-    """A table of the notebooks in each layer, lowest layer first."""
-    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["importlinter"][
-        "contracts"
-    ]
+    """A table of the notebooks in each layer."""
     parts = []
-    for layer in reversed(next(each["layers"] for each in contracts if each["type"] == "layers")):
+    for layer in layers():
         rows = [
             [
                 f"[{front['title']}](../{page.as_posix()})",

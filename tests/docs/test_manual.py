@@ -137,6 +137,21 @@ def test_a_notebook_keeps_its_idea_and_its_source_on_its_page(docs):
     assert inspect.getsource(check_limit) in shown and "{#api-check_limit " in shown
 
 
+def test_the_sidebar_has_one_section_for_each_folder(docs):
+    pages = [Path("rubric/judge.ipynb"), Path("rubric/checks/count.ipynb"), Path("core/events.ipynb")]
+    assert docs["sidebar_section"](Path("rubric"), pages) == {
+        "section": "rubric",
+        "contents": ["rubric/judge.ipynb", {"section": "checks", "contents": ["rubric/checks/count.ipynb"]}],
+    }
+
+
+def test_each_page_of_the_reading_order_leads_to_the_next(docs):
+    order = re.findall(r"\]\(\.\./(\S+\.ipynb)\)", PAGES["nbs/guides/reading.md"])
+    for page, following in zip(order, [*order[1:], "guides/reading.md"], strict=True):
+        link = re.findall(r"\]\((.+?)\)", docs["notebook_page"](Path(page)).cells[-1].source)[-1]
+        assert (ROOT / "nbs" / page).parent.joinpath(link).resolve() == ROOT / "nbs" / following
+
+
 def test_the_settings_page_has_every_key(docs):
     page = docs["settings_page"](default_text())
     sections = dict(re.findall(r"(?ms)^## (\w+)$(.*?)(?=^## |\Z)", page))
