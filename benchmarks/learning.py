@@ -32,7 +32,8 @@ def open_study(folder: Path, options: argparse.Namespace) -> tahi.Study:
     """The benchmark's study, made on first use."""
     if (folder / "study.db").exists():
         return tahi.Study(folder)
-    tasks = tahi.read_tasks(options.data / "papers.jsonl" if options.data else "writing")
+    sources = [options.data / "papers.jsonl"] if options.data else options.packs
+    tasks = [task for source in sources for task in tahi.read_tasks(source)]
     if options.data:
         tasks = [task.model_copy(update={"split": "held-out" if i >= 20 else "study"}) for i, task in enumerate(tasks)]
     settings = {"agent.model": options.model, "agent.max_new_tokens": 200, "worker.idle_seconds": 5}
@@ -126,7 +127,8 @@ def main() -> None:
     """Run the benchmark, and print its figures."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--json", action="store_true", help="print one object and nothing else")
-    parser.add_argument("--data", type=Path, help="a folder with papers.jsonl, in place of the writing pack")
+    parser.add_argument("--data", type=Path, help="a folder with papers.jsonl, in place of the packs")
+    parser.add_argument("--packs", nargs="+", default=["writing"], help="summaries and updates are short, and quicker")
     parser.add_argument("--work", type=Path, help="keep the study and its drafts in this folder")
     parser.add_argument("--model", default="HuggingFaceTB/SmolLM3-3B")
     parser.add_argument("--arms", nargs="+", default=["full"], help="also context, context+enforce and weight")
@@ -137,7 +139,7 @@ def main() -> None:
     parser.add_argument("--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of the study")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
-        same_run(folder := options.work or Path(scratch), options, "model", "data", "held_out", "skip", "set")
+        same_run(folder := options.work or Path(scratch), options, "model", "data", "packs", "held_out", "skip", "set")
         result = run(folder, options)
     print(json.dumps(result, indent=None if options.json else 1))
 

@@ -42,7 +42,7 @@ def _loaded() -> tuple[Any, Any]:
     except (OSError, ValueError) as error:
         raise TahiError(f"The sentence encoder {ENCODER} could not be loaded. Run `tahi doctor` online.") from error
 
-# %% ../../nbs/models/encoder.ipynb #6c359be8
+# %% ../../nbs/models/encoder.ipynb #5eeb0f20
 def _means(passages: Sequence[str]) -> Vectors:
     """The mean of the last layer over each passage's tokens."""
     import torch
@@ -53,7 +53,7 @@ def _means(passages: Sequence[str]) -> Vectors:
         mask = inputs["attention_mask"][..., None]
         return np.asarray((network(**inputs).last_hidden_state * mask).sum(1) / mask.sum(1))
 
-
+# %% ../../nbs/models/encoder.ipynb #9125921f
 def unit(vectors: Vectors) -> Vectors:
     """The vectors at length 1, but for those of length 0."""
     return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-6))
