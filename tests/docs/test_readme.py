@@ -39,6 +39,10 @@ SMALLER = {
     "tahi serve": ["--port=0"],
     "tahi simulate": ["--sessions=1"],
 }
+SMALLER_CELLS = {
+    "analyse": {', "clinical"], 3': "], 1", '_tokens": 90': '_tokens": 16', '"baseline, full"': '"enforce"'},
+    "simulate": {"sessions=3": "sessions=2"},
+}
 SERVERS = {"make lab", "tahi lab", "tahi serve"}
 RUN_BY_CI = re.findall(r"^make .*", (ROOT / ".ci" / "run").read_text(encoding="utf-8"), re.MULTILINE)
 NEED_ARGUMENTS = {
@@ -171,16 +175,19 @@ def tutorial(path):
 def test_the_tutorial_runs(path, tmp_path, monkeypatch):
     """Its cells, and then what its text shows, on the study that the cells made."""
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("TAHI_QUICK", "1")
     monkeypatch.setitem(sys.modules, "tutorial", module := types.ModuleType("tutorial"))
-    for number, source in enumerate(cells(path, "code")):
+    sources = list(cells(path, "code"))
+    for old, new in SMALLER_CELLS.get(path.stem, {}).items():
+        assert any(old in source for source in sources), old
+        sources = [source.replace(old, new) for source in sources]
+    for number, source in enumerate(sources):
         exec(compile(source, f"<code cell {number}>", "exec"), vars(module))
     run_page(markdown(path), tmp_path, vars(module))
     assert module.study.sessions(everything=True)["finished"].any()
 
 
 def test_every_tutorial_is_a_notebook():
-    assert {path.suffix for path in ROOT.glob("nbs/tutorials/[!.]*")} == {".ipynb"}
+    assert {path.suffix for path in ROOT.glob("nbs/tutorials/[!.]*.*")} - {".csv"} == {".ipynb"}  # they write tasks
 
 
 @pytest.mark.parametrize(
