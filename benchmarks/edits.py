@@ -37,7 +37,7 @@ from tahi_nb.models.recording import Recorded
 from tahi_nb.rubric.agreement import wilson
 from tahi_nb.rubric.checks.prose import sentences
 from tahi_nb.rubric.evolution.evidence import check_of
-from tahi_nb.rubric.evolution.induction import learn_habits
+from tahi_nb.rubric.evolution.induction import find_habits, retest_habits
 from tahi_nb.rubric.evolution.revision import evolve
 from tahi_nb.rubric.grading import Graders
 from tahi_nb.rubric.judge import Judge
@@ -108,8 +108,8 @@ def contexts(history: Sequence[Episode], inducer: Inducer | None = None, step: i
         rubric = evolve(context.criteria, history[:end], CHECKER, context.removed).apply(context.criteria)
         context = context.model_copy(update={"criteria": tuple(one for one in rubric if one.standing)})
         if end % step == 0 or end == len(history):
-            if inducer:
-                context = learn_habits(context, history[:end], CHECKER, inducer, Judge(inducer, cache), step)
+            for learn in (retest_habits, find_habits) if inducer else ():
+                context = learn(context, history[:end], CHECKER, Judge(inducer, cache), step)
             yield context
 
 

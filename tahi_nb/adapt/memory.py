@@ -5,9 +5,10 @@
 # %% auto #0
 __all__ = ['induce', 'ContextAdaptation']
 
-# %% ../../nbs/adapt/memory.ipynb #08a64a5e
+# %% ../../nbs/adapt/memory.ipynb #5a32e03a
 from collections import ChainMap
 from dataclasses import replace
+from itertools import product
 
 from pydantic import BaseModel, ValidationError
 from rapidfuzz import fuzz, utils
@@ -24,7 +25,7 @@ from ..models.protocol import Model, Request, closed
 from ..models.recording import NotRecorded
 from ..rubric.checker import Checker
 from ..rubric.evolution.evidence import check_of, support
-from ..rubric.evolution.induction import learn_habits
+from ..rubric.evolution.induction import find_habits, retest_habits
 from ..rubric.judge import Judge
 
 # %% ../../nbs/adapt/memory.ipynb #9b10e273
@@ -120,15 +121,21 @@ def induce(lesson: Lesson) -> Context:
     kept += [skill for skill in skills if not barred & {skill.id, skill.name}]
     return context.model_copy(update={"memory": tuple(memory), "skills": tuple(kept)})
 
-# %% ../../nbs/adapt/memory.ipynb #a1d1519e
-def _with_habits(lesson: Lesson, inducer: Model) -> Context:
+# %% ../../nbs/adapt/memory.ipynb #c35e57a7
+def _with_habits(lesson: Lesson, inducer: Model) -> tuple[Context, list[str]]:
+    """The context with its habits tested again and any new ones, as far as the models allowed; and what went wrong."""
     context, judge, new = lesson.context, Judge(inducer, lesson.cache), lesson.history[-lesson.new :]
-    for domain, history in _by_domain(lesson):
-        if count := sum(episode in new for episode in history):
-            context = learn_habits(context, history, domain.checker, inducer, judge, count)
-    return context
+    try:
+        for step, (domain, history) in product((retest_habits, find_habits), _by_domain(lesson)):
+            if count := sum(episode in new for episode in history):
+                context = step(context, history, domain.checker, judge, count)
+    except NotRecorded:
+        raise
+    except TahiError as error:
+        return context, [f"Made without the inducer. {error}"]
+    return context, []
 
-# %% ../../nbs/adapt/memory.ipynb #c1d4efb9
+# %% ../../nbs/adapt/memory.ipynb #c3fef68a
 class ContextAdaptation:
     """Keeps the standing criteria in every adapting arm, and memory and skills where the arm has context."""
 
@@ -138,15 +145,10 @@ class ContextAdaptation:
         """The next version of the context."""
         lesson.report("Taking notes", 0)
         found = [] if lesson.settings.paper else [each.checker.replacements(its) for each, its in _by_domain(lesson)]
-        sessions, notes = tuple(episode.session for episode in lesson.history), []
+        sessions, notes = tuple(episode.session for episode in lesson.history), list[str]()
         context = lesson.context.model_copy(update={"sessions": sessions, "replacements": dict(ChainMap(*found))})
         if lesson.inducer and not lesson.settings.paper:
-            try:
-                context = _with_habits(replace(lesson, context=context), lesson.inducer)
-            except NotRecorded:
-                raise
-            except TahiError as error:
-                notes.append(f"Made without the inducer. {error}")
+            context, notes = _with_habits(replace(lesson, context=context), lesson.inducer)
         if lesson.arm.context:
             context = induce(replace(lesson, context=context))
             notes.append(left_out_notice(context, lesson.settings))

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['AgentSetup', 'Progress', 'binding', 'enforceable', 'Assignment']
 
-# %% ../../nbs/agent/assignment.ipynb #53377c1e
+# %% ../../nbs/agent/assignment.ipynb #359c5cbc
 import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -16,6 +16,7 @@ from .chats import Briefing
 from .length import tokens_allowed
 from ..core.context import Context
 from ..core.criteria import Criterion
+from ..core.events import Attempted
 from ..core.history import Episode
 from ..core.plan import Step
 from ..core.settings import Arm, Settings
@@ -112,7 +113,7 @@ def enforceable(criteria: Sequence[Criterion], checker: Checker) -> dict[str, Ch
     checks = {criterion.id: check for criterion, check in chosen}
     return {criterion.id: checks[criterion.id] for criterion in criteria if criterion.id in checks}
 
-# %% ../../nbs/agent/assignment.ipynb #9e368023
+# %% ../../nbs/agent/assignment.ipynb #aaa68ad8
 @dataclass(frozen=True)
 class Assignment:
     """What a `Writer` is given to write the file of one step."""
@@ -124,6 +125,7 @@ class Assignment:
     progress: Progress = field(default_factory=Progress)
     attached: Mapping[str, tuple[str, bool]] = field(default_factory=dict)  # by name: a text, and whether it is whole
     notes: Mapping[str, str] = field(default_factory=dict)  # the files of earlier steps
+    log: Callable[[Attempted], None] = lambda attempt: None
 
     @property
     def current(self) -> str:

@@ -67,7 +67,7 @@ def steps_due(state: SessionState, turn: Turn, domain: Domain) -> list[Step]:
         steps = [step for step in steps if step in due]
     return [step for step in steps if step.id not in written]
 
-# %% ../../nbs/agent/guided_driver.ipynb #aacd4d97
+# %% ../../nbs/agent/guided_driver.ipynb #db85a26b
 def assignment_for(turn: ActiveTurn, state: SessionState, step: Step) -> Assignment:
     """A step's assignment. This driver has no tool to read with, so it holds the attachments and the earlier files."""
     earlier = [
@@ -75,7 +75,8 @@ def assignment_for(turn: ActiveTurn, state: SessionState, step: Step) -> Assignm
     ]
     notes = {file: turn.domain.for_file(file).checker.gist(head.text) for file in earlier if (head := state.head(file))}
     given = attached(state.task, turn.study_folder, turn.agent.model)
-    return Assignment(turn.agent, state, step, turn.domain.for_file(step.file).checker, turn.progress, given, notes)
+    checker = turn.domain.for_file(step.file).checker
+    return Assignment(turn.agent, state, step, checker, turn.progress, given, notes, turn.log.record)
 
 # %% ../../nbs/agent/guided_driver.ipynb #0fe2d54d
 def _models_plan(turn: ActiveTurn, state: SessionState, replan: bool = False) -> Plan:

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Attempt', 'Repaired', 'varied', 'Writer']
 
-# %% ../../nbs/agent/writer.ipynb #d4c201fd
+# %% ../../nbs/agent/writer.ipynb #036418cf
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -16,14 +16,13 @@ from rapidfuzz import fuzz
 
 from .assignment import Assignment
 from .chats import bare, follow_up, requests_for, summed
-from .outline import with_outline
+from .outline import outlined
 from ..core.context import Skill
 from ..core.history import Episode
 from ..core.plan import leaves
 from ..core.resources import prompt
 from ..core.state import SessionState, Version
 from ..core.tasks import Task
-from ..models.loading import is_small
 from ..models.protocol import Reply, Request
 from ..rubric.check import Check
 
@@ -51,7 +50,7 @@ def varied(request: Request, number: int) -> Request:
     temperature = max(request.temperature, 0.7) if number > 1 else request.temperature
     return replace(request, seed=request.seed + 100 * number, temperature=temperature)
 
-# %% ../../nbs/agent/writer.ipynb #d4c3590a
+# %% ../../nbs/agent/writer.ipynb #2b5b4778
 _FENCED = re.compile(r"(?ms)^(`{3,})[^\n`]*\n(.*?)(?:\n\1[ \t\r]*$|\Z)")
 
 
@@ -94,13 +93,9 @@ class Writer:
 
     def draft(self, assignment: Assignment) -> Reply:
         """The model's first try, with the deliverable as its text."""
-        agent, state, request = assignment.agent, assignment.state, self.request(assignment)
-        first = not assignment.current and assignment.step.file == state.file
-        if not (first and self.outlines and agent.briefing.moves) or is_small(agent.model):
-            return self.generate(request, assignment)
-        material = "\n\n".join([state.task.material, *(text for text, _ in assignment.attached.values())])
-        request, replies = with_outline(agent.model, request, agent.briefing, material, assignment.progress.stopped)
-        return summed([*replies, reply := self.generate(request, assignment)], reply)
+        request, replies = outlined(self.request(assignment), assignment)
+        reply = self.generate(request, assignment)
+        return summed([*replies, reply], reply) if replies else reply
 
     def generate(self, request: Request, assignment: Assignment) -> Reply:
         """The model's reply, with the deliverable as its text. The person sees none that has still to be checked."""

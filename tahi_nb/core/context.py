@@ -44,7 +44,7 @@ class HabitOdds(Frozen):
     edited: bool = True
     applies: bool = True  # False if its task is not of the kind that the habit is for
 
-# %% ../../nbs/core/context.ipynb #94bb097f
+# %% ../../nbs/core/context.ipynb #9641bcc9
 class Habit(Frozen):
     """A preference that only a judge can test, with its test so far. A standing one shares its criterion's id."""
 
@@ -54,6 +54,7 @@ class Habit(Frozen):
     domain: str = ""
     passages: dict[str, str] = Field(default_factory=dict)  # by session, those of the pattern that it names
     odds: tuple[HabitOdds, ...] = ()  # oldest first
+    proposed: str = ""  # the session after which it was named
     refines: str = ""  # the id of the habit that it would reword
     standing: bool = False
     spoken: bool = False  # it stands on the person's word, and not on this test

@@ -94,14 +94,14 @@ class StepStarted(Frozen):
     kind: Literal["step_start"] = "step_start"
     step: str
 
-# %% ../../nbs/core/events.ipynb #934e4d7d
+# %% ../../nbs/core/events.ipynb #89f26eb7
 class Attempted(Frozen):
-    """One try at a draft under enforcement, with the ids of the criteria that it failed."""
+    """A draft's outline, or one try at it under enforcement with the ids of the criteria that it failed."""
 
     kind: Literal["attempt"] = "attempt"
     file: str
     text: str
-    how: Literal["draft", "retry", "repair"]
+    how: Literal["draft", "retry", "repair", "outline"]
     failed: tuple[str, ...] = ()
     note: str = ""
 

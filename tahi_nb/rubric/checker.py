@@ -62,11 +62,12 @@ def excerpt(text: str, most: int = 6000) -> str:
     half = most // 2
     return text if len(text) <= most else f"{text[:half]}\n[{len(text) - most:,} characters left out]\n{text[-half:]}"
 
-# %% ../../nbs/rubric/checker.ipynb #a68d2c6f
+# %% ../../nbs/rubric/checker.ipynb #47f3a23b
 class Checker:
     """The part of a `Domain` that grading and rubric evolution use. The defaults suit any plain text file."""
 
     checks: tuple[Check, ...] = ()
+    prose = True  # what `words` gives is sentences, in which habits of meaning can be looked for
     restating = "restate_text"  # the prompt with which a model puts a sentence in words that `read` knows
     complaint = r"(?:it|this|that|you|there|why|the (?:draft|text))\b"  # starts a remark that describes, and not asks
 

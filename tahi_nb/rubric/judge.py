@@ -38,7 +38,7 @@ PROBE = (
 _CLEAR_GAP = 1.5  # in log-odds
 _PROBED: WeakKeyDictionary[object, bool] = WeakKeyDictionary()  # a loaded model sits it once, for all participants
 
-# %% ../../nbs/rubric/judge.ipynb #3024b583
+# %% ../../nbs/rubric/judge.ipynb #9dc06c64
 class Opinion(NamedTuple):
     """The log-odds that a text meets a criterion; 0 where the judge cannot tell. A vote comes with its `reason`."""
 
@@ -58,7 +58,7 @@ def _letters(text: str) -> str:
 
 def _question(text: str, criterion: str, source: str, image: bytes) -> tuple[str, int]:
     """The question, and 1 if Yes means that the text meets the criterion or -1 if No does."""
-    if image or not (move := read_move(criterion)) or move.aspect == "wording":
+    if image or source or not (move := read_move(criterion)) or move.aspect == "wording":
         return prompt("judge_odds", text=text, criterion=criterion, source=source, figure=bool(image)), 1
     shown = (sentences(text) or [text])[EDGES[move.aspect]] if move.aspect in EDGES else text
     question = prompt("judge_move", text=shown, kind=move.kind, edge=move.aspect in EDGES)

@@ -62,7 +62,7 @@ def _changes_nothing(questioner: Questioner, sentence: str, restated: str) -> bo
     stated = all(questioner.yes(prompt("restate_number", sentence=sentence, number=one)) > 0 for one in sorted(new))
     return stated and questioner.yes(prompt("restate_same", sentence=sentence, restated=restated)) > 0
 
-# %% ../../nbs/rubric/restating.ipynb #b197eb81
+# %% ../../nbs/rubric/restating.ipynb #850b0924
 _LONGEST = 400  # characters
 _CONDITION = r"\b(?:if|unless|except|when|whenever|otherwise|apart from|other than|excluding|not counting)\b"
 
@@ -78,5 +78,6 @@ def restated_check(questioner: Questioner, sentence: str, checker: Checker) -> C
     reading = checker.read(restated := re.sub(r"(?m)(?:^|(?<=\. ))(?:Count|Search|Format): ", "", reply))
     if reading.grader != "check" or not keeps_particulars(sentence, restated):
         return None
-    confirmed = _misses_nothing(questioner, sentence, restated) and _changes_nothing(questioner, sentence, restated)
-    return reading.check if confirmed else None
+    if checker.restating == Checker.restating and not _misses_nothing(questioner, sentence, restated):
+        return None
+    return reading.check if _changes_nothing(questioner, sentence, restated) else None

@@ -89,7 +89,7 @@ def _verdicts(body: ev.Graded, texts: dict[str, str]) -> str:
     passed = [verdict.passed for verdict in body.verdicts.values()]
     return "Graded: " + ", ".join(f"{passed.count(key)} {word}" for key, word in words.items() if key in passed)
 
-# %% ../../nbs/study/replay.ipynb #b4758579
+# %% ../../nbs/study/replay.ipynb #54fa1cbb
 def _in_words(body: ev.Body, texts: dict[str, str], domain: Domain) -> str:
     match body:
         case ev.Finished(skipped=True):
@@ -122,6 +122,8 @@ def _in_words(body: ev.Body, texts: dict[str, str], domain: Domain) -> str:
             return {"done": "Handed back", "stopped": "Was stopped", "failed": "Failed to finish the turn"}[body.status]
         case ev.Rated():
             return f"Rated the turn {body.stars} of 5" if body.stars else "Skipped the rating"
+        case ev.Attempted(how="outline"):
+            return f"Outline. {body.note}".strip()
         case ev.Attempted():
             return f"Enforcement, {body.how}: {len(body.failed)} failed"
         case ev.Updated():

@@ -74,14 +74,14 @@ def test_a_wrong_opening_gives_way_to_the_likeliest_and_a_garbled_outline_does_n
     assert asked.startswith(TASK) and outline == "Skip a need.\nOpen with a problem."
 
 
-def test_the_outline_and_its_checks_are_counted():
-    briefing = Briefing(moves=[SKIP])
-    _, replies = with_outline(Outliner(), Request(briefing.chat(TASK)), briefing, TASK, lambda: False)
-    assert [reply.text for reply in replies] == ["Skip a need: “We need compost.”", "Yes"]
+def test_a_label_that_a_hosted_model_repeats_is_not_quoted():
+    said = 'Open with a problem: “ Open with a problem: "Frost is a problem."'
+    assert outlined(said)[1].endswith("problem: “Frost is a problem.”")
 
 
 def test_a_learnt_habit_is_outlined_until_its_line_is_forgotten(make_study, prompts, tmp_path):
-    study, rows = make_study({"agent.model": f"python:{__name__}:Outliner"}), []
+    tasks = [tahi.Task(id=name, instruction=TASK + name) for name in (" It is May.", " It is June.")]
+    study, rows = make_study({"agent.model": f"python:{__name__}:Outliner"}, tasks=tasks), []
     for task in tahi.read_tasks("updates")[:6]:
         facts = [facts_of(task)[role].text for role in ("progress", "credit", "need", "obstacle", "next")]
         rows.append(("p01", task.instruction, " ".join(facts), " ".join(facts[:2] + facts[3:])))
@@ -92,6 +92,16 @@ def test_a_learnt_habit_is_outlined_until_its_line_is_forgotten(make_study, prom
     agent = study.agent("p01")
     assert agent.solve(TASK) == "The beds are dug. Frost is a problem. Fencing is next."
     assert "Skip a need: “We need more compost.”" in prompts()[-1]
+    session = study.session("p01")
+    session.trigger()
+    [logged] = [event.body for event in session.state.events if event.body.kind == "attempt"]
+    assert (logged.how, logged.note) == ("outline", "Set aside: “We need compost.”")
+    session.skip()
+    asking = study.session("p01")
+    asking.say("Do ask for the compost this time.")
+    prompts()
+    asking.trigger()
+    assert not any("Outline it" in chat for chat in prompts())
     agent.forget(next(line for line in agent.context.memory if line.text == SKIP.sentence).id)
     agent.solve(TASK)
     chat = prompts()[-1]

@@ -8,13 +8,14 @@ import pandas as pd
 import pytest
 from scripted import Scripted
 
-from tahi_nb.core.context import Context, Habit, HabitOdds
+from tahi_nb.adapt.briefing import outlined_habits
+from tahi_nb.core.context import Context, Habit, HabitOdds, MemoryLine
 from tahi_nb.core.history import Edit, Remark, past_episode
 from tahi_nb.models.protocol import Reply
 from tahi_nb.rubric.checker import Checker
 from tahi_nb.rubric.evolution.habit_evidence import borne_out
 from tahi_nb.rubric.evolution.habit_proposals import first_clause, words_of
-from tahi_nb.rubric.evolution.induction import learn_habits
+from tahi_nb.rubric.evolution.induction import find_habits, retest_habits
 from tahi_nb.rubric.evolution.revision import evolve
 from tahi_nb.rubric.judge import PROBE, Judge
 from tahi_nb.rubric.moves import Move
@@ -80,6 +81,10 @@ def judge_of(model):
     return Judge(model, VECTORS)
 
 
+def learn_habits(context, history, checker, model, judge, new=1):
+    return find_habits(retest_habits(context, history, checker, judge, new), history, checker, judge, new)
+
+
 def live(model, history, context=None, start=0):
     """The context after each session, with no cache of odds to lean on."""
     contexts = [context or Context()]
@@ -118,6 +123,33 @@ def test_a_habit_is_not_learnt_beside_an_edit_that_undoes_it_but_is_beside_one_o
     rows = list(map(row, range(5)))
     assert texts(imported(Reader(), sessions(*rows[:2], row(5, True, False), *rows[2:]))) == []
     assert texts(imported(Reader(), sessions(*rows[:2], row(5, False, False), *rows[2:]))) == [HABIT]
+
+
+@pytest.mark.parametrize("deed", ["pin", "reword"])
+def test_a_habit_that_the_person_pins_or_rewords_is_left_as_they_have_it(deed):
+    history = sessions(*map(row, range(12)))
+    [one] = (context := imported(Reader(), history[:6])).criteria
+    reworded = one.model_copy(update={"text": "Close on a caveat.", "origin": "person"})
+    change = (
+        {"memory": (MemoryLine(id=one.id, text=HABIT, pinned=True),)} if deed == "pin" else {"criteria": (reworded,)}
+    )
+    last = live(Reader("a weakness"), history, context := context.model_copy(update=change), 6)[-1]
+    assert last.criteria == context.criteria
+    assert bool(outlined_habits(last, texts(last))) is (deed == "pin")
+
+
+def test_a_habit_is_learnt_in_each_domain_on_its_own():
+    history = sessions(*map(row, range(6)))
+    context = imported(Reader(), [one.model_copy(update={"domain": "letters"}) for one in history])
+    other, model = [one.model_copy(update={"domain": "text"}) for one in history], Reader()
+    learnt = learn_habits(context, other, CHECKER, model, judge_of(model), 6)
+    assert [(one.text, one.domain) for one in learnt.criteria] == [(HABIT, "letters"), (HABIT, "text")]
+
+
+def test_an_addition_to_long_texts_is_learnt_over_several_updates():
+    padding = " The meters were read each week by the same two people." * 70
+    history = sessions(*((task, draft + padding, final + padding) for task, draft, final in map(row, range(12))))
+    assert texts(live(Reader(), history)[-1]) == [f"The text should mention {SEEN}."]
 
 
 def test_a_habit_that_the_person_removed_does_not_return_in_other_words():
@@ -212,6 +244,8 @@ def test_code_and_not_the_judge_finds_a_moves_place_and_negates_it():
     moves = [Move(aspect, "a limit of 1.5 years").sentence for aspect in ("first", "last", "added", "removed")]
     assert Judge(model).odds(text, [*moves, f"In reports: {moves[1]}"]) == [2, 6, 6, -6, 6]
     assert len(model.asked) == 3 and "Hives" not in model.asked[0] + model.asked[1] and " not " not in model.asked[2]
+    Judge(model).odds(text, ["The text should not mention anything that is not in the source."], "Bees fan.")
+    assert "<source>" in model.asked[-1]
 
 
 def test_the_inducer_sees_words_and_plan_edits():

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['hand_over_best']
 
-# %% ../../../nbs/agent/tools/handover.ipynb #8864cc94
-from collections.abc import Callable
+# %% ../../../nbs/agent/tools/handover.ipynb #569f581a
+from collections.abc import Callable, Iterator
 
 from ..assignment import Assignment
 from ..enforce import Tries, enforce
@@ -16,7 +16,7 @@ from ..turn_log import ActiveTurn
 from ...core.events import Attempted
 from ...models.protocol import Reply
 
-# %% ../../../nbs/agent/tools/handover.ipynb #ee3d1342
+# %% ../../../nbs/agent/tools/handover.ipynb #a077da79
 def _check_written(turn: ActiveTurn, tools: FileTools, files: dict[str, Tries]) -> None:
     """Add each file's present text to its tries, if that is new."""
     state = turn.log.read()
@@ -28,12 +28,19 @@ def _check_written(turn: ActiveTurn, tools: FileTools, files: dict[str, Tries]) 
         if file not in files:
             files[file] = Tries(domain.writer, assignment, turn.log.record)
             for body in (event.body for event in state.events[state.turns[-1].start :]):
-                if isinstance(body, Attempted) and body.file == file:
+                if isinstance(body, Attempted) and body.file == file and body.how != "outline":
                     files[file].check(Reply(body.text), body.how)
         if all(attempt.reply.text != tools.known[file] for attempt in files[file].attempts):
             files[file].add(Reply(tools.known[file]))
 
-# %% ../../../nbs/agent/tools/handover.ipynb #ab08e2ec
+# %% ../../../nbs/agent/tools/handover.ipynb #cc336f22
+def _unmet(tries: Tries) -> Iterator[str]:
+    """Each criterion that a file's best try fails, with the reasons."""
+    for criterion in tries.assignment.criteria:
+        if reasons := [why for one, why in tries.best.faults.items() if criterion.id in tries.assignment.checks[one]]:
+            yield " ".join([criterion.reading or criterion.text, *reasons])
+
+# %% ../../../nbs/agent/tools/handover.ipynb #eb6fd82d
 def hand_over_best(
     turn: ActiveTurn, tools: FileTools, mend: Callable[[list[tuple[str, str]]], bool], retries: int
 ) -> None:
@@ -41,16 +48,7 @@ def hand_over_best(
     files: dict[str, Tries] = {}
 
     def retry() -> bool:
-        unmet = [
-            (file, " ".join([criterion.reading or criterion.text, *reasons]))
-            for file, tries in files.items()
-            for criterion in tries.assignment.criteria
-            if (
-                reasons := [
-                    why for one, why in tries.best.faults.items() if criterion.id in tries.assignment.checks[one]
-                ]
-            )
-        ]
+        unmet = [(file, line) for file, tries in files.items() for line in _unmet(tries)]
         try:
             return bool(unmet) and mend(unmet)
         finally:
@@ -61,7 +59,6 @@ def hand_over_best(
         turn.log.note(f"Enforcement ended early. {problem}")
     for file, tries in files.items():
         if len(tries.attempts) > 1:
-            cut = (
-                head := turn.log.read().head(file)
-            ) is not None and head.finish == "length"  # no repair makes it whole
+            head = turn.log.read().head(file)
+            cut = head is not None and head.finish == "length"  # no repair makes it whole
             tools.put(file, tries.best.reply.text, tries.attempts[0].reply.text, "length" if cut else "done")

@@ -66,12 +66,13 @@ _ABOUT_TESTS = re.compile(
     r"|(?:it |the code )?(?:must |should )?pass(?:es)? (?:all )?(?:of )?(?:the )?(?:unit )?tests\W*"
 )
 
-# %% ../../../nbs/domains/code/code_domain.ipynb #792b518f
+# %% ../../../nbs/domains/code/code_domain.ipynb #f5572789
 @dataclass(frozen=True)
 class CodeChecker(Checker):
     """Runs a task's tests, under the settings of the study in `folder`."""
 
     checks = (EveryFunction(has="a docstring"), EveryFunction(has="a return type"))
+    prose = False
     folder: Path | None = None
     settings: Callable[[], Settings] = parse_settings
 

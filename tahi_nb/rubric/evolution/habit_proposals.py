@@ -32,10 +32,10 @@ def words_of(episode: Episode) -> list[str]:
         lines += [f"Took out of the plan: {shorten(step, 80)}" for step in old if step not in new][:2]
     return lines
 
-# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #9e645f06
+# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #ead8c19b
 _CLAUSE_END = re.compile(
-    r"[(;:\n\"“]|\.(?:\s|$)|,\s+(?:\w+ing|\w+ly|often|so|like)\b|\b(?:while|whereas|which|but|unlike|compared|such as|"
-    r"(?:\w+ed|made) (?:by|to)|in(?: \w+){1,2} texts?|"
+    r"[(;:\n\"“。]|\.(?:\s|$)|,\s+(?:\w+ing|\w+ly|often|so|like)\b|\b(?:while|whereas|which|but|unlike|compared|"
+    r"such as|(?:\w+ed|made) (?:by|to)|in(?: \w+){1,2} texts?|"
     r"(?:(?:that|than|from|in|to) )?the (?:original|earlier|before))\b"
 )
 
@@ -43,10 +43,10 @@ _CLAUSE_END = re.compile(
 def first_clause(description: str) -> str:
     """What a description says before it compares or gives examples."""
     clause = _CLAUSE_END.split(description.replace("*", ""))[0].strip(" ,")
-    clause = re.sub(r"(?:,? (?:and|or|that|the|a|an|of|to|with|by|for|on|in))+$", "", clause[:1].lower() + clause[1:])
+    clause = re.sub(r"(?:,? (?:and|or|that|the|a|an|of|to|with|by|for|on|in))+$", "", clause)
     return re.sub(r"^information (?:about|on) ", "", clause)
 
-# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #776db4a7
+# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #26d5c6bb
 _SHOWN, _LINES = 200, 6  # the characters of a passage, and the passages and remarks, that the model reads
 
 
@@ -54,23 +54,23 @@ def name_move(model: Model, pattern: Pattern, told: str = "") -> Move | None:
     """The move that a model sees in a pattern, given what the drafts were already `told`."""
     changes, reworded = pattern.changes[-_LINES:], pattern.aspect == "wording"
     lines = [(shorten(change.before, _SHOWN), shorten(change.passage, _SHOWN)) for change in changes]
-    said = [line for change in changes for line in words_of(change.episode)][-_LINES:]
+    said = [line for change in changes for line in words_of(change.revision.episode)][-_LINES:]
     question = prompt("induce_habit", reworded=reworded, lines=lines, said=said, told=told)
     start = "The edited sentences all use" if reworded else "Each line gives"
     reply = model.generate(Request([{"role": "user", "content": question}], 20, prefix=start))
     kind = first_clause(reply.text.removeprefix(start).strip())
     return Move(pattern.aspect, kind) if kind else None
 
-# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #5feb3df4
+# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #9983cf8b
 _SOURCED = 0.4  # a cosine
 
 
 def origin_of(change: Change, aspect: Aspect, cache: MutableMapping[str, str]) -> str:
     """The sentence of the material that a passage stands for, or else the passage. Empty if it was not all cut."""
-    passages = [change.passage, *ends_of(change.episode.task.material)]
+    passages = [change.passage, *ends_of(change.revision.episode.task.material)]
     vectors = encode(passages, cache)
     at = int(np.argmax([_SOURCED, *(vectors[1:] @ vectors[0])]))
-    if aspect == "removed" and max(encode(ends_of(change.episode.final), cache) @ vectors[at]) >= NEAR:
+    if aspect == "removed" and max(encode(change.revision.new, cache) @ vectors[at]) >= NEAR:
         return ""
     return shorten(passages[at], 400)
 

@@ -26,9 +26,11 @@ def is_edited(episode: Episode) -> bool:
     """Whether the accepted version has other words than the draft."""
     return episode.draft.split() != episode.final.split()
 
-# %% ../../../nbs/rubric/evolution/habit_reading.ipynb #57cb4cec
+# %% ../../../nbs/rubric/evolution/habit_reading.ipynb #03a5f3cd
 def next_due(habit: Habit, history: Sequence[Episode]) -> Episode | None:
-    """The newest session that a habit should be judged on, and has not been."""
+    """The newest session that a habit should be judged on, and has not been. A candidate's end where it was named."""
+    ends = [at + 1 for at, episode in enumerate(history) if episode.session == habit.proposed and not habit.standing]
+    history = history[: ends[0]] if ends else history
     odds, edited = {one.session: one for one in habit.odds}, 0
     for episode in reversed(history[-REACH:]):
         if edited == FIRST_LOOK or episode.session == habit.through:

@@ -60,14 +60,14 @@ def revision_of(episode: Episode, checker: Checker, cache: MutableMapping[str, s
     passages = list(dict.fromkeys(part for one in (*old, *new) for part in (one, *clauses(one))))
     return Revision(episode, old, new, dict(zip(passages, encode(passages, cache), strict=True)))
 
-# %% ../../../nbs/rubric/evolution/patterns.ipynb #55e27389
+# %% ../../../nbs/rubric/evolution/patterns.ipynb #d93f01e4
 _DRAWS = 2000
 
 
 class Change(NamedTuple):
     """The `passage` that a change is mostly about. The first of its `vectors` is its own; the rest are rearranged."""
 
-    episode: Episode
+    revision: Revision
     passage: str
     vectors: Vectors
     before: str = ""  # what a reworded passage had been
@@ -76,7 +76,7 @@ class Change(NamedTuple):
 def _weighted(revision: Revision, passages: list[str], weights: Vectors, dice: np.random.Generator) -> Change:
     rows, draws = revision.rows(passages), np.tile(weights - weights.mean(), (_DRAWS, 1))
     draws[1:] = dice.permuted(draws[1:], axis=1)
-    return Change(revision.episode, passages[weights.argmax()], unit(draws @ unit(rows - rows.mean(0))))
+    return Change(revision, passages[weights.argmax()], unit(draws @ unit(rows - rows.mean(0))))
 
 
 def _at_edge(revision: Revision, at: int, dice: np.random.Generator) -> Change | None:
@@ -99,7 +99,7 @@ def _missing(revision: Revision, text: list[str], other: list[str], dice: np.ran
     weights = ((1 - (revision.rows(passages) @ rivals.T).max(1)) * np.array(lost, np.float32)) ** 2
     return _weighted(revision, passages, weights, dice) if weights.max() > 1e-3 else None
 
-# %% ../../../nbs/rubric/evolution/patterns.ipynb #addb5094
+# %% ../../../nbs/rubric/evolution/patterns.ipynb #3672e886
 NEAR = 0.6  # the cosine from which two sentences say much the same
 
 
@@ -117,7 +117,7 @@ def _reworded(revision: Revision, dice: np.random.Generator) -> Change | None:
     signs[0] = 1
     steps = unit(np.array([revision.vectors[after] - revision.vectors[before] for after, before in pairs]))
     after, before = max(pairs, key=lambda pair: len(_stems(pair[0]) ^ _stems(pair[1])))
-    return Change(revision.episode, after, unit(signs @ steps), before)
+    return Change(revision, after, unit(signs @ steps), before)
 
 # %% ../../../nbs/rubric/evolution/patterns.ipynb #afa64690
 def change_in(
