@@ -112,6 +112,8 @@ def linked(markdown: str, page: Path) -> str:
     """`markdown` with links from the names of other notebooks, and of their definitions, to their pages."""
 
     def link(found: re.Match[str]) -> str:
+        if re.fullmatch(r"`--[\w-]+`", found[0]):  # so that no line ends at one of its hyphens
+            return f"{found[0]}{{.text-nowrap}}"
         name = found["name"] or ""
         target, anchor = definitions().get(name), f"#api-{name}"
         if name in settings() or (page.suffix == ".md" and name.islower() and not name.startswith("tahi")):

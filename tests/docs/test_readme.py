@@ -40,7 +40,7 @@ SMALLER = {
     "tahi simulate": ["--sessions=1"],
 }
 SMALLER_CELLS = {
-    "analyse": {', "clinical"], 3': "], 1", '_tokens": 90': '_tokens": 16', '"baseline, full"': '"enforce"'},
+    "analyse": {', "clinical"], 3': "], 1", '_tokens": 90': '_tokens": 16', "baseline, full": "baseline, enforce"},
     "simulate": {"sessions=3": "sessions=2"},
 }
 SERVERS = {"make lab", "tahi lab", "tahi serve"}
