@@ -157,7 +157,7 @@ def suited_settings(settings: Settings, arms_chosen: bool) -> dict[str, str]:
     untouched = settings.weights == parse_settings("").weights
     return values | _LIGHT_UPDATE if untouched and size > _LARGE and not has_gpu(agent.device) else values
 
-# %% ../../../nbs/models/local/model_choice.ipynb #52c5ea3a
+# %% ../../../nbs/models/local/model_choice.ipynb #7eae10cf
 def what_to_expect(settings: Settings) -> list[str]:
     """Sentences on the download of the agent's model and the waits that it brings, if it runs on this machine."""
     name = settings.agent.model
@@ -165,7 +165,7 @@ def what_to_expect(settings: Settings) -> list[str]:
         return []
     lines = [f"The model's download is {in_words(size)}{'' if needs_download(name) else ', and is already here'}."]
     if has_gpu(settings.agent.device):
-        lines.append("It runs on the GPU.")
+        lines.append("It runs on the GPU, where the waits have not been measured.")
         here, there = (_fitting(device, settings.agent.precision)[0] for device in (settings.agent.device, "cpu"))
         if name == here and weight_bytes(there) > size:
             lines.append(f"{there} is better, and fits the processor only. For it, add --set agent.device=cpu.")
