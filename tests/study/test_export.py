@@ -12,7 +12,7 @@ import tahi_nb as tahi
 from study.test_withdrawal import holders
 from tahi_nb.cli.main import app
 from tahi_nb.core import events as ev
-from tahi_nb.core.context import Context
+from tahi_nb.core.context import Context, Habit
 from tahi_nb.core.study_events import Answered, Chose, Consented, Guided
 from tahi_nb.study.coding import Coder
 from tahi_nb.study.data.export import safe_cell
@@ -120,6 +120,14 @@ def test_redaction_reaches_every_table_and_every_nested_text(full):
     assert rows(folder, "tags")[0]["event"] in {event["uid"] for event in rows(folder, "events")}
     plain = full.export(pseudonymise=True, formats="jsonl")
     assert rows(plain, "guidelines")[0]["text"] == PRIVATE.replace("k.writer", name)
+
+
+def test_a_habit_names_an_imported_session_as_the_rest_of_the_export_does():
+    redactor, session = Redactor({"k.writer": "P-1"}, {}), f"import-{'5f' * 8}"
+    habit = Habit(text="The text should mention who wrote it.", passages={session: "I am k.writer."})
+    context = redactor.nested(Context(sessions=(session,), habits=(habit,)).model_dump(mode="json"))
+    assert context["sessions"] != [session]
+    assert context["habits"][0]["passages"] == {context["sessions"][0]: "I am P-1."}
 
 
 @pytest.mark.parametrize(

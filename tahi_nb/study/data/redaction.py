@@ -82,7 +82,7 @@ def without_folder(key: str, value: Any) -> Any:
     paths = (kind(value) for kind in (PurePosixPath, PureWindowsPath) if key.endswith(("model", "twin", "entailment")))
     return next((path.name for path in paths if path.is_absolute()), value)
 
-# %% ../../../nbs/study/data/redaction.ipynb #6396baa0
+# %% ../../../nbs/study/data/redaction.ipynb #65a55716
 class Redactor:
     """Rewrites the cells of an export. `names` maps ids to pseudonyms, and `terms` maps words to what replaces them."""
 
@@ -114,9 +114,10 @@ class Redactor:
         if isinstance(value, dict):
             hidden = bool(_ADDRESSES.fullmatch(str(value.get("part")))) and not free
             own_keys = free or key in (*_FREE_KEYS, "data", "files")
+            rename = self.text if own_keys else self.id  # a habit's passages are filed by session
             free = own_keys or key == "answers"
             return {
-                self.text(name) if own_keys else name: self.nested(part, name, free)
+                rename(name): self.nested(part, name, free)
                 for name, part in value.items()
                 if free or not (_ADDRESSES.fullmatch(name) or (hidden and name in ("registered", "now")))
             }
