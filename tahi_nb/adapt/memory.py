@@ -28,17 +28,17 @@ from ..rubric.evolution.evidence import check_of, support
 from ..rubric.evolution.induction import find_habits, retest_habits
 from ..rubric.judge import Judge
 
-# %% ../../nbs/adapt/memory.ipynb #9b10e273
+# %% ../../nbs/adapt/memory.ipynb #d60c4f63
 class _Procedure(BaseModel):
     name: str
     steps: list[str]
 
-
+# %% ../../nbs/adapt/memory.ipynb #d91c36af
 class _Notes(BaseModel):
     memory: list[str]
     skills: list[_Procedure]
 
-
+# %% ../../nbs/adapt/memory.ipynb #b91df5eb
 def _ask(model: Model, context: Context, episode: Episode, domain: Domain) -> tuple[list[MemoryLine], list[Skill]]:
     def listed(items: object, most: int) -> dict[str, object]:
         return {"type": "array", "items": items, "maxItems": most}
@@ -59,14 +59,14 @@ def _ask(model: Model, context: Context, episode: Episode, domain: Domain) -> tu
     lines = [known.get(text) or MemoryLine(text=text, evidence=evidence) for text in dict.fromkeys(notes.memory)]
     return lines, [Skill(name=skill.name, steps=tuple(skill.steps), evidence=evidence) for skill in notes.skills]
 
-# %% ../../nbs/adapt/memory.ipynb #b40bc691
+# %% ../../nbs/adapt/memory.ipynb #4c0825f5
 def _alike(a: str, b: str, checker: Checker) -> bool:
     checks = [check_of(Criterion(text=text), checker) for text in (a, b)]
     if any(checks):
         return checks[0] == checks[1]
     return fuzz.token_sort_ratio(a, b, processor=utils.default_process) >= 85
 
-
+# %% ../../nbs/adapt/memory.ipynb #1ec8d7ae
 def _rewritten(lesson: Lesson, kept: list[MemoryLine]) -> tuple[list[MemoryLine], list[Skill]]:
     """Memory and skills after the inducer has read each new session."""
     context, memory, skills = lesson.context, kept, list[Skill]()
@@ -82,12 +82,12 @@ def _rewritten(lesson: Lesson, kept: list[MemoryLine]) -> tuple[list[MemoryLine]
         context = context.model_copy(update={"memory": tuple(memory), "skills": tuple(skills)})
     return memory, skills
 
-# %% ../../nbs/adapt/memory.ipynb #a7a3b114
+# %% ../../nbs/adapt/memory.ipynb #e088787f
 def _by_domain(lesson: Lesson) -> list[tuple[Domain, list[Episode]]]:
     names = dict.fromkeys(episode.domain for episode in lesson.history)
     return [(lesson.domain(name), [each for each in lesson.history if each.domain == name]) for name in names]
 
-
+# %% ../../nbs/adapt/memory.ipynb #bcea3489
 def _line(criterion: Criterion, old: MemoryLine | None, lesson: Lesson) -> MemoryLine:
     found = support(criterion, lesson.history, lesson.domain(criterion.domain or lesson.history[-1].domain).checker)
     line, theirs = old or MemoryLine(id=criterion.id, text=criterion.text), criterion.origin == "person"
@@ -95,7 +95,7 @@ def _line(criterion: Criterion, old: MemoryLine | None, lesson: Lesson) -> Memor
     supported = found.supported or line.own or theirs or criterion.induced  # a habit's own test has just been run
     return line.model_copy(update={"text": text, "supported": supported, "evidence": found.evidence or line.evidence})
 
-
+# %% ../../nbs/adapt/memory.ipynb #0b374fd2
 def _skill(domain: Domain, history: list[Episode]) -> Skill | None:
     """A domain's skill, with only the steps that the person planned in their own words or that their edits bear out."""
     planned = {remark.text for episode in history for remark in episode.remarks if remark.channel == "plan"}

@@ -12,11 +12,11 @@ from collections.abc import Collection
 
 from ..core.context import Context, Skill
 
-# %% ../../nbs/adapt/memory_files.ipynb #7240f76d
+# %% ../../nbs/adapt/memory_files.ipynb #7dfb2dde
 def _line(text: str) -> str:
     return " ".join(text.split())
 
-
+# %% ../../nbs/adapt/memory_files.ipynb #aedd8ebc
 def _procedure(skill: Skill) -> str:
     return "".join(f"{number}. {_line(step)}\n" for number, step in enumerate(skill.steps, 1))
 

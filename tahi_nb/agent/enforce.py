@@ -19,7 +19,19 @@ from ..models.protocol import Reply
 from ..models.recording import NotRecorded
 from ..rubric.check import Check
 
-# %% ../../nbs/agent/enforce.ipynb #cb406c45
+# %% ../../nbs/agent/enforce.ipynb #43c464aa
+def _best(attempts: Sequence[Attempt], writer: Writer, assignment: Assignment) -> Attempt:
+    """The earliest of the best, or its repair. A retry must be fit, and none may fail more than the draft."""
+    first, ranked, number = attempts[0], [], 0
+    for attempt in attempts:
+        number += attempt.how == "retry"
+        rank = writer.rank(attempt, first, assignment)
+        worse = len(attempt.failed) > len(first.failed) and writer.is_deliverable(first.reply.text)
+        if not worse and not (number and rank[0]):
+            ranked.append(((*rank, number, attempt.how != "repair"), attempt))
+    return min(ranked, key=lambda pair: pair[0])[1]
+
+# %% ../../nbs/agent/enforce.ipynb #e1d9aedd
 @dataclass
 class Tries:
     """The attempts at one file. Each new one is passed to `log`."""
@@ -51,15 +63,8 @@ class Tries:
 
     @property
     def best(self) -> Attempt:
-        """The earliest of the best, or its repair. A retry must be fit, and none may fail more than the draft."""
-        first, ranked, number = self.attempts[0], [], 0
-        for attempt in self.attempts:
-            number += attempt.how == "retry"
-            rank = self.writer.rank(attempt, first, self.assignment)
-            worse = len(attempt.failed) > len(first.failed) and self.writer.is_deliverable(first.reply.text)
-            if not worse and not (number and rank[0]):
-                ranked.append(((*rank, number, attempt.how != "repair"), attempt))
-        return min(ranked, key=lambda pair: pair[0])[1]
+        """The attempt to hand over."""
+        return _best(self.attempts, self.writer, self.assignment)
 
     @property
     def settled(self) -> bool:

@@ -87,12 +87,12 @@ def _models_plan(turn: ActiveTurn, state: SessionState, replan: bool = False) ->
     said, stop = [note.text for note in state.messages if note.actor == "person"], turn.progress.stopped
     return make_plan(agent.model, state.task, turn.domain, agent.max_steps, sampling=sampling, feedback=said, stop=stop)
 
-# %% ../../nbs/agent/guided_driver.ipynb #17889982
+# %% ../../nbs/agent/guided_driver.ipynb #bcb9771e
 def _drafts_first(turn: ActiveTurn) -> bool:
     """Whether the model is slow and its plan has one step anyway, so that nobody need wait for it before reading."""
     return turn.agent.max_steps == 1 and is_slow(turn.agent.model) and not turn.agent.settings.paper
 
-
+# %% ../../nbs/agent/guided_driver.ipynb #fba0b369
 def _criteria_after(turn: ActiveTurn) -> None:
     """Give the step the criteria that its plan would have had. The model is not shown its draft."""
     state, log = turn.log.read(), turn.log

@@ -23,12 +23,12 @@ from ..core.tasks import Task
 from ..models.loading import is_small
 from ..models.protocol import Malformed, Message, Model, Reply, Request, closed
 
-# %% ../../nbs/agent/planner.ipynb #8f8c401a
+# %% ../../nbs/agent/planner.ipynb #452ce3f5
 def _phrase(verbs: Sequence[str], end: str = "") -> dict[str, Any]:
     """A few plain words after one of `verbs`. Bounded in words, so that it never ends in the middle of one."""
     return {"type": "string", "pattern": f"^({'|'.join(verbs)})( [A-Za-z][A-Za-z-]{{0,17}}){{2,10}}{end}$"}
 
-
+# %% ../../nbs/agent/planner.ipynb #004720e8
 def _schema(most: int, guided: bool, writer: Writer) -> dict[str, Any]:
     free = {"type": "string", "minLength": 3, "maxLength": 240}
     criterion = _phrase(writer.criterion_verbs, "\\.") if guided else free
@@ -39,7 +39,7 @@ def _schema(most: int, guided: bool, writer: Writer) -> dict[str, Any]:
     )
     return closed(steps={"type": "array", "items": step, "minItems": 1, "maxItems": most})
 
-# %% ../../nbs/agent/planner.ipynb #22913939
+# %% ../../nbs/agent/planner.ipynb #219de085
 def _plain_file(name: str) -> str:
     """A hosted model is not held to the schema's pattern, and may give a path or nothing."""
     try:
@@ -47,17 +47,17 @@ def _plain_file(name: str) -> str:
     except TahiError:
         return DEFAULT_FILE
 
-
+# %% ../../nbs/agent/planner.ipynb #2203265f
 def _as_sentence(text: str) -> str:
     return text[:1].upper() + text[1:]
 
-
+# %% ../../nbs/agent/planner.ipynb #e1c6cd13
 class _PlannedStep(BaseModel):
     description: str = Field(pattern=r"\S")
     file: Annotated[str, AfterValidator(_plain_file)]
     criteria: list[Annotated[str, AfterValidator(_as_sentence)]] = Field(default_factory=list)
 
-
+# %% ../../nbs/agent/planner.ipynb #1ce555f6
 class _Reply(BaseModel):
     steps: list[_PlannedStep] = Field(min_length=1)
 
@@ -71,11 +71,11 @@ class Plan:
     reply: Reply
     note: str = ""  # for the person, if the model's own plan could not be used
 
-# %% ../../nbs/agent/planner.ipynb #ea62ada5
+# %% ../../nbs/agent/planner.ipynb #9c7aa2cf
 def _as_json(steps: object) -> str:
     return json.dumps({"steps": steps}, ensure_ascii=False)
 
-
+# %% ../../nbs/agent/planner.ipynb #1ab80132
 def plan_messages(
     instruction: str, most: int, guided: bool, system: str = "", feedback: Sequence[str] = ()
 ) -> list[Message]:

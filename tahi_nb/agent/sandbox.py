@@ -18,7 +18,7 @@ from typing import Literal
 
 from .supervision import Limits, Ran, supervise, wipe
 
-# %% ../../nbs/agent/sandbox.ipynb #99cea940
+# %% ../../nbs/agent/sandbox.ipynb #925c1883
 _SYSTEM = [
     *(f"{root}/{name}" for root in ("", "/usr") for name in ("bin", "sbin", "lib", "lib32", "lib64", "libexec")),
     *("/usr/share", "/usr/local/bin", "/usr/local/lib", "/usr/local/share/fonts", "/nix/store"),
@@ -30,7 +30,7 @@ _SERIAL = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "POLARS
 def _user_site() -> list[str]:
     return [folder] if (folder := site.getusersitepackages()) in sys.path else []
 
-
+# %% ../../nbs/agent/sandbox.ipynb #81ebdeaf
 def _environment(scratch: str) -> dict[str, str]:
     """All that a command is told. Nothing comes from the worker's own environment, which holds the API keys."""
     python = {"PYTHONPATH": "".join(_user_site()), "PYTHONHASHSEED": "0", "PYTHONDONTWRITEBYTECODE": "1"}
@@ -74,7 +74,7 @@ def _wrapper(bwrap: str, strict: bool, folder: Path, scratch: str, hidden: Seque
         *("--remount-ro", "/proc", "--remount-ro", "/dev", "--remount-ro", "/"),
     ]
 
-# %% ../../nbs/agent/sandbox.ipynb #5a1c2928
+# %% ../../nbs/agent/sandbox.ipynb #3e9bac9e
 @cache
 def _probe(bwrap: str) -> tuple[bool, str]:
     """Whether this bubblewrap can also forbid sandboxes within the sandbox, and why it cannot run at all."""
@@ -86,7 +86,7 @@ def _probe(bwrap: str) -> tuple[bool, str]:
                 return strict, ""
     return False, " ".join(ran.output.split())[-300:] or ran.problem
 
-
+# %% ../../nbs/agent/sandbox.ipynb #59c1448c
 def sandbox_problem() -> str:
     """Try the sandbox. Empty if it works, and otherwise what to mend."""
     if sys.platform != "linux":
@@ -107,7 +107,7 @@ def execution_off(setting: Literal["auto", "off", "unsandboxed"]) -> str:
         return "The setting tools.execute is off."
     return "" if setting == "unsandboxed" and os.name == "posix" else sandbox_problem()
 
-# %% ../../nbs/agent/sandbox.ipynb #c27e30e7
+# %% ../../nbs/agent/sandbox.ipynb #6e52d2b6
 def run_script(
     command: str,
     folder: Path,
@@ -120,6 +120,7 @@ def run_script(
     """Run a shell command in `folder`. With `unsandboxed` it runs even where there is no sandbox."""
     if (problem := sandbox_problem()) and not unsandboxed:
         return Ran("", f"Scripts cannot run here. {problem}")
+    folder = folder.absolute()  # bubblewrap is started inside it
     scratch = tempfile.mkdtemp(dir=folder.parent, prefix=f"{folder.name}.tmp")
     bwrap = "" if problem else str(shutil.which("bwrap"))
     wrapper = _wrapper(bwrap, _probe(bwrap)[0], folder, scratch, (Path.home(), *hidden)) if bwrap else []

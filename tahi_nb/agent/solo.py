@@ -32,16 +32,16 @@ class Solo:
     output_tokens: int
     seconds: float
 
-# %% ../../nbs/agent/solo.ipynb #998a55ba
+# %% ../../nbs/agent/solo.ipynb #bff7734b
 def _costs(turn: ActiveTurn) -> list[Reply]:
     made = [event.made_by for event in turn.log.read().events if event.made_by]
     return [Reply("", "done", each.input_tokens, each.output_tokens, each.seconds) for each in made]
 
-
+# %% ../../nbs/agent/solo.ipynb #9585405b
 def _in_one_go(turn: ActiveTurn) -> Assignment:
     return assignment_for(turn, replace(turn.log.read(), deliverable=turn.domain.file), only_step(turn.domain))
 
-
+# %% ../../nbs/agent/solo.ipynb #7dc6c4c2
 def solo_draft(turn: ActiveTurn, scratch: Path, plans: bool = False) -> Solo:
     """The draft of a turn with a scratch log. With `plans` the guided driver plans first, as in a session."""
     start, driven, costs = turn.log.read(), False, []
@@ -58,13 +58,13 @@ def solo_draft(turn: ActiveTurn, scratch: Path, plans: bool = False) -> Solo:
     head, cost = (state := turn.log.read()).head(), total_cost([*costs, *_costs(turn)])
     return Solo(head.text if head else "", head.unenforced if head else None, state.file, *cost)
 
-# %% ../../nbs/agent/solo.ipynb #3eaab612
+# %% ../../nbs/agent/solo.ipynb #2bcbd7df
 def is_one_request(turn: ActiveTurn) -> bool:
     """Whether a solo draft is the reply to a single request, and so can be one of a batch."""
     own_way = type(turn.domain.writer).draft is not Writer.draft or turn.agent.briefing.moves
     return not (own_way or turn.agent.uses_tools or (turn.agent.arm.enforce and turn.log.read().criteria))
 
-
+# %% ../../nbs/agent/solo.ipynb #1f1f851f
 def solo_batch(turns: Sequence[ActiveTurn]) -> list[Solo]:
     """The drafts of several such turns of one agent, from one call."""
     replies = turns[0].agent.model.generate_many([turn.domain.writer.request(_in_one_go(turn)) for turn in turns])

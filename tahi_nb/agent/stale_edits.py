@@ -37,13 +37,13 @@ def settle(state: SessionState, wrote: Wrote, editor: Editor, seen: str | None =
     check_limit("deliverable", len(merged.encode()), wrote.file)
     return wrote.model_copy(update={"text": merged, "base": head.id, "unmerged": wrote.text})
 
-# %% ../../nbs/agent/stale_edits.ipynb #3d14f5ef
+# %% ../../nbs/agent/stale_edits.ipynb #485011fc
 def described(state: SessionState, wrote: Wrote, editor: Editor) -> Wrote:
     """`wrote`, with what a reader sees of it said in plain words."""
     before = state.version(wrote.base).text if wrote.base else ""
     return wrote.model_copy(update={"changes": tuple(editor.visible_changes(before, wrote.text))})
 
-
+# %% ../../nbs/agent/stale_edits.ipynb #5e10ddc4
 def part_edit(state: SessionState, seen: Version, which: str, edit: Mapping[str, object], editor: Editor) -> Wrote:
     """The version that `edit` makes of the part that has this id or name in the version `seen`."""
     head, chosen = state.head(seen.file) or seen, editor.find_part(seen.text, which)

@@ -10,23 +10,23 @@ from ..rubric.checks.letters import read_letter
 from ..rubric.checks.prose import sentences, words
 from ..rubric.checks.text_units import FINDERS
 
-# %% ../../nbs/agent/substance.ipynb #a684e865
+# %% ../../nbs/agent/substance.ipynb #baf58389
 def content_words(text: str) -> set[str]:
     """The numbers of a text, and the first letters of its longer words, so that inflections coincide."""
     found = (word.casefold() for word in words(text))
     return {word if word[0].isdigit() else word[:5] for word in found if len(word) > 3 or not _is_plain(word)}
 
-
+# %% ../../nbs/agent/substance.ipynb #828c681c
 def _is_plain(word: str) -> bool:
     return word.isascii() and word.isalpha()
 
-# %% ../../nbs/agent/substance.ipynb #50e7a7bc
+# %% ../../nbs/agent/substance.ipynb #9b7dfd97
 def _body(text: str) -> list[tuple[str, set[str]]]:
     """The sentences between any greeting and sign-off that say enough to be compared, with their content words."""
     found = ((sentence, content_words(sentence)) for sentence in sentences(read_letter(text).prose))
     return [(sentence, said) for sentence, said in found if len(said) > 1]
 
-
+# %% ../../nbs/agent/substance.ipynb #e3c0d042
 def echoes(text: str) -> list[str]:
     """The sentences that are variants of an earlier one: they share most of their words, and bring no new number."""
 

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Limits', 'Ran', 'clip', 'wipe', 'supervise']
 
-# %% ../../nbs/agent/supervision.ipynb #a75ccd4d
+# %% ../../nbs/agent/supervision.ipynb #f21c191a
 import json
 import math
 import os
@@ -22,12 +22,13 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import psutil
 
 from ..core.resources import data_path
 
-# %% ../../nbs/agent/supervision.ipynb #a083c6c2
+# %% ../../nbs/agent/supervision.ipynb #4b440727
 @dataclass(frozen=True)
 class Limits:
     """What one command may use, with all of its children."""
@@ -38,7 +39,7 @@ class Limits:
     disk_mb: int = 200
     output_chars: int = 20_000
 
-
+# %% ../../nbs/agent/supervision.ipynb #2bd98460
 @dataclass(frozen=True)
 class Ran:
     """What a command printed, and why it did not succeed."""
@@ -119,9 +120,28 @@ def _crowded(family: set[psutil.Process], limits: Limits) -> str:
             memory = shared
     return "memory_mb" if memory > most else ""
 
-# %% ../../nbs/agent/supervision.ipynb #5cfeebd7
+# %% ../../nbs/agent/supervision.ipynb #5afdb982
+def _passed(limits: Limits, family: set[psutil.Process], folders: Sequence[Path], seconds: float, printed: int) -> str:
+    """The limit that a command is past, if any, after so many `seconds` and `printed` bytes."""
+    past = {
+        "seconds": seconds > limits.seconds,
+        "disk_mb": _size(*folders) + _unnamed(family) >= limits.disk_mb << 20,
+        "output_chars": printed > max(500 * limits.output_chars, 1 << 20),
+    }
+    return _crowded(family, limits) or next((name for name, true in past.items() if true), "")
+
+# %% ../../nbs/agent/supervision.ipynb #bd8ae152
+def _sandbox_root(info: IO[bytes], bwrap: Sequence[str]) -> set[psutil.Process]:
+    """The sandbox's first process, which ends after all the others, if `info` names one that still runs."""
+    with suppress(ValueError, psutil.Error):
+        info.seek(0)
+        first = psutil.Process(json.load(info)["child-pid"])
+        return {first} if first.name() == Path(bwrap[0]).name else set()
+    return set()
+
+# %% ../../nbs/agent/supervision.ipynb #e346dbd3
 def _end(leader: subprocess.Popen[bytes], family: set[psutil.Process]) -> None:
-    """Kill them all, and return when none can write any more."""
+    """Kill a command's processes, and return when none can write any more."""
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(leader.pid, signal.SIGKILL)
     for process in family:
@@ -147,6 +167,23 @@ def _launcher(command: str, limits: Limits, sandboxed: bool) -> list[str]:
     code = data_path("limited.py").read_text(encoding="utf-8")
     return [sys.executable, "-I", "-S", "-c", code, command, *map(str, numbers)]
 
+# %% ../../nbs/agent/supervision.ipynb #fb25baed
+def _start(
+    command: str, folder: Path, environment: Mapping[str, str], limits: Limits, bwrap: Sequence[str], info: IO[bytes]
+) -> subprocess.Popen[bytes]:
+    """Start a command in a session of its own. bubblewrap writes the id of its first process to `info`."""
+    wrapper = [*bwrap, "--info-fd", str(info.fileno())] if bwrap else []
+    return subprocess.Popen(
+        [*wrapper, *_launcher(command, limits, bool(bwrap))],
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        cwd=folder,
+        env=environment,
+        start_new_session=True,
+        pass_fds=[info.fileno()] if bwrap else [],
+    )
+
 # %% ../../nbs/agent/supervision.ipynb #aa212b6b
 def _words(limit: str, limits: Limits, status: int) -> str:
     reasons = {
@@ -159,7 +196,7 @@ def _words(limit: str, limits: Limits, status: int) -> str:
     }
     return f"It was ended because {reasons[limit]}." if limit else f"It exited with status {status}." if status else ""
 
-# %% ../../nbs/agent/supervision.ipynb #85e188a2
+# %% ../../nbs/agent/supervision.ipynb #7731ae06
 def supervise(
     command: str,
     folder: Path,
@@ -174,17 +211,7 @@ def supervise(
     folders, keep = (folder, *filter(None, [scratch])), 4 * limits.output_chars
     family: set[psutil.Process] = set()
     with tempfile.TemporaryFile() as info:
-        wrapper = [*bwrap, "--info-fd", str(info.fileno())] if bwrap else []
-        leader = subprocess.Popen(
-            [*wrapper, *_launcher(command, limits, bool(bwrap))],
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
-            cwd=folder,
-            env=environment,
-            start_new_session=True,
-            pass_fds=[info.fileno()] if bwrap else [],
-        )
+        leader = _start(command, folder, environment, limits, bwrap, info)
         assert leader.stdout
         output, root = leader.stdout.fileno(), psutil.Process(leader.pid)
         ready = select.poll()
@@ -203,20 +230,11 @@ def supervise(
                 if (now := time.monotonic()) - looked > 0.05:
                     with suppress(psutil.Error):
                         family |= {root, *root.children(recursive=True)}
-                    past = {
-                        "seconds": now - began > limits.seconds and not over,
-                        "disk_mb": _size(*folders) + _unnamed(family) >= limits.disk_mb << 20,
-                        "output_chars": printed > max(500 * limits.output_chars, 1 << 20),
-                        "stopped": bool(stop and stop()) and not over,
-                    }
-                    limit = _crowded(family, limits) or next((name for name, true in past.items() if true), "")
+                    seconds, stopped = (0.0, False) if over else (now - began, bool(stop and stop()))
+                    limit = _passed(limits, family, folders, seconds, printed) or "stopped" * stopped
                     looked = time.monotonic()
         finally:
-            with suppress(ValueError, psutil.Error):  # the sandbox's first process, which ends after all the others
-                info.seek(0)
-                first = psutil.Process(json.load(info)["child-pid"])
-                family |= {first} if first.name() == Path(bwrap[0]).name else set()
-            _end(leader, family)
+            _end(leader, family | _sandbox_root(info, bwrap))
             if ready.poll(0):  # what it printed since the last read; a pipe holds a megabyte at most
                 kept += os.read(output, 1 << 20)
             leader.stdout.close()

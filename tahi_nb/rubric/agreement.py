@@ -19,7 +19,7 @@ def wilson(hits: int, n: int) -> tuple[float, float]:
     half = z * math.sqrt((hits * (n - hits) / n if n else 0) + z * z / 4) / (n + z * z)
     return centre - half if hits else 0.0, centre + half if hits < n else 1.0
 
-# %% ../../nbs/rubric/agreement.ipynb #e389b8b7
+# %% ../../nbs/rubric/agreement.ipynb #e98aedc0
 class Agreement(Frozen):
     """Agreement over the `n` pairs that the grader decided. What cannot be computed is None."""
 
@@ -30,7 +30,7 @@ class Agreement(Frozen):
     high: float
     kappa: float | None
 
-
+# %% ../../nbs/rubric/agreement.ipynb #3185ca40
 def agreement(pairs: Iterable[tuple[bool | None, bool]]) -> Agreement:
     """Summarise pairs of the grader's verdict and the person's."""
     given = list(pairs)

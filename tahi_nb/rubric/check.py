@@ -25,10 +25,10 @@ def verdict(passed: bool | None, reason: str, transient: bool = False) -> Verdic
     sentence = f"{reason[:1].upper()}{reason[1:].removesuffix('.')}."
     return Verdict(passed=passed, reason=restated(sentence, reason), grader="check", transient=transient)
 
-# %% ../../nbs/rubric/check.ipynb #8a90c57e
+# %% ../../nbs/rubric/check.ipynb #f44a23a0
 _KINDS: dict[str, type["Check"]] = {}
 
-
+# %% ../../nbs/rubric/check.ipynb #01187f8b
 class Check(Frozen):
     """A kind of check gives `kind` a default, and has `describe` and either `test` or `run`."""
 
@@ -69,7 +69,7 @@ class Check(Frozen):
         """Whether it holds for one task only. `is_content` tells if a phrase has words of that task's own."""
         return False
 
-# %% ../../nbs/rubric/check.ipynb #0d00e8f2
+# %% ../../nbs/rubric/check.ipynb #c46e5a28
 def _load(data: object) -> Check:
     if isinstance(data, Check):
         return data
@@ -77,7 +77,7 @@ def _load(data: object) -> Check:
         raise ValueError("its kind is not known")
     return _KINDS[data["kind"]].model_validate(data)
 
-
+# %% ../../nbs/rubric/check.ipynb #182495d3
 def load_check(data: object) -> Check:
     """The check that `check.model_dump(mode="json")` stored."""
     try:
@@ -86,7 +86,7 @@ def load_check(data: object) -> Check:
         fault = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
         raise TahiError(f"Not a valid check: {fault}. Write the criterion as a sentence instead.") from None
 
-# %% ../../nbs/rubric/check.ipynb #9582887f
+# %% ../../nbs/rubric/check.ipynb #50a9af0b
 _Member = Annotated[SerializeAsAny[Check], BeforeValidator(_load)]
 
 
@@ -108,7 +108,7 @@ class Several(Check):
         """Test each member."""
         return self.combine([check.test(text, source) for check in self.checks])
 
-
+# %% ../../nbs/rubric/check.ipynb #f3b38d71
 class AnyOf(Several):
     """At least one of several checks passes."""
 
@@ -121,7 +121,7 @@ class AnyOf(Several):
         english = f"Either {', or else '.join(one[0].lower() + one[1:-1] for one in described)}."
         return restated(english, joined(described, "or"))
 
-
+# %% ../../nbs/rubric/check.ipynb #8752f483
 class AllOf(Several):
     """Every one of several checks passes."""
 
@@ -133,7 +133,7 @@ class AllOf(Several):
         described = [check.describe() for check in self.checks]
         return restated(" ".join(described), joined(described, "clauses"))
 
-# %% ../../nbs/rubric/check.ipynb #c8d426b7
+# %% ../../nbs/rubric/check.ipynb #79007a38
 def all_of(checks: Iterable[Check]) -> Check:
     """One check that needs all of `checks`, without nesting or repeats."""
     flat = tuple(
@@ -141,7 +141,7 @@ def all_of(checks: Iterable[Check]) -> Check:
     )
     return flat[0] if len(flat) == 1 else AllOf(checks=flat)
 
-
+# %% ../../nbs/rubric/check.ipynb #0d121329
 def is_slow(check: Check) -> bool:
     """Whether a check, or any member of it, is slow."""
     return any(map(is_slow, check.checks)) if isinstance(check, Several) else check.slow

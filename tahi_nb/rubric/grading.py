@@ -38,7 +38,7 @@ def read(criterion: Criterion, checker: Checker, text: str = "") -> Reading:
             return Reading.of(load_check(criterion.check))
     return checker.read(criterion.text, text)
 
-# %% ../../nbs/rubric/grading.ipynb #b0e975b7
+# %% ../../nbs/rubric/grading.ipynb #674f8146
 TERSE = {
     True: phrase("The text seems to meet this."),
     False: phrase("The text does not seem to meet this."),
@@ -49,14 +49,14 @@ TERSE = {
 def _unsure(reason: str, grader: str = "judge") -> Verdict:
     return Verdict(passed=None, reason=reason, grader=grader)
 
-
+# %% ../../nbs/rubric/grading.ipynb #13752474
 def _verdict(opinion: Opinion, passed: bool | None, chance: float | None = None) -> Verdict:
     """A vote's own reason is kept, unless the person's labels have outweighed the vote."""
     if opinion.reason and (not opinion.odds or passed is (opinion.odds > 0)):
         return Verdict(passed=passed, reason=opinion.reason, grader="judge", score=chance)
     return Verdict(passed=passed, reason=TERSE[passed], grader="judge", score=chance, terse=passed is not None)
 
-
+# %% ../../nbs/rubric/grading.ipynb #6d26d515
 def _shown(judge: Judge, text: str, source: str, criterion: Criterion, checker: Checker) -> Exhibit | None:
     return checker.exhibit(text, wording(criterion), "" if from_edits(criterion) else source, takes_images(judge.model))
 
@@ -77,11 +77,65 @@ def judged(judge: Judge, text: str, criterion: Criterion, source: str, checker: 
     thresholds = fit_thresholds([odds for odds, met in known if met], [odds for odds, met in known if not met])
     return _verdict(now, thresholds.decide(now.odds), thresholds.chance(now.odds))
 
-# %% ../../nbs/rubric/grading.ipynb #80eecad2
+# %% ../../nbs/rubric/grading.ipynb #8b12ab9a
+def _restated(judge: Judge, criterion: Criterion, checker: Checker) -> Check | None:
+    """The verified check that the judge reads in a criterion, where it is worth asking."""
+    settled = criterion.check or criterion.reading or criterion.induced or criterion.when
+    unlikely = criterion.origin == "plan" and is_slow(judge.model)  # seldom of form, and a person is waiting
+    if settled or unlikely or checker.read(criterion.text).whole or not judge.passes_probe():
+        return None
+    return restated_check(judge.questioner, criterion.text, checker)
+
+# %% ../../nbs/rubric/grading.ipynb #b366804b
+def _if_trusted(judge: Judge, text: str, criterion: Criterion, task: Task, checker: Checker, labels: Labels) -> Verdict:
+    """The judge's verdict, or unsure if it fails its probe or the person has often overruled it."""
+    doubted = _unsure(phrase("You have often disagreed with the checking model, so you decide."))
+    if own := judge.own_verdict(checker.words(text), wording(criterion), task.material):
+        return doubted if labels.overruled else own
+    if not judge.passes_probe():
+        return _unsure(phrase("The checking model is not reliable enough for this, so you decide."))
+    if check := _restated(judge, criterion, checker):
+        checked = checker.test(check, text, task)
+        return checked.model_copy(update={"reason": f"Read as “{check.describe()}” {checked.reason}"})
+    if (when := criterion.when) and judge.odds(when.shown(task.instruction), [when.question])[0] <= when.cut:
+        return Verdict(passed=True, reason=phrase("It does not apply to this task."), grader="judge")
+    if labels.overruled and not labels.texts:
+        return doubted
+    return judged(judge, text, criterion, task.material, checker, labels)
+
+# %% ../../nbs/rubric/grading.ipynb #ba77d41d
+def _by_judge(
+    judge: Judge, paper: bool, text: str, criterion: Criterion, task: Task, checker: Checker, labels: Labels
+) -> Verdict:
+    """The judge's verdict, by the paper's rule or by ours. An outage gives one that is tried again later."""
+    try:
+        if paper:  # the paper's judge read a deliverable's source
+            (opinion,) = judge.opinions(text, [wording(criterion)], task.material, may_doubt=False)
+            return _verdict(opinion, None if opinion.reason and not opinion.odds else opinion.odds > 0)
+        return _if_trusted(judge, text, criterion, task, checker, labels)
+    except NotRecorded:
+        raise
+    except TahiError as error:  # a text past the window or a server that is down must not cost the other verdicts
+        return Verdict(passed=None, reason=f"The judge could not answer. {error}", grader="judge", transient=True)
+
+# %% ../../nbs/rubric/grading.ipynb #9fdef290
+def _entailed(cache: MutableMapping[str, str], model: Entailment, text: str, source: str) -> Verdict:
+    """The entailment model's verdict, which is kept in `cache`."""
+    key = "entailment:" + sha256(dumps([model.name, text, source]).encode()).hexdigest()
+    if (kept := cache.get(key)) is not None:
+        return Verdict.model_validate_json(kept)
+    try:
+        verdict = model.grade(text, source)
+    except TahiError as error:
+        return Verdict(passed=None, reason=str(error), grader="entailment", transient=True)
+    cache[key] = verdict.model_dump_json()
+    return verdict
+
+# %% ../../nbs/rubric/grading.ipynb #0bb60c9d
 def _on_prose(check: Check | None) -> bool:
     return all(map(_on_prose, check.checks)) if isinstance(check, Several) else isinstance(check, Scoped)
 
-
+# %% ../../nbs/rubric/grading.ipynb #01ffa49a
 class Graders:
     """The graders of a study. With `paper`, the judge alone grades everything, at even odds and without a probe."""
 
@@ -106,7 +160,9 @@ class Graders:
         source = task.material
 
         def by_judge(why: str) -> Verdict:
-            return self._by_judge(text, criterion, task, checker, labels, why)
+            if self.judge is None:
+                return _unsure(f"{why} No judge was given.", "none")
+            return _by_judge(self.judge, self.paper, text, criterion, task, checker, labels)
 
         if self.paper and criterion.origin != "task":  # no judge can tell whether tests pass
             return by_judge("Only a judge grades in this study.")
@@ -126,63 +182,13 @@ class Graders:
         said = checker.words(text)
         if self.entailment.name == DEFAULT and not (is_english(said) and is_english(source)):
             return by_judge("The entailment model knows only English.")
-        entailed = self._entailed(self.entailment, said, source)
+        entailed = _entailed(self.cache, self.entailment, said, source)
         return checked if checked and unsure and entailed.passed else entailed
-
-    def _entailed(self, model: Entailment, text: str, source: str) -> Verdict:
-        key = "entailment:" + sha256(dumps([model.name, text, source]).encode()).hexdigest()
-        if (kept := self.cache.get(key)) is not None:
-            return Verdict.model_validate_json(kept)
-        try:
-            verdict = model.grade(text, source)
-        except TahiError as error:
-            return Verdict(passed=None, reason=str(error), grader="entailment", transient=True)
-        self.cache[key] = verdict.model_dump_json()
-        return verdict
-
-    def _by_judge(
-        self, text: str, criterion: Criterion, task: Task, checker: Checker, labels: Labels, why: str
-    ) -> Verdict:
-        if self.judge is None:
-            return _unsure(f"{why} No judge was given.", "none")
-        try:
-            if self.paper:  # the paper's judge read a deliverable's source
-                (opinion,) = self.judge.opinions(text, [wording(criterion)], task.material, may_doubt=False)
-                return _verdict(opinion, None if opinion.reason and not opinion.odds else opinion.odds > 0)
-            return self._if_trusted(self.judge, text, criterion, task, checker, labels)
-        except NotRecorded:
-            raise
-        except TahiError as error:  # a text past the window or a server that is down must not cost the other verdicts
-            return Verdict(passed=None, reason=f"The judge could not answer. {error}", grader="judge", transient=True)
-
-    def _if_trusted(
-        self, judge: Judge, text: str, criterion: Criterion, task: Task, checker: Checker, labels: Labels
-    ) -> Verdict:
-        doubted = _unsure(phrase("You have often disagreed with the checking model, so you decide."))
-        if own := judge.own_verdict(checker.words(text), wording(criterion), task.material):
-            return doubted if labels.overruled else own
-        if not judge.passes_probe():
-            return _unsure(phrase("The checking model is not reliable enough for this, so you decide."))
-        if check := self._restated(judge, criterion, checker):
-            checked = checker.test(check, text, task)
-            return checked.model_copy(update={"reason": f"Read as “{check.describe()}” {checked.reason}"})
-        if (when := criterion.when) and judge.odds(when.shown(task.instruction), [when.question])[0] <= when.cut:
-            return Verdict(passed=True, reason=phrase("It does not apply to this task."), grader="judge")
-        if labels.overruled and not labels.texts:
-            return doubted
-        return judged(judge, text, criterion, task.material, checker, labels)
-
-    def _restated(self, judge: Judge, criterion: Criterion, checker: Checker) -> Check | None:
-        settled = criterion.check or criterion.reading or criterion.induced or criterion.when
-        unlikely = criterion.origin == "plan" and is_slow(judge.model)  # seldom of form, and a person is waiting
-        if settled or unlikely or checker.read(criterion.text).whole or not judge.passes_probe():
-            return None
-        return restated_check(judge.questioner, criterion.text, checker)
 
     def propose_check(self, criterion: Criterion, checker: Checker) -> Check | None:
         """The verified check that the judge reads in a criterion which has none. Show it to the person."""
         try:
-            return self._restated(self.judge, criterion, checker) if self.judge and not self.paper else None
+            return _restated(self.judge, criterion, checker) if self.judge and not self.paper else None
         except NotRecorded:
             raise
         except TahiError:

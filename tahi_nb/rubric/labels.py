@@ -13,7 +13,7 @@ from ..core.criteria import Criterion
 from ..core.history import Episode
 from .agreement import agreement
 
-# %% ../../nbs/rubric/labels.ipynb #4f0bd934
+# %% ../../nbs/rubric/labels.ipynb #51abe35d
 class Labelled(NamedTuple):
     """A text that is known to have `met` a criterion, or not."""
 
@@ -21,7 +21,7 @@ class Labelled(NamedTuple):
     source: str
     met: bool
 
-
+# %% ../../nbs/rubric/labels.ipynb #94325407
 class Labels(NamedTuple):
     """One person's labelled `texts` for one criterion, and whether they have `overruled` the judge too often on any."""
 
@@ -36,7 +36,7 @@ def wording(criterion: Criterion) -> str:
     """The sentence that is judged: the person's correction, if they made one."""
     return (criterion.reading or "").strip() or criterion.text
 
-# %% ../../nbs/rubric/labels.ipynb #463b8dfb
+# %% ../../nbs/rubric/labels.ipynb #a843c46a
 _SESSIONS = 6
 
 
@@ -44,7 +44,7 @@ def from_edits(criterion: Criterion) -> bool:
     """Whether a criterion was learnt from what the person changed, and not from what they said."""
     return criterion.induced and not criterion.reading
 
-
+# %% ../../nbs/rubric/labels.ipynb #8b70959d
 def edit_labels(criterion: Criterion, history: Sequence[Episode]) -> list[Labelled]:
     """The drafts and accepted versions of the sessions that a criterion was learnt from."""
     behind = {one.session for one in criterion.evidence if one.channel == "deliverable" and from_edits(criterion)}

@@ -16,7 +16,7 @@ import pytest
 from tahi_nb.agent import sandbox
 from tahi_nb.agent.sandbox import execution_off, run_script, sandbox_problem
 from tahi_nb.agent.supervision import Limits
-from tahi_nb.agent.tools.work_folder import Folder, readable_text
+from tahi_nb.agent.tools.work_folder import find_plain, lay_out, readable_text
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 
@@ -199,13 +199,17 @@ def test_only_plain_files_inside_the_folder_are_found(folder, tmp_path):
         f"ln -s {secret} link; ln -s {tmp_path} up; mkfifo pipe; mkdir out; echo 1 > out/a.txt; chmod 4000 out/a.txt"
     )
     assert run_script(script, folder).problem == ""
-    desk = Folder(folder)
     for name in ("link", "up/secret.txt", "pipe", "out", "../../../secret.txt", str(secret), "", "a\0b", "x" * 500):
-        assert desk.find(name) is None
-    desk.lay({"link": "the agent's own"})
+        assert find_plain(folder, name) is None
+    lay_out(folder, {"link": "the agent's own"})
     assert secret.read_text() == "as it was"
     assert {path.name for path in folder.iterdir()} == {"link", "out"}
-    assert desk.find("out/a.txt").stat().st_mode & 0o7777 == 0o600
+    assert find_plain(folder, "out/a.txt").stat().st_mode & 0o7777 == 0o600
+
+
+def test_a_script_runs_in_a_folder_with_a_relative_path(folder, monkeypatch):
+    monkeypatch.chdir(folder.parent)
+    assert run_script("echo hum", folder.relative_to(folder.parent)).output == "hum\n"
 
 
 def test_a_huge_file_is_read_in_part(tmp_path):

@@ -50,7 +50,7 @@ def propose(model: Model, feedback: Feedback) -> list[FieldCheck]:
         if one["value"].strip()
     ]
 
-# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #d5857800
+# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #590b7078
 @dataclass
 class _Grievance:
     """Complaints about one field that seem to be the same complaint, by session."""
@@ -65,7 +65,7 @@ class _Grievance:
             for old in self.said.values()
         )
 
-
+# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #3797e1a4
 def _grievances(history: Sequence[Feedback]) -> list[_Grievance]:
     found: list[_Grievance] = []
     for feedback in history:
@@ -76,12 +76,12 @@ def _grievances(history: Sequence[Feedback]) -> list[_Grievance]:
             same.said[feedback.session] = text
     return found
 
-
+# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #a7fabd90
 def _accepted(name: str, history: Sequence[Feedback]) -> list[Feedback]:
     """The episodes that used a field and drew no complaint about it."""
     return [one for one in history if one.values(name) and all(said.field != name for said in one.complaints)]
 
-# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #ccb52282
+# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #84ca1fcd
 def _shared(texts: Sequence[str], step: int) -> str:
     """The words that all texts start with, or with a `step` of -1 end with."""
     common = []
@@ -91,11 +91,11 @@ def _shared(texts: Sequence[str], step: int) -> str:
         common.append(words[0])
     return " ".join(common[::step])
 
-
+# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #dfd8a843
 def _candidates(
     grievance: _Grievance, history: Sequence[Feedback], proposed: Sequence[FieldCheck]
 ) -> Iterator[FieldCheck]:
-    """In the order in which to try them: what the complaint spells out comes first, and what changes least."""
+    """The checks that might explain a grievance. What the complaint spells out comes first, and what changes least."""
     name, said = grievance.field, list(grievance.said.values())
     words = re.findall(r"\w+", " ".join(said).lower())
     accepted = [value for one in _accepted(name, history) for value in one.values(name)]
@@ -128,7 +128,7 @@ def _candidates(
         yield check("words", str(max(len(value.split()) for value in accepted)))
     yield from (check("equals", literal) for literal in spelt)
 
-
+# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #655de8ed
 def _score(check: FieldCheck, grievance: _Grievance, history: Sequence[Feedback]) -> tuple[int, int]:
     """How many episodes contradict a candidate, and how many bear it out."""
 
@@ -139,7 +139,7 @@ def _score(check: FieldCheck, grievance: _Grievance, history: Sequence[Feedback]
     agreed = explained + [passes(one) for one in _accepted(check.field, history)]
     return agreed.count(False), agreed.count(True) if any(explained) else 0
 
-# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #46777e14
+# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #a1434c48
 _RECENT, _ODDS, _PATIENCE = 40, 4, 3
 
 
@@ -151,14 +151,14 @@ def _survivors(
     alive = [check for check, (against, held) in scores.items() if held and held >= _ODDS * against]
     return sorted(alive, key=lambda check: scores[check][0])
 
-
+# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #dac1e7b8
 def _clash(a: FieldCheck, b: FieldCheck) -> bool:
     """Whether repairing one would undo the other, so that it could never be put to the test."""
     if a.field != b.field or not (a.repairable and b.repairable):
         return False
     return not any(one.holds(other.repair(one.repair("…"))) for one, other in ((a, b), (b, a)))
 
-
+# %% ../../../nbs/adapt/recipes/evidence_recipe.ipynb #128e6d97
 def weigh_history(history: Sequence[Feedback], proposed: Mapping[str, Sequence[FieldCheck]] | None = None) -> Context:
     """The checks and memory that a history supports. `proposed` holds an inducer's candidates by session."""
     history, proposed = history[-_RECENT:], proposed or {}

@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['Test', 'FieldCheck', 'as_criterion', 'field_checks']
 
-# %% ../../../nbs/adapt/recipes/field_checks.ipynb #16b229bc
+# %% ../../../nbs/adapt/recipes/field_checks.ipynb #df08cad8
 import hashlib
 from collections.abc import Sequence
 from typing import Literal
@@ -15,7 +15,7 @@ from ...core.context import Context
 from ...core.criteria import Criterion, Evidence, Frozen
 from ...rubric.checks.typed_checks import Phrase
 
-# %% ../../../nbs/adapt/recipes/field_checks.ipynb #67c427ca
+# %% ../../../nbs/adapt/recipes/field_checks.ipynb #da690337
 Test = Literal["equals", "prefix", "suffix", "contains", "lower", "upper", "words", "filled", "unused"]
 _SAID = {
     "equals": 'be "{}"',
@@ -29,7 +29,7 @@ _SAID = {
     "unused": "be left unused",
 }
 
-
+# %% ../../../nbs/adapt/recipes/field_checks.ipynb #a78c3734
 class FieldCheck(Frozen):
     """A test of a field's value. Only the four that compare it with `value` can be negated."""
 
@@ -44,19 +44,17 @@ class FieldCheck(Frozen):
         text = text.strip()
         if self.test == "words":
             return len(text.split()) <= int(self.value)
-        return (
-            self.negated
-            != {
-                "equals": text == self.value,
-                "prefix": text.startswith(self.value),
-                "suffix": text.endswith(self.value),
-                "contains": self.value in text,
-                "lower": text == text.lower(),
-                "upper": text == text.upper(),
-                "filled": bool(text),
-                "unused": False,
-            }[self.test]
-        )
+        passes = {
+            "equals": text == self.value,
+            "prefix": text.startswith(self.value),
+            "suffix": text.endswith(self.value),
+            "contains": self.value in text,
+            "lower": text == text.lower(),
+            "upper": text == text.upper(),
+            "filled": bool(text),
+            "unused": False,
+        }
+        return self.negated != passes[self.test]
 
     def describe(self) -> str:
         """The check as a sentence."""
@@ -64,7 +62,7 @@ class FieldCheck(Frozen):
 
     @property
     def repairable(self) -> bool:
-        """Whether code can meet it without deciding what to drop or to say."""
+        """Whether code can meet the check without deciding what to drop or to say."""
         return not self.negated and self.test not in ("words", "filled", "unused")
 
     def repair(self, text: str) -> str:
@@ -74,8 +72,8 @@ class FieldCheck(Frozen):
         changed = {"equals": self.value, "prefix": f"{self.value} {text}", "lower": text.lower(), "upper": text.upper()}
         return changed.get(self.test, f"{text.rstrip()} {self.value}").strip()
 
-# %% ../../../nbs/adapt/recipes/field_checks.ipynb #c971dd0e
-def as_criterion(check: FieldCheck, evidence: Sequence[Evidence] = (), why: str = "") -> Criterion:
+# %% ../../../nbs/adapt/recipes/field_checks.ipynb #57ce8466
+def as_criterion(check: FieldCheck, evidence: Sequence[Evidence] = ()) -> Criterion:
     """A check as a standing criterion. On a deliverable it becomes the rubric's own check for a phrase."""
     held: FieldCheck | Phrase = check
     if check.field == TEXT:
@@ -84,11 +82,9 @@ def as_criterion(check: FieldCheck, evidence: Sequence[Evidence] = (), why: str 
         )
         held = Phrase(phrases=(check.value[:300],), where=where, present=not check.negated)
     key, data = hashlib.sha256(check.describe().encode()).hexdigest()[:8], held.model_dump(mode="json")
-    return Criterion(
-        id=f"learnt-{key}", text=held.describe(), origin="evolved", check=data, evidence=tuple(evidence), why=why
-    )
+    return Criterion(id=f"learnt-{key}", text=held.describe(), origin="evolved", check=data, evidence=tuple(evidence))
 
-
+# %% ../../../nbs/adapt/recipes/field_checks.ipynb #15b3c0a1
 def field_checks(context: Context) -> list[FieldCheck]:
     """The checks of calls among a context's criteria."""
     return [FieldCheck(**one.check) for one in context.criteria if one.check and one.check.get("kind") == "field"]

@@ -22,7 +22,7 @@ from ...core.resources import prompt, prompt_file
 from ...models.protocol import Malformed, Message, Model, Request
 from ...models.reply_parsing import read_json
 
-# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #f050c02c
+# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #4539a2d2
 TEXT = "text"
 _CALLS = '{"calls":'
 _SHOWN = 1500  # characters of a task or a field that a recipe's prompt quotes
@@ -34,7 +34,7 @@ class Complaint(NamedTuple):
     field: str
     text: str
 
-
+# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #f41d0505
 @dataclass(frozen=True)
 class Feedback:
     """One episode. `corrected` is what the person made of the fields, and `choices` lists what closed fields allow."""
@@ -56,7 +56,7 @@ def call_fields(call: Mapping[str, str]) -> list[tuple[str, str]]:
     name = call["name"]
     return [(name, ""), *((f"{name}.{key}", value) for key, value in call.items() if key != "name")]
 
-# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #25dbc150
+# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #52ad4b22
 def calls_episode(
     session: str,
     task: str,
@@ -75,12 +75,12 @@ def calls_episode(
         form=json.dumps({"calls": choices or {}}),
     )
 
-
+# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #889b7276
 def of_calls(episode: Episode) -> bool:
     """Whether an episode is a run of calls, and not a session with a deliverable."""
     return episode.form.startswith(_CALLS)
 
-
+# %% ../../../nbs/adapt/recipes/field_feedback.ipynb #89b5da6a
 def feedback_of(episode: Episode, domain: Domain | None = None) -> Feedback:
     """An episode as fields and complaints. In a session, an edit counts as a complaint that describes it."""
     if of_calls(episode):

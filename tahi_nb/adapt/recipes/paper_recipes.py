@@ -19,7 +19,7 @@ from ...core.criteria import Evidence, new_id
 from ...core.errors import TahiError, suggest
 from ...models.protocol import Malformed, Model, Refusal, closed
 
-# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #280a33bf
+# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #8530b1ce
 CAPACITY = 12
 _LINE = {"type": "string", "minLength": 3, "maxLength": 120}
 _TOKENS = 90  # allowed for each item of an answer
@@ -28,25 +28,25 @@ _TOKENS = 90  # allowed for each item of an answer
 def _listed(item: dict[str, Any], most: int) -> dict[str, Any]:
     return {"type": "array", "items": item, "minItems": 1, "maxItems": most}
 
-
+# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #3bc70060
 def _evidence(feedback: Feedback) -> tuple[Evidence, ...]:
     return tuple(Evidence(session=feedback.session, channel="message", quote=one.text) for one in feedback.complaints)
 
-
+# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #0cb0e099
 def _line(text: str, feedback: Feedback, key: str = "") -> MemoryLine:
     return MemoryLine(id=f"{key}#{new_id()}" if key else new_id(), text=text.strip(), evidence=_evidence(feedback))
 
-
+# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #a6c4f21c
 def _same(a: str, b: str) -> bool:
     return trigram_cosine(a, b) >= DUPLICATE
 
-
+# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #37235cbc
 def _texts(lines: Sequence[MemoryLine]) -> list[str]:
     return [line.text for line in lines]
 
-# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #d6dc6536
+# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #bfdc5078
 class PaperRecipe:
-    """What the recipes share. What the person wrote or pinned stays, and what they removed does not come back."""
+    """The base of these recipes. What the person wrote or pinned stays, and what they removed does not come back."""
 
     name = ""
     corrections = False  # it is shown the corrected version, and not the complaints alone
@@ -157,7 +157,7 @@ class Reflexion(PaperRecipe):
         answer = ask(model, "recipe_reflexion", closed(reflection=_LINE | {"maxLength": 240}), 2 * _TOKENS, feedback)
         return [*lines, _line(answer["reflection"], feedback)][-3:]
 
-# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #2a5cfb4a
+# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #275f17b8
 class Rewrite(PaperRecipe):
     """A diagnostic: the model writes all of memory anew, from the old memory and the complaints."""
 
@@ -170,7 +170,7 @@ class Rewrite(PaperRecipe):
         answer = ask(model, "recipe_rewrite", closed(memory=_listed(_LINE, most)), _TOKENS * most, feedback, **shown)
         return [_line(text, feedback) for text in dict.fromkeys(answer["memory"])]
 
-
+# %% ../../../nbs/adapt/recipes/paper_recipes.ipynb #e6452473
 class Corrective(Rewrite):
     """A diagnostic: the same rewrite, shown the fully corrected version too."""
 

@@ -31,7 +31,7 @@ def storable(text: str) -> str:
     """A model's text without what no file can hold: a NUL, or half of a surrogate pair."""
     return clean_text(text, "deliverable", empty=True).replace("\0", "")
 
-# %% ../../../nbs/agent/tools/tool_arguments.ipynb #738da512
+# %% ../../../nbs/agent/tools/tool_arguments.ipynb #e4492a3d
 def _listed(value: Any) -> Any:
     """Models often send a list as a string of JSON, or one item without its list."""
     if isinstance(value, str) and value.lstrip().startswith("["):
@@ -48,42 +48,42 @@ _File = Annotated[
     Field(validation_alias=AliasChoices("file", "path", "file_path", "filename")),
 ]
 
-
+# %% ../../../nbs/agent/tools/tool_arguments.ipynb #b2279313
 class _StepArguments(BaseModel):
     description: _Line
     file: _File
     criteria: Annotated[list[_Line], BeforeValidator(_listed)] = []
 
-
+# %% ../../../nbs/agent/tools/tool_arguments.ipynb #057775b2
 class _Plan(BaseModel):
     steps: Annotated[list[_StepArguments], BeforeValidator(_listed), Field(min_length=1)]
 
-
+# %% ../../../nbs/agent/tools/tool_arguments.ipynb #cf2edaeb
 class _Read(BaseModel):
     file: _File
     offset: Annotated[int, BeforeValidator(lambda value: value or 0), Field(ge=0)] = 0
 
-
+# %% ../../../nbs/agent/tools/tool_arguments.ipynb #889e7ad8
 class _Write(BaseModel):
     file: _File
     text: _Text = Field(validation_alias=AliasChoices("text", "content"))
 
-
+# %% ../../../nbs/agent/tools/tool_arguments.ipynb #cfc61b66
 class _Edit(BaseModel):
     file: _File
     old: _Text = Field(validation_alias=AliasChoices("old", "old_str", "old_string"))
     new: _Text = Field(validation_alias=AliasChoices("new", "new_str", "new_string"))
     every: bool | None = Field(False, validation_alias="all")
 
-
+# %% ../../../nbs/agent/tools/tool_arguments.ipynb #5856cafc
 class _Execute(BaseModel):
     command: Annotated[_Long, Field(max_length=30_000)]
 
-
+# %% ../../../nbs/agent/tools/tool_arguments.ipynb #fea92f69
 class _Say(BaseModel):
     text: _Long = Field(validation_alias=AliasChoices("text", "message", "question"))
 
-
+# %% ../../../nbs/agent/tools/tool_arguments.ipynb #1a3bf220
 _SHAPES: dict[str, type[BaseModel]] = {
     "plan": _Plan,
     "read": _Read,

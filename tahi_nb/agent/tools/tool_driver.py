@@ -5,256 +5,127 @@
 # %% auto #0
 __all__ = ['drive']
 
-# %% ../../../nbs/agent/tools/tool_driver.ipynb #96c7bcd4
-import time
-from dataclasses import replace
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #790d72ed
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from ..planner import Plan, leading_up_to, only_step, plan_of
+from ..planner import leading_up_to, only_step
 from ..sandbox import execution_off, sandbox_problem
 from .file_tools import FileTools
 from .handover import hand_over_best
-from .tool_arguments import arguments_of, tools_named, without_images
-from .tool_prompts import opening, plain_deliverable, plain_question
-from .work_folder import shown_as
+from .tool_chat import ToolChat, work
+from .tool_prompts import plain_deliverable, plain_question
+from .turn_tools import TurnTools, plan_is_theirs
+from .work_folder import remove_files
 from ..turn_log import ActiveTurn, steps_in_scope
 from ...core import events as ev
-from ...core.diffs import shorten
-from ...core.errors import TahiError
 from ...core.phrases import phrase
-from ...core.plan import final_file, leaves
-from ...core.resources import prompt
-from ...core.state import SessionState
-from ...models.protocol import Message, Reply, ToolCall
+from ...core.plan import final_file
+from ...core.state import SessionState, Turn
+from ...models.protocol import Reply
 
-# %% ../../../nbs/agent/tools/tool_driver.ipynb #a73d31b7
-_MOST_BLUNDERS = 4
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #5e048d0d
+def _files_left(state: SessionState, turn: Turn) -> list[str] | None:
+    """The files that the model has still to write, or None if it may hand back."""
+    written = {version.file for version in state.turns[-1].wrote}
+    steps = [step for step in steps_in_scope(state) if state.step_state(step.id) != "done"]
+    files = [] if turn.replan else list(dict.fromkeys(s.file for s in steps if s.file not in written))
+    asked = any(isinstance(e.body, ev.Said) and "?" in e.body.text for e in turn.feedback)
+    return files if files or turn.replan or not (written or (asked and state.files)) else None
 
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #0e914af8
+def _take_text(tools: TurnTools, written: FileTools, replies: list[Reply]) -> bool:
+    """Treat plain text as the question or the deliverable that it is, if it is one."""
+    state, reply = tools.log.read(), max(replies, key=lambda each: len(each.text))
+    if tools.turn.replan or state.turns[-1].wrote:
+        return False
+    if "ask" in tools.offered and not any(turn.question for turn in state.turns) and plain_question(reply.text):
+        return bool(tools.ask(reply.text.strip()))
+    files = [step.file for step in steps_in_scope(state)] if tools.turn.step else []
+    file = files[-1] if files else state.file if state.steps or state.files else tools.domain.file
+    cut = reply.finish == "length"  # a part of a text need not resemble the whole
+    current = "" if cut else written.known.get(file, "")
+    if (text := plain_deliverable(reply.text, tools.domain.for_file(file).writer, current)) is None:
+        return False
+    if not state.steps:
+        tools.plan_one_step(file)
+    return bool(written.put(file, text, finish="length" if cut else "done"))
 
-def _plan_is_theirs(state: SessionState) -> bool:
-    """Whether the person has edited the plan, and has not asked for a new one since."""
-    turn = state.turns[-1]
-    plans = [e.body.kind for e in state.events[turn.start * turn.replan :] if isinstance(e.body, ev.Planned)]
-    return bool(state.steps) and plans[-1:] == ["plan_edit"]
-
-
-def _offered(active: ActiveTurn, state: SessionState) -> list[str]:
-    if (turn := state.turns[-1]).replan:
-        return ["plan", "read"]
-    wanted = {
-        "plan": turn.step is None and not _plan_is_theirs(state),
-        "execute": not execution_off(active.agent.settings.tools.execute),
-        "ask": active.may_ask,
-    }
-    return ["read", "write", "edit", "message", *(name for name, offered in wanted.items() if offered)]
-
-
-class _ToolLoop:
-    def __init__(self, active: ActiveTurn, files: FileTools) -> None:
-        self.active, self.files, self.log, self.agent, state = (
-            active,
-            files,
-            active.log,
-            active.agent,
-            active.log.read(),
-        )
-        self.domain, self.progress, self.limits = active.domain, active.progress, active.agent.settings.tools
-        self.turn, self.steps, self.tools = state.turns[-1], state.steps, _offered(active, state)
-        self.chat = opening(active, state, self.tools, list(files.given), files.embedded)
-        longest = max((without_images(text, files.embedded) for text in files.known.values()), key=len, default="")
-        self.sampling = replace(self.agent.turn_sampling(state, longest), no_repeat=0, tools=tools_named(self.tools))
-        self.deadline, self.calls = time.monotonic() + self.limits.max_seconds, 0
-        self.over = self.quiet = False
-
-    def halted(self) -> bool:
-        return self.progress.stopped() or time.monotonic() > self.deadline
-
-    def note(self, kind: str, **values: object) -> None:
-        self.chat.append({"role": "user", "content": prompt("tools_note", kind=kind, **values)})
-
-    def plan(self, steps: list[dict[str, Any]]) -> str:
-        if len(steps) > self.agent.max_steps:
-            raise TahiError(f"A plan has at most {self.agent.max_steps} steps. Join some.")
-        plan = plan_of([(s["description"], shown_as(s["file"]), s["criteria"]) for s in steps], Reply(""))
-        with self.log.atomic():
-            if _plan_is_theirs(self.log.read()):
-                self.over = self.turn.replan
-                raise TahiError("The person has edited the plan, and theirs stands.")
-            self.log.record_plan(plan, self.domain)
-        self.steps, self.over = plan.steps, self.turn.replan
-        return "The plan is set."
-
-    def message(self, text: str) -> str:
-        if not self.quiet:
-            self.log.record(ev.Said(text=text))
-        return "Shown to the person. If the work is done, reply without a tool call."
-
-    def ask(self, text: str) -> str:
-        if self.quiet:
-            raise TahiError("Nobody can answer now. Do what you can.")
-        with self.log.atomic():
-            self.log.record(ev.Said(text=text))
-            self.log.record(ev.Acted(kind="ask", text=text))
-        self.over = True
-        return "Asked."
-
-    def execute(self, command: str) -> str:
-        return self.files.execute(command, max(round(self.deadline - time.monotonic()), 1))
-
-    def answer(self, call: ToolCall) -> bool:
-        """Carry out one call, and say whether it could be."""
-        try:
-            if call["name"] == "execute" and execution_off(self.limits.execute):
-                raise TahiError("Running code is turned off here. Write the result yourself.")
-            arguments = arguments_of(call, self.tools)
-            said, worked = getattr(self if hasattr(self, call["name"]) else self.files, call["name"])(**arguments), True
-        except TahiError as error:
-            said, worked = f"Error: {error}".encode(errors="replace").decode(), False
-            self.log.record(ev.Acted(kind="tool_error", target=ascii(shorten(call["name"]))[1:-1], text=said))
-        result: Message = {"role": "tool", "call_id": call["id"], "content": said}
-        if self.files.images:
-            result["images"], self.files.images = self.files.images, []
-        self.chat.append(result)
-        return worked
-
-    def begin_step(self) -> None:
-        with self.log.atomic():
-            state = self.log.read()
-            step = next((s for s in steps_in_scope(state) if state.step_state(s.id) != "done"), None)
-            if step and state.step_state(step.id) != "running" and not self.turn.replan:
-                self.log.start(step.id)
-        stage = phrase("Planning") if self.turn.replan or not state.steps else phrase("The agent is working")
-        self.progress.show(stage, in_every_arm=True)
-
-    def work(self) -> Reply | str:
-        """Go on until the model replies without a call, or the turn ends: then the budget that ended it, if any."""
-        blunders, most = 0, self.limits.max_calls
-        while not (self.over or self.halted() or self.calls >= most or blunders >= _MOST_BLUNDERS):
-            waited = time.monotonic()
-            self.progress.pause()
-            self.deadline += time.monotonic() - waited
-            if (steps := self.log.read().steps) != self.steps and not self.turn.replan:
-                self.steps = steps
-                self.note("plan", steps=leaves(steps))
-            if most - self.calls == 3 and self.calls:
-                self.note("budget", calls=3)
-            self.begin_step()
-            stream = None if self.quiet else self.progress.stream
-            reply = self.agent.model.generate(replace(self.sampling, messages=list(self.chat)), stream, self.halted)
-            self.log.owed.append(reply)
-            self.calls += 1
-            if reply.finish == "stopped":
-                break
-            self.chat += [reply.message] * bool(reply.calls or reply.text.strip())
-            if not reply.calls:
-                return reply
-            worked = [self.answer(call) for call in reply.calls if not (self.over or self.halted())]
-            blunders = 0 if any(worked) else blunders + 1
-        if self.over or self.progress.stopped():
-            return ""
-        return "seconds" if self.halted() else "errors" if blunders >= _MOST_BLUNDERS else "calls"
-
-    def left(self) -> list[str] | None:
-        """The files that the model has still to write, or None if it may hand back."""
-        state = self.log.read()
-        written = {version.file for version in state.turns[-1].wrote}
-        steps = [step for step in steps_in_scope(state) if state.step_state(step.id) != "done"]
-        files = [] if self.turn.replan else list(dict.fromkeys(s.file for s in steps if s.file not in written))
-        asked = any(isinstance(e.body, ev.Said) and "?" in e.body.text for e in self.turn.feedback)
-        return files if files or self.turn.replan or not (written or (asked and state.files)) else None
-
-    def take_text(self, replies: list[Reply]) -> bool:
-        """Treat plain text as the question or the deliverable that it is, if it is one."""
-        state, reply = self.log.read(), max(replies, key=lambda each: len(each.text))
-        if self.turn.replan or state.turns[-1].wrote:
-            return False
-        if "ask" in self.tools and not any(turn.question for turn in state.turns) and plain_question(reply.text):
-            return bool(self.ask(reply.text.strip()))
-        files = [step.file for step in steps_in_scope(state)] if self.turn.step else []
-        file = files[-1] if files else state.file if state.steps or state.files else self.domain.file
-        cut = reply.finish == "length"  # a part of a text need not resemble the whole
-        current = "" if cut else self.files.known.get(file, "")
-        if (text := plain_deliverable(reply.text, self.domain.for_file(file).writer, current)) is None:
-            return False
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #5f235309
+def _ensure_deliverable(tools: TurnTools, whole: bool) -> None:
+    """Name the deliverable of a model that wrote without a plan, or in a `whole` turn left its own plan aside."""
+    with tools.log.atomic():
+        if not (wrote := (state := tools.log.read()).turns[-1].wrote):
+            return
+        known = {each.name for each in (tools.domain, *tools.domain.others)}  # such a file goes before mere data
+        names = sorted((version.file for version in wrote), key=lambda name: tools.domain.for_file(name).name in known)
+        steps = leading_up_to([only_step(tools.domain, name) for name in names], tools.domain)
+        file = final_file(steps, tools.domain.writer.is_script)
+        unplanned = all(file != planned.file for planned in state.steps)
         if not state.steps:
-            self.plan_one_step(file)
-        return bool(self.files.put(file, text, finish="length" if cut else "done"))
+            tools.plan_one_step(file)
+        elif whole and unplanned and not (state.head() or tools.turn.step or plan_is_theirs(state)):
+            tools.log.record(ev.Designated(file=file))
 
-    def plan_one_step(self, file: str) -> None:
-        self.steps = (only_step(self.domain, file),)
-        self.log.record_plan(Plan(self.steps, (), Reply("")), self.domain)
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #33ac17fb
+def _mend(chat: ToolChat, unmet: list[tuple[str, str]]) -> bool:
+    """Have the model work on the criteria that its files fail. False if it cannot be asked again."""
+    if chat.halted() or chat.calls >= chat.most_calls:
+        return False
+    chat.tools.quiet = True
+    chat.note("unmet", unmet=unmet)
+    return isinstance(work(chat), Reply)
 
-    def ensure_deliverable(self, whole: bool) -> None:
-        """Name the deliverable of a model that wrote without a plan, or in a `whole` turn left its own plan aside."""
-        with self.log.atomic():
-            if not (wrote := (state := self.log.read()).turns[-1].wrote):
-                return
-            known = {each.name for each in (self.domain, *self.domain.others)}  # such a file goes before mere data
-            names = sorted(
-                (version.file for version in wrote), key=lambda name: self.domain.for_file(name).name in known
-            )
-            steps = leading_up_to([only_step(self.domain, name) for name in names], self.domain)
-            file = final_file(steps, self.domain.writer.is_script)
-            unplanned = all(file != planned.file for planned in state.steps)
-            if not state.steps:
-                self.plan_one_step(file)
-            elif whole and unplanned and not (state.head() or self.turn.step or _plan_is_theirs(state)):
-                self.log.record(ev.Designated(file=file))
-
-    def mend(self, unmet: list[tuple[str, str]]) -> bool:
-        """Have the model work on the criteria that its files fail. False if it cannot be asked again."""
-        if self.halted() or self.calls >= self.limits.max_calls:
-            return False
-        self.quiet = True
-        self.note("unmet", unmet=unmet)
-        return isinstance(self.work(), Reply)
-
-    def take(self) -> bool:
-        replies = [ended] if isinstance(ended := self.work(), Reply) else []
-        if replies and (files := self.left()) is not None:
-            self.note("idle", files=files, replan=self.turn.replan)
-            replies += [ended] if isinstance(ended := self.work(), Reply) else []
-        taken = bool(replies) and not (self.over or self.progress.stopped()) and self.take_text(replies)
-        budget, state = "" if isinstance(ended, Reply) or taken else ended, self.log.read()
-        empty_handed = self.turn.replan or not state.turns[-1].wrote
-        failed = budget == "errors" or (isinstance(ended, Reply) and (self.turn.replan or not state.files))
-        if failed and empty_handed and not self.over:
-            return False
-        self.ensure_deliverable(whole=isinstance(ended, Reply) and not self.over)
-        if self.agent.arm.enforce and not (self.turn.replan or self.progress.stopped()):
-            may_retry = isinstance(ended, Reply) and not (taken or self.over)
-            hand_over_best(self.active, self.files, self.mend, self.agent.settings.enforce.retries * may_retry)
-        closing = next((reply.text.strip() for reply in reversed(replies) if reply.text.strip()), "")
-        self.hand_over(closing if isinstance(ended, Reply) and not taken else "", budget)
-        return True
-
-    def hand_over(self, closing: str, budget: str) -> None:
-        reasons = {
-            "calls": phrase("The agent reached this turn's limit of {limit} actions.", limit=self.limits.max_calls),
-            "seconds": phrase(
-                "The agent reached this turn's limit of {limit} seconds.", limit=f"{self.limits.max_seconds:g}"
-            ),
-            "errors": phrase("The agent could not get its tools to work."),
-        }
-        with self.log.atomic():
-            state = self.log.read()
-            if closing:
-                self.log.record(ev.Said(text=closing[:100_000].encode(errors="replace").decode()))
-            if budget:
-                self.log.record(ev.Acted(kind="budget", target=budget, text=reasons[budget]))
-                self.log.tell(
-                    phrase(
-                        "{reason} What it has done is kept, and it goes on from there next turn.",
-                        reason=reasons[budget],
-                    )
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #81ea495d
+def _hand_over(active: ActiveTurn, over: bool, closing: str, budget: str) -> None:
+    """Log the model's `closing` words, any `budget` that ran out, and the steps that are done."""
+    log, limits = active.log, active.agent.settings.tools
+    reasons = {
+        "calls": phrase("The agent reached this turn's limit of {limit} actions.", limit=limits.max_calls),
+        "seconds": phrase("The agent reached this turn's limit of {limit} seconds.", limit=f"{limits.max_seconds:g}"),
+        "errors": phrase("The agent could not get its tools to work."),
+    }
+    with log.atomic():
+        state = log.read()
+        if closing:
+            log.record(ev.Said(text=closing[:100_000].encode(errors="replace").decode()))
+        if budget:
+            log.record(ev.Acted(kind="budget", target=budget, text=reasons[budget]))
+            log.tell(
+                phrase(
+                    "{reason} What it has done is kept, and it goes on from there next turn.",
+                    reason=reasons[budget],
                 )
-            whole = not (budget or self.over or self.progress.stopped())
-            written = {version.file for version in state.turns[-1].wrote} if whole else set()
-            done = tuple(step.id for step in steps_in_scope(state) if step.file in written)
-            self.log.record(ev.Acted(kind="hand_over", done=done))
+            )
+        whole = not (budget or over or active.progress.stopped())
+        written = {version.file for version in state.turns[-1].wrote} if whole else set()
+        done = tuple(step.id for step in steps_in_scope(state) if step.file in written)
+        log.record(ev.Acted(kind="hand_over", done=done))
 
-# %% ../../../nbs/agent/tools/tool_driver.ipynb #95939ebf
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #fd65178c
+def _take(active: ActiveTurn, files: FileTools) -> bool:
+    """Have the model work, and hand over. False if it gave nothing that could be used."""
+    tools, stopped = (chat := ToolChat(active, files)).tools, active.progress.stopped
+    replan = tools.turn.replan
+    replies = [ended] if isinstance(ended := work(chat), Reply) else []
+    if replies and (left := _files_left(active.log.read(), tools.turn)) is not None:
+        chat.note("idle", files=left, replan=replan)
+        replies += [ended] if isinstance(ended := work(chat), Reply) else []
+    taken = bool(replies) and not (tools.over or stopped()) and _take_text(tools, files, replies)
+    budget, state = "" if isinstance(ended, Reply) or taken else ended, active.log.read()
+    empty_handed = replan or not state.turns[-1].wrote
+    failed = budget == "errors" or (isinstance(ended, Reply) and (replan or not state.files))
+    if failed and empty_handed and not tools.over:
+        return False
+    _ensure_deliverable(tools, whole=isinstance(ended, Reply) and not tools.over)
+    if active.agent.arm.enforce and not (replan or stopped()):
+        may_retry = isinstance(ended, Reply) and not (taken or tools.over)
+        hand_over_best(active, files, partial(_mend, chat), active.agent.settings.enforce.retries * may_retry)
+    closing = next((reply.text.strip() for reply in reversed(replies) if reply.text.strip()), "")
+    _hand_over(active, tools.over, closing if isinstance(ended, Reply) and not taken else "", budget)
+    return True
+
+# %% ../../../nbs/agent/tools/tool_driver.ipynb #50b0cdd0
 def drive(turn: ActiveTurn, folder: Path) -> bool:
     """Take the running turn with tools, running scripts in `folder`. False if the guided driver has to take it."""
     log, state, setting = turn.log, turn.log.read(), turn.agent.settings.tools.execute
@@ -268,11 +139,11 @@ def drive(turn: ActiveTurn, folder: Path) -> bool:
             log.tell(phrase("The agent cannot run scripts on this computer, and works without them."))
     files = FileTools(turn, folder)
     try:
-        if _ToolLoop(turn, files).take():
+        if _take(turn, files):
             return True
         log.record(ev.Noted(text="The model did not use its tools, so the guided driver took this turn."))
         return False
     finally:
-        files.close()
+        remove_files(folder, files.given if folder.exists() else ())  # the study has the attachments already
         if log.owed:  # a fault ended the turn, and the calls before it were paid for all the same
             log.record(ev.Acted(kind="hand_over"))

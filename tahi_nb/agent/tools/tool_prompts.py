@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['opening', 'plain_question', 'plain_deliverable']
 
-# %% ../../../nbs/agent/tools/tool_prompts.ipynb #1931fc5f
+# %% ../../../nbs/agent/tools/tool_prompts.ipynb #882085c9
 import importlib.util
 import re
 from collections.abc import Collection, Sequence
@@ -19,14 +19,28 @@ from ...core.diffs import shorten
 from ...core.events import Acted
 from ...core.plan import leaves
 from ...core.resources import prompt
+from ...core.settings import Settings
 from ...core.state import SessionState
 from ...models.protocol import Message
 from ...rubric.checks.prose import words
 
-# %% ../../../nbs/agent/tools/tool_prompts.ipynb #81faa6c4
+# %% ../../../nbs/agent/tools/tool_prompts.ipynb #c3c0c2ef
 _LIBRARIES = "numpy pandas scipy statsmodels sklearn matplotlib seaborn vl_convert PIL openpyxl"
 
 
+def _system(briefing: Briefing, settings: Settings, tools: Collection[str], embedded: dict[str, str]) -> str:
+    """The system message: the tools, their limits, and what the agent has learnt."""
+    return prompt(
+        "tools_system",
+        tools=tools,
+        seconds=settings.tools.seconds,
+        calls=settings.tools.max_calls,
+        libraries=[name for name in _LIBRARIES.split() if importlib.util.find_spec(name)],
+        memory=briefing.system.removeprefix(Briefing().system).strip(),
+        examples=[(asked, without_images(accepted, embedded)) for asked, accepted in briefing.examples],
+    )
+
+# %% ../../../nbs/agent/tools/tool_prompts.ipynb #6c1678ae
 def _files(state: SessionState, chars_left: int, embedded: dict[str, str]) -> dict[str, str | None]:
     """The deliverable and then the newest files, in full for as long as there is room."""
     files: dict[str, str | None] = {}
@@ -36,7 +50,7 @@ def _files(state: SessionState, chars_left: int, embedded: dict[str, str]) -> di
             files[name], chars_left = (text, chars_left - len(text)) if len(text) <= chars_left else (None, chars_left)
     return files
 
-# %% ../../../nbs/agent/tools/tool_prompts.ipynb #7d68cc15
+# %% ../../../nbs/agent/tools/tool_prompts.ipynb #1be7ca06
 def opening(
     active: ActiveTurn,
     state: SessionState,
@@ -45,17 +59,8 @@ def opening(
     embedded: dict[str, str],
 ) -> list[Message]:
     """The chat that starts the latest turn."""
-    briefing, settings, criteria = active.agent.briefing, active.agent.settings, active.agent.nameable(state)
+    settings, criteria = active.agent.settings, active.agent.nameable(state)
     turn, steps, said = state.turns[-1], leaves(state.steps), {note.text for note in state.messages}
-    system = prompt(
-        "tools_system",
-        tools=tools,
-        seconds=settings.tools.seconds,
-        calls=settings.tools.max_calls,
-        libraries=[name for name in _LIBRARIES.split() if importlib.util.find_spec(name)],
-        memory=briefing.system.removeprefix(Briefing().system).strip(),
-        examples=[(asked, without_images(accepted, embedded)) for asked, accepted in briefing.examples],
-    )
     own = {step.id: [c.text for c in criteria if c.step == step.id and c.origin == "plan"] for step in steps}
     files = dict.fromkeys([*state.files, *(step.file for step in steps), state.file])
     requests = {file: [line for line in requests_for(state, file, criteria) if line not in said] for file in files}
@@ -80,6 +85,7 @@ def opening(
         deliverable=state.file,
         most=active.agent.max_steps,
     )
+    system = _system(active.agent.briefing, settings, tools, embedded)
     return [{"role": "system", "content": system}, {"role": "user", "content": user}]
 
 # %% ../../../nbs/agent/tools/tool_prompts.ipynb #67229d0e

@@ -35,14 +35,14 @@ def words_missing(text: str, other: str) -> int:
     """How many of a text's words `other` lacks, counting repeats."""
     return (Counter(tokens(text)) - Counter(tokens(other))).total()
 
-# %% ../../../nbs/rubric/evolution/alignment.ipynb #167795c5
+# %% ../../../nbs/rubric/evolution/alignment.ipynb #450b2007
 class Swap(NamedTuple):
     """A few words changed inside a sentence that stayed. `old` or `new` is empty for an insertion or a deletion."""
 
     old: str
     new: str
 
-
+# %% ../../../nbs/rubric/evolution/alignment.ipynb #c89df7bc
 class Alignment(NamedTuple):
     """An edit, sentence by sentence."""
 
@@ -52,12 +52,12 @@ class Alignment(NamedTuple):
     swaps: tuple[Swap, ...]
     splits: int  # sentences that became several
 
-# %% ../../../nbs/rubric/evolution/alignment.ipynb #86844927
+# %% ../../../nbs/rubric/evolution/alignment.ipynb #ad76a360
 def _ends(text: str) -> list[str]:
     found = sentences(text)
     return found if len(found) <= _SENTENCES else found[: _SENTENCES // 2] + found[-_SENTENCES // 2 :]
 
-
+# %% ../../../nbs/rubric/evolution/alignment.ipynb #e0a484bf
 def _swaps(before: str, after: str) -> list[Swap]:
     old, written = tokens(before)[:_WORDS], list(TOKEN.finditer(after))[:_WORDS]
     new, found = [word[0].lower().replace("’", "'") for word in written], []
@@ -71,7 +71,7 @@ def _swaps(before: str, after: str) -> list[Swap]:
             found.append(Swap(" ".join(old[i:j]), put[:1].lower() + put[1:] if initial else put))
     return found
 
-
+# %% ../../../nbs/rubric/evolution/alignment.ipynb #7ad2b4c8
 @lru_cache(maxsize=256)
 def align(before: str, after: str) -> Alignment:
     """Match each later sentence to the earlier one that it came from, if any."""
@@ -107,7 +107,7 @@ def typed(episode: Episode) -> list[Edit]:
         joined.append(Edit(before=joined.pop().before, after=edit.after) if continues else edit)
     return joined[-4:] or [Edit(before=episode.draft, after=episode.final)]
 
-# %% ../../../nbs/rubric/evolution/alignment.ipynb #97f42452
+# %% ../../../nbs/rubric/evolution/alignment.ipynb #db344452
 FUNCTION_WORDS = frozenset(
     tokens(
         "a an the and or but nor so as at by for from in into of on onto to with without about after before between "
@@ -130,17 +130,17 @@ _ANY_TEXT = FUNCTION_WORDS | frozenset(
     )
 )
 
-
+# %% ../../../nbs/rubric/evolution/alignment.ipynb #c1fbf747
 @lru_cache(maxsize=64)
 def _vocabulary(instruction: str, source: str) -> frozenset[str]:
     return frozenset(tokens(f"{instruction} {source}")) - _ANY_TEXT
 
-
+# %% ../../../nbs/rubric/evolution/alignment.ipynb #1cb9e7f8
 def in_english(episode: Episode) -> bool:
-    """Whether these lists of words say anything about a session's texts."""
+    """Whether a session's draft and last version are in English, the language of the lists of words."""
     return is_english(episode.draft) and is_english(episode.final)
 
-
+# %% ../../../nbs/rubric/evolution/alignment.ipynb #64b5f58c
 def content_words(text: str, episode: Episode) -> list[str]:
     """The words of `text` that belong to the episode's task, figures included."""
     own = _vocabulary(episode.instruction, episode.source)

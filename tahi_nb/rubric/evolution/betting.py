@@ -37,14 +37,14 @@ def keeps_to(passes: Sequence[bool]) -> bool:
     """Whether accepted versions, oldest first, keep to a preference."""
     return 6 * passes.count(False) <= len(passes) + 3 and passes[-3:].count(False) < 2
 
-# %% ../../../nbs/rubric/evolution/betting.ipynb #f88e56b4
+# %% ../../../nbs/rubric/evolution/betting.ipynb #11592fbd
 ODDS, _QUOTES, _CREDIT = 20, 5, 5
 
 
 def _passes(seen: Sequence[Observation]) -> list[bool]:
     return [one.kind != "fault" for one in seen if one.kind in ("fixed", "held", "fault")]
 
-
+# %% ../../../nbs/rubric/evolution/betting.ipynb #503dcdeb
 def _bet(seen: Sequence[Observation], wealth: float, bar: float, passes: list[bool]) -> tuple[bool, float]:
     """Whether a bet on these sessions has won and still holds, and its wealth. If any `passes` are true, it has won."""
     won = any(passes)

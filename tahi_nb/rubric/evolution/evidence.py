@@ -33,7 +33,7 @@ def check_of(criterion: Criterion, checker: Checker) -> Check | None:
     """The check that decides a criterion, if there is one."""
     return read(criterion, checker).check
 
-# %% ../../../nbs/rubric/evolution/evidence.ipynb #8ac5d74f
+# %% ../../../nbs/rubric/evolution/evidence.ipynb #4c5f1958
 SETTING = 0.0003  # a control that was moved, such as a chart's legend
 RARE = 0.003  # bullets, headings, emoji
 WORDING = 0.01  # one particular phrase
@@ -47,7 +47,7 @@ FORMS = 10  # about how many checks of form one edit puts to the test
 def _verdict(check: Check, text: str, source: str, checker: Checker) -> Verdict:
     return checker.test(check, text, Task(id="", instruction=source))
 
-
+# %% ../../../nbs/rubric/evolution/evidence.ipynb #4a46ec08
 def _passes(check: Check, text: str, episode: Episode, checker: Checker) -> bool | None:
     return _verdict(check, text, episode.source or episode.instruction, checker).passed
 
@@ -92,14 +92,14 @@ def _account(check: Check, edit: Edit, episode: Episode, checker: Checker) -> st
         return f"changed a draft with this fault: {was[:-1]}"
     return f"changed the draft. Before: {was} After: {now[:-1]}"
 
-# %% ../../../nbs/rubric/evolution/evidence.ipynb #37177f74
+# %% ../../../nbs/rubric/evolution/evidence.ipynb #d62bc205
 def _resized_anyway(check: Check, episode: Episode) -> bool:
     if not (isinstance(check, Count) and is_length(check)):
         return False
     ratio = len(episode.final) / max(len(episode.draft), 1)
     return ratio < 0.85 if check.high else ratio > 1.15
 
-
+# %% ../../../nbs/rubric/evolution/evidence.ipynb #87bc4a2c
 @lru_cache(maxsize=16384)
 def observe(
     check: Check, episode: Episode, checker: Checker, chance: float = DELIBERATE, usual: float = 0
@@ -132,7 +132,7 @@ def fixed_in(check: Check, history: Sequence[Episode], checker: Checker) -> set[
     """The sessions, by index, in which the person put right what a check asks."""
     return {index for index, episode in enumerate(history) if observe(check, episode, checker).kind == "fixed"}
 
-# %% ../../../nbs/rubric/evolution/evidence.ipynb #6d7f81e7
+# %% ../../../nbs/rubric/evolution/evidence.ipynb #2694da24
 def _said(criterion: Check | str, episode: Episode, checker: Checker) -> list[Observation]:
     """A session's standing requests for a check or a sentence, and against it."""
     found = []
@@ -147,7 +147,7 @@ def _said(criterion: Check | str, episode: Episode, checker: Checker) -> list[Ob
             )
     return found
 
-
+# %% ../../../nbs/rubric/evolution/evidence.ipynb #0f5efef4
 def weigh(
     check: Check,
     history: Sequence[Episode],
@@ -170,7 +170,7 @@ def weigh(
     stood = next((at + 1 for at, one in enumerate(seen) if one.session == since), None if since is None else 0)
     return tally(seen, among, stood)
 
-# %% ../../../nbs/rubric/evolution/evidence.ipynb #29591401
+# %% ../../../nbs/rubric/evolution/evidence.ipynb #1020a469
 def _in_words(criterion: Criterion, history: Sequence[Episode], checker: Checker) -> Support:
     seen = [Observation(one.session, "asked" if criterion.standing else "silent", 1, one) for one in criterion.evidence]
     for episode in history[-RECENT:]:
@@ -181,7 +181,7 @@ def _in_words(criterion: Criterion, history: Sequence[Episode], checker: Checker
         seen += _said(criterion.text, episode, checker)
     return tally(seen)
 
-
+# %% ../../../nbs/rubric/evolution/evidence.ipynb #e948c3c9
 def support(criterion: Criterion, history: Sequence[Episode], checker: Checker) -> Support:
     """What the history of its own domain says of a criterion or memory line, whoever wrote it."""
     history = in_domain(history, criterion.domain)

@@ -34,14 +34,14 @@ def _prompt_values(
         "removed": removed,
     }
 
-# %% ../../../nbs/rubric/evolution/paper_rubric.ipynb #7c868637
+# %% ../../../nbs/rubric/evolution/paper_rubric.ipynb #def7fc9b
 class Line(Frozen):
     """A criterion of a rewritten rubric, with its number in the old one; 0 if it is new."""
 
     number: int
     text: Annotated[str, StringConstraints(strip_whitespace=True, min_length=4, max_length=240)]
 
-
+# %% ../../../nbs/rubric/evolution/paper_rubric.ipynb #d0b911b0
 class _Rewrite(Frozen):
     criteria: list[Line] = Field(min_length=1, max_length=30)
 

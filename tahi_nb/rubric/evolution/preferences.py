@@ -21,31 +21,31 @@ from .remarks import Statement, same_request, same_subject, statements
 # %% ../../../nbs/rubric/evolution/preferences.ipynb #7c88e913
 MOST_LEARNT = 10  # standing criteria; only those that the person asked for in words can take a rubric past it
 
-# %% ../../../nbs/rubric/evolution/preferences.ipynb #ebfaf7e2
+# %% ../../../nbs/rubric/evolution/preferences.ipynb #066d37e5
 def as_preference(criterion: Criterion, checker: Checker) -> Preference:
     """A criterion in the form in which preferences are compared."""
     return Preference(
         criterion.text, check_of(criterion, checker), criterion.why, Support(), criterion.standing, criterion.spoken
     )
 
-
+# %% ../../../nbs/rubric/evolution/preferences.ipynb #f5479d15
 def is_theirs(criterion: Criterion) -> bool:
     """Whether the person wrote a criterion, or corrected how it is read."""
     return criterion.origin == "person" or criterion.reading is not None
 
-
+# %% ../../../nbs/rubric/evolution/preferences.ipynb #aa697dc1
 def same(a: Preference, b: Preference) -> bool:
     """Whether two wishes are variants of one preference."""
     return alike(a.check, b.check) if a.check and b.check else same_request(a.text, b.text)
 
-
+# %% ../../../nbs/rubric/evolution/preferences.ipynb #1c11f955
 def clash(a: Preference, b: Preference) -> bool:
-    """Whether no text could meet both."""
+    """Whether no text could meet both preferences."""
     if a.check or b.check:
         return contradicts(a.check, b.check)
     return same_subject(a.text, b.text) and not same_request(a.text, b.text)
 
-
+# %% ../../../nbs/rubric/evolution/preferences.ipynb #f34a351a
 def covers(a: Preference, b: Preference) -> bool:
     """Whether `b` adds nothing to `a`, bounds aside."""
     if isinstance(b.check, Phrase) and forbids(b.check):
@@ -58,7 +58,7 @@ def explains(stated: Check | None, mined: Check | None, history: Sequence[Episod
     near = [leaf for leaf in leaves(stated) if mined and overlaps(leaf, mined)]
     return any(mined and fixed_in(mined, history, checker) <= fixed_in(leaf, history, checker) for leaf in near)
 
-# %% ../../../nbs/rubric/evolution/preferences.ipynb #4f45813f
+# %% ../../../nbs/rubric/evolution/preferences.ipynb #3fa10bc7
 def _asked(
     said: Statement, history: Sequence[Episode], everything: Sequence[Statement], checker: Checker
 ) -> Iterator[Preference]:
@@ -86,7 +86,7 @@ def _asked(
             check.describe() if check and len(parts) > 1 else said.text, check, why, backing, standing, spoken=True
         )
 
-
+# %% ../../../nbs/rubric/evolution/preferences.ipynb #fb4970fe
 def _stated(history: Sequence[Episode], checker: Checker) -> list[Preference]:
     """What the person asked for and has not since taken back, newest first."""
     everything = [said for episode in history[-RECENT:] for said in statements(episode, checker)]
@@ -99,7 +99,7 @@ def _stated(history: Sequence[Episode], checker: Checker) -> list[Preference]:
                 found.append(wish)
     return [wish for wish in found if wish.support.supported]
 
-
+# %% ../../../nbs/rubric/evolution/preferences.ipynb #e5597881
 def _overtakes(mined: Preference, said: Preference, history: Sequence[Episode], checker: Checker) -> bool:
     """Whether, since saying it, the person has twice changed a draft that did as they said."""
     spoken = {one.session for one in said.support.evidence if one.quote in said.why or one.channel != "deliverable"}
@@ -109,7 +109,7 @@ def _overtakes(mined: Preference, said: Preference, history: Sequence[Episode], 
     obeyed = [e for e in history[last + 1 :] if checker.test(said.check, e.draft, e.task).passed]
     return len(fixed_in(mined.check, obeyed, checker)) > 1
 
-
+# %% ../../../nbs/rubric/evolution/preferences.ipynb #c7d878f5
 def _mined(history: Sequence[Episode], checker: Checker, barred: Sequence[Check]) -> list[Preference]:
     """What the checker mines, and those of its own checks that the person's edits bear out."""
     found = checker.mine(history, barred)
@@ -119,7 +119,7 @@ def _mined(history: Sequence[Episode], checker: Checker, barred: Sequence[Check]
             found.append(Preference(check.describe(), check, did("put this right", len(backing.sessions_for)), backing))
     return found
 
-
+# %% ../../../nbs/rubric/evolution/preferences.ipynb #8cb533e0
 def preferences(
     history: Sequence[Episode], checker: Checker, written: Sequence[Criterion], removed: Sequence[Criterion]
 ) -> list[Preference]:

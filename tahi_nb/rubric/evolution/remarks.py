@@ -21,7 +21,7 @@ from ..checks.relations import leaves
 from ..checks.typed_checks import Mentions, Phrase
 from .alignment import FUNCTION_WORDS, content_words, tokens
 
-# %% ../../../nbs/rubric/evolution/remarks.ipynb #a588a16d
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #a3351cb6
 _ONCE = re.compile(
     r"\b(?:(?:just |only )?(?:for )?(?:this (?:time|once)|today|for now)|(?:just |only )?(?:for|in|on) this "
     r"(?:particular )?(?:one|task|paper|draft|text|abstract|piece|article|case|session|summary)|as an exception|"
@@ -34,6 +34,8 @@ _ALWAYS = re.compile(
     re.IGNORECASE,
 )
 _TASTE = re.compile(r"\bnever\b|\bI (?:\w+ly )?(?:prefer|hate|dislike|can['’]t stand|(?:do not|don['’]t) like)\b", re.I)
+
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #e309fc8a
 _POLITE = re.compile(
     r"^(?:\W|(?:please|also|and|but|so|ok(?:ay)?|again|actually|now|just|remember(?: to)?|(?:can|could|would) you|"
     r"(?:make sure|ensure|check)(?: that| to)?|try to|I(?:['’]d| would)? (?:like|want|need) you to)\b)+"
@@ -70,19 +72,21 @@ class Statement(NamedTuple):
     standing: bool | None
     evidence: Evidence
 
-# %% ../../../nbs/rubric/evolution/remarks.ipynb #9285bc68
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #88f8dad4
 def _bare(text: str) -> str:
+    """A request without its politeness, and without the words on how long it holds."""
     unmarked = " ".join(_ALWAYS.sub("", _ONCE.sub("", text)).split())
     unmarked = re.sub(r"(?i)^(?:(?:way|far|much|still) )?too \w+[,:;] (?=\w)", "", unmarked)
     return _POLITE.sub("", unmarked).strip(" ,;:.!?")
 
-
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #99623a6e
 def _compiled(clause: str, checker: Checker, sentence: str = "") -> Check | None:
     describes = re.match(checker.complaint, clause, re.IGNORECASE) and not _MODAL.search(sentence or clause)
     return checker.read(clause).check if clause and not describes else None
 
-
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #1c69dc12
 def _requests(sentence: str, checker: Checker) -> list[tuple[str, Check | None]]:
+    """A sentence with its check, or else its clauses if any of them has one."""
     bare = _bare(sentence)
     if (check := _compiled(bare, checker, sentence)) or _CONDITION.search(sentence):
         return [(bare, check)]
@@ -91,18 +95,18 @@ def _requests(sentence: str, checker: Checker) -> list[tuple[str, Check | None]]
     found = [(clause, _compiled(clause, checker)) for clause in asked if len(clauses) > 1]
     return found if any(check for _, check in found) else [(bare, None)]
 
-
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #996350ec
 def _replaces(text: str, check: Check | None, earlier: Check | None) -> bool:
     """Whether a request only names what to put for a phrase just banned: 'No "we". Say "the authors".'"""
     wanted = isinstance(check, Phrase) and check.present and check.where == "anywhere"
     banned = isinstance(earlier, Phrase) and not earlier.present
     return wanted and banned and bool(re.match(r"(?i)(?:so |just )?(?:say|use|write|put)\b", text))
 
-
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #7ebd1046
 def _sentence(text: str) -> str:
     return f"{text[0].upper()}{text[1:]}."
 
-
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #6ecbf427
 @lru_cache(maxsize=1024)
 def _read(remark: Remark, session: str, checker: Checker) -> tuple[Statement, ...]:
     lines = [sentence for line in remark.text.splitlines() for sentence in split_sentences(line)]
@@ -132,12 +136,12 @@ def _read(remark: Remark, session: str, checker: Checker) -> tuple[Statement, ..
                 found.append(Statement(_sentence(text), None, standing, evidence))
     return tuple(found)
 
-
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #1ee2ceaf
 def is_one_off(remark: Remark) -> bool:
     """Whether the person limited a remark to the task at hand."""
     return bool(_ONCE.search(remark.text))
 
-# %% ../../../nbs/rubric/evolution/remarks.ipynb #7369a3e2
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #47e6f17a
 def about_task(check: Check | None, episode: Episode) -> bool:
     """Whether a check asks for, or corrects, words of this task's own."""
     for leaf in leaves(check):
@@ -151,7 +155,7 @@ def about_task(check: Check | None, episode: Episode) -> bool:
                 return True
     return False
 
-
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #3c1ec311
 def statements(episode: Episode, checker: Checker) -> list[Statement]:
     """The requests of a session, in order."""
     found = []
@@ -163,7 +167,7 @@ def statements(episode: Episode, checker: Checker) -> list[Statement]:
         found.append(said._replace(standing=standing))
     return found
 
-# %% ../../../nbs/rubric/evolution/remarks.ipynb #ccdbcaec
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #b2185c48
 _FRAME = FUNCTION_WORDS | set(
     tokens(
         "i me you please always use uses write keep make want like prefer prefers text draft don't never avoid avoids"
@@ -177,7 +181,7 @@ def same_subject(a: str, b: str) -> bool:
     x, y = (sorted({word.removesuffix("s") for word in tokens(text) if word not in _FRAME}) for text in (a, b))
     return fuzz.ratio(" ".join(x), " ".join(y)) >= 80 if x and y else tokens(a) == tokens(b)
 
-
+# %% ../../../nbs/rubric/evolution/remarks.ipynb #aaaa4c9c
 def same_request(a: str, b: str) -> bool:
-    """Whether they also point the same way."""
+    """Whether two sentences have the same subject, and both ask for it or both against it."""
     return same_subject(a, b) and bool(_NEGATIVE.search(a)) == bool(_NEGATIVE.search(b))

@@ -5,8 +5,8 @@
 # %% auto #0
 __all__ = ['Retired', 'Evolution', 'evolve']
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #61dcc634
-from collections.abc import Iterator, Sequence
+# %% ../../../nbs/rubric/evolution/revision.ipynb #a64df540
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import combinations
 
 from pydantic import Field
@@ -36,14 +36,14 @@ from tahi_nb.rubric.evolution.preferences import (
 )
 from .remarks import same_request, statements
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #674955e2
+# %% ../../../nbs/rubric/evolution/revision.ipynb #c069d974
 class Retired(Frozen):
     """A criterion that leaves the rubric, and the reason to give the person."""
 
     id: str
     why: str
 
-
+# %% ../../../nbs/rubric/evolution/revision.ipynb #22d29f9d
 class Evolution(Frozen):
     """What to do to a rubric."""
 
@@ -57,134 +57,142 @@ class Evolution(Frozen):
         gone, new = {one.id for one in self.retired}, {one.id: one for one in self.changed}
         return [*(new.get(one.id, one) for one in rubric if one.id not in gone), *self.added]
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #d7ba68d6
+# %% ../../../nbs/rubric/evolution/revision.ipynb #9cd1440d
 def _loosens(new: Check | None, old: Check | None) -> bool:
+    """Whether `new` is the same count as `old` with a wider bound."""
     if not (isinstance(new, Count) and isinstance(old, Count) and alike(new, old)):
         return False
     return 0 < new.low < old.low or (new.high is not None and old.high is not None and new.high > old.high)
 
-
+# %% ../../../nbs/rubric/evolution/revision.ipynb #d93cbfd3
 def _differs(new: Check | None, old: Check | None) -> bool:
     """Whether a check that another covers says anything new. To ban one of a list of banned words again does not."""
     if isinstance(new, Phrase) and isinstance(old, Phrase) and not (new.present or old.present):
         return new.model_copy(update={"phrases": old.phrases}) != old or not set(new.phrases) <= set(old.phrases)
     return new != old
 
-
-def _brings_back(wish: Preference, gone: Preference, planned: bool) -> bool:
-    new, old = wish.check, gone.check
-    if isinstance(new, Count) and isinstance(old, Count) and is_length(new) and is_length(old):
-        if planned and new.unit == old.unit and new.high and old.high:
-            return 0.6 < new.high / old.high < 1.6  # refusing a model's 250 words says nothing against 80
-        return bool(new.high and old.high) or bool(new.low and old.low)
-    return same(wish, gone)
+# %% ../../../nbs/rubric/evolution/revision.ipynb #378d9c30
+_Views = Mapping[str, Preference]  # each criterion of a rubric as a preference, by id
 
 
+def _in_force(rubric: Sequence[Criterion], retired: Collection[str]) -> list[Criterion]:
+    """The person's own criteria, but for those `retired`."""
+    return [one for one in rubric if is_theirs(one) and one.id not in retired]
+
+# %% ../../../nbs/rubric/evolution/revision.ipynb #833069e7
+def _accepted(episode: Episode, checker: Checker, check: Check | None) -> bool | None:
+    """Whether the version that the person accepted passes a quick check, if there are both."""
+    if check is None or is_slow(check) or not episode.accepted:
+        return None
+    return checker.test(check, episode.final, episode.task).passed
+
+# %% ../../../nbs/rubric/evolution/revision.ipynb #84496b6f
+def _said_since(
+    rubric: Sequence[Criterion], episode: Episode, checker: Checker, wish: Preference, theirs: Criterion
+) -> bool:
+    """Whether a wish is something that the person said after they wrote a criterion."""
+    if not wish.spoken:
+        return False
+    if holders := [one for one in rubric if not is_theirs(one) and (one.why, one.text) == (wish.why, wish.text)]:
+        return rubric.index(holders[0]) > rubric.index(theirs)
+    ignored = (
+        _accepted(episode, checker, check_of(theirs, checker)) and _accepted(episode, checker, wish.check) is False
+    )
+    just_said = any(said.evidence in wish.support.evidence for said in statements(episode, checker))
+    return just_said and not ignored and all(one.session != episode.session for one in theirs.evidence)
+
+# %% ../../../nbs/rubric/evolution/revision.ipynb #b2742438
+def _deferred(
+    wishes: Sequence[Preference], rubric: Sequence[Criterion], views: _Views, episode: Episode, checker: Checker
+) -> tuple[list[Preference], dict[str, str]]:
+    """The wishes that leave the person's criteria alone or were said later, and why any of those criteria must go."""
+    kept, retired = list[Preference](), dict[str, str]()
+    for old, later in combinations(_in_force(rubric, retired), 2):
+        if later.standing >= old.standing and clash(views[old.id], views[later.id]):
+            retired[old.id] = f"You have since written {quote(later.text)}"
+    for wish in wishes:
+        near = [(one, views[one.id]) for one in _in_force(rubric, retired) if one.standing or not wish.standing]
+        near = [(one, view) for one, view in near if covers(view, wish) or clash(view, wish)]
+        news = all(clash(view, wish) or _differs(wish.check, view.check) for _, view in near)
+        if news and all(_said_since(rubric, episode, checker, wish, one) for one, _ in near):
+            kept.append(wish)
+            for one, view in near:
+                if wish.standing and (clash(view, wish) or _loosens(wish.check, view.check)):
+                    retired[one.id] = wish.why
+    return kept, retired
+
+# %% ../../../nbs/rubric/evolution/revision.ipynb #5a75805a
+def _dated(
+    rubric: Sequence[Criterion], views: _Views, retired: Collection[str], episode: Episode
+) -> Iterator[Criterion]:
+    """Note the session on a criterion that overruled the person's own message, lest the message win later."""
+    spoken = [one for one in rubric if one.id in retired and one.spoken]
+    lost = [views[one.id] for one in spoken if episode.session in (e.session for e in one.evidence)]
+    for one in _in_force(rubric, retired):
+        if any(same(views[one.id], other) or clash(views[one.id], other) for other in lost):
+            written = Evidence(session=episode.session, channel="rubric", quote=one.text)
+            yield one.model_copy(update={"evidence": (*one.evidence, written)})
+
+# %% ../../../nbs/rubric/evolution/revision.ipynb #2de4526d
 def _criterion(wish: Preference, old: Criterion | None, domain: str) -> Criterion:
     values = {name: getattr(wish, name) for name in ("text", "standing", "why", "spoken")}
     values |= {"check": wish.check and wish.check.model_dump(mode="json"), "evidence": wish.support.evidence}
     return (old or Criterion(text="", origin="evolved")).model_copy(update={**values, "when": None, "domain": domain})
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #08f6b3bf
-class _Matching:
-    """One pass of wishes over a rubric. `retired` gathers the reason for each criterion that must go."""
+# %% ../../../nbs/rubric/evolution/revision.ipynb #69132cfd
+def _holder(views: _Views, wish: Preference, free: Sequence[Criterion]) -> Criterion | None:
+    """The criterion that already stands for a wish."""
+    near = [(one, views[one.id]) for one in free if one.origin == "evolved" and one.standing <= wish.standing]
+    near = [(one, view) for one, view in near if wish.spoken or not one.induced]
+    near = [(one, view) for one, view in near if same(wish, view) and not clash(wish, view)]
+    near = [(one, view) for one, view in near if one.standing == wish.standing or view.check == wish.check]
+    return max(near, key=lambda pair: (pair[1].check == wish.check, covers(wish, pair[1])), default=(None,))[0]
 
-    def __init__(self, rubric: Sequence[Criterion], history: Sequence[Episode], checker: Checker) -> None:
-        self.rubric, self.history, self.episode, self.checker = rubric, history, history[-1], checker
-        self.view = {one.id: as_preference(one, checker) for one in rubric}
-        self.retired: dict[str, str] = {}
+# %% ../../../nbs/rubric/evolution/revision.ipynb #c1def033
+def _dismissal(
+    history: Sequence[Episode], checker: Checker, views: _Views, old: Criterion, staying: Sequence[Preference]
+) -> str:
+    """Why a criterion that nothing in the history asks for should go, if it should."""
+    view, mined = views[old.id], old.origin == "evolved" and not old.spoken
+    for other in staying:
+        if other.standing >= old.standing and clash(other, view):
+            return f"It contradicts {quote(other.text)}"
+        duplicate = other.check == view.check if old.origin == "plan" else other.standing == old.standing
+        stated = other.standing and (not other.why or other.spoken)
+        explained = stated and mined and explains(other.check, view.check, history, checker)
+        if explained or (duplicate and covers(other, view)):
+            return f"It is covered by {quote(other.text)}"
+    if old.origin == "evolved" and support(old, history, checker).refuted:
+        return "The versions that you accepted do not keep to it."
+    return ""
 
-    def theirs(self) -> list[Criterion]:
-        """The person's own criteria that are still in force."""
-        return [one for one in self.rubric if is_theirs(one) and one.id not in self.retired]
-
-    def _accepted(self, check: Check | None) -> bool | None:
-        if check is None or is_slow(check) or not self.episode.accepted:
-            return None
-        return self.checker.test(check, self.episode.final, self.episode.task).passed
-
-    def _said_since(self, wish: Preference, theirs: Criterion) -> bool:
-        """Whether a wish is something that the person said after they wrote a criterion."""
-        if not wish.spoken:
-            return False
-        if holders := [
-            one for one in self.rubric if not is_theirs(one) and (one.why, one.text) == (wish.why, wish.text)
-        ]:
-            return self.rubric.index(holders[0]) > self.rubric.index(theirs)
-        ignored = self._accepted(self.view[theirs.id].check) and self._accepted(wish.check) is False
-        just_said = any(said.evidence in wish.support.evidence for said in statements(self.episode, self.checker))
-        return just_said and not ignored and all(one.session != self.episode.session for one in theirs.evidence)
-
-    def defer(self, wishes: Sequence[Preference]) -> Iterator[Preference]:
-        """The wishes that leave the person's criteria alone, or that they said later. Retires what they overruled."""
-        for old, later in combinations(self.theirs(), 2):
-            if later.standing >= old.standing and clash(self.view[old.id], self.view[later.id]):
-                self.retired[old.id] = f"You have since written {quote(later.text)}"
-        for wish in wishes:
-            near = [(one, self.view[one.id]) for one in self.theirs() if one.standing or not wish.standing]
-            near = [(one, view) for one, view in near if covers(view, wish) or clash(view, wish)]
-            news = all(clash(view, wish) or _differs(wish.check, view.check) for _, view in near)
-            if news and all(self._said_since(wish, one) for one, _ in near):
-                yield wish
-                for one, view in near:
-                    if wish.standing and (clash(view, wish) or _loosens(wish.check, view.check)):
-                        self.retired[one.id] = wish.why
-
-    def dated(self) -> Iterator[Criterion]:
-        """Note the session on a criterion that overruled the person's own message, lest the message win later."""
-        spoken = [one for one in self.rubric if one.id in self.retired and one.spoken]
-        lost = [self.view[one.id] for one in spoken if self.episode.session in (e.session for e in one.evidence)]
-        for one in self.theirs():
-            if any(same(self.view[one.id], other) or clash(self.view[one.id], other) for other in lost):
-                written = Evidence(session=self.episode.session, channel="rubric", quote=one.text)
-                yield one.model_copy(update={"evidence": (*one.evidence, written)})
-
-    def holder(self, wish: Preference, free: Sequence[Criterion]) -> Criterion | None:
-        """The criterion that already stands for a wish."""
-        views = [(one, self.view[one.id]) for one in free if one.origin == "evolved" and one.standing <= wish.standing]
-        views = [(one, view) for one, view in views if wish.spoken or not one.induced]
-        near = [(one, view) for one, view in views if same(wish, view) and not clash(wish, view)]
-        near = [(one, view) for one, view in near if one.standing == wish.standing or view.check == wish.check]
-        return max(near, key=lambda pair: (pair[1].check == wish.check, covers(wish, pair[1])), default=(None,))[0]
-
-    def dismissal(self, old: Criterion, staying: Sequence[Preference]) -> str:
-        """Why a criterion that nothing in the history asks for should go, if it should."""
-        view, mined = self.view[old.id], old.origin == "evolved" and not old.spoken
-        for other in staying:
-            if other.standing >= old.standing and clash(other, view):
-                return f"It contradicts {quote(other.text)}"
-            duplicate = other.check == view.check if old.origin == "plan" else other.standing == old.standing
-            stated = other.standing and (not other.why or other.spoken)
-            explained = stated and mined and explains(other.check, view.check, self.history, self.checker)
-            if explained or (duplicate and covers(other, view)):
-                return f"It is covered by {quote(other.text)}"
-        if old.origin == "evolved" and support(old, self.history, self.checker).refuted:
-            return "The versions that you accepted do not keep to it."
-        return ""
-
-    def evolution(self, wishes: Sequence[Preference]) -> Evolution:
-        """What becomes of the rubric."""
-        wishes = list(self.defer(wishes))
-        free, added, changed = [one for one in self.rubric if not is_theirs(one)], [], []
-        for wish in wishes:
-            new = _criterion(wish, old := self.holder(wish, free), self.episode.domain)
-            if old is None:
-                added += [new] * (wish.spoken or not any(one.induced and same(wish, self.view[one.id]) for one in free))
-            else:
-                free.remove(old)
-                changed += [new] * (new != old)
-        staying = [*wishes, *(self.view[one.id] for one in self.theirs())]
-        places = MOST_LEARNT - sum(one.standing for one in wishes)
-        for old in free:
-            learnt = old.origin == "evolved" and old.standing
-            crowded = "The rubric is full, and other criteria have more behind them." * (learnt and places <= 0)
-            if why := self.dismissal(old, staying) or crowded:
-                self.retired[old.id] = why
-            elif learnt:
-                places -= 1
-                staying.append(self.view[old.id])
-        gone = [Retired(id=key, why=why) for key, why in self.retired.items()]
-        return Evolution(added=added, changed=[*changed, *self.dated()], retired=gone)
+# %% ../../../nbs/rubric/evolution/revision.ipynb #7c948a67
+def _matched(
+    rubric: Sequence[Criterion], history: Sequence[Episode], checker: Checker, wishes: Sequence[Preference]
+) -> Evolution:
+    """What becomes of a rubric, given the person's `wishes`."""
+    episode, views = history[-1], {one.id: as_preference(one, checker) for one in rubric}
+    wishes, retired = _deferred(wishes, rubric, views, episode, checker)
+    free, added, changed = [one for one in rubric if not is_theirs(one)], [], []
+    for wish in wishes:
+        new = _criterion(wish, old := _holder(views, wish, free), episode.domain)
+        if old is None:
+            added += [new] * (wish.spoken or not any(one.induced and same(wish, views[one.id]) for one in free))
+        else:
+            free.remove(old)
+            changed += [new] * (new != old)
+    staying = [*wishes, *(views[one.id] for one in _in_force(rubric, retired))]
+    places = MOST_LEARNT - sum(one.standing for one in wishes)
+    for old in free:
+        learnt = old.origin == "evolved" and old.standing
+        crowded = "The rubric is full, and other criteria have more behind them." * (learnt and places <= 0)
+        if why := _dismissal(history, checker, views, old, staying) or crowded:
+            retired[old.id] = why
+        elif learnt:
+            places -= 1
+            staying.append(views[old.id])
+    gone = [Retired(id=key, why=why) for key, why in retired.items()]
+    return Evolution(added=added, changed=[*changed, *_dated(rubric, views, retired, episode)], retired=gone)
 
 # %% ../../../nbs/rubric/evolution/revision.ipynb #838c4869
 def _by_paper(
@@ -206,7 +214,17 @@ def _by_paper(
     retired = [Retired(id=one.id, why=why) for one in old.values() if not is_theirs(one)]
     return Evolution(added=added, changed=changed, retired=retired)
 
-# %% ../../../nbs/rubric/evolution/revision.ipynb #3410c079
+# %% ../../../nbs/rubric/evolution/revision.ipynb #7681affd
+def _brings_back(wish: Preference, gone: Preference, planned: bool) -> bool:
+    """Whether a wish would restore a criterion that is `gone`, which the agent may have `planned`."""
+    new, old = wish.check, gone.check
+    if isinstance(new, Count) and isinstance(old, Count) and is_length(new) and is_length(old):
+        if planned and new.unit == old.unit and new.high and old.high:
+            return 0.6 < new.high / old.high < 1.6  # refusing a model's 250 words says nothing against 80
+        return bool(new.high and old.high) or bool(new.low and old.low)
+    return same(wish, gone)
+
+# %% ../../../nbs/rubric/evolution/revision.ipynb #b24e39f8
 def evolve(
     rubric: Sequence[Criterion],
     history: Sequence[Episode],
@@ -237,4 +255,4 @@ def evolve(
         view = as_preference(gone, checker)
         asked_again = [one for one in wishes if gone.lapsed and not set(one.support.evidence) <= set(gone.evidence)]
         wishes = [one for one in wishes if one in asked_again or not _brings_back(one, view, gone.origin == "plan")]
-    return _Matching(rubric, history, checker).evolution(wishes)
+    return _matched(rubric, history, checker, wishes)
