@@ -5,7 +5,7 @@
 # %% auto #0
 __all__ = ['in_order', 'outline_of', 'quotable', 'with_outline', 'outlined']
 
-# %% ../../nbs/agent/outline.ipynb #3bff21b8
+# %% ../../nbs/agent/outline.ipynb #b1280fad
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
@@ -15,6 +15,7 @@ from rapidfuzz import fuzz, process, utils
 
 from .assignment import Assignment
 from .chats import Briefing, outline_turns, requests_for
+from .substance import content_words
 from ..core.diffs import shorten
 from ..core.errors import TahiError
 from ..core.events import Attempted
@@ -53,12 +54,14 @@ def quotable(request: str, material: str) -> list[str]:
     rest = request.partition("\n\n")[2]
     return [one for one in sentences(material) if one in rest and 3 * len(one) <= len(request)]
 
-# %% ../../nbs/agent/outline.ipynb #b135bce3
+# %% ../../nbs/agent/outline.ipynb #e86e9eb7
 _SHORT, _QUOTED = 12, 80  # sentences that are worth judging one by one; the likeness of a quotation, out of 100
 _SURE = 2.0  # the log-odds that another sentence must beat
 
 
-def _to_skip(quote: str, move: Move, choices: Sequence[str], judge: Judge) -> str:
+def _to_skip(quote: str, move: Move, request: str, material: str, judge: Judge) -> str:
+    asked_for = content_words(request.partition("\n\n")[0])
+    choices = [one for one in quotable(request, material) if not asked_for & content_words(one)]
     found = process.extractOne(quote, choices, scorer=fuzz.token_set_ratio, processor=utils.default_process)
     return str(found[0]) if found and found[1] >= _QUOTED and judge.odds(found[0], [move.sentence])[0] < 0 else ""
 
@@ -94,7 +97,7 @@ def _quote(move: Move, reply: Reply) -> str:
     found = re.search(rf"(?m)^(?:{re.escape(_label(move)[:-1])}[“\"]? *)+(.+?)[”\"]? *$", text)
     return found[1] if found else ""
 
-# %% ../../nbs/agent/outline.ipynb #094da27e
+# %% ../../nbs/agent/outline.ipynb #527d77b1
 def with_outline(
     model: Model, request: Request, briefing: Briefing, material: str, stop: Callable[[], bool]
 ) -> tuple[Request, list[str]]:
@@ -107,7 +110,7 @@ def with_outline(
         quote, line = "" if stop() else _quote(move, reply), f"{_VERBS[move.aspect]} {move.kind}."
         if quote and move.aspect != "removed":
             line = f"{_label(move)}{_to_use(quote, move, quotable(asked, material), judge)}”"
-        elif quote and (skipped := _to_skip(quote, move, quotable(asked, material), judge)):
+        elif quote and (skipped := _to_skip(quote, move, asked, material, judge)):
             head, _, tail = asked.rpartition(skipped)
             asked = head + tail.lstrip(" ")
             aside.append(skipped)

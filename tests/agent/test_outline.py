@@ -56,6 +56,7 @@ def test_what_is_skipped_leaves_the_request_and_the_outline():
     ("quote", "task"),
     [
         ("The beds are dug.", TASK),  # the judge finds no need in it
+        ("We need compost.", TASK.replace("trustees.", "trustees, and ask them for compost.")),
         ("We need a shed.", TASK),  # the task does not say so
         (
             "Say that we need compost.",
