@@ -18,9 +18,9 @@ from ..core.state import SessionState, own_edits
 from ..models.protocol import Message, Reply, total_cost
 from ..rubric.moves import Move
 
-# %% ../../nbs/agent/chats.ipynb #3159a00c
+# %% ../../nbs/agent/chats.ipynb #5cab7e15
 def outline_turns(asked: str, outline: str) -> list[Message]:
-    """A request that is answered with an [outline](outline.ipynb), and then the call for the text itself."""
+    """A request that is answered with an outline, and then the call for the text itself."""
     return [
         {"role": "user", "content": prompt("outline", asked=asked)},
         {"role": "assistant", "content": outline},
