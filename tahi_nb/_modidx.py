@@ -1222,6 +1222,8 @@ d = { 'settings': {'branch': 'main', 'doc_baseurl': '/', 'doc_host': '', 'git_ur
                                                                                          'tahi_nb/analysis/results.py'),
                                           'tahi_nb.analysis.results.Results._plan': ( 'analysis/results.html#results._plan',
                                                                                       'tahi_nb/analysis/results.py'),
+                                          'tahi_nb.analysis.results.Results._read': ( 'analysis/results.html#results._read',
+                                                                                      'tahi_nb/analysis/results.py'),
                                           'tahi_nb.analysis.results.Results.arms': ( 'analysis/results.html#results.arms',
                                                                                      'tahi_nb/analysis/results.py'),
                                           'tahi_nb.analysis.results.Results.asked': ( 'analysis/results.html#results.asked',

@@ -44,7 +44,7 @@ def _verdict_rows(stage: str, stored: list[tuple[Cell, Any]]) -> pd.DataFrame:
     covered = [[*covers[row[:3]][row[len(_CELL)] :], 1][0] if row[:3] in covers else None for row in rows]
     return frame.assign(covered=pd.Series(covered, dtype=float)) if stage == "merging" else frame
 
-# %% ../../nbs/analysis/results.ipynb #5b2a6acd
+# %% ../../nbs/analysis/results.ipynb #81c0db6c
 class Results:
     """A study's log and evaluation, read once. Pass it to several analyses in place of the study, to save time."""
 
@@ -148,8 +148,12 @@ class Results:
         `covered` is that share within the person's group.
         """
         if (key := (stage, exclusions and stage in POOLED)) not in self._frames:
-            self._frames[key] = _verdict_rows(stage, self.stored(*key))
+            self._frames[key] = self._read(*key)
         return self.kept(self._frames[key], exclusions)
+
+    def _read(self, stage: str, exclusions: bool) -> pd.DataFrame:
+        """A stage's verdicts. A replication package has them in a table."""
+        return _verdict_rows(stage, self.stored(stage, exclusions))
 
     def gathered(self, name: str, gather: Callable[["Results"], pd.DataFrame]) -> pd.DataFrame:
         """A table that an analysis takes from the study, made once. A replication package holds it under this name."""
