@@ -10,7 +10,8 @@ from scripted import Scripted
 
 from tahi_nb.adapt.briefing import outlined_habits
 from tahi_nb.core.context import Context, Habit, HabitOdds, MemoryLine
-from tahi_nb.core.history import Edit, Remark, past_episode
+from tahi_nb.core.history import Edit, Episode, Remark, past_episode
+from tahi_nb.core.resources import data_path
 from tahi_nb.models.protocol import Reply
 from tahi_nb.rubric.checker import Checker
 from tahi_nb.rubric.evolution.habit_evidence import borne_out
@@ -146,6 +147,16 @@ def test_a_habit_is_learnt_in_each_domain_on_its_own():
     assert [(one.text, one.domain) for one in learnt.criteria] == [(HABIT, "letters"), (HABIT, "text")]
 
 
+def test_paragraphs_with_three_patterns_are_judged_within_the_sixth_update():
+    lines = data_path("example", "updates.jsonl").read_text(encoding="utf-8").splitlines()
+    model, generate = Reader(), Reader().generate
+    model.generate = lambda request: (
+        Reply(f"{request.prefix} x{len(str(request))}") if request.prefix else generate(request)
+    )
+    habits = live(model, [Episode.model_validate_json(line) for line in lines])[-1].habits
+    assert len(habits) == 3 and all(habit.through for habit in habits)
+
+
 def test_an_addition_to_long_texts_is_learnt_over_several_updates():
     padding = " The meters were read each week by the same two people." * 70
     history = sessions(*((task, draft + padding, final + padding) for task, draft, final in map(row, range(12))))
@@ -182,7 +193,7 @@ def test_an_update_reads_no_more_at_session_40_than_by_session_10(sign, padding)
         model.asked.clear()
         context = learn_habits(context, history[:end], CHECKER, model, judge_of(model))
         costs.append(sum(map(len, model.asked)))
-    assert max(costs[30:]) <= 1.1 * max(costs[:10]) < 10_000
+    assert max(costs[30:]) <= 1.1 * max(costs[:10]) < 16_000
 
 
 def test_a_habit_outlasts_the_agents_learning_it_and_a_slip_but_not_a_change_of_mind():

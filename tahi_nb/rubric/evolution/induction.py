@@ -187,8 +187,8 @@ def _decided(habits: Sequence[Habit], inducer: Model, reader: HabitReader) -> li
             found[key] = habit.model_copy(update=won)
     return list(found.values())
 
-# %% ../../../nbs/rubric/evolution/induction.ipynb #b23e7e20
-_WATCHING, _FINDING = 2500, 6500  # the characters that each reads for a new session; four make a token
+# %% ../../../nbs/rubric/evolution/induction.ipynb #6d36138f
+_WATCHING, _FINDING = 2500, 12_000  # the characters that each reads for a new session; four make a token
 _AT_ONCE = 3  # the most new candidates
 
 
