@@ -243,6 +243,11 @@ def test_a_request_lapses_when_edits_keep_undoing_it_and_returns_when_it_is_made
         ("specific numerical data (e.g., 9%, 14%, 40%) that", "specific numerical data"),
         ("simpler vocabulary compared to the originals.", "simpler vocabulary"),
         ("more direct language, focusing on the main point or", "more direct language"),
+        (
+            "the benefits of a product, service, or change, and they all",
+            "the benefits of a product, service, or change",
+        ),
+        ("the price of an item in different texts.", "the price of an item"),
         (":\n- one\n- two", ""),
     ],
 )

@@ -32,10 +32,10 @@ def words_of(episode: Episode) -> list[str]:
         lines += [f"Took out of the plan: {shorten(step, 80)}" for step in old if step not in new][:2]
     return lines
 
-# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #ead8c19b
+# %% ../../../nbs/rubric/evolution/habit_proposals.ipynb #6dc15402
 _CLAUSE_END = re.compile(
-    r"[(;:\n\"“。]|\.(?:\s|$)|,\s+(?:\w+ing|\w+ly|often|so|like)\b|\b(?:while|whereas|which|but|unlike|compared|"
-    r"such as|(?:\w+ed|made) (?:by|to)|in(?: \w+){1,2} texts?|"
+    r"[(;:\n\"“。]|\.(?:\s|$)|,\s+(?:\w+ing|\w+ly|often|so|like|and (?:they|it))\b|"
+    r"\b(?:while|whereas|which|but|unlike|compared|such as|(?:\w+ed|made) (?:by|to)|in(?: \w+){1,2} texts?|"
     r"(?:(?:that|than|from|in|to) )?the (?:original|earlier|before))\b"
 )
 
