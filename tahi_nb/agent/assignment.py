@@ -113,7 +113,7 @@ def enforceable(criteria: Sequence[Criterion], checker: Checker) -> dict[str, Ch
     checks = {criterion.id: check for criterion, check in chosen}
     return {criterion.id: checks[criterion.id] for criterion in criteria if criterion.id in checks}
 
-# %% ../../nbs/agent/assignment.ipynb #aaa68ad8
+# %% ../../nbs/agent/assignment.ipynb #fffb0bea
 @dataclass(frozen=True)
 class Assignment:
     """What a `Writer` is given to write the file of one step."""
@@ -126,6 +126,11 @@ class Assignment:
     attached: Mapping[str, tuple[str, bool]] = field(default_factory=dict)  # by name: a text, and whether it is whole
     notes: Mapping[str, str] = field(default_factory=dict)  # the files of earlier steps
     log: Callable[[Attempted], None] = lambda attempt: None
+
+    @property
+    def material(self) -> str:
+        """The task's material, with the texts of its attachments."""
+        return "\n\n".join([self.state.task.material, *(text for text, _ in self.attached.values())])
 
     @property
     def current(self) -> str:

@@ -117,7 +117,7 @@ def with_outline(
         lines.append(line)
     return replace(request, messages=[*earlier, *outline_turns(asked, "\n".join(lines))]), aside
 
-# %% ../../nbs/agent/outline.ipynb #f264be76
+# %% ../../nbs/agent/outline.ipynb #464f516f
 def outlined(request: Request, assignment: Assignment) -> tuple[Request, list[Reply]]:
     """The request for a draft, after an outline if one is due, and the replies that this took."""
     agent, state, file = assignment.agent, assignment.state, assignment.step.file
@@ -125,9 +125,9 @@ def outlined(request: Request, assignment: Assignment) -> tuple[Request, list[Re
         return request, []
     if requests_for(state, file, agent.nameable(state)):
         return request, []
-    model, texts = _Counted(agent.model), [state.task.material, *(text for text, _ in assignment.attached.values())]
+    model = _Counted(agent.model)
     try:
-        request, aside = with_outline(model, request, agent.briefing, "\n\n".join(texts), assignment.progress.stopped)
+        request, aside = with_outline(model, request, agent.briefing, assignment.material, assignment.progress.stopped)
         outline, note = request.messages[-2]["content"], " ".join(f"Set aside: “{one}”" for one in aside)
     except NotRecorded:
         raise

@@ -44,7 +44,7 @@ class HabitOdds(Frozen):
     edited: bool = True
     applies: bool = True  # False if its task is not of the kind that the habit is for
 
-# %% ../../nbs/core/context.ipynb #9641bcc9
+# %% ../../nbs/core/context.ipynb #71e5ea17
 class Habit(Frozen):
     """A preference that only a judge can test, with its test so far. A standing one shares its criterion's id."""
 
@@ -59,6 +59,11 @@ class Habit(Frozen):
     standing: bool = False
     spoken: bool = False  # it stands on the person's word, and not on this test
     through: str = ""  # the session with which it came to stand, or was given up; empty while it is being judged
+
+    @property
+    def pending(self) -> bool:
+        """Whether it is a candidate that neither stands nor has been given up."""
+        return not (self.standing or self.through)
 
 # %% ../../nbs/core/context.ipynb #815c0fb1
 class Context(Frozen):

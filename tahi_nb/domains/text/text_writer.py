@@ -93,12 +93,11 @@ _WRAPPED = re.compile(r"(?s)```(?:markdown|md|text|txt)?\n((?:(?!```).)*)\n```")
 def _word_bounds(checks: Iterable[Check]) -> list[Count]:
     return [one for one in checks if isinstance(one, Count) and is_length(one) and one.unit == "words"]
 
-# %% ../../../nbs/domains/text/text_writer.ipynb #6c82cae6
+# %% ../../../nbs/domains/text/text_writer.ipynb #6f8764aa
 def _rank(attempt: Attempt, first: Attempt, assignment: Assignment) -> tuple[int, ...]:
     text, draft, size = attempt.reply.text, first.reply.text, len(words(attempt.reply.text))
     limits = [one.high for one in _word_bounds(assignment.checks) if one.high]
-    source = "\n\n".join([assignment.state.task.material, *(text for text, _ in assignment.attached.values())])
-    costly = not degenerate(draft) and costs_content(text, draft, first.faults, source)
+    costly = not degenerate(draft) and costs_content(text, draft, first.faults, assignment.material)
     unfit = costly or degenerate(text, min([len(words(draft)), *limits]))
     miss = sum(max(one.low - size, size - (one.high or size)) for one in _word_bounds(attempt.faults)) // 20
     return unfit, attempt.reply.finish != "done", len(attempt.failed), len(attempt.faults), miss

@@ -146,7 +146,7 @@ def _criterion(habit: Habit, history: Sequence[Episode], checker: Checker) -> Cr
         evidence=found.evidence,
     )
 
-# %% ../../../nbs/rubric/evolution/induction.ipynb #4183d166
+# %% ../../../nbs/rubric/evolution/induction.ipynb #87b196d4
 def _settled(context: Context, habits: Sequence[Habit], reader: HabitReader) -> Context:
     """The context with these as its habits in their domain. The person may have turned against those that stood."""
     criteria, removed, history = {one.id: one for one in context.criteria}, list(context.removed), reader.history
@@ -161,7 +161,7 @@ def _settled(context: Context, habits: Sequence[Habit], reader: HabitReader) -> 
                 removed.append(gone.model_copy(update={"lapsed": True}))
                 continue
             habit = _given_up(habit.text, history)
-        kept[habit.id if habit.standing or not habit.through else _aspect(habit.text)] = habit
+        kept[habit.id if habit.standing or habit.pending else _aspect(habit.text)] = habit
     every = (*(habit for habit in context.habits if habit.domain != history[-1].domain), *kept.values())
     return context.model_copy(update={"criteria": tuple(criteria.values()), "removed": tuple(removed), "habits": every})
 
@@ -171,11 +171,11 @@ def _rise(habit: Habit, other: Habit) -> float:
     shared = {one.session for one in other.odds if one.applies}
     return sum(one.final - one.draft for one in habit.odds if one.applies and one.session in shared)
 
-# %% ../../../nbs/rubric/evolution/induction.ipynb #ee736d00
+# %% ../../../nbs/rubric/evolution/induction.ipynb #0b2d43c3
 def _decided(habits: Sequence[Habit], inducer: Model, reader: HabitReader) -> list[Habit]:
     """The habits, with each candidate that has been judged in full either standing or given up."""
     found = {habit.id: habit for habit in habits}
-    for habit in (habit for habit in habits if not (habit.standing or habit.through)):
+    for habit in (habit for habit in habits if habit.pending):
         if not (next_due(habit, reader.history) or borne_out(habit)) and (narrow := _narrowed(inducer, reader, habit)):
             found[habit.id] = habit = reader.read([narrow])[0]
         if next_due(habit, reader.history):
@@ -211,12 +211,10 @@ def retest_habits(
     rest = [habit for habit in _in_domain(context, reader) if not habit.standing or habit.id in fixed]
     return _settled(context, [*rest, *reader.read(_watched(context, reader.history, checker))], reader)
 
-# %% ../../../nbs/rubric/evolution/induction.ipynb #74a091d0
+# %% ../../../nbs/rubric/evolution/induction.ipynb #7a359716
 def _judged(habits: Sequence[Habit], inducer: Model, reader: HabitReader) -> list[Habit]:
-    candidates = [habit for habit in habits if not (habit.standing or habit.through)]
-    return _decided(
-        [*(habit for habit in habits if habit not in candidates), *reader.read(candidates)], inducer, reader
-    )
+    candidates = [habit for habit in habits if habit.pending]
+    return _decided([*(habit for habit in habits if not habit.pending), *reader.read(candidates)], inducer, reader)
 
 
 def find_habits(context: Context, history: Sequence[Episode], checker: Checker, judge: Judge, new: int = 1) -> Context:
@@ -226,7 +224,7 @@ def find_habits(context: Context, history: Sequence[Episode], checker: Checker, 
     context = _settled(context, _judged(_in_domain(context, reader), judge.model, reader), reader)
     habits, domain = _in_domain(context, reader), reader.history[-1].domain
     room = min(MOST_LEARNT - sum(one.origin == "evolved" for one in context.criteria), reader.left // _NAMING, _AT_ONCE)
-    if room < 1 or not all(h.standing or h.through for h in habits) or not any(map(is_edited, history[-new:])):
+    if room < 1 or any(habit.pending for habit in habits) or not any(map(is_edited, history[-new:])):
         return context
     settled = [one for one in (*context.removed, *_made_theirs(context)) if one.domain in ("", domain)]
     named = [_candidate(judge.model, one, habits, reader) for one in new_patterns(habits, settled, reader)[:room]]
